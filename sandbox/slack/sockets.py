@@ -1,0 +1,72 @@
+"""Socket Mode: hands each click or command to one connected bot, and waits for its acknowledgement."""
+
+import json
+import logging
+import queue
+import random
+import threading
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from websockets.exceptions import ConnectionClosed
+from websockets.sync.server import ServerConnection, serve
+
+from sandbox.loopback import HOST, Json
+
+ACK_SECONDS = 3.0  # after this long, Slack shows the person an error
+
+# A bot that is stopped mid-handshake is routine here, and must not print a traceback.
+_log = logging.getLogger(__name__)
+_log.addHandler(logging.NullHandler())
+
+
+class DeliveryError(Exception):
+    """No bot acknowledged a click or a command."""
+
+
+class Sockets:
+    def __init__(self) -> None:
+        self.connections: list[ServerConnection] = []
+        self._awaited: dict[str, queue.SimpleQueue[Json]] = {}
+
+    @contextmanager
+    def listening(self) -> Iterator[str]:
+        # slack_sdk sends its own pings, and never answers a close frame.
+        with serve(self._attend, HOST, 0, ping_interval=None, close_timeout=0.1, logger=_log) as server:
+            threading.Thread(target=server.serve_forever, daemon=True).start()
+            yield f"ws://{HOST}:{server.socket.getsockname()[1]}/link"
+
+    def deliver(self, kind: str, payload: Json) -> Json:
+        """Send one envelope, and return the payload of its acknowledgement."""
+        envelope_id = str(uuid.uuid4())
+        envelope = {"type": kind, "envelope_id": envelope_id, "payload": payload}
+        acks = self._awaited[envelope_id] = queue.SimpleQueue()
+        try:
+            self._any_connection().send(
+                json.dumps(envelope | {"accepts_response_payload": kind == "slash_commands"})
+            )
+            return acks.get(timeout=ACK_SECONDS)
+        except (queue.Empty, ConnectionClosed):
+            raise DeliveryError(f"The bot did not acknowledge within {ACK_SECONDS:g} seconds.") from None
+        finally:
+            del self._awaited[envelope_id]
+
+    def _any_connection(self) -> ServerConnection:
+        if connections := list(self.connections):
+            return random.choice(connections)  # Slack promises no particular one
+        raise DeliveryError("No bot is connected.")
+
+    def _attend(self, connection: ServerConnection) -> None:
+        self.connections.append(connection)
+        try:
+            with suppress(ConnectionClosed):
+                connection.send(json.dumps({"type": "hello", "num_connections": len(self.connections)}))
+                for frame in connection:
+                    self._acknowledge(json.loads(frame))
+        finally:
+            self.connections.remove(connection)
+
+    def _acknowledge(self, ack: Json) -> None:
+        if acks := self._awaited.get(ack.get("envelope_id", "")):
+            acks.put(ack.get("payload") or {})
