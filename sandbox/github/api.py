@@ -1,0 +1,223 @@
+"""GitHub's REST endpoints for reading one repository and opening a pull request in it."""
+
+import base64
+import re
+from collections.abc import Callable
+from urllib.parse import quote, urlencode
+
+from sandbox.github.git import FOLDER, Commit, Entry, tarball
+from sandbox.github.repository import BOT_LOGIN, DEFAULT_BRANCH, GitHubError, Pull, Repository
+from sandbox.loopback import Json, Request, Response, json_response
+
+TOKEN = "local-github-token"
+INLINE_CONTENT_LIMIT = 1024 * 1024  # larger files come with empty content
+
+
+class RestApi:
+    def __init__(self, repository: Repository) -> None:
+        self.url = ""
+        self.html_url = ""
+        self._repository = repository
+        self._git = repository.git
+        self._routes: list[tuple[str, str, Callable[..., Response]]] = [
+            ("GET", "", self._get_repository),
+            ("GET", "/git/refs?/heads/(.+)", self._get_ref),
+            ("PATCH", "/git/refs/heads/(.+)", self._patch_ref),
+            ("POST", "/git/refs", self._post_ref),
+            ("GET", "/git/commits/(.+)", self._get_commit),
+            ("POST", "/git/commits", self._post_commit),
+            ("GET", "/git/trees/(.+)", self._get_tree),
+            ("POST", "/git/trees", self._post_tree),
+            ("GET", "/contents/(.*)", self._get_contents),
+            ("GET", "/tarball/?(.*)", self._get_tarball),
+            ("GET", "/pulls", self._get_pulls),
+            ("GET", "/pulls/([0-9]+)", self._get_pull),
+            ("POST", "/pulls", self._post_pull),
+        ]
+
+    def answer(self, request: Request) -> Response:
+        try:
+            return self._route(request)
+        except GitHubError as error:
+            return json_response(error.body, error.status)
+        except KeyError as missing:
+            return json_response({"message": f"Invalid request.\n\n{missing} wasn't supplied."}, 422)
+        except ValueError:
+            return json_response({"message": "Problems parsing JSON"}, 400)
+
+    def _route(self, request: Request) -> Response:
+        if request.path.startswith("/archives/"):  # like GitHub's, the link works without the token
+            return self._archive(request.path.removeprefix("/archives/"))
+        if request.token != TOKEN:
+            raise GitHubError(401, "Bad credentials")
+        prefix = f"/repos/(?i:{re.escape(self._repository.full_name)})"
+        for method, pattern, handler in self._routes:
+            if method == request.method and (match := re.fullmatch(prefix + pattern, request.path)):
+                return handler(request, *match.groups())
+        raise GitHubError(404, "Not Found")
+
+    def _link(self, path: str = "") -> str:
+        return f"{self.url}/repos/{self._repository.full_name}{quote(path)}"
+
+    def _commit_at(self, ref: str | None) -> Commit:
+        if commit := self._git.resolve(ref or DEFAULT_BRANCH):
+            return commit
+        raise GitHubError(404, f"No commit found for the ref {ref}")
+
+    def _get_repository(self, request: Request) -> Response:
+        repository = self._repository
+        names = {"name": repository.name, "full_name": repository.full_name}
+        state = {
+            "default_branch": DEFAULT_BRANCH,
+            "archived": False,
+            "permissions": {"pull": True, "push": True},
+        }
+        links = {"url": self._link(), "html_url": self.html_url}
+        return json_response({"id": 1, "owner": {"login": repository.owner}, **names, **state, **links})
+
+    def _get_ref(self, request: Request, branch: str) -> Response:
+        if branch not in self._git.branches:
+            raise GitHubError(404, "Not Found")
+        return json_response(self._ref(branch))
+
+    def _patch_ref(self, request: Request, branch: str) -> Response:
+        args = request.json()
+        self._repository.move_branch(branch, args["sha"], args.get("force", False))
+        return json_response(self._ref(branch))
+
+    def _post_ref(self, request: Request) -> Response:
+        args = request.json()
+        return json_response(self._ref(self._repository.create_branch(args["ref"], args["sha"])), 201)
+
+    def _ref(self, branch: str) -> Json:
+        target = {"type": "commit", **self._pointer("commits", self._git.branches[branch])}
+        return {
+            "ref": f"refs/heads/{branch}",
+            "url": self._link(f"/git/refs/heads/{branch}"),
+            "object": target,
+        }
+
+    def _pointer(self, kind: str, sha: str) -> Json:
+        return {"sha": sha, "url": self._link(f"/git/{kind}/{sha}")}
+
+    def _get_commit(self, request: Request, sha: str) -> Response:
+        if sha not in self._git.commits:
+            raise GitHubError(404, "Not Found")
+        return json_response(self._commit(self._git.commits[sha]))
+
+    def _post_commit(self, request: Request) -> Response:
+        args = request.json()
+        author = args.get("author", {}).get("name", BOT_LOGIN)
+        commit = self._repository.create_commit(
+            args["message"], args["tree"], args.get("parents", []), author
+        )
+        return json_response(self._commit(commit), 201)
+
+    def _commit(self, commit: Commit) -> Json:
+        return self._pointer("commits", commit.sha) | {
+            "message": commit.message,
+            "author": {"name": commit.author, "email": f"{commit.author}@example.com"},
+            "tree": self._pointer("trees", commit.tree),
+            "parents": [self._pointer("commits", parent) for parent in commit.parents],
+        }
+
+    def _get_tree(self, request: Request, ref: str) -> Response:
+        sha = ref if ref in self._git.trees else self._commit_at(ref).tree
+        return json_response(self._tree(sha, recursive="recursive" in request.query))
+
+    def _post_tree(self, request: Request) -> Response:
+        args = request.json()
+        sha = self._repository.create_tree(args["tree"], args.get("base_tree"))
+        return json_response(self._tree(sha, recursive=False), 201)
+
+    def _tree(self, sha: str, recursive: bool) -> Json:
+        entries = [self._tree_entry(entry) for entry in self._git.listing(sha, recursive)]
+        return self._pointer("trees", sha) | {"tree": entries, "truncated": False}
+
+    def _tree_entry(self, entry: Entry) -> Json:
+        common = {"path": entry.path, "mode": entry.mode, "sha": entry.sha}
+        if entry.mode == FOLDER:
+            return common | {"type": "tree"}
+        return common | {"type": "blob", "size": len(self._git.blobs[entry.sha])}
+
+    def _get_contents(self, request: Request, path: str) -> Response:
+        root = Entry("", FOLDER, self._commit_at(request.query.get("ref")).tree)
+        entry = next(
+            (e for e in [root, *self._git.listing(root.sha, recursive=True)] if e.path == path), None
+        )
+        if entry is None:
+            raise GitHubError(404, "Not Found")
+        if entry.mode == FOLDER:
+            inside = self._git.listing(entry.sha, prefix=f"{path}/" if path else "")
+            return json_response([self._contents_entry(child) for child in inside])
+        return json_response(self._contents_entry(entry) | _inline_content(self._git.blobs[entry.sha]))
+
+    def _contents_entry(self, entry: Entry) -> Json:
+        names = {"name": entry.path.rpartition("/")[2], "url": self._link(f"/contents/{entry.path}")}
+        return self._tree_entry(entry) | names | {"type": "dir" if entry.mode == FOLDER else "file"}
+
+    def _get_tarball(self, request: Request, ref: str) -> Response:
+        return Response(status=302, headers={"Location": f"{self.url}/archives/{self._commit_at(ref).sha}"})
+
+    def _archive(self, sha: str) -> Response:
+        files = self._git.files(self._commit_at(sha).sha)
+        top_folder = f"{self._repository.owner}-{self._repository.name}-{sha[:7]}"
+        return Response(tarball(files, top_folder), content_type="application/x-gzip")
+
+    def _get_pulls(self, request: Request) -> Response:
+        pulls = [pull for pull in reversed(self._repository.pulls) if self._matches(pull, request.query)]
+        page, size = int(request.query.get("page", 1)), min(int(request.query.get("per_page", 30)), 100)
+        following = f"{self._link('/pulls')}?{urlencode(request.query | {'page': str(page + 1)})}"
+        headers = {"Link": f'<{following}>; rel="next"'} if page * size < len(pulls) else {}
+        return json_response([self._pull(p) for p in pulls[(page - 1) * size : page * size]], headers=headers)
+
+    def _matches(self, pull: Pull, query: dict[str, str]) -> bool:
+        head = query.get("head", "")
+        return (
+            query.get("state", "open") in ("all", pull.state)
+            and query.get("base", pull.base) == pull.base
+            # GitHub ignores a head that does not name its owner, and lists everything.
+            and (":" not in head or head == f"{self._repository.owner}:{pull.head}")
+        )
+
+    def _get_pull(self, request: Request, number: str) -> Response:
+        return json_response(self._pull(self._repository.pull(int(number))))
+
+    def _post_pull(self, request: Request) -> Response:
+        args = request.json()
+        title, body = args.get("title", ""), args.get("body") or ""
+        pull = self._repository.open_pull(title, body, args["head"], args["base"], args.get("draft", False))
+        return json_response(self._pull(pull), 201)
+
+    def _pull(self, pull: Pull) -> Json:
+        return {
+            "id": pull.number,
+            "number": pull.number,
+            "title": pull.title,
+            "body": pull.body or None,
+            "state": pull.state,
+            "draft": pull.draft,
+            "merged": False,
+            "merged_at": None,
+            "user": {"login": BOT_LOGIN},
+            "head": self._pull_side(pull.head),
+            "base": self._pull_side(pull.base),
+            "url": self._link(f"/pulls/{pull.number}"),
+            "html_url": self.pull_link(pull),
+        }
+
+    def pull_link(self, pull: Pull) -> str:
+        return f"{self.html_url.rstrip('/')}/pull/{pull.number}"
+
+    def _pull_side(self, branch: str) -> Json:
+        return {
+            "ref": branch,
+            "label": f"{self._repository.owner}:{branch}",
+            "sha": self._git.branches[branch],
+        }
+
+
+def _inline_content(content: bytes) -> Json:
+    if len(content) > INLINE_CONTENT_LIMIT:
+        return {"encoding": "none", "content": ""}
+    return {"encoding": "base64", "content": base64.encodebytes(content).decode()}

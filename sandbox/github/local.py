@@ -1,0 +1,137 @@
+"""The local GitHub as its users see it: look at branches and pull requests, push, close, break things."""
+
+import threading
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass
+from http import HTTPStatus
+from typing import Self
+
+from sandbox.github.api import TOKEN, RestApi
+from sandbox.github.git import REGULAR, File, Tree
+from sandbox.github.repository import DEFAULT_BRANCH, Repository
+from sandbox.loopback import Json, Request, Response, json_response, serving
+
+MAINTAINER = "maintainer"
+
+
+@dataclass(frozen=True)
+class _Fault:
+    method: str
+    path_suffix: str
+    status: int
+
+
+class LocalGitHub:
+    """One repository, whose main branch starts with `files`. `modes` gives some of them a git mode."""
+
+    token = TOKEN
+
+    def __init__(
+        self,
+        repo: str = "acme/gitops",
+        files: Mapping[str, str | bytes] | None = None,
+        modes: Mapping[str, str] | None = None,
+    ) -> None:
+        self.repo = repo
+        self._repository = Repository(repo)
+        self._git = self._repository.git
+        self._api = RestApi(self._repository)
+        self._faults: list[_Fault] = []
+        self._lock = threading.RLock()
+        self.push(files or {}, message="Add the manifests", modes=modes)
+
+    def __enter__(self) -> Self:
+        self._servers = ExitStack()
+        self._api.url = self._servers.enter_context(serving(self._answer))
+        self.html_url = self.html_url or f"{self.api_url}/{self.repo}"
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._servers.close()
+
+    @property
+    def api_url(self) -> str:
+        return self._api.url
+
+    @property
+    def html_url(self) -> str:
+        """Links to pull requests are this address followed by /pull/N."""
+        return self._api.html_url
+
+    @html_url.setter
+    def html_url(self, url: str) -> None:
+        self._api.html_url = url
+
+    @property
+    def branches(self) -> list[str]:
+        with self._lock:
+            return list(self._git.branches)
+
+    @property
+    def pulls(self) -> list[Json]:
+        """Every pull request, oldest first. `head` and `base` are branch names."""
+        with self._lock:
+            return [asdict(pull) | {"html_url": self._api.pull_link(pull)} for pull in self._repository.pulls]
+
+    def files(self, branch: str = DEFAULT_BRANCH) -> dict[str, str]:
+        return {path: file.text for path, file in self._tree(branch).items()}
+
+    def modes(self, branch: str = DEFAULT_BRANCH) -> dict[str, str]:
+        return {path: file.mode for path, file in self._tree(branch).items()}
+
+    def commits(self, branch: str = DEFAULT_BRANCH) -> list[str]:
+        """The branch's commit messages, newest first."""
+        with self._lock:
+            return [commit.message for commit in self._git.history(self._git.branches[branch])]
+
+    def diff(self, number: int) -> str:
+        with self._lock:
+            return self._repository.diff(self._repository.pull(number))
+
+    def push(
+        self,
+        files: Mapping[str, str | bytes | None],
+        branch: str = DEFAULT_BRANCH,
+        message: str = "Change the manifests",
+        modes: Mapping[str, str] | None = None,
+    ) -> None:
+        """Commit as a person would. None deletes a file, and a new branch starts from main."""
+        with self._lock:
+            parent = self._git.resolve(branch) or self._git.resolve(DEFAULT_BRANCH)
+            tree = _changed(self._git.files(parent.sha) if parent else {}, files, modes or {})
+            parents = [parent.sha] if parent else []
+            commit = self._git.write_commit(message, self._git.write_tree(tree), parents, MAINTAINER)
+            self._git.branches[branch] = commit.sha
+
+    def close(self, number: int) -> None:
+        with self._lock:
+            self._repository.pull(number).state = "closed"
+
+    def fail(self, method: str, path_suffix: str, status: int, times: int = 1) -> None:
+        """Answer the next matching requests with `status`, without performing them."""
+        with self._lock:
+            self._faults += [_Fault(method.upper(), path_suffix, status)] * times
+
+    def _tree(self, branch: str) -> Tree:
+        with self._lock:
+            return self._git.files(self._git.branches[branch])
+
+    def _answer(self, request: Request) -> Response:
+        with self._lock:
+            for fault in self._faults:
+                if fault.method == request.method and request.path.endswith(fault.path_suffix):
+                    self._faults.remove(fault)
+                    return json_response({"message": HTTPStatus(fault.status).phrase}, fault.status)
+            return self._api.answer(request)
+
+
+def _changed(before: Tree, files: Mapping[str, str | bytes | None], modes: Mapping[str, str]) -> Tree:
+    after = dict(before)
+    for path, content in files.items():
+        if content is None:
+            del after[path]
+        else:
+            mode = modes.get(path, before[path].mode if path in before else REGULAR)
+            after[path] = File(content.encode() if isinstance(content, str) else content, mode)
+    return after

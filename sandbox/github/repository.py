@@ -1,0 +1,139 @@
+"""What GitHub adds to git: the rules for refs, trees and pull requests, and the words it refuses in."""
+
+import re
+from dataclasses import dataclass
+
+from sandbox.github.git import EXECUTABLE, REGULAR, SYMLINK, Commit, File, Git, unified_diff
+from sandbox.loopback import Json
+
+DEFAULT_BRANCH = "main"
+BOT_LOGIN = "gpuwaste"
+BODY_LIMIT = 65_536
+TITLE_LIMIT = 256
+# What git-check-ref-format forbids.
+_BAD_REF = re.compile(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|/\.|\.lock(/|$)|[/.]$")
+
+
+class GitHubError(Exception):
+    def __init__(self, status: int, message: str, *errors: Json) -> None:
+        super().__init__(message)
+        self.status = status
+        self.body: Json = {"message": message, "status": str(status)} | ({"errors": errors} if errors else {})
+
+
+@dataclass
+class Pull:
+    number: int
+    title: str
+    body: str
+    head: str
+    base: str
+    draft: bool
+    state: str = "open"
+
+
+class Repository:
+    def __init__(self, full_name: str) -> None:
+        self.full_name = full_name
+        self.owner, self.name = full_name.split("/")
+        self.git = Git()
+        self.pulls: list[Pull] = []
+
+    def create_tree(self, entries: list[Json], base_tree: str | None) -> str:
+        """Without `base_tree`, the new tree holds only `entries`."""
+        if base_tree is not None and base_tree not in self.git.trees:
+            raise GitHubError(422, "base_tree is not a valid tree oid")
+        files = dict(self.git.trees[base_tree]) if base_tree else {}
+        for entry in entries:
+            if {"", ".", "..", ".git"} & set(entry["path"].split("/")):
+                raise GitHubError(422, "tree.path contains a malformed path component")
+            if file := self._file_of(entry):
+                files[entry["path"]] = file
+            elif not files.pop(entry["path"], None):
+                raise GitHubError(422, "GitRPC::BadObjectState")
+        return self.git.write_tree(files)
+
+    def _file_of(self, entry: Json) -> File | None:
+        """None stands for a deletion, which is asked for with a null sha."""
+        if entry["mode"] not in (REGULAR, EXECUTABLE, SYMLINK):
+            raise GitHubError(422, "Must supply a valid tree.mode")
+        if "content" in entry:
+            return File(entry["content"].encode(), entry["mode"])
+        if entry["sha"] is None:
+            return None
+        if entry["sha"] not in self.git.blobs:
+            raise GitHubError(422, f"tree.sha {entry['sha']} is not a valid blob")
+        return File(self.git.blobs[entry["sha"]], entry["mode"])
+
+    def create_commit(self, message: str, tree: str, parents: list[str], author: str) -> Commit:
+        if tree not in self.git.trees:
+            raise GitHubError(422, "Tree SHA does not exist")
+        if any(parent not in self.git.commits for parent in parents):
+            raise GitHubError(422, "Parent SHA does not exist or is not a commit object")
+        return self.git.write_commit(message, tree, parents, author)
+
+    def create_branch(self, ref: str, sha: str) -> str:
+        branch = ref.removeprefix("refs/heads/")
+        if branch == ref or _BAD_REF.search(ref):
+            raise GitHubError(422, f"{ref} is not a valid ref name.")
+        if branch in self.git.branches:
+            raise GitHubError(422, "Reference already exists")
+        # Branches are files, so one cannot be the folder of another.
+        if any(branch.startswith(f"{old}/") or old.startswith(f"{branch}/") for old in self.git.branches):
+            raise GitHubError(422, "Reference update failed")
+        self.git.branches[branch] = self._existing(sha)
+        return branch
+
+    def move_branch(self, branch: str, sha: str, force: bool) -> None:
+        if branch not in self.git.branches:
+            raise GitHubError(422, "Reference does not exist")
+        if not self.git.contains(self._existing(sha), self.git.branches[branch]) and not force:
+            raise GitHubError(422, "Update is not a fast forward")
+        self.git.branches[branch] = sha
+
+    def _existing(self, sha: str) -> str:
+        if sha not in self.git.commits:
+            raise GitHubError(422, "Object does not exist")
+        return sha
+
+    def open_pull(self, title: str, body: str, head: str, base: str, draft: bool) -> Pull:
+        head = head.removeprefix(f"{self.owner}:")
+        _check_wording(title, body)
+        self._check_branches(head, base)
+        self.pulls.append(Pull(len(self.pulls) + 1, title, body, head, base, draft))
+        return self.pulls[-1]
+
+    def _check_branches(self, head: str, base: str) -> None:
+        tips = self.git.branches
+        for field, branch in (("base", base), ("head", head)):
+            if branch not in tips:
+                raise _invalid(field=field, code="invalid")
+        if any((pull.head, pull.base, pull.state) == (head, base, "open") for pull in self.pulls):
+            raise _invalid(message=f"A pull request already exists for {self.owner}:{head}.")
+        if self.git.contains(tips[base], tips[head]):
+            raise _invalid(message=f"No commits between {base} and {head}")
+        if self.git.merge_base(tips[base], tips[head]) is None:
+            raise _invalid(message=f"The {head} branch has no history in common with {base}")
+
+    def pull(self, number: int) -> Pull:
+        if not 1 <= number <= len(self.pulls):
+            raise GitHubError(404, "Not Found")
+        return self.pulls[number - 1]
+
+    def diff(self, pull: Pull) -> str:
+        """What the head changed since it left the base, whatever the base has gained since."""
+        head = self.git.branches[pull.head]
+        fork = self.git.merge_base(self.git.branches[pull.base], head)
+        return unified_diff(self.git.files(fork) if fork else {}, self.git.files(head))
+
+
+def _check_wording(title: str, body: str) -> None:
+    if not title:
+        raise _invalid(field="title", code="missing_field")
+    for field, text, limit in (("title", title, TITLE_LIMIT), ("body", body, BODY_LIMIT)):
+        if len(text) > limit:
+            raise _invalid(field=field, message=f"{field} is too long (maximum is {limit} characters)")
+
+
+def _invalid(**error: str) -> GitHubError:
+    return GitHubError(422, "Validation Failed", {"resource": "PullRequest", "code": "custom", **error})
