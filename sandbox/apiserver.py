@@ -1,0 +1,231 @@
+"""A real kube-apiserver over etcd. With no kubelet or controller, objects stay as they are written."""
+
+import json
+import secrets
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from sandbox.servers import ServerError, answers, free_port, local_session, running, scratch_folder
+
+Object = dict[str, Any]
+
+RBAC = "rbac.authorization.k8s.io"
+SETTLE_SECONDS = 30  # new kinds and new rights take effect a moment after they are stored
+
+
+class ApiServer:
+    """Writes objects as an administrator, and hands out kubeconfigs with fewer rights."""
+
+    def __init__(self, url: str, folder: Path) -> None:
+        self.url = url
+        self._folder = folder
+        self._certificate = str(folder / "certs" / "apiserver.crt")
+        self._tokens = {user: secrets.token_hex(16) for user in ("admin", "reader", "powerless")}
+        self._collections: dict[tuple[str, str], Object] = {}
+        self._http = local_session()
+        self._http.verify = self._certificate
+        self._http.headers["Authorization"] = f"Bearer {self._tokens['admin']}"
+        self.admin_kubeconfig = self.kubeconfig_for(self._tokens["admin"])
+        # May get, list and watch every kind that the server has, except Secrets.
+        self.kubeconfig = self.kubeconfig_for(self._tokens["reader"])
+        # Is recognised, and allowed nothing.
+        self.powerless_kubeconfig = self.kubeconfig_for(self._tokens["powerless"])
+
+    def kubeconfig_for(self, token: str) -> Path:
+        """A kubeconfig that presents this token, whether or not the server knows it."""
+        server = {"server": self.url, "certificate-authority": self._certificate}
+        config = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": [{"name": "sandbox", "cluster": server}],
+            "users": [{"name": "sandbox", "user": {"token": token}}],
+            "contexts": [{"name": "sandbox", "context": {"cluster": "sandbox", "user": "sandbox"}}],
+            "current-context": "sandbox",
+        }
+        path = self._folder / f"kubeconfig-{secrets.token_hex(4)}"
+        path.write_text(json.dumps(config))
+        return path
+
+    def create(self, obj: Object) -> Object:
+        """Store the object, with its status if it has one, and return it as stored."""
+        stored = self._call("POST", self._collection_path(obj), obj)
+        return self._set_status(stored, obj.get("status"))
+
+    def patch(self, obj_ref: Object, merge_patch: Object) -> Object:
+        """Merge a change into the object named by `obj_ref`'s apiVersion, kind and metadata."""
+        stored = self._call("PATCH", self._path(obj_ref), merge_patch)
+        return self._set_status(stored, merge_patch.get("status"))
+
+    def exists(self, obj_ref: Object) -> bool:
+        return self._has(self._path(obj_ref))
+
+    def define(self, group: str, version: str, kind: str) -> None:
+        """Serve a namespaced kind that takes any fields. Defining it again changes nothing."""
+        plural = _plural(kind)
+        schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+        definition = {
+            "apiVersion": "apiextensions.k8s.io/v1",
+            "kind": "CustomResourceDefinition",
+            "metadata": {"name": f"{plural}.{group}"},
+            "spec": {
+                "group": group,
+                "names": {"kind": kind, "plural": plural},
+                "scope": "Namespaced",
+                "versions": [{"name": version, "served": True, "storage": True, "schema": schema}],
+            },
+        }
+        if self.exists(definition):
+            return
+        self.create(definition)
+        _wait_for(f"{kind} to be served", lambda: self._discover(f"{group}/{version}", kind))
+        self._let_reader_see(f"{plural}.{group}", [group], [plural])
+
+    def close(self) -> None:
+        self._http.close()
+
+    def _token_table(self) -> str:
+        groups = {"admin": ",system:masters"}
+        return "".join(f"{key},{user},{user}{groups.get(user, '')}\n" for user, key in self._tokens.items())
+
+    def _let_reader_see_built_in_kinds(self) -> None:
+        # RBAC cannot say "all but Secrets", so the core group's other kinds are spelled out.
+        names = [resource["name"] for resource in self._call("GET", "/api/v1")["resources"]]
+        self._let_reader_see("core", [""], [name for name in names if name != "secrets" and "/" not in name])
+        self._let_reader_see("built-in", [g["name"] for g in self._call("GET", "/apis")["groups"]], ["*"])
+
+    def _let_reader_see(self, what: str, groups: list[str], resources: list[str]) -> None:
+        name = f"read-{what}"
+        head = {"apiVersion": f"{RBAC}/v1", "metadata": {"name": name}}
+        rule = {"apiGroups": groups, "resources": resources, "verbs": ["get", "list", "watch"]}
+        role = {"apiGroup": RBAC, "kind": "ClusterRole", "name": name}
+        reader = {"apiGroup": RBAC, "kind": "User", "name": "reader"}
+        self.create({**head, "kind": "ClusterRole", "rules": [rule]})
+        self.create({**head, "kind": "ClusterRoleBinding", "roleRef": role, "subjects": [reader]})
+        _wait_for(f"the role {name}", lambda: self._reader_may_list(groups[0], resources[0]))
+
+    def _reader_may_list(self, group: str, resource: str) -> bool:
+        asked = {"verb": "list", "group": group, "resource": resource}
+        review = {"spec": {"user": "reader", "resourceAttributes": asked}}
+        answer = self._call("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", review)
+        return bool(answer["status"]["allowed"])
+
+    def _set_status(self, stored: Object, status: Object | None) -> Object:
+        """Most kinds ignore a status sent with the object, and take it at a path of its own."""
+        if not status or not self._collections[stored["apiVersion"], stored["kind"]]["has_status"]:
+            return stored
+        return self._call("PATCH", f"{self._path(stored)}/status", {"status": status})
+
+    def _path(self, obj: Object) -> str:
+        return f"{self._collection_path(obj)}/{obj['metadata']['name']}"
+
+    def _collection_path(self, obj: Object) -> str:
+        version, kind = obj["apiVersion"], obj["kind"]
+        if (version, kind) not in self._collections and not self._discover(version, kind):
+            raise ServerError(f"kube-apiserver has no {kind} in {version}: define it first")
+        collection = self._collections[version, kind]
+        namespace = obj["metadata"].get("namespace", "default")
+        scope = f"/namespaces/{namespace}" if collection["namespaced"] else ""
+        return f"{_root(version)}{scope}/{collection['name']}"
+
+    def _discover(self, version: str, kind: str) -> bool:
+        """Learn where the kinds of an API version live, and tell whether `kind` is among them."""
+        resources = self._call("GET", _root(version))["resources"] if self._has(_root(version)) else []
+        names = {resource["name"] for resource in resources}
+        for resource in resources:
+            if "/" not in resource["name"]:
+                has_status = f"{resource['name']}/status" in names
+                self._collections[version, resource["kind"]] = resource | {"has_status": has_status}
+        return (version, kind) in self._collections
+
+    def _has(self, path: str) -> bool:
+        return self._http.get(self.url + path, timeout=60).ok
+
+    def _call(self, method: str, path: str, body: Object | None = None) -> Object:
+        headers = {"Content-Type": "application/merge-patch+json"} if method == "PATCH" else {}
+        reply = self._http.request(method, self.url + path, json=body, headers=headers, timeout=60)
+        if not reply.ok:
+            raise ServerError(f"kube-apiserver refused {method} {path}: {reply.text}")
+        answer: Object = reply.json()
+        return answer
+
+
+def _root(version: str) -> str:
+    return f"/apis/{version}" if "/" in version else f"/api/{version}"
+
+
+def _plural(kind: str) -> str:
+    word = kind.lower()
+    if word.endswith("y") and word[-2:-1] not in "aeiou":
+        return f"{word[:-1]}ies"
+    return f"{word}es" if word.endswith("s") else f"{word}s"
+
+
+def _wait_for(what: str, holds: Callable[[], bool]) -> None:
+    deadline = time.monotonic() + SETTLE_SECONDS
+    while not holds():
+        if time.monotonic() > deadline:
+            raise ServerError(f"kube-apiserver: gave up waiting for {what}")
+        time.sleep(0.05)
+
+
+def _signing_key() -> bytes:
+    return ec.generate_private_key(ec.SECP256R1()).private_bytes(
+        serialization.Encoding.PEM,
+        serialization.PrivateFormat.TraditionalOpenSSL,
+        serialization.NoEncryption(),
+    )
+
+
+@contextmanager
+def _etcd(folder: Path) -> Iterator[str]:
+    url = f"http://127.0.0.1:{free_port()}"
+    flags = [
+        "--data-dir=etcd",
+        "--unsafe-no-fsync",
+        f"--listen-client-urls={url}",
+        f"--advertise-client-urls={url}",
+        f"--listen-peer-urls=http://127.0.0.1:{free_port()}",
+    ]
+    with running("etcd", flags, folder, lambda: answers(f"{url}/health")):
+        yield url
+
+
+def _flags(etcd_url: str, port: int) -> list[str]:
+    return [
+        f"--etcd-servers={etcd_url}",
+        f"--secure-port={port}",
+        "--bind-address=127.0.0.1",
+        "--cert-dir=certs",
+        "--authorization-mode=RBAC",
+        "--token-auth-file=tokens.csv",
+        # A loopback address is accepted only if it is not published as the cluster's endpoint.
+        "--advertise-address=127.0.0.1",
+        "--endpoint-reconciler-type=none",
+        # These two rely on controllers, which are not running.
+        "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+        # Unused here, but the server does not start without them.
+        "--service-account-issuer=sandbox",
+        "--service-account-key-file=signing.pem",
+        "--service-account-signing-key-file=signing.pem",
+        "--service-cluster-ip-range=10.96.0.0/24",
+    ]
+
+
+@contextmanager
+def kube_apiserver() -> Iterator[ApiServer]:
+    """An API server with no nodes and no workloads."""
+    with scratch_folder("kubernetes") as folder, _etcd(folder) as etcd_url:
+        port = free_port()
+        api = ApiServer(f"https://127.0.0.1:{port}", folder)
+        (folder / "tokens.csv").write_text(api._token_table())
+        (folder / "signing.pem").write_bytes(_signing_key())
+        flags = _flags(etcd_url, port)
+        with closing(api), running("kube-apiserver", flags, folder, lambda: api._has("/readyz")):
+            api._let_reader_see_built_in_kinds()
+            yield api

@@ -1,0 +1,111 @@
+"""Run real servers on loopback, each in a temporary folder, for the length of a `with` block."""
+
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import requests
+
+from sandbox import tools
+
+START_SECONDS = 90  # generous, since a test run starts several servers at once
+LOG_TAIL_LINES = 20
+
+
+class ServerError(Exception):
+    """A server is not installed, did not start, or refused a request."""
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])
+
+
+def local_session() -> requests.Session:
+    """An HTTP session that ignores the environment's proxies and certificates."""
+    session = requests.Session()
+    session.trust_env = False
+    return session
+
+
+def answers(url: str) -> bool:
+    with local_session() as session:
+        return session.get(url, timeout=5).ok
+
+
+@contextmanager
+def scratch_folder(name: str) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix=f"gpuwaste-{name}-") as folder:
+        yield Path(folder)
+
+
+@contextmanager
+def running(name: str, flags: Sequence[str], folder: Path, ready: Callable[[], bool]) -> Iterator[None]:
+    """Run a program in `folder`, and enter the block once `ready` holds."""
+    program = tools.find(name)
+    if program is None:
+        raise ServerError(f"{name} is not installed: run `python -m sandbox.tools test`")
+    log = folder / f"{name}.log"
+    with log.open("wb") as output:
+        process = subprocess.Popen(
+            [program, *flags], cwd=folder, stdin=subprocess.DEVNULL, stdout=output, stderr=output
+        )
+    try:
+        if not _comes_up(process, ready):
+            tail = log.read_text(errors="replace").splitlines()[-LOG_TAIL_LINES:]
+            raise ServerError("\n".join([f"{name} did not start. Its log ends:", *tail]))
+        yield
+    finally:
+        process.kill()  # its data is thrown away, so a clean shutdown would only be slower
+        process.wait()
+
+
+def _comes_up(process: subprocess.Popen[bytes], ready: Callable[[], bool]) -> bool:
+    deadline = time.monotonic() + START_SECONDS
+    while process.poll() is None and time.monotonic() < deadline:
+        try:
+            if ready():
+                return True
+        except OSError:
+            pass  # not listening yet
+        time.sleep(0.05)
+    return False
+
+
+@contextmanager
+def prometheus(*extra_flags: str) -> Iterator[str]:
+    """The URL of an empty Prometheus that takes remote writes dated up to 30 days back."""
+    address = f"127.0.0.1:{free_port()}"
+    flags = [
+        "--config.file=prometheus.yml",
+        f"--web.listen-address={address}",
+        "--web.enable-remote-write-receiver",
+        # Samples more than half a block behind the newest one are refused.
+        "--storage.tsdb.min-block-duration=60d",
+        "--storage.tsdb.max-block-duration=60d",
+        "--storage.tsdb.path=data",
+        *extra_flags,
+    ]
+    with scratch_folder("prometheus") as folder:
+        (folder / "prometheus.yml").write_text("scrape_configs: []\n")
+        with running("prometheus", flags, folder, lambda: answers(f"http://{address}/-/ready")):
+            yield f"http://{address}"
+
+
+@contextmanager
+def redis() -> Iterator[str]:
+    """The URL of an empty Redis."""
+    port = free_port()
+    flags = ["--bind", "127.0.0.1", "--port", str(port), "--save", ""]
+    with scratch_folder("redis") as folder, running("redis-server", flags, folder, lambda: _pongs(port)):
+        yield f"redis://127.0.0.1:{port}/0"
+
+
+def _pongs(port: int) -> bool:
+    with socket.create_connection(("127.0.0.1", port), timeout=5) as connection:
+        connection.sendall(b"PING\r\n")
+        return connection.recv(16).startswith(b"+PONG")
