@@ -1,0 +1,110 @@
+"""What a simulated GPU does over time. The levels are modelled, not recorded from hardware."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+Readings = dict[str, Floats]
+
+SIGNALS = ("util", "engine", "sm", "tensor", "enc", "dec", "used", "free")
+RESERVED_MIB = 512  # the driver's own, reported as neither used nor free
+
+
+@dataclass(frozen=True)
+class Probe:
+    """The moments at which one device is read, and what its readings depend on."""
+
+    hours_ago: Floats
+    memory: int
+    noise: np.random.Generator
+
+
+Activity = Callable[[Probe], Readings]
+
+
+def within(hours_ago: Floats, from_hours_ago: float, to_hours_ago: float) -> Mask:
+    return (hours_ago <= from_hours_ago) & (hours_ago >= to_hours_ago)
+
+
+def busy(level: float = 0.95, memory: int = 45000) -> Activity:
+    """Kernels run for about `level` of the time. Memory is capped at what the device has."""
+
+    def read(probe: Probe) -> Readings:
+        count = len(probe.hours_ago)
+        swing = 0.2 * min(level, 1 - level)
+        engine = (level + probe.noise.uniform(-swing, swing, count)).round(6)
+        usable = probe.memory - RESERVED_MIB
+        used = np.full(count, float(min(memory, usable)))
+        return {
+            # Whole percents: work under 1% shows as an occasional 1 among zeros.
+            "util": np.floor(engine * 100 + probe.noise.random(count)),
+            "engine": engine,
+            "sm": (engine * 0.8).round(6),
+            "tensor": (engine * 0.4).round(6),
+            "enc": np.zeros(count),
+            "dec": np.zeros(count),
+            "used": used,
+            "free": usable - used,
+        }
+
+    return read
+
+
+def quiet(memory: int = 14000) -> Activity:
+    """A process holds memory and runs nothing."""
+    return busy(0, memory)
+
+
+_QUIET = quiet()
+_BUSY = busy()
+
+
+def until(hours_ago: float, activity: Activity, then: Activity = _QUIET) -> Activity:
+    return between(np.inf, hours_ago, activity, then)
+
+
+def between(
+    from_hours_ago: float, to_hours_ago: float, activity: Activity, otherwise: Activity = _QUIET
+) -> Activity:
+    if from_hours_ago < to_hours_ago:
+        raise ValueError("between() takes the earlier time, the larger number of hours ago, first")
+    return _switch(lambda ago: within(ago, from_hours_ago, to_hours_ago), activity, otherwise)
+
+
+def every(
+    period_hours: float, for_hours: float, last_ended_hours_ago: float, activity: Activity = _BUSY
+) -> Activity:
+    """Bursts of work at a fixed period, and quiet between them and since the last."""
+
+    def in_burst(hours_ago: Floats) -> Mask:
+        before_last_end = hours_ago - last_ended_hours_ago
+        return (before_last_end >= 0) & (before_last_end % period_hours < for_hours)
+
+    return _switch(in_burst, activity, _QUIET)
+
+
+def faulty(
+    activity: Activity, signal: str, value: float, when: tuple[float, float] | None = None
+) -> Activity:
+    """One signal reads `value` whatever the GPU does: always, or from and to so many hours ago."""
+    if signal not in SIGNALS:
+        raise ValueError(f"unknown signal {signal!r}: choose from {', '.join(SIGNALS)}")
+
+    def read(probe: Probe) -> Readings:
+        readings = activity(probe)
+        broken = within(probe.hours_ago, *(when or (np.inf, 0)))
+        return readings | {signal: np.where(broken, value, readings[signal])}
+
+    return read
+
+
+def _switch(condition: Callable[[Floats], Mask], inside: Activity, outside: Activity) -> Activity:
+    def read(probe: Probe) -> Readings:
+        chosen, first, second = condition(probe.hours_ago), inside(probe), outside(probe)
+        return {signal: np.where(chosen, first[signal], second[signal]) for signal in SIGNALS}
+
+    return read
