@@ -1,0 +1,216 @@
+"""The demo's simulated research cluster: 48 GPUs, a week of their use, and its GitOps repository.
+
+pool              GPUs  held by
+a100-notebooks      20  19 idle notebooks, and one at work
+h100-training       16  three healthy training jobs, and a stalled one
+l4-embeddings        7  seven small embedding services
+a100-serving         3  a forgotten service, and a standby that its team keeps on purpose
+a100-experiments     2  nobody
+"""
+
+import zlib
+from dataclasses import dataclass, field
+
+from sandbox.cluster import (
+    Activity,
+    Cluster,
+    Namespace,
+    Node,
+    Pod,
+    StateMetrics,
+    between,
+    busy,
+    notebook,
+    quiet,
+    until,
+)
+from sandbox.research_files import HUB_VALUES, deployment_manifest
+
+PLATFORM_CHANNEL = "gpu-platform"
+TEAMS = ["vision", "language", "speech", "search", "safety"]
+CHANNELS = [PLATFORM_CHANNEL, *(f"team-{team}" for team in TEAMS)]
+
+NOTEBOOK_POOL = "a100-notebooks"
+TRAINING_POOL = "h100-training"
+EMBEDDING_POOL = "l4-embeddings"
+SERVING_POOL = "a100-serving"
+NOTEBOOKS_PER_NODE = 4
+
+# (team, hours since it last worked or started, hours that its one burst of work took, MiB it holds)
+IDLE_NOTEBOOKS = [
+    ("vision", 190, 0, 9800),
+    ("language", 163, 2.5, 31200),
+    ("vision", 151, 1.5, 14900),
+    ("speech", 240, 0, 0),
+    ("language", 139, 0.5, 27400),
+    ("vision", 126, 2, 6100),
+    ("language", 215, 0, 15300),
+    ("speech", 117, 1, 7600),
+    ("vision", 98, 2.75, 22500),
+    ("language", 93, 1.25, 54800),
+    ("speech", 88, 0, 0),
+    ("vision", 74, 0.75, 11200),
+    ("language", 69, 2, 16400),
+    ("vision", 52, 0, 420),
+    ("speech", 47, 1.5, 9300),
+    ("language", 44, 1, 29900),
+    ("vision", 29, 2.25, 18700),
+    ("speech", 25, 0.5, 5200),
+    ("vision", 20, 1.75, 13600),
+]
+# One for each idle notebook, and one more whose notebook works.
+PEOPLE = [f"researcher-{number:02}@example.com" for number in range(1, len(IDLE_NOTEBOOKS) + 2)]
+
+# What each embeds, and the share of the time that it is busy.
+EMBEDDERS = {
+    "code": 0.045,
+    "docs": 0.05,
+    "images": 0.04,
+    "papers": 0.035,
+    "queries": 0.055,
+    "tickets": 0.025,
+    "wiki": 0.03,
+}
+
+
+@dataclass(frozen=True)
+class Service:
+    """A Deployment, which appears both in the cluster and in the repository."""
+
+    team: str
+    name: str
+    purpose: str
+    pool: str
+    nodes: list[str]  # one for each replica
+    activity: Activity
+    annotations: dict[str, str] = field(default_factory=dict)
+
+    def pods(self) -> list[Pod]:
+        replica_set = f"{self.name}-{_suffix(self.name, 8)}"
+        return [
+            Pod(
+                self.team,
+                f"{replica_set}-{_suffix(f'{self.name}/{replica}')}",
+                [self.activity],
+                node,
+                [("ReplicaSet", replica_set), ("Deployment", self.name)],
+                age=600,
+                owner_annotations=dict(self.annotations),
+                pool=self.pool,
+            )
+            for replica, node in enumerate(self.nodes)
+        ]
+
+    def manifest(self) -> str:
+        replicas = len(self.nodes)
+        return deployment_manifest(self.team, self.name, self.purpose, replicas, self.pool, self.annotations)
+
+
+SERVICES = [
+    *(
+        Service(
+            "search",
+            f"embed-{subject}",
+            f"Embeds {subject} for the search index.",
+            EMBEDDING_POOL,
+            [f"{EMBEDDING_POOL}-{number}"],
+            busy(level, memory=1536),
+        )
+        for number, (subject, level) in enumerate(EMBEDDERS.items(), start=1)
+    ),
+    Service(
+        "vision",
+        "caption-demo",
+        "Captions images for the workshop demo.",
+        SERVING_POOL,
+        [f"{SERVING_POOL}-1"] * 2,
+        until(122, busy(0.45, memory=38000), then=quiet(38000)),
+    ),
+    Service(
+        "safety",
+        "moderation-fallback",
+        "Takes over moderation when the main provider is down, so it has to stay warm.",
+        SERVING_POOL,
+        [f"{SERVING_POOL}-2"],
+        quiet(26000),
+        {"gpu-waste/keep": "true"},
+    ),
+]
+
+FILES = {
+    "hubs/jupyterhub/values.yaml": HUB_VALUES,
+    **{f"apps/{service.team}/{service.name}.yaml": service.manifest() for service in SERVICES},
+}
+
+
+def cluster() -> Cluster:
+    services = [pod for service in SERVICES for pod in service.pods()]
+    hub = Namespace("jupyterhub", "platform", PLATFORM_CHANNEL)
+    return Cluster(
+        nodes=_nodes(),
+        pods=[*_notebooks(), *services, *_training(), *_waiting()],
+        namespaces=[hub, *(Namespace(team, team, f"team-{team}") for team in TEAMS)],
+        state=StateMetrics(allowlist=True),  # the demo has no API server to read labels from
+    )
+
+
+def _nodes() -> list[Node]:
+    return [
+        *(Node(f"{NOTEBOOK_POOL}-{n}", NOTEBOOK_POOL, NOTEBOOKS_PER_NODE) for n in range(1, 6)),
+        *(Node(f"{TRAINING_POOL}-{n}", TRAINING_POOL, 8, "H100") for n in (1, 2)),
+        *(Node(f"{EMBEDDING_POOL}-{n}", EMBEDDING_POOL, 1, "L4") for n in range(1, len(EMBEDDERS) + 1)),
+        Node(f"{SERVING_POOL}-1", SERVING_POOL, 2),
+        Node(f"{SERVING_POOL}-2", SERVING_POOL, 1),
+        Node("a100-experiments-1", "a100-experiments", 2),
+    ]
+
+
+def _notebooks() -> list[Pod]:
+    pods = []
+    for seat, (team, rested, worked, memory) in enumerate(IDLE_NOTEBOOKS):
+        if worked:
+            since_start = until(rested, busy(0.7, memory), then=quiet(memory))
+            activity = between(rested + worked, 0, since_start, otherwise=quiet(0))
+            pods.append(_notebook(seat, team, activity, age=rested + worked + 0.5))
+        else:
+            pods.append(_notebook(seat, team, quiet(memory), age=rested))
+    return [*pods, _notebook(len(pods), "language", busy(0.8, 41000), age=2)]
+
+
+def _notebook(seat: int, team: str, activity: Activity, age: float) -> Pod:
+    node = f"{NOTEBOOK_POOL}-{seat // NOTEBOOKS_PER_NODE + 1}"
+    labels = {"team": team}
+    return notebook("jupyterhub", PEOPLE[seat], [activity], node, age=age, labels=labels, pool=NOTEBOOK_POOL)
+
+
+def _training() -> list[Pod]:
+    first, second = f"{TRAINING_POOL}-1", f"{TRAINING_POOL}-2"
+    hung = until(14, busy(0.92, 61000), then=quiet(61000))
+    return [
+        _job("language", "pretrain-7b", [busy(0.97, 74000)] * 8, first, age=260),
+        _job("vision", "train-segmenter", [busy(0.9, 58000)] * 4, second, age=185),
+        _job("search", "train-reranker", [busy(0.85, 43000)] * 2, second, age=180),
+        _job("speech", "finetune-asr", [hung] * 2, second, age=178),
+    ]
+
+
+def _waiting() -> list[Pod]:
+    return [
+        _job("language", "finetune-13b", [busy()] * 4, None, age=9),
+        _job("vision", "train-detector", [busy()] * 2, None, age=6.5),
+        _job("speech", "train-vocoder", [busy()] * 2, None, age=3),
+        _job("language", "eval-suite", [busy()] * 2, None, age=5, pool=NOTEBOOK_POOL),
+        _job("vision", "sweep-augmentations", [busy()], None, age=1.75, pool=NOTEBOOK_POOL),
+        _job("speech", "align-transcripts", [busy()], None, age=1.25, pool=NOTEBOOK_POOL),
+    ]
+
+
+def _job(
+    team: str, name: str, gpus: list[Activity], node: str | None, age: float, pool: str = TRAINING_POOL
+) -> Pod:
+    return Pod(team, f"{name}-{_suffix(name)}", gpus, node, [("Job", name)], age=age, pool=pool)
+
+
+def _suffix(seed: str, length: int = 5) -> str:
+    """Looks like the random end of a generated name, and is the same on every run."""
+    return f"{zlib.crc32(seed.encode()):08x}"[:length]
