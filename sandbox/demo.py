@@ -1,0 +1,205 @@
+"""Run the installed gpuwaste on a simulated cluster, with a local Slack and GitHub behind one web page.
+
+Run as `python -m sandbox.demo [--port N]`. It needs no account, token or GPU.
+"""
+
+import argparse
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from sandbox import research, servers
+from sandbox.github import LocalGitHub
+from sandbox.page import serving_page
+from sandbox.slack import LocalSlack
+
+GPUWASTE = Path(sys.executable).with_name("gpuwaste")
+REPO = "acme/gitops"
+VISITOR = "you@example.com"
+SCRAPE_SECONDS = 30
+FIRST_CARDS_SECONDS = 180
+STOP_SECONDS = 5
+LOG_TAIL_LINES = 20
+# The demo must not pick up the user's real settings or accounts.
+PRIVATE_PREFIXES = ("GPUWASTE_", "ANTHROPIC_", "SLACK_", "GITHUB_", "REDIS_")
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+class DemoError(Exception):
+    """The demo cannot go on, for the reason given."""
+
+
+@dataclass(frozen=True)
+class _Bot:
+    process: subprocess.Popen[bytes]
+    log: Path
+
+    def failure(self, what: str) -> DemoError:
+        tail = self.log.read_text(errors="replace").splitlines()[-LOG_TAIL_LINES:]
+        return DemoError("\n".join([f"The bot {what}. Its log ends:", *tail]))
+
+
+@contextmanager
+def running(port: int = 0) -> Iterator[str]:
+    """Yield the page's address once the first cards are up. Leaving the block stops everything."""
+    with ExitStack() as stack:
+        address, _ = _start(stack, port)
+        yield address
+
+
+def _start(stack: ExitStack, port: int) -> tuple[str, _Bot]:
+    if not GPUWASTE.exists():
+        raise DemoError(f"gpuwaste is not installed beside {sys.executable}: run `make demo`.")
+    slack = stack.enter_context(LocalSlack(research.CHANNELS, [VISITOR, *research.PEOPLE]))
+    github = stack.enter_context(LocalGitHub(REPO, research.FILES))
+    address = _open_page(stack, slack, github, port)
+    folder = stack.enter_context(servers.scratch_folder("demo"))
+    redis = stack.enter_context(servers.redis())
+    source = ["--prometheus", stack.enter_context(_filled_prometheus()), "--kubeconfig", "none"]
+    _scan(source, folder)
+    bot = stack.enter_context(_serving_bot(source, folder, _endpoints(slack, github, redis)))
+    _await_cards(slack, bot)
+    return address, bot
+
+
+def _open_page(stack: ExitStack, slack: LocalSlack, github: LocalGitHub, port: int) -> str:
+    try:
+        return stack.enter_context(serving_page(slack, github, port))
+    except (OSError, OverflowError) as error:
+        raise DemoError(f"Cannot listen on port {port} ({error}): choose another with --port.") from None
+
+
+@contextmanager
+def _filled_prometheus() -> Iterator[str]:
+    _say("Filling Prometheus with a simulated week of a GPU cluster...")
+    with servers.prometheus() as url:
+        cluster = research.cluster()
+        cluster.load(url)
+        # A finding needs recent samples, and Approve checks the evidence again.
+        with _repeating(lambda: cluster.scrape(url), SCRAPE_SECONDS):
+            yield url
+
+
+@contextmanager
+def _repeating(scrape: Callable[[], object], seconds: float) -> Iterator[None]:
+    stop = threading.Event()
+
+    def repeat() -> None:
+        while not stop.wait(seconds):
+            try:
+                scrape()
+            except (OSError, servers.ServerError) as error:
+                if not stop.wait(STOP_SECONDS):  # Ctrl-C reaches Prometheus before it reaches this thread
+                    _say(f"A simulated scrape failed: {error}")
+
+    thread = threading.Thread(target=repeat, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()
+
+
+def _scan(source: list[str], folder: Path) -> None:
+    _say("\n$ gpuwaste scan")
+    if subprocess.run([GPUWASTE, "scan", *source], cwd=folder, env=environment()).returncode:
+        raise DemoError("The scan failed, so the bot was not started.")
+
+
+def environment() -> dict[str, str]:
+    """The user's environment, without what could send the bot anywhere but the local servers."""
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if not name.upper().startswith(PRIVATE_PREFIXES) and not name.upper().endswith("_PROXY")
+    }
+
+
+def _endpoints(slack: LocalSlack, github: LocalGitHub, redis: str) -> dict[str, str]:
+    return {
+        "SLACK_BOT_TOKEN": slack.bot_token,
+        "SLACK_APP_TOKEN": slack.app_token,
+        "SLACK_API_URL": slack.api_url,
+        "GITHUB_TOKEN": github.token,
+        "GITHUB_API_URL": github.api_url,
+        "REDIS_URL": redis,
+    }
+
+
+@contextmanager
+def _serving_bot(source: list[str], folder: Path, endpoints: dict[str, str]) -> Iterator[_Bot]:
+    _say("\n$ gpuwaste serve")
+    command = [str(GPUWASTE), "serve", *source, "--repo", REPO, "--channel", research.CHANNELS[0]]
+    log = folder / "bot.log"
+    with log.open("wb") as output:
+        process = subprocess.Popen(
+            command, cwd=folder, env=environment() | endpoints, stdout=output, stderr=output
+        )
+    try:
+        yield _Bot(process, log)
+    finally:
+        process.kill()  # its Redis is thrown away next, so a clean shutdown would only be slower
+        process.wait()
+
+
+def _await_cards(slack: LocalSlack, bot: _Bot) -> None:
+    """Return once the bot can hear clicks, has posted, and has then paused."""
+    deadline = time.monotonic() + FIRST_CARDS_SECONDS
+    seen = 0
+    while time.monotonic() < deadline:
+        if bot.process.poll() is not None:
+            raise bot.failure("stopped")
+        posted = sum(len(slack.messages(channel)) for channel in research.CHANNELS)
+        if slack.connected and posted == seen > 0:
+            return
+        seen = posted
+        time.sleep(0.5)
+    raise bot.failure(f"was not connected with its cards posted after {FIRST_CARDS_SECONDS} seconds")
+
+
+def _say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def _interrupt(*_: object) -> None:
+    for number in STOP_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)  # a second Ctrl-C must not cut the clean-up short
+    raise KeyboardInterrupt
+
+
+def _show(port: int) -> None:
+    with ExitStack() as stack:
+        address, bot = _start(stack, port)
+        print(f"\nThe cards are waiting at {address}\nPress Ctrl-C to stop.", flush=True)
+        bot.process.wait()
+        raise bot.failure("stopped")
+
+
+def main(arguments: list[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="python -m sandbox.demo", description="Try gpuwaste on simulated data."
+    )
+    parser.add_argument("--port", type=int, default=0, help="the page's port (default: any free one)")
+    port = parser.parse_args(arguments).port
+    for number in STOP_SIGNALS:
+        signal.signal(number, _interrupt)
+    try:
+        _show(port)
+    except KeyboardInterrupt:
+        _say("\nStopped.")
+    except (DemoError, servers.ServerError) as error:
+        _say(str(error))
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,56 @@
+"""The whole demo as a visitor meets it: the inother command, real Prometheus and Redis, and Chromium."""
+
+import re
+import socket
+
+import pytest
+from playwright.sync_api import expect
+
+from sandbox import demo
+
+
+def press(card, label):
+    card.get_by_role("button", name=label).first.click()
+
+
+def test_a_visitor_approves_snoozes_undoes_and_asks_for_a_report(page):
+    with demo.running() as address:
+        page.goto(address)
+        expect(page.locator(".banner")).to_contain_text("simulated")
+
+        page.get_by_role("link", name="team-vision").click()
+        forgotten = page.locator(".message:not(.ephemeral)", has_text="caption-demo")
+        press(forgotten, "Approve")
+        with page.context.expect_page() as opened:
+            forgotten.locator("a[href*='/pull/']").first.click()
+        expect(opened.value.locator(".diff .added")).to_contain_text("replicas: 0")
+        opened.value.close()
+
+        page.get_by_role("link", name="gpu-platform").click()
+        expect(page.locator("#title")).to_have_text("# gpu-platform")
+        other = page.locator(".message", has=page.get_by_role("button", name=re.compile("Snooze|Undo"))).first
+        press(other, "Snooze")
+        press(other, "Undo")
+        expect(other.get_by_role("button", name="Undo")).to_have_count(0)
+        expect(other.get_by_role("button", name="Snooze").first).to_be_visible()
+
+        page.get_by_role("textbox").fill("/gpuwaste report")
+        page.keyboard.press("Enter")
+        expect(page.locator(".message", has_text="Only visible to you").last).to_contain_text(
+            re.compile(r"\$\d")
+        )
+
+
+def test_the_users_own_settings_and_proxies_do_not_reach_the_bot(monkeypatch):
+    private = {"GPUWASTE_REPO", "ANTHROPIC_API_KEY", "SLACK_BOT_TOKEN", "REDIS_URL", "https_proxy"}
+    for name in private:
+        monkeypatch.setenv(name, "the user's own")
+    assert not private & demo.environment().keys()
+    assert "PATH" in demo.environment()
+
+
+def test_a_port_in_use_is_named_with_the_way_out():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        with pytest.raises(demo.DemoError, match=f"port {port} .* --port"), demo.running(port):
+            pass
