@@ -1,0 +1,1 @@
+"""The shared vocabulary, as frozen types. It imports nothing else of ours."""

@@ -1,0 +1,151 @@
+"""What a scan concludes: findings with their evidence, and what was left out and why."""
+
+from datetime import date, datetime
+from enum import StrEnum
+
+from core.model.base import Frozen
+from core.model.cluster import Inventory
+from core.model.prices import Price
+from core.model.words import count, dollars
+
+LEAVE_ALONE = "leave_alone"
+
+
+class Kind(StrEnum):
+    IDLE = "idle"
+    STALLED = "stalled"
+    OVERSIZED = "oversized"
+    UNDERUTILIZED = "underutilized"
+    UNALLOCATED = "unallocated"
+    PENDING = "pending"
+
+
+class Day(Frozen):
+    """GPUs held and GPUs busy, each averaged over one UTC day; unobserved time adds nothing."""
+
+    day: date
+    held: float
+    busy: float
+
+
+class Evidence(Frozen):
+    summary: str
+    notes: tuple[str, ...] = ()
+    days: tuple[Day, ...] = ()
+    since: datetime | None = None
+    """When the present quiet spell, vacancy or wait began."""
+    hours: float | None = None
+    """How much of the time since then was observed."""
+    mean_activity: float | None = None
+    peak_activity: float | None = None
+    empty_node: bool | None = None
+
+
+class Subject(Frozen):
+    """A workload, or a node, which has no namespace."""
+
+    namespace: str | None
+    name: str
+    object_kind: str
+
+    @property
+    def key(self) -> str:
+        return f"{self.namespace or ''}/{self.object_kind}/{self.name}"
+
+    @property
+    def label(self) -> str:
+        return f"{self.namespace}/{self.name}" if self.namespace else self.name
+
+
+class Finding(Subject):
+    kind: Kind
+    node_pool: str | None
+    team: str | None
+    user: str | None = None
+    gpus: float
+    gpu_model: str | None = None
+    idle_gpus_by_node: dict[str, float] = {}
+    """The GPUs that do nothing at all. Those that work a little are never among them."""
+    wasted_gpu_hours: float = 0
+    weekly_cost_usd: float = 0
+    """What was wasted in the last seven days."""
+    weekly_rate_usd: float = 0
+    """What a week costs if nothing changes."""
+    price: Price
+    evidence: Evidence
+    action: str = LEAVE_ALONE
+    allowed_actions: tuple[str, ...] = (LEAVE_ALONE,)
+    refused_actions: dict[str, str] = {}
+
+    @property
+    def weekly_gpu_hours(self) -> float:
+        """The hours behind `weekly_cost_usd`, which are fewer than all in a window of over a week."""
+        return min(self.wasted_gpu_hours, self.weekly_cost_usd / self.price.usd_per_gpu_hour)
+
+
+class Unlisted(Subject):
+    """A workload or node that has no finding because it is kept or could not be judged."""
+
+    reason: str
+
+
+class Usage(Frozen):
+    """The measurements of one workload's history that rules and guardrails go by."""
+
+    observed_hours: float
+    """Inside the window, as are the mean and the peaks."""
+    mean: float
+    peak: float
+    memory_peak_mib: float | None
+    memory_peak_share: float | None
+    quiet_since: float
+    quiet_hours: float
+    longest_gap_hours: float
+    """The longest pause between two earlier bursts."""
+    longest_run_hours: float
+    history_hours: float
+    """How far back its history goes."""
+    gpus_needed_per_pod: int
+    """The most GPUs that any one pod worked on or kept memory in."""
+    days: tuple[Day, ...]
+
+
+class Survey(Frozen):
+    """All that the miner learned. Guardrails need the workloads without findings too."""
+
+    inventory: Inventory
+    usage: dict[str, Usage]
+    longest_notebook_run_hours: dict[str, float]
+    """By the hub's namespace, over present, kept and ended notebooks."""
+    findings: tuple[Finding, ...]
+    kept: tuple[Unlisted, ...]
+    unjudged: tuple[Unlisted, ...]
+    notes: tuple[str, ...]
+
+
+class Totals(Frozen):
+    fleet_gpus: float
+    idle_gpus: float
+    jobs_waiting: int
+    wasted_gpu_hours: float
+    weekly_cost_usd: float
+    weekly_rate_usd: float
+    weekly_cash_usd: float
+    """The part of the rate that leaves the bill, because whole nodes could go."""
+
+    @property
+    def headline(self) -> str:
+        return (
+            f"{count(self.idle_gpus, 'GPU')} idle, {count(self.jobs_waiting, 'job')} waiting, "
+            f"{dollars(self.weekly_cost_usd)} a week"
+        )
+
+
+class Report(Frozen):
+    at: datetime
+    window_hours: float
+    totals: Totals
+    findings: tuple[Finding, ...]
+    kept: tuple[Unlisted, ...] = ()
+    unjudged: tuple[Unlisted, ...] = ()
+    notes: tuple[str, ...] = ()

@@ -1,0 +1,91 @@
+"""What the GPUs did, in clock-aligned buckets. Time that was not observed is never a zero."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from core.model.base import HOUR, Frozen
+from core.model.cluster import Inventory
+
+Values = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+
+class Buckets(Frozen):
+    """Consecutive spans that end on multiples of `step`, except the last, which ends now."""
+
+    starts: Values
+    ends: Values
+    step: int
+
+    @classmethod
+    def between(cls, start: float, end: float, step: int = HOUR) -> "Buckets":
+        starts = np.arange(start // step, math.ceil(end / step), dtype=np.float64) * step
+        return cls(starts=starts, ends=np.minimum(starts + step, end), step=step)
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def index(self, time: float) -> int:
+        """The bucket that holds `time`, or the first if it is earlier."""
+        return max(0, int((time - self.starts[0]) // self.step))
+
+    @property
+    def hours(self) -> Values:
+        return (self.ends - self.starts) / HOUR
+
+    def hours_within(self, start: float, end: float = math.inf) -> Values:
+        """How much of each bucket lies between two times."""
+        return np.maximum(np.minimum(self.ends, end) - np.maximum(self.starts, start), 0) / HOUR
+
+
+class Track(Frozen):
+    """One GPU while one pod held it. Activity is a share of the GPU, from 0 to 1."""
+
+    pod: str
+    gpus: float
+    since: float | None
+    """When the pod started, or None for a pod that has ended."""
+    peak: Values
+    mean: Values
+    coverage: Values
+    """Hours of each bucket that were observed. Where it is 0, `peak` and `mean` say nothing."""
+    last_work: float | None
+    memory_peak_mib: float | None
+
+
+class Vacancy(Frozen):
+    """How many of a node's GPUs nobody had requested; NaN where that was not observed."""
+
+    buckets: Buckets
+    free_gpus: Values
+
+
+class Throughput(Frozen):
+    """A vLLM service's busiest five minutes, in generated tokens a second."""
+
+    together: float
+    one_replica: float
+
+
+class Needs(Frozen):
+    """What the miner cannot judge from the last hours alone."""
+
+    workloads: frozenset[str]
+    nodes: frozenset[str]
+    hubs: frozenset[str]
+    """Namespaces whose ended notebooks matter, since a culler must outlast their runs too."""
+    lookback_from: float
+    window_from: float
+    noise_floor: float
+
+
+class Snapshot(Frozen):
+    inventory: Inventory
+    buckets: Buckets
+    tracks: dict[str, tuple[Track, ...]]
+    """By workload key. A missing key was not read; an empty tuple was read and had no data."""
+    ended_notebooks: dict[str, tuple[Track, ...]] = {}
+    vacancies: dict[str, Vacancy] = {}
+    throughput: dict[str, Throughput] = {}

@@ -1,0 +1,54 @@
+"""How figures are written, so that the terminal, Slack and a pull request all say them alike."""
+
+import re
+from collections.abc import Sequence
+
+
+def dollars(amount: float) -> str:
+    return f"${amount:,.2f}" if 0 < amount < 10 else f"${amount:,.0f}"
+
+
+def number(amount: float) -> str:
+    """Whole numbers stay whole; a slice of a card keeps its decimals."""
+    return f"{amount:,.{2 if amount < 1 else 1}f}".rstrip("0").rstrip(".")
+
+
+def count(amount: float, noun: str) -> str:
+    figure = number(amount)
+    return f"{figure} {noun}" if figure == "1" else f"{figure} {noun}s"
+
+
+def percent(share: float) -> str:
+    return "under 1%" if 0 < share < 0.01 else f"{share:.0%}"
+
+
+def duration(hours: float) -> str:
+    if hours < 1:
+        return f"{hours * 60:.0f} min"
+    return f"{hours:.0f} h" if hours < 48 else count(hours / 24, "day")
+
+
+def listing(names: Sequence[str], most: int = 3) -> str:
+    """Names as a person would list them: "a, b and c", or "a, b, c and 4 more"."""
+    shown = [*names[:most], f"{len(names) - most} more"] if len(names) > most else list(names)
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def lower_first(sentence: str) -> str:
+    return sentence[:1].lower() + sentence[1:]
+
+
+def printable(text: str) -> str:
+    """One line with no control characters, which could otherwise drive a terminal."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def markdown_text(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|~&#])", r"\\\1", printable(text))
+
+
+def code_span(text: str) -> str:
+    """For names in Markdown, table cells included: inside one, even an @name notifies nobody."""
+    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
+    padding = " " * (len(fence) > 1)
+    return fence + padding + printable(text).replace("|", r"\|") + padding + fence

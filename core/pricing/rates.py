@@ -1,0 +1,70 @@
+"""A node's price for one whole card for an hour, from the most specific source that has one."""
+
+import re
+from typing import Annotated
+
+from pydantic import Field
+
+from core.model.base import SettingsGroup
+from core.model.cluster import Node
+from core.model.prices import Price
+
+Dollars = Annotated[float, Field(gt=0)]
+
+# AWS us-east-1 on-demand, the instance's price over its cards.
+LIST_DATE = "2026-10"
+LIST_PRICES = {
+    "H200": 7.91,  # p5en.48xlarge
+    "H100": 6.88,  # p5.48xlarge
+    "A100 80GB": 3.43,  # p4de.24xlarge
+    "A100": 2.74,  # p4d.24xlarge
+    "V100": 3.06,  # p3.2xlarge
+    "L40S": 1.86,  # g6e.xlarge
+    "A10G": 1.01,  # g5.xlarge
+    "L4": 0.80,  # g6.xlarge
+    "T4": 0.53,  # g4dn.xlarge
+}
+# Spot prices move by the hour, so this is an assumption, and the source says that it is.
+SPOT_SHARE = 0.4
+# OpenCost's rate for a GPU that it cannot price.
+UNKNOWN_MODEL = Price(usd_per_gpu_hour=0.95, source="a placeholder for an unknown GPU model; set gpu_price")
+
+
+class PricingSettings(SettingsGroup):
+    gpu_price: Dollars | None = None
+    """Dollars per GPU-hour, as one flat rate."""
+    pool_prices: dict[str, Dollars] = {}
+    """Dollars per GPU-hour by node pool. Wins over every other price."""
+    model_prices: dict[str, Dollars] = {}
+    """Dollars per GPU-hour by GPU model, such as `A100 80GB` or `L4`. Wins over `gpu_price`."""
+    committed_pools: list[str] = []
+    """Pools that are owned, reserved or under a commitment: emptying a node there saves no cash."""
+
+
+def price_of(node: Node | None, settings: PricingSettings) -> Price:
+    """`node` is None for work that waits for a pool with no nodes."""
+    model = node.model if node else ""
+    if node and (rate := settings.pool_prices.get(node.pool)):
+        return Price(usd_per_gpu_hour=rate, source="the pool_prices setting")
+    if rate := _by_model(settings.model_prices, model):
+        return Price(usd_per_gpu_hour=rate, source="the model_prices setting")
+    if settings.gpu_price:
+        return Price(usd_per_gpu_hour=settings.gpu_price, source="the gpu_price setting")
+    if node and node.opencost_rate:
+        return Price(usd_per_gpu_hour=node.opencost_rate, source="OpenCost")
+    if not (node and (rate := _by_model(LIST_PRICES, model))):
+        return UNKNOWN_MODEL
+    source = f"the AWS on-demand list price, {LIST_DATE}"
+    if node.spot:
+        source = f"a spot estimate at {SPOT_SHARE:.0%} of {source}"
+    return Price(usd_per_gpu_hour=round(rate * (SPOT_SHARE if node.spot else 1), 2), source=source)
+
+
+def _by_model(prices: dict[str, float], model: str) -> float | None:
+    """The entry that shares the most whole words with the model, so that L4 never prices an L40S."""
+    matches = [name for name in prices if _words(name) and _words(name) <= _words(model)]
+    return prices[max(matches, key=lambda name: len(_words(name)))] if matches else None
+
+
+def _words(name: str) -> set[str]:
+    return set(re.findall(r"[a-z0-9]+", name.lower())) - {"nvidia", "tesla"}
