@@ -1,0 +1,1 @@
+"""From a snapshot to findings. Pure: the clock is an argument, and missing data is never idleness."""

@@ -1,0 +1,146 @@
+"""The rules for workloads that hold GPUs: idle, stalled and oversized. The first that fits wins."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+
+from core.miner.settings import (
+    LOOKBACK,
+    QUIET_HOURS,
+    RHYTHM_MARGIN,
+    SMALL_MEMORY,
+    STARVED_MEAN,
+    UNDERUTILIZED_HOURS,
+    UNDERUTILIZED_MEAN,
+)
+from core.miner.timeline import Timeline
+from core.miner.waste import Waste
+from core.model.base import DAY, HOUR
+from core.model.cluster import Category, Workload
+from core.model.findings import Kind, Usage
+from core.model.history import Values
+from core.model.words import count, duration, number, percent
+
+# Coverage is counted in five-minute steps, so less than this is rounding and not a gap.
+NOTABLE_GAP_HOURS = 0.5
+
+
+@dataclass(frozen=True)
+class Holder:
+    workload: Workload
+    timeline: Timeline
+    usage: Usage
+
+    @property
+    def now(self) -> float:
+        return float(self.timeline.buckets.ends[-1])
+
+    @property
+    def is_quiet(self) -> bool:
+        return self.usage.quiet_hours >= QUIET_HOURS
+
+    @property
+    def in_rhythm(self) -> bool:
+        return self.usage.quiet_hours < RHYTHM_MARGIN * self.usage.longest_gap_hours
+
+    @property
+    def is_underutilized(self) -> bool:
+        usage = self.usage
+        return (
+            usage.observed_hours >= UNDERUTILIZED_HOURS
+            and usage.mean < UNDERUTILIZED_MEAN
+            and usage.peak > self.timeline.noise_floor
+            # A shared card's activity is not this workload's, and a slice is shared already.
+            and not any(pod.shared for pod in self.workload.pods)
+        )
+
+
+def judge(holder: Holder) -> Waste | None:
+    return _quiet(holder) or _oversized(holder) or _starved(holder)
+
+
+def _quiet(holder: Holder) -> Waste | None:
+    if not holder.is_quiet or holder.in_rhythm:
+        return None
+    workload, usage = holder.workload, holder.usage
+    return Waste(
+        kind=Kind.STALLED if workload.category is Category.BATCH else Kind.IDLE,
+        summary=f"No GPU work for {duration(usage.quiet_hours)}",
+        notes=_blind_spots(holder),
+        gpus_by_node=workload.gpus_by_node,
+        gpu_hours=_of_present_size(holder, holder.timeline.gpu_hours_since(usage.quiet_since), workload.gpus),
+        since=usage.quiet_since,
+        hours=usage.quiet_hours,
+    )
+
+
+def _blind_spots(holder: Holder) -> tuple[str, ...]:
+    usage, notes = holder.usage, []
+    unseen = (holder.now - usage.quiet_since) / HOUR - usage.quiet_hours
+    # The spell of a workload that never worked starts with its first bucket, up to an hour early.
+    if unseen > NOTABLE_GAP_HOURS + (usage.longest_run_hours == 0):
+        notes.append(f"Another {duration(unseen)} of this quiet spell had no samples, and is not counted.")
+    if usage.history_hours * HOUR < LOOKBACK - DAY and holder.workload.category is not Category.BATCH:
+        notes.append("With under 15 days of history, a weekly rhythm cannot be ruled out.")
+    return tuple(notes)
+
+
+def _of_present_size(holder: Holder, gpu_hours: Values, gpus: float) -> Values:
+    """A finding is about the GPUs held now; replicas that have since gone are not its waste."""
+    return np.minimum(gpu_hours, gpus * holder.timeline.buckets.hours)
+
+
+def _oversized(holder: Holder) -> Waste | None:
+    timeline = holder.timeline
+    if not any(track.last_work for track in timeline.present):
+        return None
+    unused = [track for track in timeline.tracks if not track.last_work]
+    spare = [t for t in unused if t.since is not None and t.coverage.sum() >= QUIET_HOURS]
+    # A replica that joined during a pause has had no chance to work.
+    last_work = max(track.last_work or 0 for track in timeline.present)
+    spare = [t for t in spare if t.since is not None and last_work - t.since >= QUIET_HOURS * HOUR / 2]
+    if not spare:
+        return None
+    node_of = {pod.name: pod.node for pod in holder.workload.pods}
+    by_node: dict[str, float] = defaultdict(float)
+    for track in spare:
+        by_node[node_of[track.pod]] += track.gpus
+    gpus = sum(by_node.values())
+    hours = _of_present_size(
+        holder, timeline.gpu_hours_since(0, [*spare, *(t for t in unused if t.since is None)]), gpus
+    )
+    return Waste(
+        kind=Kind.OVERSIZED,
+        summary=f"{number(gpus)} of its {count(holder.workload.gpus, 'GPU')} did no work in "
+        f"{duration(hours.sum() / gpus)}",
+        gpus_by_node=by_node,
+        gpu_hours=hours,
+        since=float(timeline.buckets.starts[np.argmax(hours > 0)]),
+        hours=hours.sum() / gpus,
+    )
+
+
+def _starved(holder: Holder) -> Waste | None:
+    workload, timeline, usage = holder.workload, holder.timeline, holder.usage
+    if workload.category is not Category.BATCH or any(pod.shared for pod in workload.pods):
+        return None
+    if holder.is_quiet or (usage.memory_peak_share or 0) < SMALL_MEMORY:
+        return None
+    fed = np.flatnonzero(np.max([track.mean for track in timeline.tracks], axis=0) >= STARVED_MEAN)
+    started = min(pod.started for pod in workload.pods)
+    since = max(started, float(timeline.buckets.ends[fed[-1]])) if len(fed) else started
+    hours, held = timeline.hours_since(since).sum(), timeline.gpu_hours_since(since)
+    if hours < QUIET_HOURS:
+        return None
+    mean = timeline.busy_gpu_hours_since(since).sum() / held.sum()
+    return Waste(
+        kind=Kind.STALLED,
+        summary=f"Only {percent(mean)} busy for {duration(hours)} with its model loaded",
+        notes=("It does work, but looks starved of input: check its data loader and storage.",),
+        gpus_by_node=workload.gpus_by_node,
+        gpu_hours=held,
+        since=since,
+        hours=hours,
+        does_nothing=False,
+    )

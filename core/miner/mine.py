@@ -1,0 +1,170 @@
+"""The miner's two steps: say whose history is needed, then turn the snapshot into a survey."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from core.miner import holders, underused, vacant, waiting
+from core.miner.holders import Holder
+from core.miner.settings import LOOKBACK, PLAINLY_BUSY, QUIET_HOURS, MinerSettings
+from core.miner.timeline import Timeline, by_day
+from core.miner.waste import Waste
+from core.model.base import HOUR
+from core.model.cluster import Inventory, Node, Workload
+from core.model.findings import Finding, Survey, Unlisted
+from core.model.history import Needs, Snapshot
+from core.model.words import duration
+from core.pricing.rates import PricingSettings
+
+
+def needs(inventory: Inventory, settings: MinerSettings) -> Needs:
+    visible = [w for w in inventory.workloads.values() if w.pods and all(pod.devices for pod in w.pods)]
+    doubtful = [w for w in visible if not w.kept_by and min(pod.recent_mean for pod in w.pods) < PLAINLY_BUSY]
+    hubs = {w.namespace for w in doubtful if w.hub}
+    # The culler reaches busy and kept notebooks too, so their runs bound its timeout.
+    neighbours = [w for w in visible if w.hub and w.namespace in hubs]
+    return Needs(
+        workloads=frozenset(w.key for w in doubtful + neighbours),
+        nodes=frozenset(name for name, node in inventory.nodes.items() if node.free_gpus > 0),
+        hubs=frozenset(hubs),
+        lookback_from=inventory.at - max(LOOKBACK, settings.window),
+        window_from=inventory.at - settings.window,
+        noise_floor=settings.noise_floor,
+    )
+
+
+def mine(snapshot: Snapshot, settings: MinerSettings, pricing: PricingSettings) -> Survey:
+    return _Miner(snapshot, settings, pricing).survey()
+
+
+@dataclass(frozen=True)
+class _Miner:
+    snapshot: Snapshot
+    settings: MinerSettings
+    pricing: PricingSettings
+
+    @property
+    def inventory(self) -> Inventory:
+        return self.snapshot.inventory
+
+    @property
+    def window_from(self) -> float:
+        return self.inventory.at - self.settings.window
+
+    def survey(self) -> Survey:
+        measured = {holder.workload.key: holder for holder in self._measure()}
+        waste = [*self._holder_findings(measured), *self._node_findings()]
+        findings = [*waste, *waiting.find(self.inventory, waste, self.pricing)]
+        workloads = self.inventory.workloads.values()
+        return Survey(
+            inventory=self.inventory,
+            usage={key: holder.usage for key, holder in measured.items()},
+            longest_notebook_run_hours=self._longest_notebook_runs(measured),
+            findings=tuple(sorted(findings, key=lambda f: (-f.weekly_cost_usd, f.key, f.kind))),
+            kept=tuple(_unlisted(w, f"annotated on {w.kept_by}") for w in workloads if w.pods and w.kept_by),
+            unjudged=tuple(self._unjudged(measured)),
+            notes=(*self.inventory.notes, *self._short_history(measured)),
+        )
+
+    def _measure(self) -> Iterator[Holder]:
+        for key, tracks in self.snapshot.tracks.items():
+            workload = self.inventory.workloads[key]
+            timeline = Timeline(self.snapshot.buckets, tracks, self.settings.noise_floor)
+            if timeline.present:
+                sizes = [self.inventory.nodes[pod.node].memory_mib or 0 for pod in workload.pods]
+                yield Holder(workload, timeline, timeline.usage(workload, self.window_from, min(sizes)))
+
+    def _holder_findings(self, measured: dict[str, Holder]) -> Iterator[Finding]:
+        light = []
+        for holder in measured.values():
+            if holder.workload.kept_by:
+                continue
+            if waste := holders.judge(holder):
+                yield self._holder_finding(holder, waste)
+            elif holder.is_underutilized:
+                light.append(holder)
+        for holder, waste in underused.judge(light, self.snapshot, self.window_from):
+            yield self._holder_finding(holder, waste)
+
+    def _holder_finding(self, holder: Holder, waste: Waste) -> Finding:
+        workload = holder.workload
+        return Finding(
+            namespace=workload.namespace,
+            name=workload.name,
+            object_kind=workload.kind,
+            team=workload.team,
+            user=workload.user,
+            evidence=waste.evidence(holder.usage.days, holder.usage),
+            **waste.figures(self.snapshot.buckets, self.window_from, self.inventory.nodes, self.pricing),
+        )
+
+    def _node_findings(self) -> Iterator[Finding]:
+        for name, vacancy in self.snapshot.vacancies.items():
+            if waste := vacant.judge(self.inventory.nodes[name], vacancy):
+                buckets = vacancy.buckets
+                days = by_day(buckets, waste.gpu_hours, np.zeros(len(buckets)), buckets.hours)
+                yield Finding(
+                    namespace=None,
+                    name=name,
+                    object_kind="Node",
+                    team=None,
+                    evidence=waste.evidence(days),
+                    **waste.figures(buckets, self.window_from, self.inventory.nodes, self.pricing),
+                )
+
+    def _longest_notebook_runs(self, measured: dict[str, Holder]) -> dict[str, float]:
+        runs = {
+            hub: [
+                Timeline(self.snapshot.buckets, [t], self.settings.noise_floor).longest_run_hours()
+                for t in tracks
+            ]
+            for hub, tracks in self.snapshot.ended_notebooks.items()
+        }
+        for holder in measured.values():
+            if holder.workload.hub:
+                runs.setdefault(holder.workload.namespace, []).append(holder.usage.longest_run_hours)
+        return {hub: max(hours, default=0) for hub, hours in runs.items()}
+
+    def _unjudged(self, measured: dict[str, Holder]) -> Iterator[Unlisted]:
+        for workload in self.inventory.workloads.values():
+            if not workload.kept_by and (reason := self._doubt(workload, measured.get(workload.key))):
+                yield _unlisted(workload, reason)
+        for name, vacancy in self.snapshot.vacancies.items():
+            if np.isnan(vacancy.free_gpus).all():
+                yield _unlisted_node(self.inventory.nodes[name])
+
+    def _doubt(self, workload: Workload, holder: Holder | None) -> str | None:
+        if blind := [pod.node for pod in workload.pods if not pod.devices]:
+            return f"no GPU samples from {blind[0]} in the last 5 minutes"
+        if holder is None:
+            return "its GPUs have no history" if workload.key in self.snapshot.tracks else None
+        if not (holder.is_quiet or holder.is_underutilized or all(pod.exact for pod in workload.pods)):
+            return "DCGM does not say which of its node's GPUs it uses, and some of them work"
+        if not holder.is_quiet and self.inventory.at - holder.usage.quiet_since > (QUIET_HOURS + 1) * HOUR:
+            return f"only {duration(holder.usage.quiet_hours)} of its quiet time was observed"
+        if not holder.is_quiet and not holder.usage.longest_run_hours:
+            return f"observed for only {duration(holder.usage.quiet_hours)}"
+        return None
+
+    def _short_history(self, measured: dict[str, Holder]) -> Iterator[str]:
+        """A store that keeps less than the window answers without complaint, so the report must say."""
+        reach = max((holder.usage.history_hours for holder in measured.values()), default=0)
+        started = [pod.started for holder in measured.values() for pod in holder.workload.pods]
+        expected = min(self.settings.window, self.inventory.at - min(started, default=0)) / HOUR
+        if started and reach < expected - 1:
+            yield (
+                f"The metrics go back only {duration(reach)} of the {duration(self.settings.window / HOUR)} "
+                "asked for, so earlier waste is not counted."
+            )
+
+
+def _unlisted(workload: Workload, reason: str) -> Unlisted:
+    return Unlisted(
+        namespace=workload.namespace, name=workload.name, object_kind=workload.kind, reason=reason
+    )
+
+
+def _unlisted_node(node: Node) -> Unlisted:
+    reason = "it has free GPUs, but the metrics do not show since when"
+    return Unlisted(namespace=None, name=node.name, object_kind="Node", reason=reason)

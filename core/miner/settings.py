@@ -1,0 +1,46 @@
+"""The thresholds that findings are made by."""
+
+import re
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field
+
+from core.model.base import DAY, HOUR, SettingsGroup
+
+# No work for this long, all of it observed, is idle.
+QUIET_HOURS = 4
+# A pause shorter than this many times the longest earlier gap between bursts is part of a rhythm.
+RHYTHM_MARGIN = 1.5
+# Two weekly bursts fit, and so does Prometheus' default retention.
+LOOKBACK = 15 * DAY
+UNDERUTILIZED_MEAN = 0.20
+# A low mean over less than a day may only be the night.
+UNDERUTILIZED_HOURS = 24
+# Batch work under this mean, with a model in memory, is waiting for its input.
+STARVED_MEAN = 0.05
+# Over this share of a card's memory a workload cannot share it four ways.
+SMALL_MEMORY = 0.25
+SHARERS = 4
+# Less than a CUDA context takes, so no process is attached.
+NO_MEMORY_MIB = 64
+UNALLOCATED_HOURS = 1
+# Half busy over the last hours is plainly at work, and needs no history.
+PLAINLY_BUSY = 0.5
+
+UNITS = {"h": HOUR, "d": DAY, "w": 7 * DAY}
+
+
+def _seconds(text: object) -> int:
+    match = re.fullmatch(r"(\d{1,4}) ?([hdw])", str(text).strip().lower())
+    seconds = int(match[1]) * UNITS[match[2]] if match else 0
+    # Vacancies are read at five-minute steps, and a range query has 11,000 of them.
+    if not QUIET_HOURS * HOUR <= seconds <= 30 * DAY:
+        raise ValueError("give a length from 4h to 30d, such as 7d")
+    return seconds
+
+
+class MinerSettings(SettingsGroup):
+    window: Annotated[int, BeforeValidator(_seconds)] = Field(default="7d", validate_default=True)  # type: ignore[assignment]  # written as a person would
+    """How far back wasted hours are counted, from `4h` to `30d`."""
+    noise_floor: float = Field(default=0.0005, ge=0, lt=0.01)
+    """Peak activity, as a share of the GPU, up to which it did no work."""
