@@ -1,0 +1,1 @@
+"""Reads Prometheus and Kubernetes into a snapshot. Every label dialect ends here, and nothing is written."""

@@ -1,0 +1,1 @@
+"""What the GPUs did, from a Prometheus-compatible store."""

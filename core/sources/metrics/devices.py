@@ -1,0 +1,119 @@
+"""The short look: which GPUs report now, whom they name, and how busy their last hours were."""
+
+from dataclasses import dataclass, field
+
+from core.model.errors import GpuWasteError, UnavailableError
+from core.sources.metrics import dialect as names
+from core.sources.metrics.dialect import Dialect, Metric, Role, Signal
+from core.sources.metrics.prometheus import Labels, Prometheus, concurrently
+from core.sources.metrics.promql import batches, one_of
+
+RECENT = "4h"
+
+
+@dataclass
+class Device:
+    """A card or a MIG slice with a valid sample under five minutes old."""
+
+    id: str
+    model: str
+    profile: str
+    hosts: set[str] = field(default_factory=set)
+    """Names that may be its node's or its exporter's."""
+    holders: set[tuple[str, str]] = field(default_factory=set)
+    activity: float = 0
+    recent_mean: float = 0
+    memory_mib: float | None = None
+
+
+def read_devices(prometheus: Prometheus, dialect: Dialect, cluster_label: str, at: float) -> list[Device]:
+    devices = _reporting(prometheus, dialect, cluster_label, at)
+    if not devices:
+        raise UnavailableError(
+            f"Prometheus at {prometheus.address} has no DCGM sample from the 5 minutes before the scan, so nothing "
+            "can be judged. Check that dcgm-exporter runs and is scraped, and check --at and the selector setting."
+        )
+    for device, mean in _recent_means(prometheus, dialect, list(devices), at).items():
+        if device in devices:
+            devices[device].recent_mean = mean
+    used, free = (_latest(prometheus, dialect, dialect.signal(name), at) for name in ("used", "free"))
+    for device in devices.keys() & used.keys() & free.keys():
+        devices[device].memory_mib = used[device] + free[device]
+    return list(devices.values())
+
+
+def refuse_several_clusters(rows: list[Labels], cluster_label: str) -> None:
+    clusters = sorted({labels[cluster_label] for labels in rows if labels.get(cluster_label)})
+    if len(clusters) > 1:
+        raise GpuWasteError(
+            f"The metrics come from {len(clusters)} clusters ({', '.join(clusters[:5])}), which must not be mixed. "
+            f"""Pick one with --selector '{cluster_label}="{clusters[0]}"'."""
+        )
+
+
+def _reporting(prometheus: Prometheus, dialect: Dialect, cluster_label: str, at: float) -> dict[str, Device]:
+    described = (
+        *names.PROFILE_LABELS,
+        *names.MODEL_LABELS,
+        *names.HOST_LABELS,
+        *sum(names.HOLDER_LABELS, ()),
+    )
+    by = ",".join({*dialect.device_labels, *dialect.having(described), cluster_label})
+
+    def ask(pair: tuple[Signal, Metric]) -> list[tuple[Labels, float]]:
+        signal, metric = pair
+        rows = prometheus.instant(f"max by ({by}) ({metric.valid(prometheus.select(metric.name))})", at)
+        return [
+            (labels, value / metric.unit)
+            for labels, value in rows
+            if dialect.card(labels) and (signal.true_on_mig or not names.is_slice(dialect.device(labels)))
+        ]
+
+    asked = [(signal, metric) for signal in dialect.signals(Role.COMPUTE) for metric in signal.metrics]
+    rows = [row for answer in concurrently(ask, asked) for row in answer]
+    refuse_several_clusters([labels for labels, _ in rows], cluster_label)
+    devices: dict[str, Device] = {}
+    for labels, activity in rows:
+        key = dialect.device(labels)
+        if key not in devices:
+            devices[key] = Device(
+                key, names.first(labels, names.MODEL_LABELS), names.first(labels, names.PROFILE_LABELS)
+            )
+        device = devices[key]
+        device.hosts.update(labels[label] for label in names.HOST_LABELS if label in labels)
+        device.holders.update(filter(None, [names.holder(labels)]))
+        device.activity = max(device.activity, activity)
+    return devices
+
+
+def _recent_means(
+    prometheus: Prometheus, dialect: Dialect, devices: list[str], at: float
+) -> dict[str, float]:
+    """From the first signal that the store has. A wrong zero only costs a longer look at that GPU."""
+    signal, by = dialect.signals(Role.COMPUTE)[0], ",".join(dialect.device_labels)
+
+    def ask(cards: list[str]) -> dict[str, float]:
+        means = {}
+        for metric in signal.metrics:
+            valid = metric.valid(prometheus.select(metric.name, one_of(dialect.card_labels[0], cards)))
+            for labels, mean in prometheus.instant(
+                f"avg_over_time((max by ({by}) ({valid}))[{RECENT}:5m])", at
+            ):
+                means[dialect.device(labels)] = mean / metric.unit
+        return means
+
+    cards = sorted(set(map(names.card_of, devices)))
+    return {
+        device: mean for means in concurrently(ask, batches(cards, 4000)) for device, mean in means.items()
+    }
+
+
+def _latest(prometheus: Prometheus, dialect: Dialect, signal: Signal, at: float) -> dict[str, float]:
+    by = ",".join(dialect.device_labels)
+    return {
+        dialect.device(labels): value / metric.unit
+        for metric in signal.metrics
+        for labels, value in prometheus.instant(
+            f"max by ({by}) ({metric.valid(prometheus.select(metric.name))})", at
+        )
+    }

@@ -1,0 +1,169 @@
+"""The one way to the metrics store. An answer is whole or it is an error."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from typing import Any, TypeVar
+
+import requests
+from prometheus_api_client import PrometheusConnect
+from urllib3.util import Retry
+
+from core.model.errors import GpuWasteError, UnavailableError, root_cause
+from core.sources.settings import SourceSettings
+
+Labels = dict[str, str]
+Points = list[tuple[float, str]]
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# A default Prometheus runs 20 queries at once, and others need it too.
+CONCURRENCY = 4
+# A little over the server's own default limit, so that its message comes first.
+TIMEOUT = (5, 130)
+# Thanos and VictoriaMetrics answer in part unless told not to; other stores ignore these.
+WHOLE_ANSWERS = {"partial_response": "false", "deny_partial_response": "1"}
+SAMPLE_LIMITS = (
+    "too many samples",
+    "maxsamplesper",
+    "maximum number of",
+    "exceeded chunks",
+    "limit exceeded",
+)
+
+
+class TooManySamplesError(GpuWasteError):
+    """The same question may succeed when asked in parts."""
+
+
+class Prometheus:
+    def __init__(self, settings: SourceSettings) -> None:
+        if not (url := settings.prometheus):
+            raise GpuWasteError("No Prometheus is set. Pass --prometheus URL or set GPUWASTE_PROMETHEUS.")
+        path = (url.path or "").rstrip("/")
+        self.address = f"{url.scheme}://{url.host}:{url.port}{path}"  # without any password, for messages
+        self._selector = settings.selector
+        session = _session(settings)
+        session.hooks["response"].append(self._check)
+        retry = Retry(2, backoff_factor=0.3, status_forcelist=(429, 502, 504), raise_on_status=False)
+        self._client = PrometheusConnect(str(url).rstrip("/"), session=session, retry=retry, timeout=TIMEOUT)
+
+    def select(self, metric: str, *matchers: str) -> str:
+        """Every selector is made here, so none can miss the setting that picks the cluster."""
+        inner = ",".join(filter(None, [*matchers, self._selector]))
+        return f"{metric}{{{inner}}}" if inner else metric
+
+    def instant(self, query: str, at: float) -> list[tuple[Labels, float]]:
+        with self._own_errors():
+            rows = self._client.custom_query(query, {"time": at, **WHOLE_ANSWERS})
+            return [(row["metric"], float(row["value"][1])) for row in rows]
+
+    def range(self, query: str, start: float, end: float, step: int) -> list[tuple[Labels, Points]]:
+        """A series may come in several parts."""
+        try:
+            with self._own_errors():
+                rows = self._client.custom_query_range(
+                    query, _time(start), _time(end), f"{step}s", WHOLE_ANSWERS
+                )
+                return [(row["metric"], row["values"]) for row in rows]
+        except TooManySamplesError:
+            if start + step > end:
+                raise
+            middle = start + (end - start) // step // 2 * step
+            return self.range(query, start, middle, step) + self.range(query, middle + step, end, step)
+
+    def series(self, selector: str, start: float, end: float) -> list[Labels]:
+        with self._own_errors():
+            return list(
+                self._client.get_series(_time(start), _time(end), {"match[]": selector, **WHOLE_ANSWERS})
+            )
+
+    def label_values(self, label: str, selectors: list[str], start: float, end: float) -> set[str]:
+        with self._own_errors():
+            return set(self._client.get_label_values(label, _lookup(selectors, start, end)) or ())
+
+    def label_names(self, selectors: list[str], start: float, end: float) -> set[str]:
+        with self._own_errors():
+            return set(self._client.get_label_names(_lookup(selectors, start, end)) or ())
+
+    @contextmanager
+    def _own_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (requests.JSONDecodeError, KeyError, TypeError):
+            raise GpuWasteError(
+                f"{self.address} does not answer like Prometheus. Check --prometheus and its path prefix."
+            ) from None
+        except requests.exceptions.SSLError as error:
+            raise GpuWasteError(
+                f"TLS with {self.address} failed ({root_cause(error)}). "
+                "Check prometheus_ca_file, and prometheus_cert_file if it wants a client certificate."
+            ) from None
+        except requests.RequestException as error:
+            raise UnavailableError(
+                f"Cannot reach Prometheus at {self.address} ({root_cause(error)}). "
+                "Check --prometheus, and any port-forward."
+            ) from None
+
+    def _check(self, response: requests.Response, **_: object) -> None:
+        """The client drops warnings and the server's own words, so both are read here."""
+        if not response.ok:
+            raise self._refusal(response)
+        if b'"warnings"' in response.content or b'"isPartial"' in response.content:
+            body = response.json()
+            # Prometheus 3 also warns about the query itself, which loses no data.
+            warnings = [text for text in body.get("warnings") or () if not text.startswith("PromQL ")]
+            if warnings or body.get("isPartial"):
+                raise UnavailableError(
+                    f"{self.address} gave a partial answer ({next(iter(warnings), 'a storage node is missing')}). "
+                    "Missing samples could hide work, so nothing was judged. Scan again when it is whole."
+                )
+
+    def _refusal(self, response: requests.Response) -> GpuWasteError:
+        status = response.status_code
+        is_json = "json" in response.headers.get("Content-Type", "")
+        said = " ".join(
+            str(response.json().get("error") or response.reason if is_json else response.reason).split()
+        )
+        cause = f"Prometheus at {self.address} answered {status} ({said[-300:]})."
+        if status in (401, 403):
+            return GpuWasteError(
+                f"{cause} Set GPUWASTE_PROMETHEUS_TOKEN, or prometheus_user and prometheus_password; "
+                "a tenant goes in prometheus_headers."
+            )
+        if any(sign in said.lower() for sign in SAMPLE_LIMITS):
+            return TooManySamplesError(f"{cause} Raise its limit on samples per query.")
+        if status == 429 or status >= 500:
+            return UnavailableError(f"{cause} Check that it is healthy, and scan again.")
+        return GpuWasteError(f"{cause} Check --prometheus, its path prefix and the selector setting.")
+
+
+def concurrently(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Results in order. The first failure cancels what has not started."""
+    with ThreadPoolExecutor(CONCURRENCY) as pool:
+        yield from pool.map(work, items)
+
+
+def _session(settings: SourceSettings) -> requests.Session:
+    session = requests.Session()
+    session.headers.update(
+        {name: value.get_secret_value() for name, value in settings.prometheus_headers.items()}
+    )
+    if settings.prometheus_token:
+        session.headers["Authorization"] = f"Bearer {settings.prometheus_token.get_secret_value()}"
+    if settings.prometheus_user:
+        session.auth = (settings.prometheus_user, settings.prometheus_password.get_secret_value())
+    if settings.prometheus_ca_file:
+        session.verify = str(settings.prometheus_ca_file)
+    if cert := settings.prometheus_cert_file:
+        session.cert = (str(cert), str(settings.prometheus_key_file or cert))
+    return session
+
+
+def _time(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)
+
+
+def _lookup(selectors: list[str], start: float, end: float) -> dict[str, Any]:
+    return {"match[]": selectors, "start": start, "end": end, **WHOLE_ANSWERS}

@@ -1,0 +1,121 @@
+"""Reads objects from the API server. What it may not read becomes "unknown" and a note, never "absent"."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from core.sources.metrics.dialect import EXPORTER_POD
+from core.sources.objects import manifests
+from core.sources.objects.api_server import ApiServer, ForbiddenError, Json
+from core.sources.objects.types import Meta, Objects, RawPod, Ref
+
+REQUIRED = ("/api/v1/nodes", "/api/v1/pods", "/api/v1/namespaces")
+UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
+
+
+def read_objects(api: ApiServer) -> Objects:
+    return _Reader(api).read()
+
+
+@dataclass
+class _Reader:
+    api: ApiServer
+    notes: list[str] = field(default_factory=list)
+
+    def read(self) -> Objects:
+        pods, exporter_nodes = [], {}
+        for item in self.api.list("/api/v1/pods", fields=UNFINISHED):
+            if re.fullmatch(EXPORTER_POD, name := item["metadata"]["name"]):
+                exporter_nodes[name] = item["spec"].get("nodeName", "")
+            if pod := manifests.gpu_pod(item, self._claims if item["spec"].get("resourceClaims") else {}):
+                pods.append(pod)
+        queued = self._optional("kueue.x-k8s.io", "workloads", "jobs queued in Kueue are not shown")
+        pods += [pod for item in queued or () for pod in manifests.queued_pods(item)]
+        budgets = self._optional("policy", "poddisruptionbudgets", "no service is scaled to zero")
+        scalers = self._optional(
+            "autoscaling", "horizontalpodautoscalers", "KEDA's targets are not recognised"
+        )
+        return Objects(
+            from_api=True,
+            nodes={item["metadata"]["name"]: manifests.node(item) for item in self.api.list("/api/v1/nodes")},
+            pods=pods,
+            namespaces={
+                i["metadata"]["name"]: manifests.meta(i) for i in self.api.list("/api/v1/namespaces")
+            },
+            owners=self._owners(pods),
+            exporter_nodes=exporter_nodes,
+            budgets=None if budgets is None else [manifests.budget(item) for item in budgets],
+            keda_targets=set(filter(None, map(manifests.keda_target, scalers or ()))),
+            has_kueue="kueue.x-k8s.io" in self._versions,
+            notes=self.notes,
+        )
+
+    @cached_property
+    def _versions(self) -> dict[str, str]:
+        return self.api.preferred_versions()
+
+    @cached_property
+    def _claims(self) -> dict[tuple[str, str], float] | None:
+        items = self._optional("resource.k8s.io", "resourceclaims", "only DCGM tells which pods claim GPUs")
+        return (
+            None
+            if items is None
+            else {manifests.identity(item): manifests.claimed_cards(item) for item in items}
+        )
+
+    def _optional(self, group: str, resource: str, loss: str) -> list[Json] | None:
+        try:
+            return (
+                list(self.api.list(f"/apis/{self._versions[group]}/{resource}"))
+                if group in self._versions
+                else []
+            )
+        except ForbiddenError:
+            self.notes.append(f"This account may not list {resource}.{group}, so {loss}.")
+            return None
+
+    def _owners(self, pods: list[RawPod]) -> dict[tuple[str, str, str], Meta]:
+        """Climbs a level at a time, with one paged listing for each kind on that level."""
+        owners: dict[tuple[str, str, str], Meta] = {}
+        level = {(pod.namespace, pod.meta.owner) for pod in pods if pod.meta.owner}
+        while level:
+            by_kind: dict[tuple[str, str], set[tuple[str, str]]] = defaultdict(set)
+            for namespace, ref in level:
+                by_kind[ref.api_version or "", ref.kind].add((namespace, ref.name))
+            found = {
+                (namespace, kind, name): meta
+                for (api_version, kind), names in by_kind.items()
+                for (namespace, name), meta in self._of_kind(api_version, kind, names).items()
+            }
+            owners |= found
+            level = set(_unread_parents(found, owners))
+        return owners
+
+    def _of_kind(
+        self, api_version: str, kind: str, names: set[tuple[str, str]]
+    ) -> dict[tuple[str, str], Meta]:
+        """An owner that was deleted has no annotations; one that may not be read has unknown ones."""
+        try:
+            path = self.api.path_of(api_version, kind)
+            # Only a StatefulSet's spec matters, for what becomes of its volumes.
+            items = self.api.list(path, metadata_only=kind != "StatefulSet") if path else ()
+            found = {
+                key: manifests.meta(item) for item in items if (key := manifests.identity(item)) in names
+            }
+        except ForbiddenError:
+            self.notes.append(
+                f"This account may not list {kind} objects ({api_version}), so keep annotations on them are "
+                "invisible and nothing is proposed for their pods."
+            )
+            return {name: Meta() for name in names}
+        return {name: found.get(name) or manifests.meta({"metadata": {}}) for name in names}
+
+
+def _unread_parents(
+    found: dict[tuple[str, str, str], Meta], known: dict[tuple[str, str, str], Meta]
+) -> Iterator[tuple[str, Ref]]:
+    for (namespace, _, _), meta in found.items():
+        if meta.owner and (namespace, meta.owner.kind, meta.owner.name) not in known:
+            yield namespace, meta.owner

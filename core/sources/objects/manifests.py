@@ -1,0 +1,166 @@
+"""What we need from each kind of object, as the API server serialises it."""
+
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+
+from kubernetes.utils import parse_quantity
+
+from core.sources.objects.api_server import Json
+from core.sources.objects.types import (
+    Budget,
+    Meta,
+    RawNode,
+    RawPod,
+    Ref,
+    Tags,
+    effective_requests,
+    is_gpu,
+    snake,
+)
+
+DRA_DRIVER = "gpu.nvidia.com"
+# Often as large as the object itself, and never read.
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+
+
+def identity(item: Json) -> tuple[str, str]:
+    return item["metadata"].get("namespace", ""), item["metadata"]["name"]
+
+
+def meta(item: Json) -> Meta:
+    metadata = item["metadata"]
+    owner = next((ref for ref in metadata.get("ownerReferences") or () if ref.get("controller")), None)
+    retention = item.get("spec", {}).get("persistentVolumeClaimRetentionPolicy") or {}
+    return Meta(
+        labels=Tags(metadata.get("labels")),
+        annotations=Tags({k: v for k, v in (metadata.get("annotations") or {}).items() if k != LAST_APPLIED}),
+        owner=owner and Ref(owner["kind"], owner["name"], owner["apiVersion"]),
+        deletes_volumes=retention.get("whenScaled") == "Delete",
+    )
+
+
+def node(item: Json) -> RawNode:
+    return RawNode(Tags(item["metadata"].get("labels")), _gpus(item["status"].get("allocatable")))
+
+
+def gpu_pod(item: Json, claims: Mapping[tuple[str, str], float] | None) -> RawPod | None:
+    spec, status, (namespace, name) = item["spec"], item["status"], identity(item)
+    requests = _requests(spec)
+    claimed = (
+        None if claims is None else sum(claims.get((namespace, claim), 0) for claim in _claim_names(item))
+    )
+    if not requests and claimed == 0:
+        return None
+    # A pod holds its GPUs from scheduling, and waits from its creation or first failure to be scheduled.
+    scheduled = [
+        c.get("lastTransitionTime") for c in status.get("conditions") or () if c["type"] == "PodScheduled"
+    ]
+    created = item["metadata"]["creationTimestamp"]
+    times = [*scheduled, status.get("startTime"), None if spec.get("nodeName") else created]
+    return RawPod(
+        namespace=namespace,
+        name=name,
+        uid=item["metadata"]["uid"],
+        meta=meta(item),
+        node=spec.get("nodeName"),
+        since=min(map(_seconds, filter(None, times)), default=_seconds(created)),
+        requests=requests,
+        claimed=claimed,
+        node_selector=Tags(spec.get("nodeSelector")),
+    )
+
+
+def queued_pods(item: Json) -> Iterator[RawPod]:
+    """A job that Kueue holds back has no pods yet, only this Workload."""
+    conditions = (item.get("status") or {}).get("conditions") or ()
+    true = {c["type"]: c.get("lastTransitionTime") for c in conditions if c["status"] == "True"}
+    owners = {ref["kind"] for ref in item["metadata"].get("ownerReferences") or ()}
+    # Queued pods exist, behind a scheduling gate, and are counted as pods.
+    if true.keys() & {"Admitted", "Finished"} or item["spec"].get("active") is False or "Pod" in owners:
+        return
+    earliest = min(
+        filter(
+            None, [item["metadata"]["creationTimestamp"], *(c.get("lastTransitionTime") for c in conditions)]
+        )
+    )
+    for pod_set in item["spec"].get("podSets") or ():
+        spec = pod_set["template"]["spec"]
+        if requests := _requests(spec):
+            yield RawPod(
+                *identity(item),
+                uid=item["metadata"]["uid"],
+                meta=meta(item),
+                node=None,
+                since=_seconds(true.get("Requeued") or earliest),
+                requests=requests,
+                node_selector=Tags(spec.get("nodeSelector")),
+                count=pod_set.get("count", 1),
+                queue=item["spec"].get("queueName") or "default",
+            )
+
+
+def claimed_cards(claim: Json) -> float:
+    """For each pod that the claim is reserved for; before allocation, what it asks for."""
+    status = claim.get("status") or {}
+    if allocation := status.get("allocation"):
+        results = (allocation.get("devices") or {}).get("results") or ()
+        return sum(r["driver"] == DRA_DRIVER for r in results) / max(1, len(status.get("reservedFor") or ()))
+    asked = [
+        request.get("exactly") or request
+        for request in claim["spec"].get("devices", {}).get("requests") or ()
+    ]
+    return float(sum(r.get("count", 1) for r in asked if r.get("deviceClassName") == DRA_DRIVER))
+
+
+def budget(item: Json) -> Budget:
+    selector = item.get("spec", {}).get("selector")
+
+    def selects(labels: Tags) -> bool:
+        return (
+            selector is not None
+            and labels.includes(Tags(selector.get("matchLabels")))
+            and all(_meets(labels, term) for term in selector.get("matchExpressions") or ())
+        )
+
+    return Budget(*identity(item), selects)
+
+
+def keda_target(autoscaler: Json) -> tuple[str, str, str] | None:
+    owner, target = meta(autoscaler).owner, autoscaler["spec"]["scaleTargetRef"]
+    return (
+        (identity(autoscaler)[0], target["kind"], target["name"])
+        if owner and owner.kind == "ScaledObject"
+        else None
+    )
+
+
+def _meets(labels: Tags, term: Json) -> bool:
+    value = labels.get(term["key"])
+    found = value is not None if term["operator"].endswith(("Exists", "Exist")) else value in term["values"]
+    return found == (term["operator"] in ("In", "Exists"))
+
+
+def _requests(spec: Json) -> dict[str, float]:
+    def of(container: Json) -> dict[str, float]:
+        resources = container.get("resources") or {}
+        return _gpus(resources.get("limits")) | _gpus(resources.get("requests"))
+
+    init = [(of(c), c.get("restartPolicy") == "Always") for c in spec.get("initContainers") or ()]
+    return effective_requests(map(of, spec.get("containers") or ()), init)
+
+
+def _gpus(resources: Json | None) -> dict[str, float]:
+    amounts = {snake(k): float(parse_quantity(v)) for k, v in (resources or {}).items() if is_gpu(snake(k))}
+    return {resource: amount for resource, amount in amounts.items() if amount}
+
+
+def _claim_names(pod: Json) -> set[str]:
+    entries = [
+        *(pod["spec"].get("resourceClaims") or ()),
+        *(pod["status"].get("resourceClaimStatuses") or ()),
+    ]
+    return {entry["resourceClaimName"] for entry in entries if entry.get("resourceClaimName")}
+
+
+def _seconds(stamp: str) -> float:
+    return datetime.fromisoformat(stamp).timestamp()

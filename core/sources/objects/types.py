@@ -1,0 +1,116 @@
+"""Kubernetes objects, cut down to what matters, in one shape whichever way they were read."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import NamedTuple
+
+KEEP = "gpu-waste/keep"
+HUB_POD_PREFIX = "jupyter-"
+# Resource names as kube-state-metrics spells them: whole, time-sliced and MIG.
+GPU_RESOURCE = "nvidia_com_(gpu|gpu_shared|mig_[0-9].*)"
+
+
+@lru_cache(maxsize=4096)
+def snake(key: str) -> str:
+    return re.sub(r"[^a-z0-9_]", "_", re.sub(r"([a-z0-9])([A-Z])", r"\1_\2", key).lower())
+
+
+class Tags:
+    """Labels or annotations. Keys are kept as kube-state-metrics spells them, and found by either spelling."""
+
+    def __init__(self, tags: Mapping[str, str] | None = None) -> None:
+        self.by_key = {snake(key): value for key, value in (tags or {}).items()}
+
+    def get(self, *keys: str) -> str | None:
+        return next((self.by_key[snake(key)] for key in keys if snake(key) in self.by_key), None)
+
+    def includes(self, other: "Tags") -> bool:
+        return other.by_key.items() <= self.by_key.items()
+
+
+class Ref(NamedTuple):
+    kind: str
+    name: str
+    api_version: str | None = None
+    """Unknown to kube-state-metrics."""
+
+
+@dataclass
+class Meta:
+    labels: Tags = field(default_factory=Tags)
+    annotations: Tags | None = None
+    """None when they cannot be seen, which is not the same as having none."""
+    owner: Ref | None = None
+    deletes_volumes: bool = False
+
+
+@dataclass
+class RawPod:
+    """A GPU pod that holds or waits, or the pods of a queued Kueue workload."""
+
+    namespace: str
+    name: str
+    uid: str
+    meta: Meta
+    node: str | None
+    since: float
+    requests: dict[str, float]
+    claimed: float | None = 0
+    """Cards claimed through DRA; None if it has claims that could not be read."""
+    node_selector: Tags = field(default_factory=Tags)
+    count: int = 1
+    queue: str | None = None
+
+
+@dataclass
+class RawNode:
+    labels: Tags = field(default_factory=Tags)
+    offered: dict[str, float] = field(default_factory=dict)
+
+
+class Budget(NamedTuple):
+    namespace: str
+    name: str
+    selects: Callable[[Tags], bool]
+
+
+@dataclass
+class Objects:
+    from_api: bool
+    nodes: dict[str, RawNode]
+    pods: list[RawPod]
+    namespaces: dict[str, Meta]
+    owners: dict[tuple[str, str, str], Meta]
+    """By namespace, kind and name."""
+    exporter_nodes: dict[str, str]
+    """The node of each pod that may be a dcgm-exporter."""
+    budgets: list[Budget] | None
+    """None when they cannot be seen."""
+    keda_targets: set[tuple[str, str, str]]
+    has_kueue: bool
+    keep_visible: bool = True
+    notes: list[str] = field(default_factory=list)
+
+
+def is_gpu(resource: str) -> bool:
+    return re.fullmatch(GPU_RESOURCE, resource) is not None
+
+
+def effective_requests(
+    running: Iterable[Mapping[str, float]], init: Iterable[tuple[Mapping[str, float], bool]]
+) -> dict[str, float]:
+    """The larger of containers plus sidecars, and the peak while init containers run one by one.
+
+    `init` holds each init container's requests, in order, and whether it is a sidecar.
+    """
+    running, init = list(running), list(init)
+    totals = {}
+    for resource in {name for requests in [*running, *(r for r, _ in init)] for name in requests}:
+        sidecars = peak = 0.0
+        for requests, is_sidecar in init:
+            peak = max(peak, sidecars + requests.get(resource, 0))
+            sidecars += requests.get(resource, 0) if is_sidecar else 0
+        totals[resource] = max(peak, sidecars + sum(requests.get(resource, 0) for requests in running))
+    return {resource: amount for resource, amount in totals.items() if amount}

@@ -1,0 +1,62 @@
+"""Where the cluster is read from, and which of its labels mean what."""
+
+import re
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator, FilePath, HttpUrl, SecretStr
+
+from core.model.base import SettingsGroup
+
+LABEL = r"[a-zA-Z_]\w*"
+MATCHER = rf"""\s*{LABEL}\s*(=|!=|=~|!~)\s*("([^"\\]|\\.)*"|'([^'\\]|\\.)*')\s*"""
+
+
+def _matchers(text: str) -> str:
+    inner = text.removeprefix("{").removesuffix("}").rstrip(", ")
+    if inner and not re.fullmatch(rf"{MATCHER}(,{MATCHER})*", inner):
+        raise ValueError('give label matchers, such as cluster="prod"')
+    return inner
+
+
+def _label_name(text: str) -> str:
+    if not re.fullmatch(LABEL, text):
+        raise ValueError("give a Prometheus label name, such as cluster")
+    return text
+
+
+class SourceSettings(SettingsGroup):
+    prometheus: HttpUrl | None = None
+    """The query address of Prometheus, Thanos, Mimir or VictoriaMetrics, with any path prefix."""
+    prometheus_token: SecretStr | None = None
+    """A bearer token."""
+    prometheus_user: str | None = None
+    """The user for basic authentication."""
+    prometheus_password: SecretStr = SecretStr("")
+    """The password for basic authentication."""
+    prometheus_headers: dict[str, SecretStr] = {}
+    """More headers, such as `X-Scope-OrgID` or `THANOS-TENANT` for the tenant."""
+    prometheus_ca_file: FilePath | None = None
+    """The certificate authority to trust."""
+    prometheus_cert_file: FilePath | None = None
+    """A client certificate, for mutual TLS."""
+    prometheus_key_file: FilePath | None = None
+    """Its key, unless the certificate file holds it."""
+    selector: Annotated[str, AfterValidator(_matchers)] = ""
+    """Label matchers that pick one cluster out of a shared store, such as `cluster="prod"`."""
+    cluster_label: Annotated[str, AfterValidator(_label_name)] = "cluster"
+    """The label that tells clusters apart. Data with several values of it is refused."""
+    kubeconfig: Path | None = None
+    """A kubeconfig file, or `none` to use kube-state-metrics alone. Unset, it is found as kubectl does."""
+    keep_annotation_exported: bool = False
+    """Without API access: trust that kube-state-metrics exports `gpu-waste/keep`, though nothing has it yet."""
+    team_label: str = "team"
+    """The label on a namespace or pod that names its team."""
+    channel_label: str = "gpu-waste/slack-channel"
+    """The label on a namespace that names its team's Slack channel."""
+    pool_label: str | None = None
+    """The node label that names the pool, if it is none of the usual ones."""
+    team_channels: dict[str, str] = {}
+    """Slack channel by team. Wins over the namespace's label."""
+    user_teams: dict[str, str] = {}
+    """Team by notebook user, for a shared hub."""

@@ -1,0 +1,116 @@
+"""The two reads of a scan: the inventory with the last hours, then the history that the miner asks for."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+from core.model.base import DAY
+from core.model.cluster import Category, Inventory
+from core.model.history import Buckets, Needs, Snapshot, Throughput, Vacancy
+from core.model.proposals import fingerprint
+from core.sources.attribution import hardware_by_node
+from core.sources.inventory import Census
+from core.sources.metrics import neighbours, vacancies
+from core.sources.metrics.activity import ActivityReader
+from core.sources.metrics.bucketed import BucketReader, Cache
+from core.sources.metrics.devices import read_devices
+from core.sources.metrics.dialect import Dialect
+from core.sources.metrics.past_pods import PastPods
+from core.sources.metrics.prometheus import Prometheus
+from core.sources.metrics.scopes import Cards, PodNames
+from core.sources.metrics.tracks import TrackReader
+from core.sources.objects.types import Objects
+from core.sources.settings import SourceSettings
+
+Progress = Callable[[str, int, int], None]
+"""Told the step's name, and how much of how much of it is done."""
+
+# Raise it when the queries or the layout of cached buckets change; old entries then just expire.
+CACHE_FORMAT = 1
+# No scan looks further back than this.
+LONGEST_WINDOW = 30 * DAY
+
+
+@dataclass(frozen=True)
+class Source:
+    prometheus: Prometheus
+    read_objects: Callable[[float], Objects]
+    settings: SourceSettings
+
+    def look(self, at: float) -> "Look":
+        dialect = Dialect.discover(self.prometheus, at - LONGEST_WINDOW, at)
+        devices = read_devices(self.prometheus, dialect, self.settings.cluster_label, at)
+        objects = self.read_objects(at)
+        rates = neighbours.opencost_rates(self.prometheus, at)
+        return Look(
+            self.prometheus,
+            dialect,
+            Census(objects, hardware_by_node(objects, devices), rates, self.settings, at),
+        )
+
+
+@dataclass(frozen=True)
+class Look:
+    """The cluster at one time, from which any of its history can be read."""
+
+    prometheus: Prometheus
+    dialect: Dialect
+    census: Census
+
+    @cached_property
+    def inventory(self) -> Inventory:
+        return self.census.inventory()
+
+    def snapshot(self, needs: Needs, cache: Cache | None, progress: Progress) -> Snapshot:
+        at, workloads = self.inventory.at, [self.inventory.workloads[key] for key in sorted(needs.workloads)]
+        buckets = Buckets.between(needs.lookback_from, at)
+        by_card, by_name = (
+            ActivityReader(self.prometheus, self.dialect, scope, buckets, needs.noise_floor)
+            for scope in (Cards(self.dialect), PodNames(self.dialect))
+        )
+        reader = BucketReader(
+            buckets, cache, self._cache_prefix(needs), partial(progress, "Reading GPU history")
+        )
+        tracks = TrackReader(self.inventory, reader, by_card, by_name)
+        past = PastPods(self.prometheus, self.dialect, needs.lookback_from, at)
+        # Each run of a CronJob has its own Job, so only the present run's retries are found.
+        families = {w.key: self.census.family(w.key) for w in workloads if w.kind != "Pod"}
+        return Snapshot(
+            inventory=self.inventory,
+            buckets=buckets,
+            tracks=tracks.of_workloads(workloads, past.of_workloads(families)),
+            ended_notebooks=tracks.of_hubs(past.of_hubs(sorted(needs.hubs))),
+            vacancies=self._vacancies(needs, cache, progress),
+            throughput=self._throughput(needs),
+        )
+
+    def _vacancies(self, needs: Needs, cache: Cache | None, progress: Progress) -> dict[str, Vacancy]:
+        buckets = Buckets.between(needs.window_from, self.inventory.at, vacancies.STEP)
+        reader = BucketReader(
+            buckets, cache, self._cache_prefix(needs), partial(progress, "Reading free GPUs")
+        )
+        running = frozenset(pod.name for pod in self.census.objects.pods)
+        nodes = {name: self.census.hardware[name] for name in sorted(needs.nodes)}
+        return (
+            vacancies.VacancyReader(self.prometheus, self.dialect, reader, running).read(nodes)
+            if nodes
+            else {}
+        )
+
+    def _throughput(self, needs: Needs) -> dict[str, Throughput]:
+        if neighbours.TOKENS not in self.dialect.metric_names:
+            return {}
+        workloads = (self.inventory.workloads[key] for key in needs.workloads)
+        services = [w for w in workloads if w.category is Category.SERVICE and len(w.pods) > 1]
+        return dict(neighbours.throughputs(self.prometheus, services, needs.window_from, self.inventory.at))
+
+    def _cache_prefix(self, needs: Needs) -> str:
+        """Whatever decides which samples an answer came from: store, tenant and selector."""
+        settings = self.census.settings
+        secrets = [*settings.prometheus_headers.values(), *filter(None, [settings.prometheus_token])]
+        tenant = [
+            settings.prometheus_user,
+            settings.prometheus_cert_file,
+            [s.get_secret_value() for s in secrets],
+        ]
+        return fingerprint(CACHE_FORMAT, settings.prometheus, tenant, settings.selector, needs.noise_floor)
