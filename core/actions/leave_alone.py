@@ -1,0 +1,43 @@
+"""Change nothing, and tell the team what it can do itself."""
+
+from collections.abc import Sequence
+
+from core.actions.action import Action
+from core.actions.sharing import pool_of
+from core.model.cluster import Workload
+from core.model.findings import LEAVE_ALONE, Finding, Kind, Subject, Survey
+from core.model.proposals import Advice, Remedy
+
+WORDING = {
+    Kind.IDLE: ("{} is idle", "If nobody needs it, stop it."),
+    Kind.STALLED: ("{} looks stalled", "Check its logs. gpuwaste never stops a job."),
+    Kind.OVERSIZED: ("{} has spare GPUs", "If they are not standbys, ask for fewer."),
+    Kind.UNDERUTILIZED: ("{} is lightly used", "A smaller or shared GPU, or fewer replicas, would do."),
+    Kind.UNALLOCATED: (
+        "{} has GPUs that nobody requests",
+        "Pack its pods onto fewer nodes, or use smaller ones.",
+    ),
+    Kind.PENDING: ("{} is waiting for GPUs", "Free some, or let its pool grow."),
+}
+
+
+class LeaveAlone(Action):
+    name = LEAVE_ALONE
+
+    def answers(self, finding: Finding, workload: Workload | None) -> bool:
+        return True
+
+    def target(self, finding: Finding, survey: Survey) -> Subject:
+        return pool_of(finding) if finding.kind is Kind.UNALLOCATED else super().target(finding, survey)
+
+    def stake(self, remedy: Remedy) -> float:
+        """A stalled job's team is told at once, not when the waste has had time to add up."""
+        return sum(
+            max(f.weekly_cost_usd, f.weekly_rate_usd * (f.kind is Kind.STALLED)) for f in remedy.findings
+        )
+
+    def advise(self, target: Subject, findings: Sequence[Finding], survey: Survey) -> Advice:
+        title, how = WORDING[findings[0].kind]
+        reasons = list(findings[0].refused_actions.values())
+        because = (f"Nothing is proposed, because {reasons[-1]}.",) if reasons else ()
+        return Advice(title=title.format(target.name), how=how, risks=because)

@@ -1,0 +1,64 @@
+"""What the two ways to share a pool's cards have in common: every workload there must be small."""
+
+from core.actions.action import Action
+from core.model.cluster import Category, Workload
+from core.model.findings import Finding, Kind, Subject, Survey
+from core.model.words import percent
+
+# Four workloads under these limits fit one card.
+SHARERS = 4
+MEAN_LIMIT = 0.20
+MEMORY_LIMIT = 0.25
+
+
+class SharePool(Action):
+    def answers(self, finding: Finding, workload: Workload | None) -> bool:
+        return finding.kind is Kind.UNDERUTILIZED
+
+    def target(self, finding: Finding, survey: Survey) -> Subject:
+        return pool_of(finding)
+
+    def reach(self, target: Subject, survey: Survey) -> list[Workload]:
+        nodes = survey.inventory.nodes
+        return [
+            workload
+            for workload in survey.inventory.workloads.values()
+            if any(nodes[pod.node].pool == target.name for pod in workload.pods)
+            or any(waiter.pool == target.name for waiter in workload.waiters)
+        ]
+
+    def refusal(self, target: Subject, survey: Survey) -> str | None:
+        workloads = self.reach(target, survey)
+        for workload in workloads:
+            if objection := _objection(workload, survey):
+                return f"{workload.namespace}/{workload.name} {objection}"
+        if sum(len(workload.pods) for workload in workloads) < 2:
+            return "nothing else in the pool could share its card"
+        return None
+
+
+def pool_of(finding: Finding) -> Subject:
+    return Subject(namespace=None, name=finding.node_pool or "", object_kind="NodePool")
+
+
+def _objection(workload: Workload, survey: Survey) -> str | None:
+    usage = survey.usage.get(workload.key)
+    if workload.kept_by or workload.keep_unknown:
+        return "is kept, or may be"
+    if workload.category not in (Category.SERVICE, Category.NOTEBOOK):
+        return "is neither a service nor a notebook"
+    if any(pod.units > 1 for pod in workload.pods) or any(
+        waiter.gpus_each > 1 for waiter in workload.waiters
+    ):
+        return "takes more than one GPU"
+    if any(pod.shared for pod in workload.pods):
+        return "shares a card already"
+    if not workload.pods:
+        return None  # it waits for one GPU, which sharing would give it
+    if usage is None or usage.memory_peak_share is None:
+        return "is busy, or could not be measured"
+    if usage.mean >= MEAN_LIMIT:
+        return f"averages {percent(usage.mean)}"
+    if usage.memory_peak_share >= MEMORY_LIMIT:
+        return f"peaks at {percent(usage.memory_peak_share)} of a card's memory"
+    return None

@@ -1,0 +1,37 @@
+"""Gives each finding its allowed actions, and the reason against each of the others."""
+
+from collections.abc import Iterator
+
+from core.actions import ACTIONS
+from core.model.cluster import Category, Workload
+from core.model.findings import LEAVE_ALONE, Finding, Survey
+
+
+def guard(survey: Survey) -> Iterator[Finding]:
+    verdicts: dict[tuple[str, str], str | None] = {}  # a pool is judged once, not once per finding
+    for finding in survey.findings:
+        workload = survey.inventory.workloads.get(finding.key)
+        allowed, refused = [], {}
+        for name, action in ACTIONS.items():
+            if not action.answers(finding, workload):
+                continue
+            target = action.target(finding, survey)
+            if (name, target.key) not in verdicts:
+                verdicts[name, target.key] = action.refusal(target, survey)
+            hands_off = _hands_off(workload, survey) if name != LEAVE_ALONE else None
+            if reason := hands_off or verdicts[name, target.key]:
+                refused[name] = reason
+            else:
+                allowed.append(name)
+        yield finding.model_copy(update={"allowed_actions": tuple(allowed), "refused_actions": refused})
+
+
+def _hands_off(workload: Workload | None, survey: Survey) -> str | None:
+    """What rules out every action at once."""
+    if not survey.inventory.keep_visible or (workload and workload.keep_unknown):
+        return "a gpu-waste/keep annotation would be invisible here"
+    if workload and workload.kept_by:
+        return "it is kept"
+    if workload and workload.category is Category.OTHER:
+        return f"a {workload.kind} is not a kind of workload that gpuwaste knows how to change"
+    return None
