@@ -1,0 +1,1 @@
+"""From a remedy to changed lines in a repository, or to a refusal with advice. Nothing dumps YAML."""

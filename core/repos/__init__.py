@@ -1,0 +1,1 @@
+"""Reads a repository into files, and opens pull requests. It never merges, and never writes to the base."""
