@@ -1,0 +1,1 @@
+"""What must outlive the process, in Redis: offers, decisions, messages, the work stream and a cache."""

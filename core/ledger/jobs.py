@@ -1,0 +1,51 @@
+"""What travels on the work stream. These are stored too, under the same promise as the records."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import Field, TypeAdapter
+
+from core.ledger.records import Record
+
+
+class Scan(Record):
+    job: Literal["scan"] = "scan"
+
+
+class Click(Record):
+    job: Literal["click"] = "click"
+    button: str
+    value: str
+    """A proposal's id and revision, or for Undo a decision's id."""
+    user: str
+    user_name: str
+    channel: str
+    at: datetime
+
+
+class OpenPull(Record):
+    job: Literal["open_pull"] = "open_pull"
+    proposal: str
+
+
+class ShowCard(Record):
+    job: Literal["show_card"] = "show_card"
+    card: str
+
+
+class TellOwner(Record):
+    job: Literal["tell_owner"] = "tell_owner"
+    workload: str
+
+
+class Reply(Record):
+    """A word to one person, in the channel where they clicked."""
+
+    job: Literal["reply"] = "reply"
+    user: str
+    channel: str
+    text: str
+
+
+Job = Scan | Click | OpenPull | ShowCard | TellOwner | Reply
+JOB: TypeAdapter[Job] = TypeAdapter(Annotated[Job, Field(discriminator="job")])

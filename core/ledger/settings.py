@@ -1,0 +1,10 @@
+"""What keeps one cluster's records apart from another's."""
+
+from pydantic import Field
+
+from core.model.base import SettingsGroup
+
+
+class LedgerSettings(SettingsGroup):
+    cluster: str = Field(default="default", pattern=r"^[\w.-]+$", max_length=100)
+    """This cluster's name, in Redis keys and proposal ids. Changing it starts with no decisions."""
