@@ -1,0 +1,108 @@
+"""The command line. Each command imports its own module when it runs, so that --help is instant."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from core.model.errors import GpuWasteError
+from core.model.words import printable
+
+if TYPE_CHECKING:
+    from gpuwaste.settings import Settings
+
+app = typer.Typer(
+    help="Find the GPUs on Kubernetes that are held but do nothing, and get them back.",
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _option(metavar: str, help_: str) -> Any:
+    """Flags stay text here. They are checked with the other settings, in the same words."""
+    return typer.Option(metavar=metavar, help=help_, show_default=False)
+
+
+PrometheusFlag = Annotated[str | None, _option("URL", "Prometheus, or a store that speaks its API.")]
+KubeconfigFlag = Annotated[
+    str | None, _option("FILE", "A kubeconfig, or 'none' to use kube-state-metrics alone.")
+]
+PriceFlag = Annotated[str | None, _option("USD", "One flat price per GPU-hour, in place of list prices.")]
+SelectorFlag = Annotated[
+    str | None, _option("MATCHERS", 'One cluster of a shared store, such as cluster="prod".')
+]
+ConfigFlag = Annotated[Path | None, _option("FILE", "Settings in YAML. Each is also a GPUWASTE_* variable.")]
+WindowFlag = Annotated[str | None, _option("LENGTH", "How far back waste is counted.  [default: 7d]")]
+
+
+@app.command()
+def scan(
+    context: typer.Context,
+    prometheus: PrometheusFlag = None,
+    kubeconfig: KubeconfigFlag = None,
+    gpu_price: PriceFlag = None,
+    format: Annotated[
+        str | None, _option("FORMAT", "table, json, csv or markdown.  [default: table]")
+    ] = None,
+    at: Annotated[
+        str | None, _option("TIME", "Judge this time, such as 2026-01-31T09:00Z.  [default: now]")
+    ] = None,
+    window: WindowFlag = None,
+    selector: SelectorFlag = None,
+    config: ConfigFlag = None,
+) -> None:
+    """Show who wastes which GPUs, and what it costs."""
+    from gpuwaste.cli.scan import run
+
+    run(_settings(context))
+
+
+@app.command()
+def serve(
+    context: typer.Context,
+    repo: Annotated[
+        str | None, _option("OWNER/NAME", "The GitHub repository that pull requests go to.")
+    ] = None,
+    channel: Annotated[str | None, _option("NAME", "The platform team's Slack channel.")] = None,
+    prometheus: PrometheusFlag = None,
+    kubeconfig: KubeconfigFlag = None,
+    gpu_price: PriceFlag = None,
+    listen: Annotated[str | None, _option("HOST:PORT", "Answer /healthz here.")] = None,
+    window: WindowFlag = None,
+    selector: SelectorFlag = None,
+    config: ConfigFlag = None,
+) -> None:
+    """Run the Slack bot: post cards, and open a pull request on Approve.
+
+    Needs SLACK_BOT_TOKEN, SLACK_APP_TOKEN, GITHUB_TOKEN and REDIS_URL in the environment.
+    """
+    from gpuwaste.cli.serve import run
+
+    run(_settings(context))
+
+
+def _settings(context: typer.Context) -> "Settings":
+    from gpuwaste.logs import configure
+    from gpuwaste.settings import load
+
+    configure()
+    flags = dict(context.params)
+    config = flags.pop("config")
+    return load(config and Path(config), flags)
+
+
+def main() -> None:
+    try:
+        sys.exit(app(args=sys.argv[1:] or ["--help"], standalone_mode=False))
+    except typer.TyperException as error:
+        _fail(f"{getattr(error, 'format_message', error.__str__)()} See gpuwaste --help.", 2)
+    except GpuWasteError as error:
+        _fail(str(error), 1)
+
+
+def _fail(message: str, status: int) -> None:
+    print(f"gpuwaste: {printable(message)}", file=sys.stderr)
+    sys.exit(status)

@@ -1,0 +1,215 @@
+"""Every folder's settings as one flat list. A flag wins over the environment, and that over the file."""
+
+import difflib
+import os
+import re
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import yaml
+from pydantic import AfterValidator, BeforeValidator, SecretStr, ValidationError, ValidationInfo
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
+
+from bot.delivery.settings import DeliverySettings
+from core.decision.remedies import DecisionSettings
+from core.ledger.settings import LedgerSettings
+from core.miner.settings import MinerSettings
+from core.model.base import SettingsGroup
+from core.model.errors import GpuWasteError, root_cause
+from core.pricing.rates import PricingSettings
+from core.repos.settings import RepoSettings
+from core.sources.settings import SourceSettings
+
+PREFIX = "GPUWASTE_"
+# Kubernetes sets these in every pod beside a Service whose name starts with gpuwaste.
+SERVICE_LINK = re.compile(r".*_(SERVICE_HOST|SERVICE_PORT(_\w+)?|PORT(_\d+_\w+)?)")
+MAX_FILE_BYTES = 1 << 20
+NEEDED_SECRETS = {
+    "slack_bot_token": "the Slack app's bot token, which starts with xoxb-",
+    "slack_app_token": "the Slack app's app-level token, which starts with xapp-",
+    "github_token": "a token that may write the repository's contents and pull requests",
+    "redis_url": "where decisions are to be kept, such as redis://localhost:6379/0",
+}
+
+
+def _past(time: datetime) -> datetime:
+    time = time if time.tzinfo else time.replace(tzinfo=UTC)
+    if not 365 * 86400 < time.timestamp() <= datetime.now(UTC).timestamp() + 60:
+        raise ValueError("give a time that has passed, such as 2026-01-31T09:00Z")
+    return time
+
+
+def _host_and_port(text: object) -> tuple[str, int]:
+    match = re.fullmatch(r"([\w.-]*):(\d{1,5})", str(text))
+    if not match or int(match[2]) > 65535:
+        raise ValueError("give it as HOST:PORT, such as 127.0.0.1:8080")
+    return match[1], int(match[2])
+
+
+def _endpoint(url: str, info: ValidationInfo) -> str:
+    if not re.fullmatch(r"https?://[\w.:\[\]-]+(/\S*)?", url):
+        raise GpuWasteError(
+            f"{str(info.field_name).upper()} is not valid: give a URL that starts with https://."
+        )
+    return url
+
+
+Endpoint = Annotated[str, AfterValidator(_endpoint)]
+
+
+class CommandSettings(SettingsGroup):
+    format: Annotated[
+        Literal["table", "json", "csv", "markdown"], BeforeValidator(lambda text: str(text).lower())
+    ] = "table"
+    """How `scan` prints: `table`, `json`, `csv` or `markdown`."""
+    at: Annotated[datetime, AfterValidator(_past)] | None = None
+    """The time that `scan` judges, as ISO 8601 (UTC unless it says otherwise) or Unix seconds."""
+    listen: Annotated[tuple[str, int], BeforeValidator(_host_and_port)] | None = None
+    """Where `serve` answers `/healthz`, as `HOST:PORT`."""
+
+
+class Settings(
+    CommandSettings,
+    DeliverySettings,
+    RepoSettings,
+    LedgerSettings,
+    DecisionSettings,
+    PricingSettings,
+    MinerSettings,
+    SourceSettings,
+):
+    pass
+
+
+class Secrets(BaseSettings):
+    """From the environment alone, under the names that each service's own tools use."""
+
+    model_config = SettingsConfigDict(env_ignore_empty=True, str_strip_whitespace=True)
+
+    slack_bot_token: SecretStr | None = None
+    slack_app_token: SecretStr | None = None
+    slack_api_url: Endpoint = "https://slack.com/api/"
+    github_token: SecretStr | None = None
+    github_api_url: Endpoint = "https://api.github.com"
+    redis_url: SecretStr | None = None
+
+    def required(self, name: str) -> str:
+        if not (secret := getattr(self, name)):
+            raise GpuWasteError(f"{name.upper()} is not set. Set it to {NEEDED_SECRETS[name]}.")
+        value: str = secret.get_secret_value().strip()
+        if not (value and value.isascii() and value.isprintable()):
+            raise GpuWasteError(
+                f"{name.upper()} has characters that do not belong in it. Set it to {NEEDED_SECRETS[name]}."
+            )
+        return value
+
+
+class _FromEnvironment(Settings, BaseSettings):
+    model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True)
+
+
+def load(config: Path | None, flags: Mapping[str, str | None]) -> Settings:
+    config = config or (Path(name) if (name := os.environ.get(f"{PREFIX}CONFIG")) else None)
+    layers = [
+        (_file(config) if config else {}, lambda key: f"{key} in {config}"),
+        (_environment(), lambda key: f"{PREFIX}{key.upper()}"),
+        (
+            {key: value for key, value in flags.items() if value is not None},
+            lambda key: f"--{key.replace('_', '-')}",
+        ),
+    ]
+    values = {key: value for layer, _ in layers for key, value in layer.items()}
+    origins = {key: name(key) for layer, name in layers for key in layer}
+    try:
+        return Settings.model_validate(values)
+    except ValidationError as failure:
+        error = failure.errors()[0]
+        key, *inner = map(str, error["loc"])
+        if error["type"] == "extra_forbidden":
+            raise _unknown(origins[key], key) from None
+        raise GpuWasteError(
+            f"{origins[key]}{f' ({inner[0]})' if inner else ''} is not valid: {_advice(error)}."
+        ) from None
+
+
+def _advice(error: Mapping[str, Any]) -> str:
+    """Without the value itself, which may be a secret."""
+    if error["type"].startswith("url"):
+        return "give a URL, such as http://localhost:9090"
+    if error["type"].startswith("float_parsing"):
+        return "give a plain number, such as 2.50"
+    text = str(error["msg"]).removeprefix("Value error, ").replace("Input should", "it should")
+    return text[:1].lower() + text[1:]
+
+
+def _unknown(origin: str, key: str) -> GpuWasteError:
+    if key.lower() in Secrets.model_fields:
+        return GpuWasteError(f"{origin} is not a setting. Put it in the environment as {key.upper()}.")
+    nearest = difflib.get_close_matches(key.lower(), Settings.model_fields, 1, cutoff=0.5)
+    spelt = [f"{PREFIX}{name.upper()}" if origin.startswith(PREFIX) else name for name in nearest]
+    return GpuWasteError(
+        f"{origin} is not a setting. {f'Did you mean {spelt[0]}?' if spelt else 'docs/settings.md lists them.'}"
+    )
+
+
+def _environment() -> dict[str, Any]:
+    for name in os.environ:
+        key = name.removeprefix(PREFIX).lower()
+        if (
+            name.startswith(PREFIX)
+            and key not in (*Settings.model_fields, "config")
+            and not SERVICE_LINK.fullmatch(name)
+        ):
+            raise _unknown(name, key)
+    try:
+        return EnvSettingsSource(_FromEnvironment)()
+    except SettingsError as error:
+        name = f"{PREFIX}{str(error).split(chr(34))[1].upper()}"
+        raise GpuWasteError(f"""{name} is not valid: give JSON, such as {{"a": "b"}} or ["a"].""") from None
+
+
+class _Loader(yaml.SafeLoader):
+    """Keeps scalars as text, so that a team named `no` or `007` stays that, and refuses a repeated key."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(problem=f"{key.value} is set twice", problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+for _tag in ("bool", "int", "float", "timestamp"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_yaml_str)
+
+
+def _file(path: Path) -> dict[str, Any]:
+    try:
+        with path.expanduser().open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+        if len(data) > MAX_FILE_BYTES:
+            raise GpuWasteError(f"The settings file {path} is over 1 MiB. Check --config.")
+        content = yaml.load(data, _Loader) or {}
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise GpuWasteError(
+            f"The settings file {path} is not valid YAML: {error.problem}, on line {line}."
+        ) from None
+    except (yaml.YAMLError, RecursionError):
+        raise GpuWasteError(
+            f"The settings file {path} is not readable text. Save it as UTF-8 YAML."
+        ) from None
+    except OSError as error:
+        raise GpuWasteError(
+            f"The settings file {path} cannot be read ({root_cause(error)}). Check --config."
+        ) from None
+    if not isinstance(content, dict):
+        raise GpuWasteError(f"The settings file {path} should hold lines such as `gpu_price: 2.50`.")
+    return {
+        str(key): value
+        for key, value in content.items()
+        if value is not None or key not in Settings.model_fields
+    }

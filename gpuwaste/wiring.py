@@ -1,0 +1,147 @@
+"""The only place where clients are built.
+
+Each function imports its own SDK, since together they take over a second and a scan needs few.
+"""
+
+import os
+from collections.abc import Callable
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from core.model.errors import GpuWasteError
+from core.service.scan import Scanner
+from core.sources.metrics.bucketed import Cache
+from core.sources.metrics.prometheus import Prometheus
+from core.sources.objects import from_state_metrics
+from core.sources.objects.types import Objects
+from core.sources.source import Source
+from gpuwaste.settings import Secrets, Settings
+
+if TYPE_CHECKING:
+    from slack_bolt.adapter.socket_mode import SocketModeHandler
+    from slack_sdk import WebClient
+
+    from bot.worker import Worker
+    from core.ledger.connection import Connection
+
+NO_API = Path("none")
+# A click must be stored, or known not to be, within Slack's three seconds.
+REDIS_TIMEOUT_SECONDS = 2
+
+
+def scanner(settings: Settings, secrets: Secrets) -> Scanner:
+    prometheus = Prometheus(settings)
+    source = Source(prometheus, _object_reader(prometheus, settings), settings)
+    return Scanner(source, settings, settings, _cache(settings, secrets))
+
+
+def connection(url: str, settings: Settings) -> "Connection":
+    import redis
+    from redis.backoff import NoBackoff
+    from redis.retry import Retry
+
+    from core.ledger.connection import Connection
+
+    try:
+        client = redis.Redis.from_url(
+            url, socket_timeout=REDIS_TIMEOUT_SECONDS, socket_connect_timeout=1, retry=Retry(NoBackoff(), 1)
+        )
+    except ValueError:
+        raise GpuWasteError("REDIS_URL is not valid: give a URL, such as redis://localhost:6379/0.") from None
+    return Connection(client, settings.cluster)
+
+
+def _cache(settings: Settings, secrets: Secrets) -> Callable[[], Cache | None]:
+    if not secrets.redis_url:
+        return lambda: None
+    from core.ledger.cache import RedisCache
+
+    return partial(RedisCache, connection(secrets.redis_url.get_secret_value(), settings))
+
+
+def _object_reader(prometheus: Prometheus, settings: Settings) -> Callable[[float], Objects]:
+    """A kubeconfig that was named has to work. One that was merely found need not."""
+    if settings.kubeconfig == NO_API or not (settings.kubeconfig or _has_default_access()):
+        return partial(from_state_metrics.read_objects, prometheus, settings)
+    from core.sources.objects import from_api
+    from core.sources.objects.api_server import ApiServer
+
+    try:
+        api = ApiServer(settings.kubeconfig)
+        for path in from_api.REQUIRED:
+            api.require(path)
+    except GpuWasteError as error:
+        if settings.kubeconfig or "KUBECONFIG" in os.environ:
+            raise
+        note = f"kube-state-metrics was used in place of the Kubernetes API. {error}"
+        return partial(from_state_metrics.read_objects, prometheus, settings, notes=[note])
+    return lambda _: from_api.read_objects(api)
+
+
+def _has_default_access() -> bool:
+    return (
+        bool(os.environ.keys() & {"KUBECONFIG", "KUBERNETES_SERVICE_HOST"})
+        or Path("~/.kube/config").expanduser().exists()
+    )
+
+
+def worker(settings: Settings, secrets: Secrets, clock: Callable[[], datetime]) -> "Worker":
+    from github import Auth, Github
+
+    from bot.delivery.cards import Cards
+    from bot.delivery.owners import Owners
+    from bot.delivery.posting import Poster
+    from bot.delivery.workspace import Workspace
+    from bot.worker import Worker
+    from core.ledger.store import Ledger
+    from core.ledger.stream import Stream
+    from core.repos.github_repo import GitHubRepo
+    from core.service.approve import Approver
+    from core.service.draft import Drafter
+    from core.service.propose import Proposer
+
+    # No retries inside the client: it would repeat a POST. The job is retried, and asks what exists first.
+    github = partial(
+        Github,
+        auth=Auth.Token(secrets.required("github_token")),
+        base_url=secrets.github_api_url.rstrip("/"),
+        retry=None,
+        seconds_between_requests=None,
+    )
+    drafter = Drafter(
+        GitHubRepo(github, settings.repo or "", settings.base_branch), settings.cluster, settings
+    )
+    ledger, scans = Ledger(connection(secrets.required("redis_url"), settings)), scanner(settings, secrets)
+    poster = Poster(Workspace(slack_client(secrets)), ledger)
+    return Worker(
+        ledger=ledger,
+        stream=Stream(ledger.connection),
+        proposer=Proposer(scans, drafter, ledger, settings),
+        approver=Approver(scans, drafter, ledger),
+        cards=Cards(poster, settings.channel or ""),
+        owners=Owners(poster, settings),
+        clock=clock,
+    )
+
+
+def slack_client(secrets: Secrets) -> "WebClient":
+    from slack_sdk import WebClient
+    from slack_sdk.http_retry import RateLimitErrorRetryHandler
+
+    # In place of the default handler, which sends a post again when the connection drops.
+    retry = RateLimitErrorRetryHandler(max_retry_count=3)
+    return WebClient(secrets.required("slack_bot_token"), secrets.slack_api_url, retry_handlers=[retry])
+
+
+def socket(worker: "Worker", secrets: Secrets) -> "SocketModeHandler":
+    from slack_bolt import App
+    from slack_bolt.adapter.socket_mode import SocketModeHandler
+
+    from bot.handlers.listeners import register
+    from core.service.inbox import Inbox
+
+    app = App(client=slack_client(secrets), token_verification_enabled=False)
+    register(app, Inbox(worker.ledger), worker.clock)
+    return SocketModeHandler(app, secrets.required("slack_app_token"))
