@@ -72,9 +72,7 @@ class Worker:
         while not self.stopping.wait(pause):
             try:
                 step()
-            except (
-                Exception
-            ) as error:  # whatever it was, the job stays on the stream and the thread must live
+            except Exception as error:  # whatever it was, the job stays on the stream and the thread must live
                 log.warning("will try again", cause=str(error), exc_info=not isinstance(error, GpuWasteError))
                 self.stopping.wait(1)
 

@@ -3,7 +3,7 @@
 import difflib
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -50,9 +50,7 @@ def _host_and_port(text: object) -> tuple[str, int]:
 
 def _endpoint(url: str, info: ValidationInfo) -> str:
     if not re.fullmatch(r"https?://[\w.:\[\]-]+(/\S*)?", url):
-        raise GpuWasteError(
-            f"{str(info.field_name).upper()} is not valid: give a URL that starts with https://."
-        )
+        raise GpuWasteError(f"{str(info.field_name).upper()} is not valid: give a URL that starts with https://.")
     return url
 
 
@@ -60,9 +58,9 @@ Endpoint = Annotated[str, AfterValidator(_endpoint)]
 
 
 class CommandSettings(SettingsGroup):
-    format: Annotated[
-        Literal["table", "json", "csv", "markdown"], BeforeValidator(lambda text: str(text).lower())
-    ] = "table"
+    format: Annotated[Literal["table", "json", "csv", "markdown"], BeforeValidator(lambda text: str(text).lower())] = (
+        "table"
+    )
     """How `scan` prints: `table`, `json`, `csv` or `markdown`."""
     at: Annotated[datetime, AfterValidator(_past)] | None = None
     """The time that `scan` judges, as ISO 8601 (UTC unless it says otherwise) or Unix seconds."""
@@ -112,13 +110,10 @@ class _FromEnvironment(Settings, BaseSettings):
 
 def load(config: Path | None, flags: Mapping[str, str | None]) -> Settings:
     config = config or (Path(name) if (name := os.environ.get(f"{PREFIX}CONFIG")) else None)
-    layers = [
+    layers: list[tuple[Mapping[str, Any], Callable[[str], str]]] = [
         (_file(config) if config else {}, lambda key: f"{key} in {config}"),
         (_environment(), lambda key: f"{PREFIX}{key.upper()}"),
-        (
-            {key: value for key, value in flags.items() if value is not None},
-            lambda key: f"--{key.replace('_', '-')}",
-        ),
+        ({key: value for key, value in flags.items() if value is not None}, lambda key: f"--{key.replace('_', '-')}"),
     ]
     values = {key: value for layer, _ in layers for key, value in layer.items()}
     origins = {key: name(key) for layer, name in layers for key in layer}
@@ -183,7 +178,7 @@ class _Loader(yaml.SafeLoader):
 
 
 for _tag in ("bool", "int", "float", "timestamp"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_yaml_str)
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda loader, node: node.value)
 
 
 def _file(path: Path) -> dict[str, Any]:
@@ -195,21 +190,11 @@ def _file(path: Path) -> dict[str, Any]:
         content = yaml.load(data, _Loader) or {}
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise GpuWasteError(
-            f"The settings file {path} is not valid YAML: {error.problem}, on line {line}."
-        ) from None
+        raise GpuWasteError(f"The settings file {path} is not valid YAML: {error.problem}, on line {line}.") from None
     except (yaml.YAMLError, RecursionError):
-        raise GpuWasteError(
-            f"The settings file {path} is not readable text. Save it as UTF-8 YAML."
-        ) from None
+        raise GpuWasteError(f"The settings file {path} is not readable text. Save it as UTF-8 YAML.") from None
     except OSError as error:
-        raise GpuWasteError(
-            f"The settings file {path} cannot be read ({root_cause(error)}). Check --config."
-        ) from None
+        raise GpuWasteError(f"The settings file {path} cannot be read ({root_cause(error)}). Check --config.") from None
     if not isinstance(content, dict):
         raise GpuWasteError(f"The settings file {path} should hold lines such as `gpu_price: 2.50`.")
-    return {
-        str(key): value
-        for key, value in content.items()
-        if value is not None or key not in Settings.model_fields
-    }
+    return {str(key): value for key, value in content.items() if value is not None or key not in Settings.model_fields}

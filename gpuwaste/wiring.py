@@ -110,9 +110,7 @@ def worker(settings: Settings, secrets: Secrets, clock: Callable[[], datetime]) 
         retry=None,
         seconds_between_requests=None,
     )
-    drafter = Drafter(
-        GitHubRepo(github, settings.repo or "", settings.base_branch), settings.cluster, settings
-    )
+    drafter = Drafter(GitHubRepo(github, settings.repo or "", settings.base_branch), settings.cluster, settings)
     ledger, scans = Ledger(connection(secrets.required("redis_url"), settings)), scanner(settings, secrets)
     poster = Poster(Workspace(slack_client(secrets)), ledger)
     return Worker(

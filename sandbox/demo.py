@@ -140,9 +140,7 @@ def _serving_bot(source: list[str], folder: Path, endpoints: dict[str, str]) -> 
     command = [str(GPUWASTE), "serve", *source, "--repo", REPO, "--channel", research.CHANNELS[0]]
     log = folder / "bot.log"
     with log.open("wb") as output:
-        process = subprocess.Popen(
-            command, cwd=folder, env=environment() | endpoints, stdout=output, stderr=output
-        )
+        process = subprocess.Popen(command, cwd=folder, env=environment() | endpoints, stdout=output, stderr=output)
     try:
         yield _Bot(process, log)
     finally:
@@ -184,9 +182,7 @@ def _show(port: int) -> None:
 
 
 def main(arguments: list[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(
-        prog="python -m sandbox.demo", description="Try gpuwaste on simulated data."
-    )
+    parser = argparse.ArgumentParser(prog="python -m sandbox.demo", description="Try gpuwaste on simulated data.")
     parser.add_argument("--port", type=int, default=0, help="the page's port (default: any free one)")
     port = parser.parse_args(arguments).port
     for number in STOP_SIGNALS:

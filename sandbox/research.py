@@ -11,19 +11,7 @@ a100-experiments     2  nobody
 import zlib
 from dataclasses import dataclass, field
 
-from sandbox.cluster import (
-    Activity,
-    Cluster,
-    Namespace,
-    Node,
-    Pod,
-    StateMetrics,
-    between,
-    busy,
-    notebook,
-    quiet,
-    until,
-)
+from sandbox.cluster import Activity, Cluster, Namespace, Node, Pod, StateMetrics, between, busy, notebook, quiet, until
 from sandbox.research_files import HUB_VALUES, deployment_manifest
 
 PLATFORM_CHANNEL = "gpu-platform"
@@ -205,9 +193,7 @@ def _waiting() -> list[Pod]:
     ]
 
 
-def _job(
-    team: str, name: str, gpus: list[Activity], node: str | None, age: float, pool: str = TRAINING_POOL
-) -> Pod:
+def _job(team: str, name: str, gpus: list[Activity], node: str | None, age: float, pool: str = TRAINING_POOL) -> Pod:
     return Pod(team, f"{name}-{_suffix(name)}", gpus, node, [("Job", name)], age=age, pool=pool)
 
 

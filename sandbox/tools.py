@@ -18,9 +18,7 @@ REDIS = Program("redis-server", "redis-server", ("redis-server", "redis-tools"),
 KUBE_APISERVER = Program("kube-apiserver", "kubernetes-server")
 ETCD = Program("etcd", "etcd", ("etcd-server",), "usr/bin/etcd")
 # Not usr/bin/chromium: that is a script which looks for the browser under /usr.
-CHROMIUM = Program(
-    "chromium", None, ("chromium", "chromium-common", "fonts-liberation"), "usr/lib/chromium/chromium"
-)
+CHROMIUM = Program("chromium", None, ("chromium", "chromium-common", "fonts-liberation"), "usr/lib/chromium/chromium")
 
 REQUIRED = (PROMETHEUS, REDIS)
 # The programs of a group are of use only together.

@@ -36,11 +36,7 @@ class CardView:
 def card(view: CardView) -> Message:
     live = sorted(
         (offer for offer in view.offers if offer.state in LIVE),
-        key=lambda offer: (
-            offer.state is not State.OFFERED,
-            -offer.proposal.weekly_cost_usd,
-            offer.proposal.id,
-        ),
+        key=lambda offer: (offer.state is not State.OFFERED, -offer.proposal.weekly_cost_usd, offer.proposal.id),
     )
     findings = [finding for offer in live for finding in offer.proposal.findings]
     gone = [offer for offer in view.offers if offer.state is State.GONE]
@@ -77,12 +73,8 @@ def _whose(view: CardView) -> str:
     if view.team:
         whose = f"Team {view.team}"
     else:
-        whose = (
-            f"For the platform team, as it reaches {listing(teams, 6)}" if teams else "For the platform team"
-        )
-    return (
-        f"{whose} · {count(view.jobs_waiting, 'job')} waiting for this pool" if view.jobs_waiting else whose
-    )
+        whose = f"For the platform team, as it reaches {listing(teams, 6)}" if teams else "For the platform team"
+    return f"{whose} · {count(view.jobs_waiting, 'job')} waiting for this pool" if view.jobs_waiting else whose
 
 
 def _overview(findings: Sequence[Finding]) -> Iterator[Block | None]:
@@ -102,9 +94,7 @@ def _offer(offer: Offer) -> Iterator[Block | None]:
         evidence.finding_lines(proposal.findings, MOST_FINDINGS, with_team=len(proposal.teams) > 1),
         *_change(proposal),
     )
-    notes = dict.fromkeys(
-        note for finding in proposal.findings[:MOST_FINDINGS] for note in finding.evidence.notes
-    )
+    notes = dict.fromkeys(note for finding in proposal.findings[:MOST_FINDINGS] for note in finding.evidence.notes)
     no_edit = [f"There is no pull request: {proposal.no_edit_because}."] if proposal.no_edit_because else []
     yield kit.small_print(*no_edit, *proposal.advice.risks, *list(notes)[:3])
     yield _setback(offer)

@@ -56,8 +56,7 @@ def chart(findings: Sequence[Finding]) -> Block | None:
                 {
                     "name": name,
                     "data": [
-                        {"label": label, "value": round(gpus[day], 2)}
-                        for label, day in zip(labels, days, strict=True)
+                        {"label": label, "value": round(gpus[day], 2)} for label, day in zip(labels, days, strict=True)
                     ],
                 }
                 for name, gpus in series.items()

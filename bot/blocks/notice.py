@@ -11,9 +11,7 @@ def notice(finding: Finding) -> Message:
     quiet = duration(finding.evidence.hours or 0)
     holds = f"{count(finding.gpus, 'GPU')} ({finding.gpu_model})"
     how = (
-        "File → Hub Control Panel → Stop My Server"
-        if finding.object_kind == "Pod"
-        else "Notebooks → Stop, in Kubeflow"
+        "File → Hub Control Panel → Stop My Server" if finding.object_kind == "Pod" else "Notebooks → Stop, in Kubeflow"
     )
     return kit.message(
         f"Your notebook {finding.name} has held a GPU with no work for {quiet}",

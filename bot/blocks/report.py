@@ -12,15 +12,10 @@ MOST_FINDINGS = 10
 def report(latest: Report | None) -> Message:
     if latest is None:
         return note("No scan has finished yet. Try again in a minute; if this lasts, the bot's log says why.")
-    totals, waste = (
-        latest.totals,
-        [finding for finding in latest.findings if finding.kind is not Kind.PENDING],
-    )
+    totals, waste = (latest.totals, [finding for finding in latest.findings if finding.kind is not Kind.PENDING])
     footnotes = [f"Of {count(totals.fleet_gpus, 'GPU')}, as of {latest.at:%Y-%m-%d %H:%M} UTC."]
     if latest.kept or latest.unjudged:
-        footnotes.append(
-            f"Left out: {len(latest.kept)} kept, {len(latest.unjudged)} that could not be judged."
-        )
+        footnotes.append(f"Left out: {len(latest.kept)} kept, {len(latest.unjudged)} that could not be judged.")
     if totals.weekly_rate_usd:
         footnotes += [
             priced_at([f.price for f in waste]),
@@ -31,9 +26,7 @@ def report(latest: Report | None) -> Message:
         totals.headline,
         [
             kit.header(totals.headline),
-            evidence.cost(
-                totals.weekly_cost_usd, totals.weekly_rate_usd, sum(f.weekly_gpu_hours for f in waste)
-            ),
+            evidence.cost(totals.weekly_cost_usd, totals.weekly_rate_usd, sum(f.weekly_gpu_hours for f in waste)),
             largest and kit.rich(kit.line(kit.words("The largest", "bold")), largest),
             kit.small_print(*footnotes),
             kit.small_print(*latest.notes),

@@ -13,13 +13,7 @@ from core.ledger.store import Transaction
 from core.model.errors import GpuWasteError
 from core.model.proposals import State, fingerprint
 
-CANNOT_EDIT = (
-    "channel_not_found",
-    "is_archived",
-    "message_not_found",
-    "cant_update_message",
-    "edit_window_closed",
-)
+CANNOT_EDIT = ("channel_not_found", "is_archived", "message_not_found", "cant_update_message", "edit_window_closed")
 
 
 @dataclass(frozen=True)

@@ -28,9 +28,7 @@ class Owners:
             finding = Finding.model_validate(record.finding)
             email = self._email(finding.user or "")
             if channel := email and self.poster.workspace.direct_channel(email):
-                self.poster.post(
-                    workload, MessageRecord(channel=channel, marker=uuid.uuid4().hex), notice(finding)
-                )
+                self.poster.post(workload, MessageRecord(channel=channel, marker=uuid.uuid4().hex), notice(finding))
             else:
                 log.warning("owner not found in Slack; set email_domain or user_emails", user=finding.user)
 

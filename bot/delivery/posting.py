@@ -17,9 +17,7 @@ class Poster:
         """The message under this key. If the answer to its post was lost, Slack is asked whether it arrived."""
         record = self.ledger.transact(lambda tx: tx.messages.get(key))
         if record and not record.ts:
-            record = record.model_copy(
-                update={"ts": self.workspace.find(record.channel, record.marker), "digest": ""}
-            )
+            record = record.model_copy(update={"ts": self.workspace.find(record.channel, record.marker), "digest": ""})
             self.remember(key, record)
         return record if record and record.ts else None
 

@@ -13,14 +13,7 @@ from bot.blocks.kit import Message
 from core.model.errors import GpuWasteError, UnavailableError, root_cause
 
 EVENT_TYPE = "gpuwaste_message"
-PASSING = {
-    "ratelimited",
-    "rate_limited",
-    "internal_error",
-    "fatal_error",
-    "service_unavailable",
-    "request_timeout",
-}
+PASSING = {"ratelimited", "rate_limited", "internal_error", "fatal_error", "service_unavailable", "request_timeout"}
 BAD_TOKEN = {
     "invalid_auth",
     "not_authed",
@@ -72,10 +65,7 @@ class Workspace:
                     types="public_channel,private_channel", exclude_archived=True, limit=500
                 )
                 self._channels = {
-                    c[key].lower(): c["id"]
-                    for page in pages
-                    for c in page["channels"]
-                    for key in ("id", "name")
+                    c[key].lower(): c["id"] for page in pages for c in page["channels"] for key in ("id", "name")
                 }
             self._listed_at = time.monotonic()
         return self._channels.get(name.removeprefix("#").lower())
@@ -94,11 +84,7 @@ class Workspace:
         metadata = {"event_type": EVENT_TYPE, "event_payload": {"marker": marker}}
         with own_errors():
             reply = self.client.chat_postMessage(
-                channel=channel,
-                text=message.text,
-                blocks=message.blocks,
-                metadata=metadata,
-                unfurl_links=False,
+                channel=channel, text=message.text, blocks=message.blocks, metadata=metadata, unfurl_links=False
             )
             return str(reply["ts"])
 
@@ -109,12 +95,7 @@ class Workspace:
                 "messages"
             ]
         return next(
-            (
-                m["ts"]
-                for m in recent
-                if m.get("metadata", {}).get("event_payload", {}).get("marker") == marker
-            ),
-            None,
+            (m["ts"] for m in recent if m.get("metadata", {}).get("event_payload", {}).get("marker") == marker), None
         )
 
     def update(self, channel: str, ts: str, message: Message) -> None:
@@ -123,6 +104,4 @@ class Workspace:
 
     def whisper(self, channel: str, user: str, message: Message) -> None:
         with own_errors():
-            self.client.chat_postEphemeral(
-                channel=channel, user=user, text=message.text, blocks=message.blocks
-            )
+            self.client.chat_postEphemeral(channel=channel, user=user, text=message.text, blocks=message.blocks)

@@ -39,9 +39,7 @@ class CullIdleNotebook(Action):
             return Advice(
                 title=f"Stop {count(len(findings), 'idle notebook')}",
                 how="Their owners can stop them in Kubeflow, or ENABLE_CULLING=true on the notebook controller will.",
-                risks=(
-                    "Kubeflow's culler cannot see terminal jobs, VS Code or RStudio, and would stop those too.",
-                ),
+                risks=("Kubeflow's culler cannot see terminal jobs, VS Code or RStudio, and would stop those too.",),
             )
         longest = self._longest_run_hours(target, survey)
         hours = max(SHORTEST_TIMEOUT_HOURS, math.floor(longest) + 1)
@@ -85,8 +83,4 @@ class CullIdleNotebook(Action):
 
 
 def _culler(notebook: Workload) -> Subject:
-    return (
-        Subject(namespace=notebook.namespace, name=notebook.hub, object_kind=HUB)
-        if notebook.hub
-        else KUBEFLOW
-    )
+    return Subject(namespace=notebook.namespace, name=notebook.hub, object_kind=HUB) if notebook.hub else KUBEFLOW

@@ -13,10 +13,7 @@ WORDING = {
     Kind.STALLED: ("{} looks stalled", "Check its logs. gpuwaste never stops a job."),
     Kind.OVERSIZED: ("{} has spare GPUs", "If they are not standbys, ask for fewer."),
     Kind.UNDERUTILIZED: ("{} is lightly used", "A smaller or shared GPU, or fewer replicas, would do."),
-    Kind.UNALLOCATED: (
-        "{} has GPUs that nobody requests",
-        "Pack its pods onto fewer nodes, or use smaller ones.",
-    ),
+    Kind.UNALLOCATED: ("{} has GPUs that nobody requests", "Pack its pods onto fewer nodes, or use smaller ones."),
     Kind.PENDING: ("{} is waiting for GPUs", "Free some, or let its pool grow."),
 }
 
@@ -32,9 +29,7 @@ class LeaveAlone(Action):
 
     def stake(self, remedy: Remedy) -> float:
         """A stalled job's team is told at once, not when the waste has had time to add up."""
-        return sum(
-            max(f.weekly_cost_usd, f.weekly_rate_usd * (f.kind is Kind.STALLED)) for f in remedy.findings
-        )
+        return sum(max(f.weekly_cost_usd, f.weekly_rate_usd * (f.kind is Kind.STALLED)) for f in remedy.findings)
 
     def advise(self, target: Subject, findings: Sequence[Finding], survey: Survey) -> Advice:
         title, how = WORDING[findings[0].kind]

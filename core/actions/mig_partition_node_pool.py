@@ -54,8 +54,7 @@ class MigPartitionNodePool(SharePool):
             profile
             for profile in profiles
             if all(
-                u.peak <= compute and (u.memory_peak_mib or 0) <= profile.gigabytes * USABLE_MIB_PER_GB
-                for u in usages
+                u.peak <= compute and (u.memory_peak_mib or 0) <= profile.gigabytes * USABLE_MIB_PER_GB for u in usages
             )
         ]
 

@@ -47,9 +47,7 @@ def _objection(workload: Workload, survey: Survey) -> str | None:
         return "is kept, or may be"
     if workload.category not in (Category.SERVICE, Category.NOTEBOOK):
         return "is neither a service nor a notebook"
-    if any(pod.units > 1 for pod in workload.pods) or any(
-        waiter.gpus_each > 1 for waiter in workload.waiters
-    ):
+    if any(pod.units > 1 for pod in workload.pods) or any(waiter.gpus_each > 1 for waiter in workload.waiters):
         return "takes more than one GPU"
     if any(pod.shared for pod in workload.pods):
         return "shares a card already"

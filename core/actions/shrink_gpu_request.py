@@ -16,10 +16,7 @@ class ShrinkGpuRequest(Action):
         return finding.kind is Kind.OVERSIZED
 
     def refusal(self, target: Subject, survey: Survey) -> str | None:
-        workload, needed = (
-            survey.inventory.workloads[target.key],
-            survey.usage[target.key].gpus_needed_per_pod,
-        )
+        workload, needed = (survey.inventory.workloads[target.key], survey.usage[target.key].gpus_needed_per_pod)
         if workload.category is Category.BATCH:
             return "a running job's GPU count cannot change"
         if not all(pod.exact for pod in workload.pods):

@@ -15,8 +15,6 @@ class TimeSliceNodePool(SharePool):
             title=f"Time-slice {target.name}, {SHARERS} pods to a card",
             how=f"Give the GPU operator a time-slicing config with replicas: {SHARERS}, "
             "and select it for this pool alone with the node label nvidia.com/device-plugin.config.",
-            risks=(
-                "Pods on one card share its memory with no isolation. A new pool label may replace the nodes.",
-            ),
+            risks=("Pods on one card share its memory with no isolation. A new pool label may replace the nodes.",),
             sizes={"replicas": SHARERS},
         )

@@ -28,10 +28,7 @@ class Place(NamedTuple):
 def find(target: Subject, index: Index, inventory: Inventory) -> Place:
     if target.object_kind == "JupyterHub":
         return _only(
-            _hub_values(target, index, inventory),
-            f"Helm values for the hub in {target.namespace}",
-            target,
-            index,
+            _hub_values(target, index, inventory), f"Helm values for the hub in {target.namespace}", target, index
         )
     if target.object_kind in ("Deployment", "StatefulSet"):
         return _only(list(_manifests(target, index)), f"plain manifest of {target.label}", target, index)
@@ -40,9 +37,7 @@ def find(target: Subject, index: Index, inventory: Inventory) -> Place:
 
 def _only(places: list[Place], what: str, target: Subject, index: Index) -> Place:
     if len(places) > 1:
-        raise DeclinedError(
-            f"each of {listing([place.document.path for place in places])} could be the one in use"
-        )
+        raise DeclinedError(f"each of {listing([place.document.path for place in places])} could be the one in use")
     if not places:
         skipped = [path for path, data in index.unreadable.items() if target.name.encode() in data]
         note = f" ({listing(skipped)} could not be read as YAML)" if skipped else ""
@@ -57,9 +52,7 @@ def _manifests(target: Subject, index: Index) -> Iterator[Place]:
         if identity != ("apps/v1", target.object_kind, target.name):
             continue
         layers = _layers(document.path, index)
-        set_by_layers = {
-            str(layer.content["namespace"]) for layer in layers if layer.content.get("namespace")
-        }
+        set_by_layers = {str(layer.content["namespace"]) for layer in layers if layer.content.get("namespace")}
         if target.namespace not in (set_by_layers or {str(dig(content, "metadata", "namespace"))}):
             continue
         if _is_shared(layers) or any(_reshapes(layer, target) for layer in layers):
@@ -80,11 +73,7 @@ def _layers(path: str, index: Index) -> list[Document]:
 
 def _resources(kustomization: Document) -> set[str]:
     folder = posixpath.dirname(kustomization.path)
-    entries = (
-        entry
-        for key in ("resources", "bases", "components")
-        for entry in kustomization.content.get(key) or ()
-    )
+    entries = (entry for key in ("resources", "bases", "components") for entry in kustomization.content.get(key) or ())
     return {posixpath.normpath(posixpath.join(folder, str(entry))) for entry in entries}
 
 
@@ -111,9 +100,7 @@ def _hub_values(hub: Subject, index: Index, inventory: Inventory) -> list[Place]
     ]
     possible = [place for place in places if _release_namespace(place) in (None, hub.namespace)]
     named = [
-        place
-        for place in possible
-        if _release_namespace(place) or _names(place.document.path, hub.namespace or "")
+        place for place in possible if _release_namespace(place) or _names(place.document.path, hub.namespace or "")
     ]
     hubs = {workload.namespace for workload in inventory.workloads.values() if workload.hub}
     # With a single hub there is nothing else that a values file could be for.

@@ -48,8 +48,8 @@ def _body(offer: Offer) -> str:
             "### Before you merge",
             "\n".join(f"- {markdown_text(caution)}" for caution in cautions),
             "To undo it, revert this commit.",
-            f"Approved in Slack by {code_span(offer.approver_name or '')} on {offer.approved_at:%Y-%m-%d at %H:%M} UTC. "
-            "gpuwaste checked the evidence again before opening this.",
+            f"Approved in Slack by {code_span(offer.approver_name or '')} on {offer.approved_at:%Y-%m-%d at %H:%M} "
+            "UTC. gpuwaste checked the evidence again before opening this.",
         ]
     )
 

@@ -25,9 +25,7 @@ def set_field(text: str, position: int, keys: tuple[str, ...], value: str) -> st
     span = _span(text, root, keys, value)
     edited = text[: span.start] + span.text + text[span.end :]
     if not _changes_only(text, edited, position, keys, value):
-        raise DeclinedError(
-            f"{'.'.join(keys)} is shared through a YAML anchor, so other values would change too"
-        )
+        raise DeclinedError(f"{'.'.join(keys)} is shared through a YAML anchor, so other values would change too")
     return edited
 
 
@@ -67,9 +65,7 @@ def _replacement(node: yaml.Node, keys: tuple[str, ...], value: str) -> Span:
 
 def _entry(node: yaml.Node, name: str) -> tuple[yaml.Node, yaml.Node] | None:
     entries = node.value if isinstance(node, yaml.MappingNode) else []
-    return next(
-        ((key, value) for key, value in reversed(entries) if key.value == name), None
-    )  # the last wins
+    return next(((key, value) for key, value in reversed(entries) if key.value == name), None)  # the last wins
 
 
 def _changes_only(before: str, after: str, position: int, keys: tuple[str, ...], value: str) -> bool:

@@ -32,9 +32,7 @@ def renewing(renew: Callable[[], object], seconds: float) -> Iterator[None]:
 def exclusive(connection: Connection, name: str) -> Iterator[None]:
     """Waits until no other thread or replica is in a block of the same name."""
     with connection.use() as client:
-        lock = client.lock(
-            connection.key(f"lock:{name}"), timeout=LEASE_SECONDS, sleep=0.05, thread_local=False
-        )
+        lock = client.lock(connection.key(f"lock:{name}"), timeout=LEASE_SECONDS, sleep=0.05, thread_local=False)
         lock.acquire()
     try:
         with renewing(lock.reacquire, LEASE_SECONDS):

@@ -8,15 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from core.ledger.connection import Connection
 from core.ledger.jobs import Job
-from core.ledger.records import (
-    CardRecord,
-    HoldRecord,
-    MessageRecord,
-    NoticeRecord,
-    OfferRecord,
-    Record,
-    ReportRecord,
-)
+from core.ledger.records import CardRecord, HoldRecord, MessageRecord, NoticeRecord, OfferRecord, Record, ReportRecord
 from core.ledger.stream import STREAM, entry
 from core.model.errors import GpuWasteError
 from core.model.findings import Report

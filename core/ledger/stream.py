@@ -51,9 +51,7 @@ class Stream:
                 if not any(sign in str(error) for sign in ("NOGROUP", "UNBLOCKED")):
                     raise
             # On the first start, and after Redis has lost its data. Another worker may get there first.
-            client.pipeline(transaction=False).xgroup_create(self._key, GROUP, "0", mkstream=True).execute(
-                False
-            )
+            client.pipeline(transaction=False).xgroup_create(self._key, GROUP, "0", mkstream=True).execute(False)
             return None
 
     @contextmanager
@@ -64,8 +62,8 @@ class Stream:
             lambda: client.xclaim(self._key, GROUP, CONSUMER, 0, [taken.id], justid=True), self.lease_seconds
         ):
             yield
-        with self.connection.use():
-            client.pipeline().xack(self._key, GROUP, taken.id).xdel(self._key, taken.id).execute()
+        with self.connection.use() as finishing:
+            finishing.pipeline().xack(self._key, GROUP, taken.id).xdel(self._key, taken.id).execute()
 
     def _abandoned(self, client: Any) -> Taken | None:
         idle = int(self.lease_seconds * 1000)

@@ -115,10 +115,7 @@ class _Miner:
 
     def _longest_notebook_runs(self, measured: dict[str, Holder]) -> dict[str, float]:
         runs = {
-            hub: [
-                Timeline(self.snapshot.buckets, [t], self.settings.noise_floor).longest_run_hours()
-                for t in tracks
-            ]
+            hub: [Timeline(self.snapshot.buckets, [t], self.settings.noise_floor).longest_run_hours() for t in tracks]
             for hub, tracks in self.snapshot.ended_notebooks.items()
         }
         for holder in measured.values():
@@ -160,9 +157,7 @@ class _Miner:
 
 
 def _unlisted(workload: Workload, reason: str) -> Unlisted:
-    return Unlisted(
-        namespace=workload.namespace, name=workload.name, object_kind=workload.kind, reason=reason
-    )
+    return Unlisted(namespace=workload.namespace, name=workload.name, object_kind=workload.kind, reason=reason)
 
 
 def _unlisted_node(node: Node) -> Unlisted:

@@ -40,7 +40,7 @@ def _seconds(text: object) -> int:
 
 
 class MinerSettings(SettingsGroup):
-    window: Annotated[int, BeforeValidator(_seconds)] = Field(default="7d", validate_default=True)  # type: ignore[assignment]  # written as a person would
+    window: Annotated[int, BeforeValidator(_seconds)] = Field(default="7d", validate_default=True)
     """How far back wasted hours are counted, from `4h` to `30d`."""
     noise_floor: float = Field(default=0.0005, ge=0, lt=0.01)
     """Peak activity, as a share of the GPU, up to which it did no work."""

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import pairwise
 
 import numpy as np
 
@@ -71,7 +72,7 @@ class Timeline:
     def longest_gap_hours(self) -> float:
         """Time with no samples at all is no pause: the workload or the exporter was away."""
         bursts, seen = self._bursts(), self.hours_since(-math.inf)
-        gaps = [(end, start) for (_, end), (start, _) in zip(bursts, bursts[1:], strict=False)]
+        gaps = [(end, start) for (_, end), (start, _) in pairwise(bursts)]
         # The pause also took up part of the busy buckets on either side: an hour, on average.
         return float(max((end - start + 1 for start, end in gaps if seen[start:end].any()), default=0))
 

@@ -20,9 +20,7 @@ REPLICA_LOAD = 0.8
 PREALLOCATED_MEMORY = 0.8
 
 
-def judge(
-    holders: Sequence[Holder], snapshot: Snapshot, window_from: float
-) -> Iterator[tuple[Holder, Waste]]:
+def judge(holders: Sequence[Holder], snapshot: Snapshot, window_from: float) -> Iterator[tuple[Holder, Waste]]:
     """Judged together, because a small workload frees nothing without another to share with."""
     small_gpus: dict[str, float] = defaultdict(float)
     for holder in filter(_could_share, holders):
@@ -63,17 +61,13 @@ def _waste(holder: Holder, small_gpus: float, throughput: Throughput | None, win
         summary=f"{percent(usage.mean).capitalize()} busy on average, {percent(usage.peak)} at peak",
         notes=tuple(notes),
         gpus_by_node=workload.gpus_by_node,
-        gpu_hours=np.minimum(
-            holder.timeline.gpu_hours_since(0), workload.gpus * holder.timeline.buckets.hours
-        ),
+        gpu_hours=np.minimum(holder.timeline.gpu_hours_since(0), workload.gpus * holder.timeline.buckets.hours),
         does_nothing=False,
         freeable=max(by_sharing, by_replicas),
     )
 
 
-def _fewer_replicas(
-    holder: Holder, throughput: Throughput | None, window_from: float
-) -> tuple[float, list[str]]:
+def _fewer_replicas(holder: Holder, throughput: Throughput | None, window_from: float) -> tuple[float, list[str]]:
     workload, timeline = holder.workload, holder.timeline
     replicas = len(workload.pods)
     if workload.category is not Category.SERVICE or replicas < 2:
@@ -83,9 +77,7 @@ def _fewer_replicas(
     needed = max(1, math.ceil(combined / (REPLICA_LOAD * workload.gpus / replicas)))
     if needed >= replicas:
         return 0, []
-    notes = [
-        f"Its {replicas} replicas together peaked at {percent(combined)} of one GPU, which fits {needed}."
-    ]
+    notes = [f"Its {replicas} replicas together peaked at {percent(combined)} of one GPU, which fits {needed}."]
     if throughput:
         notes.append(
             f"vLLM peaked at {throughput.together:,.0f} tokens a second in all, "
@@ -112,10 +104,7 @@ def _working_share(holder: Holder, window_from: float) -> float:
     """An hour's mean over its peak is the part of that hour spent working, if the work was steady."""
     timeline = holder.timeline
     working = sum(
-        (
-            t.mean / np.maximum(t.peak, timeline.noise_floor or 1e-9) * timeline.seen_since(t, window_from)
-        ).sum()
-        * t.gpus
+        (t.mean / np.maximum(t.peak, timeline.noise_floor or 1e-9) * timeline.seen_since(t, window_from)).sum() * t.gpus
         for t in timeline.tracks
     )
     return float(working / timeline.gpu_hours_since(window_from).sum())

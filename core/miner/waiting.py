@@ -21,9 +21,7 @@ def find(inventory: Inventory, waste: Sequence[Finding], pricing: PricingSetting
             yield _finding(workload, inventory, idle, pricing)
 
 
-def _finding(
-    workload: Workload, inventory: Inventory, idle: Mapping[str, float], pricing: PricingSettings
-) -> Finding:
+def _finding(workload: Workload, inventory: Inventory, idle: Mapping[str, float], pricing: PricingSettings) -> Finding:
     first = min(workload.waiters, key=lambda waiter: waiter.since)
     gpus = sum(waiter.pods * waiter.gpus_each for waiter in workload.waiters)
     hours = max(0, inventory.at - first.since) / HOUR

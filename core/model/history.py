@@ -37,7 +37,7 @@ class Buckets(Frozen):
 
     def hours_within(self, start: float, end: float = math.inf) -> Values:
         """How much of each bucket lies between two times."""
-        return np.maximum(np.minimum(self.ends, end) - np.maximum(self.starts, start), 0) / HOUR
+        return np.asarray((np.minimum(self.ends, end) - np.maximum(self.starts, start)).clip(0) / HOUR)
 
 
 class Track(Frozen):

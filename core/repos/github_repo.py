@@ -7,13 +7,7 @@ from dataclasses import dataclass
 
 import requests
 import urllib3
-from github import (
-    Github,
-    GithubException,
-    InputGitTreeElement,
-    RateLimitExceededException,
-    UnknownObjectException,
-)
+from github import Github, GithubException, InputGitTreeElement, RateLimitExceededException, UnknownObjectException
 from github.Repository import Repository
 
 from core.model.errors import GpuWasteError, UnavailableError, root_cause
@@ -56,9 +50,7 @@ class GitHubRepo:
             with tarfile.open(fileobj=reply.raw, mode="r|gz") as archive:
                 for member in archive:
                     path = member.name.partition("/")[2]
-                    wanted = (
-                        member.isfile() and path.endswith((".yaml", ".yml")) and member.size <= MAX_FILE_BYTES
-                    )
+                    wanted = member.isfile() and path.endswith((".yaml", ".yml")) and member.size <= MAX_FILE_BYTES
                     if wanted and (content := archive.extractfile(member)):
                         files[path] = content.read()
                         executable |= {path} if member.mode & 0o100 else set()
@@ -73,9 +65,7 @@ class GitHubRepo:
         with self._repository() as repo:
             parent = repo.get_git_commit(base.commit)
             elements = [self._element(repo, change, base) for change in pull.files]
-            tree = repo.create_git_tree(
-                elements, parent.tree
-            )  # without the base tree, every other file is deleted
+            tree = repo.create_git_tree(elements, parent.tree)  # without the base tree, every other file is deleted
             commit = repo.create_git_commit(f"{pull.title}\n\n{TRAILER}", tree, [parent])
             self._point_branch(repo, pull.branch, commit.sha)
             into = self.base_branch or repo.default_branch
@@ -85,9 +75,7 @@ class GitHubRepo:
         # Git attributes can make an archive differ from what is stored, and then more than our lines would change.
         stored = repo.get_contents(change.path, ref=base.commit)
         if isinstance(stored, list) or stored.decoded_content != change.before.encode():
-            raise GpuWasteError(
-                f"Git attributes alter {change.path} on export, so it must be changed by hand."
-            )
+            raise GpuWasteError(f"Git attributes alter {change.path} on export, so it must be changed by hand.")
         return InputGitTreeElement(
             change.path, "100755" if change.path in base.executable else "100644", "blob", change.after
         )
@@ -115,9 +103,7 @@ class GitHubRepo:
         except (requests.RequestException, urllib3.exceptions.HTTPError, tarfile.TarError) as error:
             # The archive's address holds a token, and an HTTP error would quote it.
             cause = "the archive was refused" if isinstance(error, requests.HTTPError) else root_cause(error)
-            raise UnavailableError(
-                f"Cannot reach GitHub ({cause}). Check GITHUB_API_URL and the network."
-            ) from None
+            raise UnavailableError(f"Cannot reach GitHub ({cause}). Check GITHUB_API_URL and the network.") from None
 
     def _refusal(self, error: GithubException) -> GpuWasteError:
         said = error.data.get("message", "") if isinstance(error.data, dict) else ""

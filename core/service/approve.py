@@ -26,9 +26,7 @@ class Approver:
             if offer is None or offer.state is not State.APPROVED:
                 return
             # GitHub is asked first, since an earlier try may have died just after opening it.
-            if url := self.drafter.repo.open_pull_url(branch_for(offer.proposal)) or self._check_and_open(
-                offer, now
-            ):
+            if url := self.drafter.repo.open_pull_url(branch_for(offer.proposal)) or self._check_and_open(offer, now):
                 self._update(id_, lambda stored: stored.after(Event.OPEN, pull_url=url))
 
     def give_up(self, id_: str, reason: str) -> None:
@@ -38,15 +36,11 @@ class Approver:
         shown = offer.proposal
         survey = self.scanner.scan(now, cached=False)
         checkout, index = self.drafter.base()
-        held = {
-            key for key, hold in self.ledger.transact(lambda tx: tx.holds.all()).items() if hold.until > now
-        }
+        held = {key for key, hold in self.ledger.transact(lambda tx: tx.holds.all()).items() if hold.until > now}
         fresh = self.drafter.draft(survey, held, index).get(shown.id)
         if fresh is None:
             reason = _why_gone(shown, survey)
-            self._update(
-                shown.id, lambda stored: stored.after(Event.FAIL, setback=reason).after(Event.NOT_FOUND)
-            )
+            self._update(shown.id, lambda stored: stored.after(Event.FAIL, setback=reason).after(Event.NOT_FOUND))
         elif fresh.proposal.revision != shown.revision or not fresh.files:
             changes = {"proposal": fresh.proposal, "setback": _why_different(shown, fresh.proposal)}
             self._update(shown.id, lambda stored: stored.after(Event.FAIL, **changes))
@@ -77,8 +71,6 @@ def _why_gone(shown: Proposal, survey: Survey) -> str:
 
 
 def _why_different(shown: Proposal, fresh: Proposal) -> str:
-    same_workloads = {finding.key for finding in shown.findings} == {
-        finding.key for finding in fresh.findings
-    }
+    same_workloads = {finding.key for finding in shown.findings} == {finding.key for finding in fresh.findings}
     what = "The lines to change" if same_workloads else "The workloads that this covers"
     return f"{what} are no longer those that were approved. This is how it stands now."

@@ -65,9 +65,7 @@ def _undo(tx: Transaction, click: Click) -> str | None:
     for key in holds:
         tx.holds.delete(key)
     hold = next(iter(holds.values()))
-    if (offer := tx.offers.get(hold.proposal)) and any(
-        finding.key in holds for finding in offer.proposal.findings
-    ):
+    if (offer := tx.offers.get(hold.proposal)) and any(finding.key in holds for finding in offer.proposal.findings):
         tx.offers.put(hold.proposal, offer.after(Event.UNDO))
     tx.enqueue(ShowCard(card=hold.card))
     tx.enqueue(Scan())  # what comes back may be weeks old

@@ -32,8 +32,6 @@ class Drafter:
         drafts = {}
         for remedy in group((finding for finding in survey.findings if finding.key not in held), survey):
             cash = round(weekly_cash(remedy.findings, survey.inventory.nodes, self.pricing), 2)
-            rendered = render(
-                remedy.model_copy(update={"weekly_cash_usd": cash}), self.cluster, index, survey
-            )
+            rendered = render(remedy.model_copy(update={"weekly_cash_usd": cash}), self.cluster, index, survey)
             drafts[rendered.proposal.id] = rendered
         return drafts

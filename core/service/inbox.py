@@ -12,12 +12,8 @@ from core.model.findings import Report
 class Inbox:
     ledger: Ledger
 
-    def record_click(
-        self, button: str, value: str, user: str, user_name: str, channel: str, at: datetime
-    ) -> None:
-        self.ledger.enqueue(
-            Click(button=button, value=value, user=user, user_name=user_name, channel=channel, at=at)
-        )
+    def record_click(self, button: str, value: str, user: str, user_name: str, channel: str, at: datetime) -> None:
+        self.ledger.enqueue(Click(button=button, value=value, user=user, user_name=user_name, channel=channel, at=at))
 
     def latest_report(self) -> Report | None:
         return self.ledger.transact(lambda tx: tx.reports.get(LATEST))

@@ -41,18 +41,13 @@ class Proposer:
         before = tx.offers.all()
         offers = {id_: _found(before.get(id_), proposal) for id_, proposal in found.items()}
         # Missing data is not good news, and a held offer is what Undo brings back.
-        unjudged, held = (
-            {subject.key for subject in survey.unjudged},
-            {hold.proposal for hold in holds.values()},
-        )
+        unjudged, held = ({subject.key for subject in survey.unjudged}, {hold.proposal for hold in holds.values()})
         for id_, offer in before.items():
             if id_ in found:
                 continue
             if offer.state is State.GONE and id_ not in held:
                 tx.offers.delete(id_)
-            elif (offer.state is State.HELD and id_ in held) or any(
-                f.key in unjudged for f in offer.proposal.findings
-            ):
+            elif (offer.state is State.HELD and id_ in held) or any(f.key in unjudged for f in offer.proposal.findings):
                 offers[id_] = offer
             else:
                 offers[id_] = offer.after(Event.NOT_FOUND)
@@ -76,11 +71,7 @@ def _found(offer: Offer | None, proposal: Proposal) -> Offer:
 
 
 def _update_cards(
-    tx: Transaction,
-    before: Mapping[str, Offer],
-    offers: Mapping[str, Offer],
-    holds: Mapping[str, Hold],
-    survey: Survey,
+    tx: Transaction, before: Mapping[str, Offer], offers: Mapping[str, Offer], holds: Mapping[str, Hold], survey: Survey
 ) -> None:
     by_card: dict[str, list[Offer]] = defaultdict(list)
     for offer in offers.values():
@@ -128,11 +119,7 @@ def _update_notices(tx: Transaction, survey: Survey, holds: Mapping[str, Hold], 
             continue
         told = notices.get(finding.key)
         is_new_spell = not told or (finding.evidence.since or now) > told.at
-        tx.notices.put(
-            finding.key, NoticeRecord(finding=finding, at=now if is_new_spell or not told else told.at)
-        )
+        tx.notices.put(finding.key, NoticeRecord(finding=finding, at=now if is_new_spell or not told else told.at))
         if is_new_spell:
             tx.messages.delete(finding.key)
-        tx.enqueue(
-            TellOwner(workload=finding.key)
-        )  # does nothing once sent, and so retries an owner not found
+        tx.enqueue(TellOwner(workload=finding.key))  # does nothing once sent, and so retries an owner not found

@@ -30,9 +30,7 @@ class Scanner:
     def scan(self, at: datetime, progress: Progress = no_progress, *, cached: bool = True) -> Survey:
         progress("Reading the cluster", 0, 1)
         look = self.source.look(int(at.timestamp()))
-        snapshot = look.snapshot(
-            needs(look.inventory, self.miner), self.cache() if cached else None, progress
-        )
+        snapshot = look.snapshot(needs(look.inventory, self.miner), self.cache() if cached else None, progress)
         survey = mine(snapshot, self.miner, self.pricing)
         return survey.model_copy(update={"findings": tuple(map(choose, guard(survey)))})
 

@@ -54,10 +54,7 @@ def holding(pod: RawPod, hardware: Hardware, neighbours: Sequence[RawPod]) -> Po
     devices = named if len(named) >= units else _candidates(pod, hardware, neighbours, shares_device)
     exact = len(devices) == units
     per_claim = min(map(hardware.size_of, named), default=1)
-    gpus = (
-        sum(amount * hardware.share(resource) for resource, amount in pod.requests.items())
-        + claimed * per_claim
-    )
+    gpus = sum(amount * hardware.share(resource) for resource, amount in pod.requests.items()) + claimed * per_claim
     means = [device.recent_mean for device in devices]
     return Pod(
         name=pod.name,
@@ -72,9 +69,7 @@ def holding(pod: RawPod, hardware: Hardware, neighbours: Sequence[RawPod]) -> Po
     )
 
 
-def _candidates(
-    pod: RawPod, hardware: Hardware, neighbours: Sequence[RawPod], shares_device: bool
-) -> list[Device]:
+def _candidates(pod: RawPod, hardware: Hardware, neighbours: Sequence[RawPod], shares_device: bool) -> list[Device]:
     if not hardware.all_devices_report:
         return []
     others = set() if shares_device else {(p.namespace, p.name) for p in neighbours if p is not pod}
@@ -91,9 +86,7 @@ def free_gpus(hardware: Hardware, pods: Sequence[Pod], from_api: bool) -> float:
         named = {pod.name for pod in pods}
         if hardware.time_sliced and any(name in named for d in hardware.devices for _, name in d.holders):
             # An unnamed sharer is on a card that names another, so the cards that name nobody are free.
-            spare = [
-                d for d in hardware.devices if d.activity < IN_USE and not named & {n for _, n in d.holders}
-            ]
+            spare = [d for d in hardware.devices if d.activity < IN_USE and not named & {n for _, n in d.holders}]
         free = min(free, sum(map(hardware.size_of, spare)))
     elif hardware.time_sliced and pods:
         free = 0  # a free replica of a card that another pod uses is no free GPU

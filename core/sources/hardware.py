@@ -46,11 +46,7 @@ class Hardware:
     @cached_property
     def model(self) -> str:
         reported = next((device.model for device in self.devices if device.model), None)
-        name = (
-            self.raw.labels.get(PRODUCT)
-            or reported
-            or self.raw.labels.get("cloud.google.com/gke-accelerator")
-        )
+        name = self.raw.labels.get(PRODUCT) or reported or self.raw.labels.get("cloud.google.com/gke-accelerator")
         words = re.split(r"[-_ ]+", (name or "").upper().partition("-MIG-")[0])
         return " ".join(word for word in words if word and not MODEL_NOISE.fullmatch(word)) or "GPU"
 
@@ -98,9 +94,7 @@ class Hardware:
         # With no such label, sharing shows as more units than there are devices.
         units = sum(self.raw.offered.values())
         devices = (
-            len(self.devices)
-            if "_mig_" in resource
-            else self._number("nvidia.com/gpu.count") or len(self.devices)
+            len(self.devices) if "_mig_" in resource else self._number("nvidia.com/gpu.count") or len(self.devices)
         )
         return units / devices if devices and units > devices and units % devices == 0 else 1
 

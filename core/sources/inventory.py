@@ -113,19 +113,16 @@ class Census:
         nodes = [
             name
             for name, hardware in sorted(self.hardware.items())
-            if hardware.raw.labels.includes(pod.node_selector)
-            and pod.requests.keys() <= hardware.raw.offered.keys()
+            if hardware.raw.labels.includes(pod.node_selector) and pod.requests.keys() <= hardware.raw.offered.keys()
         ]
         pools = {self._nodes[name].pool for name in nodes}
         hardware = self.hardware[nodes[0]] if len(pools) == 1 else Hardware(RawNode(), [])
         return Waiter(
             since=pod.since,
             pods=pod.count,
-            gpus_each=sum(n * hardware.share(resource) for resource, n in pod.requests.items())
-            + (pod.claimed or 0),
+            gpus_each=sum(n * hardware.share(resource) for resource, n in pod.requests.items()) + (pod.claimed or 0),
             nodes=tuple(nodes),
-            pool=pool_named(pod.node_selector, self.settings.pool_label)
-            or (pools.pop() if len(pools) == 1 else None),
+            pool=pool_named(pod.node_selector, self.settings.pool_label) or (pools.pop() if len(pools) == 1 else None),
         )
 
     def _team(self, lineage: Lineage) -> str:
@@ -136,17 +133,11 @@ class Census:
         )
 
     def _namespace_team(self, namespace: str) -> str:
-        return (
-            self.objects.namespaces.get(namespace, Meta()).labels.get(self.settings.team_label) or namespace
-        )
+        return self.objects.namespaces.get(namespace, Meta()).labels.get(self.settings.team_label) or namespace
 
     def _channel(self, team: str, namespace: str) -> str | None:
         channels = self._namespace_channels.get(team, {})
-        return (
-            self.settings.team_channels.get(team)
-            or channels.get(namespace)
-            or next(iter(channels.values()), None)
-        )
+        return self.settings.team_channels.get(team) or channels.get(namespace) or next(iter(channels.values()), None)
 
     @cached_property
     def _namespace_channels(self) -> dict[str, dict[str, str]]:

@@ -64,20 +64,14 @@ class Lineage:
         labels = self.pod.meta.labels
         component = labels.get("component", "app.kubernetes.io/component")
         # Where labels are invisible, an ownerless pod with the spawner's name is the best sign there is.
-        by_name = (
-            not labels.by_key
-            and self.pod.meta.annotations is None
-            and self.pod.name.startswith(HUB_POD_PREFIX)
-        )
+        by_name = not labels.by_key and self.pod.meta.annotations is None and self.pod.name.startswith(HUB_POD_PREFIX)
         if not self.owners and (component == "singleuser-server" or by_name):
             return labels.get("release", "app.kubernetes.io/instance") or "jupyterhub"
         return None
 
     @property
     def user(self) -> str | None:
-        return self.annotation("hub.jupyter.org/username") or self.annotation(
-            "notebooks.kubeflow.org/creator"
-        )
+        return self.annotation("hub.jupyter.org/username") or self.annotation("notebooks.kubeflow.org/creator")
 
     @property
     def kept_by(self) -> str | None:

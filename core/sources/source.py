@@ -43,9 +43,7 @@ class Source:
         objects = self.read_objects(at)
         rates = neighbours.opencost_rates(self.prometheus, at)
         return Look(
-            self.prometheus,
-            dialect,
-            Census(objects, hardware_by_node(objects, devices), rates, self.settings, at),
+            self.prometheus, dialect, Census(objects, hardware_by_node(objects, devices), rates, self.settings, at)
         )
 
 
@@ -68,9 +66,7 @@ class Look:
             ActivityReader(self.prometheus, self.dialect, scope, buckets, needs.noise_floor)
             for scope in (Cards(self.dialect), PodNames(self.dialect))
         )
-        reader = BucketReader(
-            buckets, cache, self._cache_prefix(needs), partial(progress, "Reading GPU history")
-        )
+        reader = BucketReader(buckets, cache, self._cache_prefix(needs), partial(progress, "Reading GPU history"))
         tracks = TrackReader(self.inventory, reader, by_card, by_name)
         past = PastPods(self.prometheus, self.dialect, needs.lookback_from, at)
         # Each run of a CronJob has its own Job, so only the present run's retries are found.
@@ -86,16 +82,10 @@ class Look:
 
     def _vacancies(self, needs: Needs, cache: Cache | None, progress: Progress) -> dict[str, Vacancy]:
         buckets = Buckets.between(needs.window_from, self.inventory.at, vacancies.STEP)
-        reader = BucketReader(
-            buckets, cache, self._cache_prefix(needs), partial(progress, "Reading free GPUs")
-        )
+        reader = BucketReader(buckets, cache, self._cache_prefix(needs), partial(progress, "Reading free GPUs"))
         running = frozenset(pod.name for pod in self.census.objects.pods)
         nodes = {name: self.census.hardware[name] for name in sorted(needs.nodes)}
-        return (
-            vacancies.VacancyReader(self.prometheus, self.dialect, reader, running).read(nodes)
-            if nodes
-            else {}
-        )
+        return vacancies.VacancyReader(self.prometheus, self.dialect, reader, running).read(nodes) if nodes else {}
 
     def _throughput(self, needs: Needs) -> dict[str, Throughput]:
         if neighbours.TOKENS not in self.dialect.metric_names:
@@ -108,9 +98,5 @@ class Look:
         """Whatever decides which samples an answer came from: store, tenant and selector."""
         settings = self.census.settings
         secrets = [*settings.prometheus_headers.values(), *filter(None, [settings.prometheus_token])]
-        tenant = [
-            settings.prometheus_user,
-            settings.prometheus_cert_file,
-            [s.get_secret_value() for s in secrets],
-        ]
+        tenant = [settings.prometheus_user, settings.prometheus_cert_file, [s.get_secret_value() for s in secrets]]
         return fingerprint(CACHE_FORMAT, settings.prometheus, tenant, settings.selector, needs.noise_floor)

@@ -27,13 +27,9 @@ def _option(metavar: str, help_: str) -> Any:
 
 
 PrometheusFlag = Annotated[str | None, _option("URL", "Prometheus, or a store that speaks its API.")]
-KubeconfigFlag = Annotated[
-    str | None, _option("FILE", "A kubeconfig, or 'none' to use kube-state-metrics alone.")
-]
+KubeconfigFlag = Annotated[str | None, _option("FILE", "A kubeconfig, or 'none' to use kube-state-metrics alone.")]
 PriceFlag = Annotated[str | None, _option("USD", "One flat price per GPU-hour, in place of list prices.")]
-SelectorFlag = Annotated[
-    str | None, _option("MATCHERS", 'One cluster of a shared store, such as cluster="prod".')
-]
+SelectorFlag = Annotated[str | None, _option("MATCHERS", 'One cluster of a shared store, such as cluster="prod".')]
 ConfigFlag = Annotated[Path | None, _option("FILE", "Settings in YAML. Each is also a GPUWASTE_* variable.")]
 WindowFlag = Annotated[str | None, _option("LENGTH", "How far back waste is counted.  [default: 7d]")]
 
@@ -44,12 +40,8 @@ def scan(
     prometheus: PrometheusFlag = None,
     kubeconfig: KubeconfigFlag = None,
     gpu_price: PriceFlag = None,
-    format: Annotated[
-        str | None, _option("FORMAT", "table, json, csv or markdown.  [default: table]")
-    ] = None,
-    at: Annotated[
-        str | None, _option("TIME", "Judge this time, such as 2026-01-31T09:00Z.  [default: now]")
-    ] = None,
+    format: Annotated[str | None, _option("FORMAT", "table, json, csv or markdown.  [default: table]")] = None,
+    at: Annotated[str | None, _option("TIME", "Judge this time, such as 2026-01-31T09:00Z.  [default: now]")] = None,
     window: WindowFlag = None,
     selector: SelectorFlag = None,
     config: ConfigFlag = None,
@@ -63,9 +55,7 @@ def scan(
 @app.command()
 def serve(
     context: typer.Context,
-    repo: Annotated[
-        str | None, _option("OWNER/NAME", "The GitHub repository that pull requests go to.")
-    ] = None,
+    repo: Annotated[str | None, _option("OWNER/NAME", "The GitHub repository that pull requests go to.")] = None,
     channel: Annotated[str | None, _option("NAME", "The platform team's Slack channel.")] = None,
     prometheus: PrometheusFlag = None,
     kubeconfig: KubeconfigFlag = None,

@@ -32,9 +32,7 @@ def print_report(report: Report, format_: str) -> None:
     if format_ == "json":
         print(json.dumps(_json(report), indent=2))
     elif format_ == "csv":
-        csv.writer(sys.stdout).writerows(
-            [(*COLUMNS, "price_source", "evidence"), *map(_row, report.findings)]
-        )
+        csv.writer(sys.stdout).writerows([(*COLUMNS, "price_source", "evidence"), *map(_row, report.findings)])
         for caveat in summary.caveats(report):
             print(printable(caveat).replace("; see below", ""), file=sys.stderr)
     elif format_ == "markdown":
@@ -55,11 +53,7 @@ def _json(report: Report) -> dict[str, Any]:
 
 
 def _row(finding: Finding) -> list[object]:
-    cells = [
-        *(getattr(finding, column) for column in COLUMNS),
-        finding.price.source,
-        finding.evidence.summary,
-    ]
+    cells = [*(getattr(finding, column) for column in COLUMNS), finding.price.source, finding.evidence.summary]
     return [_as_text(cell) if isinstance(cell, str) else cell for cell in cells]
 
 
@@ -73,10 +67,7 @@ def _markdown(report: Report) -> Iterator[str]:
     yield f"## {report.totals.headline}"
     yield from map(markdown_text, [summary.scope(report), *summary.outlook(report), *summary.caveats(report)])
     if report.findings:
-        head = [
-            "| Kind | Name | Team | Pool | GPUs | GPU-hours | Last 7 days | Evidence | Action |",
-            "|---" * 9 + "|",
-        ]
+        head = ["| Kind | Name | Team | Pool | GPUs | GPU-hours | Last 7 days | Evidence | Action |", "|---" * 9 + "|"]
         yield "\n".join([*head, *map(_markdown_row, report.findings)])
     for title, subjects in (("Kept", report.kept), ("Could not be judged", report.unjudged)):
         if subjects:
@@ -87,11 +78,5 @@ def _markdown(report: Report) -> Iterator[str]:
 def _markdown_row(finding: Finding) -> str:
     names = (code_span(name) if name else "" for name in (finding.label, finding.team, finding.node_pool))
     figures = number(finding.gpus), number(finding.wasted_gpu_hours), dollars(finding.weekly_cost_usd)
-    cells = [
-        finding.kind,
-        *names,
-        *figures,
-        markdown_text(finding.evidence.summary),
-        code_span(finding.action),
-    ]
+    cells = [finding.kind, *names, *figures, markdown_text(finding.evidence.summary), code_span(finding.action)]
     return f"| {' | '.join(cells)} |"

@@ -69,14 +69,10 @@ def _table(findings: Sequence[Finding], report: Report, width: int) -> Table:
     """Every group's columns are as wide as the whole report needs, so that they line up."""
 
     def column(title: str, cells: Sequence[str | None], most: int) -> Column:
-        return Column(
-            title, width=min(most, max(len(cell or "") for cell in [title, *cells])), overflow="fold"
-        )
+        return Column(title, width=min(most, max(len(cell or "") for cell in [title, *cells])), overflow="fold")
 
     names, teams, pools = zip(*((f.label, f.team, f.node_pool) for f in report.findings), strict=True)
-    figures = [
-        Column(title, justify="right", width=n) for title, n in (("GPUs", 4), ("GPU-h", 6), ("Cost", 7))
-    ]
+    figures = [Column(title, justify="right", width=n) for title, n in (("GPUs", 4), ("GPU-h", 6), ("Cost", 7))]
     figures.append(Column("Week", width=8))
     if wide := width >= WIDE:
         columns = [
@@ -118,9 +114,7 @@ def _figures(finding: Finding, report: Report) -> list[Text]:
 def _week(finding: Finding, report: Report) -> str:
     shares = {day.day: day.busy / day.held for day in finding.evidence.days if day.held}
     days = (shares.get(report.at.date() - timedelta(days=ago)) for ago in range(7, -1, -1))
-    return "".join(
-        "·" if s is None else BARS[min(int(s * len(BARS)), len(BARS) - 1)] if s else "_" for s in days
-    )
+    return "".join("·" if s is None else BARS[min(int(s * len(BARS)), len(BARS) - 1)] if s else "_" for s in days)
 
 
 def _notes(findings: Sequence[Finding]) -> list[str]:
@@ -131,9 +125,7 @@ def _notes(findings: Sequence[Finding]) -> list[str]:
         reasons = [f"Nothing is proposed, because {reason}." for reason in list(refusals.values())[-1:]]
         for note in (*finding.evidence.notes, *reasons):
             about[note].append(finding.name)
-    return [
-        note if len(names) == len(findings) else f"{listing(names)}: {note}" for note, names in about.items()
-    ]
+    return [note if len(names) == len(findings) else f"{listing(names)}: {note}" for note, names in about.items()]
 
 
 def _print_unlisted(console: Console, title: str, subjects: Sequence[Unlisted]) -> None:

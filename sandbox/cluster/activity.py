@@ -67,17 +67,13 @@ def until(hours_ago: float, activity: Activity, then: Activity = _QUIET) -> Acti
     return between(np.inf, hours_ago, activity, then)
 
 
-def between(
-    from_hours_ago: float, to_hours_ago: float, activity: Activity, otherwise: Activity = _QUIET
-) -> Activity:
+def between(from_hours_ago: float, to_hours_ago: float, activity: Activity, otherwise: Activity = _QUIET) -> Activity:
     if from_hours_ago < to_hours_ago:
         raise ValueError("between() takes the earlier time, the larger number of hours ago, first")
     return _switch(lambda ago: within(ago, from_hours_ago, to_hours_ago), activity, otherwise)
 
 
-def every(
-    period_hours: float, for_hours: float, last_ended_hours_ago: float, activity: Activity = _BUSY
-) -> Activity:
+def every(period_hours: float, for_hours: float, last_ended_hours_ago: float, activity: Activity = _BUSY) -> Activity:
     """Bursts of work at a fixed period, and quiet between them and since the last."""
 
     def in_burst(hours_ago: Floats) -> Mask:
@@ -87,9 +83,7 @@ def every(
     return _switch(in_burst, activity, _QUIET)
 
 
-def faulty(
-    activity: Activity, signal: str, value: float, when: tuple[float, float] | None = None
-) -> Activity:
+def faulty(activity: Activity, signal: str, value: float, when: tuple[float, float] | None = None) -> Activity:
     """One signal reads `value` whatever the GPU does: always, or from and to so many hours ago."""
     if signal not in SIGNALS:
         raise ValueError(f"unknown signal {signal!r}: choose from {', '.join(SIGNALS)}")

@@ -147,11 +147,7 @@ class Namespace:
 
     @property
     def all_labels(self) -> dict[str, str]:
-        labels = {
-            "kubernetes.io/metadata.name": self.name,
-            "team": self.team,
-            "gpu-waste/slack-channel": self.channel,
-        }
+        labels = {"kubernetes.io/metadata.name": self.name, "team": self.team, "gpu-waste/slack-channel": self.channel}
         return {key: value for key, value in labels.items() if value is not None}
 
 

@@ -61,9 +61,7 @@ class Cluster:
         inventory = Inventory(self.nodes, self.pods, self.namespaces, last.inventory)
         self._write(prometheus_url, inventory, timeline, last.live)
 
-    def _write(
-        self, url: str, inventory: Inventory, timeline: Timeline, live: set[remote_write.Identity]
-    ) -> None:
+    def _write(self, url: str, inventory: Inventory, timeline: Timeline, live: set[remote_write.Identity]) -> None:
         gpus = gpu_series(inventory, self.exporter, timeline)
         state = state_series(inventory, self.state, timeline)
         live = remote_write.write(url, chain(gpus, state), timeline, live)

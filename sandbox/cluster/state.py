@@ -15,12 +15,7 @@ TARGET = {"job": "kube-state-metrics", "instance": "kube-state-metrics:8080"}
 PHASES = ("Pending", "Running", "Succeeded", "Failed", "Unknown")
 # The label that holds an object's name, for the kinds that have series of their own.
 OWNED_KINDS = {"ReplicaSet": "replicaset", "Job": "job_name"}
-ANNOTATED_KINDS = {
-    "Deployment": "deployment",
-    "StatefulSet": "statefulset",
-    "Job": "job_name",
-    "CronJob": "cronjob",
-}
+ANNOTATED_KINDS = {"Deployment": "deployment", "StatefulSet": "statefulset", "Job": "job_name", "CronJob": "cronjob"}
 
 
 def state_series(inventory: Inventory, settings: StateMetrics, timeline: Timeline) -> Iterator[Series]:

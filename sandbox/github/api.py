@@ -67,11 +67,7 @@ class RestApi:
     def _get_repository(self, request: Request) -> Response:
         repository = self._repository
         names = {"name": repository.name, "full_name": repository.full_name}
-        state = {
-            "default_branch": DEFAULT_BRANCH,
-            "archived": False,
-            "permissions": {"pull": True, "push": True},
-        }
+        state = {"default_branch": DEFAULT_BRANCH, "archived": False, "permissions": {"pull": True, "push": True}}
         links = {"url": self._link(), "html_url": self.html_url}
         return json_response({"id": 1, "owner": {"login": repository.owner}, **names, **state, **links})
 
@@ -91,11 +87,7 @@ class RestApi:
 
     def _ref(self, branch: str) -> Json:
         target = {"type": "commit", **self._pointer("commits", self._git.branches[branch])}
-        return {
-            "ref": f"refs/heads/{branch}",
-            "url": self._link(f"/git/refs/heads/{branch}"),
-            "object": target,
-        }
+        return {"ref": f"refs/heads/{branch}", "url": self._link(f"/git/refs/heads/{branch}"), "object": target}
 
     def _pointer(self, kind: str, sha: str) -> Json:
         return {"sha": sha, "url": self._link(f"/git/{kind}/{sha}")}
@@ -108,9 +100,7 @@ class RestApi:
     def _post_commit(self, request: Request) -> Response:
         args = request.json()
         author = args.get("author", {}).get("name", BOT_LOGIN)
-        commit = self._repository.create_commit(
-            args["message"], args["tree"], args.get("parents", []), author
-        )
+        commit = self._repository.create_commit(args["message"], args["tree"], args.get("parents", []), author)
         return json_response(self._commit(commit), 201)
 
     def _commit(self, commit: Commit) -> Json:
@@ -142,9 +132,7 @@ class RestApi:
 
     def _get_contents(self, request: Request, path: str) -> Response:
         root = Entry("", FOLDER, self._commit_at(request.query.get("ref")).tree)
-        entry = next(
-            (e for e in [root, *self._git.listing(root.sha, recursive=True)] if e.path == path), None
-        )
+        entry = next((e for e in [root, *self._git.listing(root.sha, recursive=True)] if e.path == path), None)
         if entry is None:
             raise GitHubError(404, "Not Found")
         if entry.mode == FOLDER:
@@ -210,11 +198,7 @@ class RestApi:
         return f"{self.html_url.rstrip('/')}/pull/{pull.number}"
 
     def _pull_side(self, branch: str) -> Json:
-        return {
-            "ref": branch,
-            "label": f"{self._repository.owner}:{branch}",
-            "sha": self._git.branches[branch],
-        }
+        return {"ref": branch, "label": f"{self._repository.owner}:{branch}", "sha": self._git.branches[branch]}
 
 
 def _inline_content(content: bytes) -> Json:

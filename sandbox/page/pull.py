@@ -49,8 +49,7 @@ def _file_html(diff: str) -> str:
     kinds = [row[0] for row in rows]
     counts = f'<b class="plus">+{kinds.count("added")}</b> <b class="minus">-{kinds.count("removed")}</b>'
     table = "".join(
-        f'<tr class="{kind}"><th>{old}</th><th>{new}</th><td>{escape(line)}</td></tr>'
-        for kind, old, new, line in rows
+        f'<tr class="{kind}"><th>{old}</th><th>{new}</th><td>{escape(line)}</td></tr>' for kind, old, new, line in rows
     )
     heading = f"<header><code>{escape(path)}</code><span>{counts}</span></header>"
     return f'<section class="box">{heading}<table class="diff">{table}</table></section>'

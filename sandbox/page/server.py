@@ -39,9 +39,7 @@ class _Page:
     def __init__(self, slack: LocalSlack, github: LocalGitHub) -> None:
         self._slack = slack
         self._github = github
-        self._files = {
-            f"/static/{file.name}": file for file in STATIC.glob("*.*") if file.suffix in CONTENT_TYPES
-        }
+        self._files = {f"/static/{file.name}": file for file in STATIC.glob("*.*") if file.suffix in CONTENT_TYPES}
         self._files["/"] = STATIC / "index.html"
         self._actions = {"/api/click": self._click, "/api/command": self._command}
 

@@ -43,9 +43,7 @@ class Sockets:
         envelope = {"type": kind, "envelope_id": envelope_id, "payload": payload}
         acks = self._awaited[envelope_id] = queue.SimpleQueue()
         try:
-            self._any_connection().send(
-                json.dumps(envelope | {"accepts_response_payload": kind == "slash_commands"})
-            )
+            self._any_connection().send(json.dumps(envelope | {"accepts_response_payload": kind == "slash_commands"}))
             return acks.get(timeout=ACK_SECONDS)
         except (queue.Empty, ConnectionClosed):
             raise DeliveryError(f"The bot did not acknowledge within {ACK_SECONDS:g} seconds.") from None

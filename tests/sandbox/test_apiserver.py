@@ -38,10 +38,7 @@ def loaded(api) -> Iterator[tuple[str, int]]:
         notebook("default", "user-1", [quiet()], "n"),
     ]
     with servers.prometheus() as url:
-        yield (
-            url,
-            Cluster([Node("n", "p", cards=8)], pods, [Namespace("ml", "vision")], hours=1).load(url, api),
-        )
+        yield (url, Cluster([Node("n", "p", cards=8)], pods, [Namespace("ml", "vision")], hours=1).load(url, api))
 
 
 def connect(kubeconfig: Path) -> client.ApiClient:
@@ -98,10 +95,7 @@ def test_the_reader_can_follow_owners_of_any_kind(api):
     assert replica_set.metadata.owner_references[0].uid == web.metadata.uid
     assert (web.spec.replicas, web.spec.paused) == (1, True)
     assert web.metadata.annotations == {"gpu-waste/keep": "true"}
-    assert (
-        custom.get_namespaced_custom_object("example.com", "v1", "ml", "factories", "odd")["kind"]
-        == "Factory"
-    )
+    assert custom.get_namespaced_custom_object("example.com", "v1", "ml", "factories", "odd")["kind"] == "Factory"
 
 
 def test_a_patch_reaches_metadata_and_status_alike(api):

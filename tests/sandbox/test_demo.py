@@ -1,4 +1,4 @@
-"""The whole demo as a visitor meets it: the inother command, real Prometheus and Redis, and Chromium."""
+"""The whole demo as a visitor meets it: the installed command, real Prometheus and Redis, and Chromium."""
 
 import re
 import socket
@@ -36,9 +36,7 @@ def test_a_visitor_approves_snoozes_undoes_and_asks_for_a_report(page):
 
         page.get_by_role("textbox").fill("/gpuwaste report")
         page.keyboard.press("Enter")
-        expect(page.locator(".message", has_text="Only visible to you").last).to_contain_text(
-            re.compile(r"\$\d")
-        )
+        expect(page.locator(".message", has_text="Only visible to you").last).to_contain_text(re.compile(r"\$\d"))
 
 
 def test_the_users_own_settings_and_proxies_do_not_reach_the_bot(monkeypatch):

@@ -9,11 +9,7 @@ from github import Auth, Github, GithubException, InputGitTreeElement
 
 from sandbox.github import LocalGitHub
 
-FILES = {
-    "apps/web.yaml": "kind: Deployment\r\nreplicas: 2\r\n",
-    "bin/sync": "true",
-    "logo.png": b"\x89PNG\xff",
-}
+FILES = {"apps/web.yaml": "kind: Deployment\r\nreplicas: 2\r\n", "bin/sync": "true", "logo.png": b"\x89PNG\xff"}
 EDIT = {"apps/web.yaml": "kind: Deployment\r\nreplicas: 0\r\n"}
 
 
@@ -61,9 +57,7 @@ def test_a_pull_request_changes_only_its_own_branch_and_lines(github, repo):
     github.html_url = "https://example.com/acme/gitops"
     before = github.files()
     assert propose(repo).html_url == "https://example.com/acme/gitops/pull/1"
-    assert [(p["number"], p["head"], p["state"], p["body"]) for p in github.pulls] == [
-        (1, "fix/web", "open", "Why")
-    ]
+    assert [(p["number"], p["head"], p["state"], p["body"]) for p in github.pulls] == [(1, "fix/web", "open", "Why")]
     assert github.branches == ["main", "fix/web"]
     assert (github.files(), github.files("fix/web")) == (before, before | EDIT)
     assert github.modes("fix/web")["bin/sync"] == "100755"
@@ -99,11 +93,7 @@ def test_the_same_files_make_the_same_tree(repo):
 
 def test_trees_are_listed_by_level_or_whole(repo):
     top = repo.get_git_tree("main").tree
-    assert [(entry.path, entry.type) for entry in top] == [
-        ("apps", "tree"),
-        ("bin", "tree"),
-        ("logo.png", "blob"),
-    ]
+    assert [(entry.path, entry.type) for entry in top] == [("apps", "tree"), ("bin", "tree"), ("logo.png", "blob")]
     assert [(entry.path, entry.mode) for entry in repo.get_git_tree(top[1].sha).tree] == [("sync", "100755")]
     assert {entry.path for entry in repo.get_git_tree("main", recursive=True).tree} == {*FILES, "apps", "bin"}
 

@@ -120,10 +120,7 @@ def test_mrkdwn_is_drawn_as_slack_draws_it(show, slack):
 
 
 def test_rich_text_keeps_its_styles_lists_and_spacing(show):
-    item = {
-        "type": "rich_text_section",
-        "elements": [{"type": "text", "text": "*one*", "style": {"bold": True}}],
-    }
+    item = {"type": "rich_text_section", "elements": [{"type": "text", "text": "*one*", "style": {"bold": True}}]}
     message = show(
         rich("rich_text_list", item, style="ordered"),
         rich("rich_text_preformatted", {"type": "text", "text": "-  a\n+  b"}),
@@ -154,12 +151,7 @@ def test_hostile_text_in_a_message_stays_text(show):
 
 
 def test_a_button_asks_first_then_reaches_the_bot_whose_update_appears(page, show, client, slack, heard):
-    question = {
-        "title": plain("Sure?"),
-        "text": plain("It stops."),
-        "confirm": plain("Yes"),
-        "deny": plain("No"),
-    }
+    question = {"title": plain("Sure?"), "text": plain("It stops."), "confirm": plain("Yes"), "deny": plain("No")}
     message = show(actions("Stop", action_id="stop", value="web", confirm=question))
     for answer in ("No", "Yes"):
         message.get_by_role("button", name="Stop").click()

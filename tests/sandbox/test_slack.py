@@ -25,11 +25,7 @@ def button(label, action_id, value):
 
 CARD = [
     {"type": "actions", "block_id": "one", "elements": [button("Snooze 7 days", "snooze", "a")]},
-    {
-        "type": "section",
-        "text": {"type": "mrkdwn", "text": "b"},
-        "accessory": button("Snooze", "snooze", "b"),
-    },
+    {"type": "section", "text": {"type": "mrkdwn", "text": "b"}, "accessory": button("Snooze", "snooze", "b")},
     {"type": "actions", "elements": [button("Unheard", "unheard", "c")]},
 ]
 

@@ -27,9 +27,7 @@ def confirm(**changes):
 
 
 def chart(title="Week", names=("Held",), categories=("Mon",), labels=None, value=1, kind="bar", **axis):
-    series = [
-        {"name": n, "data": [{"label": c, "value": value} for c in labels or categories]} for n in names
-    ]
+    series = [{"name": n, "data": [{"label": c, "value": value} for c in labels or categories]} for n in names]
     drawing = {"type": kind, "series": series, "axis_config": {"categories": list(categories), **axis}}
     return [{"type": "data_visualization", "title": title, "chart": drawing}]
 

@@ -49,9 +49,7 @@ class ActivityReader:
         """The last minute of one bucket in which each device worked."""
         start, end = self.buckets.starts[bucket], self.buckets.ends[bucket]
         signals = self.dialect.signals(Role.COMPUTE, Role.VIDEO, Role.VETO)
-        levels = [
-            (m.name, max(self.noise_floor, s.resting_level) * m.unit) for s in signals for m in s.metrics
-        ]
+        levels = [(m.name, max(self.noise_floor, s.resting_level) * m.unit) for s in signals for m in s.metrics]
         last: dict[Key, float] = {}
         for batch in batches(targets, 2 * SELECTOR_CHARS // len(levels)):
             for chosen in self.scope.selections(batch):
@@ -59,16 +57,12 @@ class ActivityReader:
                     f"max_over_time({self.prometheus.select(name, chosen.matchers)}[1m]) > {level}"
                     for name, level in levels
                 )
-                for labels, points in self.prometheus.range(
-                    f"max by ({chosen.by}) ({work})", start + 60, end, 60
-                ):
+                for labels, points in self.prometheus.range(f"max by ({chosen.by}) ({work})", start + 60, end, 60):
                     key = self.scope.key(labels)
                     last[key] = max(last.get(key, 0), float(points[-1][0]))
         return last
 
-    def _unsettled(
-        self, signal: Signal, found: Readings, targets: list[str], span: range
-    ) -> tuple[list[str], range]:
+    def _unsettled(self, signal: Signal, found: Readings, targets: list[str], span: range) -> tuple[list[str], range]:
         """Where a signal could still change the picture."""
         if not signal.implied_by_work:
             return targets, span
@@ -96,9 +90,7 @@ class ActivityReader:
         # Where an earlier signal saw about as much, its mean will do. One stuck at zero saw nothing.
         telling = {key: peak > 2 * np.nan_to_num(found[key][PEAK]) for key, peak in peaks.items()}
         # Whole percents round a few milliseconds of work up to 1%, which is not more work.
-        telling = {
-            key: mask & ((peaks[key] > 0.02) | ~(found[key][PEAK] > 0)) for key, mask in telling.items()
-        }
+        telling = {key: mask & ((peaks[key] > 0.02) | ~(found[key][PEAK] > 0)) for key, mask in telling.items()}
         for key, mean in self._over_time("avg", metric, *_extent(telling)).items():
             if key in telling:
                 # Mild garbage can leave a mean in range, so the cleaned peak bounds it.
@@ -107,9 +99,7 @@ class ActivityReader:
 
     def _add_coverage(self, signal: Signal, seen: Mapping[Key, Mask], found: Readings) -> None:
         def query(chosen: Selection, seconds: int) -> str:
-            valid = " or ".join(
-                m.valid(self.prometheus.select(m.name, chosen.matchers)) for m in signal.metrics
-            )
+            valid = " or ".join(m.valid(self.prometheus.select(m.name, chosen.matchers)) for m in signal.metrics)
             step = COVERAGE_STEP if seconds == self.buckets.step else min(60, seconds)
             # A millisecond less leaves out the left edge, as only Prometheus 3 does by itself.
             present = f"count_over_time((max by ({chosen.by}) ({valid}))[{seconds * 1000 - 1}ms:{step}s])"
@@ -119,9 +109,7 @@ class ActivityReader:
         lacking = {key: mask & ~(found[key][COVERAGE] >= 1) for key, mask in seen.items()}
         for key, share in self._ask(query, *_extent(lacking)).items():
             if key in seen:
-                found[key][COVERAGE] = np.fmax(
-                    found[key][COVERAGE], np.where(seen[key], np.minimum(share, 1), np.nan)
-                )
+                found[key][COVERAGE] = np.fmax(found[key][COVERAGE], np.where(seen[key], np.minimum(share, 1), np.nan))
 
     def _over_time(
         self, function: str, metric: Metric, targets: list[str], span: range, sparse: bool = False
@@ -140,8 +128,7 @@ class ActivityReader:
         spoilt = {key: (values < 0) | (values > metric.ceiling) for key, values in readings.items()}
         clean = self._ask(filtered, *_extent(spoilt))
         return {
-            key: np.where(spoilt[key], clean.get(key, np.nan), values) / metric.unit
-            for key, values in readings.items()
+            key: np.where(spoilt[key], clean.get(key, np.nan), values) / metric.unit for key, values in readings.items()
         }
 
     def _ask(self, query: Query, targets: list[str], span: range) -> Readings:
@@ -149,11 +136,7 @@ class ActivityReader:
             return {}
         selections = self.scope.selections(targets)
         return per_bucket(
-            self.prometheus,
-            lambda seconds: [query(s, seconds) for s in selections],
-            self.scope.key,
-            self.buckets,
-            span,
+            self.prometheus, lambda seconds: [query(s, seconds) for s in selections], self.scope.key, self.buckets, span
         )
 
 

@@ -52,12 +52,7 @@ def refuse_several_clusters(rows: list[Labels], cluster_label: str) -> None:
 
 
 def _reporting(prometheus: Prometheus, dialect: Dialect, cluster_label: str, at: float) -> dict[str, Device]:
-    described = (
-        *names.PROFILE_LABELS,
-        *names.MODEL_LABELS,
-        *names.HOST_LABELS,
-        *sum(names.HOLDER_LABELS, ()),
-    )
+    described = (*names.PROFILE_LABELS, *names.MODEL_LABELS, *names.HOST_LABELS, *sum(names.HOLDER_LABELS, ()))
     by = ",".join({*dialect.device_labels, *dialect.having(described), cluster_label})
 
     def ask(pair: tuple[Signal, Metric]) -> list[tuple[Labels, float]]:
@@ -86,9 +81,7 @@ def _reporting(prometheus: Prometheus, dialect: Dialect, cluster_label: str, at:
     return devices
 
 
-def _recent_means(
-    prometheus: Prometheus, dialect: Dialect, devices: list[str], at: float
-) -> dict[str, float]:
+def _recent_means(prometheus: Prometheus, dialect: Dialect, devices: list[str], at: float) -> dict[str, float]:
     """From the first signal that the store has. A wrong zero only costs a longer look at that GPU."""
     signal, by = dialect.signals(Role.COMPUTE)[0], ",".join(dialect.device_labels)
 
@@ -96,16 +89,12 @@ def _recent_means(
         means = {}
         for metric in signal.metrics:
             valid = metric.valid(prometheus.select(metric.name, one_of(dialect.card_labels[0], cards)))
-            for labels, mean in prometheus.instant(
-                f"avg_over_time((max by ({by}) ({valid}))[{RECENT}:5m])", at
-            ):
+            for labels, mean in prometheus.instant(f"avg_over_time((max by ({by}) ({valid}))[{RECENT}:5m])", at):
                 means[dialect.device(labels)] = mean / metric.unit
         return means
 
     cards = sorted(set(map(names.card_of, devices)))
-    return {
-        device: mean for means in concurrently(ask, batches(cards, 4000)) for device, mean in means.items()
-    }
+    return {device: mean for means in concurrently(ask, batches(cards, 4000)) for device, mean in means.items()}
 
 
 def _latest(prometheus: Prometheus, dialect: Dialect, signal: Signal, at: float) -> dict[str, float]:
@@ -113,7 +102,5 @@ def _latest(prometheus: Prometheus, dialect: Dialect, signal: Signal, at: float)
     return {
         dialect.device(labels): value / metric.unit
         for metric in signal.metrics
-        for labels, value in prometheus.instant(
-            f"max by ({by}) ({metric.valid(prometheus.select(metric.name))})", at
-        )
+        for labels, value in prometheus.instant(f"max by ({by}) ({metric.valid(prometheus.select(metric.name))})", at)
     }

@@ -64,14 +64,9 @@ class Signal:
 SIGNALS = (
     Signal("engine", Role.COMPUTE, (_ratio("PROF_GR_ENGINE_ACTIVE"), _ratio("PROF_GR_ENGINE_UTIL_RATIO"))),
     Signal(
-        "util",
-        Role.COMPUTE,
-        (_percent("DEV_GPU_UTIL"), Metric("DCGM_FI_DEV_GPU_UTIL_RATIO", 1, 1)),
-        true_on_mig=False,
+        "util", Role.COMPUTE, (_percent("DEV_GPU_UTIL"), Metric("DCGM_FI_DEV_GPU_UTIL_RATIO", 1, 1)), true_on_mig=False
     ),
-    Signal(
-        "sm", Role.COMPUTE, (_ratio("PROF_SM_ACTIVE"), _ratio("PROF_SM_UTIL_RATIO")), implied_by_work=True
-    ),
+    Signal("sm", Role.COMPUTE, (_ratio("PROF_SM_ACTIVE"), _ratio("PROF_SM_UTIL_RATIO")), implied_by_work=True),
     Signal("encoder", Role.VIDEO, (_percent("DEV_ENC_UTIL"),)),
     Signal("decoder", Role.VIDEO, (_percent("DEV_DEC_UTIL"),)),
     Signal("tensor", Role.VETO, (_ratio("PROF_PIPE_TENSOR_ACTIVE"),), implied_by_work=True),
@@ -93,9 +88,7 @@ class Dialect:
     @classmethod
     def discover(cls, prometheus: Prometheus, start: float, end: float) -> "Dialect":
         dialect = cls(frozenset(prometheus.label_values("__name__", [], start, end)), frozenset())
-        compute = [
-            prometheus.select(m.name) for signal in dialect.signals(Role.COMPUTE) for m in signal.metrics
-        ]
+        compute = [prometheus.select(m.name) for signal in dialect.signals(Role.COMPUTE) for m in signal.metrics]
         if not compute:
             raise GpuWasteError(
                 f"Prometheus at {prometheus.address} has no DCGM metrics such as DCGM_FI_DEV_GPU_UTIL, so nothing "

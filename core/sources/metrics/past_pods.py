@@ -40,9 +40,7 @@ class PastPods:
         found: dict[str, set[str]] = defaultdict(set)
         rows = self._owner_rows(sorted({f"{namespace}/{name}" for namespace, _, name in owners}))
         for labels in rows:
-            namespace, kind, name = (
-                labels.get(label, "") for label in ("namespace", "owner_kind", "owner_name")
-            )
+            namespace, kind, name = (labels.get(label, "") for label in ("namespace", "owner_kind", "owner_name"))
             deployment = (namespace, "Deployment", name.rpartition("-")[0]) if kind == "ReplicaSet" else None
             key = owners.get((namespace, kind, name)) or (deployment and owners.get(deployment))
             if key and labels.get("uid") not in families[key].pod_uids:
@@ -61,9 +59,7 @@ class PastPods:
         held = self._holders(sorted({f"{namespace}/{name}" for namespace, _, name in named}))
         found: dict[str, set[str]] = defaultdict(set)
         for (namespace, kind, name), key in named.items():
-            found[key].update(
-                filter(re.compile(re.escape(name) + POD_SUFFIXES[kind]).fullmatch, held[namespace])
-            )
+            found[key].update(filter(re.compile(re.escape(name) + POD_SUFFIXES[kind]).fullmatch, held[namespace]))
         return dict(found)
 
     def _holders(self, prefixes: list[str]) -> dict[str, set[str]]:
@@ -74,9 +70,7 @@ class PastPods:
                     held[labels[namespace]].add(labels[pod])
         return held
 
-    def _series(
-        self, metric: str, namespace_label: str, name_label: str, prefixes: list[str]
-    ) -> Iterator[Labels]:
+    def _series(self, metric: str, namespace_label: str, name_label: str, prefixes: list[str]) -> Iterator[Labels]:
         """`prefixes` are "namespace/start of a name"."""
 
         def ask(batch: list[str]) -> list[Labels]:

@@ -24,13 +24,7 @@ CONCURRENCY = 4
 TIMEOUT = (5, 130)
 # Thanos and VictoriaMetrics answer in part unless told not to; other stores ignore these.
 WHOLE_ANSWERS = {"partial_response": "false", "deny_partial_response": "1"}
-SAMPLE_LIMITS = (
-    "too many samples",
-    "maxsamplesper",
-    "maximum number of",
-    "exceeded chunks",
-    "limit exceeded",
-)
+SAMPLE_LIMITS = ("too many samples", "maxsamplesper", "maximum number of", "exceeded chunks", "limit exceeded")
 
 
 class TooManySamplesError(GpuWasteError):
@@ -63,9 +57,7 @@ class Prometheus:
         """A series may come in several parts."""
         try:
             with self._own_errors():
-                rows = self._client.custom_query_range(
-                    query, _time(start), _time(end), f"{step}s", WHOLE_ANSWERS
-                )
+                rows = self._client.custom_query_range(query, _time(start), _time(end), f"{step}s", WHOLE_ANSWERS)
                 return [(row["metric"], row["values"]) for row in rows]
         except TooManySamplesError:
             if start + step > end:
@@ -75,9 +67,7 @@ class Prometheus:
 
     def series(self, selector: str, start: float, end: float) -> list[Labels]:
         with self._own_errors():
-            return list(
-                self._client.get_series(_time(start), _time(end), {"match[]": selector, **WHOLE_ANSWERS})
-            )
+            return list(self._client.get_series(_time(start), _time(end), {"match[]": selector, **WHOLE_ANSWERS}))
 
     def label_values(self, label: str, selectors: list[str], start: float, end: float) -> set[str]:
         with self._own_errors():
@@ -123,9 +113,7 @@ class Prometheus:
     def _refusal(self, response: requests.Response) -> GpuWasteError:
         status = response.status_code
         is_json = "json" in response.headers.get("Content-Type", "")
-        said = " ".join(
-            str(response.json().get("error") or response.reason if is_json else response.reason).split()
-        )
+        said = " ".join(str(response.json().get("error") or response.reason if is_json else response.reason).split())
         cause = f"Prometheus at {self.address} answered {status} ({said[-300:]})."
         if status in (401, 403):
             return GpuWasteError(
@@ -147,9 +135,7 @@ def concurrently(work: Callable[[Item], Result], items: Iterable[Item]) -> Itera
 
 def _session(settings: SourceSettings) -> requests.Session:
     session = requests.Session()
-    session.headers.update(
-        {name: value.get_secret_value() for name, value in settings.prometheus_headers.items()}
-    )
+    session.headers.update({name: value.get_secret_value() for name, value in settings.prometheus_headers.items()})
     if settings.prometheus_token:
         session.headers["Authorization"] = f"Bearer {settings.prometheus_token.get_secret_value()}"
     if settings.prometheus_user:

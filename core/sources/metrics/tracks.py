@@ -49,13 +49,9 @@ class TrackReader:
     def buckets(self) -> Buckets:
         return self.reader.buckets
 
-    def of_workloads(
-        self, workloads: list[Workload], past: Mapping[str, set[str]]
-    ) -> dict[str, tuple[Track, ...]]:
+    def of_workloads(self, workloads: list[Workload], past: Mapping[str, set[str]]) -> dict[str, tuple[Track, ...]]:
         wanted: dict[str, range] = {}
-        for pod in sorted(
-            (pod for workload in workloads for pod in workload.pods), key=lambda pod: -pod.started
-        ):
+        for pod in sorted((pod for workload in workloads for pod in workload.pods), key=lambda pod: -pod.started):
             span = range(min(self.buckets.index(pod.started), len(self.buckets) - 1), len(self.buckets))
             wanted |= dict.fromkeys(map(card_of, pod.devices), span)  # the oldest holder of a card wins
         cards = self.reader.read(self.by_card.scope.name, wanted, self.by_card.fetch)
@@ -87,21 +83,12 @@ class TrackReader:
             values[COVERAGE] = np.nan_to_num(each[:, COVERAGE]).min(axis=0)
             keys = [(card_of(device), device) for device in devices]
             yield _Tenure(
-                pod.name,
-                pod.gpus / len(groups),
-                pod.started,
-                self.by_card,
-                keys,
-                self._cut(values, pod.started),
+                pod.name, pod.gpus / len(groups), pod.started, self.by_card, keys, self._cut(values, pod.started)
             )
 
     def _ended(self, targets: set[str]) -> dict[str, list[_Tenure]]:
         """A name that a present pod has taken over is read only up to that pod's start."""
-        taken = {
-            f"{w.namespace}/{pod.name}": pod.started
-            for w in self.inventory.workloads.values()
-            for pod in w.pods
-        }
+        taken = {f"{w.namespace}/{pod.name}": pod.started for w in self.inventory.workloads.values() for pod in w.pods}
         until = {target: taken.get(target, self.inventory.at) for target in targets}
         wanted = {t: range(np.count_nonzero(self.buckets.starts < end)) for t, end in until.items()}
         rows = self.reader.read(
@@ -134,9 +121,7 @@ class TrackReader:
                 if (bucket := tenure.last_busy_bucket) < 0:
                     continue
                 tenure.last_work = float(self.buckets.ends[bucket])
-                matters = bucket == latest or (
-                    tenure.since is not None and tenure.since > self.buckets.starts[bucket]
-                )
+                matters = bucket == latest or (tenure.since is not None and tenure.since > self.buckets.starts[bucket])
                 if matters and tenure.last_work <= self.inventory.at - WORTH_A_CLOSE_LOOK:
                     close[bucket, tenure.since is None].append(tenure)
         list(concurrently(self._look_closely, close.values()))
@@ -145,18 +130,14 @@ class TrackReader:
         bucket = tenures[0].last_busy_bucket
         last = tenures[0].source.last_work(sorted({target for t in tenures for target, _ in t.keys}), bucket)
         for tenure in tenures:
-            tenure.last_work = max(
-                (last[key] for key in tenure.keys if key in last), default=tenure.last_work
-            )
+            tenure.last_work = max((last[key] for key in tenure.keys if key in last), default=tenure.last_work)
             if tenure.since and tenure.last_work and tenure.last_work < tenure.since + 60:
                 tenure.last_work = None
                 tenure.values[[PEAK, MEAN], bucket] = 0
 
     def _track(self, tenure: _Tenure) -> Track:
         memory = tenure.values[MEMORY]
-        own = memory[
-            self.buckets.starts >= (tenure.since or 0)
-        ]  # the first bucket has the previous holder's too
+        own = memory[self.buckets.starts >= (tenure.since or 0)]  # the first bucket has the previous holder's too
         known = [values for values in (own, memory) if not np.isnan(values).all()]
         return Track(
             pod=tenure.pod,

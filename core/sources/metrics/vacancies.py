@@ -46,25 +46,16 @@ class VacancyReader:
     def _has_requests(self) -> bool:
         """With every GPU free there are no GPU requests, so any request will do as proof."""
         selectors = [self.prometheus.select(REQUESTS)]
-        return bool(
-            self.prometheus.label_values("resource", selectors, self.buckets.starts[0], self.buckets.ends[-1])
-        )
+        return bool(self.prometheus.label_values("resource", selectors, self.buckets.starts[0], self.buckets.ends[-1]))
 
     def _requested(self, nodes: list[str], span: range) -> dict[Key, Values]:
         """A row for each resource, and one with no name that shows when the node was observed."""
         where = (one_of("node", nodes), matches("resource", [GPU_RESOURCE]))
         requests = self.prometheus.select(REQUESTS, *where)
         held = f"max by (node,resource,namespace,pod,container) ({requests}){self._finished(requests, span)}"
-        queries = [
-            f"sum by (node,resource) ({held})",
-            f"max by (node) ({self.prometheus.select(ALLOCATABLE, *where)})",
-        ]
+        queries = [f"sum by (node,resource) ({held})", f"max by (node) ({self.prometheus.select(ALLOCATABLE, *where)})"]
         return per_bucket(
-            self.prometheus,
-            lambda _: queries,
-            lambda row: (row["node"], row.get("resource", "")),
-            self.buckets,
-            span,
+            self.prometheus, lambda _: queries, lambda row: (row["node"], row.get("resource", "")), self.buckets, span
         )
 
     def _finished(self, requests: str, span: range) -> str:
@@ -84,8 +75,7 @@ class VacancyReader:
         """1 while a device named no holder, and 0 while it named one."""
         scope = Cards(self.dialect)
         nobody = ",".join(
-            matches(pod, ["", EXPORTER_POD] if pod == "pod" else [""])
-            for _, pod in self.dialect.holder_labels
+            matches(pod, ["", EXPORTER_POD] if pod == "pod" else [""]) for _, pod in self.dialect.holder_labels
         )
         queries = [
             f"group by ({chosen.by}) ({self.prometheus.select(metric.name, chosen.matchers, nobody)})"
@@ -97,14 +87,10 @@ class VacancyReader:
 
     def _not_held(self, hardware: Hardware, unheld: Mapping[str, Rows]) -> Values:
         nothing = np.full(len(self.buckets), np.nan)
-        free = [
-            unheld.get(card_of(d.id), {}).get(d.id, nothing) * hardware.size_of(d) for d in hardware.devices
-        ]
+        free = [unheld.get(card_of(d.id), {}).get(d.id, nothing) * hardware.size_of(d) for d in hardware.devices]
         return np.where(np.isnan([nothing, *free]).all(axis=0), np.nan, np.nansum([nothing, *free], axis=0))
 
 
 def _not_requested(hardware: Hardware, rows: Rows) -> Values:
-    requested = sum(
-        np.nan_to_num(values) * hardware.share(resource) for resource, values in rows.items() if resource
-    )
+    requested = sum(np.nan_to_num(values) * hardware.share(resource) for resource, values in rows.items() if resource)
     return np.where(np.isnan(rows[""]), np.nan, np.maximum(hardware.gpus - requested, 0))

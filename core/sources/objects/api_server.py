@@ -35,14 +35,7 @@ class ApiServer:
             else:
                 path = kubeconfig and str(kubeconfig.expanduser())
                 config.load_kube_config(path, client_configuration=settings, persist_config=False)
-        except (
-            config.ConfigException,
-            yaml.YAMLError,
-            OSError,
-            ValueError,
-            TypeError,
-            AttributeError,
-        ) as error:
+        except (config.ConfigException, yaml.YAMLError, OSError, ValueError, TypeError, AttributeError) as error:
             missing = kubeconfig and not kubeconfig.expanduser().exists()
             cause = "no such file" if missing else root_cause(error).rstrip(".")
             named = f"The kubeconfig {kubeconfig}" if kubeconfig else "The default kubeconfig"
@@ -62,9 +55,7 @@ class ApiServer:
     def path_of(self, api_version: str, kind: str) -> str | None:
         root = f"/apis/{api_version}" if "/" in api_version else f"/api/{api_version}"
         resources = (self._get(root) or {}).get("resources", ())
-        return next(
-            (f"{root}/{r['name']}" for r in resources if r["kind"] == kind and "/" not in r["name"]), None
-        )
+        return next((f"{root}/{r['name']}" for r in resources if r["kind"] == kind and "/" not in r["name"]), None)
 
     def preferred_versions(self) -> dict[str, str]:
         groups = (self._get("/apis") or {}).get("groups", ())
@@ -72,9 +63,7 @@ class ApiServer:
 
     def require(self, path: str) -> None:
         if self._get(path, {"limit": 1}, METADATA_ONLY) is None:
-            raise GpuWasteError(
-                f"{self.address} does not answer like a Kubernetes API. Check --kubeconfig, {INSTEAD}."
-            )
+            raise GpuWasteError(f"{self.address} does not answer like a Kubernetes API. Check --kubeconfig, {INSTEAD}.")
 
     def _get(self, path: str, query: Json | None = None, accept: str = "application/json") -> Json | None:
         # Plain JSON: building the client's model objects takes many times as long as the request.
@@ -90,7 +79,8 @@ class ApiServer:
             body = response.read()
         except (urllib3.exceptions.HTTPError, client.ApiException, OSError) as error:
             raise UnavailableError(
-                f"Cannot reach the Kubernetes API at {self.address} ({root_cause(error)}). Check --kubeconfig, {INSTEAD}."
+                f"Cannot reach the Kubernetes API at {self.address} ({root_cause(error)}). "
+                f"Check --kubeconfig, {INSTEAD}."
             ) from None
         if response.status == 200 and body.lstrip().startswith(b"{"):
             return dict(json.loads(body))
@@ -101,13 +91,7 @@ class ApiServer:
     def _refusal(self, status: int, path: str) -> GpuWasteError:
         server = f"The Kubernetes API at {self.address}"
         if status == 401:
-            return GpuWasteError(
-                f"{server} refused the credentials. Log in again or check --kubeconfig, {INSTEAD}."
-            )
+            return GpuWasteError(f"{server} refused the credentials. Log in again or check --kubeconfig, {INSTEAD}.")
         if status == 403:
-            return ForbiddenError(
-                f"{server} forbids listing {path.rpartition('/')[2]}. Grant list on them, {INSTEAD}."
-            )
-        return UnavailableError(
-            f"{server} answered {status} for {path}. Check that it is healthy, and scan again."
-        )
+            return ForbiddenError(f"{server} forbids listing {path.rpartition('/')[2]}. Grant list on them, {INSTEAD}.")
+        return UnavailableError(f"{server} answered {status} for {path}. Check that it is healthy, and scan again.")

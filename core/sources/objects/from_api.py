@@ -34,16 +34,12 @@ class _Reader:
         queued = self._optional("kueue.x-k8s.io", "workloads", "jobs queued in Kueue are not shown")
         pods += [pod for item in queued or () for pod in manifests.queued_pods(item)]
         budgets = self._optional("policy", "poddisruptionbudgets", "no service is scaled to zero")
-        scalers = self._optional(
-            "autoscaling", "horizontalpodautoscalers", "KEDA's targets are not recognised"
-        )
+        scalers = self._optional("autoscaling", "horizontalpodautoscalers", "KEDA's targets are not recognised")
         return Objects(
             from_api=True,
             nodes={item["metadata"]["name"]: manifests.node(item) for item in self.api.list("/api/v1/nodes")},
             pods=pods,
-            namespaces={
-                i["metadata"]["name"]: manifests.meta(i) for i in self.api.list("/api/v1/namespaces")
-            },
+            namespaces={i["metadata"]["name"]: manifests.meta(i) for i in self.api.list("/api/v1/namespaces")},
             owners=self._owners(pods),
             exporter_nodes=exporter_nodes,
             budgets=None if budgets is None else [manifests.budget(item) for item in budgets],
@@ -59,19 +55,11 @@ class _Reader:
     @cached_property
     def _claims(self) -> dict[tuple[str, str], float] | None:
         items = self._optional("resource.k8s.io", "resourceclaims", "only DCGM tells which pods claim GPUs")
-        return (
-            None
-            if items is None
-            else {manifests.identity(item): manifests.claimed_cards(item) for item in items}
-        )
+        return None if items is None else {manifests.identity(item): manifests.claimed_cards(item) for item in items}
 
     def _optional(self, group: str, resource: str, loss: str) -> list[Json] | None:
         try:
-            return (
-                list(self.api.list(f"/apis/{self._versions[group]}/{resource}"))
-                if group in self._versions
-                else []
-            )
+            return list(self.api.list(f"/apis/{self._versions[group]}/{resource}")) if group in self._versions else []
         except ForbiddenError:
             self.notes.append(f"This account may not list {resource}.{group}, so {loss}.")
             return None
@@ -93,17 +81,13 @@ class _Reader:
             level = set(_unread_parents(found, owners))
         return owners
 
-    def _of_kind(
-        self, api_version: str, kind: str, names: set[tuple[str, str]]
-    ) -> dict[tuple[str, str], Meta]:
+    def _of_kind(self, api_version: str, kind: str, names: set[tuple[str, str]]) -> dict[tuple[str, str], Meta]:
         """An owner that was deleted has no annotations; one that may not be read has unknown ones."""
         try:
             path = self.api.path_of(api_version, kind)
             # Only a StatefulSet's spec matters, for what becomes of its volumes.
             items = self.api.list(path, metadata_only=kind != "StatefulSet") if path else ()
-            found = {
-                key: manifests.meta(item) for item in items if (key := manifests.identity(item)) in names
-            }
+            found = {key: manifests.meta(item) for item in items if (key := manifests.identity(item)) in names}
         except ForbiddenError:
             self.notes.append(
                 f"This account may not list {kind} objects ({api_version}), so keep annotations on them are "

@@ -45,12 +45,12 @@ KEEP_INVISIBLE = (
     f"kube-state-metrics shows no {KEEP} annotation, so an opt-out could be invisible and nothing is proposed. "
     f"Pass --kubeconfig, or add {KEEP} to its --metric-annotations-allowlist and set keep_annotation_exported."
 )
-LABELS_INVISIBLE = "kube-state-metrics exports no {0} labels, so {1}. Pass --kubeconfig, or extend its --metric-labels-allowlist."
+LABELS_INVISIBLE = (
+    "kube-state-metrics exports no {0} labels, so {1}. Pass --kubeconfig, or extend its --metric-labels-allowlist."
+)
 
 
-def read_objects(
-    prometheus: Prometheus, settings: SourceSettings, at: float, notes: Sequence[str] = ()
-) -> Objects:
+def read_objects(prometheus: Prometheus, settings: SourceSettings, at: float, notes: Sequence[str] = ()) -> Objects:
     return _Reader(prometheus, settings, at).read(list(notes))
 
 
@@ -78,14 +78,11 @@ class _Reader:
             namespaces={name: meta for (_, name), meta in namespaces.items()},
             owners=self._owners(),
             exporter_nodes={
-                r["pod"]: r.get("node", "")
-                for r in self._rows("kube_pod_info", matches("pod", [EXPORTER_POD]))
+                r["pod"]: r.get("node", "") for r in self._rows("kube_pod_info", matches("pod", [EXPORTER_POD]))
             },
             # Its selector is not exported, so a budget may cover any pod in its namespace.
             budgets=[Budget(r["namespace"], r["poddisruptionbudget"], lambda _: True) for r in budgets],
-            keda_targets={
-                (r["namespace"], r["scaletargetref_kind"], r["scaletargetref_name"]) for r in scalers
-            },
+            keda_targets={(r["namespace"], r["scaletargetref_kind"], r["scaletargetref_name"]) for r in scalers},
             has_kueue=bool(self._rows("kueue_pending_workloads")),
             keep_visible=self._keep_exported,
             notes=notes,
@@ -117,9 +114,7 @@ class _Reader:
             for r in self._pod_rows("kube_pod_init_container_info", 'restart_policy="Always"')
         }
         claiming = set(map(_pod, self._pod_rows("kube_pod_resourceclaim_info")))
-        finished = {
-            _pod(r) for r, on in self._pod_values("kube_pod_status_phase", 'phase=~"Succeeded|Failed"') if on
-        }
+        finished = {_pod(r) for r, on in self._pod_values("kube_pod_status_phase", 'phase=~"Succeeded|Failed"') if on}
         info: dict[Name, Labels] = defaultdict(dict)
         for metric in ("kube_pod_container_resource_requests", "kube_pod_info", "kube_pod_nodeselectors"):
             for row in self._pod_rows(metric):
@@ -137,9 +132,7 @@ class _Reader:
         for name in sorted((running.keys() | init.keys() | claiming) - finished):
             row, meta = info[name], metas.get(name) or Meta()
             meta.owner = owners.get(name) or _ref(row.get("created_by_kind"), row.get("created_by_name"))
-            starters = [
-                (requests, (*name, container) in sidecars) for container, requests in init[name].items()
-            ]
+            starters = [(requests, (*name, container) in sidecars) for container, requests in init[name].items()]
             pods.append(
                 RawPod(
                     *name,
@@ -170,17 +163,11 @@ class _Reader:
         }
         for row in self._rows("kube_replicaset_owner"):
             # A ReplicaSet only copies its Deployment's annotations.
-            owners[row["namespace"], "ReplicaSet", row["replicaset"]] = Meta(
-                annotations=Tags(), owner=_owner(row)
-            )
+            owners[row["namespace"], "ReplicaSet", row["replicaset"]] = Meta(annotations=Tags(), owner=_owner(row))
         for row in self._rows("kube_job_owner"):
             owners.setdefault((row["namespace"], "Job", row["job_name"]), Meta()).owner = _owner(row)
-        for row in self._rows(
-            "kube_statefulset_persistentvolumeclaim_retention_policy", 'when_scaled="Delete"'
-        ):
-            owners.setdefault(
-                (row["namespace"], "StatefulSet", row["statefulset"]), Meta()
-            ).deletes_volumes = True
+        for row in self._rows("kube_statefulset_persistentvolumeclaim_retention_policy", 'when_scaled="Delete"'):
+            owners.setdefault((row["namespace"], "StatefulSet", row["statefulset"]), Meta()).deletes_volumes = True
         return owners
 
     def _metas(self, kind: str) -> dict[Name, Meta]:
@@ -204,9 +191,7 @@ class _Reader:
     def _pod_values(self, metric: str, *matchers: str) -> list[tuple[Labels, float]]:
         """Only for pods that want GPUs, since the others are most of a cluster."""
         select = self.prometheus.select
-        wanting = [
-            select(f"kube_pod_{kind}_resource_requests", GPUS) for kind in ("container", "init_container")
-        ]
+        wanting = [select(f"kube_pod_{kind}_resource_requests", GPUS) for kind in ("container", "init_container")]
         wanting.append(select("kube_pod_resourceclaim_info"))
         return self._ask(f"{select(metric, *matchers)} and on (namespace,pod) ({' or '.join(wanting)})")
 
@@ -229,11 +214,7 @@ def _tags(row: Labels, prefix: str) -> dict[str, str]:
 
 
 def _owner(row: Labels) -> Ref | None:
-    return (
-        _ref(row.get("owner_kind"), row.get("owner_name"))
-        if row.get("owner_is_controller") == "true"
-        else None
-    )
+    return _ref(row.get("owner_kind"), row.get("owner_name")) if row.get("owner_is_controller") == "true" else None
 
 
 def _ref(kind: str | None, name: str | None) -> Ref | None:

@@ -6,17 +6,7 @@ from datetime import datetime
 from kubernetes.utils import parse_quantity
 
 from core.sources.objects.api_server import Json
-from core.sources.objects.types import (
-    Budget,
-    Meta,
-    RawNode,
-    RawPod,
-    Ref,
-    Tags,
-    effective_requests,
-    is_gpu,
-    snake,
-)
+from core.sources.objects.types import Budget, Meta, RawNode, RawPod, Ref, Tags, effective_requests, is_gpu, snake
 
 DRA_DRIVER = "gpu.nvidia.com"
 # Often as large as the object itself, and never read.
@@ -46,15 +36,11 @@ def node(item: Json) -> RawNode:
 def gpu_pod(item: Json, claims: Mapping[tuple[str, str], float] | None) -> RawPod | None:
     spec, status, (namespace, name) = item["spec"], item["status"], identity(item)
     requests = _requests(spec)
-    claimed = (
-        None if claims is None else sum(claims.get((namespace, claim), 0) for claim in _claim_names(item))
-    )
+    claimed = None if claims is None else sum(claims.get((namespace, claim), 0) for claim in _claim_names(item))
     if not requests and claimed == 0:
         return None
     # A pod holds its GPUs from scheduling, and waits from its creation or first failure to be scheduled.
-    scheduled = [
-        c.get("lastTransitionTime") for c in status.get("conditions") or () if c["type"] == "PodScheduled"
-    ]
+    scheduled = [c.get("lastTransitionTime") for c in status.get("conditions") or () if c["type"] == "PodScheduled"]
     created = item["metadata"]["creationTimestamp"]
     times = [*scheduled, status.get("startTime"), None if spec.get("nodeName") else created]
     return RawPod(
@@ -79,9 +65,7 @@ def queued_pods(item: Json) -> Iterator[RawPod]:
     if true.keys() & {"Admitted", "Finished"} or item["spec"].get("active") is False or "Pod" in owners:
         return
     earliest = min(
-        filter(
-            None, [item["metadata"]["creationTimestamp"], *(c.get("lastTransitionTime") for c in conditions)]
-        )
+        filter(None, [item["metadata"]["creationTimestamp"], *(c.get("lastTransitionTime") for c in conditions)])
     )
     for pod_set in item["spec"].get("podSets") or ():
         spec = pod_set["template"]["spec"]
@@ -105,10 +89,7 @@ def claimed_cards(claim: Json) -> float:
     if allocation := status.get("allocation"):
         results = (allocation.get("devices") or {}).get("results") or ()
         return sum(r["driver"] == DRA_DRIVER for r in results) / max(1, len(status.get("reservedFor") or ()))
-    asked = [
-        request.get("exactly") or request
-        for request in claim["spec"].get("devices", {}).get("requests") or ()
-    ]
+    asked = [request.get("exactly") or request for request in claim["spec"].get("devices", {}).get("requests") or ()]
     return float(sum(r.get("count", 1) for r in asked if r.get("deviceClassName") == DRA_DRIVER))
 
 
@@ -127,11 +108,7 @@ def budget(item: Json) -> Budget:
 
 def keda_target(autoscaler: Json) -> tuple[str, str, str] | None:
     owner, target = meta(autoscaler).owner, autoscaler["spec"]["scaleTargetRef"]
-    return (
-        (identity(autoscaler)[0], target["kind"], target["name"])
-        if owner and owner.kind == "ScaledObject"
-        else None
-    )
+    return (identity(autoscaler)[0], target["kind"], target["name"]) if owner and owner.kind == "ScaledObject" else None
 
 
 def _meets(labels: Tags, term: Json) -> bool:
@@ -155,10 +132,7 @@ def _gpus(resources: Json | None) -> dict[str, float]:
 
 
 def _claim_names(pod: Json) -> set[str]:
-    entries = [
-        *(pod["spec"].get("resourceClaims") or ()),
-        *(pod["status"].get("resourceClaimStatuses") or ()),
-    ]
+    entries = [*(pod["spec"].get("resourceClaims") or ()), *(pod["status"].get("resourceClaimStatuses") or ())]
     return {entry["resourceClaimName"] for entry in entries if entry.get("resourceClaimName")}
 
 
