@@ -92,8 +92,8 @@ def _offer(offer: Offer) -> Iterator[Block | None]:
     yield kit.rich(
         kit.line(kit.words(proposal.advice.title, "bold")),
         evidence.finding_lines(proposal.findings, MOST_FINDINGS, with_team=len(proposal.teams) > 1),
-        *_change(proposal),
     )
+    yield kit.rich(*_change(proposal))
     notes = dict.fromkeys(note for finding in proposal.findings[:MOST_FINDINGS] for note in finding.evidence.notes)
     no_edit = [f"There is no pull request: {proposal.no_edit_because}."] if proposal.no_edit_because else []
     yield kit.small_print(*no_edit, *proposal.advice.risks, *list(notes)[:3])
@@ -103,9 +103,9 @@ def _offer(offer: Offer) -> Iterator[Block | None]:
 
 def _change(proposal: Proposal) -> Iterator[Block]:
     if not proposal.edits:
-        yield kit.line(kit.words(proposal.advice.how))
+        yield kit.prose(proposal.advice.how)
         return
-    yield kit.line(kit.words("The pull request changes "), kit.words(proposal.edits[0].path, "code"))
+    yield kit.line(kit.words("Approve opens a pull request on "), kit.words(proposal.edits[0].path, "code"))
     yield kit.listing([line for edit in proposal.edits for line in edit.diff])
 
 

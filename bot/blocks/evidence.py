@@ -11,21 +11,29 @@ from core.model.words import count, dollars, lower_first
 
 
 def finding_lines(findings: Sequence[Finding], most: int, *, with_team: bool = False) -> Block | None:
-    lines = [_line(finding, with_team, priced=len(findings) > 1) for finding in findings[:most]]
+    several = len(findings) > 1
+    lines = [
+        kit.line(*_amount([finding] if several else []), *_facts(finding, with_team)) for finding in findings[:most]
+    ]
     if rest := findings[most:]:
-        cost = sum(finding.weekly_cost_usd for finding in rest)
-        lines.append(kit.line(kit.words(f"and {len(rest)} more{f' · {dollars(cost)}' if cost else ''}")))
+        lines.append(kit.line(*_amount(rest), kit.words(f"{len(rest)} more")))
     return kit.bullets(lines)
 
 
-def _line(finding: Finding, with_team: bool, priced: bool) -> Block:
+def _amount(findings: Sequence[Finding]) -> list[Block]:
+    cost = sum(finding.weekly_cost_usd for finding in findings)
+    return [kit.words(dollars(cost), "bold"), kit.words(" · ")] if cost else []
+
+
+def _facts(finding: Finding, with_team: bool) -> list[Block]:
     facts = [
-        finding.team if with_team else None,
+        finding.team if with_team and finding.team != finding.namespace else None,
         count(finding.gpus, "GPU") if finding.gpus != 1 else None,
         lower_first(finding.evidence.summary),
-        dollars(finding.weekly_cost_usd) if priced and finding.kind is not Kind.PENDING else None,
     ]
-    return kit.line(kit.words(finding.label, "code"), kit.words(f" {' · '.join(filter(None, facts))}"))
+    # A hub's pod is named after its user, at length, so the user says the same in less.
+    name = finding.user if finding.user and finding.object_kind == "Pod" else finding.label
+    return [kit.words(name, "code"), kit.words(f" {' · '.join(filter(None, facts))}")]
 
 
 def cost(weekly_cost: float, weekly_rate: float, gpu_hours: float) -> Block:

@@ -76,6 +76,11 @@ def line(*pieces: Block) -> Block:
     return {"type": "rich_text_section", "elements": list(pieces)}
 
 
+def prose(text: str) -> Block:
+    """Our own sentence, with what is between backticks shown as code."""
+    return line(*(words(part, "code" if n % 2 else None) for n, part in enumerate(text.split("`")) if part))
+
+
 def bullets(lines: Sequence[Block]) -> Block | None:
     return {"type": "rich_text_list", "style": "bullet", "elements": list(lines)} if lines else None
 

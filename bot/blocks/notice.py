@@ -27,9 +27,9 @@ def notice(finding: Finding) -> Message:
             evidence.cost(finding.weekly_cost_usd, finding.weekly_rate_usd, finding.weekly_gpu_hours),
             kit.rich(
                 kit.line(
-                    kit.words("If so, save your work and stop it, so that someone else can have it: "),
+                    kit.words("If you are done, save your work and free it for someone else: "),
                     kit.words(how, "bold"),
-                    kit.words(". If not, there is nothing to do."),
+                    kit.words(". If you still need it, there is nothing to do."),
                 )
             ),
             kit.small_print("This is the only message about this quiet spell.", priced_at([finding.price])),

@@ -4,7 +4,7 @@ from bot.blocks import evidence, kit
 from bot.blocks.kit import Message
 from core.model.findings import Kind, Report
 from core.model.prices import cash_or_capacity, priced_at
-from core.model.words import count
+from core.model.words import count, listing
 
 MOST_FINDINGS = 10
 
@@ -14,8 +14,9 @@ def report(latest: Report | None) -> Message:
         return note("No scan has finished yet. Try again in a minute; if this lasts, the bot's log says why.")
     totals, waste = (latest.totals, [finding for finding in latest.findings if finding.kind is not Kind.PENDING])
     footnotes = [f"Of {count(totals.fleet_gpus, 'GPU')}, as of {latest.at:%Y-%m-%d %H:%M} UTC."]
-    if latest.kept or latest.unjudged:
-        footnotes.append(f"Left out: {len(latest.kept)} kept, {len(latest.unjudged)} that could not be judged.")
+    left_out = {"kept by annotation": latest.kept, "that could not be judged": latest.unjudged}
+    if counts := [f"{len(subjects)} {why}" for why, subjects in left_out.items() if subjects]:
+        footnotes.append(f"Left out: {listing(counts)}.")
     if totals.weekly_rate_usd:
         footnotes += [
             priced_at([f.price for f in waste]),

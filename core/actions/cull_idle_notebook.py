@@ -38,7 +38,7 @@ class CullIdleNotebook(Action):
         if target == KUBEFLOW:
             return Advice(
                 title=f"Stop {count(len(findings), 'idle notebook')}",
-                how="Their owners can stop them in Kubeflow, or ENABLE_CULLING=true on the notebook controller will.",
+                how="Their owners can stop them in Kubeflow, or `ENABLE_CULLING=true` on the notebook controller will.",
                 risks=("Kubeflow's culler cannot see terminal jobs, VS Code or RStudio, and would stop those too.",),
             )
         longest = self._longest_run_hours(target, survey)
@@ -46,7 +46,7 @@ class CullIdleNotebook(Action):
         outlasts = f" Its longest GPU run was up to {duration(longest)}." if longest else ""
         return Advice(
             title=f"Stop notebooks on {target.namespace} after {duration(hours)} unattended",
-            how=f"Ask the owners to stop them, or set cull.timeout: {hours * HOUR} in the hub's Helm values.",
+            how=f"Ask the owners to stop them, or set `cull.timeout: {hours * HOUR}` in the hub's Helm values.",
             risks=(
                 f"The culler reaches everyone on the hub, kept and CPU notebooks too.{outlasts}",
                 "An open browser tab keeps a notebook alive.",

@@ -41,7 +41,7 @@ class MigPartitionNodePool(SharePool):
         profile = self._fitting(target, survey)[0]
         return Advice(
             title=f"Partition {target.name} into {profile.per_card} MIG slices a card",
-            how=f"Label the pool's nodes nvidia.com/mig.config=all-1g.{profile.gigabytes}gb.",
+            how=f"Label the pool's nodes `nvidia.com/mig.config=all-1g.{profile.gigabytes}gb`.",
             risks=("Each node must be emptied to be partitioned, and may reboot or be replaced.",),
             sizes=profile._asdict(),
         )

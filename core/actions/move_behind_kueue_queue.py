@@ -33,7 +33,7 @@ class MoveBehindKueueQueue(Action):
         waited = count(round(sum(map(_waited, findings))), "GPU-hour")
         return Advice(
             title=f"Queue the GPU jobs in {target.namespace}, which have waited {waited}",
-            how="Give the namespace a LocalQueue with quota, then label the jobs' templates kueue.x-k8s.io/queue-name.",
+            how="Give the namespace a LocalQueue with quota, then label the jobs `kueue.x-k8s.io/queue-name`.",
             risks=("A job labelled for a queue that is missing, or has no quota, stays suspended for good.",),
         )
 

@@ -22,6 +22,6 @@ class ReleaseEmptyNodes(Action):
     def advise(self, target: Subject, findings: Sequence[Finding], survey: Survey) -> Advice:
         return Advice(
             title=f"Release {count(len(findings), 'empty node')} from {target.name}",
-            how="Lower the pool's minimum size; under Karpenter, look for consolidateAfter: Never or a budget of 0.",
+            how="Lower the pool's minimum size. Under Karpenter, look for `consolidateAfter: Never` or a budget of 0.",
             risks=("The next GPU pod will wait for a node to start.",),
         )

@@ -33,13 +33,13 @@ class ScaleToZero(Action):
     def advise(self, target: Subject, findings: Sequence[Finding], survey: Survey) -> Advice:
         workload = survey.inventory.workloads[target.key]
         if workload.wakes_on_request:
-            how, waking = "Set spec.predictor.minReplicas: 0 on the InferenceService.", "A request wakes it."
+            how, waking = "Set `spec.predictor.minReplicas: 0` on the InferenceService.", "A request wakes it."
         else:
-            how, waking = f"Set spec.replicas: 0 on the {workload.kind}.", "Nothing wakes it but a revert."
+            how, waking = f"Set `spec.replicas: 0` on the {workload.kind}.", "Nothing wakes it but a revert."
             if workload.kind == "InferenceService":
-                how = 'Annotate the InferenceService with serving.kserve.io/stop: "true".'
+                how = 'Annotate the InferenceService with `serving.kserve.io/stop: "true"`.'
             elif workload.scaled_by_keda:
-                how = 'Annotate its ScaledObject with autoscaling.keda.sh/paused-replicas: "0".'
+                how = 'Annotate its ScaledObject with `autoscaling.keda.sh/paused-replicas: "0"`.'
         return Advice(
             title=f"Scale {target.name} to zero",
             how=how,

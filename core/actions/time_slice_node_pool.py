@@ -13,8 +13,8 @@ class TimeSliceNodePool(SharePool):
     def advise(self, target: Subject, findings: Sequence[Finding], survey: Survey) -> Advice:
         return Advice(
             title=f"Time-slice {target.name}, {SHARERS} pods to a card",
-            how=f"Give the GPU operator a time-slicing config with replicas: {SHARERS}, "
-            "and select it for this pool alone with the node label nvidia.com/device-plugin.config.",
+            how=f"Give the GPU operator a time-slicing config with `replicas: {SHARERS}`, "
+            "and select it for this pool alone with the node label `nvidia.com/device-plugin.config`.",
             risks=("Pods on one card share its memory with no isolation. A new pool label may replace the nodes.",),
             sizes={"replicas": SHARERS},
         )

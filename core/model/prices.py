@@ -21,5 +21,8 @@ def cash_or_capacity(weekly_rate: float, weekly_cash: float) -> str:
     if weekly_cash < 0.5:
         return "Acting on it frees capacity, but saves no cash while the nodes stay."
     if weekly_rate - weekly_cash < 0.5:
-        return "All of it is cash once the emptied nodes go."
-    return f"{dollars(weekly_cash)} a week is cash once the emptied nodes go; the rest is capacity freed."
+        return "Acting on it saves cash once the emptied nodes go."
+    return (
+        f"Of the {dollars(weekly_rate)} a week, {dollars(weekly_cash)} is cash saved once the emptied nodes go; "
+        "the rest is capacity freed."
+    )

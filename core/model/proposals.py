@@ -18,7 +18,7 @@ class Advice(Frozen):
 
     title: str
     how: str
-    """What a person would do by hand."""
+    """What a person would do by hand, with fields between backticks and no name from the cluster."""
     risks: tuple[str, ...] = ()
     sizes: dict[str, int] = {}
 
