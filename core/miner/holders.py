@@ -7,6 +7,7 @@ import numpy as np
 
 from core.miner.settings import (
     LOOKBACK,
+    PLAINLY_BUSY,
     QUIET_HOURS,
     RHYTHM_MARGIN,
     SMALL_MEMORY,
@@ -54,6 +55,14 @@ class Holder:
             # A shared card's activity is not this workload's, and a slice is shared already.
             and not any(pod.shared for pod in self.workload.pods)
         )
+
+
+def is_plainly_busy(workload: Workload, now: float) -> bool:
+    """Which needs no history. A service's new pod may owe its GPU's last hours to the previous holder."""
+    just_rolled_out = workload.category is Category.SERVICE and all(
+        now - pod.started < QUIET_HOURS * HOUR for pod in workload.pods
+    )
+    return not just_rolled_out and all(pod.recent_mean >= PLAINLY_BUSY for pod in workload.pods)
 
 
 def judge(holder: Holder) -> Waste | None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from core.miner import holders, underused, vacant, waiting
 from core.miner.holders import Holder
-from core.miner.settings import LOOKBACK, PLAINLY_BUSY, QUIET_HOURS, MinerSettings
+from core.miner.settings import LOOKBACK, QUIET_HOURS, MinerSettings
 from core.miner.timeline import Timeline, by_day
 from core.miner.waste import Waste
 from core.model.base import HOUR
@@ -20,7 +20,7 @@ from core.pricing.rates import PricingSettings
 
 def needs(inventory: Inventory, settings: MinerSettings) -> Needs:
     visible = [w for w in inventory.workloads.values() if w.pods and all(pod.devices for pod in w.pods)]
-    doubtful = [w for w in visible if not w.kept_by and min(pod.recent_mean for pod in w.pods) < PLAINLY_BUSY]
+    doubtful = [w for w in visible if not w.kept_by and not holders.is_plainly_busy(w, inventory.at)]
     hubs = {w.namespace for w in doubtful if w.hub}
     # The culler reaches busy and kept notebooks too, so their runs bound its timeout.
     neighbours = [w for w in visible if w.hub and w.namespace in hubs]
@@ -78,7 +78,7 @@ class _Miner:
     def _holder_findings(self, measured: dict[str, Holder]) -> Iterator[Finding]:
         light = []
         for holder in measured.values():
-            if holder.workload.kept_by:
+            if holder.workload.kept_by or holders.is_plainly_busy(holder.workload, holder.now):
                 continue
             if waste := holders.judge(holder):
                 yield self._holder_finding(holder, waste)

@@ -21,8 +21,6 @@ STARVED_MEAN = 0.05
 # Over this share of a card's memory a workload cannot share it four ways.
 SMALL_MEMORY = 0.25
 SHARERS = 4
-# Less than a CUDA context takes, so no process is attached.
-NO_MEMORY_MIB = 64
 UNALLOCATED_HOURS = 1
 # Half busy over the last hours is plainly at work, and needs no history.
 PLAINLY_BUSY = 0.5

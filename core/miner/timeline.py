@@ -9,11 +9,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from core.miner.settings import NO_MEMORY_MIB
 from core.model.base import DAY, HOUR
 from core.model.cluster import Category, Workload
 from core.model.findings import Day, Usage
-from core.model.history import Buckets, Mask, Track, Values
+from core.model.history import NO_MEMORY_MIB, Buckets, Mask, Track, Values, runs
 
 CHART_DAYS = 7
 
@@ -67,18 +66,17 @@ class Timeline:
         return any(t.coverage[max(0, bucket - 1) : bucket + 1].any() for t in self.tracks if t.since is None)
 
     def longest_run_hours(self) -> float:
-        return float(max((end - start for start, end in self._bursts()), default=0))
+        return float(max(map(len, runs(self.busy)), default=0))
 
-    def longest_gap_hours(self) -> float:
+    def longest_gap_hours(self, workload: Workload) -> float:
         """Time with no samples at all is no pause: the workload or the exporter was away."""
-        bursts, seen = self._bursts(), self.hours_since(-math.inf)
-        gaps = [(end, start) for (_, end), (start, _) in pairwise(bursts)]
+        seen = self.hours_since(-math.inf) > 0
+        counts = np.full(len(seen), True)
+        if workload.category is Category.BATCH:  # nor is the time between two runs of a job
+            counts = seen | (self.buckets.ends > min(pod.started for pod in workload.pods))
+        gaps = [slice(before.stop, after.start) for before, after in pairwise(runs(self.busy))]
         # The pause also took up part of the busy buckets on either side: an hour, on average.
-        return float(max((end - start + 1 for start, end in gaps if seen[start:end].any()), default=0))
-
-    def _bursts(self) -> list[tuple[int, int]]:
-        edges = np.flatnonzero(np.diff(self.busy, prepend=False, append=False)).tolist()
-        return list(zip(edges[::2], edges[1::2], strict=True))
+        return float(max((counts[gap].sum() + 1 for gap in gaps if seen[gap].any()), default=0))
 
     def gpus_needed_per_pod(self) -> int:
         used = Counter(
@@ -103,7 +101,7 @@ class Timeline:
             memory_peak_share=max(memory) / card_mib if known and card_mib else None,
             quiet_since=quiet_since,
             quiet_hours=self.hours_since(quiet_since).sum(),
-            longest_gap_hours=self.longest_gap_hours(),
+            longest_gap_hours=self.longest_gap_hours(workload),
             longest_run_hours=self.longest_run_hours(),
             history_hours=(self.buckets.ends[-1] - self.buckets.starts[np.argmax(ever)]) / HOUR,
             gpus_needed_per_pod=self.gpus_needed_per_pod(),

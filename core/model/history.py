@@ -1,6 +1,7 @@
 """What the GPUs did, in clock-aligned buckets. Time that was not observed is never a zero."""
 
 import math
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,15 @@ from core.model.cluster import Inventory
 
 Values = NDArray[np.float64]
 Mask = NDArray[np.bool_]
+
+# Less than a CUDA context takes, so no process is attached.
+NO_MEMORY_MIB = 64
+
+
+def runs(mask: Mask) -> list[range]:
+    """Each unbroken stretch of marked buckets."""
+    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False)).tolist()
+    return list(map(range, edges[::2], edges[1::2]))
 
 
 class Buckets(Frozen):
@@ -31,7 +41,7 @@ class Buckets(Frozen):
         """The bucket that holds `time`, or the first if it is earlier."""
         return max(0, int((time - self.starts[0]) // self.step))
 
-    @property
+    @cached_property
     def hours(self) -> Values:
         return (self.ends - self.starts) / HOUR
 
@@ -41,7 +51,7 @@ class Buckets(Frozen):
 
 
 class Track(Frozen):
-    """One GPU while one pod held it. Activity is a share of the GPU, from 0 to 1."""
+    """One GPU while one pod held it, or while ended pods took turns. Activity is a share of the GPU, 0 to 1."""
 
     pod: str
     gpus: float

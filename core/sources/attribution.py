@@ -6,13 +6,13 @@ only make it look busier.
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from core.model.cluster import Pod
 from core.model.errors import GpuWasteError
 from core.sources.hardware import Hardware
 from core.sources.metrics.devices import Device
-from core.sources.objects.types import Objects, RawPod
+from core.sources.objects.types import Objects, RawNode, RawPod
 
 # An unrequested GPU above this is in use all the same, and so is not free.
 IN_USE = 0.01
@@ -26,21 +26,38 @@ def hardware_by_node(objects: Objects, devices: Sequence[Device]) -> dict[str, H
             for host in device.hosts - host_nodes.keys() - {holder[1]}:
                 host_nodes[host] = pod_nodes[holder]
     placed: dict[str, list[Device]] = defaultdict(list)
+    strays: dict[frozenset[str], list[Device]] = defaultdict(list)
     for device in devices:
         nodes = [pod_nodes.get(h) for h in device.holders] + [host_nodes.get(h) for h in sorted(device.hosts)]
         if node := next((node for node in nodes if node in objects.nodes), None):
             placed[node].append(device)
+        else:
+            strays[frozenset(device.hosts)].append(device)
     if not placed:
         raise GpuWasteError(
             f"None of the {len(devices)} GPUs in Prometheus is on a node or pod of this cluster, so nothing can be "
             "judged. Check that --prometheus and --kubeconfig lead to the same cluster."
         )
     used = set(pod_nodes.values())
+    unused = {name: raw for name, raw in objects.nodes.items() if raw.offered and name not in used and not placed[name]}
+    placed |= _by_elimination(unused, list(strays.values()))
     return {
         name: Hardware(raw, placed[name])
         for name, raw in objects.nodes.items()
         if raw.offered or placed[name] or name in used
     }
+
+
+def _by_elimination(nodes: Mapping[str, RawNode], exporters: list[list[Device]]) -> dict[str, list[Device]]:
+    """An exporter that names no known host is on the one empty node with such cards, if it alone has them too."""
+    alike: dict[tuple[str, float], tuple[list[str], list[list[Device]]]] = defaultdict(lambda: ([], []))
+    for name, raw in nodes.items():
+        hardware = Hardware(raw, [])
+        alike[hardware.model, hardware.gpus][0].append(name)
+    for devices in exporters:
+        hardware = Hardware(RawNode(), devices)
+        alike[hardware.model, round(hardware.gpus, 9)][1].append(devices)
+    return {names[0]: found[0] for names, found in alike.values() if len(names) == len(found) == 1}
 
 
 def holding(pod: RawPod, hardware: Hardware, neighbours: Sequence[RawPod]) -> Pod | None:

@@ -36,7 +36,8 @@ class Census:
     def family(self, key: str) -> Family:
         lineages = self._lineages[key]
         owners = frozenset(ref for lineage in lineages for ref, _ in lineage.owners)
-        return Family(lineages[0].pod.namespace, owners, frozenset(lineage.pod.uid for lineage in lineages))
+        uids = {lineage.pod.name: lineage.pod.uid for lineage in lineages}
+        return Family(lineages[0].top, lineages[0].pod.namespace, owners, uids)
 
     @cached_property
     def _lineages(self) -> dict[str, list[Lineage]]:

@@ -8,6 +8,8 @@ from pydantic import AfterValidator, FilePath, HttpUrl, SecretStr
 
 from core.model.base import SettingsGroup
 
+# In Google's store, two clusters can have one name in different places.
+CLUSTER_LABELS = ("cluster", "cluster_name", "cluster_id", "k8s_cluster", "k8s_cluster_name", "project_id", "location")
 LABEL = r"[a-zA-Z_]\w*"
 MATCHER = rf"""\s*{LABEL}\s*(=|!=|=~|!~)\s*("([^"\\]|\\.)*"|'([^'\\]|\\.)*')\s*"""
 
@@ -44,8 +46,8 @@ class SourceSettings(SettingsGroup):
     """Its key, unless the certificate file holds it."""
     selector: Annotated[str, AfterValidator(_matchers)] = ""
     """Label matchers that pick one cluster out of a shared store, such as `cluster="prod"`."""
-    cluster_label: Annotated[str, AfterValidator(_label_name)] = "cluster"
-    """The label that tells clusters apart. Data with several values of it is refused."""
+    cluster_label: Annotated[str, AfterValidator(_label_name)] | None = None
+    """The label that tells clusters apart, if it is none of the usual ones. Data from several is refused."""
     kubeconfig: Path | None = None
     """A kubeconfig file, or `none` to use kube-state-metrics alone. Unset, it is found as kubectl does."""
     keep_annotation_exported: bool = False
@@ -60,3 +62,7 @@ class SourceSettings(SettingsGroup):
     """Slack channel by team. Wins over the namespace's label."""
     user_teams: dict[str, str] = {}
     """Team by notebook user, for a shared hub."""
+
+    @property
+    def cluster_labels(self) -> tuple[str, ...]:
+        return (self.cluster_label,) if self.cluster_label else CLUSTER_LABELS

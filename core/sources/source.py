@@ -39,7 +39,7 @@ class Source:
 
     def look(self, at: float) -> "Look":
         dialect = Dialect.discover(self.prometheus, at - LONGEST_WINDOW, at)
-        devices = read_devices(self.prometheus, dialect, self.settings.cluster_label, at)
+        devices = read_devices(self.prometheus, dialect, self.settings.cluster_labels, at)
         objects = self.read_objects(at)
         rates = neighbours.opencost_rates(self.prometheus, at)
         return Look(
@@ -67,15 +67,15 @@ class Look:
             for scope in (Cards(self.dialect), PodNames(self.dialect))
         )
         reader = BucketReader(buckets, cache, self._cache_prefix(needs), partial(progress, "Reading GPU history"))
-        tracks = TrackReader(self.inventory, reader, by_card, by_name)
-        past = PastPods(self.prometheus, self.dialect, needs.lookback_from, at)
-        # Each run of a CronJob has its own Job, so only the present run's retries are found.
+        names = frozenset((w.namespace, w.name) for w in self.inventory.workloads.values() if w.kind != "Pod")
+        past = PastPods(self.prometheus, self.dialect, needs.lookback_from, at, names)
+        tracks = TrackReader(self.inventory, reader, by_card, by_name, past)
         families = {w.key: self.census.family(w.key) for w in workloads if w.kind != "Pod"}
         return Snapshot(
             inventory=self.inventory,
             buckets=buckets,
-            tracks=tracks.of_workloads(workloads, past.of_workloads(families)),
-            ended_notebooks=tracks.of_hubs(past.of_hubs(sorted(needs.hubs))),
+            tracks=tracks.of_workloads(workloads, families),
+            ended_notebooks=tracks.of_hubs(sorted(needs.hubs)),
             vacancies=self._vacancies(needs, cache, progress),
             throughput=self._throughput(needs),
         )
@@ -83,7 +83,7 @@ class Look:
     def _vacancies(self, needs: Needs, cache: Cache | None, progress: Progress) -> dict[str, Vacancy]:
         buckets = Buckets.between(needs.window_from, self.inventory.at, vacancies.STEP)
         reader = BucketReader(buckets, cache, self._cache_prefix(needs), partial(progress, "Reading free GPUs"))
-        running = frozenset(pod.name for pod in self.census.objects.pods)
+        running = frozenset(pod.uid for pod in self.census.objects.pods)
         nodes = {name: self.census.hardware[name] for name in sorted(needs.nodes)}
         return vacancies.VacancyReader(self.prometheus, self.dialect, reader, running).read(nodes) if nodes else {}
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from core.model.history import Buckets, Mask, Values
+from core.model.history import Buckets, Mask, Values, runs
 from core.sources.metrics.bucketed import per_bucket
 from core.sources.metrics.dialect import Dialect, Metric, Role, Signal, is_slice
 from core.sources.metrics.prometheus import Prometheus
@@ -126,10 +126,13 @@ class ActivityReader:
 
         readings = self._ask(plain, targets, span)
         spoilt = {key: (values < 0) | (values > metric.ceiling) for key, values in readings.items()}
-        clean = self._ask(filtered, *_extent(spoilt))
-        return {
-            key: np.where(spoilt[key], clean.get(key, np.nan), values) / metric.unit for key, values in readings.items()
-        }
+        clean = {key: np.where(spoilt[key], np.nan, values) for key, values in readings.items()}
+        for run in runs(np.any([np.zeros(len(self.buckets)), *spoilt.values()], axis=0)):
+            again = {key for key, mask in spoilt.items() if mask[run.start : run.stop].any()}
+            for key, values in self._ask(filtered, sorted({target for target, _ in again}), run).items():
+                if key in again:
+                    clean[key] = np.where(spoilt[key], np.fmax(clean[key], values), clean[key])
+        return {key: values / metric.unit for key, values in clean.items()}
 
     def _ask(self, query: Query, targets: list[str], span: range) -> Readings:
         if not (targets and span):

@@ -11,7 +11,7 @@ import numpy as np
 
 from core.model.base import HOUR
 from core.model.history import Buckets, Values
-from core.sources.metrics.prometheus import Labels, Points, Prometheus, concurrently
+from core.sources.metrics.prometheus import Labels, Points, Prometheus, concurrently, in_parts
 from core.sources.metrics.promql import batches
 from core.sources.metrics.scopes import Key
 
@@ -87,7 +87,8 @@ class BucketReader:
     def _fetch_into(self, rows: dict[str, Rows], missing: dict[str, range], fetch: Fetch) -> None:
         def ask(targets: list[str]) -> tuple[list[str], dict[Key, Values]]:
             spans = [missing[target] for target in targets]
-            return targets, fetch(targets, range(min(s.start for s in spans), max(s.stop for s in spans)))
+            span = range(min(s.start for s in spans), max(s.stop for s in spans))
+            return targets, in_parts(lambda part: fetch(part, span), targets)
 
         done = 0
         for targets, answer in concurrently(ask, _similar_spans(missing)):

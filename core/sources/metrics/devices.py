@@ -1,12 +1,14 @@
 """The short look: which GPUs report now, whom they name, and how busy their last hours were."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from core.model.errors import GpuWasteError, UnavailableError
+from core.model.words import listing
 from core.sources.metrics import dialect as names
 from core.sources.metrics.dialect import Dialect, Metric, Role, Signal
-from core.sources.metrics.prometheus import Labels, Prometheus, concurrently
-from core.sources.metrics.promql import batches, one_of
+from core.sources.metrics.prometheus import Labels, Prometheus, concurrently, in_parts
+from core.sources.metrics.promql import SELECTOR_CHARS, batches, one_of
 
 RECENT = "4h"
 
@@ -19,15 +21,15 @@ class Device:
     model: str
     profile: str
     hosts: set[str] = field(default_factory=set)
-    """Names that may be its node's or its exporter's."""
+    """Names that may be its node's or its exporter's, without any port."""
     holders: set[tuple[str, str]] = field(default_factory=set)
     activity: float = 0
     recent_mean: float = 0
     memory_mib: float | None = None
 
 
-def read_devices(prometheus: Prometheus, dialect: Dialect, cluster_label: str, at: float) -> list[Device]:
-    devices = _reporting(prometheus, dialect, cluster_label, at)
+def read_devices(prometheus: Prometheus, dialect: Dialect, cluster_labels: Sequence[str], at: float) -> list[Device]:
+    devices = _reporting(prometheus, dialect, cluster_labels, at)
     if not devices:
         raise UnavailableError(
             f"Prometheus at {prometheus.address} has no DCGM sample from the 5 minutes before the scan, so nothing "
@@ -42,22 +44,22 @@ def read_devices(prometheus: Prometheus, dialect: Dialect, cluster_label: str, a
     return list(devices.values())
 
 
-def refuse_several_clusters(rows: list[Labels], cluster_label: str) -> None:
-    clusters = sorted({labels[cluster_label] for labels in rows if labels.get(cluster_label)})
-    if len(clusters) > 1:
-        raise GpuWasteError(
-            f"The metrics come from {len(clusters)} clusters ({', '.join(clusters[:5])}), which must not be mixed. "
-            f"""Pick one with --selector '{cluster_label}="{clusters[0]}"'."""
-        )
+def refuse_several_clusters(rows: list[Labels], cluster_labels: Sequence[str]) -> None:
+    for label in cluster_labels:
+        if len(clusters := sorted({labels[label] for labels in rows if labels.get(label)})) > 1:
+            raise GpuWasteError(
+                f"The metrics come from {len(clusters)} clusters ({listing(clusters, 5)}), which must not be mixed. "
+                f"""Pick one with --selector '{label}="{clusters[0]}"'."""
+            )
 
 
-def _reporting(prometheus: Prometheus, dialect: Dialect, cluster_label: str, at: float) -> dict[str, Device]:
+def _reporting(prometheus: Prometheus, dialect: Dialect, cluster_labels: Sequence[str], at: float) -> dict[str, Device]:
     described = (*names.PROFILE_LABELS, *names.MODEL_LABELS, *names.HOST_LABELS, *sum(names.HOLDER_LABELS, ()))
-    by = ",".join({*dialect.device_labels, *dialect.having(described), cluster_label})
+    by = ",".join({*dialect.device_labels, *dialect.having(described), *cluster_labels})
 
     def ask(pair: tuple[Signal, Metric]) -> list[tuple[Labels, float]]:
         signal, metric = pair
-        rows = prometheus.instant(f"max by ({by}) ({metric.valid(prometheus.select(metric.name))})", at)
+        rows = prometheus.instant(f"max by ({by}) ({_fresh(prometheus, metric)})", at)
         return [
             (labels, value / metric.unit)
             for labels, value in rows
@@ -66,7 +68,7 @@ def _reporting(prometheus: Prometheus, dialect: Dialect, cluster_label: str, at:
 
     asked = [(signal, metric) for signal in dialect.signals(Role.COMPUTE) for metric in signal.metrics]
     rows = [row for answer in concurrently(ask, asked) for row in answer]
-    refuse_several_clusters([labels for labels, _ in rows], cluster_label)
+    refuse_several_clusters([labels for labels, _ in rows], cluster_labels)
     devices: dict[str, Device] = {}
     for labels, activity in rows:
         key = dialect.device(labels)
@@ -75,10 +77,16 @@ def _reporting(prometheus: Prometheus, dialect: Dialect, cluster_label: str, at:
                 key, names.first(labels, names.MODEL_LABELS), names.first(labels, names.PROFILE_LABELS)
             )
         device = devices[key]
-        device.hosts.update(labels[label] for label in names.HOST_LABELS if label in labels)
+        device.hosts.update(labels[label].partition(":")[0] for label in names.HOST_LABELS if label in labels)
         device.holders.update(filter(None, [names.holder(labels)]))
         device.activity = max(device.activity, activity)
     return devices
+
+
+def _fresh(prometheus: Prometheus, metric: Metric) -> str:
+    """Where the newest sample is garbage, a sound one from the last minutes stands in, if the series goes on."""
+    series = prometheus.select(metric.name)
+    return f"{metric.valid(series)} or ({metric.valid(f'min_over_time({series}[5m])')} and {series})"
 
 
 def _recent_means(prometheus: Prometheus, dialect: Dialect, devices: list[str], at: float) -> dict[str, float]:
@@ -94,7 +102,8 @@ def _recent_means(prometheus: Prometheus, dialect: Dialect, devices: list[str], 
         return means
 
     cards = sorted(set(map(names.card_of, devices)))
-    return {device: mean for means in concurrently(ask, batches(cards, 4000)) for device, mean in means.items()}
+    answers = concurrently(lambda batch: in_parts(ask, batch), batches(cards, 2 * SELECTOR_CHARS))
+    return {device: mean for means in answers for device, mean in means.items()}
 
 
 def _latest(prometheus: Prometheus, dialect: Dialect, signal: Signal, at: float) -> dict[str, float]:

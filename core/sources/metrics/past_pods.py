@@ -10,17 +10,21 @@ from core.sources.metrics.prometheus import Labels, Prometheus, concurrently
 from core.sources.metrics.promql import batches, literal, matches, one_of
 from core.sources.objects.types import HUB_POD_PREFIX, Ref
 
-# How controllers name their pods, for stores with no kube_pod_owner.
-POD_SUFFIXES = {"Deployment": "-[a-z0-9]{6,10}-[a-z0-9]{5}", "StatefulSet": "-[0-9]+"}
+# What is added to a name for each rollout (under Knative, each revision too) and for each run of a CronJob.
+GENERATED_ENDINGS = {"ReplicaSet": r"(-\d{5}-deployment)?-[a-z0-9]+$", "Job": r"-\d{8,}$"}
+# Kubernetes leaves vowels out of the parts of names that it makes up.
+MADE_UP = re.compile("[bcdfghjklmnpqrstvwxz2456789]{5,10}")
 
 
 @dataclass(frozen=True)
 class Family:
     """A workload's controllers and present pods."""
 
+    top: Ref
     namespace: str
     owners: frozenset[Ref]
-    pod_uids: frozenset[str]
+    pod_uids: Mapping[str, str]
+    """By name."""
 
 
 @dataclass(frozen=True)
@@ -29,38 +33,55 @@ class PastPods:
     dialect: Dialect
     start: float
     end: float
+    workload_names: frozenset[tuple[str, str]]
+    """Of every present workload, by namespace, since `app-db-0` is not a pod of `app`."""
 
     def of_workloads(self, families: Mapping[str, Family]) -> dict[str, set[str]]:
-        """Pod names by workload key. A present pod's name is there if an earlier pod had it too."""
-        owners = {
-            (family.namespace, owner.kind, owner.name): key
-            for key, family in families.items()
-            for owner in family.owners
-        }
+        """Pod names by workload key. A present pod's name is there if an earlier pod may have had it too."""
+        by_name, by_stem = {}, {}
+        for key, family in families.items():
+            for kind, name, _ in family.owners:
+                by_name[family.namespace, kind, name] = key
+                if (kind, name) != family.top[:2]:
+                    by_stem[family.namespace, kind, _stem(kind, name)] = key
+        prefixes = {f"{namespace}/{name}" for namespace, _, name in by_stem}
+        prefixes |= {f"{family.namespace}/{family.top.name}" for family in families.values()}
         found: dict[str, set[str]] = defaultdict(set)
-        rows = self._owner_rows(sorted({f"{namespace}/{name}" for namespace, _, name in owners}))
-        for labels in rows:
+        has_owners = False
+        for labels in self._series("kube_pod_owner", "namespace", "owner_name", sorted(prefixes)):
+            has_owners = True
             namespace, kind, name = (labels.get(label, "") for label in ("namespace", "owner_kind", "owner_name"))
-            deployment = (namespace, "Deployment", name.rpartition("-")[0]) if kind == "ReplicaSet" else None
-            key = owners.get((namespace, kind, name)) or (deployment and owners.get(deployment))
-            if key and labels.get("uid") not in families[key].pod_uids:
-                found[key].add(labels["pod"])
-        return dict(found) if rows else self._by_name(owners)
+            owner = by_name.get((namespace, kind, name)) or by_stem.get((namespace, kind, _stem(kind, name)))
+            if owner and labels.get("uid") != families[owner].pod_uids.get(labels["pod"], ""):
+                found[owner].add(labels["pod"])
+        return dict(found) if has_owners else self._named_alike(families)
 
     def of_hubs(self, namespaces: Sequence[str]) -> dict[str, set[str]]:
         held = self._holders([f"{namespace}/{HUB_POD_PREFIX}" for namespace in namespaces])
         return {name: {pod for pod in held[name] if pod.startswith(HUB_POD_PREFIX)} for name in namespaces}
 
-    def _owner_rows(self, prefixes: list[str]) -> list[Labels]:
-        return list(self._series("kube_pod_owner", "namespace", "owner_name", prefixes))
-
-    def _by_name(self, owners: Mapping[tuple[str, str, str], str]) -> dict[str, set[str]]:
-        named = {owner: key for owner, key in owners.items() if owner[1] in POD_SUFFIXES}
-        held = self._holders(sorted({f"{namespace}/{name}" for namespace, _, name in named}))
+    def _named_alike(self, families: Mapping[str, Family]) -> dict[str, set[str]]:
+        """For stores with no kube_pod_owner: a workload's pods are those named the way its present ones are."""
+        keys = {
+            (family.namespace, *self._pattern(family.namespace, pod)): key
+            for key, family in families.items()
+            for pod in family.pod_uids
+            if pod.startswith(f"{family.top.name}-")
+        }
         found: dict[str, set[str]] = defaultdict(set)
-        for (namespace, kind, name), key in named.items():
-            found[key].update(filter(re.compile(re.escape(name) + POD_SUFFIXES[kind]).fullmatch, held[namespace]))
+        for namespace, pods in self._holders(sorted({f"{space}/{name}" for space, name, _ in keys})).items():
+            for pod in pods:
+                if owner := keys.get((namespace, *self._pattern(namespace, pod))):
+                    found[owner].add(pod)
         return dict(found)
+
+    def _pattern(self, namespace: str, pod: str) -> tuple[str, tuple[bool, ...]]:
+        """The longest workload name that the pod's starts with, and which of the other parts are made up."""
+        parts = pod.split("-")
+        for length in range(len(parts) - 1, 0, -1):
+            if (namespace, name := "-".join(parts[:length])) in self.workload_names:
+                return name, tuple(bool(MADE_UP.fullmatch(part)) for part in parts[length:])
+        return "", ()
 
     def _holders(self, prefixes: list[str]) -> dict[str, set[str]]:
         held: dict[str, set[str]] = defaultdict(set)
@@ -81,3 +102,7 @@ class PastPods:
 
         for rows in concurrently(ask, batches(prefixes)):
             yield from rows
+
+
+def _stem(kind: str, name: str) -> str:
+    return re.sub(GENERATED_ENDINGS[kind], "", name) if kind in GENERATED_ENDINGS else name

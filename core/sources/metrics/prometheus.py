@@ -24,7 +24,15 @@ CONCURRENCY = 4
 TIMEOUT = (5, 130)
 # Thanos and VictoriaMetrics answer in part unless told not to; other stores ignore these.
 WHOLE_ANSWERS = {"partial_response": "false", "deny_partial_response": "1"}
-SAMPLE_LIMITS = ("too many samples", "maxsamplesper", "maximum number of", "exceeded chunks", "limit exceeded")
+# How Prometheus, VictoriaMetrics, Mimir and Thanos say that a query asks for too much.
+SAMPLE_LIMITS = (
+    "too many samples",
+    "too many points",
+    "maxsamplesper",
+    "maximum number of",
+    "exceeded chunks",
+    "limit exceeded",
+)
 
 
 class TooManySamplesError(GpuWasteError):
@@ -131,6 +139,16 @@ def concurrently(work: Callable[[Item], Result], items: Iterable[Item]) -> Itera
     """Results in order. The first failure cancels what has not started."""
     with ThreadPoolExecutor(CONCURRENCY) as pool:
         yield from pool.map(work, items)
+
+
+def in_parts(ask: Callable[[list[str]], dict[Item, Result]], targets: list[str]) -> dict[Item, Result]:
+    """Asks for half of the targets at a time wherever all of them are over the store's sample limit."""
+    try:
+        return ask(targets)
+    except TooManySamplesError:
+        if not (half := len(targets) // 2):
+            raise
+        return in_parts(ask, targets[:half]) | in_parts(ask, targets[half:])
 
 
 def _session(settings: SourceSettings) -> requests.Session:

@@ -10,12 +10,13 @@ from core.sources.hardware import Hardware
 from core.sources.metrics.bucketed import BucketReader, Rows, per_bucket
 from core.sources.metrics.dialect import EXPORTER_POD, Dialect, card_of
 from core.sources.metrics.prometheus import Prometheus
-from core.sources.metrics.promql import SELECTOR_CHARS, matches, one_of
+from core.sources.metrics.promql import batches, matches, one_of
 from core.sources.metrics.scopes import Cards, Key
 from core.sources.objects.types import GPU_RESOURCE
 
 STEP = 300
 REQUESTS = "kube_pod_container_resource_requests"
+PHASE = "kube_pod_status_phase"
 ALLOCATABLE = "kube_node_status_allocatable"
 
 
@@ -24,7 +25,7 @@ class VacancyReader:
     prometheus: Prometheus
     dialect: Dialect
     reader: BucketReader
-    running_pods: frozenset[str]
+    running_uids: frozenset[str]
 
     @property
     def buckets(self) -> Buckets:
@@ -51,25 +52,25 @@ class VacancyReader:
     def _requested(self, nodes: list[str], span: range) -> dict[Key, Values]:
         """A row for each resource, and one with no name that shows when the node was observed."""
         where = (one_of("node", nodes), matches("resource", [GPU_RESOURCE]))
-        requests = self.prometheus.select(REQUESTS, *where)
-        held = f"max by (node,resource,namespace,pod,container) ({requests}){self._finished(requests, span)}"
-        queries = [f"sum by (node,resource) ({held})", f"max by (node) ({self.prometheus.select(ALLOCATABLE, *where)})"]
-        return per_bucket(
-            self.prometheus, lambda _: queries, lambda row: (row["node"], row.get("resource", "")), self.buckets, span
-        )
+        rows = self._by_resource(f"max by (node) ({self.prometheus.select(ALLOCATABLE, *where)})", span)
+        rows |= self._by_resource(_total(self.prometheus.select(REQUESTS, *where)), span)
+        # Requests outlive their pod's end. Naming the pods spares a week of every other pod's phases.
+        for pods in batches(self._pods_that_ended(where, span)):
+            requests = self.prometheus.select(REQUESTS, *where, one_of("pod", pods))
+            phase = self.prometheus.select(PHASE, 'phase=~"Succeeded|Failed"', one_of("pod", pods))
+            for key, over in self._by_resource(_total(f"{requests} and on (namespace,pod) {phase} == 1"), span).items():
+                rows[key] = rows.get(key, over) - np.nan_to_num(over)
+        return rows
 
-    def _finished(self, requests: str, span: range) -> str:
-        """Requests outlive their pod's end. Naming the pods spares a week of every other pod's phases."""
+    def _pods_that_ended(self, where: tuple[str, str], span: range) -> list[str]:
         when = self.buckets.starts[span[0]], self.buckets.ends[span[-1]]
-        pods = self.prometheus.label_values("pod", [requests], *when) - self.running_pods
-        if not pods:
-            return ""
-        narrowed = one_of("pod", pods)
-        if len(narrowed) > SELECTOR_CHARS:
-            narrowed = one_of("namespace", self.prometheus.label_values("namespace", [requests], *when))
-        narrowed = narrowed if len(narrowed) <= SELECTOR_CHARS else ""
-        phase = self.prometheus.select("kube_pod_status_phase", 'phase=~"Succeeded|Failed"', narrowed)
-        return f" unless on (namespace,pod) ({phase} == 1)"
+        series = self.prometheus.series(self.prometheus.select(REQUESTS, *where), *when)
+        return sorted({labels.get("pod", "") for labels in series if labels.get("uid") not in self.running_uids})
+
+    def _by_resource(self, query: str, span: range) -> dict[Key, Values]:
+        return per_bucket(
+            self.prometheus, lambda _: [query], lambda row: (row["node"], row.get("resource", "")), self.buckets, span
+        )
 
     def _unheld(self, cards: list[str], span: range) -> dict[Key, Values]:
         """1 while a device named no holder, and 0 while it named one."""
@@ -89,6 +90,11 @@ class VacancyReader:
         nothing = np.full(len(self.buckets), np.nan)
         free = [unheld.get(card_of(d.id), {}).get(d.id, nothing) * hardware.size_of(d) for d in hardware.devices]
         return np.where(np.isnan([nothing, *free]).all(axis=0), np.nan, np.nansum([nothing, *free], axis=0))
+
+
+def _total(requests: str) -> str:
+    """The inner maximum merges duplicate scrapes."""
+    return f"sum by (node,resource) (max by (node,resource,namespace,pod,container) ({requests}))"
 
 
 def _not_requested(hardware: Hardware, rows: Rows) -> Values:

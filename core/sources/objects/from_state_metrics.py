@@ -89,15 +89,15 @@ class _Reader:
         )
 
     def _require_requests(self) -> None:
-        label = self.settings.cluster_label
+        by = self.settings.cluster_labels
         for metric in ("kube_pod_container_resource_requests", "kube_node_status_allocatable"):
-            rows = self._ask(f"count by ({label}) ({self.prometheus.select(metric)})")
+            rows = self._ask(f"count by ({','.join(by)}) ({self.prometheus.select(metric)})")
             if not rows:
                 raise GpuWasteError(
                     f"There is no Kubernetes API access, and Prometheus has no {metric}, so nothing tells who "
                     "holds the GPUs. Pass --kubeconfig FILE, or have it scrape kube-state-metrics."
                 )
-            refuse_several_clusters([labels for labels, _ in rows], label)
+            refuse_several_clusters([labels for labels, _ in rows], by)
 
     def _nodes(self) -> dict[str, RawNode]:
         nodes: dict[str, RawNode] = defaultdict(RawNode)
