@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
     from bot.worker import Worker
     from core.ledger.connection import Connection
+    from core.repos.github_repo import GitHubRepo
+    from core.sources.objects.api_server import ApiServer
 
 NO_API = Path("none")
 # A click must be stored, or known not to be, within Slack's three seconds.
@@ -32,9 +34,19 @@ REDIS_TIMEOUT_SECONDS = 2
 
 
 def scanner(settings: Settings, secrets: Secrets) -> Scanner:
-    prometheus = Prometheus(settings)
-    source = Source(prometheus, _object_reader(prometheus, settings), settings)
+    store = prometheus(settings)
+    source = Source(store, _object_reader(store, settings), settings)
     return Scanner(source, settings, settings, _cache(settings, secrets))
+
+
+def prometheus(settings: Settings) -> Prometheus:
+    return Prometheus(settings)
+
+
+def api_server(settings: Settings) -> "ApiServer":
+    from core.sources.objects.api_server import ApiServer
+
+    return ApiServer(settings.kubeconfig)
 
 
 def connection(url: str, settings: Settings) -> "Connection":
@@ -61,26 +73,27 @@ def _cache(settings: Settings, secrets: Secrets) -> Callable[[], Cache | None]:
     return partial(RedisCache, connection(secrets.redis_url.get_secret_value(), settings))
 
 
-def _object_reader(prometheus: Prometheus, settings: Settings) -> Callable[[float], Objects]:
+def _object_reader(store: Prometheus, settings: Settings) -> Callable[[float], Objects]:
     """A kubeconfig that was named has to work. One that was merely found need not."""
-    if settings.kubeconfig == NO_API or not (settings.kubeconfig or _has_default_access()):
-        return partial(from_state_metrics.read_objects, prometheus, settings)
+    if not has_api_access(settings):
+        return partial(from_state_metrics.read_objects, store, settings)
     from core.sources.objects import from_api
-    from core.sources.objects.api_server import ApiServer
 
     try:
-        api = ApiServer(settings.kubeconfig)
+        api = api_server(settings)
         for path in from_api.REQUIRED:
             api.require(path)
     except GpuWasteError as error:
         if settings.kubeconfig or "KUBECONFIG" in os.environ:
             raise
         note = f"kube-state-metrics was used in place of the Kubernetes API. {error}"
-        return partial(from_state_metrics.read_objects, prometheus, settings, notes=[note])
+        return partial(from_state_metrics.read_objects, store, settings, notes=[note])
     return lambda _: from_api.read_objects(api)
 
 
-def _has_default_access() -> bool:
+def has_api_access(settings: Settings) -> bool:
+    if settings.kubeconfig:
+        return settings.kubeconfig != NO_API
     return (
         bool(os.environ.keys() & {"KUBECONFIG", "KUBERNETES_SERVICE_HOST"})
         or Path("~/.kube/config").expanduser().exists()
@@ -88,8 +101,6 @@ def _has_default_access() -> bool:
 
 
 def worker(settings: Settings, secrets: Secrets, clock: Callable[[], datetime]) -> "Worker":
-    from github import Auth, Github
-
     from bot.delivery.cards import Cards
     from bot.delivery.owners import Owners
     from bot.delivery.posting import Poster
@@ -97,20 +108,11 @@ def worker(settings: Settings, secrets: Secrets, clock: Callable[[], datetime]) 
     from bot.worker import Worker
     from core.ledger.store import Ledger
     from core.ledger.stream import Stream
-    from core.repos.github_repo import GitHubRepo
     from core.service.approve import Approver
     from core.service.draft import Drafter
     from core.service.propose import Proposer
 
-    # No retries inside the client: it would repeat a POST. The job is retried, and asks what exists first.
-    github = partial(
-        Github,
-        auth=Auth.Token(secrets.required("github_token")),
-        base_url=secrets.github_api_url.rstrip("/"),
-        retry=None,
-        seconds_between_requests=None,
-    )
-    drafter = Drafter(GitHubRepo(github, settings.repo or "", settings.base_branch), settings.cluster, settings)
+    drafter = Drafter(repo(settings, secrets), settings.cluster, settings)
     ledger, scans = Ledger(connection(secrets.required("redis_url"), settings)), scanner(settings, secrets)
     poster = Poster(Workspace(slack_client(secrets)), ledger)
     return Worker(
@@ -122,6 +124,22 @@ def worker(settings: Settings, secrets: Secrets, clock: Callable[[], datetime]) 
         owners=Owners(poster, settings),
         clock=clock,
     )
+
+
+def repo(settings: Settings, secrets: Secrets) -> "GitHubRepo":
+    from github import Auth, Github
+
+    from core.repos.github_repo import GitHubRepo
+
+    # No retries inside the client: it would repeat a POST. The job is retried, and asks what exists first.
+    github = partial(
+        Github,
+        auth=Auth.Token(secrets.required("github_token")),
+        base_url=secrets.github_api_url.rstrip("/"),
+        retry=None,
+        seconds_between_requests=None,
+    )
+    return GitHubRepo(github, settings.repo or "", settings.base_branch)
 
 
 def slack_client(secrets: Secrets) -> "WebClient":

@@ -18,6 +18,8 @@ class DeclinedError(Exception):
 
 class Action(ABC):
     name: ClassVar[str]
+    purpose: ClassVar[str]
+    """What it answers, to follow "only for"."""
     edits_files: ClassVar[bool] = False
 
     @abstractmethod

@@ -22,6 +22,7 @@ YAML_FALSE = ("false", "no", "off", "n")
 
 class CullIdleNotebook(Action):
     name = "cull_idle_notebook"
+    purpose = "an idle notebook"
     edits_files = True
 
     def answers(self, finding: Finding, workload: Workload | None) -> bool:

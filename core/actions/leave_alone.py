@@ -20,6 +20,7 @@ WORDING = {
 
 class LeaveAlone(Action):
     name = LEAVE_ALONE
+    purpose = "any finding"
 
     def answers(self, finding: Finding, workload: Workload | None) -> bool:
         return True

@@ -11,6 +11,7 @@ from core.model.words import count
 
 class MoveBehindKueueQueue(Action):
     name = "move_behind_kueue_queue"
+    purpose = "waiting batch work that is in no queue"
 
     def answers(self, finding: Finding, workload: Workload | None) -> bool:
         return (

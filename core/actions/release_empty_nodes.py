@@ -12,6 +12,7 @@ from core.model.words import count
 
 class ReleaseEmptyNodes(Action):
     name = "release_empty_nodes"
+    purpose = "an empty node"
 
     def answers(self, finding: Finding, workload: Workload | None) -> bool:
         return finding.kind is Kind.UNALLOCATED and finding.evidence.empty_node is True

@@ -16,6 +16,7 @@ QUIET_HOURS_IF_WOKEN = 4
 
 class ScaleToZero(Action):
     name = "scale_to_zero"
+    purpose = "an idle service"
     edits_files = True
 
     def answers(self, finding: Finding, workload: Workload | None) -> bool:

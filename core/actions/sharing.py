@@ -12,6 +12,8 @@ MEMORY_LIMIT = 0.25
 
 
 class SharePool(Action):
+    purpose = "an underutilized workload"
+
     def answers(self, finding: Finding, workload: Workload | None) -> bool:
         return finding.kind is Kind.UNDERUTILIZED
 
@@ -31,7 +33,7 @@ class SharePool(Action):
         workloads = self.reach(target, survey)
         for workload in workloads:
             if objection := _objection(workload, survey):
-                return f"{workload.namespace}/{workload.name} {objection}"
+                return f"{workload.label} {objection}"
         if sum(len(workload.pods) for workload in workloads) < 2:
             return "nothing else in the pool could share its card"
         return None

@@ -11,6 +11,7 @@ from core.model.words import count
 
 class ShrinkGpuRequest(Action):
     name = "shrink_gpu_request"
+    purpose = "an oversized workload"
 
     def answers(self, finding: Finding, workload: Workload | None) -> bool:
         return finding.kind is Kind.OVERSIZED

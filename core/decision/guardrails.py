@@ -1,6 +1,6 @@
 """Gives each finding its allowed actions, and the reason against each of the others."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from core.actions import ACTIONS
 from core.model.cluster import Category, Workload
@@ -24,6 +24,15 @@ def guard(survey: Survey) -> Iterator[Finding]:
             else:
                 allowed.append(name)
         yield finding.model_copy(update={"allowed_actions": tuple(allowed), "refused_actions": refused})
+
+
+def outcomes(findings: Sequence[Finding]) -> dict[str, str]:
+    """What became of every action, for one workload's decided findings."""
+    fates = {name: f"only for {action.purpose}" for name, action in ACTIONS.items()} if findings else {}
+    for finding in findings:
+        fates |= {name: f"refused: {reason}" for name, reason in finding.refused_actions.items()}
+        fates |= dict.fromkeys(finding.allowed_actions, "allowed")
+    return fates | {finding.action: "chosen" for finding in findings}
 
 
 def _hands_off(workload: Workload | None, survey: Survey) -> str | None:

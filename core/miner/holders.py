@@ -20,7 +20,7 @@ from core.miner.waste import Waste
 from core.model.base import DAY, HOUR
 from core.model.cluster import Category, Workload
 from core.model.findings import Kind, Usage
-from core.model.history import Values
+from core.model.history import Track, Values
 from core.model.words import count, duration, number, percent
 
 # Coverage is counted in five-minute steps, so less than this is rounding and not a gap.
@@ -100,25 +100,30 @@ def _of_present_size(holder: Holder, gpu_hours: Values, gpus: float) -> Values:
     return np.minimum(gpu_hours, gpus * holder.timeline.buckets.hours)
 
 
+def spare_tracks(timeline: Timeline) -> list[Track]:
+    """The GPUs that never worked, though they were there while others did."""
+    last_work = max(track.last_work or 0 for track in timeline.present)
+    return [
+        track
+        for track in timeline.present
+        if not track.last_work
+        and track.coverage.sum() >= QUIET_HOURS
+        # A replica that joined during a pause has had no chance to work.
+        and last_work - (track.since or 0) >= QUIET_HOURS * HOUR / 2
+    ]
+
+
 def _oversized(holder: Holder) -> Waste | None:
     timeline = holder.timeline
-    if not any(track.last_work for track in timeline.present):
+    if not (spare := spare_tracks(timeline)):
         return None
-    unused = [track for track in timeline.tracks if not track.last_work]
-    spare = [t for t in unused if t.since is not None and t.coverage.sum() >= QUIET_HOURS]
-    # A replica that joined during a pause has had no chance to work.
-    last_work = max(track.last_work or 0 for track in timeline.present)
-    spare = [t for t in spare if t.since is not None and last_work - t.since >= QUIET_HOURS * HOUR / 2]
-    if not spare:
-        return None
+    spare_before = [track for track in timeline.tracks if track.since is None and not track.last_work]
     node_of = {pod.name: pod.node for pod in holder.workload.pods}
     by_node: dict[str, float] = defaultdict(float)
     for track in spare:
         by_node[node_of[track.pod]] += track.gpus
     gpus = sum(by_node.values())
-    hours = _of_present_size(
-        holder, timeline.gpu_hours_since(0, [*spare, *(t for t in unused if t.since is None)]), gpus
-    )
+    hours = _of_present_size(holder, timeline.gpu_hours_since(0, [*spare, *spare_before]), gpus)
     return Waste(
         kind=Kind.OVERSIZED,
         summary=f"{number(gpus)} of its {count(holder.workload.gpus, 'GPU')} did no work in "

@@ -7,7 +7,7 @@ import numpy as np
 
 from core.miner import holders, underused, vacant, waiting
 from core.miner.holders import Holder
-from core.miner.settings import LOOKBACK, QUIET_HOURS, MinerSettings
+from core.miner.settings import QUIET_HOURS, MinerSettings
 from core.miner.timeline import Timeline, by_day
 from core.miner.waste import Waste
 from core.model.base import HOUR
@@ -19,7 +19,7 @@ from core.pricing.rates import PricingSettings
 
 
 def needs(inventory: Inventory, settings: MinerSettings) -> Needs:
-    visible = [w for w in inventory.workloads.values() if w.pods and all(pod.devices for pod in w.pods)]
+    visible = list(filter(_is_visible, inventory.workloads.values()))
     doubtful = [w for w in visible if not w.kept_by and not holders.is_plainly_busy(w, inventory.at)]
     hubs = {w.namespace for w in doubtful if w.hub}
     # The culler reaches busy and kept notebooks too, so their runs bound its timeout.
@@ -28,10 +28,33 @@ def needs(inventory: Inventory, settings: MinerSettings) -> Needs:
         workloads=frozenset(w.key for w in doubtful + neighbours),
         nodes=frozenset(name for name, node in inventory.nodes.items() if node.free_gpus > 0),
         hubs=frozenset(hubs),
-        lookback_from=inventory.at - max(LOOKBACK, settings.window),
+        lookback_from=inventory.at - settings.lookback,
         window_from=inventory.at - settings.window,
         noise_floor=settings.noise_floor,
     )
+
+
+def needs_about(workload: Workload, inventory: Inventory, settings: MinerSettings) -> Needs:
+    """Its own history, however busy it is, and that of whatever shares a pool or a namespace with it."""
+    nodes = inventory.nodes
+    places = [*(pod.node for pod in workload.pods), *(node for waiter in workload.waiters for node in waiter.nodes)]
+    pools = {nodes[name].pool for name in places}
+    near = {
+        key: other
+        for key, other in inventory.workloads.items()
+        if other.namespace == workload.namespace or any(nodes[pod.node].pool in pools for pod in other.pods)
+    }
+    wanted = needs(inventory.model_copy(update={"workloads": near}), settings)
+    return wanted.model_copy(
+        update={
+            "workloads": wanted.workloads | ({workload.key} if _is_visible(workload) else set()),
+            "nodes": frozenset(name for name in wanted.nodes if workload.waiters and nodes[name].pool in pools),
+        }
+    )
+
+
+def _is_visible(workload: Workload) -> bool:
+    return bool(workload.pods) and all(pod.devices for pod in workload.pods)
 
 
 def mine(snapshot: Snapshot, settings: MinerSettings, pricing: PricingSettings) -> Survey:

@@ -42,3 +42,7 @@ class MinerSettings(SettingsGroup):
     """How far back wasted hours are counted, from `4h` to `30d`."""
     noise_floor: float = Field(default=0.0005, ge=0, lt=0.01)
     """Peak activity, as a share of the GPU, up to which it did no work."""
+
+    @property
+    def lookback(self) -> int:
+        return max(LOOKBACK, self.window)

@@ -86,6 +86,10 @@ class Workload(Frozen):
         return f"{self.namespace}/{self.kind}/{self.name}"
 
     @property
+    def label(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+    @property
     def gpus(self) -> float:
         return sum(pod.gpus for pod in self.pods)
 

@@ -41,18 +41,21 @@ class PricingSettings(SettingsGroup):
     """Pools that are owned, reserved or under a commitment: emptying a node there saves no cash."""
 
 
+def own_price(node: Node | None, settings: PricingSettings) -> Price | None:
+    """What the cluster's owners say that they pay. `node` is None for work that waits for a pool with no nodes."""
+    rates = {
+        "the pool_prices setting": node and settings.pool_prices.get(node.pool),
+        "the model_prices setting": node and _by_model(settings.model_prices, node.model),
+        "the gpu_price setting": settings.gpu_price,
+        "OpenCost": node and node.opencost_rate,
+    }
+    return next((Price(usd_per_gpu_hour=rate, source=source) for source, rate in rates.items() if rate), None)
+
+
 def price_of(node: Node | None, settings: PricingSettings) -> Price:
-    """`node` is None for work that waits for a pool with no nodes."""
-    model = node.model if node else ""
-    if node and (rate := settings.pool_prices.get(node.pool)):
-        return Price(usd_per_gpu_hour=rate, source="the pool_prices setting")
-    if rate := _by_model(settings.model_prices, model):
-        return Price(usd_per_gpu_hour=rate, source="the model_prices setting")
-    if settings.gpu_price:
-        return Price(usd_per_gpu_hour=settings.gpu_price, source="the gpu_price setting")
-    if node and node.opencost_rate:
-        return Price(usd_per_gpu_hour=node.opencost_rate, source="OpenCost")
-    if not (node and (rate := _by_model(LIST_PRICES, model))):
+    if price := own_price(node, settings):
+        return price
+    if not (node and (rate := _by_model(LIST_PRICES, node.model))):
         return UNKNOWN_MODEL
     source = f"the AWS on-demand list price, {LIST_DATE}"
     if node.spot:

@@ -39,6 +39,10 @@ class GitHubRepo:
         with self._repository() as repo:
             return repo.get_git_ref(f"heads/{self.base_branch or repo.default_branch}").object.sha
 
+    def may_push(self) -> bool:
+        with self._repository() as repo:
+            return bool(repo.permissions and repo.permissions.push)
+
     def checkout(self, commit: str) -> Checkout:
         """From one archive, however many files there are. Nothing is written to disk or run."""
         files, executable = {}, set()

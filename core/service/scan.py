@@ -10,6 +10,7 @@ from core.miner.mine import mine, needs
 from core.miner.settings import MinerSettings
 from core.model.base import HOUR
 from core.model.findings import Kind, Report, Survey, Totals
+from core.model.history import Snapshot
 from core.pricing.cash import weekly_cash
 from core.pricing.rates import PricingSettings
 from core.sources.metrics.bucketed import Cache
@@ -31,6 +32,9 @@ class Scanner:
         progress("Reading the cluster", 0, 1)
         look = self.source.look(int(at.timestamp()))
         snapshot = look.snapshot(needs(look.inventory, self.miner), self.cache() if cached else None, progress)
+        return self.judge(snapshot)
+
+    def judge(self, snapshot: Snapshot) -> Survey:
         survey = mine(snapshot, self.miner, self.pricing)
         return survey.model_copy(update={"findings": tuple(map(choose, guard(survey)))})
 

@@ -22,6 +22,7 @@ class Census:
     settings: SourceSettings
     at: float
 
+    @cached_property
     def inventory(self) -> Inventory:
         workloads = (self._workload(lineages) for _, lineages in sorted(self._lineages.items()))
         return Inventory(

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 
 from core.model.base import DAY
-from core.model.cluster import Category, Inventory
+from core.model.cluster import Category, Inventory, Workload
 from core.model.history import Buckets, Needs, Snapshot, Throughput, Vacancy
 from core.model.proposals import fingerprint
 from core.sources.attribution import hardware_by_node
@@ -14,7 +14,7 @@ from core.sources.metrics import neighbours, vacancies
 from core.sources.metrics.activity import ActivityReader
 from core.sources.metrics.bucketed import BucketReader, Cache
 from core.sources.metrics.devices import read_devices
-from core.sources.metrics.dialect import Dialect
+from core.sources.metrics.dialect import Dialect, Role, card_of
 from core.sources.metrics.past_pods import PastPods
 from core.sources.metrics.prometheus import Prometheus
 from core.sources.metrics.scopes import Cards, PodNames
@@ -55,9 +55,20 @@ class Look:
     dialect: Dialect
     census: Census
 
-    @cached_property
+    @property
     def inventory(self) -> Inventory:
-        return self.census.inventory()
+        return self.census.inventory
+
+    def queries(self, workload: Workload) -> dict[str, str]:
+        """For a person: the hourly peaks of each signal of its GPUs, as the store has them."""
+        cards = sorted({card_of(device) for pod in workload.pods for device in pod.devices})
+        signals = self.dialect.signals(Role.COMPUTE, Role.VIDEO, Role.VETO)
+        selections = Cards(self.dialect).selections(cards)[:1] if cards else []
+        return {
+            name: f"max by ({chosen.by}) (max_over_time({self.prometheus.select(name, chosen.matchers)}[1h]))"
+            for chosen in selections
+            for name in (metric.name for signal in [*signals, self.dialect.signal("used")] for metric in signal.metrics)
+        }
 
     def snapshot(self, needs: Needs, cache: Cache | None, progress: Progress) -> Snapshot:
         at, workloads = self.inventory.at, [self.inventory.workloads[key] for key in sorted(needs.workloads)]

@@ -31,6 +31,9 @@ KubeconfigFlag = Annotated[str | None, _option("FILE", "A kubeconfig, or 'none' 
 PriceFlag = Annotated[str | None, _option("USD", "One flat price per GPU-hour, in place of list prices.")]
 SelectorFlag = Annotated[str | None, _option("MATCHERS", 'One cluster of a shared store, such as cluster="prod".')]
 ConfigFlag = Annotated[Path | None, _option("FILE", "Settings in YAML. Each is also a GPUWASTE_* variable.")]
+AtFlag = Annotated[str | None, _option("TIME", "Judge this time, such as 2026-01-31T09:00Z.  [default: now]")]
+RepoFlag = Annotated[str | None, _option("OWNER/NAME", "The GitHub repository that pull requests go to.")]
+ChannelFlag = Annotated[str | None, _option("NAME", "The platform team's Slack channel.")]
 WindowFlag = Annotated[str | None, _option("LENGTH", "How far back waste is counted.  [default: 7d]")]
 
 
@@ -41,7 +44,7 @@ def scan(
     kubeconfig: KubeconfigFlag = None,
     gpu_price: PriceFlag = None,
     format: Annotated[str | None, _option("FORMAT", "table, json, csv or markdown.  [default: table]")] = None,
-    at: Annotated[str | None, _option("TIME", "Judge this time, such as 2026-01-31T09:00Z.  [default: now]")] = None,
+    at: AtFlag = None,
     window: WindowFlag = None,
     selector: SelectorFlag = None,
     config: ConfigFlag = None,
@@ -55,8 +58,8 @@ def scan(
 @app.command()
 def serve(
     context: typer.Context,
-    repo: Annotated[str | None, _option("OWNER/NAME", "The GitHub repository that pull requests go to.")] = None,
-    channel: Annotated[str | None, _option("NAME", "The platform team's Slack channel.")] = None,
+    repo: RepoFlag = None,
+    channel: ChannelFlag = None,
     prometheus: PrometheusFlag = None,
     kubeconfig: KubeconfigFlag = None,
     gpu_price: PriceFlag = None,
@@ -74,12 +77,48 @@ def serve(
     run(_settings(context))
 
 
+@app.command()
+def explain(
+    context: typer.Context,
+    name: Annotated[str, typer.Argument(metavar="NAMESPACE/NAME", help="A workload, or one of its pods.")],
+    prometheus: PrometheusFlag = None,
+    kubeconfig: KubeconfigFlag = None,
+    gpu_price: PriceFlag = None,
+    at: AtFlag = None,
+    window: WindowFlag = None,
+    selector: SelectorFlag = None,
+    config: ConfigFlag = None,
+) -> None:
+    """Say why a workload was or was not flagged."""
+    from gpuwaste.cli.explain import run
+
+    run(name, _settings(context))
+
+
+@app.command()
+def doctor(
+    context: typer.Context,
+    prometheus: PrometheusFlag = None,
+    kubeconfig: KubeconfigFlag = None,
+    gpu_price: PriceFlag = None,
+    repo: RepoFlag = None,
+    channel: ChannelFlag = None,
+    at: AtFlag = None,
+    selector: SelectorFlag = None,
+    config: ConfigFlag = None,
+) -> None:
+    """Check every connection, permission, metric and label, and print how to mend each gap."""
+    from gpuwaste.cli.doctor import run
+
+    raise typer.Exit(run(_settings(context)))
+
+
 def _settings(context: typer.Context) -> "Settings":
     from gpuwaste.logs import configure
     from gpuwaste.settings import load
 
     configure()
-    flags = dict(context.params)
+    flags = {key: value for key, value in context.params.items() if key != "name"}
     config = flags.pop("config")
     return load(config and Path(config), flags)
 

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 from rich.console import Console
-from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
 from core.model.findings import LEAVE_ALONE, Finding, Kind, Report, Unlisted
-from core.model.words import count, dollars, listing, number, printable
+from core.model.words import count, dollars, listing, number
 from gpuwaste.output import summary
+from gpuwaste.output.terminal import NO_SAMPLES, NO_WORK, bar, indented, terminal, text
 
 COLOURS = {
     Kind.IDLE: "red",
@@ -23,36 +23,28 @@ COLOURS = {
 }
 # Narrower than this, the evidence and the pool go under the name and the team.
 WIDE = 132
-BARS = "▂▃▄▅▆▇█"
-LEGEND = "Week: how busy its GPUs were each day (_ no work, · no samples)."
+LEGEND = f"Week: how busy its GPUs were each day ({NO_WORK} no work, {NO_SAMPLES} no samples)."
 
 
 def print_table(report: Report) -> None:
-    console = Console(highlight=False)
-    if not console.is_terminal:
-        console.width = max(console.width, 160)
-    console.print(_text(report.totals.headline, "bold"))
+    console = terminal()
+    console.print(text(report.totals.headline, "bold"))
     for sentence in (summary.scope(report), *summary.outlook(report)):
-        console.print(_text(sentence, "dim"))
+        console.print(text(sentence, "dim"))
     for caveat in summary.caveats(report):
-        console.print(_text(caveat, "yellow"))
+        console.print(text(caveat, "yellow"))
     groups: dict[tuple[Kind, str], list[Finding]] = defaultdict(list)
     for finding in sorted(report.findings, key=lambda finding: list(Kind).index(finding.kind)):
         groups[finding.kind, finding.action].append(finding)
     for (kind, action), findings in groups.items():
         console.print(Text("\n") + _heading(kind, action, findings))
-        console.print(Padding(_table(findings, report, console.width), (0, 0, 0, 2), expand=False))
+        console.print(indented(_table(findings, report, console.width)))
         for note in _notes(findings):
-            console.print(Padding(_text(note, "dim"), (0, 0, 0, 2), expand=False))
+            console.print(indented(text(note, "dim")))
     _print_unlisted(console, "Kept", report.kept)
     _print_unlisted(console, "Could not be judged", report.unjudged)
     if any(finding.evidence.days for finding in report.findings):
         console.print(Text(f"\n{LEGEND}", "dim"))
-
-
-def _text(text: str | None, style: str = "") -> Text:
-    """As Text, a name cannot be read as markup."""
-    return Text(printable(text or "-"), style)
 
 
 def _heading(kind: Kind, action: str, findings: Sequence[Finding]) -> Text:
@@ -91,11 +83,11 @@ def _table(findings: Sequence[Finding], report: Report, width: int) -> Table:
         ]
     table = Table(*columns, box=None, padding=(0, 1 + wide, 0, 0), pad_edge=False, header_style="dim")
     for finding in findings:
-        name, team, pool = map(_text, (finding.label, finding.team, finding.node_pool))
+        name, team, pool = map(text, (finding.label, finding.team, finding.node_pool))
         if wide:
-            table.add_row(name, team, pool, *_figures(finding, report), _text(finding.evidence.summary))
+            table.add_row(name, team, pool, *_figures(finding, report), text(finding.evidence.summary))
         else:
-            under = _text(finding.evidence.summary, "dim"), _text(finding.node_pool, "dim")
+            under = text(finding.evidence.summary, "dim"), text(finding.node_pool, "dim")
             table.add_row(name + "\n" + under[0], team + "\n" + under[1], *_figures(finding, report))
     return table
 
@@ -114,7 +106,7 @@ def _figures(finding: Finding, report: Report) -> list[Text]:
 def _week(finding: Finding, report: Report) -> str:
     shares = {day.day: day.busy / day.held for day in finding.evidence.days if day.held}
     days = (shares.get(report.at.date() - timedelta(days=ago)) for ago in range(7, -1, -1))
-    return "".join("·" if s is None else BARS[min(int(s * len(BARS)), len(BARS) - 1)] if s else "_" for s in days)
+    return "".join(NO_SAMPLES if share is None else bar(share) if share else NO_WORK for share in days)
 
 
 def _notes(findings: Sequence[Finding]) -> list[str]:
@@ -132,4 +124,4 @@ def _print_unlisted(console: Console, title: str, subjects: Sequence[Unlisted]) 
     if subjects:
         console.print(Text(f"\n{title}", "bold"))
     for subject in subjects:
-        console.print(Text("  ") + _text(subject.label) + _text(f"  {subject.reason}", "dim"))
+        console.print(Text("  ") + text(subject.label) + text(f"  {subject.reason}", "dim"))

@@ -13,6 +13,11 @@ BOT_TOKEN = "xoxb-local"
 APP_TOKEN = "xapp-local"
 OPEN_SOCKET = "apps.connections.open"
 USES_OF_A_RESPONSE_URL = 5
+# Reported with every answer, as Slack does, but not enforced.
+SCOPES = (
+    *("chat:write", "commands", "im:write", "users:read", "users:read.email"),
+    *("channels:read", "groups:read", "channels:history", "groups:history", "im:history"),
+)
 
 
 @dataclass
@@ -28,6 +33,7 @@ class Interaction:
 class WebApi:
     def __init__(self, workspace: Workspace) -> None:
         self.socket_url = ""
+        self.scopes = list(SCOPES)
         self.calls: list[str] = []
         self.faults: defaultdict[str, deque[str]] = defaultdict(deque)
         self._workspace = workspace
@@ -62,7 +68,9 @@ class WebApi:
         if fault not in (None, "drop"):
             return _refusal(SlackError(str(fault)))
         try:
-            response = json_response({"ok": True, **self._call(method, request)})
+            response = json_response(
+                {"ok": True, **self._call(method, request)}, headers={"X-OAuth-Scopes": ",".join(self.scopes)}
+            )
         except SlackError as error:
             response = _refusal(error)
         return None if fault == "drop" else response

@@ -55,6 +55,11 @@ class LocalSlack:
         return list(self._api.calls)
 
     @property
+    def scopes(self) -> list[str]:
+        """The bot token's scopes. Change the list to change them."""
+        return self._api.scopes
+
+    @property
     def rejections(self) -> list[str]:
         """Why blocks were refused."""
         return list(self.workspace.rejections)

@@ -17,6 +17,10 @@ HOST_LABELS = ("node", "kubernetes_node", "Hostname", "hostname", "instance", "p
 EXPORTER_POD = ".*(dcgm|exporter).*"
 
 
+class NoGpuMetricsError(GpuWasteError):
+    """The store answers, and knows nothing of DCGM."""
+
+
 @dataclass(frozen=True)
 class Metric:
     name: str
@@ -90,7 +94,7 @@ class Dialect:
         dialect = cls(frozenset(prometheus.label_values("__name__", [], start, end)), frozenset())
         compute = [prometheus.select(m.name) for signal in dialect.signals(Role.COMPUTE) for m in signal.metrics]
         if not compute:
-            raise GpuWasteError(
+            raise NoGpuMetricsError(
                 f"Prometheus at {prometheus.address} has no DCGM metrics such as DCGM_FI_DEV_GPU_UTIL, so nothing "
                 "can be judged. Have it scrape dcgm-exporter (GPU operator: dcgmExporter.serviceMonitor.enabled=true)."
             )
@@ -105,6 +109,10 @@ class Dialect:
         # Some managed stores lowercase every name.
         spelt = (replace(m, name=n) for m in signal.metrics for n in (m.name, m.name.lower()))
         return replace(signal, metrics=tuple(m for m in spelt if m.name in self.metric_names))
+
+    @staticmethod
+    def usual_name(signal: str) -> str:
+        return next(known.metrics[0].name for known in SIGNALS if known.name == signal)
 
     @property
     def metrics_of_every_gpu(self) -> list[Metric]:

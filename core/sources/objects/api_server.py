@@ -21,7 +21,11 @@ INSTEAD = "or pass --kubeconfig none to use kube-state-metrics alone"
 
 
 class ForbiddenError(GpuWasteError):
-    """The account may not read this."""
+    """The account may not list this resource."""
+
+    def __init__(self, server: str, resource: str) -> None:
+        super().__init__(f"{server} forbids listing {resource}. Grant list on them, {INSTEAD}.")
+        self.resource = resource
 
 
 class ApiServer:
@@ -61,8 +65,11 @@ class ApiServer:
         groups = (self._get("/apis") or {}).get("groups", ())
         return {group["name"]: group["preferredVersion"]["groupVersion"] for group in groups}
 
+    def serves(self, path: str) -> bool:
+        return self._get(path, {"limit": 1}, METADATA_ONLY) is not None
+
     def require(self, path: str) -> None:
-        if self._get(path, {"limit": 1}, METADATA_ONLY) is None:
+        if not self.serves(path):
             raise GpuWasteError(f"{self.address} does not answer like a Kubernetes API. Check --kubeconfig, {INSTEAD}.")
 
     def _get(self, path: str, query: Json | None = None, accept: str = "application/json") -> Json | None:
@@ -93,5 +100,5 @@ class ApiServer:
         if status == 401:
             return GpuWasteError(f"{server} refused the credentials. Log in again or check --kubeconfig, {INSTEAD}.")
         if status == 403:
-            return ForbiddenError(f"{server} forbids listing {path.rpartition('/')[2]}. Grant list on them, {INSTEAD}.")
+            return ForbiddenError(server, path.rpartition("/")[2])
         return UnavailableError(f"{server} answered {status} for {path}. Check that it is healthy, and scan again.")

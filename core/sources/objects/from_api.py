@@ -12,6 +12,13 @@ from core.sources.objects.api_server import ApiServer, ForbiddenError, Json
 from core.sources.objects.types import Meta, Objects, RawPod, Ref
 
 REQUIRED = ("/api/v1/nodes", "/api/v1/pods", "/api/v1/namespaces")
+# The group of each, and what is lost if it may not be listed.
+OPTIONAL = {
+    "poddisruptionbudgets": ("policy", "no service is scaled to zero"),
+    "horizontalpodautoscalers": ("autoscaling", "KEDA's targets are not recognised"),
+    "resourceclaims": ("resource.k8s.io", "only DCGM tells which pods claim GPUs"),
+    "workloads": ("kueue.x-k8s.io", "jobs queued in Kueue are not shown"),
+}
 UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 
 
@@ -23,6 +30,7 @@ def read_objects(api: ApiServer) -> Objects:
 class _Reader:
     api: ApiServer
     notes: list[str] = field(default_factory=list)
+    forbidden_owners: set[tuple[str, str]] = field(default_factory=set)
 
     def read(self) -> Objects:
         pods, exporter_nodes = [], {}
@@ -31,10 +39,10 @@ class _Reader:
                 exporter_nodes[name] = item["spec"].get("nodeName", "")
             if pod := manifests.gpu_pod(item, self._claims if item["spec"].get("resourceClaims") else {}):
                 pods.append(pod)
-        queued = self._optional("kueue.x-k8s.io", "workloads", "jobs queued in Kueue are not shown")
+        queued = self._optional("workloads")
         pods += [pod for item in queued or () for pod in manifests.queued_pods(item)]
-        budgets = self._optional("policy", "poddisruptionbudgets", "no service is scaled to zero")
-        scalers = self._optional("autoscaling", "horizontalpodautoscalers", "KEDA's targets are not recognised")
+        budgets = self._optional("poddisruptionbudgets")
+        scalers = self._optional("horizontalpodautoscalers")
         return Objects(
             from_api=True,
             nodes={item["metadata"]["name"]: manifests.node(item) for item in self.api.list("/api/v1/nodes")},
@@ -45,6 +53,7 @@ class _Reader:
             budgets=None if budgets is None else [manifests.budget(item) for item in budgets],
             keda_targets=set(filter(None, map(manifests.keda_target, scalers or ()))),
             has_kueue="kueue.x-k8s.io" in self._versions,
+            forbidden_owners=self.forbidden_owners,
             notes=self.notes,
         )
 
@@ -54,10 +63,11 @@ class _Reader:
 
     @cached_property
     def _claims(self) -> dict[tuple[str, str], float] | None:
-        items = self._optional("resource.k8s.io", "resourceclaims", "only DCGM tells which pods claim GPUs")
+        items = self._optional("resourceclaims")
         return None if items is None else {manifests.identity(item): manifests.claimed_cards(item) for item in items}
 
-    def _optional(self, group: str, resource: str, loss: str) -> list[Json] | None:
+    def _optional(self, resource: str) -> list[Json] | None:
+        group, loss = OPTIONAL[resource]
         try:
             return list(self.api.list(f"/apis/{self._versions[group]}/{resource}")) if group in self._versions else []
         except ForbiddenError:
@@ -88,7 +98,8 @@ class _Reader:
             # Only a StatefulSet's spec matters, for what becomes of its volumes.
             items = self.api.list(path, metadata_only=kind != "StatefulSet") if path else ()
             found = {key: manifests.meta(item) for item in items if (key := manifests.identity(item)) in names}
-        except ForbiddenError:
+        except ForbiddenError as error:
+            self.forbidden_owners.add((api_version.rpartition("/")[0], error.resource))
             self.notes.append(
                 f"This account may not list {kind} objects ({api_version}), so keep annotations on them are "
                 "invisible and nothing is proposed for their pods."

@@ -91,6 +91,8 @@ class Objects:
     keda_targets: set[tuple[str, str, str]]
     has_kueue: bool
     keep_visible: bool = True
+    forbidden_owners: set[tuple[str, str]] = field(default_factory=set)
+    """The group and resource of each kind of owner that may not be listed."""
     notes: list[str] = field(default_factory=list)
 
 

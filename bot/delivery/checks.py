@@ -1,0 +1,50 @@
+"""Slack's part of `doctor`: tokens, scopes and channels. It posts nothing."""
+
+from collections.abc import Iterable, Iterator
+
+from bot.delivery.workspace import Workspace, own_errors
+from core.model.checks import Check, gap, ok, skipped
+from core.model.words import listing
+
+TWICE = "A message whose posting was interrupted is not delivered."
+NO_CHANNELS = "No channel can be found, so no card is posted."
+NO_OWNERS = "No notebook's owner is told."
+SCOPES = {
+    "chat:write": "Nothing can be posted.",
+    "commands": "/gpuwaste does not work.",
+    "channels:read": NO_CHANNELS,
+    "groups:read": NO_CHANNELS,
+    "channels:history": TWICE,
+    "groups:history": TWICE,
+    "im:history": TWICE,
+    "im:write": NO_OWNERS,
+    "users:read": NO_OWNERS,
+    "users:read.email": NO_OWNERS,
+}
+
+
+def check_slack(workspace: Workspace, app_token: str, platform: str | None, teams: Iterable[str]) -> Iterator[Check]:
+    with own_errors():
+        headers = {name.lower(): value for name, value in workspace.client.auth_test().headers.items()}
+    yield ok("The bot token works")
+    granted = {scope.strip() for scope in headers.get("x-oauth-scopes", "").split(",")}
+    if missing := [scope for scope in SCOPES if scope not in granted]:
+        yield gap(
+            f"The bot lacks {listing(missing)}",
+            " ".join(dict.fromkeys(SCOPES[scope] for scope in missing)),
+            "In the Slack app's manifest, under oauth_config.scopes.bot; then reinstall the app",
+            "\n".join(f"- {scope}" for scope in missing),
+        )
+    else:
+        yield ok("The bot has every scope that it uses")
+    with own_errors("SLACK_APP_TOKEN"):
+        workspace.client.apps_connections_open(app_token=app_token)  # only asks for an address
+    yield ok("The app token opens Socket Mode")
+    yield _membership(workspace, [platform] if platform else [], "the platform channel", "serve will not start.")
+    yield _membership(workspace, sorted(teams), "every team's channel", "Those cards go to the platform channel.")
+
+
+def _membership(workspace: Workspace, channels: list[str], which: str, lost: str) -> Check:
+    if absent := [f"#{name.removeprefix('#')}" for name in channels if not workspace.channel_id(name)]:
+        return gap(f"The bot is not in {listing(absent)}", lost, "In Slack, in each", "/invite @gpuwaste")
+    return ok(f"The bot is in {which}") if channels else skipped(f"Nothing names {which}")

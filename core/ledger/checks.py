@@ -1,0 +1,25 @@
+"""The ledger's part of `doctor`: whether Redis would keep a decision."""
+
+from collections.abc import Iterator
+
+from core.ledger.connection import Connection
+from core.model.checks import Check, gap, ok
+
+CONFIG = "In redis.conf"
+
+
+def check_redis(connection: Connection) -> Iterator[Check]:
+    with connection.use() as client:
+        client.ping()
+        yield ok("Redis answers")
+        info = client.info()
+    if info.get("aof_enabled"):
+        yield ok("Every write is logged to disk")
+    else:
+        lost = "A restart of Redis may forget the latest Keep, Snooze and Approve."
+        yield gap("Append-only persistence is off", lost, CONFIG, "appendonly yes")
+    if info.get("maxmemory") and (policy := info.get("maxmemory_policy", "")).startswith("allkeys"):
+        lost = "When memory is short, decisions may be dropped along with the cache."
+        yield gap(f"The eviction policy is {policy}", lost, CONFIG, "maxmemory-policy volatile-lru")
+    else:
+        yield ok("Decisions are never evicted")

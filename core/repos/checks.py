@@ -1,0 +1,20 @@
+"""The repository's part of `doctor`. It only reads, so a token's own right to write stays untried."""
+
+from collections.abc import Iterator
+
+from core.model.checks import Check, gap, ok
+from core.model.words import count
+from core.repos.github_repo import GitHubRepo
+
+
+def check_repo(repo: GitHubRepo) -> Iterator[Check]:
+    yield ok(f"{repo.name} can be read, and has {count(len(repo.checkout(repo.head()).files), 'YAML file')}")
+    if repo.may_push():
+        yield ok("The token's account may push to it")
+    else:
+        yield gap(
+            "The token's account may not push to it",
+            "Approve cannot open a pull request.",
+            "Give the account write access, and the token these repository permissions",
+            "Contents: Read and write\nPull requests: Read and write",
+        )

@@ -1,0 +1,88 @@
+"""An explanation at a terminal: the verdict first, then the chart, the numbers, the actions and the queries."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime, time, timedelta
+
+from rich.console import RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from core.model.explanation import Explanation, Hour
+from core.model.findings import Finding, Kind
+from core.model.prices import priced_at
+from core.model.words import count, dollars, listing, lower_first
+from gpuwaste.output.terminal import BARS, NO_SAMPLES, NO_WORK, bar, indented, terminal, text
+
+
+def print_explanation(explanation: Explanation) -> None:
+    console = terminal()
+    console.print(text(explanation.workload.label, "bold"))
+    console.print(text(_what_it_is(explanation), "dim"))
+    for line in _verdicts(explanation):
+        console.print(line)
+    for title, body in _parts(explanation):
+        console.print(Text(f"\n{title}", "bold"))
+        console.print(indented(body))
+    if explanation.queries:
+        console.print(Text("\nPromQL, for Grafana", "bold"))
+    for query in explanation.queries.values():
+        console.print(text(f"  {query}", "cyan"), soft_wrap=True)  # never folded, so that it can be pasted
+
+
+def _what_it_is(explanation: Explanation) -> str:
+    workload = explanation.workload
+    holds = f"{count(workload.gpus, 'GPU')} in {listing(explanation.node_pools)}" if workload.pods else "no GPU yet"
+    return f"{workload.kind} ({workload.category}), team {workload.team}, {holds}"
+
+
+def _verdicts(explanation: Explanation) -> Iterator[Text]:
+    if explanation.verdict:
+        yield Text("\n") + text(explanation.verdict, "bold green")
+    for finding in explanation.findings:
+        yield Text("\n") + text(f"{finding.kind.capitalize()}: {lower_first(finding.evidence.summary)}.", "bold yellow")
+        yield from map(text, [*_cost(finding), *finding.evidence.notes])
+
+
+def _cost(finding: Finding) -> list[str]:
+    if finding.kind is Kind.PENDING:
+        return []
+    return [
+        f"{dollars(finding.weekly_cost_usd)} wasted in the last 7 days, and {dollars(finding.weekly_rate_usd)} a week "
+        f"if nothing changes. {priced_at([finding.price])}"
+    ]
+
+
+def _parts(explanation: Explanation) -> Iterator[tuple[str, RenderableType]]:
+    if explanation.hours:
+        yield "Hour by hour, in UTC", Text("\n").join(_chart(explanation))
+    if explanation.measures:
+        measures = Table.grid(padding=(0, 2))
+        for measure in explanation.measures:
+            style = "yellow" if measure.crosses else ""
+            mark = Text("●" if measure.crosses else "", style)
+            measures.add_row(text(measure.name), text(measure.value, style), mark, text(measure.threshold, "dim"))
+        yield "Against the thresholds (● points to waste)", measures
+    if explanation.actions:
+        actions = Table.grid(padding=(0, 2))
+        for name, outcome in explanation.actions.items():
+            style = "green" if outcome == "chosen" else "dim" if outcome.startswith("only") else ""
+            actions.add_row(text(name, style), text(outcome, style))
+        yield "Actions", actions
+
+
+def _chart(explanation: Explanation) -> Iterator[Text]:
+    """A row a day, and two characters an hour."""
+    hours = {hour.start: hour for hour in explanation.hours}
+    day = datetime.combine(min(hours).date(), time(), UTC)
+    yield Text(" " * 8 + "".join(f"{hour:02}".ljust(12) for hour in range(0, 24, 6)).rstrip(), "dim")
+    while day < explanation.at:
+        starts = [start for hour in range(24) if (start := day + timedelta(hours=hour)) < explanation.at]
+        yield Text.assemble((f"{day:%a %d}  ", "dim"), *(_cell(hours.get(start)) for start in starts))
+        day += timedelta(days=1)
+    yield Text(f"{BARS} mean activity, in hours with any work   {NO_WORK} no work   {NO_SAMPLES} no samples", "dim")
+
+
+def _cell(hour: Hour | None) -> tuple[str, str]:
+    if hour is None:
+        return NO_SAMPLES * 2, "dim"
+    return (bar(hour.mean) * 2, "green") if hour.worked else (NO_WORK * 2, "yellow")
