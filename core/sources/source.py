@@ -1,6 +1,7 @@
 """The two reads of a scan: the inventory with the last hours, then the history that the miner asks for."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 
@@ -39,8 +40,10 @@ class Source:
 
     def look(self, at: float) -> "Look":
         dialect = Dialect.discover(self.prometheus, at - LONGEST_WINDOW, at)
-        devices = read_devices(self.prometheus, dialect, self.settings.cluster_labels, at)
-        objects = self.read_objects(at)
+        with ThreadPoolExecutor(1) as beside:
+            reading = beside.submit(self.read_objects, at)
+            devices = read_devices(self.prometheus, dialect, self.settings.cluster_labels, at)
+            objects = reading.result()
         rates = neighbours.opencost_rates(self.prometheus, at)
         return Look(
             self.prometheus, dialect, Census(objects, hardware_by_node(objects, devices), rates, self.settings, at)

@@ -1,5 +1,6 @@
 """The command line. Each command imports its own module when it runs, so that --help is instant."""
 
+import gc
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -124,6 +125,7 @@ def _settings(context: typer.Context) -> "Settings":
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # imports and a scan make many objects and few cycles
     try:
         sys.exit(app(args=sys.argv[1:] or ["--help"], standalone_mode=False))
     except typer.TyperException as error:

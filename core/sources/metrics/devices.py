@@ -38,7 +38,7 @@ def read_devices(prometheus: Prometheus, dialect: Dialect, cluster_labels: Seque
     for device, mean in _recent_means(prometheus, dialect, list(devices), at).items():
         if device in devices:
             devices[device].recent_mean = mean
-    used, free = (_latest(prometheus, dialect, dialect.signal(name), at) for name in ("used", "free"))
+    used, free = concurrently(lambda name: _latest(prometheus, dialect, dialect.signal(name), at), ("used", "free"))
     for device in devices.keys() & used.keys() & free.keys():
         devices[device].memory_mib = used[device] + free[device]
     return list(devices.values())
@@ -59,7 +59,7 @@ def _reporting(prometheus: Prometheus, dialect: Dialect, cluster_labels: Sequenc
 
     def ask(pair: tuple[Signal, Metric]) -> list[tuple[Labels, float]]:
         signal, metric = pair
-        rows = prometheus.instant(f"max by ({by}) ({_fresh(prometheus, metric)})", at)
+        rows = _sound_readings(prometheus, metric, by, at)
         return [
             (labels, value / metric.unit)
             for labels, value in rows
@@ -83,10 +83,14 @@ def _reporting(prometheus: Prometheus, dialect: Dialect, cluster_labels: Sequenc
     return devices
 
 
-def _fresh(prometheus: Prometheus, metric: Metric) -> str:
+def _sound_readings(prometheus: Prometheus, metric: Metric, by: str, at: float) -> list[tuple[Labels, float]]:
     """Where the newest sample is garbage, a sound one from the last minutes stands in, if the series goes on."""
     series = prometheus.select(metric.name)
-    return f"{metric.valid(series)} or ({metric.valid(f'min_over_time({series}[5m])')} and {series})"
+    rows = prometheus.instant(f"max by ({by}) ({series})", at)
+    if all(0 <= value <= metric.ceiling for _, value in rows):
+        return rows
+    earlier = metric.valid(f"min_over_time({series}[5m])")
+    return prometheus.instant(f"max by ({by}) ({metric.valid(series)} or ({earlier} and {series}))", at)
 
 
 def _recent_means(prometheus: Prometheus, dialect: Dialect, devices: list[str], at: float) -> dict[str, float]:

@@ -1,0 +1,1 @@
+"""Measurements of the installed command on simulated clusters. They report figures, and test nothing."""

@@ -1,0 +1,75 @@
+"""Time and memory of `gpuwaste scan` as the fleet grows, first with no cache and then an hour later with one.
+
+Run as `python -m benchmarks.scale [--gpus 1000 10000]`, after `make test` has fetched the servers.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+
+from benchmarks import fleet
+from sandbox import demo, servers
+from sandbox.apiserver import kube_apiserver
+
+# A child's peak memory starts at its parent's, so a small process in between does the measuring.
+MEASURE = (
+    "import resource as r, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
+    "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)"
+)
+
+
+@dataclass(frozen=True)
+class Run:
+    seconds: float
+    mib: float
+    findings: list[dict[str, object]]
+
+
+def scan(flags: list[str], at: int, **environment: str) -> Run:
+    command = [sys.executable, "-S", "-c", MEASURE, str(demo.GPUWASTE), "scan", *flags, f"--at={at}", "--format=json"]
+    start = time.perf_counter()
+    done = subprocess.run(command, env=demo.environment() | environment, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
+    return Run(time.perf_counter() - start, int(done.stderr.split()[-1]) / 1024, json.loads(done.stdout)["findings"])
+
+
+def measure(flags: list[str], end: int, teams: int) -> str:
+    first = scan(flags, end)
+    with servers.redis() as redis:
+        scan(flags, end - 3600, REDIS_URL=redis)
+        later = scan(flags, end, REDIS_URL=redis)
+    if (idle := sum(finding["kind"] == "idle" for finding in first.findings)) != teams * fleet.IDLE_NOTEBOOKS:
+        sys.exit(f"The scan found {idle} idle notebooks among {teams} teams, so its speed means nothing.")
+    if later.findings != first.findings:
+        sys.exit("The cached scan disagrees with the fresh one.")
+    return f"{first.seconds:.1f} s | {later.seconds:.1f} s | {max(first.mib, later.mib):.0f} MiB"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.scale", description=__doc__)
+    parser.add_argument("--gpus", type=int, nargs="+", default=[1000, 10_000], help="the sizes to measure")
+    parser.add_argument("--churn", type=int, default=10, help="short-lived pods a week for each GPU")
+    parser.add_argument("--interval", type=int, default=300, help="seconds between samples")
+    parser.add_argument("--hold", action="store_true", help="then print the scan's flags and wait, for profiling")
+    args = parser.parse_args()
+    end, teams, ended = int(time.time()), 0, 0
+    print("| GPUs | Ended pods | First scan | An hour later | Peak memory |\n|--:|--:|--:|--:|--:|")
+    with servers.prometheus() as url, kube_apiserver() as api:
+        flags = [f"--prometheus={url}", f"--kubeconfig={api.kubeconfig}"]
+        for gpus in sorted(args.gpus):
+            while teams < gpus // fleet.TEAM_GPUS:
+                team = fleet.team(teams, args.churn * fleet.TEAM_GPUS, args.interval)
+                team.load(url, api, end)
+                teams, ended = teams + 1, ended + sum(pod.ended is not None for pod in team.pods)
+            print(f"| {teams * fleet.TEAM_GPUS:,} | {ended:,} | {measure(flags, end, teams)} |", flush=True)
+        if args.hold:
+            print(*flags, f"--at={end}", flush=True)
+            input("Press Enter to stop the servers.")
+
+
+if __name__ == "__main__":
+    main()
