@@ -84,7 +84,7 @@ class ApiServer:
             return
         self.create(definition)
         _wait_for(f"{kind} to be served", lambda: self._discover(f"{group}/{version}", kind))
-        self._let_reader_see(f"{plural}.{group}", [group], [plural])
+        self.allow("reader", group, [plural])
 
     def close(self) -> None:
         self._http.close()
@@ -96,22 +96,26 @@ class ApiServer:
     def _let_reader_see_built_in_kinds(self) -> None:
         # RBAC cannot say "all but Secrets", so the core group's other kinds are spelled out.
         names = [resource["name"] for resource in self._call("GET", "/api/v1")["resources"]]
-        self._let_reader_see("core", [""], [name for name in names if name != "secrets" and "/" not in name])
-        self._let_reader_see("built-in", [g["name"] for g in self._call("GET", "/apis")["groups"]], ["*"])
+        self.allow("reader", "", [name for name in names if name != "secrets" and "/" not in name])
+        self._let_see("reader", "built-in", [g["name"] for g in self._call("GET", "/apis")["groups"]], ["*"])
 
-    def _let_reader_see(self, what: str, groups: list[str], resources: list[str]) -> None:
+    def allow(self, user: str, group: str, resources: list[str]) -> None:
+        """Let "reader" or "powerless" read these too."""
+        self._let_see(user, secrets.token_hex(4), [group], resources)
+
+    def _let_see(self, user: str, what: str, groups: list[str], resources: list[str]) -> None:
         name = f"read-{what}"
         head = {"apiVersion": f"{RBAC}/v1", "metadata": {"name": name}}
         rule = {"apiGroups": groups, "resources": resources, "verbs": ["get", "list", "watch"]}
         role = {"apiGroup": RBAC, "kind": "ClusterRole", "name": name}
-        reader = {"apiGroup": RBAC, "kind": "User", "name": "reader"}
+        reader = {"apiGroup": RBAC, "kind": "User", "name": user}
         self.create({**head, "kind": "ClusterRole", "rules": [rule]})
         self.create({**head, "kind": "ClusterRoleBinding", "roleRef": role, "subjects": [reader]})
-        _wait_for(f"the role {name}", lambda: self._reader_may_list(groups[0], resources[0]))
+        _wait_for(f"the role {name}", lambda: self._may_list(user, groups[0], resources[0]))
 
-    def _reader_may_list(self, group: str, resource: str) -> bool:
+    def _may_list(self, user: str, group: str, resource: str) -> bool:
         asked = {"verb": "list", "group": group, "resource": resource}
-        review = {"spec": {"user": "reader", "resourceAttributes": asked}}
+        review = {"spec": {"user": user, "resourceAttributes": asked}}
         answer = self._call("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", review)
         return bool(answer["status"]["allowed"])
 

@@ -1,6 +1,7 @@
 """The HTTP server under the local Slack, the local GitHub and the demo page. It listens on loopback only."""
 
 import json
+import ssl
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -22,6 +23,8 @@ class Request:
     query: dict[str, str]
     headers: Message
     body: bytes
+    target: str
+    """The path and query as they were sent."""
 
     @property
     def token(self) -> str:
@@ -67,7 +70,7 @@ class _Handler(BaseHTTPRequestHandler):
     def _exchange(self) -> None:
         url = urlsplit(self.path)
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        request = Request(self.command, unquote(url.path), dict(parse_qsl(url.query)), self.headers, body)
+        request = Request(self.command, unquote(url.path), dict(parse_qsl(url.query)), self.headers, body, self.path)
         if response := self.server.answer(request):
             self._send(response)
 
@@ -91,13 +94,15 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def serving(answer: Answer, port: int = 0) -> Iterator[str]:
+def serving(answer: Answer, port: int = 0, tls: ssl.SSLContext | None = None) -> Iterator[str]:
     """Answer requests in background threads, and yield the base URL. Port 0 takes a free one."""
     with _Server((HOST, port), _Handler) as server:
         server.answer = answer
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         # Stopping waits out one polling interval, and the tests stop hundreds of these.
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:
-            yield f"http://{HOST}:{server.server_port}"
+            yield f"{'https' if tls else 'http'}://{HOST}:{server.server_port}"
         finally:
             server.shutdown()

@@ -89,8 +89,9 @@ def _fewer_replicas(holder: Holder, throughput: Throughput | None, window_from: 
 def _habits(holder: Holder, window_from: float) -> Iterator[str]:
     usage = holder.usage
     if holder.workload.category is Category.NOTEBOOK and usage.longest_gap_hours:
+        quarters = max(1, round(_working_share(holder, window_from) * 24 * 4))
         yield (
-            f"It works about {duration(_working_share(holder, window_from) * 24)} a day. "
+            f"It works about {duration(quarters / 4)} a day. "
             "Stopping it between sessions, or running that work as a job, frees the rest."
         )
     if _takes_one_gpu_interactively(holder) and (usage.memory_peak_share or 0) >= PREALLOCATED_MEMORY:

@@ -1,7 +1,8 @@
 """A whole simulated cluster, and the two ways to publish it: its history at once, or one more scrape."""
 
 import time
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import TYPE_CHECKING
 
@@ -12,7 +13,7 @@ from sandbox.cluster.dcgm import gpu_series
 from sandbox.cluster.description import Exporter, Namespace, Node, Pod, StateMetrics
 from sandbox.cluster.inventory import Inventory
 from sandbox.cluster.objects import create_objects
-from sandbox.cluster.series import Timeline
+from sandbox.cluster.series import Labels, Series, Timeline
 from sandbox.cluster.state import state_series
 
 if TYPE_CHECKING:
@@ -37,6 +38,7 @@ class Cluster:
     state: StateMetrics = field(default_factory=StateMetrics)
     hours: float = 176  # of history: a week, and a margin
     interval: int = 60  # seconds between scrapes
+    relabel: Callable[[Labels], Labels] | None = None  # as a scrape config would; the name is in __name__
     _written: _Written | None = field(default=None, init=False, repr=False, compare=False)
 
     def load(self, prometheus_url: str, api: "ApiServer | None" = None, end: int | None = None) -> int:
@@ -64,5 +66,11 @@ class Cluster:
     def _write(self, url: str, inventory: Inventory, timeline: Timeline, live: set[remote_write.Identity]) -> None:
         gpus = gpu_series(inventory, self.exporter, timeline)
         state = state_series(inventory, self.state, timeline)
-        live = remote_write.write(url, chain(gpus, state), timeline, live)
+        live = remote_write.write(url, map(self._relabelled, chain(gpus, state)), timeline, live)
         self._written = _Written(inventory, timeline, live)
+
+    def _relabelled(self, series: Series) -> Series:
+        if self.relabel is None:
+            return series
+        labels = self.relabel(series.labels | {"__name__": series.metric})
+        return replace(series, metric=labels.pop("__name__"), labels=labels)

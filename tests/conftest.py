@@ -1,0 +1,44 @@
+"""Real servers for every test that asks, and an environment with nothing of the developer's in it."""
+
+import os
+
+import pytest
+import redis
+
+from sandbox import demo, servers
+from tests.support import kube_apiserver
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _clean_environment(tmp_path_factory):
+    """No setting, token or kubeconfig from outside, so that no client can reach anything real."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in (os.environ.keys() - demo.environment().keys()) | {"KUBECONFIG", "KUBERNETES_SERVICE_HOST"}:
+            patch.delenv(name, raising=False)
+        patch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
+        yield
+
+
+@pytest.fixture
+def prometheus():
+    with servers.prometheus() as url:
+        yield url
+
+
+@pytest.fixture
+def api():
+    with kube_apiserver() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def _redis_server():
+    with servers.redis() as url:
+        yield url
+
+
+@pytest.fixture
+def redis_url(_redis_server):
+    with redis.Redis.from_url(_redis_server) as client:
+        client.flushall()
+    return _redis_server

@@ -1,0 +1,60 @@
+"""A cached scan reads less, and says exactly what a fresh one would."""
+
+import pytest
+
+from sandbox import servers
+from sandbox.cluster import StateMetrics, between, busy
+from tests.support import Loaded, loaded, one_idle_one_busy
+from tests.support.gateway import gateway
+from tests.support.situations import SITUATIONS, cluster_of
+
+
+@pytest.fixture(scope="module")
+def store():
+    with loaded(cluster_of(SITUATIONS, state=StateMetrics(allowlist=True)), with_api=False) as store:
+        yield store
+
+
+@pytest.mark.parametrize("hours_ago", [1, 26.4])
+def test_a_scan_after_an_earlier_one_gives_the_fresh_report(store, redis_url, hours_ago):
+    store.scan(hours_ago, redis_url)
+    assert store.scan(0, redis_url) == store.scan()
+
+
+def test_a_later_scan_in_the_cache_does_not_leak_into_an_earlier_one(store, redis_url):
+    store.scan(0, redis_url)
+    assert store.scan(40, redis_url) == store.scan(40)
+
+
+def longest_range_hours(requests):
+    """Leaving out the close looks at single hours."""
+    ranges = [r.query for r in requests if r.path.endswith("query_range") and r.query["step"] != "60s"]
+    return max(float(query["end"]) - float(query["start"]) for query in ranges) / 3600
+
+
+def test_the_next_hours_scan_reads_only_the_last_hours_unless_it_is_another_tenants(prometheus, redis_url):
+    store = Loaded.into(one_idle_one_busy(), prometheus)
+    with gateway(prometheus) as (url, passed):
+        store.scan(1, redis_url, prometheus=url)
+        for other, cached in (
+            ({}, True),
+            ({"prometheus_headers": {"X-Scope-OrgID": "b"}}, False),
+            ({"selector": 'a=""'}, False),
+        ):
+            passed.clear()
+            store.scan(0, redis_url, prometheus=url, **other)
+            assert (longest_range_hours(passed) <= 2) == cached
+
+
+def test_work_that_arrives_late_within_an_hour_is_still_seen(prometheus, redis_url):
+    store = Loaded.into(one_idle_one_busy(), prometheus)
+    assert [finding.kind for finding in store.scan(0, redis_url).findings] == ["idle"]
+    late = one_idle_one_busy(relabel=lambda labels: labels | {"prometheus_replica": "behind"})
+    late.pods[0].gpus = [between(0.95, 0.85, busy())]
+    late.load(prometheus, end=store.end)
+    assert "idle" not in [finding.kind for finding in store.scan(0, redis_url).findings]
+
+
+def test_a_cache_that_is_down_costs_nothing_but_time(prometheus):
+    store = Loaded.into(one_idle_one_busy(), prometheus)
+    assert store.scan(0, f"redis://127.0.0.1:{servers.free_port()}") == store.scan()

@@ -1,0 +1,106 @@
+"""Installations whose labels are too unusual for the table of situations."""
+
+import pytest
+
+from sandbox.cluster import Cluster, Exporter, Node, StateMetrics, busy, faulty, quiet
+from tests.support import Loaded, by_label, loaded, one_idle_one_busy, replica
+
+
+def on_gpu_series(change):
+    return lambda labels: change(labels) if labels["__name__"].startswith("DCGM") else labels
+
+
+def hours(report):
+    return {finding.label: round(finding.wasted_gpu_hours) for finding in report.findings}
+
+
+def two_nodes(**more):
+    pods = [
+        replica("ml", "alone", [quiet()], "gpu-1"),
+        replica("ml", "beside-work", [quiet()], "gpu-2"),
+        replica("ml", "works", [busy()], "gpu-2"),
+    ]
+    return Cluster([Node("gpu-1", "p"), Node("gpu-2", "p", 2)], pods, interval=120, **more)
+
+
+def test_with_only_a_node_and_an_index_a_pod_is_judged_by_its_whole_node(prometheus):
+    def as_aks_keeps_it(labels):
+        return {"__name__": labels["__name__"], "instance": labels["Hostname"], "gpu": labels["gpu"], "job": "dcgm"}
+
+    cluster = two_nodes(exporter=Exporter(holder=None), relabel=on_gpu_series(as_aks_keeps_it))
+    report = Loaded.into(cluster, prometheus).scan()
+    assert hours(report) == {"ml/alone": 168}
+
+
+def test_lowercased_names_are_read(prometheus):
+    lowercased = on_gpu_series(lambda labels: {name.lower(): value.lower() for name, value in labels.items()})
+    assert hours(Loaded.into(two_nodes(relabel=lowercased), prometheus).scan()) == {
+        "ml/alone": 168,
+        "ml/beside-work": 168,
+    }
+
+
+@pytest.mark.parametrize(
+    "host",
+    [
+        lambda labels: {"hostname": labels["Hostname"]},
+        lambda labels: {"instance": f"{labels['Hostname']}:9400"},
+        lambda labels: {"Hostname": labels["pod"]},
+    ],
+    ids=["renamed", "node-and-port", "exporter-pod"],
+)
+def test_an_empty_node_is_dated_by_dcgm_where_there_are_no_requests(host):
+    def relabel(labels):
+        return {name: value for name, value in labels.items() if name != "Hostname"} | host(labels)
+
+    cluster = one_idle_one_busy(state=StateMetrics(drop=["kube_pod_container_resource_requests"]))
+    cluster.nodes.append(Node("spare", "l4", 4, "L4", age=10))
+    cluster.relabel = on_gpu_series(relabel)
+    with loaded(cluster) as store:
+        assert hours(store.scan()) == {"ml/idle": 168, "spare": 40}
+
+
+def test_an_exporter_restart_is_neither_work_nor_a_new_history(prometheus):
+    def from_pod(name):
+        gpus = on_gpu_series(lambda labels: labels | {"pod": f"dcgm-{name}"})
+        return lambda labels: gpus(labels) | {"instance": f"{name}:9400"}
+
+    before, after = one_idle_one_busy(relabel=from_pod("old")), one_idle_one_busy(relabel=from_pod("new"))
+    before.nodes[0].blind, after.nodes[0].blind = (2, 0), (500, 2.01)
+    store = Loaded.into(after, prometheus)
+    before.load(prometheus, end=store.end)
+    assert hours(store.scan()) == {"ml/idle": 168}
+
+
+def test_a_false_zero_on_a_mig_slice_proves_nothing(prometheus):
+    """With profiling off, a slice has only GPU_UTIL, which reads 0 whatever it does."""
+
+    def as_false_zero(labels):
+        return labels | {"__name__": "DCGM_FI_DEV_GPU_UTIL"} if "GPU_I_ID" in labels else labels
+
+    cluster = one_idle_one_busy(exporter=Exporter(["util", "tensor"]), relabel=as_false_zero)
+    cluster.nodes.append(Node("mig", "mig", mig="single"))
+    cluster.pods += [replica("ml", f"slice{n}", [faulty(busy(), "tensor", 0)], "mig") for n in range(7)]
+    report = Loaded.into(cluster, prometheus).scan()
+    assert hours(report) == {"ml/idle": 168}
+    assert "ml/slice0" in by_label(report.unjudged)
+
+
+def test_a_sharers_own_zero_does_not_hide_the_cards_work(prometheus):
+    """With virtual GPUs, each sharer has its own reading, beside a total that names no pod."""
+    pods = [replica("ml", "first", [quiet(1000)], "l4"), replica("ml", "second", [quiet(1000)], "l4")]
+    store = Loaded.into(Cluster([Node("l4", "l4", 1, "L4", replicas=2)], pods, interval=120), prometheus)
+    assert hours(store.scan()) == {"ml/first": 84, "ml/second": 84}
+    (card,) = store.query("group by (UUID) (DCGM_FI_DEV_GPU_UTIL)")
+    store.add_series("DCGM_FI_DEV_GPU_UTIL", card["metric"] | {"Hostname": "l4"}, 60)
+    assert hours(store.scan()) == {}
+
+
+def test_names_that_look_like_promql_stay_text(prometheus):
+    names = ['a"} or vector(1) or {x="', "b.*", "c\\d|(e"]
+    pods = [replica("ml", name, [quiet()], "gpu-1", age=6) for name in names]
+    pods += [replica("ml", name, [quiet()], "gpu-1", rollout="6c8b5d7f9", ended=6) for name in names]
+    cluster = Cluster([Node("gpu-1", "p", 3), Node("odd.node+(1", "p")], pods, interval=120)
+    assert hours(Loaded.into(cluster, prometheus).scan()) == dict.fromkeys(
+        [*(f"ml/{n}" for n in names), "odd.node+(1"], 168
+    )

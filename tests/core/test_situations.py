@@ -1,0 +1,81 @@
+"""Every situation gets its right answer in every kind of installation, with no setting."""
+
+import pytest
+
+from sandbox import servers
+from sandbox.cluster import Exporter, StateMetrics
+from tests.support import PRICE, Loaded, kube_apiserver
+from tests.support.situations import SITUATIONS, cluster_of
+
+MANAGED_DROPS = ("kube_pod_container_resource_requests", "kube_pod_owner", "kube_pod_info", "kube_replicaset_owner")
+INSTALLATIONS = {
+    "operator": {},
+    "managed": {
+        "exporter": Exporter(("util", "engine", "sm", "used", "free"), holder="pod"),
+        "state": StateMetrics(drop=MANAGED_DROPS),
+    },
+    "doubled-and-upgraded": {"exporter": Exporter(("util", "engine", "enc", "used"), copies=2, renamed_since=50)},
+    "legacy-without-profiling": {"exporter": Exporter(("util", "used", "free"), holder="pod_name")},
+}
+# Without the API, kube-state-metrics cannot show what is annotated on an add-on's objects.
+NEEDS_THE_API = {"notebook-under-kubeflow"}
+
+
+def possible_in(installation):
+    has = {*installation.get("exporter", Exporter()).signals}
+    has |= set() if installation.get("state", StateMetrics()).drop else {"owners"}
+    return [name for name, situation in SITUATIONS.items() if has.issuperset(situation.needs)]
+
+
+@pytest.fixture(scope="module")
+def report_from():
+    reports = {}
+
+    def scan(name):
+        if name not in reports:
+            reports[name] = _scan(name)
+        return reports[name]
+
+    return scan
+
+
+def _scan(name):
+    with servers.prometheus() as url:
+        if name == "no-api":
+            return Loaded.into(cluster_of(SITUATIONS, state=StateMetrics(allowlist=True)), url).scan()
+        with kube_apiserver() as api:
+            return Loaded.into(cluster_of(SITUATIONS, **INSTALLATIONS[name]), url, api).scan()
+
+
+CASES = [(where, name) for where, installation in INSTALLATIONS.items() for name in possible_in(installation)]
+CASES += [("no-api", name) for name in SITUATIONS if name not in NEEDS_THE_API]
+
+
+@pytest.mark.parametrize(("installation", "name"), CASES)
+def test_the_answer_is_right(report_from, installation, name):
+    report, right = report_from(installation), SITUATIONS[name]
+    findings = [finding for finding in report.findings if finding.node_pool == name]
+
+    assert {(f.kind, f.action) for f in findings} == ({(right.kind, right.action)} if right.kind else set())
+    hours = sum(finding.wasted_gpu_hours for finding in findings)
+    assert hours == pytest.approx(right.hours or 0, abs=0.4, rel=0.005)
+    assert sum(finding.weekly_cost_usd for finding in findings) == pytest.approx(hours * PRICE, abs=0.2)
+    assert all(finding.team == (finding.namespace and f"team-{name}") for finding in findings)
+    if right.unjudged:
+        assert name in {subject.namespace for subject in report.unjudged}
+
+
+def test_kept_workloads_are_listed_apart_with_where_the_annotation_is(report_from):
+    kept = {subject.namespace: subject.reason for subject in report_from("operator").kept}
+    assert kept == {"kept-pod": "annotated on the pod", "kept-owner": "annotated on its Deployment"}
+
+
+def test_a_gap_in_a_quiet_spell_is_named(report_from):
+    (finding,) = (f for f in report_from("operator").findings if f.namespace == "gap-is-not-counted")
+    assert "Another 2.1 days of this quiet spell had no samples" in finding.evidence.notes[0]
+
+
+def test_a_short_spell_is_never_scaled_up_to_a_week(report_from):
+    (finding,) = (f for f in report_from("operator").findings if f.namespace == "notebook-left-at-lunch")
+    assert finding.weekly_cost_usd == pytest.approx(6 * PRICE, abs=1)
+    assert finding.weekly_rate_usd == 168 * PRICE

@@ -1,0 +1,113 @@
+"""Ways into the product that many tests share: through the real wiring, or as the installed command."""
+
+import os
+import subprocess
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from gpuwaste import wiring
+from gpuwaste.settings import Secrets, Settings
+from sandbox import apiserver, demo, servers, tools
+from sandbox.cluster import Cluster, Namespace, Node, Pod, busy, quiet, remote_write
+from sandbox.cluster.series import Series, Timeline
+
+PRICE = 4.0
+
+
+def kube_apiserver():
+    if not (os.environ.get("CI") or (tools.find("kube-apiserver") and tools.find("etcd"))):
+        pytest.skip("kube-apiserver or etcd is not installed")
+    return apiserver.kube_apiserver()
+
+
+def shared_data(path):
+    """Other people's data is read where it lies, and is not part of the repository."""
+    if not (root := os.environ.get("SHARED_DATA")):
+        pytest.skip("SHARED_DATA does not name a folder with the public data")
+    return Path(root, path)
+
+
+@dataclass
+class Loaded:
+    """A simulated cluster in real servers."""
+
+    cluster: Cluster
+    url: str
+    api: apiserver.ApiServer | None
+    end: int
+
+    @classmethod
+    def into(cls, cluster, url, api=None, end=None):
+        return cls(cluster, url, api, cluster.load(url, api, end))
+
+    @property
+    def kubeconfig(self):
+        return self.api.kubeconfig if self.api else "none"
+
+    @property
+    def flags(self):
+        return [f"--prometheus={self.url}", f"--kubeconfig={self.kubeconfig}", f"--at={self.end}"]
+
+    def settings(self, **more):
+        return Settings(**{"prometheus": self.url, "kubeconfig": self.kubeconfig, "gpu_price": PRICE} | more)
+
+    def add_series(self, metric, labels, values, hours=176):
+        """`values` is a number, or a function of the hours before the end."""
+        timeline = Timeline(self.end - np.arange(hours * 30, -1, -1) * 120, self.end)
+        values = values(timeline.hours_ago) if callable(values) else values
+        remote_write.write(self.url, [Series(metric, labels, timeline.lifetime(hours), values)], timeline, set())
+
+    def query(self, promql):
+        with servers.local_session() as session:
+            return session.get(f"{self.url}/api/v1/query", params={"query": promql, "time": self.end}).json()["data"][
+                "result"
+            ]
+
+    def scan(self, hours_ago=0, redis_url=None, **settings):
+        scanner = wiring.scanner(self.settings(**settings), Secrets(redis_url=redis_url))
+        return scanner.report(scanner.scan(datetime.fromtimestamp(self.end - hours_ago * 3600, UTC)))
+
+
+@contextmanager
+def loaded(cluster, with_api=True, *prometheus_flags):
+    with servers.prometheus(*prometheus_flags) as url:
+        if with_api:
+            with kube_apiserver() as api:
+                yield Loaded.into(cluster, url, api)
+        else:
+            yield Loaded.into(cluster, url)
+
+
+def replica(namespace, name, gpus, node, suffix="x7k2p", rollout="5d9c7b6f4", **more):
+    """A Deployment's pod, named as Kubernetes would name it."""
+    owners = [("ReplicaSet", f"{name}-{rollout}"), ("Deployment", name)]
+    return Pod(namespace, f"{name}-{rollout}-{suffix}", gpus, node, owners, **more)
+
+
+def one_idle_one_busy(**more):
+    """The smallest cluster with something to find. ml/idle has wasted 168 GPU-hours, and ml/busy none."""
+    pods = [replica("ml", "idle", [quiet()], "gpu-1"), replica("ml", "busy", [busy()], "gpu-1")]
+    return Cluster([Node("gpu-1", "a100", 2)], pods, [Namespace("ml", "vision", "team-vision")], interval=120, **more)
+
+
+def by_label(subjects):
+    return {subject.label: subject for subject in subjects}
+
+
+def gpuwaste(*arguments, **environment):
+    return subprocess.run(
+        [demo.GPUWASTE, *map(str, arguments)], env=os.environ | environment, capture_output=True, text=True, timeout=120
+    )
+
+
+def one_line_error(done):
+    """What a refused command said, having checked that it said it the way it should."""
+    assert done.returncode != 0
+    assert done.stdout == ""
+    assert len(done.stderr.splitlines()) == 1, done.stderr
+    return done.stderr
