@@ -8,7 +8,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import yaml
 from pydantic import AfterValidator, BeforeValidator, SecretStr, ValidationError, ValidationInfo
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
@@ -17,15 +16,16 @@ from core.decision.remedies import DecisionSettings
 from core.ledger.settings import LedgerSettings
 from core.miner.settings import MinerSettings
 from core.model.base import SettingsGroup
-from core.model.errors import GpuWasteError, root_cause
+from core.model.errors import GpuWasteError
 from core.pricing.rates import PricingSettings
 from core.repos.settings import RepoSettings
 from core.sources.settings import SourceSettings
+from gpuwaste import settings_file
 
 PREFIX = "GPUWASTE_"
 # Kubernetes sets these in every pod beside a Service whose name starts with gpuwaste.
 SERVICE_LINK = re.compile(r".*_(SERVICE_HOST|SERVICE_PORT(_\w+)?|PORT(_\d+_\w+)?)")
-MAX_FILE_BYTES = 1 << 20
+EMPTY = "it is empty; a value that starts with # needs quotes"
 NEEDED_SECRETS = {
     "slack_bot_token": "the Slack app's bot token, which starts with xoxb-",
     "slack_app_token": "the Slack app's app-level token, which starts with xapp-",
@@ -131,6 +131,8 @@ def load(config: Path | None, flags: Mapping[str, str | None]) -> Settings:
 
 def _advice(error: Mapping[str, Any]) -> str:
     """Without the value itself, which may be a secret."""
+    if error["input"] is None:
+        return EMPTY
     if error["type"].startswith("url"):
         return "give a URL, such as http://localhost:9090"
     if error["type"].startswith("float_parsing"):
@@ -142,7 +144,7 @@ def _advice(error: Mapping[str, Any]) -> str:
 def _unknown(origin: str, key: str) -> GpuWasteError:
     if key.lower() in Secrets.model_fields:
         return GpuWasteError(f"{origin} is not a setting. Put it in the environment as {key.upper()}.")
-    nearest = difflib.get_close_matches(key.lower(), Settings.model_fields, 1, cutoff=0.5)
+    nearest = difflib.get_close_matches(key.lower().removesuffix("_url"), Settings.model_fields, 1, cutoff=0.5)
     spelt = [f"{PREFIX}{name.upper()}" if origin.startswith(PREFIX) else name for name in nearest]
     return GpuWasteError(
         f"{origin} is not a setting. {f'Did you mean {spelt[0]}?' if spelt else 'docs/settings.md lists them.'}"
@@ -165,36 +167,9 @@ def _environment() -> dict[str, Any]:
         raise GpuWasteError(f"""{name} is not valid: give JSON, such as {{"a": "b"}} or ["a"].""") from None
 
 
-class _Loader(yaml.SafeLoader):
-    """Keeps scalars as text, so that a team named `no` or `007` stays that, and refuses a repeated key."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if str(key.value) in seen:
-                raise yaml.MarkedYAMLError(problem=f"{key.value} is set twice", problem_mark=key.start_mark)
-            seen.add(str(key.value))
-        return super().construct_mapping(node, deep)
-
-
-for _tag in ("bool", "int", "float", "timestamp"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda loader, node: node.value)
-
-
 def _file(path: Path) -> dict[str, Any]:
-    try:
-        with path.expanduser().open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
-        if len(data) > MAX_FILE_BYTES:
-            raise GpuWasteError(f"The settings file {path} is over 1 MiB. Check --config.")
-        content = yaml.load(data, _Loader) or {}
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise GpuWasteError(f"The settings file {path} is not valid YAML: {error.problem}, on line {line}.") from None
-    except (yaml.YAMLError, RecursionError):
-        raise GpuWasteError(f"The settings file {path} is not readable text. Save it as UTF-8 YAML.") from None
-    except OSError as error:
-        raise GpuWasteError(f"The settings file {path} cannot be read ({root_cause(error)}). Check --config.") from None
-    if not isinstance(content, dict):
-        raise GpuWasteError(f"The settings file {path} should hold lines such as `gpu_price: 2.50`.")
-    return {str(key): value for key, value in content.items() if value is not None or key not in Settings.model_fields}
+    """A setting with no value is unset, except where a # has probably turned a channel into a comment."""
+    content = settings_file.read(path)
+    if content.get("channel", "") is None:
+        raise GpuWasteError(f"channel in {path} is not valid: {EMPTY}.")
+    return {key: value for key, value in content.items() if value is not None or key not in Settings.model_fields}

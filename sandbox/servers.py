@@ -97,10 +97,10 @@ def prometheus(*extra_flags: str) -> Iterator[str]:
 
 
 @contextmanager
-def redis() -> Iterator[str]:
+def redis(*extra_flags: str) -> Iterator[str]:
     """The URL of an empty Redis."""
     port = free_port()
-    flags = ["--bind", "127.0.0.1", "--port", str(port), "--save", ""]
+    flags = ["--bind", "127.0.0.1", "--port", str(port), "--save", "", *extra_flags]
     with scratch_folder("redis") as folder, running("redis-server", flags, folder, lambda: _pongs(port)):
         yield f"redis://127.0.0.1:{port}/0"
 

@@ -12,7 +12,7 @@ from core.model.proposals import HOLD_DAYS, Hold, HoldKind, Offer, Proposal, Sta
 from core.model.words import count, dollars, listing
 
 # These keep a card under Slack's 50 blocks, and short enough to read.
-MOST_OFFERS = 5
+MOST_OFFERS = 4
 MOST_FINDINGS = 5
 MOST_SETTLED = 3
 MOST_DECISIONS = 12

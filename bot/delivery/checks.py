@@ -37,8 +37,7 @@ def check_slack(workspace: Workspace, app_token: str, platform: str | None, team
         )
     else:
         yield ok("The bot has every scope that it uses")
-    with own_errors("SLACK_APP_TOKEN"):
-        workspace.client.apps_connections_open(app_token=app_token)  # only asks for an address
+    workspace.check_app_token(app_token)
     yield ok("The app token opens Socket Mode")
     yield _membership(workspace, [platform] if platform else [], "the platform channel", "serve will not start.")
     yield _membership(workspace, sorted(teams), "every team's channel", "Those cards go to the platform channel.")

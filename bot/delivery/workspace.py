@@ -57,6 +57,10 @@ class Workspace:
     _channels: dict[str, str] = field(default_factory=dict, init=False)
     _listed_at: float = field(default=-CHANNELS_FRESH_SECONDS, init=False)
 
+    def check_app_token(self, token: str) -> None:
+        with own_errors("SLACK_APP_TOKEN"):
+            self.client.apps_connections_open(app_token=token)  # only asks for an address
+
     def channel_id(self, name: str) -> str | None:
         """Of a channel that the bot is in, given its name or id."""
         if time.monotonic() - self._listed_at >= CHANNELS_FRESH_SECONDS:

@@ -6,11 +6,11 @@ from typing import Any
 
 import yaml
 
+from core.artifacts.loader import load
+
 # Most files of a large repository can be passed over unparsed.
 SIGNS = (b"Deployment", b"StatefulSet", b"singleuser", b"cull:")
 KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml")
-# Aliases let a small file expand without bound.
-MAX_VALUES = 200_000
 
 
 @dataclass(frozen=True)
@@ -41,13 +41,6 @@ class Index:
         return index
 
 
-def load(text: str) -> list[Any]:
-    documents = list(yaml.load_all(text, yaml.CBaseLoader))
-    if _size(documents, {}) > MAX_VALUES:
-        raise ValueError("too many values")
-    return documents
-
-
 def dig(value: Any, *keys: str) -> Any:
     for key in keys:
         value = value.get(key) if isinstance(value, Mapping) else None
@@ -56,13 +49,3 @@ def dig(value: Any, *keys: str) -> Any:
 
 def _documents(path: str, text: str) -> Iterator[Document]:
     return (Document(path, n, content) for n, content in enumerate(load(text)) if isinstance(content, dict))
-
-
-def _size(value: Any, known: dict[int, int]) -> int:
-    if not isinstance(value, dict | list):
-        return 1
-    if id(value) not in known:
-        known[id(value)] = 1 + sum(
-            _size(item, known) for item in (value.values() if isinstance(value, dict) else value)
-        )
-    return known[id(value)]

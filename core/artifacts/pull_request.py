@@ -5,7 +5,7 @@ import re
 from core.model.findings import Finding
 from core.model.prices import cash_or_capacity, priced_at
 from core.model.proposals import FileChange, Offer, Proposal, PullRequest
-from core.model.words import code_span, count, dollars, markdown_text, number
+from core.model.words import code_span, count, dollars, markdown_text, number, printable
 
 # GitHub refuses a body of over 65,536 characters.
 MOST_ROWS = 50
@@ -20,7 +20,7 @@ def branch_for(proposal: Proposal) -> str:
 def describe(offer: Offer, files: list[FileChange]) -> PullRequest:
     proposal = offer.proposal
     return PullRequest(
-        branch=branch_for(proposal), title=proposal.advice.title[:200], body=_body(offer), files=tuple(files)
+        branch=branch_for(proposal), title=printable(proposal.advice.title)[:200], body=_body(offer), files=tuple(files)
     )
 
 

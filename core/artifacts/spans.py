@@ -8,8 +8,11 @@ from typing import NamedTuple
 import yaml
 
 from core.actions.action import DeclinedError
-from core.artifacts.index import dig, load
+from core.artifacts.index import dig
+from core.artifacts.loader import TextLoader, load
 from core.model.proposals import Edit
+
+BYTE_ORDER_MARK = "\ufeff"
 
 
 class Span(NamedTuple):
@@ -20,8 +23,9 @@ class Span(NamedTuple):
 
 def set_field(text: str, position: int, keys: tuple[str, ...], value: str) -> str:
     """`value` is a plain scalar. The mapping that holds the field must exist; the field need not."""
-    # The Python parser counts characters; the C one's offsets differ after a byte-order mark.
-    root = list(yaml.compose_all(text, yaml.BaseLoader))[position]
+    if text.startswith(BYTE_ORDER_MARK):  # the parser's offsets leave it out
+        return BYTE_ORDER_MARK + set_field(text[1:], position, keys, value)
+    root = list(yaml.compose_all(text, TextLoader))[position]
     span = _span(text, root, keys, value)
     edited = text[: span.start] + span.text + text[span.end :]
     if not _changes_only(text, edited, position, keys, value):
@@ -48,7 +52,8 @@ def _span(text: str, node: yaml.Node, keys: tuple[str, ...], value: str) -> Span
         raise DeclinedError(f"{'.'.join(keys[:-1])} is empty")
     first = node.value[0][0].start_mark
     if node.flow_style:
-        return Span(first.index, first.index, f"{keys[-1]}: {value}, ")
+        quote = node.value[0][0].style  # so that JSON stays JSON
+        return Span(first.index, first.index, f"{quote}{keys[-1]}{quote}: {value}, ")
     # Straight under the parent's line, so that no comment is parted from the key that it is about.
     line_end = text.index("\n", parent_key.end_mark.index) + 1
     newline = "\r\n" if text.endswith("\r\n", 0, line_end) else "\n"
@@ -56,7 +61,7 @@ def _span(text: str, node: yaml.Node, keys: tuple[str, ...], value: str) -> Span
 
 
 def _replacement(node: yaml.Node, keys: tuple[str, ...], value: str) -> Span:
-    if not isinstance(node, yaml.ScalarNode) or node.style not in (None, "'", '"') or not node.value:
+    if not isinstance(node, yaml.ScalarNode) or node.style not in ("", "'", '"') or not node.value:
         raise DeclinedError(f"{'.'.join(keys)} is not a simple value")
     # Counted from the end, which leaves any anchor, tag and quotes in place.
     end = node.end_mark.index - bool(node.style)

@@ -15,7 +15,6 @@ STREAM = "jobs"
 GROUP = "workers"
 # Every worker reads under one name: a job is kept by renewing it, and Redis never forgets a name.
 CONSUMER = "worker"
-WAIT_MS = 1000
 
 
 def entry(job: Job) -> dict[str, str]:
@@ -37,6 +36,7 @@ class Taken:
 class Stream:
     connection: Connection
     lease_seconds: float = LEASE_SECONDS
+    wait_seconds: float = 1
 
     @property
     def _key(self) -> str:
@@ -73,7 +73,8 @@ class Stream:
         return None
 
     def _new(self, client: Any) -> Taken | None:
-        for _, entries in client.xreadgroup(GROUP, CONSUMER, {self._key: ">"}, count=1, block=WAIT_MS) or ():
+        wait = int(self.wait_seconds * 1000)
+        for _, entries in client.xreadgroup(GROUP, CONSUMER, {self._key: ">"}, count=1, block=wait) or ():
             for entry_id, fields in entries:
                 return Taken(entry_id, fields[b"job"], 1)
         return None

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import AfterValidator, FilePath, HttpUrl, SecretStr
+from pydantic import AfterValidator, Field, FilePath, HttpUrl, SecretStr
 
 from core.model.base import SettingsGroup
 
@@ -27,16 +27,26 @@ def _label_name(text: str) -> str:
     return text
 
 
+def _header_value(secret: SecretStr) -> SecretStr:
+    if not (secret.get_secret_value().isascii() and secret.get_secret_value().isprintable()):
+        raise ValueError("it has characters that an HTTP header cannot carry, such as curly quotes or a line break")
+    return secret
+
+
+HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
+HeaderValue = Annotated[SecretStr, AfterValidator(_header_value)]
+
+
 class SourceSettings(SettingsGroup):
     prometheus: HttpUrl | None = None
     """The query address of Prometheus, Thanos, Mimir or VictoriaMetrics, with any path prefix."""
-    prometheus_token: SecretStr | None = None
+    prometheus_token: HeaderValue | None = None
     """A bearer token."""
     prometheus_user: str | None = None
     """The user for basic authentication."""
     prometheus_password: SecretStr = SecretStr("")
     """The password for basic authentication."""
-    prometheus_headers: dict[str, SecretStr] = {}
+    prometheus_headers: dict[HeaderName, HeaderValue] = {}
     """More headers, such as `X-Scope-OrgID` or `THANOS-TENANT` for the tenant."""
     prometheus_ca_file: FilePath | None = None
     """The certificate authority to trust."""

@@ -2,8 +2,9 @@
 
 import gc
 import sys
+from io import TextIOWrapper
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
@@ -125,6 +126,7 @@ def _settings(context: typer.Context) -> "Settings":
 
 
 def main() -> None:
+    cast(TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8")
     gc.set_threshold(50_000)  # imports and a scan make many objects and few cycles
     try:
         sys.exit(app(args=sys.argv[1:] or ["--help"], standalone_mode=False))

@@ -25,7 +25,7 @@ def run(settings: Settings) -> None:
     secrets = Secrets()
     _require(settings, secrets)
     worker = wiring.worker(settings, secrets, partial(datetime.now, UTC))
-    _check_connections(worker)
+    _check_connections(worker, secrets)
     socket = wiring.socket(worker, secrets)
     stop = threading.Event()
     with ExitStack() as stack:
@@ -54,9 +54,10 @@ def _require(settings: Settings, secrets: Secrets) -> None:
         secrets.required(name)
 
 
-def _check_connections(worker: Worker) -> None:
+def _check_connections(worker: Worker, secrets: Secrets) -> None:
     """A mistake is cheaper as one line now than as a bot that looks alive and says nothing."""
     worker.ledger.connection.check()
     worker.cards.platform_channel_id()
+    worker.cards.poster.workspace.check_app_token(secrets.required("slack_app_token"))
     worker.proposer.drafter.repo.head()
     worker.proposer.scanner.source.look(int(worker.clock().timestamp()))

@@ -4,7 +4,7 @@ import pytest
 
 from sandbox import servers
 from sandbox.cluster import Exporter, StateMetrics
-from tests.support import PRICE, Loaded, kube_apiserver
+from tests.support import PRICE, Loaded, kube_apiserver, past_the_hour
 from tests.support.situations import SITUATIONS, cluster_of
 
 MANAGED_DROPS = ("kube_pod_container_resource_requests", "kube_pod_owner", "kube_pod_info", "kube_replicaset_owner")
@@ -17,6 +17,8 @@ INSTALLATIONS = {
     "doubled-and-upgraded": {"exporter": Exporter(("util", "engine", "enc", "used"), copies=2, renamed_since=50)},
     "legacy-without-profiling": {"exporter": Exporter(("util", "used", "free"), holder="pod_name")},
 }
+# Each installation is scanned at another point of its last bucket.
+SECONDS_PAST_THE_HOUR = (2240, 0, 1, 3599, 200)
 # Without the API, kube-state-metrics cannot show what is annotated on an add-on's objects.
 NEEDS_THE_API = {"notebook-under-kubeflow"}
 
@@ -40,11 +42,12 @@ def report_from():
 
 
 def _scan(name):
+    end = past_the_hour(SECONDS_PAST_THE_HOUR[[*INSTALLATIONS, "no-api"].index(name)])
     with servers.prometheus() as url:
         if name == "no-api":
-            return Loaded.into(cluster_of(SITUATIONS, state=StateMetrics(allowlist=True)), url).scan()
+            return Loaded.into(cluster_of(SITUATIONS, state=StateMetrics(allowlist=True)), url, end=end).scan()
         with kube_apiserver() as api:
-            return Loaded.into(cluster_of(SITUATIONS, **INSTALLATIONS[name]), url, api).scan()
+            return Loaded.into(cluster_of(SITUATIONS, **INSTALLATIONS[name]), url, api, end).scan()
 
 
 CASES = [(where, name) for where, installation in INSTALLATIONS.items() for name in possible_in(installation)]

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -17,6 +18,12 @@ from sandbox.cluster import Cluster, Namespace, Node, Pod, busy, quiet, remote_w
 from sandbox.cluster.series import Series, Timeline
 
 PRICE = 4.0
+
+
+def past_the_hour(seconds):
+    """The latest such time. History is read in clock hours, so a test must not depend on when it runs."""
+    now = int(time.time())
+    return now - (now - seconds) % 3600
 
 
 def kube_apiserver():
@@ -43,7 +50,7 @@ class Loaded:
 
     @classmethod
     def into(cls, cluster, url, api=None, end=None):
-        return cls(cluster, url, api, cluster.load(url, api, end))
+        return cls(cluster, url, api, cluster.load(url, api, end or past_the_hour(2240)))
 
     @property
     def kubeconfig(self):

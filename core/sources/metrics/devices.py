@@ -49,7 +49,8 @@ def refuse_several_clusters(rows: list[Labels], cluster_labels: Sequence[str]) -
         if len(clusters := sorted({labels[label] for labels in rows if labels.get(label)})) > 1:
             raise GpuWasteError(
                 f"The metrics come from {len(clusters)} clusters ({listing(clusters, 5)}), which must not be mixed. "
-                f"""Pick one with --selector '{label}="{clusters[0]}"'."""
+                f"""Pick one with --selector '{label}="{clusters[0]}"', """
+                f"or set cluster_label if {label} does not name clusters here."
             )
 
 

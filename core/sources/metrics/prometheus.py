@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import requests
 from prometheus_api_client import PrometheusConnect
+from requests.auth import HTTPBasicAuth
 from urllib3.util import Retry
 
 from core.model.errors import GpuWasteError, UnavailableError, root_cause
@@ -157,7 +158,9 @@ def _session(settings: SourceSettings) -> requests.Session:
     if settings.prometheus_token:
         session.headers["Authorization"] = f"Bearer {settings.prometheus_token.get_secret_value()}"
     if settings.prometheus_user:
-        session.auth = (settings.prometheus_user, settings.prometheus_password.get_secret_value())
+        session.auth = HTTPBasicAuth(
+            settings.prometheus_user.encode(), settings.prometheus_password.get_secret_value().encode()
+        )
     if settings.prometheus_ca_file:
         session.verify = str(settings.prometheus_ca_file)
     if cert := settings.prometheus_cert_file:

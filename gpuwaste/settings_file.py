@@ -1,0 +1,55 @@
+"""Reads the settings file into plain values. What they mean is checked with the other settings."""
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from core.artifacts.loader import TextLoader, load
+from core.model.errors import GpuWasteError, root_cause
+
+MAX_BYTES = 1 << 20
+HINTS = {
+    "cannot start any token": " Indent with spaces, not tabs, and quote a value that starts with ` or @.",
+    "mapping values are not allowed": " Check its indentation, and that a plain space follows the colon above.",
+}
+NULLS = ("", "~", "null", "Null", "NULL")
+
+
+class _Loader(TextLoader):
+    def construct_scalar(self, node: Any) -> Any:
+        return None if not node.style and node.value in NULLS else node.value
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(problem=f"{key.value} is set twice", problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+def read(path: Path) -> dict[str, Any]:
+    content, *more = [document for document in _documents(path) if document] or [{}]
+    if more or not isinstance(content, dict):
+        raise GpuWasteError(f"The settings file {path} should hold lines such as `gpu_price: 2.50`, in one document.")
+    return {str(key): value for key, value in content.items()}
+
+
+def _documents(path: Path) -> list[Any]:
+    try:
+        with path.expanduser().open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+        if len(data) > MAX_BYTES:
+            raise GpuWasteError(f"The settings file {path} is over 1 MiB. Check --config.")
+        return load(data, _Loader)
+    except yaml.MarkedYAMLError as error:
+        where = f", on line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        hint = next((hint for sign, hint in HINTS.items() if sign in str(error.problem)), "")
+        raise GpuWasteError(f"The settings file {path} is not valid YAML: {error.problem}{where}.{hint}") from None
+    except RecursionError:
+        raise GpuWasteError(f"The settings file {path} is nested too deeply. Check --config.") from None
+    except yaml.YAMLError:
+        raise GpuWasteError(f"The settings file {path} is not readable text. Save it as UTF-8 YAML.") from None
+    except OSError as error:
+        raise GpuWasteError(f"The settings file {path} cannot be read ({root_cause(error)}). Check --config.") from None

@@ -1,0 +1,110 @@
+"""What was shown is what is opened, once, after the evidence is checked again."""
+
+import pytest
+
+from tests.support.bot import FILES, ME, PLATFORM, labels_of, text_of
+
+RANKER = "apps/ranker.yaml"
+
+
+def test_approve_opens_the_shown_line_once_and_the_card_links_to_it(bot):
+    bot.scan()
+    card = bot.card("team-vision")
+    for _ in range(3):
+        bot.slack.click(card, "Approve")
+    bot.work()
+
+    (pull,) = bot.github.pulls
+    assert bot.github.files(pull["head"]) == FILES | {RANKER: FILES[RANKER].replace("replicas: 2", "replicas: 0")}
+    assert bot.github.files() == FILES
+    assert pull["title"] == "Scale ranker to zero"
+    assert "**$1,344** in the last seven days" in pull["body"]
+    assert f"<@{bot.slack.user_id(ME)}>. *<{pull['html_url']}|Pull request #1>*" in text_of(bot.card("team-vision"))
+    assert labels_of(bot.card("team-vision")) == []
+
+    bot.scan()
+    assert (len(bot.github.pulls), len(bot.slack.messages("team-vision"))) == (1, 1)
+
+
+def test_approving_the_hubs_card_tightens_its_culler(bot):
+    bot.scan()
+    (card,) = (card for card in bot.slack.messages(PLATFORM) if "Approve" in labels_of(card))
+    bot.slack.click(card, "Approve")
+    bot.work()
+    changed = [line for line in bot.github.diff(1).splitlines() if line[:2] in ("+ ", "- ")]
+    assert changed == [
+        "-  timeout: 1209600  # seconds without activity",
+        "+  timeout: 14400  # seconds without activity",
+    ]
+
+
+def test_a_click_is_stored_before_it_is_acknowledged(bot):
+    bot.scan()
+    bot.slack.click(bot.card("team-vision"), "Approve")
+    bot.restart()
+    bot.work()
+    assert len(bot.github.pulls) == 1
+
+
+def test_a_workload_that_woke_since_the_card_gets_no_pull_request(bot):
+    bot.scan(hours_ago=20.5)
+    bot.go_to(19.9)
+    bot.press("team-speech", "Approve")
+    assert bot.github.branches == ["main"]
+    assert "No pull request was opened. speech/wakes is working again." in text_of(bot.card("team-speech"))
+
+
+def test_lines_that_changed_since_the_card_are_shown_again_and_not_opened(bot):
+    bot.scan()
+    stale = bot.card("team-vision")
+    bot.github.push({RANKER: FILES[RANKER].replace("replicas: 2", "replicas: 5")})
+    bot.press("team-vision", "Approve")
+    assert bot.github.pulls == []
+    assert "-  replicas: 5" in text_of(bot.card("team-vision"))
+
+    bot.slack.click(stale, "Approve")
+    bot.work()
+    assert bot.github.pulls == []
+    assert "has changed since that card was drawn" in bot.slack.ephemerals[-1]["text"]
+
+    bot.press("team-vision", "Approve")
+    assert "-  replicas: 5" in bot.github.diff(1)
+
+
+def test_other_changes_to_the_file_are_kept(bot):
+    bot.scan()
+    newer = "# A new first line.\n" + FILES[RANKER].replace("1.4.2", "1.5.0")
+    bot.github.push({RANKER: newer}, modes={RANKER: "100755"})
+    bot.press("team-vision", "Approve")
+    branch = bot.github.pulls[0]["head"]
+    assert bot.github.files(branch)[RANKER] == newer.replace("replicas: 2", "replicas: 0")
+    assert bot.github.modes(branch)[RANKER] == "100755"
+
+
+@pytest.mark.parametrize("step", ["/git/trees", "/git/refs", "/pulls"])
+def test_a_passing_failure_at_any_step_still_opens_one_pull_request(bot, step):
+    bot.scan()
+    bot.github.fail("POST", step, 502, times=2)
+    assert len(bot.press("team-vision", "Approve")) == 2
+    (pull,) = bot.github.pulls
+    assert len(bot.github.commits(pull["head"])) == 2
+
+
+def test_a_refusal_by_github_is_on_the_card_with_approve_offered_again(bot):
+    bot.scan()
+    bot.github.fail("POST", "/git/trees", 403)
+    bot.press("team-vision", "Approve")
+    assert "GITHUB_TOKEN needs write access" in text_of(bot.card("team-vision"))
+    bot.press("team-vision", "Approve")
+    assert len(bot.github.pulls) == 1
+
+
+def test_a_branch_that_a_person_has_committed_to_is_left_alone(bot):
+    bot.scan()
+    bot.github.fail("POST", "/pulls", 403)
+    bot.press("team-vision", "Approve")
+    branch = bot.github.branches[-1]
+    bot.github.push({"notes.txt": "mine"}, branch)
+    bot.press("team-vision", "Approve")
+    assert (bot.github.pulls, bot.github.files(branch)["notes.txt"]) == ([], "mine")
+    assert "Someone has committed to the branch" in text_of(bot.card("team-vision"))

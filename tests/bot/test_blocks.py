@@ -1,0 +1,52 @@
+"""However much there is to show, and whatever things are named, a message is valid and notifies nobody."""
+
+import pytest
+
+from bot.blocks.card import CardView, card
+from bot.blocks.notice import notice
+from bot.blocks.report import report
+from core.model.proposals import State
+from sandbox.slack import problems
+from tests.support import values
+from tests.support.bot import text_of
+from tests.support.values import HOSTILE, finding, hold, hostile_finding, offer
+
+
+def interpreted(value):
+    """The text that Slack reads as markup."""
+    if isinstance(value, dict):
+        assert value.get("type") != "mrkdwn" or value["verbatim"]
+        return [value["text"]] if value.get("type") == "mrkdwn" else interpreted(list(value.values()))
+    return [text for item in value for text in interpreted(item)] if isinstance(value, list) else []
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        card(CardView(HOSTILE, HOSTILE, [offer(hostile_finding(), setback=HOSTILE)], misrouted=HOSTILE)),
+        card(CardView(None, HOSTILE, [offer(hostile_finding(), state=State.GONE)], [hold(hostile_finding())])),
+        notice(hostile_finding()),
+        report(values.report(hostile_finding())),
+    ],
+    ids=["offered", "settled", "notice", "report"],
+)
+def test_names_stay_text(message):
+    assert problems(message.blocks) == []
+    assert "@here" in text_of(message._asdict())
+    for markup in [message.text, *interpreted(message.blocks)]:
+        assert "<!channel>" not in markup
+        assert "<http" not in markup
+        assert "`c`" not in markup or markup == message.text
+
+
+def test_a_card_for_hundreds_of_findings_is_valid_and_puts_the_largest_first():
+    name = "n" * 250
+    groups = [[finding(f"{n}-{i}-{name}", 100 + n) for i in range(20)] for n in range(30)]
+    offers = [offer(*group, setback="x" * 5000) for group in groups]
+    offers += [offer(*group, state=State.GONE, pull_url="https://example.com/pull/1") for group in groups]
+    holds = [hold(group[0], f"decision-{n}") for n, group in enumerate(groups)]
+    message = card(CardView(name, name, offers, holds))
+    assert problems(message.blocks) == []
+    text = text_of(message._asdict())
+    assert text.index("Scale 29-0") < text.index("Scale 28-0")
+    assert "26 more, worth $58,500, will move up" in text

@@ -1,0 +1,99 @@
+"""Who gets which card, what it shows, and when it is posted again."""
+
+import pytest
+
+from tests.support.bot import PLATFORM, labels_of, text_of
+
+
+def test_a_card_shows_what_whose_the_cost_the_week_and_the_changed_line(bot):
+    bot.scan()
+    (card,) = bot.slack.messages("team-vision")
+    for part in (
+        "$1,344 of GPU time wasted in serving",
+        "Team vision",
+        "*$1,344* · 336 GPU-hours",
+        "*$1,344* a week",
+        "vision/ranker 2 GPUs · no GPU work for 15 days",
+        "apps/ranker.yaml-  replicas: 2  # each takes a whole GPU\n+  replicas: 0  # each takes a whole GPU",
+        "CPU-only traffic and local data go too",
+        "from the gpu_price setting",
+    ):
+        assert part in text_of(card)
+    (chart,) = (block["chart"] for block in card["blocks"] if block["type"] == "data_visualization")
+    assert {s["name"]: {point["value"] for point in s["data"]} for s in chart["series"]} == {"Held": {2}, "Busy": {0}}
+    assert labels_of(card) == ["Approve", "Snooze 7 days", "Keep 90 days"]
+    assert bot.github.pulls == []
+
+
+def test_a_finding_with_no_edit_gets_advice_and_no_approve_button(bot):
+    bot.scan()
+    card = bot.card("team-search")
+    assert "Set spec.replicas: 0 on the Deployment." in text_of(card)
+    assert "the repository has no plain manifest of search/unlisted" in text_of(card)
+    assert labels_of(card) == ["Snooze 7 days", "Keep 90 days"]
+
+
+def test_a_stalled_jobs_team_is_told_before_the_waste_adds_up(bot):
+    bot.scan()
+    assert "$20 of GPU time wasted in training" in text_of(bot.card("team-speech"))
+    assert "gpuwaste never stops a job" in text_of(bot.card("team-speech"))
+
+
+def test_the_platform_channel_gets_what_reaches_several_teams_or_has_no_channel(bot):
+    bot.scan()
+    hub, lost = sorted(map(text_of, bot.slack.messages(PLATFORM)), key=lambda text: "nowhere" in text)
+    assert "as it reaches speech and vision" in hub
+    assert "+  timeout: 14400" in hub
+    assert "gpuwaste is not in #team-nowhere" in lost
+
+
+def test_a_setting_maps_a_team_to_another_channel(bot):
+    bot.restart(team_channels={"nowhere": "#team-safety"})
+    bot.scan()
+    assert "nowhere/lost" in text_of(bot.card("team-safety"))
+
+
+def test_what_is_under_the_threshold_gets_no_card_but_its_owner_is_still_told(bot):
+    bot.restart(threshold=1000)
+    bot.scan()
+    assert [len(bot.slack.messages(name)) for name in ("team-vision", "team-search", PLATFORM)] == [1, 0, 0]
+    assert len(bot.slack.messages("one@example.com")) == 1
+
+
+def test_the_same_scan_again_says_nothing_even_after_a_restart(bot):
+    bot.scan()
+    calls = [call for call in bot.slack.calls if call.startswith("chat.")]
+    bot.restart()
+    bot.scan()
+    assert [call for call in bot.slack.calls if call.startswith("chat.")] == calls
+
+
+def test_a_card_closes_itself_when_the_workload_works_again(bot):
+    bot.scan(hours_ago=22)
+    bot.scan(hours_ago=10)
+    (card,) = bot.slack.messages("team-speech")
+    assert "Scale wakes to zero · no longer needed" in text_of(card)
+    assert labels_of(card) == []
+
+
+def test_missing_data_closes_no_card(bot):
+    bot.scan(hours_ago=4)
+    before = bot.card("team-safety")
+    bot.scan(hours_ago=0)
+    assert bot.slack.messages("team-safety") == [before]
+
+
+@pytest.mark.parametrize("fault", ["drop", "internal_error"])
+def test_a_post_that_fails_or_goes_unanswered_arrives_once(bot, fault):
+    bot.slack.fail("chat.postMessage", fault, times=6)
+    bot.scan()
+    places = ("team-vision", "team-speech", "team-search", PLATFORM, "one@example.com")
+    assert [len(bot.slack.messages(place)) for place in places] == [1, 1, 1, 2, 1]
+
+
+def test_two_clusters_share_a_redis_and_nothing_else(bot):
+    bot.scan()
+    bot.press("team-vision", "Keep")
+    bot.restart(cluster="second")
+    bot.scan()
+    assert [labels_of(card)[0] for card in bot.slack.messages("team-vision")] == ["Undo", "Approve"]

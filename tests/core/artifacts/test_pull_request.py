@@ -1,0 +1,27 @@
+"""A pull request's words, as GitHub would render them."""
+
+import re
+
+from markdown_it import MarkdownIt
+
+from core.artifacts.pull_request import describe
+from tests.support.values import HOSTILE, NOW, finding, hostile_finding, offer
+
+APPROVED = {"approver_name": HOSTILE, "approved_at": NOW}
+
+
+def test_names_stay_text_in_the_body_and_the_branch():
+    pull = describe(offer(hostile_finding(), **APPROVED), [])
+    html = MarkdownIt("commonmark").enable("table").render(pull.body)
+    outside_code = re.sub("<code>.*?</code>", "", html)
+    assert "@here" in html
+    assert not re.search("@here|<a |<h1|<em|channel", outside_code)
+    assert len(re.findall("<td", html)) == 5
+    assert re.fullmatch(r"gpuwaste/[a-z0-9-]+", pull.branch.rpartition("-id-")[0])
+    assert pull.title.isprintable()
+
+
+def test_a_body_for_thousands_of_workloads_fits_githubs_limit():
+    pull = describe(offer(*(finding(f"{n}{'x' * 250}") for n in range(2000)), **APPROVED), [])
+    assert len(pull.body) < 65_536
+    assert "And 1950 more." in pull.body

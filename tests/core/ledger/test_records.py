@@ -1,0 +1,50 @@
+"""What a release stored opens, whole, in every later one. A file in stored/ is never edited, only added."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from core.ledger.store import Ledger
+from core.ledger.stream import Stream
+from core.model.errors import GpuWasteError
+from gpuwaste import wiring
+from gpuwaste.settings import Settings
+
+STORED = sorted(Path(__file__).with_name("stored").glob("*.json"))
+
+
+def contains(whole, part):
+    if isinstance(part, dict):
+        return all(key == "version" or contains(whole[key], value) for key, value in part.items())
+    if isinstance(part, list):
+        return len(whole) == len(part) and all(map(contains, whole, part))
+    return whole == part
+
+
+@pytest.fixture
+def ledger(redis_url):
+    return Ledger(wiring.connection(redis_url, Settings()))
+
+
+@pytest.mark.parametrize("path", STORED, ids=lambda path: path.stem)
+def test_every_stored_record_and_job_opens_with_all_of_its_fields(ledger, path):
+    stored, client = json.loads(path.read_text()), ledger.connection.client
+    for key, records in stored["hashes"].items():
+        client.hset(key, mapping={name: json.dumps(record) for name, record in records.items()})
+        opened = ledger.transact(lambda tx, key=key: getattr(tx, key.rpartition(":")[2]).all())
+        assert contains({name: value.model_dump(mode="json") for name, value in opened.items()}, records)
+
+    stream = Stream(ledger.connection)
+    stream.take()
+    for job in stored["jobs"]:
+        client.xadd("gpuwaste:{default}:jobs", {"job": json.dumps(job)})
+        assert contains(stream.take().job.model_dump(mode="json"), job)
+
+
+def test_a_record_from_a_newer_version_is_refused_and_left_as_it_is(ledger):
+    client, newer = ledger.connection.client, b'{"version": 99}'
+    client.hset("gpuwaste:{default}:holds", "a", newer)
+    with pytest.raises(GpuWasteError, match="newer gpuwaste"):
+        ledger.transact(lambda tx: tx.holds.all())
+    assert client.hget("gpuwaste:{default}:holds", "a") == newer

@@ -1,0 +1,99 @@
+"""`gpuwaste doctor` names each gap, what it loses, and a mend that really closes it."""
+
+import re
+import textwrap
+
+import pytest
+import yaml
+
+from sandbox import research, servers
+from sandbox.cluster import Cluster, Exporter, Node, StateMetrics, busy, quiet
+from sandbox.github import LocalGitHub
+from sandbox.slack import LocalSlack
+from tests.support import Loaded, gpuwaste, loaded, one_idle_one_busy, replica
+from tests.support.bot import PLATFORM, endpoints
+
+
+def problems(output):
+    """The text of each gap or failure by its first line."""
+    found = re.findall(r"^  [!✗] (.*?) *\n((?:    .*\n)*)", output, re.MULTILINE)
+    return dict(found)
+
+
+def mend(output, seen):
+    (text,) = (text for first, text in problems(output).items() if seen in first)
+    return yaml.safe_load(textwrap.dedent("".join(re.findall(r"^      .*\n", text, re.MULTILINE))))
+
+
+@pytest.fixture
+def peers(redis_url):
+    with LocalSlack([PLATFORM, "team-vision"]) as slack, LocalGitHub(files=research.FILES) as github:
+        yield slack, endpoints(slack, github, redis_url)
+
+
+def test_a_sound_installation_has_no_gap(peers):
+    with loaded(one_idle_one_busy(hours=360)) as store, servers.redis("--appendonly", "yes") as redis:
+        flags = ["--gpu-price=2", "--repo=acme/gitops", f"--channel={PLATFORM}"]
+        done = gpuwaste("doctor", *store.flags, *flags, **peers[1] | {"REDIS_URL": redis})
+    assert (done.returncode, problems(done.stdout), done.stdout.splitlines()[-1]) == (0, {}, "Ready to scan.")
+    assert not re.search("^  - ", done.stdout, re.MULTILINE)
+    assert not any(call.startswith("chat.") for call in peers[0].calls)
+
+
+def test_a_bare_installation_gets_each_gap_with_its_helm_value(prometheus):
+    pods = [
+        replica("ml", "a", [quiet()], "one"),
+        replica("ml", "b", [busy()], "one"),
+        replica("ml", "c", [quiet()], "dark"),
+    ]
+    nodes = [Node("one", "p", 2), Node("dark", "p", blind=(100, 0))]
+    state, exporter = StateMetrics(drop=["kube_pod_owner"]), Exporter(("util", "used"), holder=None)
+    done = gpuwaste("doctor", *Loaded.into(Cluster(nodes, pods, [], exporter, state, hours=24), prometheus).flags)
+
+    output = done.stdout
+    assert (done.returncode, output.splitlines()[-1]) == (0, "Ready to scan, with 12 gaps.")
+    assert "would look idle" in problems(output)["Video encoding is missing on 2 of 2 devices"]
+    assert mend(output, "Profiling").startswith("DCGM_FI_PROF_GR_ENGINE_ACTIVE, gauge,")
+    assert mend(output, "goes back about 24 h") == {"prometheus": {"prometheusSpec": {"retention": "15d"}}}
+    assert mend(output, "lacks kube_pod_owner")["kubeStateMetrics"] == {"enabled": True}
+    assert mend(output, "which GPUs 2 pods use")["dcgmExporter"]["env"][0]["name"] == "DCGM_EXPORTER_KUBERNETES"
+    assert mend(output, "Not every GPU reports on dark") == {"daemonsets": {"tolerations": [{"operator": "Exists"}]}}
+    assert mend(output, "no node labels") == {"kube-state-metrics": {"metricLabelsAllowlist": ["nodes=[*]"]}}
+    assert (
+        "jobs=[gpu-waste/keep]" in mend(output, "no gpu-waste/keep")["kube-state-metrics"]["metricAnnotationsAllowList"]
+    )
+
+
+def test_the_printed_rules_and_settings_close_their_gaps(tmp_path):
+    cluster = one_idle_one_busy(hours=360)
+    cluster.namespaces[0].channel = None
+    with loaded(cluster) as store:
+        flags = [*store.flags, f"--kubeconfig={store.api.powerless_kubeconfig}"]
+        done = gpuwaste("doctor", *flags)
+        assert done.returncode == 1
+        for seen in problems(done.stdout):
+            (rule,) = mend(done.stdout, seen)
+            store.api.allow("powerless", rule["apiGroups"][0], rule["resources"])
+
+        output = gpuwaste("doctor", *flags).stdout
+        (config := tmp_path / "settings.yaml").write_text(
+            yaml.safe_dump(mend(output, "prices") | mend(output, "Slack channel"))
+        )
+        assert problems(gpuwaste("doctor", *flags, f"--config={config}").stdout) == {}
+
+
+def test_no_gpu_metrics_fails_with_the_value_that_has_them_scraped(prometheus):
+    done = gpuwaste("doctor", f"--prometheus={prometheus}")
+    assert done.returncode == 1
+    assert mend(done.stdout, "no DCGM metrics")["dcgmExporter"]["serviceMonitor"]["enabled"] is True
+
+
+def test_one_failure_hides_no_other(peers):
+    slack, environment = peers
+    slack.scopes.remove("users:read.email")
+    flags = [f"--prometheus=http://127.0.0.1:{servers.free_port()}", "--repo=acme/other", "--channel=elsewhere"]
+    done = gpuwaste("doctor", *flags, **environment)
+    assert (done.returncode, done.stderr, done.stdout.splitlines()[-1]) == (1, "", "2 checks failed.")
+    assert mend(done.stdout, "The bot lacks") == ["users:read.email"]
+    assert mend(done.stdout, "persistence is off") == "appendonly yes"
+    assert "serve will not start" in problems(done.stdout)["The bot is not in #elsewhere"]

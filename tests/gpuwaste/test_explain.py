@@ -1,0 +1,77 @@
+"""`gpuwaste explain` gives the scan's own verdict, with its reasons."""
+
+import re
+from datetime import UTC, datetime
+
+import pytest
+
+from core.model.errors import GpuWasteError
+from core.service.explain import explain
+from core.service.scan import no_progress
+from gpuwaste import wiring
+from gpuwaste.settings import Secrets
+from sandbox.cluster import StateMetrics, every
+from tests.support import gpuwaste, loaded, one_line_error
+from tests.support.situations import BUSY, QUIET, SITUATIONS, Situation, cluster_of, node, owned, service
+
+CHOSEN = {
+    name: SITUATIONS[name]
+    for name in (
+        *("service-quiet-for-a-day", "every-night", "training", "kept-owner", "exporter-down", "garbage-hides-no-work"),
+        *("small-on-a100", "small-beside-training", "job-waiting", "notebook-abandoned", "exporter-just-back"),
+    )
+} | {
+    "long-rhythm": Situation([service(every(24, 12, 8))]),
+    "twins": Situation([service(QUIET), owned(BUSY, by=["Job"], name="app-b4n8q")], nodes=[node(2)]),
+}
+
+
+@pytest.fixture(scope="module")
+def situations():
+    with loaded(cluster_of(CHOSEN, state=StateMetrics(allowlist=True)), with_api=False) as store:
+        yield store
+
+
+def explained(store, name):
+    scanner = wiring.scanner(store.settings(), Secrets())
+    return explain(scanner, name, datetime.fromtimestamp(store.end, UTC), no_progress)
+
+
+def test_every_finding_is_explained_exactly_as_it_was_found(situations):
+    findings = [finding for finding in situations.scan().findings if finding.namespace]
+    assert len(findings) > 10
+    for finding in findings:
+        assert explained(situations, finding.key).findings == (finding,)
+
+
+@pytest.mark.parametrize(
+    ("name", "verdict"),
+    [
+        ("training/app", "Not flagged: it has been at least 50% busy over the last 4 h."),
+        ("long-rhythm/app", r"Not flagged: it has been quiet for 8 h, but has come back from a pause of 1\d h before."),
+        ("garbage-hides-no-work/app", "Not flagged: it has worked or started in the last 4 h, and averages 30%."),
+        ("kept-owner/app", "Not flagged: the annotation gpu-waste/keep is on its Deployment."),
+        ("exporter-down/app", "Not judged: no GPU samples from exporter-down-0 in the last 5 minutes."),
+        ("exporter-just-back/app", r"Not judged: only (1 h|\d\d min) of its quiet time was observed."),
+    ],
+)
+def test_a_workload_with_no_finding_gets_the_reason(situations, name, verdict):
+    assert re.fullmatch(verdict, explained(situations, name).verdict)
+
+
+def test_a_pods_name_will_do_and_a_shared_name_asks_for_the_kind(situations):
+    assert explained(situations, "twins/app-b4n8q").workload.kind == "Job"
+    with pytest.raises(GpuWasteError, match="one of twins/Deployment/app and twins/Job/app"):
+        explained(situations, "twins/app")
+    assert "Did you mean training/app?" in one_line_error(gpuwaste("explain", "trainig/app", *situations.flags))
+
+
+def test_it_prints_the_week_the_numbers_each_refusal_and_promql_that_runs(situations):
+    output = gpuwaste("explain", "service-quiet-for-a-day/app", *situations.flags).stdout
+    assert "Idle: no GPU work for 24 h." in output
+    week = "".join(re.findall(r"^  \w{3} \d\d  (\S+)", output, re.MULTILINE))
+    assert re.fullmatch("·*█+[▂-█]{0,2}_{46,50}", week)
+    assert re.search(r"Quiet now +24 h +● +idle from 4 h", output)
+    assert re.search("scale_to_zero +refused: it has been quiet for 24 h of the 3 days that make it safe", output)
+    queries = re.findall(r"^  (max by .*)$", output, re.MULTILINE)
+    assert [[float(row["value"][1]) for row in situations.query(query)] for query in queries] == [*[[0]] * 5, [14000]]

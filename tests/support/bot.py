@@ -1,0 +1,100 @@
+"""The real bot, wired as `serve` wires it, but with a clock and a worker that the test moves."""
+
+from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime, timedelta
+
+from core.ledger.stream import Stream
+from core.model.errors import UnavailableError
+from gpuwaste import wiring
+from gpuwaste.settings import Secrets
+from sandbox.github import LocalGitHub
+from sandbox.research_files import HUB_VALUES, deployment_manifest
+from sandbox.slack import LocalSlack
+from sandbox.slack.local import buttons
+
+PLATFORM = "gpu-platform"
+ME = "me@example.com"
+FILES = {
+    "apps/ranker.yaml": deployment_manifest("vision", "ranker", "Ranks.", 2, "serving", {}),
+    "apps/wakes.yaml": deployment_manifest("speech", "wakes", "Wakes.", 1, "serving", {}),
+    "hubs/hub/values.yaml": HUB_VALUES,
+}
+
+
+def endpoints(slack, github, redis_url):
+    return {
+        "SLACK_BOT_TOKEN": slack.bot_token,
+        "SLACK_APP_TOKEN": slack.app_token,
+        "SLACK_API_URL": slack.api_url,
+        "GITHUB_TOKEN": github.token,
+        "GITHUB_API_URL": github.api_url,
+        "REDIS_URL": redis_url,
+    }
+
+
+class Bot:
+    def __init__(self, store, slack, github, redis_url, settings):
+        self.slack, self.github, self._store = slack, github, store
+        self.now = datetime.fromtimestamp(store.end, UTC)
+        self.secrets = Secrets(**{name.lower(): value for name, value in endpoints(slack, github, redis_url).items()})
+        self.restart(**settings)
+
+    def restart(self, **settings):
+        defaults = {"repo": self.github.repo, "channel": PLATFORM, "keep_annotation_exported": True}
+        self.worker = wiring.worker(self._store.settings(**defaults | settings), self.secrets, lambda: self.now)
+        # An abandoned job is taken over at once, so that a retry needs no waiting.
+        self.worker.stream = Stream(self.worker.ledger.connection, lease_seconds=0.02, wait_seconds=0.05)
+
+    def go_to(self, hours_ago):
+        self.now = datetime.fromtimestamp(self._store.end, UTC) - timedelta(hours=hours_ago)
+
+    def scan(self, hours_ago=None):
+        if hours_ago is not None:
+            self.go_to(hours_ago)
+        self.worker.proposer.propose(self.now)
+        self.work()
+
+    def work(self):
+        """Until nothing is left, going on after a failure as a worker's thread does. Returns the failures."""
+        failures, empty = [], 0
+        while empty < 2:
+            try:
+                empty = 0 if self.worker.work_once() else empty + 1
+            except UnavailableError as error:
+                failures, empty = [*failures, error], 0
+        return failures
+
+    def card(self, channel):
+        return self.slack.messages(channel)[-1]
+
+    def press(self, channel, label, nth=0):
+        self.slack.click(self.card(channel), label, nth=nth)
+        return self.work()
+
+
+@contextmanager
+def running_bot(store, redis_url, files, channels, people=(), **settings):
+    with ExitStack() as stack:
+        slack = stack.enter_context(LocalSlack([PLATFORM, *channels], [ME, *people]))
+        bot = Bot(store, slack, stack.enter_context(LocalGitHub(files=files)), redis_url, settings)
+        socket = wiring.socket(bot.worker, bot.secrets)
+        socket.connect()
+        stack.callback(socket.close)
+        yield bot
+        assert slack.rejections == []
+
+
+def text_of(message):
+    """Every piece of text in a message, run together as a reader sees it."""
+
+    def pieces(value):
+        if isinstance(value, dict):
+            own = [value["text"]] if isinstance(value.get("text"), str) else []
+            return own + pieces(list(value.values()))
+        return [piece for item in value for piece in pieces(item)] if isinstance(value, list) else []
+
+    return "".join(pieces(message["blocks"]))
+
+
+def labels_of(message):
+    return [button["text"]["text"] for button in buttons(message)]

@@ -1,0 +1,79 @@
+"""Small values for the tests of pure code."""
+
+from datetime import UTC, date, datetime
+
+from core.model.findings import Day, Evidence, Finding, Report, Subject, Totals, Unlisted
+from core.model.prices import Price
+from core.model.proposals import Advice, Edit, Hold, Offer, Proposal
+
+NOW = datetime(2026, 3, 2, 9, 30, tzinfo=UTC)
+HOSTILE = "=1+1 <!channel> @here <http://x.test|a> *b* `c` [d](http://x.test) [red]e[/red] | \x1b[31m\n# f"
+
+
+def finding(name="app", cost=672.0, **more):
+    days = tuple(Day(day=date(2026, 2, day), held=1, busy=0) for day in range(21, 29))
+    fields = {
+        "kind": "idle",
+        "namespace": "ml",
+        "name": name,
+        "object_kind": "Deployment",
+        "node_pool": "a100",
+        "team": "vision",
+        "gpus": 1,
+        "gpu_model": "A100 80GB",
+        "wasted_gpu_hours": cost / 4,
+        "weekly_cost_usd": cost,
+        "weekly_rate_usd": 672,
+        "price": Price(usd_per_gpu_hour=4, source="the gpu_price setting"),
+        "evidence": Evidence(summary="No GPU work for 7 days", days=days, since=NOW, hours=168),
+        "action": "scale_to_zero",
+    }
+    return Finding(**fields | more)
+
+
+def hostile_finding():
+    return finding(HOSTILE, namespace=HOSTILE, team=HOSTILE, node_pool=HOSTILE, user=HOSTILE, gpu_model=HOSTILE)
+
+
+def offer(*findings, **more):
+    first = findings[0]
+    proposal = Proposal(
+        id=f"id-{first.name}"[:16],
+        action=first.action,
+        target=subject(first),
+        teams=(first.team,),
+        node_pool=first.node_pool,
+        findings=findings,
+        advice=Advice(title=f"Scale {first.name} to zero", how="Set `spec.replicas: 0`.", risks=("It stops.",)),
+        edits=(
+            Edit(
+                path=f"apps/{first.name}.yaml", line=7, removed=(f"replicas: 1 # {first.name}",), added=("replicas: 0",)
+            ),
+        ),
+    )
+    return Offer(proposal=proposal, card="card", **more)
+
+
+def subject(of):
+    return Subject(namespace=of.namespace, name=of.name, object_kind=of.object_kind)
+
+
+def hold(of, decision="decision"):
+    until = NOW.replace(day=9)
+    return Hold(
+        subject=subject(of), kind="snooze", by="U1", at=NOW, until=until, decision=decision, proposal="id", card="card"
+    )
+
+
+def report(*findings):
+    totals = Totals(
+        fleet_gpus=8,
+        idle_gpus=len(findings),
+        jobs_waiting=0,
+        wasted_gpu_hours=168,
+        weekly_cost_usd=672,
+        weekly_rate_usd=672,
+        weekly_cash_usd=0,
+    )
+    kept = tuple(Unlisted(**dict(subject(one)), reason="annotated on the pod") for one in findings[:1])
+    return Report(at=NOW, window_hours=168, totals=totals, findings=findings, kept=kept)
