@@ -98,7 +98,8 @@ class TrackReader:
 
     def _ended_on(self, target: str, device: str, values: Values) -> Tenure | None:
         own = cut(values, self.buckets, end=self._until(target))
-        if target in self._started and (last := self.buckets.index(self._started[target])) < len(self.buckets):
+        if target in self._started:
+            last = self.buckets.index(self._started[target] - 1)  # a sample on the hour is in the bucket that it ends
             # Samples in the new pod's first bucket may be its own, unless the old one was there just before.
             own[COVERAGE, last] *= last > 0 and own[COVERAGE, last - 1] > 0
         if not own[[PEAK, COVERAGE]].any():
