@@ -1,9 +1,10 @@
-"""Runs queued and scheduled jobs. Any number of workers, in any number of replicas, share one stream."""
+"""Runs queued and scheduled jobs. Any number of workers, in any number of replicas, share the streams."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import partial
 from typing import assert_never
 
 import structlog
@@ -11,7 +12,7 @@ import structlog
 from bot.blocks.report import note
 from bot.delivery.cards import Cards
 from bot.delivery.owners import Owners
-from core.ledger.jobs import Click, Job, OpenPull, Reply, Scan, ShowCard, TellOwner
+from core.ledger.jobs import Click, Job, Lane, OpenPull, Reply, Scan, ShowCard, TellOwner
 from core.ledger.leases import is_due
 from core.ledger.store import Ledger
 from core.ledger.stream import Stream, Taken
@@ -23,8 +24,7 @@ from core.service.propose import Proposer
 
 log = structlog.get_logger()
 
-# A scan and a pull request can each take minutes, and clicks must not queue behind them.
-THREADS = 4
+THREADS = {Lane.QUICK: 2, Lane.PULLS: 2, Lane.SCANS: 1}
 # With the lease between them, these ride out about two minutes of trouble.
 ATTEMPTS = 12
 SCAN_EVERY = HOUR
@@ -34,7 +34,7 @@ SCHEDULE_POLL_SECONDS = 30
 @dataclass
 class Worker:
     ledger: Ledger
-    stream: Stream
+    streams: Sequence[Stream]
     proposer: Proposer
     approver: Approver
     cards: Cards
@@ -46,7 +46,8 @@ class Worker:
     def start(self) -> None:
         is_due(self.ledger.connection, "scan", SCAN_EVERY)  # the scan at start is this hour's
         self.ledger.enqueue(Scan())
-        loops = [(self._schedule, SCHEDULE_POLL_SECONDS), *[(self.work_once, 0)] * THREADS]
+        working = ((partial(self.work_once, stream), 0) for stream in self.streams for _ in range(THREADS[stream.lane]))
+        loops = [(self._schedule, SCHEDULE_POLL_SECONDS), *working]
         self._threads = [threading.Thread(target=self._repeat, args=loop, daemon=True) for loop in loops]
         for thread in self._threads:
             thread.start()
@@ -61,10 +62,10 @@ class Worker:
     def is_alive(self) -> bool:
         return all(thread.is_alive() for thread in self._threads)
 
-    def work_once(self) -> bool:
+    def work_once(self, stream: Stream) -> bool:
         """Whether there was a job."""
-        if taken := self.stream.take():
-            with self.stream.working_on(taken):
+        if taken := stream.take():
+            with stream.working_on(taken):
                 self._attempt(taken)
         return taken is not None
 
@@ -94,7 +95,7 @@ class Worker:
     def _run(self, job: Job) -> None:
         match job:
             case Scan():
-                log.info("scanned", result=self.proposer.propose(self.clock()).totals.headline)
+                log.info("scanned", result=self.proposer.propose(self.clock()).headline)
             case Click():
                 self.ledger.transact(lambda tx: decide(tx, job))
                 log.info("clicked", button=job.button, user=job.user, value=job.value)

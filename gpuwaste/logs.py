@@ -9,6 +9,7 @@ import structlog
 def configure() -> None:
     # The SDKs log their own retries, which our errors already explain.
     logging.basicConfig(level=logging.ERROR, format="level=error logger=%(name)s event=%(message)r")
+    logging.getLogger("slack_sdk.web").setLevel(logging.CRITICAL)
     structlog.configure(
         processors=[
             structlog.processors.add_log_level,

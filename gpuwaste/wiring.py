@@ -60,8 +60,11 @@ def connection(url: str, settings: Settings) -> "Connection":
         client = redis.Redis.from_url(
             url, socket_timeout=REDIS_TIMEOUT_SECONDS, socket_connect_timeout=1, retry=Retry(NoBackoff(), 1)
         )
-    except ValueError:
-        raise GpuWasteError("REDIS_URL is not valid: give a URL, such as redis://localhost:6379/0.") from None
+        client.connection_pool.make_connection()  # opens nothing, but is where the URL's options are checked
+    except (ValueError, TypeError):
+        raise GpuWasteError(
+            "REDIS_URL is not valid: give one such as redis://localhost:6379/0, or rediss:// for TLS."
+        ) from None
     return Connection(client, settings.cluster)
 
 
@@ -106,6 +109,7 @@ def worker(settings: Settings, secrets: Secrets, clock: Callable[[], datetime]) 
     from bot.delivery.posting import Poster
     from bot.delivery.workspace import Workspace
     from bot.worker import Worker
+    from core.ledger.jobs import Lane
     from core.ledger.store import Ledger
     from core.ledger.stream import Stream
     from core.service.approve import Approver
@@ -117,7 +121,7 @@ def worker(settings: Settings, secrets: Secrets, clock: Callable[[], datetime]) 
     poster = Poster(Workspace(slack_client(secrets)), ledger)
     return Worker(
         ledger=ledger,
-        stream=Stream(ledger.connection),
+        streams=[Stream(ledger.connection, lane) for lane in Lane],
         proposer=Proposer(scans, drafter, ledger, settings),
         approver=Approver(scans, drafter, ledger),
         cards=Cards(poster, settings.channel or ""),

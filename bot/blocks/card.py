@@ -1,4 +1,4 @@
-"""A card: one team's offers for one node pool, the costliest first, and what has been decided."""
+"""A card: one team's offers for one node pool, stalls and then the costliest first, and what has been decided."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -36,7 +36,7 @@ class CardView:
 def card(view: CardView) -> Message:
     live = sorted(
         (offer for offer in view.offers if offer.state in LIVE),
-        key=lambda offer: (offer.state is not State.OFFERED, -offer.proposal.weekly_cost_usd, offer.proposal.id),
+        key=_rank,
     )
     findings = [finding for offer in live for finding in offer.proposal.findings]
     gone = [offer for offer in view.offers if offer.state is State.GONE]
@@ -46,7 +46,7 @@ def card(view: CardView) -> Message:
         [
             kit.header(title),
             kit.small_print(_whose(view)),
-            *(_overview(findings) if any(finding.weekly_rate_usd for finding in findings) else ()),
+            *((evidence.cost(findings), evidence.chart(findings)) if any(f.weekly_rate_usd for f in findings) else ()),
             *(block for offer in live[:MOST_OFFERS] for block in _offer(offer)),
             _overflow(live[MOST_OFFERS:]),
             kit.divider() if live and (gone or view.holds) else None,
@@ -60,6 +60,11 @@ def card(view: CardView) -> Message:
 def superseded(view: CardView) -> Message:
     text = f"An earlier card about {view.pool}. A newer one has replaced it."
     return kit.message(text, [kit.small_print(text)])
+
+
+def _rank(offer: Offer) -> tuple[bool, bool, float, str]:
+    proposal = offer.proposal
+    return offer.state is not State.OFFERED, not proposal.is_urgent, -proposal.weekly_cost_usd, proposal.id
 
 
 def _title(view: CardView, findings: Sequence[Finding]) -> str:
@@ -77,15 +82,6 @@ def _whose(view: CardView) -> str:
     return f"{whose} · {count(view.jobs_waiting, 'job')} waiting for this pool" if view.jobs_waiting else whose
 
 
-def _overview(findings: Sequence[Finding]) -> Iterator[Block | None]:
-    yield evidence.cost(
-        sum(finding.weekly_cost_usd for finding in findings),
-        sum(finding.weekly_rate_usd for finding in findings),
-        sum(finding.weekly_gpu_hours for finding in findings),
-    )
-    yield evidence.chart(findings)
-
-
 def _offer(offer: Offer) -> Iterator[Block | None]:
     proposal = offer.proposal
     yield kit.divider()
@@ -93,7 +89,7 @@ def _offer(offer: Offer) -> Iterator[Block | None]:
         kit.line(kit.words(proposal.advice.title, "bold")),
         evidence.finding_lines(proposal.findings, MOST_FINDINGS, with_team=len(proposal.teams) > 1),
     )
-    yield kit.rich(*_change(proposal))
+    yield kit.rich(*_change(proposal, offer.state))
     notes = dict.fromkeys(note for finding in proposal.findings[:MOST_FINDINGS] for note in finding.evidence.notes)
     no_edit = [f"There is no pull request: {proposal.no_edit_because}."] if proposal.no_edit_because else []
     yield kit.small_print(*no_edit, *proposal.advice.risks, *list(notes)[:3])
@@ -101,11 +97,12 @@ def _offer(offer: Offer) -> Iterator[Block | None]:
     yield _buttons(proposal) if offer.state is State.OFFERED else _approval(offer)
 
 
-def _change(proposal: Proposal) -> Iterator[Block]:
+def _change(proposal: Proposal, state: State) -> Iterator[Block]:
     if not proposal.edits:
         yield kit.prose(proposal.advice.how)
         return
-    yield kit.line(kit.words("Approve opens a pull request on "), kit.words(proposal.edits[0].path, "code"))
+    lead = "Approve opens a pull request on " if state is State.OFFERED else "The change to "
+    yield kit.line(kit.words(lead), kit.words(proposal.edits[0].path, "code"))
     yield kit.listing([line for edit in proposal.edits for line in edit.diff])
 
 
@@ -140,7 +137,7 @@ def _overflow(rest: Sequence[Offer]) -> Block | None:
 
 
 def _gone(offer: Offer) -> Iterator[Block | None]:
-    outcome = "" if offer.setback else " · no longer needed"
+    outcome = "" if offer.setback else f" · {offer.ending or 'no longer needed'}"
     title = [kit.words(offer.proposal.advice.title, "strike"), *([kit.words(outcome)] if outcome else [])]
     yield kit.rich(kit.line(*title))
     yield _approval(offer) if offer.pull_url else _setback(offer)

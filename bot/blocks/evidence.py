@@ -7,7 +7,7 @@ from datetime import date
 from bot.blocks import kit
 from bot.blocks.kit import Block
 from core.model.findings import Finding, Kind
-from core.model.words import count, dollars, lower_first
+from core.model.words import count, dollars, duration, lower_first
 
 
 def finding_lines(findings: Sequence[Finding], most: int, *, with_team: bool = False) -> Block | None:
@@ -36,10 +36,12 @@ def _facts(finding: Finding, with_team: bool) -> list[Block]:
     return [kit.words(name, "code"), kit.words(f" {' · '.join(filter(None, facts))}")]
 
 
-def cost(weekly_cost: float, weekly_rate: float, gpu_hours: float) -> Block:
+def cost(findings: Sequence[Finding]) -> Block:
+    wasted, rate = sum(f.weekly_cost_usd for f in findings), sum(f.weekly_rate_usd for f in findings)
+    hours = count(round(sum(finding.weekly_gpu_hours for finding in findings)), "GPU-hour")
     return kit.figures(
-        ("Wasted in the last 7 days", f"*{dollars(weekly_cost)}* · {count(round(gpu_hours), 'GPU-hour')}"),
-        ("If nothing changes", f"*{dollars(weekly_rate)}* a week"),
+        (f"Wasted in the last {duration(min(f.costed_hours for f in findings))}", f"*{dollars(wasted)}* · {hours}"),
+        ("If nothing changes", f"*{dollars(rate)}* a week"),
     )
 
 

@@ -24,12 +24,14 @@ def notice(finding: Finding) -> Message:
                     kit.words(f" holds {holds} and has done no GPU work for {quiet}."),
                 )
             ),
-            evidence.cost(finding.weekly_cost_usd, finding.weekly_rate_usd, finding.weekly_gpu_hours),
+            evidence.cost([finding]),
             kit.rich(
                 kit.line(
                     kit.words("If you are done, save your work and free it for someone else: "),
                     kit.words(how, "bold"),
-                    kit.words(". If you still need it, there is nothing to do."),
+                    kit.words(
+                        ". If you still need it, carry on: this message stops nothing, though an idle timeout may."
+                    ),
                 )
             ),
             kit.small_print("This is the only message about this quiet spell.", priced_at([finding.price])),

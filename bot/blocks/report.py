@@ -24,10 +24,10 @@ def report(latest: Report | None) -> Message:
         ]
     largest = evidence.finding_lines(waste, MOST_FINDINGS, with_team=True)
     return kit.message(
-        totals.headline,
+        latest.headline,
         [
-            kit.header(totals.headline),
-            evidence.cost(totals.weekly_cost_usd, totals.weekly_rate_usd, sum(f.weekly_gpu_hours for f in waste)),
+            kit.header(latest.headline),
+            evidence.cost(waste) if waste else None,
             largest and kit.rich(kit.line(kit.words("The largest", "bold")), largest),
             kit.small_print(*footnotes),
             kit.small_print(*latest.notes),

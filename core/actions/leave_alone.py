@@ -30,7 +30,7 @@ class LeaveAlone(Action):
 
     def stake(self, remedy: Remedy) -> float:
         """A stalled job's team is told at once, not when the waste has had time to add up."""
-        return sum(max(f.weekly_cost_usd, f.weekly_rate_usd * (f.kind is Kind.STALLED)) for f in remedy.findings)
+        return max(remedy.weekly_cost_usd, remedy.weekly_rate_usd * remedy.is_urgent)
 
     def advise(self, target: Subject, findings: Sequence[Finding], survey: Survey) -> Advice:
         title, how = WORDING[findings[0].kind]

@@ -13,6 +13,7 @@ from core.model.words import listing
 
 # Where the JupyterHub chart's values sit: on their own, or under a chart that wraps it.
 WRAPPERS = ((), ("jupyterhub",), ("basehub", "jupyterhub"))
+PATCH_KEYS = ("patches", "patchesStrategicMerge", "patchesJson6902")
 
 
 class Place(NamedTuple):
@@ -46,6 +47,7 @@ def _only(places: list[Place], what: str, target: Subject, index: Index) -> Plac
 
 
 def _manifests(target: Subject, index: Index) -> Iterator[Place]:
+    nowhere, found = [], False
     for document in index.documents:
         content = document.content
         identity = content.get("apiVersion"), content.get("kind"), dig(content, "metadata", "name")
@@ -53,11 +55,16 @@ def _manifests(target: Subject, index: Index) -> Iterator[Place]:
             continue
         layers = _layers(document.path, index)
         set_by_layers = {str(layer.content["namespace"]) for layer in layers if layer.content.get("namespace")}
-        if target.namespace not in (set_by_layers or {str(dig(content, "metadata", "namespace"))}):
+        namespaces = set_by_layers or {str(dig(content, "metadata", "namespace") or "")}
+        nowhere += [document.path] * (namespaces == {""})
+        if target.namespace not in namespaces:
             continue
-        if _is_shared(layers) or any(_reshapes(layer, target) for layer in layers):
+        if _is_shared(layers) or any(_reshapes(layer, target, index) for layer in layers):
             raise DeclinedError(f"{document.path} is shared or overridden through {layers[-1].path}")
+        found = True
         yield Place(document)
+    if nowhere and not found:
+        raise DeclinedError(f"{listing(nowhere)} has that name but sets no namespace, so it may be for another")
 
 
 def _layers(path: str, index: Index) -> list[Document]:
@@ -83,11 +90,19 @@ def _is_shared(layers: list[Document]) -> bool:
     return sum(posixpath.normpath(posixpath.dirname(layer.path)) not in included for layer in layers) > 1
 
 
-def _reshapes(layer: Document, target: Subject) -> bool:
-    content = layer.content
-    overrides = str([content.get(key) for key in ("replicas", "patches", "patchesJson6902")])
-    mentioned = "replicas" in overrides or re.search(rf"'{re.escape(target.name)}'", overrides)
-    return bool(content.get("namePrefix") or content.get("nameSuffix") or mentioned)
+def _reshapes(layer: Document, target: Subject, index: Index) -> bool:
+    content, folder = layer.content, posixpath.dirname(layer.path)
+    patches = [patch for key in PATCH_KEYS for patch in content.get(key) or ()]
+    paths = (str(patch.get("path") if isinstance(patch, dict) else patch) for patch in patches)
+    files = (index.texts.get(posixpath.normpath(posixpath.join(folder, path)), "") for path in paths)
+    # A patch that names no object picks its own, by kind or by label.
+    on_replicas = (text for patch, file in zip(patches, files, strict=True) if "replicas" in (text := f"{patch}{file}"))
+    return bool(
+        content.get("namePrefix")
+        or content.get("nameSuffix")
+        or any(dig(entry, "name") == target.name for entry in content.get("replicas") or ())
+        or any(target.name in text or "'target'" in text for text in on_replicas)
+    )
 
 
 def _hub_values(hub: Subject, index: Index, inventory: Inventory) -> list[Place]:
@@ -106,7 +121,8 @@ def _hub_values(hub: Subject, index: Index, inventory: Inventory) -> list[Place]
     # With a single hub there is nothing else that a values file could be for.
     candidates = named or (possible if len(hubs) == 1 else [])
     # Of a hub's own layered files, the one that sets the culler is the one to change.
-    return [place for place in named if "cull" in place.content] or candidates
+    layered = len({posixpath.dirname(place.document.path) for place in named}) == 1
+    return [place for place in named if layered and "cull" in place.content] or candidates
 
 
 def _release_namespace(place: Place) -> Any:

@@ -9,7 +9,7 @@ import yaml
 from core.artifacts.loader import load
 
 # Most files of a large repository can be passed over unparsed.
-SIGNS = (b"Deployment", b"StatefulSet", b"singleuser", b"cull:")
+SIGNS = (b"Deployment", b"StatefulSet", b"singleuser", b"cull:", b"replicas")
 KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml")
 
 

@@ -4,8 +4,8 @@ import re
 
 from core.model.findings import Finding
 from core.model.prices import cash_or_capacity, priced_at
-from core.model.proposals import FileChange, Offer, Proposal, PullRequest
-from core.model.words import code_span, count, dollars, markdown_text, number, printable
+from core.model.proposals import FileChange, Offer, Proposal, PullRequest, fingerprint
+from core.model.words import code_span, count, dollars, duration, markdown_text, number, printable
 
 # GitHub refuses a body of over 65,536 characters.
 MOST_ROWS = 50
@@ -17,10 +17,17 @@ def branch_for(proposal: Proposal) -> str:
     return f"gpuwaste/{slug}-{proposal.id[:6]}"
 
 
+def marker_for(offer: Offer) -> str:
+    """Tells this approval's pull request from an earlier one that is still open on the same branch."""
+    return f"<!-- gpuwaste {fingerprint(offer.proposal.revision, offer.approved_at)} -->"
+
+
 def describe(offer: Offer, files: list[FileChange]) -> PullRequest:
-    proposal = offer.proposal
     return PullRequest(
-        branch=branch_for(proposal), title=printable(proposal.advice.title)[:200], body=_body(offer), files=tuple(files)
+        branch=branch_for(offer.proposal),
+        title=printable(offer.proposal.advice.title)[:200],
+        body=f"{_body(offer)}\n\n{marker_for(offer)}",
+        files=tuple(files),
     )
 
 
@@ -33,9 +40,10 @@ def _body(offer: Offer) -> str:
     )
     return "\n\n".join(
         [
-            f"These GPUs wasted **{dollars(proposal.weekly_cost_usd)}** in the last seven days "
-            f"({count(round(hours), 'GPU-hour')}), and cost **{dollars(proposal.weekly_rate_usd)} a week** if nothing "
-            f"changes. {markdown_text(priced_at([finding.price for finding in findings]))} "
+            f"These GPUs wasted **{dollars(proposal.weekly_cost_usd)}** in the last "
+            f"{duration(findings[0].costed_hours)} ({count(round(hours), 'GPU-hour')}), and cost "
+            f"**{dollars(proposal.weekly_rate_usd)} a week** if nothing changes. "
+            f"{markdown_text(priced_at([finding.price for finding in findings]))} "
             f"{cash_or_capacity(proposal.weekly_rate_usd, proposal.weekly_cash_usd)}",
             "\n".join(
                 [

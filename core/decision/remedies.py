@@ -39,7 +39,7 @@ def _remedy(name: str, target: Subject, findings: Sequence[Finding], survey: Sur
         # The commonest pool, since the costliest changes by the hour and would move the card.
         node_pool=max(sorted({f.node_pool or "" for f in findings}), key=[f.node_pool or "" for f in findings].count)
         or None,
-        channel=reached[0].channel if len(teams) == 1 else None,
+        channel=min(filter(None, (w.channel for w in reached)), default=None) if len(teams) == 1 else None,
         findings=tuple(findings),
         advice=action.advise(target, findings, survey),
     )

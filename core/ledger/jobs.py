@@ -1,6 +1,7 @@
 """What travels on the work stream. These are stored too, under the same promise as the records."""
 
 from datetime import datetime
+from enum import StrEnum
 from typing import Annotated, Literal
 
 from pydantic import Field, TypeAdapter
@@ -49,3 +50,15 @@ class Reply(Record):
 
 Job = Scan | Click | OpenPull | ShowCard | TellOwner | Reply
 JOB: TypeAdapter[Job] = TypeAdapter(Annotated[Job, Field(discriminator="job")])
+
+
+class Lane(StrEnum):
+    """A stream each. A scan and a pull request can take minutes, and a click must not queue behind them."""
+
+    QUICK = "jobs"
+    PULLS = "jobs:pulls"
+    SCANS = "jobs:scans"
+
+    @classmethod
+    def of(cls, job: Job) -> "Lane":
+        return {Scan: cls.SCANS, OpenPull: cls.PULLS}.get(type(job), cls.QUICK)

@@ -49,6 +49,7 @@ class StoredFinding(StoredSubject):
     wasted_gpu_hours: float
     weekly_cost_usd: float
     weekly_rate_usd: float
+    costed_hours: float
     price: StoredPrice
     evidence: StoredEvidence
     action: str
@@ -91,6 +92,7 @@ class OfferRecord(Record):
     approved_at: datetime | None
     pull_url: str | None
     setback: str | None
+    ending: str | None
 
 
 class HoldRecord(Record):

@@ -7,9 +7,9 @@ from typing import Any, Generic, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from core.ledger.connection import Connection
-from core.ledger.jobs import Job
+from core.ledger.jobs import Job, Lane
 from core.ledger.records import CardRecord, HoldRecord, MessageRecord, NoticeRecord, OfferRecord, Record, ReportRecord
-from core.ledger.stream import STREAM, entry
+from core.ledger.stream import entry
 from core.model.errors import GpuWasteError
 from core.model.findings import Report
 from core.model.proposals import Hold, Offer
@@ -63,7 +63,7 @@ class Table(Generic[Value]):
 
 class Transaction:
     def __init__(self, pipe: Any, connection: Connection) -> None:
-        self._pipe, self._stream, key = pipe, connection.key(STREAM), connection.key
+        self._pipe, self._connection, key = pipe, connection, connection.key
         self._jobs: list[Job] = []
         self.offers = Table(pipe, key("offers"), OfferRecord, Offer)
         self.holds = Table(pipe, key("holds"), HoldRecord, Hold)
@@ -80,7 +80,7 @@ class Transaction:
         for table in (self.offers, self.holds, self.reports, self.cards, self.messages, self.notices):
             table.flush()
         for job in self._jobs:
-            self._pipe.xadd(self._stream, entry(job))
+            self._pipe.xadd(self._connection.key(Lane.of(job)), entry(job))
 
 
 @dataclass(frozen=True)

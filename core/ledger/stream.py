@@ -8,10 +8,9 @@ from typing import Any
 import redis
 
 from core.ledger.connection import Connection
-from core.ledger.jobs import JOB, Job
+from core.ledger.jobs import JOB, Job, Lane
 from core.ledger.leases import LEASE_SECONDS, renewing
 
-STREAM = "jobs"
 GROUP = "workers"
 # Every worker reads under one name: a job is kept by renewing it, and Redis never forgets a name.
 CONSUMER = "worker"
@@ -35,12 +34,13 @@ class Taken:
 @dataclass(frozen=True)
 class Stream:
     connection: Connection
+    lane: Lane
     lease_seconds: float = LEASE_SECONDS
     wait_seconds: float = 1
 
     @property
     def _key(self) -> str:
-        return self.connection.key(STREAM)
+        return self.connection.key(self.lane)
 
     def take(self) -> Taken | None:
         """An abandoned job, or else a new one, for which it waits a moment."""

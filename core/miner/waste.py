@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from core.model.base import HOURS_A_WEEK, WEEK
+from core.model.base import HOUR, HOURS_A_WEEK, WEEK
 from core.model.cluster import Node
 from core.model.findings import Day, Evidence, Kind, Usage
 from core.model.history import Buckets, Values
@@ -58,6 +58,7 @@ class Waste:
             "idle_gpus_by_node": dict(self.gpus_by_node) if self.does_nothing else {},
             "wasted_gpu_hours": round(self._gpu_hours_since(buckets, window_from), 2),
             "weekly_cost_usd": round(self._gpu_hours_since(buckets, last_week) * rate, 2),
+            "costed_hours": (buckets.ends[-1] - last_week) / HOUR,
             "weekly_rate_usd": round(gpus * self.freeable * HOURS_A_WEEK * rate, 2),
             "price": Price(usd_per_gpu_hour=round(rate, 4), source=source),
         }

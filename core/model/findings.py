@@ -3,10 +3,10 @@
 from datetime import date, datetime
 from enum import StrEnum
 
-from core.model.base import Frozen
+from core.model.base import HOURS_A_WEEK, Frozen
 from core.model.cluster import Inventory
 from core.model.prices import Price
-from core.model.words import count, dollars
+from core.model.words import count, dollars, duration
 
 LEAVE_ALONE = "leave_alone"
 
@@ -68,7 +68,9 @@ class Finding(Subject):
     """The GPUs that do nothing at all. Those that work a little are never among them."""
     wasted_gpu_hours: float = 0
     weekly_cost_usd: float = 0
-    """What was wasted in the last seven days."""
+    """What was wasted in the last `costed_hours`."""
+    costed_hours: float = HOURS_A_WEEK
+    """Seven days, unless the window is shorter."""
     weekly_rate_usd: float = 0
     """What a week costs if nothing changes."""
     price: Price
@@ -133,13 +135,6 @@ class Totals(Frozen):
     weekly_cash_usd: float
     """The part of the rate that leaves the bill, because whole nodes could go."""
 
-    @property
-    def headline(self) -> str:
-        return (
-            f"{count(self.idle_gpus, 'GPU')} idle, {count(self.jobs_waiting, 'job')} waiting, "
-            f"{dollars(self.weekly_cost_usd)} a week"
-        )
-
 
 class Report(Frozen):
     at: datetime
@@ -149,3 +144,16 @@ class Report(Frozen):
     kept: tuple[Unlisted, ...] = ()
     unjudged: tuple[Unlisted, ...] = ()
     notes: tuple[str, ...] = ()
+
+    @property
+    def costed_hours(self) -> float:
+        return min(self.window_hours, HOURS_A_WEEK)
+
+    @property
+    def headline(self) -> str:
+        totals = self.totals
+        period = "a week" if self.costed_hours == HOURS_A_WEEK else f"in {duration(self.costed_hours)}"
+        return (
+            f"{count(totals.idle_gpus, 'GPU')} idle, {count(totals.jobs_waiting, 'job')} waiting, "
+            f"{dollars(totals.weekly_cost_usd)} {period}"
+        )

@@ -6,7 +6,7 @@ from datetime import datetime
 from enum import StrEnum
 
 from core.model.base import Frozen
-from core.model.findings import Finding, Subject
+from core.model.findings import Finding, Kind, Subject
 
 
 def fingerprint(*parts: object) -> str:
@@ -40,6 +40,11 @@ class Remedy(Frozen):
     def team(self) -> str | None:
         """Whose decision it is. None is the platform team."""
         return self.teams[0] if len(self.teams) == 1 else None
+
+    @property
+    def is_urgent(self) -> bool:
+        """Someone is waiting for a stalled job's result, so its team is told at once."""
+        return any(finding.kind is Kind.STALLED for finding in self.findings)
 
     @property
     def weekly_cost_usd(self) -> float:
@@ -136,6 +141,8 @@ class Offer(Frozen):
     pull_url: str | None = None
     setback: str | None = None
     """Why the last Approve opened nothing."""
+    ending: str | None = None
+    """Why it is gone, unless that is because the waste is."""
 
     def accepts(self, event: Event) -> bool:
         return (self.state, event) in TRANSITIONS

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 import requests
 import urllib3
-from github import Github, GithubException, InputGitTreeElement, RateLimitExceededException, UnknownObjectException
+from github import Github, GithubException, InputGitTreeElement, RateLimitExceededException
+from github.PullRequest import PullRequest as GitHubPull
 from github.Repository import Repository
 
 from core.model.errors import GpuWasteError, UnavailableError, root_cause
@@ -60,10 +61,10 @@ class GitHubRepo:
                         executable |= {path} if member.mode & 0o100 else set()
         return Checkout(commit, files, frozenset(executable))
 
-    def open_pull_url(self, branch: str) -> str | None:
+    def open_pull_url(self, branch: str, marker: str) -> str | None:
         with self._repository() as repo:
-            pulls = repo.get_pulls(state="open", head=f"{repo.full_name.partition('/')[0]}:{branch}")
-            return next((pull.html_url for pull in pulls), None)
+            pull = _open_from(repo, branch)
+            return pull.html_url if pull and marker in (pull.body or "") else None
 
     def open_pull(self, pull: PullRequest, base: Checkout) -> str:
         with self._repository() as repo:
@@ -72,6 +73,9 @@ class GitHubRepo:
             tree = repo.create_git_tree(elements, parent.tree)  # without the base tree, every other file is deleted
             commit = repo.create_git_commit(f"{pull.title}\n\n{TRAILER}", tree, [parent])
             self._point_branch(repo, pull.branch, commit.sha)
+            if earlier := _open_from(repo, pull.branch):  # from an older approval; its branch now has these lines
+                earlier.edit(title=pull.title, body=pull.body)
+                return earlier.html_url
             into = self.base_branch or repo.default_branch
             return repo.create_pull(base=into, head=pull.branch, title=pull.title, body=pull.body).html_url
 
@@ -101,7 +105,9 @@ class GitHubRepo:
     def _repository(self) -> Iterator[Repository]:
         try:
             with self.connect() as github:
-                yield github.get_repo(self.name)
+                if not (repo := github.get_repo(self.name)).default_branch:
+                    raise GpuWasteError("GITHUB_API_URL does not answer like GitHub. Check it.")
+                yield repo
         except GithubException as error:
             raise self._refusal(error) from None
         except (requests.RequestException, urllib3.exceptions.HTTPError, tarfile.TarError) as error:
@@ -116,10 +122,14 @@ class GitHubRepo:
             return UnavailableError(f"{cause} Try again later.")
         if error.status == 401:
             return GpuWasteError(f"{cause} Check GITHUB_TOKEN.")
-        if isinstance(error, UnknownObjectException):
+        if error.status == 404:
             return GpuWasteError(
-                f"{cause} Check --repo and base_branch, and that GITHUB_TOKEN may see and write to it."
+                f"{cause} Check --repo, base_branch and GITHUB_API_URL, and that GITHUB_TOKEN may see and write to it."
             )
         if "pull request already exists" in str(error.data):
             return UnavailableError(f"{cause} The pull request exists already.")  # the next try finds it
         return GpuWasteError(f"{cause} GITHUB_TOKEN needs write access to Contents and Pull requests.")
+
+
+def _open_from(repo: Repository, branch: str) -> GitHubPull | None:
+    return next(iter(repo.get_pulls(state="open", head=f"{repo.full_name.partition('/')[0]}:{branch}")), None)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 
-from core.artifacts.pull_request import branch_for, describe
+from core.artifacts.pull_request import branch_for, describe, marker_for
 from core.ledger.jobs import ShowCard
 from core.ledger.leases import exclusive
 from core.ledger.store import Ledger, Transaction
@@ -26,7 +26,8 @@ class Approver:
             if offer is None or offer.state is not State.APPROVED:
                 return
             # GitHub is asked first, since an earlier try may have died just after opening it.
-            if url := self.drafter.repo.open_pull_url(branch_for(offer.proposal)) or self._check_and_open(offer, now):
+            opened = self.drafter.repo.open_pull_url(branch_for(offer.proposal), marker_for(offer))
+            if url := opened or self._check_and_open(offer, now):
                 self._update(id_, lambda stored: stored.after(Event.OPEN, pull_url=url))
 
     def give_up(self, id_: str, reason: str) -> None:
@@ -38,7 +39,10 @@ class Approver:
         checkout, index = self.drafter.base()
         held = {key for key, hold in self.ledger.transact(lambda tx: tx.holds.all()).items() if hold.until > now}
         fresh = self.drafter.draft(survey, held, index).get(shown.id)
-        if fresh is None:
+        covered = {finding.key for finding in shown.findings}
+        if fresh is None and (unseen := next((u for u in survey.unjudged if u.key in covered), None)):
+            self.give_up(shown.id, f"{unseen.label} cannot be checked just now: {unseen.reason}.")
+        elif fresh is None:
             reason = _why_gone(shown, survey)
             self._update(shown.id, lambda stored: stored.after(Event.FAIL, setback=reason).after(Event.NOT_FOUND))
         elif fresh.proposal.revision != shown.revision or not fresh.files:
@@ -61,8 +65,6 @@ def _why_gone(shown: Proposal, survey: Survey) -> str:
     subject = shown.findings[0]
     if any(kept.key == subject.key for kept in survey.kept):
         return f"{subject.label} now has a keep annotation."
-    if unjudged := next((u for u in survey.unjudged if u.key == subject.key), None):
-        return f"{subject.label} cannot be checked: {unjudged.reason}."
     if subject.key not in survey.inventory.workloads:
         return f"{subject.label} holds no GPU any more."
     if finding := next((f for f in survey.findings if f.key == subject.key and f.kind is subject.kind), None):

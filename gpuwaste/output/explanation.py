@@ -10,7 +10,7 @@ from rich.text import Text
 from core.model.explanation import Explanation, Hour
 from core.model.findings import Finding, Kind
 from core.model.prices import priced_at
-from core.model.words import count, dollars, listing, lower_first
+from core.model.words import count, dollars, duration, listing, lower_first
 from gpuwaste.output.terminal import BARS, NO_SAMPLES, NO_WORK, bar, indented, terminal, text
 
 
@@ -47,8 +47,8 @@ def _cost(finding: Finding) -> list[str]:
     if finding.kind is Kind.PENDING:
         return []
     return [
-        f"{dollars(finding.weekly_cost_usd)} wasted in the last 7 days, and {dollars(finding.weekly_rate_usd)} a week "
-        f"if nothing changes. {priced_at([finding.price])}"
+        f"{dollars(finding.weekly_cost_usd)} wasted in the last {duration(finding.costed_hours)}, and "
+        f"{dollars(finding.weekly_rate_usd)} a week if nothing changes. {priced_at([finding.price])}"
     ]
 
 

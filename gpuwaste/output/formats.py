@@ -46,7 +46,7 @@ def print_report(report: Report, format_: str) -> None:
 def _json(report: Report) -> dict[str, Any]:
     findings = [finding.model_dump(mode="json") for finding in report.findings]
     return {
-        "headline": report.totals.headline,
+        "headline": report.headline,
         **report.model_dump(mode="json", exclude={"findings"}),
         "findings": [{key: finding[key] for key in (*COLUMNS, *DETAILS)} for finding in findings],
     }
@@ -64,10 +64,10 @@ def _as_text(cell: str) -> str:
 
 
 def _markdown(report: Report) -> Iterator[str]:
-    yield f"## {report.totals.headline}"
+    yield f"## {report.headline}"
     yield from map(markdown_text, [summary.scope(report), *summary.outlook(report), *summary.caveats(report)])
     if report.findings:
-        head = ["| Kind | Name | Team | Pool | GPUs | GPU-hours | Last 7 days | Evidence | Action |", "|---" * 9 + "|"]
+        head = ["| Kind | Name | Team | Pool | GPUs | GPU-hours | Cost | Evidence | Action |", "|---" * 9 + "|"]
         yield "\n".join([*head, *map(_markdown_row, report.findings)])
     for title, subjects in (("Kept", report.kept), ("Could not be judged", report.unjudged)):
         if subjects:

@@ -28,7 +28,7 @@ LEGEND = f"Week: how busy its GPUs were each day ({NO_WORK} no work, {NO_SAMPLES
 
 def print_table(report: Report) -> None:
     console = terminal()
-    console.print(text(report.totals.headline, "bold"))
+    console.print(text(report.headline, "bold"))
     for sentence in (summary.scope(report), *summary.outlook(report)):
         console.print(text(sentence, "dim"))
     for caveat in summary.caveats(report):

@@ -32,6 +32,7 @@ class RestApi:
             ("GET", "/tarball/?(.*)", self._get_tarball),
             ("GET", "/pulls", self._get_pulls),
             ("GET", "/pulls/([0-9]+)", self._get_pull),
+            ("PATCH", "/pulls/([0-9]+)", self._patch_pull),
             ("POST", "/pulls", self._post_pull),
         ]
 
@@ -176,6 +177,11 @@ class RestApi:
         title, body = args.get("title", ""), args.get("body") or ""
         pull = self._repository.open_pull(title, body, args["head"], args["base"], args.get("draft", False))
         return json_response(self._pull(pull), 201)
+
+    def _patch_pull(self, request: Request, number: str) -> Response:
+        pull, args = self._repository.pull(int(number)), request.json()
+        pull.title, pull.body = args.get("title", pull.title), args.get("body", pull.body)
+        return json_response(self._pull(pull))
 
     def _pull(self, pull: Pull) -> Json:
         return {

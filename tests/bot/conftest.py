@@ -27,8 +27,8 @@ def store():
         Node("training", "training"),
         Node("lab", "lab", 2),
     ]
-    teams = ("vision", "speech", "search", "safety", "nowhere")
-    namespaces = [Namespace(name, name, f"team-{name}") for name in teams]
+    namespaces = [Namespace(name, name, f"team-{name}") for name in ("vision", "speech", "safety", "nowhere")]
+    namespaces.append(Namespace("search", "vision", "team-search"))
     with loaded(
         Cluster(nodes, pods, namespaces, state=StateMetrics(allowlist=True), hours=400, interval=240), False
     ) as store:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from core.ledger.jobs import Lane, Scan
 from tests.support.bot import FILES, ME, PLATFORM, labels_of, text_of
 
 RANKER = "apps/ranker.yaml"
@@ -18,7 +19,7 @@ def test_approve_opens_the_shown_line_once_and_the_card_links_to_it(bot):
     assert bot.github.files(pull["head"]) == FILES | {RANKER: FILES[RANKER].replace("replicas: 2", "replicas: 0")}
     assert bot.github.files() == FILES
     assert pull["title"] == "Scale ranker to zero"
-    assert "**$1,344** in the last seven days" in pull["body"]
+    assert "**$1,344** in the last 7 days" in pull["body"]
     assert f"<@{bot.slack.user_id(ME)}>. *<{pull['html_url']}|Pull request #1>*" in text_of(bot.card("team-vision"))
     assert labels_of(bot.card("team-vision")) == []
 
@@ -108,3 +109,39 @@ def test_a_branch_that_a_person_has_committed_to_is_left_alone(bot):
     bot.press("team-vision", "Approve")
     assert (bot.github.pulls, bot.github.files(branch)["notes.txt"]) == ([], "mine")
     assert "Someone has committed to the branch" in text_of(bot.card("team-vision"))
+
+
+def test_a_pull_request_left_open_by_an_older_approval_gets_the_lines_shown_now(bot):
+    bot.scan()
+    bot.press("team-vision", "Approve")
+    bot.restart(threshold=10_000)
+    bot.scan()
+    bot.scan()
+    bot.github.push({RANKER: FILES[RANKER].replace("replicas: 2", "replicas: 5")})
+    bot.restart()
+    bot.scan()
+    bot.press("team-vision", "Approve")
+    assert len(bot.github.pulls) == 1
+    assert "-  replicas: 5" in bot.github.diff(1)
+    assert "/pull/1" in text_of(bot.card("team-vision"))
+
+
+def test_approve_during_a_gap_in_the_metrics_opens_nothing_and_closes_nothing(bot):
+    bot.github.push({"flaky.yaml": FILES[RANKER].replace("vision", "safety").replace("ranker", "flaky")})
+    bot.scan(hours_ago=4)
+    bot.go_to(0)
+    bot.press("team-safety", "Approve")
+    assert bot.github.pulls == []
+    assert "safety/flaky cannot be checked just now: no GPU samples" in text_of(bot.card("team-safety"))
+    assert "Approve" in labels_of(bot.card("team-safety"))
+
+
+def test_a_click_is_handled_while_scans_and_pull_requests_wait(bot):
+    bot.scan()
+    bot.slack.click(bot.card("team-vision"), "Approve")
+    bot.worker.ledger.enqueue(Scan())
+    bot.slack.click(bot.card("team-search"), "Keep")
+    (quick,) = (stream for stream in bot.worker.streams if stream.lane is Lane.QUICK)
+    while bot.worker.work_once(quick):
+        pass
+    assert (labels_of(bot.card("team-search")), bot.github.pulls) == (["Undo"], [])

@@ -2,6 +2,7 @@
 
 import pytest
 
+from core.model.errors import GpuWasteError
 from tests.support.bot import PLATFORM, labels_of, text_of
 
 
@@ -97,3 +98,52 @@ def test_two_clusters_share_a_redis_and_nothing_else(bot):
     bot.restart(cluster="second")
     bot.scan()
     assert [labels_of(card)[0] for card in bot.slack.messages("team-vision")] == ["Undo", "Approve"]
+
+
+def test_a_stall_gets_a_new_message_and_the_top_of_a_card_that_was_already_open(bot):
+    bot.restart(pool_label="nvidia.com/gpu.present")
+    bot.scan(hours_ago=22)
+    bot.scan(hours_ago=0)
+    old, new = bot.slack.messages("team-speech")
+    assert labels_of(old) == []
+    assert text_of(new).index("train looks stalled") < text_of(new).index("Scale wakes to zero")
+
+
+def test_advice_that_ripens_into_an_edit_replaces_it_without_a_word(bot):
+    bot.scan(hours_ago=340)
+    assert "ranker is idle" in text_of(bot.card("team-vision"))
+    bot.scan(hours_ago=300)
+    (card,) = bot.slack.messages("team-vision")
+    assert labels_of(card)[0] == "Approve"
+    assert "ranker is idle" not in text_of(card)
+
+
+def test_waste_that_falls_under_the_threshold_is_not_called_gone(bot):
+    bot.scan()
+    bot.restart(threshold=10_000)
+    bot.scan()
+    assert "Scale ranker to zero · now under the threshold" in text_of(bot.card("team-vision"))
+
+
+def test_a_shorter_window_is_named_beside_its_cost(bot):
+    bot.restart(window="2d")
+    bot.scan()
+    assert "Wasted in the last 2 days\n*$384*" in text_of(bot.card("team-vision"))
+
+
+def test_with_github_down_offers_stay_and_what_needs_no_repository_is_still_sent(bot):
+    bot.scan(hours_ago=10)
+    before = bot.slack.messages("team-vision")
+    bot.github.fail("GET", "/gitops", 401)
+    with pytest.raises(GpuWasteError, match="GITHUB_TOKEN"):
+        bot.scan(hours_ago=0)
+    bot.work()
+    assert bot.slack.messages("team-vision") == before
+    assert "train looks stalled" in text_of(bot.card("team-speech"))
+
+
+def test_a_team_whose_namespaces_name_two_channels_is_told_in_each(bot):
+    bot.scan()
+    assert "Team vision" in text_of(bot.card("team-search"))
+    assert "vision/ranker" not in text_of(bot.card("team-search"))
+    assert "search/unlisted" not in text_of(bot.card("team-vision"))

@@ -54,6 +54,7 @@ def test_a_shorter_window_counts_fewer_hours(store):
     report = json.loads(gpuwaste("scan", *store.flags, "--window=1d", "--gpu-price=2", "--format=json").stdout)
     (node,) = (finding for finding in report["findings"] if finding["kind"] == "unallocated")
     assert (node["wasted_gpu_hours"], node["weekly_cost_usd"]) == (48, 96)
+    assert report["headline"].endswith(" in 24 h")
 
 
 def test_help_imports_no_sdk():

@@ -8,6 +8,7 @@ import pytest
 
 from sandbox import demo, research, servers
 from sandbox.github import LocalGitHub
+from sandbox.loopback import json_response, serving
 from sandbox.slack import LocalSlack
 from tests.support import gpuwaste, one_line_error
 from tests.support.bot import PLATFORM, endpoints, text_of
@@ -60,6 +61,8 @@ def test_from_metrics_to_a_pull_request_and_a_clean_stop(store, peers):
         ([], {"GITHUB_TOKEN": "expired"}, "Check GITHUB_TOKEN"),
         ([], {"REDIS_URL": "localhost:6379"}, "REDIS_URL is not valid"),
         ([], {"REDIS_URL": "redis://127.0.0.1:{port}"}, "Redis cannot be used (Connection refused)"),
+        ([], {"REDIS_URL": "redis://127.0.0.1:{port}?ssl=true"}, "rediss:// for TLS"),
+        ([], {"SLACK_API_URL": "http://127.0.0.1:{port}/api/"}, "Cannot reach Slack"),
         (["--channel=gpu-platfrom"], {}, "in no Slack channel named gpu-platfrom"),
         (["--repo=acme/gitosp"], {}, "Check --repo"),
     ],
@@ -67,3 +70,9 @@ def test_from_metrics_to_a_pull_request_and_a_clean_stop(store, peers):
 def test_a_mistake_stops_it_with_one_line(store, peers, flags, wrong, said):
     wrong = {name: value.format(port=servers.free_port()) for name, value in wrong.items()}
     assert said in one_line_error(gpuwaste(*serve(store), *flags, **peers[2] | wrong))
+
+
+@pytest.mark.parametrize("status", [200, 404])
+def test_another_service_at_githubs_address_is_named(store, peers, status):
+    with serving(lambda _: json_response({}, status)) as url:
+        assert "GITHUB_API_URL" in one_line_error(gpuwaste(*serve(store), **peers[2] | {"GITHUB_API_URL": url}))

@@ -1,9 +1,9 @@
 """The real bot, wired as `serve` wires it, but with a clock and a worker that the test moves."""
 
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from core.ledger.stream import Stream
 from core.model.errors import UnavailableError
 from gpuwaste import wiring
 from gpuwaste.settings import Secrets
@@ -43,7 +43,7 @@ class Bot:
         defaults = {"repo": self.github.repo, "channel": PLATFORM, "keep_annotation_exported": True}
         self.worker = wiring.worker(self._store.settings(**defaults | settings), self.secrets, lambda: self.now)
         # An abandoned job is taken over at once, so that a retry needs no waiting.
-        self.worker.stream = Stream(self.worker.ledger.connection, lease_seconds=0.02, wait_seconds=0.05)
+        self.worker.streams = [replace(s, lease_seconds=0.02, wait_seconds=0.01) for s in self.worker.streams]
 
     def go_to(self, hours_ago):
         self.now = datetime.fromtimestamp(self._store.end, UTC) - timedelta(hours=hours_ago)
@@ -57,9 +57,9 @@ class Bot:
     def work(self):
         """Until nothing is left, going on after a failure as a worker's thread does. Returns the failures."""
         failures, empty = [], 0
-        while empty < 2:
+        while empty < 3:
             try:
-                empty = 0 if self.worker.work_once() else empty + 1
+                empty = 0 if sum(map(self.worker.work_once, self.worker.streams)) else empty + 1
             except UnavailableError as error:
                 failures, empty = [*failures, error], 0
         return failures

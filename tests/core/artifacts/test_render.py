@@ -66,7 +66,18 @@ def test_a_kustomization_gives_the_namespace(change):
     ("files", "reason"),
     [
         ({}, "no plain manifest of ml/idle"),
-        ({"a.yaml": NO_NAMESPACE}, "no plain manifest of ml/idle"),
+        ({"a.yaml": NO_NAMESPACE}, "a.yaml has that name but sets no namespace"),
+        *(
+            (
+                {"a.yaml": manifest(), "p.yml": patch, "kustomization.yaml": f"resources: [a.yaml]\n{entry}"},
+                "overridden",
+            )
+            for entry, patch in (
+                ("patches: [{path: p.yml}]", NO_NAMESPACE),
+                ("patchesStrategicMerge: [./p.yml]", NO_NAMESPACE),
+                ("patches: [{path: p.yml, target: {kind: Deployment}}]", "- {op: add, path: /spec/replicas, value: 4}"),
+            )
+        ),
         ({"a.yaml": manifest(), "b.yaml": manifest()}, "each of a.yaml and b.yaml could be the one in use"),
         ({"a.yaml": manifest(replicas="0")}, "already says replicas: 0"),
         ({"a.yaml": manifest(replicas="${COUNT}")}, "not a plain number"),
@@ -127,3 +138,8 @@ def test_the_timeout_outlasts_the_longest_run_even_of_a_notebook_that_has_ended(
 )
 def test_a_culler_is_never_loosened_or_made_harmful(change, values, reason):
     assert reason in change("hub/hub", {"hub/values.yaml": values})
+
+
+def test_one_hub_name_in_two_clusters_folders_is_not_guessed_between(change):
+    files = {"eu/hub/values.yaml": "cull: {timeout: 86400}", "us/hub/values.yaml": "singleuser: {}"}
+    assert "could be the one in use" in change("hub/hub", files)

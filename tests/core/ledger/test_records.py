@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from core.ledger.jobs import Lane
 from core.ledger.store import Ledger
 from core.ledger.stream import Stream
 from core.model.errors import GpuWasteError
@@ -35,11 +36,12 @@ def test_every_stored_record_and_job_opens_with_all_of_its_fields(ledger, path):
         opened = ledger.transact(lambda tx, key=key: getattr(tx, key.rpartition(":")[2]).all())
         assert contains({name: value.model_dump(mode="json") for name, value in opened.items()}, records)
 
-    stream = Stream(ledger.connection)
-    stream.take()
-    for job in stored["jobs"]:
-        client.xadd("gpuwaste:{default}:jobs", {"job": json.dumps(job)})
-        assert contains(stream.take().job.model_dump(mode="json"), job)
+    for key, jobs in stored["streams"].items():
+        stream = Stream(ledger.connection, Lane(key.partition("}:")[2]))
+        stream.take()
+        for job in jobs:
+            client.xadd(key, {"job": json.dumps(job)})
+            assert contains(stream.take().job.model_dump(mode="json"), job)
 
 
 def test_a_record_from_a_newer_version_is_refused_and_left_as_it_is(ledger):

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from core.ledger.jobs import ShowCard
+from core.ledger.jobs import Lane, ShowCard
 from core.ledger.records import CardRecord
 from core.ledger.store import Ledger
 from core.ledger.stream import Stream
@@ -29,7 +29,7 @@ def next_job(stream):
 
 def test_a_job_whose_worker_died_is_taken_over_and_a_finished_one_is_gone(ledger):
     ledger.enqueue(ShowCard(card="a"))
-    stream = Stream(ledger.connection, lease_seconds=0.1, wait_seconds=0.05)
+    stream = Stream(ledger.connection, Lane.QUICK, lease_seconds=0.1, wait_seconds=0.05)
     first, second = next_job(stream), next_job(stream)
     assert (second.job, first.attempt, second.attempt) == (ShowCard(card="a"), 1, 2)
     with stream.working_on(second):
@@ -39,7 +39,7 @@ def test_a_job_whose_worker_died_is_taken_over_and_a_finished_one_is_gone(ledger
 
 def test_a_slow_job_stays_with_its_living_worker(ledger):
     ledger.enqueue(ShowCard(card="a"))
-    stream = Stream(ledger.connection, lease_seconds=2, wait_seconds=0.05)
+    stream = Stream(ledger.connection, Lane.QUICK, lease_seconds=2, wait_seconds=0.05)
     with stream.working_on(next_job(stream)):
         time.sleep(2.2)
         assert stream.take() is None
