@@ -34,6 +34,8 @@ class SharePool(Action):
         for workload in workloads:
             if objection := _objection(workload, survey):
                 return f"{workload.label} {objection}"
+        if visitor := survey.visitors.get(target.name):
+            return f"{visitor}, which was batch work or took several GPUs, has run in the pool lately"
         if sum(len(workload.pods) for workload in workloads) < 2:
             return "nothing else in the pool could share its card"
         return None

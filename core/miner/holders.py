@@ -103,7 +103,7 @@ def _of_present_size(holder: Holder, gpu_hours: Values, gpus: float) -> Values:
 def spare_tracks(timeline: Timeline) -> list[Track]:
     """The GPUs that never worked, though they were there while others did."""
     last_work = max(track.last_work or 0 for track in timeline.present)
-    return [
+    spare = [
         track
         for track in timeline.present
         if not track.last_work
@@ -111,6 +111,9 @@ def spare_tracks(timeline: Timeline) -> list[Track]:
         # A replica that joined during a pause has had no chance to work.
         and last_work - (track.since or 0) >= QUIET_HOURS * HOUR / 2
     ]
+    # As many as worked at once before a rollout may be needed again.
+    room = sum(track.gpus for track in timeline.present) - timeline.most_gpus_busy_in_ended_pods()
+    return spare[: max(0, round(room / spare[0].gpus))] if spare else []
 
 
 def _oversized(holder: Holder) -> Waste | None:

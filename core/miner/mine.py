@@ -1,4 +1,4 @@
-"""The miner's two steps: say whose history is needed, then turn the snapshot into a survey."""
+"""Turns a snapshot into a survey: the findings, and what was kept or could not be judged."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,48 +13,9 @@ from core.miner.waste import Waste
 from core.model.base import HOUR
 from core.model.cluster import Inventory, Node, Workload
 from core.model.findings import Finding, Survey, Unlisted
-from core.model.history import Needs, Snapshot
+from core.model.history import Snapshot
 from core.model.words import duration
 from core.pricing.rates import PricingSettings
-
-
-def needs(inventory: Inventory, settings: MinerSettings) -> Needs:
-    visible = list(filter(_is_visible, inventory.workloads.values()))
-    doubtful = [w for w in visible if not w.kept_by and not holders.is_plainly_busy(w, inventory.at)]
-    hubs = {w.namespace for w in doubtful if w.hub}
-    # The culler reaches busy and kept notebooks too, so their runs bound its timeout.
-    neighbours = [w for w in visible if w.hub and w.namespace in hubs]
-    return Needs(
-        workloads=frozenset(w.key for w in doubtful + neighbours),
-        nodes=frozenset(name for name, node in inventory.nodes.items() if node.free_gpus > 0),
-        hubs=frozenset(hubs),
-        lookback_from=inventory.at - settings.lookback,
-        window_from=inventory.at - settings.window,
-        noise_floor=settings.noise_floor,
-    )
-
-
-def needs_about(workload: Workload, inventory: Inventory, settings: MinerSettings) -> Needs:
-    """Its own history, however busy it is, and that of whatever shares a pool or a namespace with it."""
-    nodes = inventory.nodes
-    places = [*(pod.node for pod in workload.pods), *(node for waiter in workload.waiters for node in waiter.nodes)]
-    pools = {nodes[name].pool for name in places}
-    near = {
-        key: other
-        for key, other in inventory.workloads.items()
-        if other.namespace == workload.namespace or any(nodes[pod.node].pool in pools for pod in other.pods)
-    }
-    wanted = needs(inventory.model_copy(update={"workloads": near}), settings)
-    return wanted.model_copy(
-        update={
-            "workloads": wanted.workloads | ({workload.key} if _is_visible(workload) else set()),
-            "nodes": frozenset(name for name in wanted.nodes if workload.waiters and nodes[name].pool in pools),
-        }
-    )
-
-
-def _is_visible(workload: Workload) -> bool:
-    return bool(workload.pods) and all(pod.devices for pod in workload.pods)
 
 
 def mine(snapshot: Snapshot, settings: MinerSettings, pricing: PricingSettings) -> Survey:
@@ -84,6 +45,7 @@ class _Miner:
             inventory=self.inventory,
             usage={key: holder.usage for key, holder in measured.items()},
             longest_notebook_run_hours=self._longest_notebook_runs(measured),
+            visitors=self.snapshot.visitors,
             findings=tuple(sorted(findings, key=lambda f: (-f.weekly_cost_usd, f.key, f.kind))),
             kept=tuple(_unlisted(w, f"annotated on {w.kept_by}") for w in workloads if w.pods and w.kept_by),
             unjudged=tuple(self._unjudged(measured)),
@@ -159,6 +121,8 @@ class _Miner:
             return f"no GPU samples from {blind[0]} in the last 5 minutes"
         if holder is None:
             return "its GPUs have no history" if workload.key in self.snapshot.tracks else None
+        if holders.is_plainly_busy(workload, holder.now):
+            return None
         if not (holder.is_quiet or holder.is_underutilized or all(pod.exact for pod in workload.pods)):
             return "DCGM does not say which of its node's GPUs it uses, and some of them work"
         if not holder.is_quiet and self.inventory.at - holder.usage.quiet_since > (QUIET_HOURS + 1) * HOUR:

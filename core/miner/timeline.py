@@ -78,6 +78,11 @@ class Timeline:
         # The pause also took up part of the busy buckets on either side: an hour, on average.
         return float(max((counts[gap].sum() + 1 for gap in gaps if seen[gap].any()), default=0))
 
+    def most_gpus_busy_in_ended_pods(self) -> float:
+        """By GPU-hours, so that a pod and its replacement in one bucket count once."""
+        ended = (t.gpus * t.coverage * (t.peak > self.noise_floor) for t in self.tracks if t.since is None)
+        return float(np.max(sum(ended) / self.buckets.hours))
+
     def gpus_needed_per_pod(self) -> int:
         used = Counter(
             track.pod

@@ -9,7 +9,7 @@ import numpy as np
 from core.miner.holders import Holder
 from core.miner.settings import SHARERS, SMALL_MEMORY
 from core.miner.waste import Waste
-from core.model.cluster import Category
+from core.model.cluster import Category, Workload
 from core.model.findings import Kind
 from core.model.history import Snapshot, Throughput
 from core.model.words import count, duration, percent
@@ -37,11 +37,10 @@ def _pool(holder: Holder, snapshot: Snapshot) -> str:
 
 def _could_share(holder: Holder) -> bool:
     memory = holder.usage.memory_peak_share
-    return _takes_one_gpu_interactively(holder) and memory is not None and memory < SMALL_MEMORY
+    return takes_one_gpu_interactively(holder.workload) and memory is not None and memory < SMALL_MEMORY
 
 
-def _takes_one_gpu_interactively(holder: Holder) -> bool:
-    workload = holder.workload
+def takes_one_gpu_interactively(workload: Workload) -> bool:
     interactive = workload.category in (Category.SERVICE, Category.NOTEBOOK)
     return interactive and all(pod.units == 1 for pod in workload.pods)
 
@@ -94,7 +93,7 @@ def _habits(holder: Holder, window_from: float) -> Iterator[str]:
             f"It works about {duration(quarters / 4)} a day. "
             "Stopping it between sessions, or running that work as a job, frees the rest."
         )
-    if _takes_one_gpu_interactively(holder) and (usage.memory_peak_share or 0) >= PREALLOCATED_MEMORY:
+    if takes_one_gpu_interactively(holder.workload) and (usage.memory_peak_share or 0) >= PREALLOCATED_MEMORY:
         yield (
             f"Only its memory, {percent(usage.memory_peak_share or 0)} of the card, prevents sharing. "
             "If that is preallocated (vLLM: --gpu-memory-utilization), under 25% would let four share a card."

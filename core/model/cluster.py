@@ -40,6 +40,8 @@ class Pod(Frozen):
     """The devices it may be using. Empty when any of them has no fresh sample."""
     exact: bool = True
     """Whether `devices` are precisely its own. If not, it is judged by the busiest of them."""
+    named: bool = True
+    """Whether DCGM names it, and can be relied on to have named the pods before it."""
     shared: bool = False
     """Whether it has only a part of a card, through MIG, time-slicing or MPS."""
     recent_mean: float = 0

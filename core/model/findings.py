@@ -119,6 +119,8 @@ class Survey(Frozen):
     usage: dict[str, Usage]
     longest_notebook_run_hours: dict[str, float]
     """By the hub's namespace, over present, kept and ended notebooks."""
+    visitors: dict[str, str]
+    """By pool: an ended pod of the window that was batch work or took several GPUs."""
     findings: tuple[Finding, ...]
     kept: tuple[Unlisted, ...]
     unjudged: tuple[Unlisted, ...]

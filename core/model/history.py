@@ -86,6 +86,8 @@ class Needs(Frozen):
     nodes: frozenset[str]
     hubs: frozenset[str]
     """Namespaces whose ended notebooks matter, since a culler must outlast their runs too."""
+    pools: frozenset[str]
+    """Those that might be shared, unless work that needs whole cards comes and goes there."""
     lookback_from: float
     window_from: float
     noise_floor: float
@@ -98,4 +100,6 @@ class Snapshot(Frozen):
     """By workload key. A missing key was not read; an empty tuple was read and had no data."""
     ended_notebooks: dict[str, tuple[Track, ...]] = {}
     vacancies: dict[str, Vacancy] = {}
+    visitors: dict[str, str] = {}
+    """By pool: an ended pod of the window that was batch work or took several GPUs."""
     throughput: dict[str, Throughput] = {}

@@ -26,7 +26,9 @@ LIST_PRICES = {
 }
 # Spot prices move by the hour, so this is an assumption, and the source says that it is.
 SPOT_SHARE = 0.4
-# OpenCost's rate for a GPU that it cannot price.
+# What OpenCost charges for any GPU that it cannot price; the second is on Azure.
+OPENCOST_DEFAULTS = (0.95, 0.0429)
+OPENCOST_DEFAULT = "OpenCost's default, which ignores the GPU model"
 UNKNOWN_MODEL = Price(usd_per_gpu_hour=0.95, source="a placeholder for an unknown GPU model; set gpu_price")
 
 
@@ -43,11 +45,12 @@ class PricingSettings(SettingsGroup):
 
 def own_price(node: Node | None, settings: PricingSettings) -> Price | None:
     """What the cluster's owners say that they pay. `node` is None for work that waits for a pool with no nodes."""
+    opencost = OPENCOST_DEFAULT if node and node.opencost_rate in OPENCOST_DEFAULTS else "OpenCost"
     rates = {
         "the pool_prices setting": node and settings.pool_prices.get(node.pool),
         "the model_prices setting": node and _by_model(settings.model_prices, node.model),
         "the gpu_price setting": settings.gpu_price,
-        "OpenCost": node and node.opencost_rate,
+        opencost: node and node.opencost_rate,
     }
     return next((Price(usd_per_gpu_hour=rate, source=source) for source, rate in rates.items() if rate), None)
 

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from core.decision.guardrails import outcomes
 from core.miner import reasons
-from core.miner.mine import needs_about
+from core.miner.needs import needs_about
 from core.model.cluster import Inventory, Workload
 from core.model.errors import GpuWasteError
 from core.model.explanation import Explanation

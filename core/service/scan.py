@@ -6,7 +6,8 @@ from datetime import UTC, datetime
 
 from core.decision.guardrails import guard
 from core.decision.rules import choose
-from core.miner.mine import mine, needs
+from core.miner.mine import mine
+from core.miner.needs import needs
 from core.miner.settings import MinerSettings
 from core.model.base import HOUR
 from core.model.findings import Kind, Report, Survey, Totals

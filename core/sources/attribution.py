@@ -10,12 +10,9 @@ from collections.abc import Mapping, Sequence
 
 from core.model.cluster import Pod
 from core.model.errors import GpuWasteError
-from core.sources.hardware import Hardware
+from core.sources.hardware import IN_USE, Hardware
 from core.sources.metrics.devices import Device
 from core.sources.objects.types import Objects, RawNode, RawPod
-
-# An unrequested GPU above this is in use all the same, and so is not free.
-IN_USE = 0.01
 
 
 def hardware_by_node(objects: Objects, devices: Sequence[Device]) -> dict[str, Hardware]:
@@ -28,7 +25,11 @@ def hardware_by_node(objects: Objects, devices: Sequence[Device]) -> dict[str, H
     placed: dict[str, list[Device]] = defaultdict(list)
     strays: dict[frozenset[str], list[Device]] = defaultdict(list)
     for device in devices:
-        nodes = [pod_nodes.get(h) for h in device.holders] + [host_nodes.get(h) for h in sorted(device.hosts)]
+        nodes = [pod_nodes.get(h) for h in device.holders] + [
+            # A node's own name first: one address may stand for every exporter, as behind a Service.
+            host_nodes.get(host)
+            for host in sorted(device.hosts, key=lambda host: (host not in objects.nodes, host))
+        ]
         if node := next((node for node in nodes if node in objects.nodes), None):
             placed[node].append(device)
         else:
@@ -72,7 +73,6 @@ def holding(pod: RawPod, hardware: Hardware, neighbours: Sequence[RawPod]) -> Po
     exact = len(devices) == units
     per_claim = min(map(hardware.size_of, named), default=1)
     gpus = sum(amount * hardware.share(resource) for resource, amount in pod.requests.items()) + claimed * per_claim
-    means = [device.recent_mean for device in devices]
     return Pod(
         name=pod.name,
         node=pod.node,
@@ -81,8 +81,9 @@ def holding(pod: RawPod, hardware: Hardware, neighbours: Sequence[RawPod]) -> Po
         gpus=gpus,
         devices=tuple(sorted(device.id for device in devices)),
         exact=exact,
+        named=len(named) >= units and not shares_device,
         shared=gpus < units,
-        recent_mean=(min if exact else max)(means, default=0),
+        recent_mean=min((device.recent_mean for device in devices), default=0),
     )
 
 

@@ -24,6 +24,8 @@ SPOT_LABELS = {
     "cloud.google.com/gke-preemptible": "true",
     "kubernetes.azure.com/scalesetpriority": "spot",
 }
+# An unrequested GPU above this is in use all the same, and so is not free.
+IN_USE = 0.01
 PRODUCT = "nvidia.com/gpu.product"
 # What people call a card: "NVIDIA A100-SXM4-80GB" is an "A100 80GB".
 MODEL_NOISE = re.compile(r"NVIDIA|TESLA|SXM\d?|PCIE|HBM\d\w?|SHARED")
@@ -76,7 +78,8 @@ class Hardware:
 
     @property
     def all_devices_report(self) -> bool:
-        expected = sum(amount / self.replicas(resource) for resource, amount in self.raw.offered.items())
+        """Never by a guess at sharing, since a card that is silent looks just like that."""
+        expected = sum(amount / (self._stated_replicas(resource) or 1) for resource, amount in self.raw.offered.items())
         return len(self.devices) >= max(1, round(expected))
 
     def share(self, resource: str) -> float:
@@ -86,16 +89,24 @@ class Hardware:
     def size_of(self, device: Device) -> float:
         return self._slice(device.profile)
 
+    @property
+    def sharing_is_guessed(self) -> bool:
+        return self.time_sliced and not any(map(self._stated_replicas, self.raw.offered))
+
     def replicas(self, resource: str) -> float:
+        """With no label to say, sharing shows as more units than there are devices."""
+        return self._stated_replicas(resource) or self._units_per(len(self.devices))
+
+    def _stated_replicas(self, resource: str) -> float | None:
         key = f"{resource.removesuffix('_shared')}_replicas"
-        labelled = self._number(key, "cloud.google.com/gke-max-shared-clients-per-gpu")
-        if labelled is not None:
+        if (labelled := self._number(key, "cloud.google.com/gke-max-shared-clients-per-gpu")) is not None:
             return max(1, labelled)
-        # With no such label, sharing shows as more units than there are devices.
+        if (cards := self._number("nvidia.com/gpu.count")) and "_mig_" not in resource:
+            return self._units_per(cards)
+        return 1 if self.raw.labels.get("cloud.google.com/gke-accelerator") else None  # GKE labels every shared node
+
+    def _units_per(self, devices: float) -> float:
         units = sum(self.raw.offered.values())
-        devices = (
-            len(self.devices) if "_mig_" in resource else self._number("nvidia.com/gpu.count") or len(self.devices)
-        )
         return units / devices if devices and units > devices and units % devices == 0 else 1
 
     @cached_property

@@ -1,11 +1,12 @@
 """Joins objects and devices into workloads and nodes, in the product's own vocabulary."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from core.model.cluster import Inventory, Node, Pod, Waiter, Workload
+from core.model.words import listing
 from core.sources import attribution
 from core.sources.hardware import Hardware, pool_named
 from core.sources.lineage import Lineage
@@ -31,8 +32,15 @@ class Census:
             workloads={w.key: w for w in workloads if w.pods or w.waiters},
             has_kueue=self.objects.has_kueue,
             keep_visible=self.objects.keep_visible,
-            notes=tuple(self.objects.notes),
+            notes=(*self.objects.notes, *self._guesses()),
         )
+
+    def _guesses(self) -> Iterator[str]:
+        if nodes := sorted(name for name, hardware in self.hardware.items() if hardware.sharing_is_guessed):
+            yield (
+                f"DCGM shows fewer GPUs than are advertised on {listing(nodes)}, which is taken to be time-slicing. "
+                "GPU feature discovery's node labels would tell."
+            )
 
     def family(self, key: str) -> Family:
         lineages = self._lineages[key]
@@ -156,6 +164,8 @@ class Census:
         for budget in self.objects.budgets:
             if budget.namespace == lineage.pod.namespace and budget.selects(lineage.pod.meta.labels):
                 return f"the disruption budget {budget.name} protects it"
+        if not (self.objects.from_api or lineage.pod.meta.labels.by_key):
+            return "its pods' labels, which could mark a standby, are invisible here"
         if lineage.is_standby:
             return "it is labelled as a standby"
         return "its volumes are deleted on scale-down" if lineage.deletes_volumes else None

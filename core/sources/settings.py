@@ -8,8 +8,17 @@ from pydantic import AfterValidator, Field, FilePath, HttpUrl, SecretStr
 
 from core.model.base import SettingsGroup
 
-# In Google's store, two clusters can have one name in different places.
-CLUSTER_LABELS = ("cluster", "cluster_name", "cluster_id", "k8s_cluster", "k8s_cluster_name", "project_id", "location")
+# In Google's store, two clusters can have one name in different places. Mimir's federation adds the tenant.
+CLUSTER_LABELS = (
+    "cluster",
+    "cluster_name",
+    "cluster_id",
+    "k8s_cluster",
+    "k8s_cluster_name",
+    "project_id",
+    "location",
+    "__tenant_id__",
+)
 LABEL = r"[a-zA-Z_]\w*"
 MATCHER = rf"""\s*{LABEL}\s*(=|!=|=~|!~)\s*("([^"\\]|\\.)*"|'([^'\\]|\\.)*')\s*"""
 

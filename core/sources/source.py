@@ -1,5 +1,6 @@
 """The two reads of a scan: the inventory with the last hours, then the history that the miner asks for."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -16,8 +17,10 @@ from core.sources.metrics.activity import ActivityReader
 from core.sources.metrics.bucketed import BucketReader, Cache
 from core.sources.metrics.devices import read_devices
 from core.sources.metrics.dialect import Dialect, Role, card_of
+from core.sources.metrics.ended import EndedPods
+from core.sources.metrics.gpu_requests import GpuRequests
 from core.sources.metrics.past_pods import PastPods
-from core.sources.metrics.prometheus import Prometheus
+from core.sources.metrics.prometheus import Prometheus, concurrently
 from core.sources.metrics.scopes import Cards, PodNames
 from core.sources.metrics.tracks import TrackReader
 from core.sources.objects.types import Objects
@@ -74,32 +77,53 @@ class Look:
         }
 
     def snapshot(self, needs: Needs, cache: Cache | None, progress: Progress) -> Snapshot:
+        def reader(step: str, buckets: Buckets) -> BucketReader:
+            return BucketReader(buckets, cache, self._cache_prefix(needs), partial(progress, step))
+
         at, workloads = self.inventory.at, [self.inventory.workloads[key] for key in sorted(needs.workloads)]
-        buckets = Buckets.between(needs.lookback_from, at)
-        by_card, by_name = (
-            ActivityReader(self.prometheus, self.dialect, scope, buckets, needs.noise_floor)
-            for scope in (Cards(self.dialect), PodNames(self.dialect))
-        )
-        reader = BucketReader(buckets, cache, self._cache_prefix(needs), partial(progress, "Reading GPU history"))
-        names = frozenset((w.namespace, w.name) for w in self.inventory.workloads.values() if w.kind != "Pod")
-        past = PastPods(self.prometheus, self.dialect, needs.lookback_from, at, names)
-        tracks = TrackReader(self.inventory, reader, by_card, by_name, past)
+        hours = Buckets.between(needs.lookback_from, at)
+        steps = Buckets.between(needs.window_from, at, vacancies.STEP)
+        tracks = self._track_reader(reader("Reading GPU history", hours), needs)
         families = {w.key: self.census.family(w.key) for w in workloads if w.kind != "Pod"}
         return Snapshot(
             inventory=self.inventory,
-            buckets=buckets,
+            buckets=hours,
             tracks=tracks.of_workloads(workloads, families),
             ended_notebooks=tracks.of_hubs(sorted(needs.hubs)),
-            vacancies=self._vacancies(needs, cache, progress),
+            vacancies=self._vacancies(reader("Reading free GPUs", steps), needs) if needs.nodes else {},
+            visitors=self._visitors(steps, needs),
             throughput=self._throughput(needs),
         )
 
-    def _vacancies(self, needs: Needs, cache: Cache | None, progress: Progress) -> dict[str, Vacancy]:
-        buckets = Buckets.between(needs.window_from, self.inventory.at, vacancies.STEP)
-        reader = BucketReader(buckets, cache, self._cache_prefix(needs), partial(progress, "Reading free GPUs"))
-        running = frozenset(pod.uid for pod in self.census.objects.pods)
+    def _track_reader(self, reader: BucketReader, needs: Needs) -> TrackReader:
+        by_card, by_name = (
+            ActivityReader(self.prometheus, self.dialect, scope, reader.buckets, needs.noise_floor)
+            for scope in (Cards(self.dialect), PodNames(self.dialect))
+        )
+        names = frozenset((w.namespace, w.name) for w in self.inventory.workloads.values() if w.kind != "Pod")
+        past = PastPods(self.prometheus, self.dialect, needs.lookback_from, self.inventory.at, names)
+        requests = self._requests(reader.buckets)
+        ended = EndedPods(self.inventory, self.census.hardware, reader, by_card, by_name, requests, past)
+        return TrackReader(self.inventory, reader, by_card, ended)
+
+    def _vacancies(self, reader: BucketReader, needs: Needs) -> dict[str, Vacancy]:
+        pods = (pod for workload in self.inventory.workloads.values() for pod in workload.pods)
+        held = frozenset(device for pod in pods if pod.exact for device in pod.devices)
         nodes = {name: self.census.hardware[name] for name in sorted(needs.nodes)}
-        return vacancies.VacancyReader(self.prometheus, self.dialect, reader, running).read(nodes) if nodes else {}
+        return vacancies.VacancyReader(
+            self.prometheus, self.dialect, reader, self._requests(reader.buckets), held
+        ).read(nodes)
+
+    def _visitors(self, buckets: Buckets, needs: Needs) -> dict[str, str]:
+        requests, nodes = self._requests(buckets), defaultdict(list)
+        for node in self.inventory.nodes.values():
+            nodes[node.pool].append(node.name)
+        pools = sorted(needs.pools)
+        found = concurrently(requests.unsharing_visitor, [nodes[pool] for pool in pools])
+        return {pool: pod for pool, pod in zip(pools, found, strict=True) if pod}
+
+    def _requests(self, buckets: Buckets) -> GpuRequests:
+        return GpuRequests(self.prometheus, buckets, frozenset(pod.uid for pod in self.census.objects.pods))
 
     def _throughput(self, needs: Needs) -> dict[str, Throughput]:
         if neighbours.TOKENS not in self.dialect.metric_names:

@@ -51,7 +51,7 @@ def test_a_bare_installation_gets_each_gap_with_its_helm_value(prometheus):
     done = gpuwaste("doctor", *Loaded.into(Cluster(nodes, pods, [], exporter, state, hours=24), prometheus).flags)
 
     output = done.stdout
-    assert (done.returncode, output.splitlines()[-1]) == (0, "Ready to scan, with 12 gaps.")
+    assert (done.returncode, output.splitlines()[-1]) == (0, "Ready to scan, with 13 gaps.")
     assert "would look idle" in problems(output)["Video encoding is missing on 2 of 2 devices"]
     assert mend(output, "Profiling").startswith("DCGM_FI_PROF_GR_ENGINE_ACTIVE, gauge,")
     assert mend(output, "goes back about 24 h") == {"prometheus": {"prometheusSpec": {"retention": "15d"}}}

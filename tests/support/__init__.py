@@ -75,6 +75,9 @@ class Loaded:
                 "result"
             ]
 
+    def survey(self, **settings):
+        return wiring.scanner(self.settings(**settings), Secrets()).scan(datetime.fromtimestamp(self.end, UTC))
+
     def scan(self, hours_ago=0, redis_url=None, **settings):
         scanner = wiring.scanner(self.settings(**settings), Secrets(redis_url=redis_url))
         return scanner.report(scanner.scan(datetime.fromtimestamp(self.end - hours_ago * 3600, UTC)))

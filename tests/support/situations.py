@@ -108,6 +108,7 @@ WORKING = {
     "a-few-milliseconds": Situation([service(busy(0.002, 1200))], "underutilized", 0, needs=("engine",)),
     "profiling-stuck": Situation([service(stuck(BUSY, "engine", "sm", "tensor"))], needs=("util",)),
     "utilisation-stuck": Situation([service(stuck(BUSY, "util"))], needs=("engine",)),
+    "only-tensors-show-it": Situation([owned(stuck(BUSY, "util", "engine", "sm"), by=["Job"])], needs=("tensor",)),
     "encoding-video": Situation([service(faulty(QUIET, "enc", 60))], needs=("enc",)),
     "decoding-video": Situation([service(faulty(QUIET, "dec", 30))], needs=("dec",)),
     "garbage-hides-no-work": Situation([service(spoilt(busy(0.3)))]),
@@ -143,6 +144,18 @@ HISTORY = {
     "previous-holder-was-busy": Situation(
         [owned(BUSY, by=["Job"], ended=30.3), notebook(QUIET, age=30.3)], "idle", 30.3, CULL
     ),
+    "previous-holder-is-no-rhythm": Situation(
+        [owned(BUSY, by=["Job"], ended=150.3), service(between(81, 80, BUSY), age=150.3)], "idle", 80, ZERO
+    ),
+    "second-gpu-worked-before-the-rollout": Situation(
+        [service(BUSY, every(24, 2, 14), rollout="6c8b5d7f9", ended=10), service(BUSY, EMPTY, age=10)]
+    ),
+    "second-gpu-was-always-spare": Situation(
+        [service(BUSY, EMPTY, rollout="6c8b5d7f9", ended=10), service(BUSY, EMPTY, age=10)],
+        "oversized",
+        WEEK,
+        "shrink_gpu_request",
+    ),
     "member-restarted": Situation([member(QUIET, ended=2.1), member(QUIET, age=2)], "idle", WEEK, ZERO),
     "member-back-after-days": Situation([member(QUIET, ended=50), member(QUIET, age=1)], unjudged=True),
     "cron-run-starts-slowly": Situation(
@@ -165,6 +178,13 @@ OTHER_WASTE = {
     ),
     "small-on-a100": Situation(services(4, SMALL), "underutilized", 3 * WEEK, "mig_partition_node_pool"),
     "small-beside-training": Situation([*services(2, SMALL), owned(BUSY, by=["Job"])], "underutilized", WEEK),
+    "small-where-a-job-just-ran": Situation(
+        [*services(2, SMALL), owned(BUSY, by=["Job"], name="job-x7k2p", age=3, ended=0.5)],
+        "underutilized",
+        WEEK,
+        nodes=[node(3)],
+        needs=("owners",),
+    ),
     "small-with-a-large-model": Situation(services(2, busy(0.04, 70000)), "underutilized", 0),
     "node-empty": Situation([], "unallocated", 8 * WEEK, "release_empty_nodes", [node(8)]),
     "node-partly-used": Situation([service(BUSY)], "unallocated", 3 * WEEK, nodes=[node(4)]),

@@ -11,6 +11,7 @@ from core.sources.inventory import Census
 from core.sources.objects.types import KEEP
 
 TOLERATE_ALL = "daemonsets:\n  tolerations:\n    - operator: Exists"
+DISCOVER_FEATURES = "gfd:\n  enabled: true"
 NAME_HOLDERS = """\
 dcgmExporter:
   env:
@@ -35,7 +36,9 @@ def check_cluster(census: Census) -> Iterator[Check]:
         yield from _teams(census)
     else:
         keys = f"namespaces=[{census.settings.team_label},{census.settings.channel_label}]"
-        yield _export_labels("namespace", "Every card goes to the platform channel.", keys, "pods=[*]")
+        yield _export_labels("namespace", "Every card goes to the platform channel.", keys)
+    if not (census.objects.from_api or all(pod.meta.labels.by_key for pod in census.objects.pods if pod.meta.owner)):
+        yield _export_labels("pod", "No service is scaled to zero, and notebooks are told by name alone.", "pods=[*]")
 
 
 def _exporters(census: Census) -> Check:
@@ -44,6 +47,13 @@ def _exporters(census: Census) -> Check:
     silent = sorted(name for name in used if not census.hardware[name].all_devices_report)
     if not silent:
         return ok("Every GPU node that runs a GPU pod has all of its GPUs in DCGM")
+    if all(census.hardware[name].sharing_is_guessed for name in silent):
+        return gap(
+            f"DCGM shows fewer GPUs than are advertised on {listing(silent)}, and no node label says why",
+            "It is taken to be time-slicing, and pods that DCGM does not name are not judged.",
+            OPERATOR,
+            DISCOVER_FEATURES,
+        )
     return gap(
         f"Not every GPU reports on {listing(silent)}",
         "Pods on the silent GPUs are not judged.",
@@ -53,8 +63,13 @@ def _exporters(census: Census) -> Check:
 
 
 def _holders(census: Census) -> Iterator[Check]:
-    vague = [pod for w in census.inventory.workloads.values() for pod in w.pods if pod.devices and not pod.exact]
-    lost = "Each is judged by the busiest GPU that may be its own, so a busy neighbour hides its waste."
+    named = {name for hardware in census.hardware.values() for device in hardware.devices for name in device.holders}
+    workloads = census.inventory.workloads.values()
+    vague = [pod for w in workloads for pod in w.pods if pod.devices and (w.namespace, pod.name) not in named]
+    lost = (
+        "Each is judged by the busiest GPU that may be its own, so a busy neighbour hides its waste. "
+        "The history of ended pods is lost with their node."
+    )
     sharers = [pod for pod in vague if census.hardware[pod.node].time_sliced]
     if others := len(vague) - len(sharers):
         yield gap(f"DCGM does not say which GPUs {count(others, 'pod')} use", lost, OPERATOR, NAME_HOLDERS)
@@ -96,9 +111,7 @@ def _pools(census: Census) -> Check:
         )
     if unknown := sorted(name for name, hardware in census.hardware.items() if hardware.model == "GPU"):
         lost = "Their price is a placeholder, and MIG is not proposed."
-        return gap(
-            f"Neither DCGM nor {PRODUCT} names the GPU of {listing(unknown)}", lost, OPERATOR, "gfd:\n  enabled: true"
-        )
+        return gap(f"Neither DCGM nor {PRODUCT} names the GPU of {listing(unknown)}", lost, OPERATOR, DISCOVER_FEATURES)
     return ok(f"Every GPU node has a pool and a model ({count(len(labels), 'node')})")
 
 
@@ -126,7 +139,12 @@ def _teams(census: Census) -> Iterator[Check]:
 
 
 def _export_labels(kind: str, lost: str, *keys: str) -> Check:
-    return gap(f"kube-state-metrics exports no {kind} labels", lost, STACK, _allow("metricLabelsAllowlist", list(keys)))
+    return gap(
+        f"kube-state-metrics exports no {kind} labels",
+        lost,
+        f"{STACK}, beside any other entries",
+        _allow("metricLabelsAllowlist", list(keys)),
+    )
 
 
 def _allow(value: str, keys: list[str]) -> str:

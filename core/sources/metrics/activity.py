@@ -75,11 +75,10 @@ class ActivityReader:
         seen: dict[Key, Mask] = {}
         for metric in signal.metrics:
             peaks = self._over_time("max", metric, targets, span, sparse=signal.role is not Role.COMPUTE)
-            if signal.role is not Role.VETO:
-                self._add_means(metric, peaks, found)
+            peaks = {key: np.where(peak <= signal.resting_level, 0, np.minimum(peak, 1)) for key, peak in peaks.items()}
+            self._add_means(metric, peaks, found)
             for key, peak in peaks.items():
-                work = np.where(peak <= signal.resting_level, 0, np.minimum(peak, 1))
-                found[key][PEAK] = np.fmax(found[key][PEAK], work)
+                found[key][PEAK] = np.fmax(found[key][PEAK], peak)
                 seen[key] = seen.get(key, False) | ~np.isnan(peak)
         if signal.role is Role.COMPUTE:
             self._add_coverage(
@@ -94,7 +93,7 @@ class ActivityReader:
         for key, mean in self._over_time("avg", metric, *_extent(telling)).items():
             if key in telling:
                 # Mild garbage can leave a mean in range, so the cleaned peak bounds it.
-                mean = np.minimum(mean, np.minimum(peaks[key], 1))
+                mean = np.minimum(mean, peaks[key])
                 found[key][MEAN] = np.fmax(found[key][MEAN], np.where(telling[key], mean, np.nan))
 
     def _add_coverage(self, signal: Signal, seen: Mapping[Key, Mask], found: Readings) -> None:

@@ -38,20 +38,31 @@ def read_devices(prometheus: Prometheus, dialect: Dialect, cluster_labels: Seque
     for device, mean in _recent_means(prometheus, dialect, list(devices), at).items():
         if device in devices:
             devices[device].recent_mean = mean
-    used, free = concurrently(lambda name: _latest(prometheus, dialect, dialect.signal(name), at), ("used", "free"))
-    for device in devices.keys() & used.keys() & free.keys():
-        devices[device].memory_mib = used[device] + free[device]
+    memory = (dialect.signal(name) for name in ("used", "free", "total"))
+    used, free, total = concurrently(lambda signal: _latest(prometheus, dialect, signal, at), memory)
+    for id_, size in ({id_: used[id_] + free[id_] for id_ in used.keys() & free.keys()} | total).items():
+        if id_ in devices:
+            devices[id_].memory_mib = size
     return list(devices.values())
 
 
 def refuse_several_clusters(rows: list[Labels], cluster_labels: Sequence[str]) -> None:
     for label in cluster_labels:
-        if len(clusters := sorted({labels[label] for labels in rows if labels.get(label)})) > 1:
+        if len(clusters := sorted({labels[label] for labels in rows if label in labels}, key=lambda c: (not c, c))) > 1:
+            found = listing([cluster or "one with no name" for cluster in clusters], 5)
             raise GpuWasteError(
-                f"The metrics come from {len(clusters)} clusters ({listing(clusters, 5)}), which must not be mixed. "
+                f"The metrics come from {len(clusters)} clusters ({found}), which must not be mixed. "
                 f"""Pick one with --selector '{label}="{clusters[0]}"', """
                 f"or set cluster_label if {label} does not name clusters here."
             )
+
+
+def _refuse_strangers(rows: list[Labels], dialect: Dialect, cluster_labels: Sequence[str]) -> None:
+    """A store's own cluster may have no label. Its GPUs are another cluster's only if no labelled series has them."""
+    for label in cluster_labels:
+        known = {dialect.device(row) for row in rows if label in row}
+        unlabelled = [{label: ""}] * any(dialect.device(row) not in known for row in rows)
+        refuse_several_clusters([*rows, *unlabelled], [label])
 
 
 def _reporting(prometheus: Prometheus, dialect: Dialect, cluster_labels: Sequence[str], at: float) -> dict[str, Device]:
@@ -69,7 +80,7 @@ def _reporting(prometheus: Prometheus, dialect: Dialect, cluster_labels: Sequenc
 
     asked = [(signal, metric) for signal in dialect.signals(Role.COMPUTE) for metric in signal.metrics]
     rows = [row for answer in concurrently(ask, asked) for row in answer]
-    refuse_several_clusters([labels for labels, _ in rows], cluster_labels)
+    _refuse_strangers([labels for labels, _ in rows], dialect, cluster_labels)
     devices: dict[str, Device] = {}
     for labels, activity in rows:
         key = dialect.device(labels)

@@ -8,7 +8,12 @@ from core.sources.metrics.prometheus import Labels, Prometheus
 
 MIB = 1 << 20
 # (namespace, pod) of the holder, most trusted first: without honorLabels, `pod` is the exporter.
-HOLDER_LABELS = (("exported_namespace", "exported_pod"), ("pod_namespace", "pod_name"), ("namespace", "pod"))
+HOLDER_LABELS = (
+    ("exported_namespace", "exported_pod"),
+    ("pod_namespace", "pod_name"),
+    ("exported_namespace", "pod"),  # a target with a namespace label and no pod label
+    ("namespace", "pod"),
+)
 CARD_LABELS = ("UUID", "uuid")
 SLICE_LABELS = ("GPU_I_ID", "gpu_i_id")
 PROFILE_LABELS = ("GPU_I_PROFILE", "gpu_i_profile")
@@ -49,7 +54,7 @@ def _memory(name: str) -> tuple[Metric, Metric]:
 class Role(Enum):
     COMPUTE = "tells how busy a GPU is; its zero shows that the GPU was watched and quiet"
     VIDEO = "tells how busy the video engines are"
-    VETO = "can only show that there was work"
+    VETO = "shows work that the others miss; its zero proves nothing"
     MEMORY = "tells how much memory is in use"
 
 
@@ -79,6 +84,7 @@ SIGNALS = (
     Signal("dram", Role.VETO, (_ratio("PROF_DRAM_ACTIVE"),), implied_by_work=True, resting_level=0.01),
     Signal("used", Role.MEMORY, _memory("DEV_FB_USED")),
     Signal("free", Role.MEMORY, _memory("DEV_FB_FREE")),
+    Signal("total", Role.MEMORY, _memory("DEV_FB_TOTAL")),
 )
 
 
@@ -98,7 +104,20 @@ class Dialect:
                 f"Prometheus at {prometheus.address} has no DCGM metrics such as DCGM_FI_DEV_GPU_UTIL, so nothing "
                 "can be judged. Have it scrape dcgm-exporter (GPU operator: dcgmExporter.serviceMonitor.enabled=true)."
             )
-        return replace(dialect, label_names=frozenset(prometheus.label_names(compute, start, end)))
+        labels = frozenset(prometheus.label_names(compute, start, end))
+        if not dialect._names_cards_now(prometheus, end):
+            labels -= set(CARD_LABELS)
+        return replace(dialect, label_names=labels)
+
+    def _names_cards_now(self, prometheus: Prometheus, at: float) -> bool:
+        """An exporter that has since been replaced may have had card ids where today's has none."""
+
+        def any_with(*matchers: str) -> bool:
+            selectors = (prometheus.select(metric.name, *matchers) for metric in self.metrics_of_every_gpu)
+            return any(prometheus.instant(f"group({selector})", at) for selector in selectors)
+
+        nameless = any_with(*(f'{label}=""' for label in CARD_LABELS))
+        return not nameless or any(any_with(f'{label}!=""') for label in CARD_LABELS)
 
     def signals(self, *roles: Role) -> list[Signal]:
         present = (self.signal(signal.name) for signal in SIGNALS if signal.role in roles)
@@ -124,7 +143,8 @@ class Dialect:
 
     @property
     def holder_labels(self) -> list[tuple[str, str]]:
-        return [pair for pair in HOLDER_LABELS if pair[1] in self.label_names]
+        pairs = [pair for pair in HOLDER_LABELS if self.label_names.issuperset(pair)]
+        return [pair for n, pair in enumerate(pairs) if pair[0] not in dict(pairs[:n])]
 
     @property
     def card_labels(self) -> list[str]:
@@ -154,7 +174,7 @@ def is_slice(device: str) -> bool:
 
 def holder(labels: Labels) -> tuple[str, str] | None:
     """The pod that a series names. It may be the exporter, so confirm that it holds a GPU."""
-    return next(((labels.get(ns, ""), labels[pod]) for ns, pod in HOLDER_LABELS if labels.get(pod)), None)
+    return next(((labels[ns], labels[pod]) for ns, pod in HOLDER_LABELS if labels.get(ns) and labels.get(pod)), None)
 
 
 def first(labels: Labels, names: tuple[str, ...]) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from core.sources.metrics.dialect import Dialect
+from core.sources.metrics.gpu_requests import GPUS, REQUESTS
 from core.sources.metrics.prometheus import Labels, Prometheus, concurrently
 from core.sources.metrics.promql import batches, literal, matches, one_of
 from core.sources.objects.types import HUB_POD_PREFIX, Ref
@@ -89,15 +90,19 @@ class PastPods:
             for namespace, pod in self.dialect.holder_labels:
                 for labels in self._series(metric.name, namespace, pod, prefixes):
                     held[labels[namespace]].add(labels[pod])
+        for labels in self._series(REQUESTS, "namespace", "pod", prefixes, GPUS):  # those that DCGM never named
+            held[labels["namespace"]].add(labels["pod"])
         return held
 
-    def _series(self, metric: str, namespace_label: str, name_label: str, prefixes: list[str]) -> Iterator[Labels]:
+    def _series(
+        self, metric: str, namespace_label: str, name_label: str, prefixes: list[str], *more: str
+    ) -> Iterator[Labels]:
         """`prefixes` are "namespace/start of a name"."""
 
         def ask(batch: list[str]) -> list[Labels]:
             namespaces, names = zip(*(prefix.split("/", 1) for prefix in batch), strict=True)
             starts = matches(name_label, (f"{literal(name)}.*" for name in names))
-            selector = self.prometheus.select(metric, one_of(namespace_label, namespaces), starts)
+            selector = self.prometheus.select(metric, one_of(namespace_label, namespaces), starts, *more)
             return self.prometheus.series(selector, self.start, self.end)
 
         for rows in concurrently(ask, batches(prefixes)):

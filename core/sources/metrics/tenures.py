@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,6 +10,8 @@ import numpy as np
 from core.model.base import HOUR
 from core.model.history import NO_MEMORY_MIB, Buckets, Mask, Track, Values
 from core.sources.metrics.activity import COVERAGE, MEAN, MEMORY, PEAK, ActivityReader
+from core.sources.metrics.bucketed import Rows
+from core.sources.metrics.dialect import card_of
 from core.sources.metrics.prometheus import concurrently
 from core.sources.metrics.scopes import Key
 
@@ -46,7 +48,7 @@ class Tenure:
 
     def absorb(self, other: "Tenure") -> None:
         if other.last_busy_bucket > self.last_busy_bucket:
-            self.keys = other.keys
+            self.source, self.keys = other.source, other.keys
         self.values = np.fmax(self.values, other.values)
 
     def track(self) -> Track:
@@ -88,6 +90,15 @@ class Relay:
         return [tenure for alike in self._legs.values() for _, pod in alike for tenure in pod]
 
 
+def on_devices(devices: list[str], cards: Mapping[str, Rows], buckets: Buckets) -> Values:
+    """Not knowing which device is a pod's own, take the busiest, and the one seen least."""
+    nothing = np.full((4, len(buckets)), np.nan)
+    each = np.array([cards[card_of(device)].get(device, nothing) for device in devices])
+    values: Values = np.fmax.reduce(each)
+    values[COVERAGE] = np.nan_to_num(each[:, COVERAGE]).min(axis=0)
+    return values
+
+
 def cut(values: Values, buckets: Buckets, start: float = -math.inf, end: float = math.inf) -> Values:
     """Only the pod's own time, with coverage in hours."""
     held = buckets.hours_within(start, end)
@@ -97,26 +108,43 @@ def cut(values: Values, buckets: Buckets, start: float = -math.inf, end: float =
     return own
 
 
-def date_last_work(workloads: Iterable[list[Tenure]], buckets: Buckets) -> None:
-    """To the minute where a quiet spell starts there, or where the work may be the previous holder's."""
-    close: dict[tuple[int, bool], list[Tenure]] = defaultdict(list)
+def date_last_work(workloads: Collection[list[Tenure]], buckets: Buckets) -> None:
+    """To the minute where a quiet spell starts there, and leaving out what the previous holder did."""
+    handovers = [
+        (tenure, first)
+        for tenures in workloads
+        for tenure in tenures
+        if tenure.since and (first := buckets.index(tenure.since)) < len(buckets) - 1
+        # Work that goes on into the next bucket is the pod's own, whoever began it.
+        if (tenure.values[PEAK, first : first + 2] > tenure.source.noise_floor).tolist() == [True, False]
+    ]
+    for tenure, bucket, last in _look_closely(handovers):
+        if last < (tenure.since or 0) + 60:
+            tenure.values[[PEAK, MEAN], bucket] = 0
+    spells = []
     for tenures in workloads:
         latest = max((tenure.last_busy_bucket for tenure in tenures), default=-1)
         for tenure in tenures:
-            if (bucket := tenure.last_busy_bucket) < 0:
-                continue
-            tenure.last_work = float(buckets.ends[bucket])
-            matters = bucket == latest or (tenure.since is not None and tenure.since > buckets.starts[bucket])
-            if matters and tenure.last_work <= buckets.ends[-1] - WORTH_A_CLOSE_LOOK:
-                close[bucket, tenure.since is None].append(tenure)
-    list(concurrently(_look_closely, close.values()))
+            if (bucket := tenure.last_busy_bucket) >= 0:
+                tenure.last_work = float(buckets.ends[bucket])
+                spells += [(tenure, bucket)] * (bucket == latest)
+    for tenure, _, last in _look_closely(spells):
+        tenure.last_work = last
 
 
-def _look_closely(tenures: list[Tenure]) -> None:
-    bucket = tenures[0].last_busy_bucket
-    last = tenures[0].source.last_work(sorted({target for t in tenures for target, _ in t.keys}), bucket)
-    for tenure in tenures:
-        tenure.last_work = max((last[key] for key in tenure.keys if key in last), default=tenure.last_work)
-        if tenure.since and tenure.last_work and tenure.last_work < tenure.since + 60:
-            tenure.last_work = None
-            tenure.values[[PEAK, MEAN], bucket] = 0
+def _look_closely(questions: list[tuple[Tenure, int]]) -> Iterator[tuple[Tenure, int, float]]:
+    """The last minute in which each tenure's devices worked in a bucket, if that bucket is old enough to matter."""
+    groups: dict[tuple[int, str], list[Tenure]] = defaultdict(list)
+    for tenure, bucket in questions:
+        ends = tenure.source.buckets.ends
+        if ends[bucket] <= ends[-1] - WORTH_A_CLOSE_LOOK:
+            groups[bucket, tenure.source.scope.name].append(tenure)
+
+    def ask(group: tuple[int, str]) -> dict[Key, float]:
+        targets = {target for tenure in groups[group] for target, _ in tenure.keys}
+        return groups[group][0].source.last_work(sorted(targets), group[0])
+
+    for ((bucket, _), tenures), last in zip(groups.items(), concurrently(ask, groups), strict=True):
+        for tenure in tenures:
+            if times := [last[key] for key in tenure.keys if key in last]:
+                yield tenure, bucket, max(times)

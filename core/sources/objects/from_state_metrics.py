@@ -11,10 +11,10 @@ from functools import cached_property
 from core.model.errors import GpuWasteError
 from core.sources.metrics.devices import refuse_several_clusters
 from core.sources.metrics.dialect import EXPORTER_POD
+from core.sources.metrics.gpu_requests import GPUS
 from core.sources.metrics.prometheus import Labels, Prometheus
 from core.sources.metrics.promql import matches
 from core.sources.objects.types import (
-    GPU_RESOURCE,
     KEEP,
     Budget,
     Meta,
@@ -30,7 +30,6 @@ from core.sources.settings import SourceSettings
 
 Name = tuple[str, str]
 
-GPUS = matches("resource", [GPU_RESOURCE])
 # The label that holds each kind's name.
 NAME_LABELS = {
     "Pod": "pod",
@@ -101,6 +100,8 @@ class _Reader:
 
     def _nodes(self) -> dict[str, RawNode]:
         nodes: dict[str, RawNode] = defaultdict(RawNode)
+        for row, _ in self._ask(f"group by (node) ({self.prometheus.select('kube_node_status_allocatable')})"):
+            nodes[row["node"]] = RawNode()  # under DRA a node advertises no GPU
         for row, amount in self._ask(f"{self.prometheus.select('kube_node_status_allocatable', GPUS)} > 0"):
             nodes[row["node"]].offered[row["resource"]] = amount
         for row in self._rows("kube_node_labels"):
@@ -124,6 +125,11 @@ class _Reader:
             for metric in ("kube_pod_created", "kube_pod_start_time", "kube_pod_status_scheduled_time")
             for row, value in sorted(self._pod_values(metric), key=lambda pair: pair[1])
         }
+        if (running or init) and not since:
+            raise GpuWasteError(
+                "There is no Kubernetes API access, and Prometheus has no kube_pod_start_time, so nothing tells since "
+                "when GPUs are held. Pass --kubeconfig FILE, or have it keep that metric."
+            )
         metas, owners = (
             self._metas("Pod"),
             {_pod(r): ref for r in self._pod_rows("kube_pod_owner") if (ref := _owner(r))},
@@ -175,18 +181,31 @@ class _Reader:
         metas: dict[Name, Meta] = defaultdict(Meta)
         for row in rows(f"kube_{kind.lower()}_labels"):
             metas[row["namespace"], row[NAME_LABELS[kind]]].labels.by_key |= _tags(row, "label_")
-        for row in rows(f"kube_{kind.lower()}_annotations") if self._keep_exported else ():
+        for row in rows(f"kube_{kind.lower()}_annotations") if self._shows_keep(kind) else ():
             meta = metas[row["namespace"], row[NAME_LABELS[kind]]]
             meta.annotations = meta.annotations or Tags()
             meta.annotations.by_key |= _tags(row, "annotation_")
         return dict(metas)
 
-    @cached_property
+    @property
     def _keep_exported(self) -> bool:
-        """One object with the annotation proves that the allow-list names it."""
+        return self.settings.keep_annotation_exported or bool(self._kinds_with_keep)
+
+    def _shows_keep(self, kind: str) -> bool:
+        """Since 2.10, only allow-listed kinds have annotation series, so one keep speaks for all that do."""
+        if self.settings.keep_annotation_exported or kind in self._kinds_with_keep:
+            return True
+        return self._keep_exported and not self._has_series_for_every_kind
+
+    @cached_property
+    def _kinds_with_keep(self) -> set[str]:
         has_keep = f'annotation_{snake(KEEP)}!=""'
-        seen = (self._rows(f"kube_{kind.lower()}_annotations", has_keep) for kind in NAME_LABELS)
-        return self.settings.keep_annotation_exported or any(seen)
+        return {kind for kind in NAME_LABELS if self._rows(f"kube_{kind.lower()}_annotations", has_keep)}
+
+    @cached_property
+    def _has_series_for_every_kind(self) -> bool:
+        rows = self._rows("kube_node_annotations")
+        return bool(rows) and not any(_tags(row, "annotation_") for row in rows)
 
     def _pod_values(self, metric: str, *matchers: str) -> list[tuple[Labels, float]]:
         """Only for pods that want GPUs, since the others are most of a cluster."""

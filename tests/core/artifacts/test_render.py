@@ -1,14 +1,10 @@
 """From a remedy and a repository to changed lines, or to the reason why there are none."""
 
-from datetime import UTC, datetime
-
 import pytest
 
 from core.artifacts.index import Index
 from core.artifacts.render import render
 from core.decision.remedies import group
-from gpuwaste import wiring
-from gpuwaste.settings import Secrets
 from sandbox.cluster import Node, Pod, StateMetrics, between, busy, notebook, quiet
 from tests.support import loaded, one_idle_one_busy
 
@@ -29,8 +25,7 @@ def change():
         notebook("long", "gone", [between(70, 60, busy())], "gpu-2", ended=50),
     ]
     with loaded(cluster, with_api=False) as store:
-        scanner = wiring.scanner(store.settings(keep_annotation_exported=True), Secrets())
-        survey = scanner.scan(datetime.fromtimestamp(store.end, UTC))
+        survey = store.survey(keep_annotation_exported=True)
     remedies = {remedy.target.label: remedy for remedy in group(survey.findings, survey)}
 
     def change(target, files):

@@ -35,6 +35,7 @@ def test_a_model_is_matched_by_whole_words(model, rate):
 
 def test_an_estimate_and_a_placeholder_say_what_they_are():
     assert priced(node(spot=True)) == (1.37, f"a spot estimate at 40% of {LIST}")
+    assert "ignores the GPU model" in priced(node(opencost_rate=0.95))[1]
     assert "placeholder" in priced(node("RTX 3090"))[1]
 
 

@@ -1,13 +1,20 @@
 """Installations whose labels are too unusual for the table of situations."""
 
+from dataclasses import replace
+
 import pytest
 
-from sandbox.cluster import Cluster, Exporter, Node, StateMetrics, busy, faulty, quiet
-from tests.support import Loaded, by_label, loaded, one_idle_one_busy, replica
+from core.sources.objects.types import snake
+from sandbox.cluster import Cluster, Exporter, Node, StateMetrics, busy, every, faulty, notebook, quiet
+from tests.support import Loaded, by_label, loaded, one_idle_one_busy, past_the_hour, replica
 
 
 def on_gpu_series(change):
     return lambda labels: change(labels) if labels["__name__"].startswith("DCGM") else labels
+
+
+def as_aks_keeps_it(labels):
+    return {"__name__": labels["__name__"], "instance": labels["Hostname"], "gpu": labels["gpu"], "job": "dcgm"}
 
 
 def hours(report):
@@ -24,12 +31,48 @@ def two_nodes(**more):
 
 
 def test_with_only_a_node_and_an_index_a_pod_is_judged_by_its_whole_node(prometheus):
-    def as_aks_keeps_it(labels):
-        return {"__name__": labels["__name__"], "instance": labels["Hostname"], "gpu": labels["gpu"], "job": "dcgm"}
-
     cluster = two_nodes(exporter=Exporter(holder=None), relabel=on_gpu_series(as_aks_keeps_it))
+    two_nodes(hours=1).load(prometheus, end=past_the_hour(0) - 200 * 3600)  # an earlier exporter, which had UUIDs
     report = Loaded.into(cluster, prometheus).scan()
     assert hours(report) == {"ml/alone": 168}
+    assert "does not say which" in by_label(report.unjudged)["ml/beside-work"].reason
+
+
+def test_with_no_pod_labels_history_follows_a_rollout_by_node(prometheus):
+    pods = [
+        replica("ml", "nightly", [every(24, 1, 14)], "a", rollout="6c8b5d7f9", ended=10),
+        replica("ml", "nightly", [quiet()], "b", age=10),
+        replica("ml", "steady", [quiet()], "c", rollout="6c8b5d7f9", ended=6),
+        replica("ml", "steady", [quiet()], "c", age=6),
+        notebook("hub", "gone", [busy()], "d", age=60, ended=20),
+        notebook("hub", "left", [quiet()], "d", age=19),
+    ]
+    cluster = Cluster([Node(name, name) for name in "abcd"], pods, exporter=Exporter(holder=None), interval=120)
+    store = Loaded.into(replace(cluster, relabel=on_gpu_series(as_aks_keeps_it)), prometheus)
+    survey = store.survey()
+    found = {f.name: (f.kind, round(f.wasted_gpu_hours)) for f in survey.findings}
+    assert (found["nightly"], found["steady"]) == (("underutilized", 0), ("idle", 168))
+    assert 40 <= survey.longest_notebook_run_hours["hub"] <= 41
+
+
+@pytest.mark.parametrize("labels", [{}, {"cloud.google.com/gke-accelerator": "nvidia-a100-80gb"}], ids=["none", "gke"])
+def test_a_pod_on_a_silent_card_is_never_judged_by_its_neighbours(prometheus, labels):
+    def relabel(series):
+        return series | {"__name__": "lost"} if series.get("gpu") == "1" else series
+
+    store = Loaded.into(one_idle_one_busy(relabel=relabel), prometheus)
+    store.add_series("kube_node_labels", {"node": "gpu-1"} | {f"label_{snake(k)}": v for k, v in labels.items()}, 1)
+    report = store.scan()
+    assert (hours(report), list(by_label(report.unjudged))) == ({"ml/idle": 168 if labels else 84}, ["ml/busy"])
+    assert any("taken to be time-slicing" in note for note in report.notes) != bool(labels)
+
+
+def test_a_holder_may_have_an_exported_namespace_and_a_plain_pod(prometheus):
+    def relabel(labels):
+        return labels | {"pod": labels.get("exported_pod", ""), "exported_pod": ""}
+
+    report = Loaded.into(two_nodes(relabel=on_gpu_series(relabel)), prometheus).scan()
+    assert hours(report) == {"ml/alone": 168, "ml/beside-work": 168}
 
 
 def test_lowercased_names_are_read(prometheus):
@@ -89,7 +132,9 @@ def test_a_false_zero_on_a_mig_slice_proves_nothing(prometheus):
 def test_a_sharers_own_zero_does_not_hide_the_cards_work(prometheus):
     """With virtual GPUs, each sharer has its own reading, beside a total that names no pod."""
     pods = [replica("ml", "first", [quiet(1000)], "l4"), replica("ml", "second", [quiet(1000)], "l4")]
-    store = Loaded.into(Cluster([Node("l4", "l4", 1, "L4", replicas=2)], pods, interval=120), prometheus)
+    store = Loaded.into(
+        Cluster([Node("l4", "l4", 1, "L4", replicas=2)], pods, state=StateMetrics(allowlist=True)), prometheus
+    )
     assert hours(store.scan()) == {"ml/first": 84, "ml/second": 84}
     (card,) = store.query("group by (UUID) (DCGM_FI_DEV_GPU_UTIL)")
     store.add_series("DCGM_FI_DEV_GPU_UTIL", card["metric"] | {"Hostname": "l4"}, 60)

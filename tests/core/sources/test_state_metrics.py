@@ -50,3 +50,34 @@ def test_with_no_requests_either_it_says_that_nothing_tells_who_holds_the_gpus(p
     cluster = one_idle_one_busy(state=StateMetrics(drop=["kube_pod_container_resource_requests"]))
     with pytest.raises(GpuWasteError, match=r"no kube_pod_container_resource_requests.*Pass --kubeconfig"):
         Loaded.into(cluster, prometheus).scan()
+
+
+def test_a_service_whose_labels_are_invisible_could_be_a_standby(prometheus):
+    cluster = one_idle_one_busy(state=StateMetrics(allowlist=True, drop=["kube_pod_labels"]))
+    finding = by_label(Loaded.into(cluster, prometheus).scan(keep_annotation_exported=True).findings)["ml/idle"]
+    assert "could mark a standby" in finding.refused_actions["scale_to_zero"]
+
+
+def test_an_old_version_with_series_for_every_kind_is_trusted_kind_by_kind(prometheus):
+    cluster = one_idle_one_busy(state=StateMetrics(allowlist=True))
+    cluster.pods[1].annotations = {"gpu-waste/keep": "true"}
+    store = Loaded.into(cluster, prometheus)
+    assert by_label(store.scan().findings)["ml/idle"].action == "scale_to_zero"
+    store.add_series("kube_node_annotations", {"node": "gpu-1"}, 1)
+    assert by_label(store.scan().findings)["ml/idle"].action == "leave_alone"
+
+
+def test_a_claim_through_dra_is_found_by_dcgms_name_for_its_holder(prometheus):
+    def as_claims(labels):
+        if labels["__name__"] == "kube_pod_container_resource_limits":
+            return labels | {"__name__": "kube_pod_resourceclaim_info"}
+        return labels | {"resource": "cpu"} if "resource" in labels else labels
+
+    report = Loaded.into(one_idle_one_busy(relabel=as_claims), prometheus).scan()
+    assert [(finding.label, finding.wasted_gpu_hours) for finding in report.findings] == [("ml/idle", 168)]
+
+
+def test_with_no_start_times_it_says_so(prometheus):
+    state = StateMetrics(drop=["kube_pod_created", "kube_pod_start_time", "kube_pod_status_scheduled_time"])
+    with pytest.raises(GpuWasteError, match="no kube_pod_start_time"):
+        Loaded.into(one_idle_one_busy(state=state), prometheus).scan()

@@ -68,7 +68,7 @@ def test_a_remark_about_a_query_is_no_partial_answer(store):
         assert idle(store.scan(prometheus=url)) == {"ml/idle": 168}
 
 
-@pytest.mark.parametrize("label", ["cluster", "k8s_cluster_name"])
+@pytest.mark.parametrize("label", ["cluster", "__tenant_id__"])
 def test_two_clusters_with_the_same_names_are_refused_until_one_is_picked(prometheus, label):
     first = Loaded.into(one_idle_one_busy(relabel=lambda labels: labels | {label: "a"}), prometheus)
     twin = one_idle_one_busy(relabel=lambda labels: labels | {label: "b"})
@@ -107,3 +107,12 @@ def test_short_retention_is_judged_as_far_as_it_goes_and_named():
 def test_a_time_with_no_samples_is_an_error_and_not_a_clean_report(store):
     with pytest.raises(GpuWasteError, match="no DCGM sample from the 5 minutes before"):
         store.scan(hours_ago=-1)
+
+
+def test_a_cluster_with_no_label_is_not_mixed_with_a_labelled_one(prometheus):
+    store = Loaded.into(one_idle_one_busy(), prometheus)
+    edge = Cluster([Node("far", "p")], hours=1, relabel=lambda labels: labels | {"cluster": "edge"})
+    edge.load(prometheus, end=store.end)
+    with pytest.raises(GpuWasteError, match="edge and one with no name"):
+        store.scan()
+    assert idle(store.scan(selector='cluster=""')) == {"ml/idle": 168}
