@@ -12,7 +12,7 @@ import structlog
 from bot.blocks.report import note
 from bot.delivery.cards import Cards
 from bot.delivery.owners import Owners
-from core.ledger.jobs import Click, Job, Lane, OpenPull, Reply, Scan, ShowCard, TellOwner
+from core.ledger.jobs import Click, Job, Lane, OpenPull, Reply, ReportSaving, Scan, ShowCard, TellOwner
 from core.ledger.leases import is_due
 from core.ledger.store import Ledger
 from core.ledger.stream import Stream, Taken
@@ -20,6 +20,7 @@ from core.model.base import HOUR
 from core.model.errors import GpuWasteError, UnavailableError
 from core.service.approve import Approver
 from core.service.decide import decide
+from core.service.follow_up import Follower
 from core.service.propose import Proposer
 
 log = structlog.get_logger()
@@ -28,7 +29,9 @@ THREADS = {Lane.QUICK: 2, Lane.PULLS: 2, Lane.SCANS: 1}
 # With the lease between them, these ride out about two minutes of trouble.
 ATTEMPTS = 12
 SCAN_EVERY = HOUR
-SCHEDULE_POLL_SECONDS = 30
+# Ten open pull requests then take a quarter of the requests that GitHub allows.
+FOLLOW_EVERY = 30
+SCHEDULE_POLL_SECONDS = 5
 
 
 @dataclass
@@ -37,6 +40,7 @@ class Worker:
     streams: Sequence[Stream]
     proposer: Proposer
     approver: Approver
+    follower: Follower
     cards: Cards
     owners: Owners
     clock: Callable[[], datetime]
@@ -80,6 +84,8 @@ class Worker:
     def _schedule(self) -> None:
         if is_due(self.ledger.connection, "scan", SCAN_EVERY):
             self.ledger.enqueue(Scan())
+        if is_due(self.ledger.connection, "follow", FOLLOW_EVERY):
+            self.follower.poll()  # no job, since the next one makes up for one that is lost
 
     def _attempt(self, taken: Taken) -> None:
         if taken.attempt > ATTEMPTS:
@@ -103,6 +109,8 @@ class Worker:
                 self.approver.open_pull(job.proposal, self.clock())
             case ShowCard():
                 self.cards.show(job.card)
+            case ReportSaving():
+                self.cards.report_saving(job)
             case TellOwner():
                 self.owners.tell(job.workload)
             case Reply():

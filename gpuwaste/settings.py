@@ -12,7 +12,8 @@ from pydantic import AfterValidator, BeforeValidator, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from bot.delivery.settings import DeliverySettings
-from core.decision.remedies import DecisionSettings
+from core.artifacts.settings import ArtifactSettings
+from core.decision.settings import DecisionSettings
 from core.ledger.settings import LedgerSettings
 from core.miner.settings import MinerSettings
 from core.model.base import SettingsGroup
@@ -30,6 +31,7 @@ NEEDED_SECRETS = {
     "slack_bot_token": "the Slack app's bot token, which starts with xoxb-",
     "slack_app_token": "the Slack app's app-level token, which starts with xapp-",
     "github_token": "a token that may write the repository's contents and pull requests",
+    "anthropic_api_key": "a key for Claude's API, or leave the decider at rules",
     "redis_url": "where decisions are to be kept, such as redis://localhost:6379/0",
 }
 
@@ -66,12 +68,17 @@ class CommandSettings(SettingsGroup):
     """The time that `scan` judges, as ISO 8601 (UTC unless it says otherwise) or Unix seconds."""
     listen: Annotated[tuple[str, int], BeforeValidator(_host_and_port)] | None = None
     """Where `serve` answers `/healthz`, as `HOST:PORT`."""
+    checkout: Path | None = None
+    """The local checkout that `plan` works on."""
+    write: bool = False
+    """Whether `plan` makes its edits, besides showing them."""
 
 
 class Settings(
     CommandSettings,
     DeliverySettings,
     RepoSettings,
+    ArtifactSettings,
     LedgerSettings,
     DecisionSettings,
     PricingSettings,
@@ -91,6 +98,10 @@ class Secrets(BaseSettings):
     slack_api_url: Endpoint = "https://slack.com/api/"
     github_token: SecretStr | None = None
     github_api_url: Endpoint = "https://api.github.com"
+    github_app_id: str | None = None
+    github_app_private_key: SecretStr | None = None
+    anthropic_api_key: SecretStr | None = None
+    anthropic_base_url: Endpoint = "https://api.anthropic.com"
     redis_url: SecretStr | None = None
 
     def required(self, name: str) -> str:
@@ -108,7 +119,7 @@ class _FromEnvironment(Settings, BaseSettings):
     model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True)
 
 
-def load(config: Path | None, flags: Mapping[str, str | None]) -> Settings:
+def load(config: Path | None, flags: Mapping[str, object]) -> Settings:
     config = config or (Path(name) if (name := os.environ.get(f"{PREFIX}CONFIG")) else None)
     layers: list[tuple[Mapping[str, Any], Callable[[str], str]]] = [
         (_file(config) if config else {}, lambda key: f"{key} in {config}"),

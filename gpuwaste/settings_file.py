@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from core.artifacts.loader import TextLoader, load
+from core.artifacts.loader import load
 from core.model.errors import GpuWasteError, root_cause
 
 MAX_BYTES = 1 << 20
@@ -13,20 +13,6 @@ HINTS = {
     "cannot start any token": " Indent with spaces, not tabs, and quote a value that starts with ` or @.",
     "mapping values are not allowed": " Check its indentation, and that a plain space follows the colon above.",
 }
-NULLS = ("", "~", "null", "Null", "NULL")
-
-
-class _Loader(TextLoader):
-    def construct_scalar(self, node: Any) -> Any:
-        return None if not node.style and node.value in NULLS else node.value
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if str(key.value) in seen:
-                raise yaml.MarkedYAMLError(problem=f"{key.value} is set twice", problem_mark=key.start_mark)
-            seen.add(str(key.value))
-        return super().construct_mapping(node, deep)
 
 
 def read(path: Path) -> dict[str, Any]:
@@ -42,7 +28,7 @@ def _documents(path: Path) -> list[Any]:
             data = file.read(MAX_BYTES + 1)
         if len(data) > MAX_BYTES:
             raise GpuWasteError(f"The settings file {path} is over 1 MiB. Check --config.")
-        return load(data, _Loader)
+        return load(data, unique_keys=True)
     except yaml.MarkedYAMLError as error:
         where = f", on line {error.problem_mark.line + 1}" if error.problem_mark else ""
         hint = next((hint for sign, hint in HINTS.items() if sign in str(error.problem)), "")

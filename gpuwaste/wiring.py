@@ -6,13 +6,14 @@ Each function imports its own SDK, since together they take over a second and a 
 import os
 from collections.abc import Callable
 from datetime import datetime
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from core.decision.rules import Decider, as_chosen
+from core.model.cache import Cache
 from core.model.errors import GpuWasteError
 from core.service.scan import Scanner
-from core.sources.metrics.bucketed import Cache
 from core.sources.metrics.prometheus import Prometheus
 from core.sources.objects import from_state_metrics
 from core.sources.objects.types import Objects
@@ -20,17 +21,20 @@ from core.sources.source import Source
 from gpuwaste.settings import Secrets, Settings
 
 if TYPE_CHECKING:
+    from github.Auth import AppAuth
     from slack_bolt.adapter.socket_mode import SocketModeHandler
     from slack_sdk import WebClient
 
     from bot.worker import Worker
     from core.ledger.connection import Connection
     from core.repos.github_repo import GitHubRepo
+    from core.service.draft import Drafter
     from core.sources.objects.api_server import ApiServer
 
 NO_API = Path("none")
 # A click must be stored, or known not to be, within Slack's three seconds.
 REDIS_TIMEOUT_SECONDS = 2
+CLAUDE_TIMEOUT_SECONDS = 60
 
 
 def scanner(settings: Settings, secrets: Secrets) -> Scanner:
@@ -113,37 +117,94 @@ def worker(settings: Settings, secrets: Secrets, clock: Callable[[], datetime]) 
     from core.ledger.store import Ledger
     from core.ledger.stream import Stream
     from core.service.approve import Approver
-    from core.service.draft import Drafter
+    from core.service.follow_up import Follower
     from core.service.propose import Proposer
+    from core.service.repositories import Repositories
 
-    drafter = Drafter(repo(settings, secrets), settings.cluster, settings)
+    drafts, repositories, decide = drafter(settings), Repositories(repos(settings, secrets)), decider(settings, secrets)
     ledger, scans = Ledger(connection(secrets.required("redis_url"), settings)), scanner(settings, secrets)
-    poster = Poster(Workspace(slack_client(secrets)), ledger)
+    poster, follower = Poster(Workspace(slack_client(secrets)), ledger), Follower(drafts, repositories, ledger)
     return Worker(
         ledger=ledger,
         streams=[Stream(ledger.connection, lane) for lane in Lane],
-        proposer=Proposer(scans, drafter, ledger, settings),
-        approver=Approver(scans, drafter, ledger),
+        proposer=Proposer(scans, decide, drafts, repositories, follower, ledger, settings),
+        approver=Approver(scans, drafts, repositories, ledger, settings),
+        follower=follower,
         cards=Cards(poster, settings.channel or ""),
         owners=Owners(poster, settings),
         clock=clock,
     )
 
 
-def repo(settings: Settings, secrets: Secrets) -> "GitHubRepo":
-    from github import Auth, Github
+def drafter(settings: Settings) -> "Drafter":
+    from core.service.draft import Drafter
 
-    from core.repos.github_repo import GitHubRepo
+    return Drafter(settings.cluster, settings, settings)
 
-    # No retries inside the client: it would repeat a POST. The job is retried, and asks what exists first.
-    github = partial(
-        Github,
-        auth=Auth.Token(secrets.required("github_token")),
-        base_url=secrets.github_api_url.rstrip("/"),
-        retry=None,
-        seconds_between_requests=None,
-    )
-    return GitHubRepo(github, settings.repo or "", settings.base_branch)
+
+def decider(settings: Settings, secrets: Secrets) -> Decider:
+    if settings.decider == "rules":
+        return as_chosen
+    key = secrets.required("anthropic_api_key")
+    from anthropic import Anthropic
+
+    from core.decision.claude import Claude
+
+    # No retries: the client obeys any Retry-After, however long, and the rules are there to decide.
+    client = Anthropic(api_key=key, base_url=secrets.anthropic_base_url, timeout=CLAUDE_TIMEOUT_SECONDS, max_retries=0)
+    return Claude(client, settings, _cache(settings, secrets)).decide
+
+
+def repos(settings: Settings, secrets: Secrets) -> list["GitHubRepo"]:
+    from github import Auth, Github, GithubIntegration
+
+    from core.repos.github_repo import APP, TOKEN, GitHubRepo
+
+    url, app = secrets.github_api_url.rstrip("/"), _github_app(secrets)
+    token = None if app else Auth.Token(secrets.required("github_token"))
+
+    @cache
+    def auth(name: str) -> Auth.Auth | None:
+        """An App's installation is looked up once, and renews its own token."""
+        if not app:
+            return token
+        return app.get_installation_auth(
+            GithubIntegration(auth=app, base_url=url).get_repo_installation(*name.split("/")).id
+        )
+
+    def connect(name: str, lazy: bool) -> Github:
+        # No retries inside the client: it would repeat a POST. The job is retried, and asks what exists first.
+        return Github(
+            auth=auth(name),
+            base_url=url,
+            retry=None,
+            lazy=lazy,
+            seconds_between_requests=None,
+            seconds_between_writes=None,
+        )
+
+    return [
+        GitHubRepo(partial(connect, name), name, branch, APP if app else TOKEN)
+        for name, branch in settings.branches.items()
+    ]
+
+
+def _github_app(secrets: Secrets) -> "AppAuth | None":
+    from github import Auth
+    from jwt import PyJWTError
+
+    if not (secrets.github_app_id or secrets.github_app_private_key):
+        return None
+    if not (secrets.github_app_id and secrets.github_app_private_key):
+        raise GpuWasteError("A GitHub App needs both GITHUB_APP_ID and GITHUB_APP_PRIVATE_KEY. Set the other too.")
+    app = Auth.AppAuth(secrets.github_app_id, secrets.github_app_private_key.get_secret_value().replace("\\n", "\n"))
+    try:
+        app.create_jwt()
+    except (PyJWTError, ValueError, TypeError, AttributeError):
+        raise GpuWasteError(
+            "GITHUB_APP_PRIVATE_KEY is not valid: give the whole text of the App's .pem file."
+        ) from None
+    return app
 
 
 def slack_client(secrets: Secrets) -> "WebClient":

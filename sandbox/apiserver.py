@@ -62,6 +62,17 @@ class ApiServer:
         stored = self._call("PATCH", self._path(obj_ref), merge_patch)
         return self._set_status(stored, merge_patch.get("status"))
 
+    def dry_run(self, obj: Object) -> None:
+        """Raises ServerError unless the server would store it, with no field unknown."""
+        self._call("POST", f"{self._collection_path(obj)}?dryRun=All&fieldValidation=Strict", obj)
+
+    def install(self, definition: Object) -> None:
+        """A CustomResourceDefinition."""
+        spec = self.create(definition)["spec"]
+        version, kind = next(v["name"] for v in spec["versions"] if v["served"]), spec["names"]["kind"]
+        _wait_for(f"{kind} to be served", lambda: self._discover(f"{spec['group']}/{version}", kind))
+        self.allow("reader", spec["group"], [spec["names"]["plural"]])
+
     def exists(self, obj_ref: Object) -> bool:
         return self._has(self._path(obj_ref))
 
@@ -80,11 +91,8 @@ class ApiServer:
                 "versions": [{"name": version, "served": True, "storage": True, "schema": schema}],
             },
         }
-        if self.exists(definition):
-            return
-        self.create(definition)
-        _wait_for(f"{kind} to be served", lambda: self._discover(f"{group}/{version}", kind))
-        self.allow("reader", group, [plural])
+        if not self.exists(definition):
+            self.install(definition)
 
     def close(self) -> None:
         self._http.close()

@@ -12,7 +12,7 @@ import zlib
 from dataclasses import dataclass, field
 
 from sandbox.cluster import Activity, Cluster, Namespace, Node, Pod, StateMetrics, between, busy, notebook, quiet, until
-from sandbox.research_files import HUB_VALUES, deployment_manifest
+from sandbox.research_files import HUB_VALUES, OPERATOR, deployment_manifest, job_manifest, pool_manifest
 
 PLATFORM_CHANNEL = "gpu-platform"
 TEAMS = ["vision", "language", "speech", "search", "safety"]
@@ -125,8 +125,22 @@ SERVICES = [
     ),
 ]
 
+# (team, name, GPUs, hours that it has waited, pool)
+WAITING = [
+    ("language", "finetune-13b", 4, 9, TRAINING_POOL),
+    ("vision", "train-detector", 2, 6.5, TRAINING_POOL),
+    ("speech", "train-vocoder", 2, 3, TRAINING_POOL),
+    ("language", "eval-suite", 2, 5, NOTEBOOK_POOL),
+    ("vision", "sweep-augmentations", 1, 1.75, NOTEBOOK_POOL),
+    ("speech", "align-transcripts", 1, 1.25, NOTEBOOK_POOL),
+]
+POOLS = [NOTEBOOK_POOL, TRAINING_POOL, EMBEDDING_POOL, SERVING_POOL, "a100-experiments"]
+
 FILES = {
     "hubs/jupyterhub/values.yaml": HUB_VALUES,
+    "platform/gpu-operator.yaml": OPERATOR,
+    **{f"platform/pools/{pool}.yaml": pool_manifest(pool) for pool in POOLS},
+    **{f"jobs/{team}/{name}.yaml": job_manifest(team, name, gpus, pool) for team, name, gpus, _, pool in WAITING},
     **{f"apps/{service.team}/{service.name}.yaml": service.manifest() for service in SERVICES},
 }
 
@@ -139,6 +153,7 @@ def cluster() -> Cluster:
         pods=[*_notebooks(), *services, *_training(), *_waiting()],
         namespaces=[hub, *(Namespace(team, team, f"team-{team}") for team in TEAMS)],
         state=StateMetrics(allowlist=True),  # the demo has no API server to read labels from
+        kueue=True,
     )
 
 
@@ -183,14 +198,7 @@ def _training() -> list[Pod]:
 
 
 def _waiting() -> list[Pod]:
-    return [
-        _job("language", "finetune-13b", [busy()] * 4, None, age=9),
-        _job("vision", "train-detector", [busy()] * 2, None, age=6.5),
-        _job("speech", "train-vocoder", [busy()] * 2, None, age=3),
-        _job("language", "eval-suite", [busy()] * 2, None, age=5, pool=NOTEBOOK_POOL),
-        _job("vision", "sweep-augmentations", [busy()], None, age=1.75, pool=NOTEBOOK_POOL),
-        _job("speech", "align-transcripts", [busy()], None, age=1.25, pool=NOTEBOOK_POOL),
-    ]
+    return [_job(team, name, [busy()] * gpus, None, hours, pool) for team, name, gpus, hours, pool in WAITING]
 
 
 def _job(team: str, name: str, gpus: list[Activity], node: str | None, age: float, pool: str = TRAINING_POOL) -> Pod:

@@ -30,6 +30,61 @@ cull:
   every: 600
 """
 
+OPERATOR = """\
+apiVersion: helm.toolkit.fluxcd.io/v2
+kind: HelmRelease
+metadata:
+  name: gpu-operator
+  namespace: gpu-operator
+spec:
+  interval: 1h
+  chart:
+    spec:
+      chart: gpu-operator
+      sourceRef: {kind: HelmRepository, name: nvidia}
+  values:
+    driver:
+      enabled: false  # the node image has it
+"""
+
+_POOL = """\
+apiVersion: karpenter.sh/v1
+kind: NodePool
+metadata:
+  name: {name}
+spec:
+  template:
+    spec:
+      nodeClassRef: {{group: karpenter.k8s.aws, kind: EC2NodeClass, name: gpu}}
+      requirements:
+        - key: karpenter.k8s.aws/instance-gpu-name
+          operator: In
+          values: [{card}]
+  disruption:
+    consolidationPolicy: WhenEmptyOrUnderutilized
+    consolidateAfter: Never
+"""
+
+_JOB = """\
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: {name}
+  namespace: {namespace}
+spec:
+  template:
+    spec:
+      restartPolicy: Never
+      nodeSelector:
+        karpenter.sh/nodepool: {pool}
+      containers:
+        - name: main
+          image: example.com/{namespace}/{name}:0.9
+          resources:
+            limits:
+              nvidia.com/gpu: {gpus}
+"""
+
 _DEPLOYMENT = """\
 # {purpose}
 apiVersion: apps/v1
@@ -71,3 +126,11 @@ def deployment_manifest(
     return _DEPLOYMENT.format(
         namespace=namespace, name=name, purpose=purpose, replicas=replicas, pool=pool, annotations=block
     )
+
+
+def pool_manifest(name: str) -> str:
+    return _POOL.format(name=name, card=name.partition("-")[0])
+
+
+def job_manifest(namespace: str, name: str, gpus: int, pool: str) -> str:
+    return _JOB.format(namespace=namespace, name=name, gpus=gpus, pool=pool)

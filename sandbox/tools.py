@@ -19,10 +19,13 @@ KUBE_APISERVER = Program("kube-apiserver", "kubernetes-server")
 ETCD = Program("etcd", "etcd", ("etcd-server",), "usr/bin/etcd")
 # Not usr/bin/chromium: that is a script which looks for the browser under /usr.
 CHROMIUM = Program("chromium", None, ("chromium", "chromium-common", "fonts-liberation"), "usr/lib/chromium/chromium")
+# These two check our edits. gpuwaste itself never runs them.
+KUSTOMIZE = Program("kustomize", "kustomize")
+HELM = Program("helm", "kubernetes-helm")
 
 REQUIRED = (PROMETHEUS, REDIS)
 # The programs of a group are of use only together.
-OPTIONAL = ((KUBE_APISERVER, ETCD), (CHROMIUM,))
+OPTIONAL = ((KUBE_APISERVER, ETCD), (CHROMIUM,), (KUSTOMIZE, HELM))
 
 
 def find(name: str) -> Path | None:

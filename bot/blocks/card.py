@@ -6,17 +6,19 @@ from dataclasses import dataclass
 
 from bot.blocks import evidence, kit
 from bot.blocks.kit import Block, Message
+from bot.blocks.offer import in_brief, in_full
 from core.model.findings import Finding
+from core.model.offers import Hold, HoldKind, Offer, State
 from core.model.prices import cash_or_capacity, priced_at
-from core.model.proposals import HOLD_DAYS, Hold, HoldKind, Offer, Proposal, State
 from core.model.words import count, dollars, listing
 
 # These keep a card under Slack's 50 blocks, and short enough to read.
 MOST_OFFERS = 4
-MOST_FINDINGS = 5
 MOST_SETTLED = 3
 MOST_DECISIONS = 12
 LIVE = (State.OFFERED, State.APPROVED, State.OPENED)
+# The shortest-lived first, so that each gets its turn.
+SETTLED = (State.GONE, State.MERGED, State.DECLINED)
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ def card(view: CardView) -> Message:
         key=_rank,
     )
     findings = [finding for offer in live for finding in offer.proposal.findings]
-    gone = [offer for offer in view.offers if offer.state is State.GONE]
+    gone = [offer for state in SETTLED for offer in view.offers if offer.state is state]
     title = _title(view, findings)
     return kit.message(
         title,
@@ -47,10 +49,10 @@ def card(view: CardView) -> Message:
             kit.header(title),
             kit.small_print(_whose(view)),
             *((evidence.cost(findings), evidence.chart(findings)) if any(f.weekly_rate_usd for f in findings) else ()),
-            *(block for offer in live[:MOST_OFFERS] for block in _offer(offer)),
+            *(block for offer in live[:MOST_OFFERS] for block in in_full(offer)),
             _overflow(live[MOST_OFFERS:]),
             kit.divider() if live and (gone or view.holds) else None,
-            *(block for offer in gone[:MOST_SETTLED] for block in _gone(offer)),
+            *(block for offer in gone[:MOST_SETTLED] for block in in_brief(offer)),
             *_decisions(view.holds),
             kit.small_print(*_footnotes(view, live, findings)),
         ],
@@ -82,65 +84,11 @@ def _whose(view: CardView) -> str:
     return f"{whose} · {count(view.jobs_waiting, 'job')} waiting for this pool" if view.jobs_waiting else whose
 
 
-def _offer(offer: Offer) -> Iterator[Block | None]:
-    proposal = offer.proposal
-    yield kit.divider()
-    yield kit.rich(
-        kit.line(kit.words(proposal.advice.title, "bold")),
-        evidence.finding_lines(proposal.findings, MOST_FINDINGS, with_team=len(proposal.teams) > 1),
-    )
-    yield kit.rich(*_change(proposal, offer.state))
-    notes = dict.fromkeys(note for finding in proposal.findings[:MOST_FINDINGS] for note in finding.evidence.notes)
-    no_edit = [f"There is no pull request: {proposal.no_edit_because}."] if proposal.no_edit_because else []
-    yield kit.small_print(*no_edit, *proposal.advice.risks, *list(notes)[:3])
-    yield _setback(offer)
-    yield _buttons(proposal) if offer.state is State.OFFERED else _approval(offer)
-
-
-def _change(proposal: Proposal, state: State) -> Iterator[Block]:
-    if not proposal.edits:
-        yield kit.prose(proposal.advice.how)
-        return
-    lead = "Approve opens a pull request on " if state is State.OFFERED else "The change to "
-    yield kit.line(kit.words(lead), kit.words(proposal.edits[0].path, "code"))
-    yield kit.listing([line for edit in proposal.edits for line in edit.diff])
-
-
-def _setback(offer: Offer) -> Block | None:
-    if not offer.setback:
-        return None
-    return kit.rich(kit.line(kit.words("No pull request was opened. ", "bold"), kit.words(offer.setback)))
-
-
-def _buttons(proposal: Proposal) -> Block:
-    value = f"{proposal.id}:{proposal.revision}"
-    approve = [kit.button("Approve", "approve", value, primary=True)] if proposal.edits else []
-    holds = [kit.button(f"{kind.capitalize()} {days} days", kind, value) for kind, days in HOLD_DAYS.items()]
-    return kit.buttons(*approve, *holds)
-
-
-def _approval(offer: Offer) -> Block:
-    approved = f"Approved by <@{offer.approved_by}>."
-    if not offer.pull_url:
-        return kit.section(kit.mrkdwn(f"{approved} Checking the evidence again…"))
-    link = f"<{kit.escape(offer.pull_url)}|Pull request #{kit.escape(offer.pull_url.rpartition('/')[2])}>"
-    return kit.section(
-        kit.mrkdwn(f"{approved} *{link}*{' is ready for review.' if offer.state is State.OPENED else ''}")
-    )
-
-
 def _overflow(rest: Sequence[Offer]) -> Block | None:
     if not rest:
         return None
     cost = dollars(sum(offer.proposal.weekly_cost_usd for offer in rest))
     return kit.small_print(f"{len(rest)} more, worth {cost}, will move up as these are decided.")
-
-
-def _gone(offer: Offer) -> Iterator[Block | None]:
-    outcome = "" if offer.setback else f" · {offer.ending or 'no longer needed'}"
-    title = [kit.words(offer.proposal.advice.title, "strike"), *([kit.words(outcome)] if outcome else [])]
-    yield kit.rich(kit.line(*title))
-    yield _approval(offer) if offer.pull_url else _setback(offer)
 
 
 def _decisions(holds: Sequence[Hold]) -> Iterator[Block]:

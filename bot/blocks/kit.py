@@ -56,7 +56,7 @@ def figures(*pairs: tuple[str, str]) -> Block:
 
 
 def small_print(*sentences: str) -> Block | None:
-    return {"type": "context", "elements": [plain(" ".join(sentences), 1500)]} if sentences else None
+    return {"type": "context", "elements": [plain(" ".join(sentences), 2000)]} if sentences else None
 
 
 def button(label: str, action: str, value: str, *, primary: bool = False) -> Block:
@@ -90,11 +90,16 @@ def listing(lines: Sequence[str]) -> Block:
     return {"type": "rich_text_preformatted", "elements": [{"type": "text", "text": text}]}
 
 
-def words(text: str, style: str | None = None) -> Block:
+def words(text: str, style: str | None = None, most: int = 500) -> Block:
     """`style` is bold, italic, strike or code."""
-    return {"type": "text", "text": clip(text, 120 if style == "code" else 500)} | (
+    return {"type": "text", "text": clip(text, 120 if style == "code" else most)} | (
         {"style": {style: True}} if style else {}
     )
+
+
+def pull_link(url: str) -> str:
+    """For mrkdwn."""
+    return f"<{escape(url)}|Pull request #{escape(url.rpartition('/')[2])}>"
 
 
 def day(time: datetime) -> str:

@@ -5,13 +5,16 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from bot.blocks.card import CardView, card, superseded
+from bot.blocks.saving import saving
 from bot.delivery.posting import Poster
 from bot.delivery.workspace import SlackRefusedError
+from core.ledger.jobs import ReportSaving
 from core.ledger.leases import exclusive
 from core.ledger.records import CardRecord, MessageRecord
 from core.ledger.store import Transaction
 from core.model.errors import GpuWasteError
-from core.model.proposals import State, fingerprint
+from core.model.offers import State
+from core.model.proposals import fingerprint
 
 CANNOT_EDIT = ("channel_not_found", "is_archived", "message_not_found", "cant_update_message", "edit_window_closed")
 
@@ -42,6 +45,19 @@ class Cards:
                 return
             if has_offers:
                 self._post(id_, record, view)
+
+    def report_saving(self, job: ReportSaving) -> None:
+        """In the card's thread, once."""
+        key = f"saving:{fingerprint(job.pull_url)}"
+        figures = job.observed_hours, job.gpu_hours, job.estimated_gpu_hours, job.usd_per_gpu_hour
+        with exclusive(self.poster.ledger.connection, f"card:{job.card}"):
+            if not self.poster.posted(key):
+                parent = self.poster.posted(job.card)
+                channel = parent.channel if parent else self.platform_channel_id()
+                intent = MessageRecord(
+                    channel=channel, marker=uuid.uuid4().hex, thread_ts=parent.ts if parent else None
+                )
+                self.poster.post(key, intent, saving(job.title, job.pull_url, *figures))
 
     def _route(self, record: CardRecord) -> tuple[str, str | None]:
         """The channel's id, and the name of the team's own if that is not the one."""

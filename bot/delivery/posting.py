@@ -17,15 +17,15 @@ class Poster:
         """The message under this key. If the answer to its post was lost, Slack is asked whether it arrived."""
         record = self.ledger.transact(lambda tx: tx.messages.get(key))
         if record and not record.ts:
-            record = record.model_copy(update={"ts": self.workspace.find(record.channel, record.marker), "digest": ""})
+            ts = self.workspace.find(record.channel, record.marker, record.thread_ts)
+            record = record.model_copy(update={"ts": ts, "digest": ""})
             self.remember(key, record)
         return record if record and record.ts else None
 
     def post(self, key: str, intent: MessageRecord, message: Message) -> None:
         self.remember(key, intent)
-        self.remember(
-            key, intent.model_copy(update={"ts": self.workspace.post(intent.channel, message, intent.marker)})
-        )
+        ts = self.workspace.post(intent.channel, message, intent.marker, intent.thread_ts)
+        self.remember(key, intent.model_copy(update={"ts": ts}))
 
     def remember(self, key: str, record: MessageRecord) -> None:
         self.ledger.transact(lambda tx: tx.messages.put(key, record))

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 
 from slack_sdk import WebClient
 from slack_sdk.errors import SlackApiError
@@ -84,20 +85,26 @@ class Workspace:
                 return None
             raise
 
-    def post(self, channel: str, message: Message, marker: str) -> str:
+    def post(self, channel: str, message: Message, marker: str, thread_ts: str | None) -> str:
         metadata = {"event_type": EVENT_TYPE, "event_payload": {"marker": marker}}
         with own_errors():
             reply = self.client.chat_postMessage(
-                channel=channel, text=message.text, blocks=message.blocks, metadata=metadata, unfurl_links=False
+                channel=channel,
+                text=message.text,
+                blocks=message.blocks,
+                metadata=metadata,
+                thread_ts=thread_ts,
+                unfurl_links=False,
             )
             return str(reply["ts"])
 
-    def find(self, channel: str, marker: str) -> str | None:
+    def find(self, channel: str, marker: str, thread_ts: str | None) -> str | None:
         """A recent message of ours, by the marker that it was posted with."""
+        read = (
+            partial(self.client.conversations_replies, ts=thread_ts) if thread_ts else self.client.conversations_history
+        )
         with own_errors():
-            recent = self.client.conversations_history(channel=channel, limit=200, include_all_metadata=True)[
-                "messages"
-            ]
+            recent = read(channel=channel, limit=200, include_all_metadata=True)["messages"]
         return next(
             (m["ts"] for m in recent if m.get("metadata", {}).get("event_payload", {}).get("marker") == marker), None
         )

@@ -1,26 +1,21 @@
 """What every action answers. The defaults suit one that changes a single workload."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
-from core.model.cluster import Workload
+from core.actions.changes import Change, Sources
+from core.model.cluster import Inventory, Workload
 from core.model.findings import Finding, Subject, Survey
 from core.model.proposals import Advice, Remedy
-
-FieldChanges = dict[tuple[str, ...], str]
-"""The new text of each field, by its path in the object."""
-
-
-class DeclinedError(Exception):
-    """No edit would be both safe and effective. The text tells the team why."""
 
 
 class Action(ABC):
     name: ClassVar[str]
     purpose: ClassVar[str]
     """What it answers, to follow "only for"."""
-    edits_files: ClassVar[bool] = False
+    frees_gpus: ClassVar[bool] = True
+    """If not, its pull request stays good after its findings have gone, and has no saving to measure."""
 
     @abstractmethod
     def answers(self, finding: Finding, workload: Workload | None) -> bool:
@@ -45,6 +40,18 @@ class Action(ABC):
     @abstractmethod
     def advise(self, target: Subject, findings: Sequence[Finding], survey: Survey) -> Advice: ...
 
-    def changes(self, remedy: Remedy, source: Mapping[str, Any], survey: Survey) -> FieldChanges:
-        """Given the target's object as the repository has it, with every scalar as text."""
-        return {}
+    def changes(self, remedy: Remedy, sources: Sources, survey: Survey) -> Iterator[Change]:
+        """Raises DeclinedError if no edit would be both safe and effective."""
+        yield from ()
+
+    def snippet(self, remedy: Remedy, survey: Survey) -> list[dict[str, Any]]:
+        """What to paste, for when the source cannot be found."""
+        return []
+
+    def has_outgrown(self, approved: Mapping[str, int], fresh: Mapping[str, int]) -> bool:
+        """Whether the sizes in an open pull request have become unsafe."""
+        return any(size > approved.get(name, size) for name, size in fresh.items())
+
+    def gpus_held(self, remedy: Remedy, inventory: Inventory) -> float:
+        """What a merge should bring down."""
+        return sum(workload.gpus for f in remedy.findings if (workload := inventory.workloads.get(f.key)))

@@ -1,5 +1,6 @@
 """Change nothing, and tell the team what it can do itself."""
 
+import math
 from collections.abc import Sequence
 
 from core.actions.action import Action
@@ -26,14 +27,19 @@ class LeaveAlone(Action):
         return True
 
     def target(self, finding: Finding, survey: Survey) -> Subject:
-        return pool_of(finding) if finding.kind is Kind.UNALLOCATED else super().target(finding, survey)
+        usual = pool_of(finding) if finding.kind is Kind.UNALLOCATED else super().target(finding, survey)
+        return finding.referred_about or usual
 
     def stake(self, remedy: Remedy) -> float:
         """A stalled job's team is told at once, not when the waste has had time to add up."""
+        if remedy.is_referred:
+            return math.inf  # the model is asked only about what is worth a card
         return max(remedy.weekly_cost_usd, remedy.weekly_rate_usd * remedy.is_urgent)
 
     def advise(self, target: Subject, findings: Sequence[Finding], survey: Survey) -> Advice:
         title, how = WORDING[findings[0].kind]
+        if any(finding.referred_about for finding in findings):
+            return Advice(title=f"{target.label} needs a person's decision", how=how)
         reasons = list(findings[0].refused_actions.values())
         because = (f"Nothing is proposed, because {reasons[-1]}.",) if reasons else ()
         return Advice(title=title.format(target.name), how=how, risks=because)

@@ -1,11 +1,17 @@
 """Cut a pool's cards into isolated MIG slices."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
+from core.actions.changes import AmbiguousError, Change, DeclinedError, Definition, NotFoundError, Set, Sources
+from core.actions.gpu_operator import find_operator
+from core.actions.pools import find_pool, label_pool, nodes_of
 from core.actions.sharing import SharePool
 from core.model.findings import Finding, Subject, Survey
-from core.model.proposals import Advice
+from core.model.proposals import Advice, Remedy
+from core.model.trees import flag_at, text_at
+
+LABEL = "nvidia.com/mig.config"
 
 
 class Profile(NamedTuple):
@@ -25,6 +31,7 @@ PROFILES = {
 }
 # A slice has somewhat less memory than its name says.
 USABLE_MIB_PER_GB = 900
+MIXED = "the MIG strategy is mixed, so every pod would have to ask for a slice by name"
 
 
 class MigPartitionNodePool(SharePool):
@@ -35,16 +42,38 @@ class MigPartitionNodePool(SharePool):
             return reason
         if not _profiles(target, survey):
             return "the pool's cards have no MIG profile in common"
+        if "mixed" in _strategies(target, survey):
+            return MIXED
         return None if self._fitting(target, survey) else "no slice fits every workload's peak"
 
     def advise(self, target: Subject, findings: Sequence[Finding], survey: Survey) -> Advice:
         profile = self._fitting(target, survey)[0]
         return Advice(
             title=f"Partition {target.name} into {profile.per_card} MIG slices a card",
-            how=f"Label the pool's nodes `nvidia.com/mig.config=all-1g.{profile.gigabytes}gb`.",
-            risks=("Each node must be emptied to be partitioned, and may reboot or be replaced.",),
-            sizes=profile._asdict(),
+            how=f"Label the pool's nodes `{LABEL}={_config(profile.gigabytes)}`.",
+            risks=(
+                f"Each pod gets {profile.gigabytes} GB and a part of the compute, which fit every measured peak.",
+                "A node must be empty to be partitioned, and may reboot.",
+            ),
+            sizes={"gigabytes": profile.gigabytes},
         )
+
+    def snippet(self, remedy: Remedy, survey: Survey) -> list[dict[str, Any]]:
+        return [{"labels": {LABEL: _config(remedy.advice.sizes["gigabytes"])}}]
+
+    def changes(self, remedy: Remedy, sources: Sources, survey: Survey) -> Iterator[Change]:
+        pool = find_pool(remedy.target.name, sources, survey.inventory)
+        try:
+            operator = find_operator(sources)
+        except NotFoundError as missing:
+            # The nodes themselves can show that the operator needs no change.
+            if isinstance(missing, AmbiguousError) or _strategies(remedy.target, survey) != {"single"}:
+                raise
+        else:
+            if operator.is_plugin_alone:
+                raise DeclinedError("the device plugin runs without the GPU operator, so nothing would cut the cards")
+            yield from _for_operator(operator.settings)
+        yield from label_pool(pool, LABEL, _config(remedy.advice.sizes["gigabytes"]))
 
     def _fitting(self, pool: Subject, survey: Survey) -> list[Profile]:
         usages = [survey.usage[workload.key] for workload in self.reach(pool, survey) if workload.pods]
@@ -59,7 +88,27 @@ class MigPartitionNodePool(SharePool):
         ]
 
 
+def _for_operator(settings: Definition) -> Iterator[Change]:
+    strategy = text_at(settings.content, "mig", "strategy")
+    if strategy == "mixed":
+        raise DeclinedError(f"in {settings.path}, {MIXED}")
+    if flag_at(settings.content, "migManager", "enabled") is False:
+        raise DeclinedError(f"{settings.path} switches the MIG manager off")
+    if text_at(settings.content, "migManager", "config", "name") not in ("", "default-mig-parted-config"):
+        raise DeclinedError(f"{settings.path} gives the MIG manager profiles of its own, which may lack this one")
+    if strategy == "none":
+        yield Set(settings, ("mig", "strategy"), "single")
+
+
+def _config(gigabytes: int) -> str:
+    return f"all-1g.{gigabytes}gb"
+
+
+def _strategies(pool: Subject, survey: Survey) -> set[str | None]:
+    return {node.mig_strategy for node in nodes_of(pool.name, survey.inventory)}
+
+
 def _profiles(pool: Subject, survey: Survey) -> tuple[Profile, ...]:
-    models = {node.model for node in survey.inventory.nodes.values() if node.pool == pool.name}
+    models = {node.model for node in nodes_of(pool.name, survey.inventory)}
     words = set(models.pop().split()) if len(models) == 1 else set()
     return next((profiles for name, profiles in PROFILES.items() if set(name.split()) <= words), ())

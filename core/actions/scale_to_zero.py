@@ -1,23 +1,32 @@
-"""Scale a forgotten service to zero."""
+"""Scale a forgotten service to zero, at whatever really decides its replicas."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from core.actions.action import Action, DeclinedError, FieldChanges
+from core.actions.action import Action
+from core.actions.changes import Caution, Change, Chart, DeclinedError, Definition, Set, Sources, Wanted
+from core.actions.helm_values import own_settings
 from core.model.cluster import Category, Workload
 from core.model.findings import Finding, Kind, Subject, Survey
 from core.model.proposals import Advice, Remedy
+from core.model.trees import Keys, dig, flag_at, list_at, text_at
 from core.model.words import duration
 
 # Longer than a weekend.
 QUIET_HOURS = 72
 QUIET_HOURS_IF_WOKEN = 4
 
+REPLICAS = ("spec", "replicas")
+MIN_REPLICAS = ("spec", "predictor", "minReplicas")
+STOP = ("metadata", "annotations", "serving.kserve.io/stop")
+PAUSE = ("metadata", "annotations", "autoscaling.keda.sh/paused-replicas")
+STAYS_DOWN = Caution("Nothing wakes it but a revert.")
+
 
 class ScaleToZero(Action):
     name = "scale_to_zero"
     purpose = "an idle service"
-    edits_files = True
 
     def answers(self, finding: Finding, workload: Workload | None) -> bool:
         return finding.kind is Kind.IDLE and workload is not None and workload.category is Category.SERVICE
@@ -33,27 +42,94 @@ class ScaleToZero(Action):
 
     def advise(self, target: Subject, findings: Sequence[Finding], survey: Survey) -> Advice:
         workload = survey.inventory.workloads[target.key]
-        if workload.wakes_on_request:
-            how, waking = "Set `spec.predictor.minReplicas: 0` on the InferenceService.", "A request wakes it."
-        else:
-            how, waking = f"Set `spec.replicas: 0` on the {workload.kind}.", "Nothing wakes it but a revert."
-            if workload.kind == "InferenceService":
-                how = 'Annotate the InferenceService with `serving.kserve.io/stop: "true"`.'
-            elif workload.scaled_by_keda:
-                how = 'Annotate its ScaledObject with `autoscaling.keda.sh/paused-replicas: "0"`.'
+        keys, value = _by_hand(workload)
+        field = f"the annotation `{keys[-1]}`" if "annotations" in keys else f"`{'.'.join(keys)}`"
+        holder = "its ScaledObject" if keys == PAUSE else f"the {workload.kind}"
         return Advice(
             title=f"Scale {target.name} to zero",
-            how=how,
-            risks=(f"Any CPU-only traffic and local data go too. {waking}",),
+            how=f"Set {field} to {value} on {holder}.",
+            risks=("Any CPU-only traffic and local data go too.",),
         )
 
-    def changes(self, remedy: Remedy, source: Mapping[str, Any], survey: Survey) -> FieldChanges:
-        if survey.inventory.workloads[remedy.target.key].scaled_by_keda:
-            raise DeclinedError("KEDA would undo a change to its replicas")
-        spec = source.get("spec")
-        replicas = str(spec.get("replicas", "1")) if isinstance(spec, dict) else ""
-        if not replicas.isdecimal():
-            raise DeclinedError("its spec.replicas is not a plain number")
-        if int(replicas) == 0:
-            raise DeclinedError("it already says replicas: 0, so the cluster is not following that file")
-        return {("spec", "replicas"): "0"}
+    def snippet(self, remedy: Remedy, survey: Survey) -> list[dict[str, Any]]:
+        keys, value = _by_hand(survey.inventory.workloads[remedy.target.key])
+        for key in reversed(keys):
+            value = {key: value}
+        return [value]
+
+    def changes(self, remedy: Remedy, sources: Sources, survey: Survey) -> Iterator[Change]:
+        workload = survey.inventory.workloads[remedy.target.key]
+        scalers = [one for one in sources.objects("ScaledObject") if _scales(one, workload)]
+        if workload.scaled_by_keda:  # which would undo a change to the replicas
+            wanted = Wanted(f"ScaledObject for {workload.label}", workload.label, workload.namespace, workload.origin)
+            yield from _under_keda(sources.only(scalers, wanted))
+            return
+        source = sources.workload(workload)
+        if scaler := next((one for one in sources.built_with(source, "ScaledObject") if one in scalers), None):
+            yield from _under_keda(scaler)
+        elif source.chart is not None:
+            yield from _in_values(source, source.chart, workload)
+        elif workload.kind == "InferenceService":
+            yield from _under_kserve(source, workload)
+        else:
+            yield from (_to_zero(source, REPLICAS), STAYS_DOWN)
+            if workload.scaled_by_hpa:
+                yield Caution("Its autoscaler does nothing at zero replicas, and takes over again after a revert.")
+
+
+def _by_hand(workload: Workload) -> tuple[tuple[str, ...], Any]:
+    if workload.kind == "InferenceService":
+        return (MIN_REPLICAS, 0) if workload.wakes_on_request else (STOP, "true")
+    return (PAUSE, "0") if workload.scaled_by_keda else (REPLICAS, 0)
+
+
+def _to_zero(source: Definition, keys: Keys) -> Set:
+    if not (text_at(source.content, *keys) or "1").isdecimal():
+        raise DeclinedError(f"in {source.path}, {keys[-1]} is not a plain number")
+    return Set(source, keys, 0)
+
+
+def _scales(scaler: Definition, workload: Workload) -> bool:
+    target = dig(scaler.content, "spec", "scaleTargetRef")
+    named = text_at(target, "kind") or "Deployment", text_at(target, "name")
+    return named == (workload.kind, workload.name) and scaler.namespace in (None, workload.namespace)
+
+
+def _under_keda(scaler: Definition) -> Iterator[Change]:
+    """Only a trigger other than CPU and memory can bring it back from zero."""
+    triggers = {text_at(trigger, "type") for trigger in list_at(scaler.content, "spec", "triggers")}
+    floor, idle = (text_at(scaler.content, "spec", key) for key in ("minReplicaCount", "idleReplicaCount"))
+    if not triggers - {"cpu", "memory"}:
+        yield from (Set(scaler, PAUSE, "0"), STAYS_DOWN)
+    elif floor in ("", "0") or idle:
+        raise DeclinedError(f"{scaler.path} already lets KEDA scale it to zero, so an active trigger keeps it up")
+    else:
+        yield _to_zero(scaler, ("spec", "minReplicaCount"))
+        yield Caution("KEDA wakes it, or keeps it up, whenever one of its triggers is active.")
+
+
+def _under_kserve(service: Definition, workload: Workload) -> Iterator[Change]:
+    """Outside Knative, a minimum of zero silently becomes one."""
+    mode = text_at(service.content, "metadata", "annotations", "serving.kserve.io/deploymentMode")
+    if workload.wakes_on_request or mode in ("Knative", "Serverless"):
+        yield from (_to_zero(service, MIN_REPLICAS), Caution("A request wakes it, and waits for the model to load."))
+    else:
+        yield from (Set(service, STOP, "true"), STAYS_DOWN, Caution("The annotation needs KServe 0.16 or newer."))
+
+
+def _in_values(values: Definition, chart: Chart, workload: Workload) -> Iterator[Change]:
+    names = ("minReplicas",) if workload.wakes_on_request else ("replicas", "replicaCount")
+    found = [keys for keys, _ in own_settings(workload, values, *names)]
+    if len(found) != 1 or (workload.kind == "InferenceService" and not workload.wakes_on_request):
+        raise DeclinedError(f"the values in {values.path} do not show which key holds its replicas")
+    keys = found[0]
+    if flag_at(values.content, *keys[:-1], "autoscaling", "enabled"):
+        raise DeclinedError(f"in {values.path}, autoscaling is on, and a chart then ignores {keys[-1]}")
+    uses = [line for text in chart.templates for line in text.splitlines() if re.search(rf"\.{keys[-1]}\b", line)]
+    if chart.templates and not uses:
+        raise DeclinedError(f"no template of its chart uses {keys[-1]}")
+    if any(re.search(r"\b(default|coalesce|with|or)\b|\bif\s+\$?[\w.]+\s*-?}}", line) for line in uses):
+        raise DeclinedError(f"its chart takes a {keys[-1]} of 0 for unset, and would still run a replica")
+    yield from (_to_zero(values, keys), STAYS_DOWN)
+    if not chart.templates:
+        yield Caution("Its chart is not in the repository. One that takes 0 for unset would still run a replica.")

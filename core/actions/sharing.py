@@ -1,8 +1,9 @@
 """What the two ways to share a pool's cards have in common: every workload there must be small."""
 
 from core.actions.action import Action
-from core.model.cluster import Category, Workload
+from core.model.cluster import Category, Inventory, Workload
 from core.model.findings import Finding, Kind, Subject, Survey
+from core.model.proposals import Remedy
 from core.model.words import percent
 
 # Four workloads under these limits fit one card.
@@ -28,6 +29,11 @@ class SharePool(Action):
             if any(nodes[pod.node].pool == target.name for pod in workload.pods)
             or any(waiter.pool == target.name for waiter in workload.waiters)
         ]
+
+    def gpus_held(self, remedy: Remedy, inventory: Inventory) -> float:
+        """The same pods then hold parts of cards. One that has gone is no saving of this change's."""
+        now = ((finding, inventory.workloads.get(finding.key)) for finding in remedy.findings)
+        return sum(f.gpus * (w.gpus / len(w.pods) if w and w.pods else 1) for f, w in now)
 
     def refusal(self, target: Subject, survey: Survey) -> str | None:
         workloads = self.reach(target, survey)

@@ -1,12 +1,22 @@
 """Ask for only the GPUs that a workload's pods use."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 from core.actions.action import Action
+from core.actions.changes import Change, DeclinedError, Set, Sources
+from core.actions.helm_values import component_of
 from core.model.cluster import Category, Workload
 from core.model.findings import Finding, Kind, Subject, Survey
-from core.model.proposals import Advice
+from core.model.proposals import Advice, Remedy
+from core.model.trees import Keys, dig, text_at, walk
 from core.model.words import count
+
+GPU = "nvidia.com/gpu"
+ARGUMENTS = {"args", "command", "extraArgs", "extraArguments", "cmd"}
+# In the names of arguments, variables and Helm values that tell a program how many GPUs it has.
+COUNTING = re.compile(r"gpu|parallel|nproc|world.?size|shard|devices|(?<![a-z])[tpd]p(?![a-z])", re.IGNORECASE)
 
 
 class ShrinkGpuRequest(Action):
@@ -33,6 +43,47 @@ class ShrinkGpuRequest(Action):
         return Advice(
             title=f"Shrink {target.name} to {count(needed, 'GPU')} a pod",
             how=f"Set its GPU request and limit to {needed}, and any argument that repeats the count.",
-            risks=("Its pods restart.",),
+            risks=("Its pods restart, and a program that names its GPUs by number may look for one that has gone.",),
             sizes={"gpus": needed},
         )
+
+    def snippet(self, remedy: Remedy, survey: Survey) -> list[dict[str, Any]]:
+        return [{"resources": {side: {GPU: remedy.advice.sizes["gpus"]} for side in ("requests", "limits")}}]
+
+    def changes(self, remedy: Remedy, sources: Sources, survey: Survey) -> Iterator[Change]:
+        workload, needed = survey.inventory.workloads[remedy.target.key], remedy.advice.sizes["gpus"]
+        if workload.hub:
+            raise DeclinedError("its GPUs come from a profile that the hub's other users share")
+        source = sources.workload(workload)
+        places = [keys for keys, _ in walk(source.content) if keys[-2:] in (("limits", GPU), ("requests", GPU))]
+        if source.chart is not None and (component := component_of(workload, source)):
+            places = [keys for keys in places if component.replace("-", "") in str(keys).lower().replace("-", "")]
+        if len({keys[:-2] for keys in places}) != 1:
+            raise DeclinedError(f"{source.path} does not ask for {GPU} in exactly one place")
+        written, running = {text_at(source.content, *keys) for keys in places}, max(pod.units for pod in workload.pods)
+        if not all(amount.isdecimal() for amount in written):
+            raise DeclinedError(f"in {source.path}, the GPU count is not a plain number")
+        if not written <= {str(running), str(needed)}:
+            raise DeclinedError(f"{source.path} asks for {max(written)} GPUs, while its pods have {running}")
+        if name := next(_repeats(source.content, running), None):
+            raise DeclinedError(f"in {source.path}, {name} may repeat the GPU count, and would have to change too")
+        yield from (Set(source, keys, needed) for keys in places)
+
+
+def _repeats(content: Any, gpus: int) -> Iterator[str]:
+    """Names alone, since a value may be a secret."""
+    figure = re.compile(rf"(?<![\w./:-]){gpus}(?![\w./:-])")
+    for keys, value in walk(content):
+        if not isinstance(value, str) or keys[-1] == GPU or keys[0] == "metadata":
+            continue
+        name = _name_of(content, keys)
+        lists_devices = re.search(r"\d,\s*\d|\$", value) and not re.search("capabilit|librar", name, re.IGNORECASE)
+        if ARGUMENTS & set(keys) and (figure.search(value) or re.search(rf"-[tpd]p{gpus}\b|DEVICES=\d,", value)):
+            yield "an argument"
+        elif COUNTING.search(name) and (figure.search(value) or lists_devices):
+            yield name[:80]
+
+
+def _name_of(content: Any, keys: Keys) -> str:
+    is_variable = keys[-1] == "value" and text_at(content, *keys[:-1], "name")
+    return str(dig(content, *keys[:-1], "name") if is_variable else keys[-1])

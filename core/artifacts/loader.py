@@ -1,27 +1,56 @@
 """YAML with every scalar as text, just as it was written, so that a team named `no` or `007` stays that."""
 
+import sys
 from typing import Any
 
 import yaml
 
-# Aliases let a small file expand without bound.
-MAX_VALUES = 200_000
-# libyaml reads what Kubernetes' own tools read, such as a tab after a colon, and bounds nesting.
-TextLoader = yaml.CBaseLoader
+# Aliases let a small file expand without bound. Without them, no file has more values than characters.
+SPARE_VALUES = 10_000
+NULLS = ("", "~", "null", "Null", "NULL")
+MERGE = "<<"
+UNREADABLE = (yaml.YAMLError, UnicodeError, RecursionError)
 
 
-def load(text: str | bytes, loader: type[TextLoader] = TextLoader) -> list[Any]:
-    documents = list(yaml.load_all(text, loader))
-    if _size(documents, {}) > MAX_VALUES:
-        raise yaml.MarkedYAMLError(problem=f"it expands to over {MAX_VALUES:,} values")
-    return documents
+def compose(text: str | bytes) -> list[yaml.Node]:
+    """libyaml reads what Kubernetes' own tools read, such as a tab after a colon, and bounds nesting."""
+    return list(yaml.compose_all(text, yaml.CBaseLoader))
 
 
-def _size(value: Any, known: dict[int, int]) -> int:
-    if not isinstance(value, dict | list):
-        return 1
-    if id(value) not in known:
-        known[id(value)] = 1 + sum(
-            _size(item, known) for item in (value.values() if isinstance(value, dict) else value)
-        )
-    return known[id(value)]
+def load(text: str | bytes, *, unique_keys: bool = False) -> list[Any]:
+    """Each document. Every alias becomes a copy, so nothing in the result is shared."""
+    builder = _Builder(len(text) + SPARE_VALUES, unique_keys)
+    return [builder.value(node) for node in compose(text)]
+
+
+def check_syntax(text: str) -> None:
+    """Many times quicker than loading, since it builds nothing."""
+    yaml.CBaseLoader(text).raw_parse()
+
+
+class _Builder:
+    def __init__(self, allowance: int, unique_keys: bool) -> None:
+        self._left, self._unique_keys = allowance, unique_keys
+
+    def value(self, node: yaml.Node) -> Any:
+        self._left -= 1
+        if self._left < 0:
+            raise yaml.MarkedYAMLError(problem="it expands to too many values through its aliases")
+        if isinstance(node, yaml.ScalarNode):
+            return None if not node.style and node.value in NULLS else node.value
+        if isinstance(node, yaml.SequenceNode):
+            return [self.value(item) for item in node.value]
+        return self._mapping(node)
+
+    def _mapping(self, node: yaml.Node) -> dict[str, Any]:
+        own: dict[str, Any] = {}
+        for key, value in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                raise yaml.MarkedYAMLError(problem="a key is not plain text", problem_mark=key.start_mark)
+            if self._unique_keys and key.value in own:
+                raise yaml.MarkedYAMLError(problem=f"{key.value} is set twice", problem_mark=key.start_mark)
+            own[sys.intern(key.value)] = self.value(value)
+        merged = own.pop(MERGE, [])
+        for inherited in merged if isinstance(merged, list) else [merged]:
+            own = inherited | own if isinstance(inherited, dict) else own
+        return own

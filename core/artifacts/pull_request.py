@@ -3,12 +3,15 @@
 import re
 
 from core.model.findings import Finding
+from core.model.offers import DECLINED_FOR, Offer, PullRequest
 from core.model.prices import cash_or_capacity, priced_at
-from core.model.proposals import FileChange, Offer, Proposal, PullRequest, fingerprint
+from core.model.proposals import FileChange, Proposal, fingerprint
 from core.model.words import code_span, count, dollars, duration, markdown_text, number, printable
 
 # GitHub refuses a body of over 65,536 characters.
 MOST_ROWS = 50
+MOST_CAUTIONS = 20
+MOST_CHARACTERS = 600
 
 
 def branch_for(proposal: Proposal) -> str:
@@ -31,35 +34,58 @@ def describe(offer: Offer, files: list[FileChange]) -> PullRequest:
     )
 
 
+def withdrawn(reason: str) -> str:
+    return f"**gpuwaste has withdrawn this**, and may propose it again: {code_span(reason[:MOST_CHARACTERS])}"
+
+
+def do_not_merge(reason: str) -> str:
+    return (
+        f"**Please do not merge this as it stands:** {code_span(reason[:MOST_CHARACTERS])}\n\n"
+        "Someone has committed to its branch, so gpuwaste leaves it open."
+    )
+
+
 def _body(offer: Offer) -> str:
     proposal, findings = offer.proposal, offer.proposal.findings
+    cautions = dict.fromkeys([*proposal.risks, *(note for f in findings[:MOST_ROWS] for note in f.evidence.notes)])
+    table = [
+        "| Workload | Team | GPUs | Evidence | Wasted |",
+        "|---|---|--:|---|--:|",
+        *map(_row, findings[:MOST_ROWS]),
+    ]
+    parts = [
+        _worth(proposal),
+        "\n".join(table),
+        f"And {len(findings) - MOST_ROWS} more." if len(findings) > MOST_ROWS else None,
+        proposal.decision_note and f"> {code_span(proposal.decision_note)}",  # where a model's words can link nowhere
+        "### Before you merge",
+        "\n".join(f"- {_text(caution[:MOST_CHARACTERS])}" for caution in list(cautions)[:MOST_CAUTIONS]),
+        "To undo it, revert this commit. "
+        f"To say no, close this: it will not be proposed again for {DECLINED_FOR.days} days.",
+        f"Approved in Slack by {code_span(offer.approver_name or '')} on {offer.approved_at:%Y-%m-%d at %H:%M} UTC. "
+        "gpuwaste checked the evidence again before opening this.",
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def _worth(proposal: Proposal) -> str:
+    findings = proposal.findings
+    if not proposal.weekly_rate_usd:
+        return "This frees no GPU, and claims no saving."
     hours = sum(finding.weekly_gpu_hours for finding in findings)
-    more = [f"And {len(findings) - MOST_ROWS} more."] if len(findings) > MOST_ROWS else []
-    cautions = dict.fromkeys(
-        [*proposal.advice.risks, *(note for f in findings[:MOST_ROWS] for note in f.evidence.notes)]
+    return (
+        f"These GPUs wasted **{dollars(proposal.weekly_cost_usd)}** in the last "
+        f"{duration(findings[0].costed_hours)} ({count(round(hours), 'GPU-hour')}), and cost "
+        f"**{dollars(proposal.weekly_rate_usd)} a week** ({count(round(proposal.weekly_rate_hours), 'GPU-hour')}) "
+        f"if nothing changes. {_text(priced_at([finding.price for finding in findings]))} "
+        f"{cash_or_capacity(proposal.weekly_rate_usd, proposal.weekly_cash_usd)}"
     )
-    return "\n\n".join(
-        [
-            f"These GPUs wasted **{dollars(proposal.weekly_cost_usd)}** in the last "
-            f"{duration(findings[0].costed_hours)} ({count(round(hours), 'GPU-hour')}), and cost "
-            f"**{dollars(proposal.weekly_rate_usd)} a week** if nothing changes. "
-            f"{markdown_text(priced_at([finding.price for finding in findings]))} "
-            f"{cash_or_capacity(proposal.weekly_rate_usd, proposal.weekly_cash_usd)}",
-            "\n".join(
-                [
-                    "| Workload | Team | GPUs | Evidence | Wasted |",
-                    "|---|---|--:|---|--:|",
-                    *map(_row, findings[:MOST_ROWS]),
-                ]
-            ),
-            *more,
-            "### Before you merge",
-            "\n".join(f"- {markdown_text(caution)}" for caution in cautions),
-            "To undo it, revert this commit.",
-            f"Approved in Slack by {code_span(offer.approver_name or '')} on {offer.approved_at:%Y-%m-%d at %H:%M} "
-            "UTC. gpuwaste checked the evidence again before opening this.",
-        ]
-    )
+
+
+def _text(sentence: str) -> str:
+    """A word with an @, such as a path, would notify someone."""
+    parts = re.split(r"(\S*@\S+)", sentence)
+    return "".join(code_span(part) if n % 2 else markdown_text(part) for n, part in enumerate(parts))
 
 
 def _row(finding: Finding) -> str:

@@ -3,17 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from pydantic import Field
-
 from core.actions import ACTIONS
-from core.model.base import SettingsGroup
+from core.decision.settings import DecisionSettings
 from core.model.findings import Finding, Subject, Survey
 from core.model.proposals import Remedy
-
-
-class DecisionSettings(SettingsGroup):
-    threshold: float = Field(default=100, ge=0)
-    """Dollars a week, summed over a proposal, under which it gets no card and no pull request."""
 
 
 def group(findings: Iterable[Finding], survey: Survey) -> list[Remedy]:
@@ -21,6 +14,17 @@ def group(findings: Iterable[Finding], survey: Survey) -> list[Remedy]:
     for finding in findings:
         groups[finding.action, ACTIONS[finding.action].target(finding, survey)].append(finding)
     return [_remedy(action, target, members, survey) for (action, target), members in groups.items()]
+
+
+def regroup(remedy: Remedy, findings: Iterable[Finding], survey: Survey) -> Remedy | None:
+    """The same action on the same target, if the guardrails still allow it. Whoever chose it is not asked again."""
+    action, chosen = ACTIONS[remedy.action], remedy.findings[0].model_dump(include={"decided_by", "decision_note"})
+    members = [
+        finding.model_copy(update={"action": remedy.action, **chosen})
+        for finding in findings
+        if remedy.action in finding.allowed_actions and action.target(finding, survey) == remedy.target
+    ]
+    return _remedy(remedy.action, remedy.target, members, survey) if members else None
 
 
 def is_worth_a_card(remedy: Remedy, settings: DecisionSettings) -> bool:

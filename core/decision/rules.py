@@ -1,7 +1,16 @@
 """Chooses without a model: the first allowed action, in the order in which they are listed."""
 
-from core.model.findings import Finding
+from collections.abc import Callable, Collection
+
+from core.model.findings import Finding, Survey
+
+Decider = Callable[[Survey, Collection[str]], Survey]
+"""May choose again for a survey's findings, but for the workloads that are snoozed or kept."""
 
 
 def choose(finding: Finding) -> Finding:
     return finding.model_copy(update={"action": finding.allowed_actions[0]})
+
+
+def as_chosen(survey: Survey, held: Collection[str]) -> Survey:
+    return survey

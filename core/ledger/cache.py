@@ -1,4 +1,4 @@
-"""Settled history buckets. A cache that fails costs time and nothing else."""
+"""Settled history buckets, and the model's answers. A cache that fails costs time and nothing else."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

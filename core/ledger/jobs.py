@@ -48,7 +48,20 @@ class Reply(Record):
     text: str
 
 
-Job = Scan | Click | OpenPull | ShowCard | TellOwner | Reply
+class ReportSaving(Record):
+    """It carries its figures, since the offer may have been made anew by the time that it is posted."""
+
+    job: Literal["report_saving"] = "report_saving"
+    card: str
+    title: str
+    pull_url: str
+    observed_hours: float
+    gpu_hours: float
+    estimated_gpu_hours: float
+    usd_per_gpu_hour: float
+
+
+Job = Scan | Click | OpenPull | ShowCard | TellOwner | Reply | ReportSaving
 JOB: TypeAdapter[Job] = TypeAdapter(Annotated[Job, Field(discriminator="job")])
 
 

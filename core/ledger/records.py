@@ -53,6 +53,9 @@ class StoredFinding(StoredSubject):
     price: StoredPrice
     evidence: StoredEvidence
     action: str
+    decided_by: str = "rules"
+    decision_note: str | None = None
+    referred_about: StoredSubject | None = None
 
 
 class StoredAdvice(Frozen):
@@ -81,6 +84,18 @@ class StoredProposal(Frozen):
     weekly_cash_usd: float
     edits: tuple[StoredEdit, ...]
     no_edit_because: str | None
+    repo: str | None = None
+    cautions: tuple[str, ...] = ()
+    snippet: str | None = None
+    pointer: str | None = None
+
+
+class StoredSaving(Frozen):
+    held_before: float
+    sampled_at: datetime | None
+    freed_then: float
+    observed_hours: float
+    gpu_hours: float
 
 
 class OfferRecord(Record):
@@ -93,6 +108,9 @@ class OfferRecord(Record):
     pull_url: str | None
     setback: str | None
     ending: str | None
+    closed_at: datetime | None = None
+    saving: StoredSaving | None = None
+    warning: str | None = None
 
 
 class HoldRecord(Record):
@@ -153,6 +171,7 @@ class MessageRecord(Record):
     digest: str = ""
     misrouted: str | None = None
     """The channel that it was meant for, if the bot could not post there."""
+    thread_ts: str | None = None
 
 
 class NoticeRecord(Record):

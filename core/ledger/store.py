@@ -12,7 +12,7 @@ from core.ledger.records import CardRecord, HoldRecord, MessageRecord, NoticeRec
 from core.ledger.stream import entry
 from core.model.errors import GpuWasteError
 from core.model.findings import Report
-from core.model.proposals import Hold, Offer
+from core.model.offers import Hold, Offer
 
 Value = TypeVar("Value", bound=BaseModel)
 Result = TypeVar("Result")

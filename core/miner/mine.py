@@ -11,7 +11,7 @@ from core.miner.settings import QUIET_HOURS, MinerSettings
 from core.miner.timeline import Timeline, by_day
 from core.miner.waste import Waste
 from core.model.base import HOUR
-from core.model.cluster import Inventory, Node, Workload
+from core.model.cluster import Category, Inventory, Node, Workload
 from core.model.findings import Finding, Survey, Unlisted
 from core.model.history import Snapshot
 from core.model.words import duration
@@ -45,6 +45,7 @@ class _Miner:
             inventory=self.inventory,
             usage={key: holder.usage for key, holder in measured.items()},
             longest_notebook_run_hours=self._longest_notebook_runs(measured),
+            peak_units=self.snapshot.peak_units,
             visitors=self.snapshot.visitors,
             findings=tuple(sorted(findings, key=lambda f: (-f.weekly_cost_usd, f.key, f.kind))),
             kept=tuple(_unlisted(w, f"annotated on {w.kept_by}") for w in workloads if w.pods and w.kept_by),
@@ -104,7 +105,7 @@ class _Miner:
             for hub, tracks in self.snapshot.ended_notebooks.items()
         }
         for holder in measured.values():
-            if holder.workload.hub:
+            if holder.workload.category is Category.NOTEBOOK:
                 runs.setdefault(holder.workload.namespace, []).append(holder.usage.longest_run_hours)
         return {hub: max(hours, default=0) for hub, hours in runs.items()}
 

@@ -14,11 +14,14 @@ def needs(inventory: Inventory, settings: MinerSettings) -> Needs:
     doubtful = [w for w in visible if not w.kept_by and not holders.is_plainly_busy(w, inventory.at)]
     hubs = {w.namespace for w in doubtful if w.hub}
     # The culler reaches busy and kept notebooks too, so their runs bound its timeout.
-    neighbours = [w for w in visible if w.hub and w.namespace in hubs]
+    kubeflow = inventory.kubeflow_namespaces if any(w.is_kubeflow_notebook for w in doubtful) else frozenset()
+    neighbours = [w for w in visible if (w.hub and w.namespace in hubs) or (w.is_kubeflow_notebook and kubeflow)]
     return Needs(
         workloads=frozenset(w.key for w in doubtful + neighbours),
         nodes=frozenset(name for name, node in inventory.nodes.items() if node.free_gpus > 0),
         hubs=frozenset(hubs),
+        kubeflow=kubeflow,
+        queues=frozenset(w.namespace for w in inventory.workloads.values() if inventory.kueue and w.waits_unqueued),
         pools=_pools(inventory, doubtful)
         - _pools(inventory, filterfalse(underused.takes_one_gpu_interactively, visible)),
         lookback_from=inventory.at - settings.lookback,

@@ -53,7 +53,8 @@ def _waste(holder: Holder, small_gpus: float, throughput: Throughput | None, win
     notes = [*replica_notes, *_habits(holder, window_from)]
     if by_sharing:
         notes.append(
-            f"The pool's {count(small_gpus, 'lightly used GPU')} would fit on {count(shared_cards, 'shared card')}."
+            f"The pool's {count(small_gpus, 'lightly used GPU')} would fit on {count(shared_cards, 'shared card')}, "
+            "at four to a card."
         )
     return Waste(
         kind=Kind.UNDERUTILIZED,

@@ -1,7 +1,9 @@
 """What holds which GPUs now. GPU counts are fractions of whole cards, and times are Unix seconds."""
 
+import re
 from collections import defaultdict
 from enum import StrEnum
+from typing import Any
 
 from core.model.base import Frozen
 
@@ -25,6 +27,13 @@ class Node(Frozen):
     spot: bool = False
     reserved: bool = False
     opencost_rate: float | None = None
+    manager: str | None = None
+    """Karpenter, EKS or GKE, going by the label that names its pool."""
+    mig_strategy: str | None = None
+    pinned_by: str | None = None
+    """The annotation that forbids an autoscaler to remove it."""
+    lodger: str | None = None
+    """A pod with no GPU that runs on it, and that an autoscaler may not move."""
 
 
 class Pod(Frozen):
@@ -54,9 +63,28 @@ class Waiter(Frozen):
     since: float
     pods: int
     gpus_each: float
+    units_each: float = 1
     nodes: tuple[str, ...]
     """The GPU nodes that its node selector admits."""
     pool: str | None
+
+
+class Origin(Frozen):
+    """Hints at where a workload's source is. Its tenant controls them."""
+
+    source: str | None = None
+    """The gpu-waste/source annotation."""
+    deployer: str | None = None
+    """The Argo CD Application or Flux Kustomization that tracks it."""
+    folders: tuple[str, ...] = ()
+    """What that deployer applies, each as PATH or OWNER/NAME:PATH."""
+    release: str | None = None
+
+
+def repo_named(url: str) -> str | None:
+    """OWNER/NAME in lower case, from a Git address in any of its forms."""
+    match = re.search(r"[:/]([\w.-]+/[\w.-]+?)(\.git)?/?$", url[:500].lower())
+    return match[1] if match else None
 
 
 class Workload(Frozen):
@@ -65,6 +93,8 @@ class Workload(Frozen):
     namespace: str
     name: str
     kind: str
+    api_group: str | None = None
+    """Unknown to kube-state-metrics."""
     category: Category
     team: str
     channel: str | None = None
@@ -82,6 +112,8 @@ class Workload(Frozen):
     """What makes it unsafe to scale down, such as a disruption budget."""
     wakes_on_request: bool = False
     scaled_by_keda: bool = False
+    scaled_by_hpa: bool = False
+    origin: Origin = Origin()
 
     @property
     def key(self) -> str:
@@ -96,6 +128,14 @@ class Workload(Frozen):
         return sum(pod.gpus for pod in self.pods)
 
     @property
+    def is_kubeflow_notebook(self) -> bool:
+        return self.category is Category.NOTEBOOK and not self.hub
+
+    @property
+    def waits_unqueued(self) -> bool:
+        return bool(self.waiters) and self.category is Category.BATCH and self.queue is None
+
+    @property
     def gpus_by_node(self) -> dict[str, float]:
         held: dict[str, float] = defaultdict(float)
         for pod in self.pods:
@@ -103,11 +143,20 @@ class Workload(Frozen):
         return dict(held)
 
 
+class Kueue(Frozen):
+    version: str | None = None
+    objects: tuple[dict[str, Any], ...] | None = None
+    """Its flavors and queues, or None if they cannot be seen."""
+    namespace_labels: dict[str, dict[str, str]] = {}
+
+
 class Inventory(Frozen):
     at: float
     nodes: dict[str, Node]
     workloads: dict[str, Workload]
-    has_kueue: bool = False
+    kueue: Kueue | None = None
+    kubeflow_namespaces: frozenset[str] = frozenset()
+    """Those with Kubeflow notebooks, running or stopped."""
     keep_visible: bool = True
     notes: tuple[str, ...] = ()
     """What could not be seen, for the reader of the report."""

@@ -78,6 +78,11 @@ class Finding(Subject):
     action: str = LEAVE_ALONE
     allowed_actions: tuple[str, ...] = (LEAVE_ALONE,)
     refused_actions: dict[str, str] = {}
+    decided_by: str = "rules"
+    decision_note: str | None = None
+    """The model's reason, or why its answer was not taken."""
+    referred_about: Subject | None = None
+    """What would have been changed, had the model's answer not left it to a person."""
 
     @property
     def weekly_gpu_hours(self) -> float:
@@ -118,7 +123,9 @@ class Survey(Frozen):
     inventory: Inventory
     usage: dict[str, Usage]
     longest_notebook_run_hours: dict[str, float]
-    """By the hub's namespace, over present, kept and ended notebooks."""
+    """By namespace, over present, kept and ended notebooks."""
+    peak_units: dict[str, float] = {}
+    """By namespace with jobs to queue: the most GPUs that its pods held at once in the window."""
     visitors: dict[str, str]
     """By pool: an ended pod of the window that was batch work or took several GPUs."""
     findings: tuple[Finding, ...]

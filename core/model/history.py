@@ -86,6 +86,10 @@ class Needs(Frozen):
     nodes: frozenset[str]
     hubs: frozenset[str]
     """Namespaces whose ended notebooks matter, since a culler must outlast their runs too."""
+    kubeflow: frozenset[str] = frozenset()
+    """The same for Kubeflow, whose one culler serves all of these namespaces."""
+    queues: frozenset[str] = frozenset()
+    """Namespaces whose peak would size a queue."""
     pools: frozenset[str]
     """Those that might be shared, unless work that needs whole cards comes and goes there."""
     lookback_from: float
@@ -102,4 +106,5 @@ class Snapshot(Frozen):
     vacancies: dict[str, Vacancy] = {}
     visitors: dict[str, str] = {}
     """By pool: an ended pod of the window that was batch work or took several GPUs."""
+    peak_units: dict[str, float] = {}
     throughput: dict[str, Throughput] = {}

@@ -1,9 +1,7 @@
-"""From what should be done about findings to the lines that do it, and the life of that offer."""
+"""From what should be done about findings to the lines that do it."""
 
 import hashlib
 import json
-from datetime import datetime
-from enum import StrEnum
 
 from core.model.base import Frozen
 from core.model.findings import Finding, Kind, Subject
@@ -47,12 +45,28 @@ class Remedy(Frozen):
         return any(finding.kind is Kind.STALLED for finding in self.findings)
 
     @property
+    def decision_note(self) -> str | None:
+        return next((finding.decision_note for finding in self.findings if finding.decision_note), None)
+
+    @property
+    def is_referred(self) -> bool:
+        """Whether the model's answer left it to a person."""
+        return any(finding.referred_about for finding in self.findings)
+
+    @property
     def weekly_cost_usd(self) -> float:
         return sum(finding.weekly_cost_usd for finding in self.findings)
 
     @property
     def weekly_rate_usd(self) -> float:
         return sum(finding.weekly_rate_usd for finding in self.findings)
+
+    @property
+    def weekly_rate_hours(self) -> float:
+        return sum(finding.weekly_rate_usd / finding.price.usd_per_gpu_hour for finding in self.findings)
+
+    def id_in(self, cluster: str) -> str:
+        return fingerprint(cluster, self.target.key, self.action)
 
 
 class Edit(Frozen):
@@ -73,103 +87,32 @@ class Proposal(Remedy):
 
     id: str
     edits: tuple[Edit, ...] = ()
+    repo: str | None = None
+    cautions: tuple[str, ...] = ()
+    """What only the source shows, beside the advice's own risks."""
     no_edit_because: str | None = None
+    snippet: str | None = None
+    """What to paste, where the source could not be found."""
+    pointer: str | None = None
+    """How to tell gpuwaste where it is."""
+
+    @property
+    def risks(self) -> tuple[str, ...]:
+        return (*self.advice.risks, *self.cautions)
+
+    @property
+    def paths(self) -> list[str]:
+        return list(dict.fromkeys(edit.path for edit in self.edits))
 
     @property
     def revision(self) -> str:
         """Changes with the lines or the workloads, but not with the figures, which move every hour."""
         lines = [(edit.path, edit.removed, edit.added) for edit in self.edits]
-        return fingerprint(lines, sorted(finding.key for finding in self.findings))
+        return fingerprint(self.repo, lines, sorted(finding.key for finding in self.findings))
 
 
 class FileChange(Frozen):
     path: str
-    before: str
+    before: str | None
+    """None for a new file."""
     after: str
-
-
-class PullRequest(Frozen):
-    branch: str
-    title: str
-    body: str
-    files: tuple[FileChange, ...]
-
-
-class State(StrEnum):
-    OFFERED = "offered"
-    APPROVED = "approved"
-    OPENED = "opened"
-    HELD = "held"
-    GONE = "gone"
-
-
-class Event(StrEnum):
-    FOUND = "found"
-    NOT_FOUND = "not found"
-    APPROVE = "approve"
-    OPEN = "open"
-    FAIL = "fail"
-    HOLD = "hold"
-    UNDO = "undo"
-
-
-# An event that is missing here leaves the state as it is: a second Approve, or one after Keep.
-TRANSITIONS = {
-    (State.OFFERED, Event.FOUND): State.OFFERED,
-    (State.OFFERED, Event.NOT_FOUND): State.GONE,
-    (State.OFFERED, Event.APPROVE): State.APPROVED,
-    (State.OFFERED, Event.HOLD): State.HELD,
-    (State.APPROVED, Event.OPEN): State.OPENED,
-    (State.APPROVED, Event.FAIL): State.OFFERED,
-    (State.OPENED, Event.NOT_FOUND): State.GONE,
-    (State.HELD, Event.UNDO): State.OFFERED,
-    (State.HELD, Event.FOUND): State.OFFERED,
-    (State.HELD, Event.NOT_FOUND): State.GONE,
-    (State.GONE, Event.FOUND): State.OFFERED,
-}
-
-
-class Offer(Frozen):
-    """A proposal on a card, and what has become of it."""
-
-    proposal: Proposal
-    card: str
-    state: State = State.OFFERED
-    approved_by: str | None = None
-    approver_name: str | None = None
-    approved_at: datetime | None = None
-    pull_url: str | None = None
-    setback: str | None = None
-    """Why the last Approve opened nothing."""
-    ending: str | None = None
-    """Why it is gone, unless that is because the waste is."""
-
-    def accepts(self, event: Event) -> bool:
-        return (self.state, event) in TRANSITIONS
-
-    def after(self, event: Event, **changes: object) -> "Offer":
-        if not self.accepts(event):
-            return self
-        return self.model_copy(update={**changes, "state": TRANSITIONS[self.state, event]})
-
-
-class HoldKind(StrEnum):
-    SNOOZE = "snooze"
-    KEEP = "keep"
-
-
-HOLD_DAYS = {HoldKind.SNOOZE: 7, HoldKind.KEEP: 90}
-
-
-class Hold(Frozen):
-    """A Snooze or Keep of one workload, so that regrouping never revives it."""
-
-    subject: Subject
-    kind: HoldKind
-    by: str
-    at: datetime
-    until: datetime
-    decision: str
-    """The same for every hold that one click made; Undo names it."""
-    proposal: str
-    card: str

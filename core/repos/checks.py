@@ -4,11 +4,13 @@ from collections.abc import Iterator
 
 from core.model.checks import Check, gap, ok
 from core.model.words import count
-from core.repos.github_repo import GitHubRepo
+from core.repos.github_repo import TOKEN, GitHubRepo
 
 
 def check_repo(repo: GitHubRepo) -> Iterator[Check]:
-    yield ok(f"{repo.name} can be read, and has {count(len(repo.checkout(repo.head()).files), 'YAML file')}")
+    yield ok(f"{repo.name} can be read, and has {count(len(repo.read(repo.head()).contents), 'file')} to search")
+    if repo.credential != TOKEN:  # an App has no account
+        return
     if repo.may_push():
         yield ok("The token's account may push to it")
     else:

@@ -1,21 +1,60 @@
-"""Which repository holds the cluster's manifests."""
+"""Which repositories hold the cluster's manifests, and who reviews a change to them."""
 
 import re
+from collections.abc import Sequence
 from typing import Annotated
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, Field
 
 from core.model.base import SettingsGroup
 
+NAME = r"[\w.-]+/[\w.-]+"
+# A change to a hub can reach dozens of teams, and it is the platform team's to decide.
+MOST_TEAMS = 5
 
-def _owner_and_name(text: str) -> str:
-    if not re.fullmatch(r"[\w.-]+/[\w.-]+", text):
-        raise ValueError("give it as OWNER/NAME, such as acme/gitops")
-    return text
+
+def _shaped(pattern: str, advice: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text, re.ASCII):
+            raise ValueError(advice)
+        return text
+
+    return AfterValidator(check)
+
+
+Reviewer = Annotated[str, _shaped(r"@?([\w.-]+/)?[\w.-]+", "give a GitHub user, or a team as ORG/TEAM")]
 
 
 class RepoSettings(SettingsGroup):
-    repo: Annotated[str, AfterValidator(_owner_and_name)] | None = None
+    repo: Annotated[str, _shaped(NAME, "give it as OWNER/NAME, such as acme/gitops")] | None = None
     """The GitHub repository that pull requests go to, as `OWNER/NAME`."""
     base_branch: str | None = None
     """The branch that the cluster follows, if it is not the repository's default."""
+    more_repos: tuple[
+        Annotated[str, _shaped(rf"{NAME}(@\S+)?", "give each as OWNER/NAME or OWNER/NAME@BRANCH")], ...
+    ] = ()
+    """The teams' own repositories, each as `OWNER/NAME` or `OWNER/NAME@BRANCH`. No other is read or written."""
+    platform_reviewers: tuple[Reviewer, ...] | None = None
+    """GitHub users, and teams as `ORG/TEAM`, who are asked to review. Unset, it is the team named `platform`."""
+    team_reviewers: dict[str, tuple[Reviewer, ...]] = {}
+    """The same by owning team. For one that is not listed, it is the GitHub team of the same name."""
+    max_open_pulls: int = Field(default=10, ge=1)
+    """While this many of its pull requests are open, Approve opens no more."""
+
+    @property
+    def branches(self) -> dict[str, str | None]:
+        """By repository. GitHub's names ignore case."""
+        entries = [
+            *([(self.repo, "", self.base_branch)] if self.repo else []),
+            *(r.partition("@") for r in self.more_repos),
+        ]
+        firsts = {name.lower(): (name, branch or None) for name, _, branch in reversed(entries)}
+        return dict(reversed(firsts.values()))
+
+    def reviewers(self, repo: str, teams: Sequence[str]) -> list[str]:
+        def namesake(team: str) -> list[str]:
+            return [f"{repo.partition('/')[0]}/{re.sub(r'[^a-z0-9_]+', '-', team.lower()).strip('-')}"]
+
+        platform = namesake("platform") if self.platform_reviewers is None else self.platform_reviewers
+        owners = [self.team_reviewers.get(team, namesake(team)) for team in teams if len(teams) <= MOST_TEAMS]
+        return list(dict.fromkeys([*platform, *(name for names in owners for name in names)]))

@@ -8,7 +8,7 @@ from core.ledger.jobs import ShowCard, TellOwner
 from core.ledger.records import CardRecord, NoticeRecord
 from core.ledger.store import Transaction
 from core.model.findings import Kind, Survey
-from core.model.proposals import Hold, Offer, State
+from core.model.offers import Hold, Offer, State
 
 
 def update_cards(

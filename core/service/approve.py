@@ -1,16 +1,21 @@
 """Open an approved proposal's pull request: once, and only if what was shown still holds."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 
+from core.actions import ACTIONS
 from core.artifacts.pull_request import branch_for, describe, marker_for
-from core.ledger.jobs import ShowCard
 from core.ledger.leases import exclusive
-from core.ledger.store import Ledger, Transaction
+from core.ledger.store import Ledger
 from core.model.findings import Survey
-from core.model.proposals import Event, Offer, Proposal, State
+from core.model.offers import DECLINED_FOR, Event, Offer, Saving, State
+from core.model.proposals import Proposal
+from core.model.words import count
+from core.repos.pulls import Pull, Pulls
+from core.repos.settings import RepoSettings
 from core.service.draft import Drafter
+from core.service.offers import change_offer, held_at, why_gone, why_unseen
+from core.service.repositories import Repositories
 from core.service.scan import Scanner
 
 
@@ -18,58 +23,68 @@ from core.service.scan import Scanner
 class Approver:
     scanner: Scanner
     drafter: Drafter
+    repositories: Repositories
     ledger: Ledger
+    settings: RepoSettings
 
     def open_pull(self, id_: str, now: datetime) -> None:
         with exclusive(self.ledger.connection, f"pull:{id_}"):
             offer = self.ledger.transact(lambda tx: tx.offers.get(id_))
             if offer is None or offer.state is not State.APPROVED:
                 return
+            if not (pulls := self.repositories.pulls(offer.proposal.repo)):
+                self.give_up(id_, f"{offer.proposal.repo} is no longer in the settings.")
+                return
             # GitHub is asked first, since an earlier try may have died just after opening it.
-            opened = self.drafter.repo.open_pull_url(branch_for(offer.proposal), marker_for(offer))
-            if url := opened or self._check_and_open(offer, now):
-                self._update(id_, lambda stored: stored.after(Event.OPEN, pull_url=url))
+            latest = pulls.latest_from(branch_for(offer.proposal))
+            if latest and marker_for(offer) in latest.body:
+                self._opened(offer, pulls, latest)
+            elif latest and latest.declined_at and now < latest.declined_at + DECLINED_FOR:
+                closed = {"pull_url": latest.url, "closed_at": latest.declined_at}
+                change_offer(self.ledger, id_, lambda stored: stored.after(Event.CLOSE, **closed))
+            else:
+                self._check_and_open(offer, pulls, now)
 
     def give_up(self, id_: str, reason: str) -> None:
-        self._update(id_, lambda stored: stored.after(Event.FAIL, setback=reason))
+        change_offer(self.ledger, id_, lambda stored: stored.after(Event.FAIL, setback=reason))
 
-    def _check_and_open(self, offer: Offer, now: datetime) -> str | None:
-        shown = offer.proposal
-        survey = self.scanner.scan(now, cached=False)
-        checkout, index = self.drafter.base()
-        held = {key for key, hold in self.ledger.transact(lambda tx: tx.holds.all()).items() if hold.until > now}
-        fresh = self.drafter.draft(survey, held, index).get(shown.id)
-        covered = {finding.key for finding in shown.findings}
-        if fresh is None and (unseen := next((u for u in survey.unjudged if u.key in covered), None)):
-            self.give_up(shown.id, f"{unseen.label} cannot be checked just now: {unseen.reason}.")
-        elif fresh is None:
-            reason = _why_gone(shown, survey)
-            self._update(shown.id, lambda stored: stored.after(Event.FAIL, setback=reason).after(Event.NOT_FOUND))
-        elif fresh.proposal.revision != shown.revision or not fresh.files:
+    def _check_and_open(self, offer: Offer, pulls: Pulls, now: datetime) -> None:
+        shown, survey, heads = offer.proposal, self.scanner.scan(now, cached=False), self.repositories.heads()
+        if not (remedy := self.drafter.again(shown, survey, held_at(self.ledger, now))):
+            self._no_longer_found(shown, survey)
+            return
+        fresh = self.drafter.render(remedy, heads.indexed, survey)
+        if fresh.proposal.revision != shown.revision or not fresh.files:
             changes = {"proposal": fresh.proposal, "setback": _why_different(shown, fresh.proposal)}
-            self._update(shown.id, lambda stored: stored.after(Event.FAIL, **changes))
+            change_offer(self.ledger, shown.id, lambda stored: stored.after(Event.FAIL, **changes))
+            return
+        saving = Saving(held_before=ACTIONS[shown.action].gpus_held(shown, survey.inventory))
+        with exclusive(self.ledger.connection, "pulls"):  # so that two approvals cannot share the last place
+            if full := self._why_no_room():
+                self.give_up(shown.id, full)
+                return
+            change_offer(self.ledger, shown.id, lambda stored: stored.model_copy(update={"saving": saving}))
+            self._opened(offer, pulls, pulls.put(describe(offer, fresh.files), heads.bases[fresh.proposal.repo]))
+
+    def _no_longer_found(self, shown: Proposal, survey: Survey) -> None:
+        if unseen := why_unseen(shown, survey):
+            self.give_up(shown.id, unseen)
         else:
-            return self.drafter.repo.open_pull(describe(offer, fresh.files), checkout)
-        return None
+            reason = why_gone(shown, survey)
+            change_offer(self.ledger, shown.id, lambda o: o.after(Event.FAIL, setback=reason).after(Event.NOT_FOUND))
 
-    def _update(self, id_: str, change: Callable[[Offer], Offer]) -> None:
-        def work(tx: Transaction) -> None:
-            if offer := tx.offers.get(id_):
-                tx.offers.put(id_, change(offer))
-                tx.enqueue(ShowCard(card=offer.card))
+    def _why_no_room(self) -> str | None:
+        offers = self.ledger.transact(lambda tx: tx.offers.all()).values()
+        if (open_ := sum(offer.state is State.OPENED for offer in offers)) < self.settings.max_open_pulls:
+            return None
+        return (
+            f"gpuwaste has {count(open_, 'pull request')} open, which is all that max_open_pulls allows. "
+            "Merge or close one, then approve again."
+        )
 
-        self.ledger.transact(work)
-
-
-def _why_gone(shown: Proposal, survey: Survey) -> str:
-    subject = shown.findings[0]
-    if any(kept.key == subject.key for kept in survey.kept):
-        return f"{subject.label} now has a keep annotation."
-    if subject.key not in survey.inventory.workloads:
-        return f"{subject.label} holds no GPU any more."
-    if finding := next((f for f in survey.findings if f.key == subject.key and f.kind is subject.kind), None):
-        return f"It is no longer safe: {finding.refused_actions.get(shown.action, 'it has been snoozed or kept')}."
-    return f"{subject.label} is working again."
+    def _opened(self, offer: Offer, pulls: Pulls, pull: Pull) -> None:
+        pulls.ask_for_review(pull.number, self.settings.reviewers(pulls.repo.name, offer.proposal.teams))
+        change_offer(self.ledger, offer.proposal.id, lambda stored: stored.after(Event.OPEN, pull_url=pull.url))
 
 
 def _why_different(shown: Proposal, fresh: Proposal) -> str:

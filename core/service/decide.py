@@ -5,12 +5,15 @@ from datetime import timedelta
 from core.ledger.jobs import Click, OpenPull, Reply, Scan, ShowCard
 from core.ledger.store import Transaction
 from core.model.findings import Subject
-from core.model.proposals import HOLD_DAYS, Event, Hold, HoldKind, Offer, State, fingerprint
+from core.model.offers import HOLD_DAYS, Event, Hold, HoldKind, Offer, State
+from core.model.proposals import fingerprint
 
 APPROVE, UNDO = "approve", "undo"
 TOO_LATE = {
     State.APPROVED: "It is approved already, and its pull request is being opened.",
     State.OPENED: "Its pull request is open already.",
+    State.MERGED: "Its pull request has been merged.",
+    State.DECLINED: "Its pull request was closed. Reopen that to go ahead.",
     State.HELD: "It has been snoozed or kept. Undo that first.",
     State.GONE: "This is no longer on offer.",
 }

@@ -1,37 +1,45 @@
-"""Turn a scan into proposals against the repository's latest commit."""
+"""Turn a scan into remedies, and those into proposals against some repositories."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, field
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
-from core.artifacts.index import Index
-from core.artifacts.render import Rendered, render
-from core.decision.remedies import group
+import structlog
+
+from core.artifacts.find import Finder, Repository
+from core.artifacts.render import Rendered, render, without_edits
+from core.artifacts.settings import ArtifactSettings
+from core.decision.remedies import group, regroup
 from core.model.findings import Survey
+from core.model.proposals import Remedy
 from core.pricing.cash import weekly_cash
 from core.pricing.rates import PricingSettings
-from core.repos.github_repo import Checkout, GitHubRepo
+
+log = structlog.get_logger()
 
 
-@dataclass
+@dataclass(frozen=True)
 class Drafter:
-    repo: GitHubRepo
     cluster: str
     pricing: PricingSettings
-    _latest: tuple[Checkout, Index] | None = field(default=None, init=False)
+    artifacts: ArtifactSettings
 
-    def base(self) -> tuple[Checkout, Index]:
-        """Read and indexed once per commit."""
-        commit, latest = self.repo.head(), self._latest
-        if not latest or latest[0].commit != commit:
-            checkout = self.repo.checkout(commit)
-            latest = self._latest = checkout, Index.of(checkout.files)
-        return latest
+    def remedies(self, survey: Survey, held: Collection[str]) -> list[Remedy]:
+        """Leaving out the workloads that are snoozed or kept."""
+        findings = (finding for finding in survey.findings if finding.key not in held)
+        return [self._with_cash(remedy, survey) for remedy in group(findings, survey)]
 
-    def draft(self, survey: Survey, held: Collection[str], index: Index) -> dict[str, Rendered]:
-        """By proposal id, leaving out the workloads that are snoozed or kept."""
-        drafts = {}
-        for remedy in group((finding for finding in survey.findings if finding.key not in held), survey):
-            cash = round(weekly_cash(remedy.findings, survey.inventory.nodes, self.pricing), 2)
-            rendered = render(remedy.model_copy(update={"weekly_cash_usd": cash}), self.cluster, index, survey)
-            drafts[rendered.proposal.id] = rendered
-        return drafts
+    def again(self, remedy: Remedy, survey: Survey, held: Collection[str]) -> Remedy | None:
+        fresh = regroup(remedy, (finding for finding in survey.findings if finding.key not in held), survey)
+        return fresh and self._with_cash(fresh, survey)
+
+    def render(self, remedy: Remedy, repositories: Sequence[Repository], survey: Survey) -> Rendered:
+        try:
+            return render(remedy, Finder(repositories, survey.inventory, self.cluster, self.artifacts.sources), survey)
+        except (AttributeError, LookupError, RecursionError, TypeError, ValueError):
+            # Any tenant can commit YAML of any shape, and that must not cost every other team its cards.
+            log.exception("could not work out an edit", target=remedy.target.label)
+            return without_edits(remedy, self.cluster, "its source is laid out in a way that gpuwaste cannot follow")
+
+    def _with_cash(self, remedy: Remedy, survey: Survey) -> Remedy:
+        cash = weekly_cash(remedy.findings, survey.inventory.nodes, self.pricing)
+        return remedy.model_copy(update={"weekly_cash_usd": round(cash, 2)})

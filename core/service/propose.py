@@ -1,25 +1,33 @@
 """Scan, and bring the ledger's offers, cards and notices into line with what was found."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from core.artifacts.index import Index
-from core.decision.remedies import DecisionSettings, is_worth_a_card
+from core.artifacts.find import Repository
+from core.decision.remedies import is_worth_a_card
+from core.decision.rules import Decider
+from core.decision.settings import DecisionSettings
 from core.ledger.leases import exclusive
 from core.ledger.store import LATEST, Ledger, Transaction
 from core.model.errors import GpuWasteError
 from core.model.findings import Report, Survey
-from core.model.proposals import Event, Hold, Offer, Proposal, State, fingerprint
+from core.model.offers import Event, Hold, Offer, State
+from core.model.proposals import Proposal, Remedy, fingerprint
 from core.service.announce import update_cards, update_notices
 from core.service.draft import Drafter
+from core.service.follow_up import Follower
+from core.service.repositories import Heads, Repositories
 from core.service.scan import Scanner
 
 
 @dataclass(frozen=True)
 class Proposer:
     scanner: Scanner
+    decide: Decider
     drafter: Drafter
+    repositories: Repositories
+    follower: Follower
     ledger: Ledger
     settings: DecisionSettings
 
@@ -27,30 +35,36 @@ class Proposer:
         """A scan that fails raises before anything is stored, and so closes nothing."""
         with exclusive(self.ledger.connection, "scan"):
             survey = self.scanner.scan(now)
+            survey = self.decide(survey, self.ledger.transact(lambda tx: _decided(tx, now)))
             report = self.scanner.report(survey)
             self.ledger.transact(lambda tx: tx.reports.put(LATEST, report))
             try:
-                _, index = self.drafter.base()
+                heads = self.repositories.heads()
             except GpuWasteError:  # advice and direct messages need no repository
-                self.ledger.transact(lambda tx: self._reconcile(tx, survey, None, now))
+                self._act_on(survey, None, now)
                 raise
-            self.ledger.transact(lambda tx: self._reconcile(tx, survey, index, now))
+            self._act_on(survey, heads, now)
         return report
 
-    def _reconcile(self, tx: Transaction, survey: Survey, index: Index | None, now: datetime) -> None:
+    def _act_on(self, survey: Survey, heads: Heads | None, now: datetime) -> None:
+        self.ledger.transact(lambda tx: self._reconcile(tx, survey, heads.indexed if heads else (), now))
+        self.follower.after_scan(survey, heads, now)
+
+    def _reconcile(self, tx: Transaction, survey: Survey, indexed: Sequence[Repository], now: datetime) -> None:
         holds, before = _drop_expired_holds(tx, now), tx.offers.all()
-        drafts = [rendered.proposal for rendered in self.drafter.draft(survey, holds.keys(), index or Index()).values()]
-        undrafted = {proposal.id for proposal in drafts if index is None and proposal.no_edit_because}
-        offers = {
-            proposal.id: _found(before.get(proposal.id), proposal)
-            for proposal in drafts
-            if proposal.id not in undrafted and is_worth_a_card(proposal, self.settings)
-        }
+        remedies = self.drafter.remedies(survey, holds.keys())
+        drafts = [
+            self.drafter.render(remedy, indexed, survey).proposal
+            for remedy in remedies
+            if is_worth_a_card(remedy, self.settings) and not self._has_a_pull_request(remedy, before)
+        ]
+        undrafted = {proposal.id for proposal in drafts if not indexed and proposal.no_edit_because}
+        offers = {draft.id: _found(before.get(draft.id), draft) for draft in drafts if draft.id not in undrafted}
         aftermath = _Aftermath(
             held={hold.proposal for hold in holds.values()},
             unjudged={subject.key for subject in survey.unjudged},
             on_offer={finding.key for offer in offers.values() for finding in offer.proposal.findings},
-            still_found={(finding.key, finding.kind) for proposal in drafts for finding in proposal.findings},
+            still_found={(finding.key, finding.kind) for remedy in remedies for finding in remedy.findings},
         )
         for id_ in before.keys() - offers.keys():
             if offer := before[id_] if id_ in undrafted else aftermath.of(before[id_]):
@@ -61,6 +75,20 @@ class Proposer:
             tx.offers.put(id_, offer)
         update_cards(tx, before, offers, holds, survey)
         update_notices(tx, survey, holds, now)
+
+    def _has_a_pull_request(self, remedy: Remedy, offers: Mapping[str, Offer]) -> bool:
+        """Its own, or another action's for the same waste."""
+        taken = {id_: offer.proposal for id_, offer in offers.items() if offer.is_with_github}
+        covered = {(finding.key, finding.kind) for proposal in taken.values() for finding in proposal.findings}
+        return remedy.id_in(self.drafter.cluster) in taken or all((f.key, f.kind) in covered for f in remedy.findings)
+
+
+def _decided(tx: Transaction, now: datetime) -> set[str]:
+    """The workloads that people have already decided on, which no model need be asked about."""
+    taken = (
+        finding for offer in tx.offers.all().values() if offer.is_with_github for finding in offer.proposal.findings
+    )
+    return {*(key for key, hold in tx.holds.all().items() if hold.until > now), *(finding.key for finding in taken)}
 
 
 @dataclass(frozen=True)
@@ -98,5 +126,4 @@ def _found(offer: Offer | None, proposal: Proposal) -> Offer:
     if offer is None or offer.accepts(Event.FOUND):
         # A team whose namespaces name two channels gets a card in each, since whoever sees a card may approve it.
         return Offer(proposal=proposal, card=fingerprint(proposal.team, proposal.node_pool, proposal.channel))
-    # What was approved stays as it was, but for its figures.
-    return offer.model_copy(update={"proposal": proposal}) if offer.proposal.revision == proposal.revision else offer
+    return offer  # what was approved stays as it was

@@ -10,11 +10,11 @@ from core.miner.mine import mine
 from core.miner.needs import needs
 from core.miner.settings import MinerSettings
 from core.model.base import HOUR
+from core.model.cache import Cache
 from core.model.findings import Kind, Report, Survey, Totals
 from core.model.history import Snapshot
 from core.pricing.cash import weekly_cash
 from core.pricing.rates import PricingSettings
-from core.sources.metrics.bucketed import Cache
 from core.sources.source import Progress, Source
 
 

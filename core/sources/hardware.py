@@ -17,6 +17,12 @@ POOL_LABELS = (
     "doks.digitalocean.com/node-pool",
     "kops.k8s.io/instancegroup",
 )
+MANAGERS = {
+    "karpenter.sh/nodepool": "Karpenter",
+    "eks.amazonaws.com/nodegroup": "EKS",
+    "alpha.eksctl.io/nodegroup-name": "EKS",
+    "cloud.google.com/gke-nodepool": "GKE",
+}
 SPOT_LABELS = {
     "karpenter.sh/capacity-type": "spot",
     "eks.amazonaws.com/capacityType": "SPOT",
@@ -56,6 +62,10 @@ class Hardware:
     def memory_mib(self) -> float | None:
         labelled = self._number("nvidia.com/gpu.memory")
         return labelled or min((d.memory_mib for d in self.devices if d.memory_mib), default=None)
+
+    @property
+    def manager(self) -> str | None:
+        return next((name for label, name in MANAGERS.items() if self.raw.labels.get(label)), None)
 
     @property
     def spot(self) -> bool:

@@ -11,6 +11,7 @@ from core.sources import attribution
 from core.sources.hardware import Hardware, pool_named
 from core.sources.lineage import Lineage
 from core.sources.metrics.past_pods import Family
+from core.sources.objects.deployers import origin_of
 from core.sources.objects.types import Meta, Objects, RawNode, RawPod
 from core.sources.settings import SourceSettings
 
@@ -25,12 +26,15 @@ class Census:
 
     @cached_property
     def inventory(self) -> Inventory:
-        workloads = (self._workload(lineages) for _, lineages in sorted(self._lineages.items()))
+        workloads = [self._workload(lineages) for _, lineages in sorted(self._lineages.items())]
         return Inventory(
             at=self.at,
             nodes=self._nodes,
             workloads={w.key: w for w in workloads if w.pods or w.waiters},
-            has_kueue=self.objects.has_kueue,
+            kueue=self.objects.kueue,
+            kubeflow_namespaces=frozenset(
+                {*self.objects.kubeflow_namespaces, *(w.namespace for w in workloads if w.is_kubeflow_notebook)}
+            ),
             keep_visible=self.objects.keep_visible,
             notes=(*self.objects.notes, *self._guesses()),
         )
@@ -92,6 +96,10 @@ class Census:
             spot=hardware.spot,
             reserved=hardware.reserved,
             opencost_rate=rate * counted / hardware.gpus if rate and counted and hardware.gpus else rate,
+            manager=hardware.manager,
+            mig_strategy=hardware.raw.labels.get("nvidia.com/mig.strategy"),
+            pinned_by=hardware.raw.pinned_by,
+            lodger=hardware.raw.lodger,
         )
 
     def _workload(self, lineages: Sequence[Lineage]) -> Workload:
@@ -104,6 +112,7 @@ class Census:
             namespace=namespace,
             name=top.name,
             kind=top.kind,
+            api_group=top.api_version and top.api_version.rpartition("/")[0],
             category=first.category,
             team=team,
             channel=self._channel(team, namespace),
@@ -117,6 +126,8 @@ class Census:
             scale_blocker=next(filter(None, map(self._scale_blocker, lineages)), None),
             wakes_on_request=first.wakes_on_request,
             scaled_by_keda=(namespace, top.kind, top.name) in self.objects.keda_targets,
+            scaled_by_hpa=(namespace, top.kind, top.name) in self.objects.hpa_targets,
+            origin=origin_of(top, namespace, first.downwards, self.objects),
         )
 
     def _waiter(self, pod: RawPod) -> Waiter:
@@ -131,6 +142,7 @@ class Census:
             since=pod.since,
             pods=pod.count,
             gpus_each=sum(n * hardware.share(resource) for resource, n in pod.requests.items()) + (pod.claimed or 0),
+            units_each=sum(pod.requests.values()),
             nodes=tuple(nodes),
             pool=pool_named(pod.node_selector, self.settings.pool_label) or (pools.pop() if len(pools) == 1 else None),
         )

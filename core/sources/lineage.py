@@ -101,7 +101,15 @@ class Lineage:
     @property
     def wakes_on_request(self) -> bool:
         """KServe in Knative mode, which puts a Revision between the InferenceService and its Deployment."""
-        return self.top.kind == "InferenceService" and any(ref.kind == "Revision" for ref, _ in self.owners)
+        says_so = self.annotation("serving.kserve.io/deploymentMode") in ("Knative", "Serverless")
+        return self.top.kind == "InferenceService" and (
+            says_so or any(ref.kind == "Revision" for ref, _ in self.owners)
+        )
+
+    @property
+    def downwards(self) -> list[Meta]:
+        """What may say where its source is, best first. A hub's pod is its user's, and says nothing of the hub."""
+        return [Meta() if self.hub else meta for _, meta in reversed(self._everything[:-1])] + [self.namespace]
 
     def annotation(self, key: str) -> str | None:
         values = (meta.annotations.get(key) for _, meta in self._everything[:-1] if meta.annotations)

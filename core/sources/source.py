@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from core.model.base import DAY
+from core.model.cache import Cache
 from core.model.cluster import Category, Inventory, Workload
 from core.model.history import Buckets, Needs, Snapshot, Throughput, Vacancy
 from core.model.proposals import fingerprint
@@ -14,7 +15,7 @@ from core.sources.attribution import hardware_by_node
 from core.sources.inventory import Census
 from core.sources.metrics import neighbours, vacancies
 from core.sources.metrics.activity import ActivityReader
-from core.sources.metrics.bucketed import BucketReader, Cache
+from core.sources.metrics.bucketed import BucketReader
 from core.sources.metrics.devices import read_devices
 from core.sources.metrics.dialect import Dialect, Role, card_of
 from core.sources.metrics.ended import EndedPods
@@ -89,9 +90,10 @@ class Look:
             inventory=self.inventory,
             buckets=hours,
             tracks=tracks.of_workloads(workloads, families),
-            ended_notebooks=tracks.of_hubs(sorted(needs.hubs)),
+            ended_notebooks=tracks.of_notebooks(needs.hubs, needs.kubeflow),
             vacancies=self._vacancies(reader("Reading free GPUs", steps), needs) if needs.nodes else {},
             visitors=self._visitors(steps, needs),
+            peak_units=self._requests(steps).peaks(sorted(needs.queues)),
             throughput=self._throughput(needs),
         )
 

@@ -36,6 +36,7 @@ ConfigFlag = Annotated[Path | None, _option("FILE", "Settings in YAML. Each is a
 AtFlag = Annotated[str | None, _option("TIME", "Judge this time, such as 2026-01-31T09:00Z.  [default: now]")]
 RepoFlag = Annotated[str | None, _option("OWNER/NAME", "The GitHub repository that pull requests go to.")]
 ChannelFlag = Annotated[str | None, _option("NAME", "The platform team's Slack channel.")]
+DeciderFlag = Annotated[str | None, _option("WHO", "rules, or claude with ANTHROPIC_API_KEY.  [default: rules]")]
 WindowFlag = Annotated[str | None, _option("LENGTH", "How far back waste is counted.  [default: 7d]")]
 
 
@@ -48,11 +49,32 @@ def scan(
     format: Annotated[str | None, _option("FORMAT", "table, json, csv or markdown.  [default: table]")] = None,
     at: AtFlag = None,
     window: WindowFlag = None,
+    decider: DeciderFlag = None,
     selector: SelectorFlag = None,
     config: ConfigFlag = None,
 ) -> None:
     """Show who wastes which GPUs, and what it costs."""
     from gpuwaste.cli.scan import run
+
+    run(_settings(context))
+
+
+@app.command()
+def plan(
+    context: typer.Context,
+    checkout: Annotated[str | None, _option("DIR", "The root of a local checkout of the cluster's manifests.")] = None,
+    write: Annotated[bool | None, typer.Option("--write", help="Make the edits, besides showing them.")] = None,
+    prometheus: PrometheusFlag = None,
+    kubeconfig: KubeconfigFlag = None,
+    gpu_price: PriceFlag = None,
+    at: AtFlag = None,
+    window: WindowFlag = None,
+    decider: DeciderFlag = None,
+    selector: SelectorFlag = None,
+    config: ConfigFlag = None,
+) -> None:
+    """Show the edits as a diff, or make them in a local checkout."""
+    from gpuwaste.cli.plan import run
 
     run(_settings(context))
 
@@ -67,12 +89,13 @@ def serve(
     gpu_price: PriceFlag = None,
     listen: Annotated[str | None, _option("HOST:PORT", "Answer /healthz here.")] = None,
     window: WindowFlag = None,
+    decider: DeciderFlag = None,
     selector: SelectorFlag = None,
     config: ConfigFlag = None,
 ) -> None:
     """Run the Slack bot: post cards, and open a pull request on Approve.
 
-    Needs SLACK_BOT_TOKEN, SLACK_APP_TOKEN, GITHUB_TOKEN and REDIS_URL in the environment.
+    Needs SLACK_BOT_TOKEN, SLACK_APP_TOKEN, REDIS_URL and GITHUB_TOKEN, or a GitHub App, in the environment.
     """
     from gpuwaste.cli.serve import run
 

@@ -53,13 +53,17 @@ def _sections(settings: Settings, secrets: Secrets, so_far: list[Check]) -> dict
         workspace, app_token = Workspace(wiring.slack_client(secrets)), secrets.required("slack_app_token")
         yield from check_slack(workspace, app_token, settings.channel, doctor.channels)
 
+    def github() -> Iterator[Check]:
+        for repo in wiring.repos(settings, secrets):
+            yield from check_repo(repo)
+
     return {
         "Prometheus": lambda: check_store(wiring.prometheus(settings), settings, at, settings.lookback),
         "Kubernetes": access,
         "Cluster": cluster,
         "Redis": redis if secrets.redis_url else _only_for_serve("REDIS_URL"),
         "Slack": slack if secrets.slack_bot_token else _only_for_serve("SLACK_BOT_TOKEN"),
-        "GitHub": (lambda: check_repo(wiring.repo(settings, secrets))) if settings.repo else _only_for_serve("--repo"),
+        "GitHub": github if settings.repo else _only_for_serve("--repo"),
     }
 
 

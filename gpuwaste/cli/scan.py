@@ -9,7 +9,8 @@ from gpuwaste.settings import Secrets, Settings
 
 
 def run(settings: Settings) -> None:
-    scanner = wiring.scanner(settings, Secrets())
+    secrets = Secrets()
+    decide, scanner = wiring.decider(settings, secrets), wiring.scanner(settings, secrets)
     with progress_bar() as progress:
-        survey = scanner.scan(settings.at or datetime.now(UTC), progress)
+        survey = decide(scanner.scan(settings.at or datetime.now(UTC), progress), ())
     print_report(scanner.report(survey), settings.format)

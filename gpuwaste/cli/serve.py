@@ -13,7 +13,7 @@ from bot.worker import Worker
 from core.model.errors import GpuWasteError
 from gpuwaste import wiring
 from gpuwaste.http.health import serving_health
-from gpuwaste.settings import NEEDED_SECRETS, Secrets, Settings
+from gpuwaste.settings import Secrets, Settings
 
 log = structlog.get_logger()
 
@@ -50,7 +50,7 @@ def _require(settings: Settings, secrets: Secrets) -> None:
         raise GpuWasteError("No repository is set. Pass --repo OWNER/NAME, where pull requests are to go.")
     if not settings.channel:
         raise GpuWasteError("No channel is set. Pass --channel NAME, the platform team's Slack channel.")
-    for name in NEEDED_SECRETS:
+    for name in ("slack_bot_token", "slack_app_token", "redis_url"):
         secrets.required(name)
 
 
@@ -59,5 +59,6 @@ def _check_connections(worker: Worker, secrets: Secrets) -> None:
     worker.ledger.connection.check()
     worker.cards.platform_channel_id()
     worker.cards.poster.workspace.check_app_token(secrets.required("slack_app_token"))
-    worker.proposer.drafter.repo.head()
+    for repo in worker.proposer.repositories.repos:
+        repo.head()
     worker.proposer.scanner.source.look(int(worker.clock().timestamp()))

@@ -25,7 +25,7 @@ COLUMNS = (
     "weekly_rate_usd",
     "action",
 )
-DETAILS = ("allowed_actions", "refused_actions", "price", "evidence")
+DETAILS = ("allowed_actions", "refused_actions", "decided_by", "decision_note", "price", "evidence")
 
 
 def print_report(report: Report, format_: str) -> None:

@@ -115,7 +115,8 @@ def _notes(findings: Sequence[Finding]) -> list[str]:
     for finding in findings:
         refusals = finding.refused_actions if finding.action == LEAVE_ALONE else {}
         reasons = [f"Nothing is proposed, because {reason}." for reason in list(refusals.values())[-1:]]
-        for note in (*finding.evidence.notes, *reasons):
+        by_model = [finding.decision_note] if finding.decision_note and finding.decided_by != "rules" else []
+        for note in (*finding.evidence.notes, *(by_model or reasons)):
             about[note].append(finding.name)
     return [note if len(names) == len(findings) else f"{listing(names)}: {note}" for note, names in about.items()]
 

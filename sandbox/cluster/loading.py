@@ -36,6 +36,7 @@ class Cluster:
     namespaces: list[Namespace] = field(default_factory=list)
     exporter: Exporter = field(default_factory=Exporter)
     state: StateMetrics = field(default_factory=StateMetrics)
+    kueue: bool = False  # whether Kueue's own metrics are scraped
     hours: float = 176  # of history: a week, and a margin
     interval: int = 60  # seconds between scrapes
     relabel: Callable[[Labels], Labels] | None = None  # as a scrape config would; the name is in __name__
@@ -66,7 +67,8 @@ class Cluster:
     def _write(self, url: str, inventory: Inventory, timeline: Timeline, live: set[remote_write.Identity]) -> None:
         gpus = gpu_series(inventory, self.exporter, timeline)
         state = state_series(inventory, self.state, timeline)
-        live = remote_write.write(url, map(self._relabelled, chain(gpus, state)), timeline, live)
+        kueue = [Series("kueue_pending_workloads", {"cluster_queue": "cpu"}, timeline.lifetime(np.inf), 0)] * self.kueue
+        live = remote_write.write(url, map(self._relabelled, chain(gpus, state, kueue)), timeline, live)
         self._written = _Written(inventory, timeline, live)
 
     def _relabelled(self, series: Series) -> Series:

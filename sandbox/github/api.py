@@ -1,11 +1,11 @@
-"""GitHub's REST endpoints for reading one repository and opening a pull request in it."""
+"""GitHub's REST endpoints for one repository: its files, commits and branches."""
 
 import base64
 import re
-from collections.abc import Callable
-from urllib.parse import quote, urlencode
+from urllib.parse import quote
 
 from sandbox.github.git import FOLDER, Commit, Entry, tarball
+from sandbox.github.pulls import PullsApi, Route
 from sandbox.github.repository import BOT_LOGIN, DEFAULT_BRANCH, GitHubError, Pull, Repository
 from sandbox.loopback import Json, Request, Response, json_response
 
@@ -19,7 +19,7 @@ class RestApi:
         self.html_url = ""
         self._repository = repository
         self._git = repository.git
-        self._routes: list[tuple[str, str, Callable[..., Response]]] = [
+        self._routes: list[Route] = [
             ("GET", "", self._get_repository),
             ("GET", "/git/refs?/heads/(.+)", self._get_ref),
             ("PATCH", "/git/refs/heads/(.+)", self._patch_ref),
@@ -30,10 +30,7 @@ class RestApi:
             ("POST", "/git/trees", self._post_tree),
             ("GET", "/contents/(.*)", self._get_contents),
             ("GET", "/tarball/?(.*)", self._get_tarball),
-            ("GET", "/pulls", self._get_pulls),
-            ("GET", "/pulls/([0-9]+)", self._get_pull),
-            ("PATCH", "/pulls/([0-9]+)", self._patch_pull),
-            ("POST", "/pulls", self._post_pull),
+            *PullsApi(repository, self._link, self.pull_link).routes,
         ]
 
     def answer(self, request: Request) -> Response:
@@ -48,7 +45,7 @@ class RestApi:
 
     def _route(self, request: Request) -> Response:
         if request.path.startswith("/archives/"):  # like GitHub's, the link works without the token
-            return self._archive(request.path.removeprefix("/archives/"))
+            return self._archive(request.path.rpartition("/")[2])
         if request.token != TOKEN:
             raise GitHubError(401, "Bad credentials")
         prefix = f"/repos/(?i:{re.escape(self._repository.full_name)})"
@@ -146,65 +143,16 @@ class RestApi:
         return self._tree_entry(entry) | names | {"type": "dir" if entry.mode == FOLDER else "file"}
 
     def _get_tarball(self, request: Request, ref: str) -> Response:
-        return Response(status=302, headers={"Location": f"{self.url}/archives/{self._commit_at(ref).sha}"})
+        link = f"{self.url}/archives/{self._repository.full_name}/{self._commit_at(ref).sha}"
+        return Response(status=302, headers={"Location": link})
 
     def _archive(self, sha: str) -> Response:
         files = self._git.files(self._commit_at(sha).sha)
         top_folder = f"{self._repository.owner}-{self._repository.name}-{sha[:7]}"
         return Response(tarball(files, top_folder), content_type="application/x-gzip")
 
-    def _get_pulls(self, request: Request) -> Response:
-        pulls = [pull for pull in reversed(self._repository.pulls) if self._matches(pull, request.query)]
-        page, size = int(request.query.get("page", 1)), min(int(request.query.get("per_page", 30)), 100)
-        following = f"{self._link('/pulls')}?{urlencode(request.query | {'page': str(page + 1)})}"
-        headers = {"Link": f'<{following}>; rel="next"'} if page * size < len(pulls) else {}
-        return json_response([self._pull(p) for p in pulls[(page - 1) * size : page * size]], headers=headers)
-
-    def _matches(self, pull: Pull, query: dict[str, str]) -> bool:
-        head = query.get("head", "")
-        return (
-            query.get("state", "open") in ("all", pull.state)
-            and query.get("base", pull.base) == pull.base
-            # GitHub ignores a head that does not name its owner, and lists everything.
-            and (":" not in head or head == f"{self._repository.owner}:{pull.head}")
-        )
-
-    def _get_pull(self, request: Request, number: str) -> Response:
-        return json_response(self._pull(self._repository.pull(int(number))))
-
-    def _post_pull(self, request: Request) -> Response:
-        args = request.json()
-        title, body = args.get("title", ""), args.get("body") or ""
-        pull = self._repository.open_pull(title, body, args["head"], args["base"], args.get("draft", False))
-        return json_response(self._pull(pull), 201)
-
-    def _patch_pull(self, request: Request, number: str) -> Response:
-        pull, args = self._repository.pull(int(number)), request.json()
-        pull.title, pull.body = args.get("title", pull.title), args.get("body", pull.body)
-        return json_response(self._pull(pull))
-
-    def _pull(self, pull: Pull) -> Json:
-        return {
-            "id": pull.number,
-            "number": pull.number,
-            "title": pull.title,
-            "body": pull.body or None,
-            "state": pull.state,
-            "draft": pull.draft,
-            "merged": False,
-            "merged_at": None,
-            "user": {"login": BOT_LOGIN},
-            "head": self._pull_side(pull.head),
-            "base": self._pull_side(pull.base),
-            "url": self._link(f"/pulls/{pull.number}"),
-            "html_url": self.pull_link(pull),
-        }
-
     def pull_link(self, pull: Pull) -> str:
         return f"{self.html_url.rstrip('/')}/pull/{pull.number}"
-
-    def _pull_side(self, branch: str) -> Json:
-        return {"ref": branch, "label": f"{self._repository.owner}:{branch}", "sha": self._git.branches[branch]}
 
 
 def _inline_content(content: bytes) -> Json:

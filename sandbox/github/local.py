@@ -1,14 +1,15 @@
-"""The local GitHub as its users see it: look at branches and pull requests, push, close, break things."""
+"""The local GitHub as its users see it: look at branches and pull requests, push, merge, close, break things."""
 
 import threading
 from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from http import HTTPStatus
 from typing import Self
 
 from sandbox.github.api import TOKEN, RestApi
-from sandbox.github.git import REGULAR, File, Tree
+from sandbox.github.app import App
+from sandbox.github.git import REGULAR, File, Tree, unified_diff
 from sandbox.github.repository import DEFAULT_BRANCH, Repository
 from sandbox.loopback import Json, Request, Response, json_response, serving
 
@@ -23,7 +24,10 @@ class _Fault:
 
 
 class LocalGitHub:
-    """One repository, whose main branch starts with `files`. `modes` gives some of them a git mode."""
+    """One repository, whose main branch starts with `files`. `modes` gives some of them a git mode.
+
+    GitHub Enterprise has its API under the `prefix` /api/v3.
+    """
 
     token = TOKEN
 
@@ -32,18 +36,22 @@ class LocalGitHub:
         repo: str = "acme/gitops",
         files: Mapping[str, str | bytes] | None = None,
         modes: Mapping[str, str] | None = None,
+        prefix: str = "",
     ) -> None:
-        self.repo = repo
-        self._repository = Repository(repo)
-        self._git = self._repository.git
-        self._api = RestApi(self._repository)
+        self.repo, self._prefix = repo, prefix
+        self.app: App | None = None
+        self.requests: list[str] = []
+        self._neighbours: list[LocalGitHub] = []
+        self.repository = Repository(repo)
+        self._git = self.repository.git
+        self._api = RestApi(self.repository)
         self._faults: list[_Fault] = []
         self._lock = threading.RLock()
         self.push(files or {}, message="Add the manifests", modes=modes)
 
     def __enter__(self) -> Self:
         self._servers = ExitStack()
-        self._api.url = self._servers.enter_context(serving(self._answer))
+        self._api.url = self._servers.enter_context(serving(self._answer)) + self._prefix
         self.html_url = self.html_url or f"{self.api_url}/{self.repo}"
         return self
 
@@ -72,7 +80,7 @@ class LocalGitHub:
     def pulls(self) -> list[Json]:
         """Every pull request, oldest first. `head` and `base` are branch names."""
         with self._lock:
-            return [asdict(pull) | {"html_url": self._api.pull_link(pull)} for pull in self._repository.pulls]
+            return [asdict(pull) | {"html_url": self._api.pull_link(pull)} for pull in self.repository.pulls]
 
     def files(self, branch: str = DEFAULT_BRANCH) -> dict[str, str]:
         return {path: file.text for path, file in self._tree(branch).items()}
@@ -87,7 +95,7 @@ class LocalGitHub:
 
     def diff(self, number: int) -> str:
         with self._lock:
-            return self._repository.diff(self._repository.pull(number))
+            return unified_diff(*self.repository.sides(self.repository.pull(number)))
 
     def push(
         self,
@@ -106,7 +114,27 @@ class LocalGitHub:
 
     def close(self, number: int) -> None:
         with self._lock:
-            self._repository.pull(number).state = "closed"
+            self.repository.set_state(self.repository.pull(number), "closed")
+
+    def reopen(self, number: int) -> None:
+        with self._lock:
+            self.repository.set_state(self.repository.pull(number), "open")
+
+    def merge(self, number: int) -> None:
+        """Squashed, with whole files taken from the head."""
+        with self._lock:
+            pull = self.repository.pull(number)
+            before, after = self.repository.sides(pull)
+            changed = {path: file.content for path, file in after.items() if before.get(path) != file}
+            self.push(changed, pull.base, pull.title)
+            pull.merged = True
+            self.close(number)
+
+    def add(self, repo: str, files: Mapping[str, str | bytes]) -> "LocalGitHub":
+        """Another repository, on this same server."""
+        self._neighbours.append(other := LocalGitHub(repo, files))
+        other._api.url, other.html_url = self.api_url, f"{self.api_url}/{repo}"
+        return other
 
     def fail(self, method: str, path_suffix: str, status: int, times: int = 1) -> None:
         """Answer the next matching requests with `status`, without performing them."""
@@ -118,7 +146,15 @@ class LocalGitHub:
             return self._git.files(self._git.branches[branch])
 
     def _answer(self, request: Request) -> Response:
+        if not request.path.startswith(self._prefix):
+            return json_response({"message": "Not Found"}, 404)
+        request = replace(request, path=request.path.removeprefix(self._prefix))
+        if self.app and (response := self.app.answer(request)):
+            return response
+        if other := next((one for one in self._neighbours if f"/{one.repo}/" in f"{request.path}/"), None):
+            return other._answer(request)
         with self._lock:
+            self.requests.append(f"{request.method} {request.path}")
             for fault in self._faults:
                 if fault.method == request.method and request.path.endswith(fault.path_suffix):
                     self._faults.remove(fault)

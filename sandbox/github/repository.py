@@ -1,9 +1,11 @@
 """What GitHub adds to git: the rules for refs, trees and pull requests, and the words it refuses in."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 
-from sandbox.github.git import EXECUTABLE, REGULAR, SYMLINK, Commit, File, Git, unified_diff
+from sandbox.github.git import EXECUTABLE, REGULAR, SYMLINK, Commit, File, Git, Tree
 from sandbox.loopback import Json
 
 DEFAULT_BRANCH = "main"
@@ -30,6 +32,10 @@ class Pull:
     base: str
     draft: bool
     state: str = "open"
+    merged: bool = False
+    closed_at: str | None = None
+    reviewers: list[str] = field(default_factory=list)
+    comments: list[str] = field(default_factory=list)
 
 
 class Repository:
@@ -38,6 +44,8 @@ class Repository:
         self.owner, self.name = full_name.split("/")
         self.git = Git()
         self.pulls: list[Pull] = []
+        self.clock: Callable[[], datetime] = lambda: datetime.now(UTC)
+        self.strangers: set[str] = set()
 
     def create_tree(self, entries: list[Json], base_tree: str | None) -> str:
         """Without `base_tree`, the new tree holds only `entries`."""
@@ -105,9 +113,9 @@ class Repository:
 
     def _check_branches(self, head: str, base: str) -> None:
         tips = self.git.branches
-        for field, branch in (("base", base), ("head", head)):
+        for side, branch in (("base", base), ("head", head)):
             if branch not in tips:
-                raise _invalid(field=field, code="invalid")
+                raise _invalid(field=side, code="invalid")
         if any((pull.head, pull.base, pull.state) == (head, base, "open") for pull in self.pulls):
             raise _invalid(message=f"A pull request already exists for {self.owner}:{head}.")
         if self.git.contains(tips[base], tips[head]):
@@ -120,19 +128,28 @@ class Repository:
             raise GitHubError(404, "Not Found")
         return self.pulls[number - 1]
 
-    def diff(self, pull: Pull) -> str:
-        """What the head changed since it left the base, whatever the base has gained since."""
+    def set_state(self, pull: Pull, state: str) -> None:
+        if state != pull.state:
+            pull.state, pull.closed_at = state, None if state == "open" else f"{self.clock():%Y-%m-%dT%H:%M:%SZ}"
+
+    def request_review(self, pull: Pull, names: list[str]) -> None:
+        if self.strangers & set(names):
+            raise GitHubError(422, "Reviews may only be requested from collaborators.")
+        pull.reviewers = list(dict.fromkeys([*pull.reviewers, *names]))
+
+    def sides(self, pull: Pull) -> tuple[Tree, Tree]:
+        """The files when the head left the base, whatever the base has gained since, and the head's own."""
         head = self.git.branches[pull.head]
         fork = self.git.merge_base(self.git.branches[pull.base], head)
-        return unified_diff(self.git.files(fork) if fork else {}, self.git.files(head))
+        return self.git.files(fork) if fork else {}, self.git.files(head)
 
 
 def _check_wording(title: str, body: str) -> None:
     if not title:
         raise _invalid(field="title", code="missing_field")
-    for field, text, limit in (("title", title, TITLE_LIMIT), ("body", body, BODY_LIMIT)):
+    for name, text, limit in (("title", title, TITLE_LIMIT), ("body", body, BODY_LIMIT)):
         if len(text) > limit:
-            raise _invalid(field=field, message=f"{field} is too long (maximum is {limit} characters)")
+            raise _invalid(field=name, message=f"{name} is too long (maximum is {limit} characters)")
 
 
 def _invalid(**error: str) -> GitHubError:

@@ -106,16 +106,27 @@ def conversations_open(workspace: Workspace, args: Json) -> Json:
     return {"channel": {"id": workspace.direct(person).id}}
 
 
-def conversations_history(workspace: Workspace, args: Json) -> Json:
+def _read(messages: list[Json], args: Json) -> Json:
     with_metadata = args.get("include_all_metadata") in (True, "1", "true")
     hidden = {"channel"} if with_metadata else {"channel", "metadata"}
     oldest, latest = float(args.get("oldest") or 0), float(args.get("latest") or "inf")
-    messages = [
+    shown = [
         {key: value for key, value in message.items() if key not in hidden}
-        for message in reversed(_conversation(workspace, args).messages)
-        if oldest < float(message["ts"]) < latest and "thread_ts" not in message
+        for message in messages
+        if oldest < float(message["ts"]) < latest
     ]
-    return _page("messages", messages, args, MESSAGES_PER_PAGE)
+    return _page("messages", shown, args, MESSAGES_PER_PAGE)
+
+
+def conversations_history(workspace: Workspace, args: Json) -> Json:
+    return _read([m for m in reversed(_conversation(workspace, args).messages) if "thread_ts" not in m], args)
+
+
+def conversations_replies(workspace: Workspace, args: Json) -> Json:
+    thread = [m for m in _conversation(workspace, args).messages if args.get("ts") == m.get("thread_ts", m["ts"])]
+    if not thread:
+        raise SlackError("thread_not_found")
+    return _read(thread, args)
 
 
 def chat_post_message(workspace: Workspace, args: Json) -> Json:
@@ -146,6 +157,7 @@ METHODS: dict[str, Callable[[Workspace, Json], Json]] = {
     "chat.update": chat_update,
     "conversations.history": conversations_history,
     "conversations.open": conversations_open,
+    "conversations.replies": conversations_replies,
     "users.conversations": users_conversations,
     "users.info": users_info,
     "users.lookupByEmail": users_lookup_by_email,

@@ -111,21 +111,6 @@ def test_a_branch_that_a_person_has_committed_to_is_left_alone(bot):
     assert "Someone has committed to the branch" in text_of(bot.card("team-vision"))
 
 
-def test_a_pull_request_left_open_by_an_older_approval_gets_the_lines_shown_now(bot):
-    bot.scan()
-    bot.press("team-vision", "Approve")
-    bot.restart(threshold=10_000)
-    bot.scan()
-    bot.scan()
-    bot.github.push({RANKER: FILES[RANKER].replace("replicas: 2", "replicas: 5")})
-    bot.restart()
-    bot.scan()
-    bot.press("team-vision", "Approve")
-    assert len(bot.github.pulls) == 1
-    assert "-  replicas: 5" in bot.github.diff(1)
-    assert "/pull/1" in text_of(bot.card("team-vision"))
-
-
 def test_approve_during_a_gap_in_the_metrics_opens_nothing_and_closes_nothing(bot):
     bot.github.push({"flaky.yaml": FILES[RANKER].replace("vision", "safety").replace("ranker", "flaky")})
     bot.scan(hours_ago=4)

@@ -5,7 +5,7 @@ import pytest
 from bot.blocks.card import CardView, card
 from bot.blocks.notice import notice
 from bot.blocks.report import report
-from core.model.proposals import State
+from core.model.offers import State
 from sandbox.slack import problems
 from tests.support import values
 from tests.support.bot import text_of

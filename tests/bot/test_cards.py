@@ -15,7 +15,8 @@ def test_a_card_shows_what_whose_the_cost_the_week_and_the_changed_line(bot):
         "*$1,344* · 336 GPU-hours",
         "*$1,344* a week",
         "vision/ranker 2 GPUs · no GPU work for 15 days",
-        "apps/ranker.yaml-  replicas: 2  # each takes a whole GPU\n+  replicas: 0  # each takes a whole GPU",
+        "apps/ranker.yaml in acme/gitops",
+        "-  replicas: 2  # each takes a whole GPU\n+  replicas: 0  # each takes a whole GPU",
         "CPU-only traffic and local data go too",
         "from the gpu_price setting",
     ):
@@ -29,8 +30,9 @@ def test_a_card_shows_what_whose_the_cost_the_week_and_the_changed_line(bot):
 def test_a_finding_with_no_edit_gets_advice_and_no_approve_button(bot):
     bot.scan()
     card = bot.card("team-search")
-    assert "Set spec.replicas: 0 on the Deployment." in text_of(card)
-    assert "the repository has no plain manifest of search/unlisted" in text_of(card)
+    assert "Set spec.replicas to 0 on the Deployment." in text_of(card)
+    for part in ("the repository has no source of search/unlisted", "spec:\n  replicas: 0", "gpu-waste/source: PATH"):
+        assert part in text_of(card)
     assert labels_of(card) == ["Snooze 7 days", "Keep 90 days"]
 
 

@@ -26,8 +26,14 @@ def test_a_visitor_approves_snoozes_undoes_and_asks_for_a_report(page):
         expect(opened.value.locator(".diff .added")).to_contain_text("replicas: 0")
         opened.value.close()
 
+        for channel, line in (("team-search", "time-sliced-"), ("team-language", "kueue.x-k8s.io/queue-name")):
+            page.get_by_role("link", name=channel).click()
+            press(offer := page.locator(".message", has_text=line), "Approve")
+            expect(offer.locator("a[href*='/pull/']")).to_be_visible()
+
         page.get_by_role("link", name="gpu-platform").click()
         expect(page.locator("#title")).to_have_text("# gpu-platform")
+        expect(page.locator(".message", has_text="Approve opens a pull request on hubs/")).to_contain_text("14400")
         other = page.locator(".message", has=page.get_by_role("button", name=re.compile("Snooze|Undo"))).first
         press(other, "Snooze")
         press(other, "Undo")

@@ -37,6 +37,7 @@ class Bot:
         self.slack, self.github, self._store = slack, github, store
         self.now = datetime.fromtimestamp(store.end, UTC)
         self.secrets = Secrets(**{name.lower(): value for name, value in endpoints(slack, github, redis_url).items()})
+        github.repository.clock = lambda: self.now
         self.restart(**settings)
 
     def restart(self, **settings):
@@ -52,6 +53,10 @@ class Bot:
         if hours_ago is not None:
             self.go_to(hours_ago)
         self.worker.proposer.propose(self.now)
+        self.work()
+
+    def follow(self):
+        self.worker.follower.poll()
         self.work()
 
     def work(self):
@@ -76,7 +81,7 @@ class Bot:
 def running_bot(store, redis_url, files, channels, people=(), **settings):
     with ExitStack() as stack:
         slack = stack.enter_context(LocalSlack([PLATFORM, *channels], [ME, *people]))
-        bot = Bot(store, slack, stack.enter_context(LocalGitHub(files=files)), redis_url, settings)
+        bot = Bot(store, slack, stack.enter_context(LocalGitHub(files=files, prefix="/api/v3")), redis_url, settings)
         socket = wiring.socket(bot.worker, bot.secrets)
         socket.connect()
         stack.callback(socket.close)

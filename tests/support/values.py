@@ -3,8 +3,9 @@
 from datetime import UTC, date, datetime
 
 from core.model.findings import Day, Evidence, Finding, Report, Subject, Totals, Unlisted
+from core.model.offers import Hold, Offer
 from core.model.prices import Price
-from core.model.proposals import Advice, Edit, Hold, Offer, Proposal
+from core.model.proposals import Advice, Edit, Proposal
 
 NOW = datetime(2026, 3, 2, 9, 30, tzinfo=UTC)
 HOSTILE = "=1+1 <!channel> @here <http://x.test|a> *b* `c` [d](http://x.test) [red]e[/red] | \x1b[31m\n# f"

@@ -3,13 +3,13 @@
 import json
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 
 from core.model.base import HOUR
+from core.model.cache import Cache
 from core.model.history import Buckets, Values
 from core.sources.metrics.prometheus import Labels, Points, Prometheus, concurrently, in_parts
 from core.sources.metrics.promql import batches
@@ -21,12 +21,6 @@ Fetch = Callable[[list[str], range], dict[Key, Values]]
 
 # Late samples, from a remote write that fell behind, arrive within this long.
 SETTLING = HOUR
-
-
-class Cache(Protocol):
-    def get_many(self, keys: Sequence[str]) -> list[bytes | None]: ...
-
-    def set_many(self, entries: Mapping[str, bytes]) -> None: ...
 
 
 def per_bucket(

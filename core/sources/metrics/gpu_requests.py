@@ -7,7 +7,7 @@ import numpy as np
 
 from core.model.history import Buckets, Values
 from core.sources.metrics.bucketed import per_bucket
-from core.sources.metrics.prometheus import Labels, Prometheus
+from core.sources.metrics.prometheus import Labels, Prometheus, concurrently
 from core.sources.metrics.promql import batches, matches, one_of
 from core.sources.metrics.scopes import Key
 from core.sources.objects.types import GPU_RESOURCE
@@ -71,6 +71,20 @@ class GpuRequests:
             if found := ended & {(row["namespace"], row["pod"]) for row in rows}:
                 return "/".join(min(found))
         return None
+
+    def peaks(self, namespaces: list[str]) -> dict[str, float]:
+        """The most GPUs that each namespace's scheduled pods had requested at once."""
+
+        def peak(namespace: str) -> float:
+            where = one_of("namespace", [namespace])
+            over = self.prometheus.select("kube_pod_status_phase", 'phase=~"Succeeded|Failed"', where)
+            scheduled = self._by_pod(f'{where},node!=""')
+            rows = self._by_resource(
+                f"sum(({scheduled}) unless on (namespace,pod) {over} == 1)", range(len(self.buckets))
+            )
+            return max((float(np.nanmax(values)) for values in rows.values()), default=0)
+
+        return dict(zip(namespaces, concurrently(peak, namespaces), strict=True))
 
     def _by_pod(self, matcher: str) -> str:
         """The inner maximum merges duplicate scrapes. Init containers count where they alone ask."""

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 from core.sources.metrics.dialect import Dialect
@@ -57,9 +57,16 @@ class PastPods:
                 found[owner].add(labels["pod"])
         return dict(found) if has_owners else self._named_alike(families)
 
-    def of_hubs(self, namespaces: Sequence[str]) -> dict[str, set[str]]:
-        held = self._holders([f"{namespace}/{HUB_POD_PREFIX}" for namespace in namespaces])
-        return {name: {pod for pod in held[name] if pod.startswith(HUB_POD_PREFIX)} for name in namespaces}
+    def of_notebooks(self, hubs: Collection[str], kubeflow: Collection[str]) -> dict[str, set[str]]:
+        """By namespace. Any StatefulSet's first pod passes for Kubeflow's, which can only lengthen a timeout."""
+        names = sorted({*hubs, *kubeflow})
+        held = self._holders([f"{name}/{'' if name in kubeflow else HUB_POD_PREFIX}" for name in names])
+        return {
+            name: {
+                pod for pod in held[name] if pod.startswith(HUB_POD_PREFIX) or (name in kubeflow and pod.endswith("-0"))
+            }
+            for name in names
+        }
 
     def _named_alike(self, families: Mapping[str, Family]) -> dict[str, set[str]]:
         """For stores with no kube_pod_owner: a workload's pods are those named the way its present ones are."""

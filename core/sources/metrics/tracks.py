@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from core.model.cluster import Inventory, Pod, Workload
+from core.model.cluster import Category, Inventory, Pod, Workload
 from core.model.history import Buckets, Track
 from core.sources.metrics.activity import ActivityReader
 from core.sources.metrics.bucketed import BucketReader, Rows
@@ -39,10 +39,11 @@ class TrackReader:
         date_last_work(tenures.values(), self.buckets)
         return {key: tuple(tenure.track() for tenure in held) for key, held in tenures.items()}
 
-    def of_hubs(self, namespaces: list[str]) -> dict[str, tuple[Track, ...]]:
-        tracks: dict[str, list[Track]] = {namespace: [] for namespace in namespaces}
-        unnamed = {workload.namespace for workload in _unnamed(self.inventory.workloads.values()) if workload.hub}
-        for namespace, ended in self.ended.read(lambda past: past.of_hubs(namespaces), unnamed):
+    def of_notebooks(self, hubs: frozenset[str], kubeflow: frozenset[str]) -> dict[str, tuple[Track, ...]]:
+        tracks: dict[str, list[Track]] = {namespace: [] for namespace in sorted(hubs | kubeflow)}
+        notebooks = (w for w in self.inventory.workloads.values() if w.category is Category.NOTEBOOK)
+        unnamed = {workload.namespace for workload in _unnamed(notebooks)}
+        for namespace, ended in self.ended.read(lambda past: past.of_notebooks(hubs, kubeflow), unnamed):
             # A user's notebook comes back under one name, on any card, and only its runs matter.
             for tenure in ended[1:]:
                 ended[0].absorb(tenure)

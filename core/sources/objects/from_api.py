@@ -6,9 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from core.model.cluster import Kueue
 from core.sources.metrics.dialect import EXPORTER_POD
 from core.sources.objects import manifests
 from core.sources.objects.api_server import ApiServer, ForbiddenError, Json
+from core.sources.objects.deployers import read_deployers
 from core.sources.objects.types import Meta, Objects, RawPod, Ref
 
 REQUIRED = ("/api/v1/nodes", "/api/v1/pods", "/api/v1/namespaces")
@@ -18,7 +20,15 @@ OPTIONAL = {
     "horizontalpodautoscalers": ("autoscaling", "KEDA's targets are not recognised"),
     "resourceclaims": ("resource.k8s.io", "only DCGM tells which pods claim GPUs"),
     "workloads": ("kueue.x-k8s.io", "jobs queued in Kueue are not shown"),
+    "localqueues": ("kueue.x-k8s.io", "only the repository tells which queues there are"),
+    "clusterqueues": ("kueue.x-k8s.io", "only the repository tells which quotas there are"),
+    "resourceflavors": ("kueue.x-k8s.io", "only the repository tells which flavors there are"),
+    "applications": ("argoproj.io", "only the repository tells what Argo CD deploys from where"),
+    "kustomizations": ("kustomize.toolkit.fluxcd.io", "only the repository tells what Flux deploys from where"),
+    "helmreleases": ("helm.toolkit.fluxcd.io", "only the repository tells where a HelmRelease is written"),
+    "gitrepositories": ("source.toolkit.fluxcd.io", "Flux's paths are looked for in every repository"),
 }
+KUEUE = "kueue.x-k8s.io"
 UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 
 
@@ -31,30 +41,53 @@ class _Reader:
     api: ApiServer
     notes: list[str] = field(default_factory=list)
     forbidden_owners: set[tuple[str, str]] = field(default_factory=set)
+    kubeflow_namespaces: set[str] = field(default_factory=set)
 
     def read(self) -> Objects:
+        nodes = {item["metadata"]["name"]: manifests.node(item) for item in self.api.list("/api/v1/nodes")}
         pods, exporter_nodes = [], {}
         for item in self.api.list("/api/v1/pods", fields=UNFINISHED):
             if re.fullmatch(EXPORTER_POD, name := item["metadata"]["name"]):
                 exporter_nodes[name] = item["spec"].get("nodeName", "")
             if pod := manifests.gpu_pod(item, self._claims if item["spec"].get("resourceClaims") else {}):
                 pods.append(pod)
+            elif node := nodes.get(item["spec"].get("nodeName")):
+                node.pinned_by = node.pinned_by or manifests.pin_of(item)
+                node.lodger = node.lodger or ("/".join(manifests.identity(item)) if manifests.is_lodger(item) else None)
         queued = self._optional("workloads")
         pods += [pod for item in queued or () for pod in manifests.queued_pods(item)]
         budgets = self._optional("poddisruptionbudgets")
-        scalers = self._optional("horizontalpodautoscalers")
+        scalers = self._optional("horizontalpodautoscalers") or []
+        namespaces, owners = list(self.api.list("/api/v1/namespaces")), self._owners(pods)
         return Objects(
             from_api=True,
-            nodes={item["metadata"]["name"]: manifests.node(item) for item in self.api.list("/api/v1/nodes")},
+            nodes=nodes,
             pods=pods,
-            namespaces={i["metadata"]["name"]: manifests.meta(i) for i in self.api.list("/api/v1/namespaces")},
-            owners=self._owners(pods),
+            namespaces={item["metadata"]["name"]: manifests.meta(item) for item in namespaces},
+            owners=owners,
             exporter_nodes=exporter_nodes,
             budgets=None if budgets is None else [manifests.budget(item) for item in budgets],
-            keda_targets=set(filter(None, map(manifests.keda_target, scalers or ()))),
-            has_kueue="kueue.x-k8s.io" in self._versions,
+            keda_targets={manifests.scale_target(item) for item in scalers if manifests.is_kedas(item)},
+            hpa_targets=set(map(manifests.scale_target, scalers)),
+            kueue=self._kueue(namespaces) if KUEUE in self._versions else None,
+            kubeflow_namespaces=self.kubeflow_namespaces,
+            deployers=read_deployers(owners.values(), lambda resource: self._optional(resource) or []),
             forbidden_owners=self.forbidden_owners,
             notes=self.notes,
+        )
+
+    def _kueue(self, namespaces: list[Json]) -> Kueue:
+        lists = {kind: self._optional(f"{kind.lower()}s") for kind in ("ResourceFlavor", "ClusterQueue", "LocalQueue")}
+        objects = [
+            {"kind": kind, "metadata": dict(zip(("namespace", "name"), manifests.identity(item), strict=True))}
+            | {"spec": item.get("spec")}
+            for kind, items in lists.items()
+            for item in items or ()
+        ]
+        return Kueue(
+            version=self._versions[KUEUE],
+            objects=None if None in lists.values() else tuple(objects),
+            namespace_labels={item["metadata"]["name"]: item["metadata"].get("labels") or {} for item in namespaces},
         )
 
     @cached_property
@@ -93,11 +126,15 @@ class _Reader:
 
     def _of_kind(self, api_version: str, kind: str, names: set[tuple[str, str]]) -> dict[tuple[str, str], Meta]:
         """An owner that was deleted has no annotations; one that may not be read has unknown ones."""
+        found = {}
         try:
             path = self.api.path_of(api_version, kind)
             # Only a StatefulSet's spec matters, for what becomes of its volumes.
             items = self.api.list(path, metadata_only=kind != "StatefulSet") if path else ()
-            found = {key: manifests.meta(item) for item in items if (key := manifests.identity(item)) in names}
+            for item in items:
+                if (key := manifests.identity(item)) in names:
+                    found[key] = manifests.meta(item)
+                self.kubeflow_namespaces.update([key[0]] * (kind == "Notebook"))  # a stopped one has no pod
         except ForbiddenError as error:
             self.forbidden_owners.add((api_version.rpartition("/")[0], error.resource))
             self.notes.append(

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from core.model.cluster import Kueue
 from core.model.errors import GpuWasteError
 from core.sources.metrics.devices import refuse_several_clusters
 from core.sources.metrics.dialect import EXPORTER_POD
@@ -69,7 +70,10 @@ class _Reader:
         if not any(node.labels.by_key for node in nodes.values()):
             notes.append(LABELS_INVISIBLE.format("node", "each GPU model stands for a node pool"))
         budgets = self._rows("kube_poddisruptionbudget_status_expected_pods")
-        scalers = self._rows("kube_horizontalpodautoscaler_info", 'horizontalpodautoscaler=~"keda-hpa-.*"')
+        scalers = {
+            (r["namespace"], r["scaletargetref_kind"], r["scaletargetref_name"]): r["horizontalpodautoscaler"]
+            for r in self._rows("kube_horizontalpodautoscaler_info")
+        }
         return Objects(
             from_api=False,
             nodes=nodes,
@@ -81,8 +85,9 @@ class _Reader:
             },
             # Its selector is not exported, so a budget may cover any pod in its namespace.
             budgets=[Budget(r["namespace"], r["poddisruptionbudget"], lambda _: True) for r in budgets],
-            keda_targets={(r["namespace"], r["scaletargetref_kind"], r["scaletargetref_name"]) for r in scalers},
-            has_kueue=bool(self._rows("kueue_pending_workloads")),
+            keda_targets={target for target, name in scalers.items() if name.startswith("keda-hpa-")},
+            hpa_targets=set(scalers),
+            kueue=Kueue() if self._rows("kueue_pending_workloads") else None,
             keep_visible=self._keep_exported,
             notes=notes,
         )

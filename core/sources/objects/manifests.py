@@ -11,6 +11,8 @@ from core.sources.objects.types import Budget, Meta, RawNode, RawPod, Ref, Tags,
 DRA_DRIVER = "gpu.nvidia.com"
 # Often as large as the object itself, and never read.
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+NODE_PINS = {"karpenter.sh/do-not-disrupt": "true", "cluster-autoscaler.kubernetes.io/scale-down-disabled": "true"}
+POD_PINS = {"karpenter.sh/do-not-disrupt": "true", "cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}
 
 
 def identity(item: Json) -> tuple[str, str]:
@@ -30,7 +32,24 @@ def meta(item: Json) -> Meta:
 
 
 def node(item: Json) -> RawNode:
-    return RawNode(Tags(item["metadata"].get("labels")), _gpus(item["status"].get("allocatable")))
+    pin = _pin(item, NODE_PINS)
+    labels, offered = Tags(item["metadata"].get("labels")), _gpus(item["status"].get("allocatable"))
+    return RawNode(labels, offered, pin and f"its annotation {pin}")
+
+
+def pin_of(pod: Json) -> str | None:
+    pin = _pin(pod, POD_PINS)
+    return pin and f"the annotation {pin} of the pod {'/'.join(identity(pod))}"
+
+
+def is_lodger(pod: Json) -> bool:
+    """Whether it keeps a node from being empty. A DaemonSet's pods and static pods go with their node."""
+    return not any(ref["kind"] in ("DaemonSet", "Node") for ref in pod["metadata"].get("ownerReferences") or ())
+
+
+def _pin(item: Json, pins: Mapping[str, str]) -> str | None:
+    annotations = item["metadata"].get("annotations") or {}
+    return next((key for key, value in pins.items() if annotations.get(key) == value), None)
 
 
 def gpu_pod(item: Json, claims: Mapping[tuple[str, str], float] | None) -> RawPod | None:
@@ -106,9 +125,14 @@ def budget(item: Json) -> Budget:
     return Budget(*identity(item), selects)
 
 
-def keda_target(autoscaler: Json) -> tuple[str, str, str] | None:
-    owner, target = meta(autoscaler).owner, autoscaler["spec"]["scaleTargetRef"]
-    return (identity(autoscaler)[0], target["kind"], target["name"]) if owner and owner.kind == "ScaledObject" else None
+def scale_target(autoscaler: Json) -> tuple[str, str, str]:
+    target = autoscaler["spec"]["scaleTargetRef"]
+    return identity(autoscaler)[0], target["kind"], target["name"]
+
+
+def is_kedas(autoscaler: Json) -> bool:
+    owner = meta(autoscaler).owner
+    return bool(owner and owner.kind == "ScaledObject")
 
 
 def _meets(labels: Tags, term: Json) -> bool:

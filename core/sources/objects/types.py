@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
+from core.model.cluster import Kueue
+
 KEEP = "gpu-waste/keep"
 HUB_POD_PREFIX = "jupyter-"
 # Resource names as kube-state-metrics spells them: whole, time-sliced and MIG.
@@ -68,12 +70,21 @@ class RawPod:
 class RawNode:
     labels: Tags = field(default_factory=Tags)
     offered: dict[str, float] = field(default_factory=dict)
+    pinned_by: str | None = None
+    lodger: str | None = None
 
 
 class Budget(NamedTuple):
     namespace: str
     name: str
     selects: Callable[[Tags], bool]
+
+
+class Deployer(NamedTuple):
+    """An Argo CD Application, a Flux Kustomization, or a HelmRelease and the Kustomization that made it."""
+
+    name: str
+    folders: tuple[str, ...]
 
 
 @dataclass
@@ -89,7 +100,11 @@ class Objects:
     budgets: list[Budget] | None
     """None when they cannot be seen."""
     keda_targets: set[tuple[str, str, str]]
-    has_kueue: bool
+    hpa_targets: set[tuple[str, str, str]]
+    kueue: Kueue | None
+    kubeflow_namespaces: set[str] = field(default_factory=set)
+    deployers: dict[tuple[str, str, str], Deployer] = field(default_factory=dict)
+    """By kind, namespace and name."""
     keep_visible: bool = True
     forbidden_owners: set[tuple[str, str]] = field(default_factory=set)
     """The group and resource of each kind of owner that may not be listed."""

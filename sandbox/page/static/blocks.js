@@ -44,6 +44,7 @@ export function message(content, view) {
     "article",
     { class: content.is_ephemeral ? "message ephemeral" : "message" },
     content.is_ephemeral && html("p", { class: "only-you" }, "Only visible to you"),
+    content.thread_ts && html("p", { class: "only-you" }, "Replied in the card's thread"),
     html("img", { class: "avatar", src: "/static/logo.svg", alt: "" }),
     html(
       "div",

@@ -1,0 +1,12 @@
+"""Where to look, for what cannot be found or told apart without help."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from core.model.base import SettingsGroup
+
+
+class ArtifactSettings(SettingsGroup):
+    sources: dict[str, Annotated[str, Field(min_length=1)]] = {}
+    """A file or folder, as `PATH` or `OWNER/NAME:PATH`, by [what it defines](remediations.md#hints)."""

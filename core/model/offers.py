@@ -1,0 +1,140 @@
+"""The life of a proposal on a card: its states, its pull request, and the decisions that hold it back."""
+
+from datetime import datetime, timedelta
+from enum import StrEnum
+
+from core.model.base import Frozen
+from core.model.findings import Subject
+from core.model.proposals import FileChange, Proposal
+
+# A person who closes a pull request has said no, for this long.
+DECLINED_FOR = timedelta(days=90)
+# Observed after a merge, before its saving is reported: long enough for a rollout, and for a culler to act.
+MEASURED_HOURS = 24
+
+
+class PullRequest(Frozen):
+    branch: str
+    title: str
+    body: str
+    files: tuple[FileChange, ...]
+
+
+class State(StrEnum):
+    OFFERED = "offered"
+    APPROVED = "approved"
+    OPENED = "opened"
+    MERGED = "merged"
+    DECLINED = "declined"
+    HELD = "held"
+    GONE = "gone"
+
+
+class Event(StrEnum):
+    FOUND = "found"
+    NOT_FOUND = "not found"
+    APPROVE = "approve"
+    OPEN = "open"
+    FAIL = "fail"
+    MERGE = "merge"
+    CLOSE = "close"
+    WITHDRAW = "withdraw"
+    MEASURE = "measure"
+    EXPIRE = "expire"
+    HOLD = "hold"
+    UNDO = "undo"
+
+
+# An event that is missing here leaves the state as it is: a second Approve, or one after Keep.
+TRANSITIONS = {
+    (State.OFFERED, Event.FOUND): State.OFFERED,
+    (State.OFFERED, Event.NOT_FOUND): State.GONE,
+    (State.OFFERED, Event.APPROVE): State.APPROVED,
+    (State.OFFERED, Event.HOLD): State.HELD,
+    (State.APPROVED, Event.OPEN): State.OPENED,
+    (State.APPROVED, Event.FAIL): State.OFFERED,
+    (State.APPROVED, Event.CLOSE): State.DECLINED,
+    (State.OPENED, Event.MERGE): State.MERGED,
+    (State.OPENED, Event.CLOSE): State.DECLINED,
+    (State.OPENED, Event.WITHDRAW): State.GONE,
+    (State.MERGED, Event.MEASURE): State.GONE,
+    (State.DECLINED, Event.OPEN): State.OPENED,
+    (State.DECLINED, Event.MERGE): State.MERGED,
+    (State.DECLINED, Event.EXPIRE): State.GONE,
+    (State.HELD, Event.UNDO): State.OFFERED,
+    (State.HELD, Event.FOUND): State.OFFERED,
+    (State.HELD, Event.NOT_FOUND): State.GONE,
+    (State.GONE, Event.FOUND): State.OFFERED,
+}
+
+
+class Saving(Frozen):
+    """What a merged change has freed, added up from one scan to the next."""
+
+    held_before: float
+    """GPUs, at the last scan before the merge."""
+    sampled_at: datetime | None = None
+    freed_then: float = 0
+    observed_hours: float = 0
+    gpu_hours: float = 0
+
+
+class Offer(Frozen):
+    """A proposal on a card, and what has become of it."""
+
+    proposal: Proposal
+    card: str
+    state: State = State.OFFERED
+    approved_by: str | None = None
+    approver_name: str | None = None
+    approved_at: datetime | None = None
+    pull_url: str | None = None
+    closed_at: datetime | None = None
+    """When its pull request was merged, or closed by a person."""
+    saving: Saving | None = None
+    warning: str | None = None
+    """Why its open pull request should no longer be merged."""
+    setback: str | None = None
+    """Why the last Approve opened nothing."""
+    ending: str | None = None
+    """Why it is gone, unless that is because the waste is."""
+
+    @property
+    def number(self) -> int:
+        """Of its pull request."""
+        return int((self.pull_url or "0").rpartition("/")[2])
+
+    @property
+    def is_with_github(self) -> bool:
+        """What happens to it next is up to its pull request, and not to what a scan finds."""
+        return self.state in (State.OPENED, State.MERGED, State.DECLINED)
+
+    def accepts(self, event: Event) -> bool:
+        return (self.state, event) in TRANSITIONS
+
+    def after(self, event: Event, **changes: object) -> "Offer":
+        if not self.accepts(event):
+            return self
+        return self.model_copy(update={**changes, "state": TRANSITIONS[self.state, event]})
+
+
+class HoldKind(StrEnum):
+    SNOOZE = "snooze"
+    KEEP = "keep"
+
+
+HOLD_DAYS = {HoldKind.SNOOZE: 7, HoldKind.KEEP: 90}
+
+
+class Hold(Frozen):
+    """A Snooze or Keep of one workload, so that regrouping never revives it."""
+
+    subject: Subject
+    kind: HoldKind
+    by: str
+    at: datetime
+    until: datetime
+    decision: str
+    """The same for every hold that one click made; Undo names it."""
+    proposal: str
+    card: str

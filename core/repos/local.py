@@ -1,0 +1,56 @@
+"""A checkout on this machine, as its working tree stands."""
+
+import os
+import stat
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from core.model.errors import GpuWasteError, root_cause
+from core.model.proposals import FileChange
+from core.repos.files import Files, is_wanted
+
+
+@dataclass(frozen=True)
+class LocalCheckout:
+    root: Path
+
+    def read(self) -> Files:
+        if not self.root.is_dir():
+            raise GpuWasteError(f"{self.root} is not a folder. Pass --checkout the root of the repository's checkout.")
+        files = Files(str(self.root))
+
+        def skip(error: OSError) -> None:
+            files.skipped[self._relative(Path(error.filename))] = root_cause(error).lower()
+
+        for folder, folders, names in os.walk(self.root, onerror=skip):
+            folders[:] = [name for name in folders if name != ".git"]
+            for path in (Path(folder, name) for name in names if is_wanted(name)):
+                try:
+                    status = path.lstat()
+                    size = status.st_size if stat.S_ISREG(status.st_mode) else None
+                    files.add(self._relative(path), size, path.read_bytes)
+                except OSError as error:
+                    skip(error)
+        return files
+
+    def write(self, changes: Sequence[FileChange]) -> None:
+        """Nothing is written unless every file is still as it was read, and may be written."""
+        try:
+            for change in changes:
+                self._check(change)
+            for change in changes:
+                (self.root / change.path).write_bytes(change.after.encode())
+        except OSError as error:
+            raise GpuWasteError(f"{error.filename or self.root} cannot be written ({root_cause(error)}).") from None
+
+    def _check(self, change: FileChange) -> None:
+        path = self.root / change.path
+        now = path.read_bytes() if os.path.lexists(path) else None
+        if now != (None if change.before is None else change.before.encode()):
+            raise GpuWasteError(f"{path} changed while it was being read, so nothing was written. Run this again.")
+        if not os.access(path.parent if now is None else path, os.W_OK):
+            raise GpuWasteError(f"{path} is read-only, so nothing was written.")
+
+    def _relative(self, path: Path) -> str:
+        return path.relative_to(self.root).as_posix()

@@ -1,0 +1,153 @@
+"""Our pull requests in one repository. Every step can be repeated after a crash, and none of them merges."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+import structlog
+from github import GithubException, InputGitTreeElement
+from github.GitCommit import GitCommit
+from github.PullRequest import PullRequest as GitHubPull
+from github.Repository import Repository
+
+from core.model.errors import GpuWasteError
+from core.model.offers import PullRequest
+from core.model.proposals import FileChange
+from core.repos.github_repo import GitHubRepo
+
+log = structlog.get_logger()
+
+# Ends our commit's message. It names the tree, since a person who amends or rebases keeps the message.
+TRAILER = "Proposed-by: gpuwaste (tree {})"
+WITHDRAWN = "<!-- gpuwaste withdrew this -->"
+
+
+class Base(NamedTuple):
+    commit: str
+    executable: Collection[str]
+
+
+class Pull(NamedTuple):
+    number: int
+    url: str
+    body: str
+    is_open: bool
+    merged_at: datetime | None
+    declined_at: datetime | None
+    """When a person closed it without merging."""
+
+
+@dataclass(frozen=True)
+class Pulls:
+    repo: GitHubRepo
+
+    def get(self, number: int) -> Pull:
+        with self.repo.using(lazy=True) as repo:
+            return _pull(repo.get_pull(number))
+
+    def latest_from(self, branch: str) -> Pull | None:
+        with self.repo.using() as repo:
+            pull = _latest_from(repo, branch)
+            return _pull(pull) if pull else None
+
+    def built_on(self, branch: str) -> str | None:
+        """The parent of our one commit, or None if a person has touched the branch."""
+        with self.repo.using() as repo:
+            tip = _tip(repo, branch)
+            return tip.parents[0].sha if _is_ours(tip) else None
+
+    def put(self, pull: PullRequest, base: Base) -> Pull:
+        """Opens it, or brings the one that is open on its branch up to date."""
+        with self.repo.using() as repo:
+            self._commit(repo, pull, base)
+            if (earlier := _latest_from(repo, pull.branch)) and earlier.state == "open":
+                earlier.edit(title=pull.title, body=pull.body)
+                return _pull(earlier)
+            into = self.repo.base_branch or repo.default_branch
+            return _pull(repo.create_pull(base=into, head=pull.branch, title=pull.title, body=pull.body))
+
+    def rebase(self, pull: PullRequest, base: Base) -> None:
+        """Only the branch changes, since people may have added to the description."""
+        with self.repo.using() as repo:
+            self._commit(repo, pull, base)
+
+    def ask_for_review(self, number: int, reviewers: Sequence[str]) -> None:
+        """One at a time, since GitHub refuses a whole request for one name that it does not know."""
+        for reviewer in reviewers:
+            _, is_team, name = reviewer.removeprefix("@").rpartition("/")
+            try:
+                with self.repo.using(lazy=True) as repo:
+                    repo.get_pull(number).create_review_request(
+                        **{"team_reviewers" if is_team else "reviewers": [name]}
+                    )
+            except GpuWasteError:
+                log.warning("no review requested; see platform_reviewers and team_reviewers", reviewer=reviewer)
+
+    def withdraw(self, number: int, notice: str) -> Pull:
+        """Closed and marked in one request, so that it can never be taken for a person's no."""
+        with self.repo.using() as repo:
+            pull = repo.get_pull(number)
+            if pull.state == "open":
+                body = f"{notice}\n\n{WITHDRAWN}\n\n---\n\n{pull.body or ''}"
+                pull.edit(title=f"{pull.title[:240]} (withdrawn)", body=body, state="closed")
+            return _pull(pull)
+
+    def comment_once(self, number: int, text: str) -> None:
+        with self.repo.using() as repo:
+            pull = repo.get_pull(number)
+            if not any(comment.body == text for comment in pull.get_issue_comments()):
+                pull.create_issue_comment(text)
+
+    def _commit(self, repo: Repository, pull: PullRequest, base: Base) -> None:
+        parent = repo.get_git_commit(base.commit)
+        elements = [_element(repo, change, base) for change in pull.files]
+        tree = repo.create_git_tree(elements, parent.tree)  # without the base tree, every other file is deleted
+        commit = repo.create_git_commit(f"{pull.title}\n\n{TRAILER.format(tree.sha)}", tree, [parent])
+        try:
+            repo.create_git_ref(f"refs/heads/{pull.branch}", commit.sha)
+        except GithubException as error:
+            if "already exists" not in str(error.data):
+                raise
+            if not _is_ours(_tip(repo, pull.branch)):
+                raise GpuWasteError(
+                    f"Someone has committed to the branch {pull.branch}. Delete it, then approve again."
+                ) from None
+            repo.get_git_ref(f"heads/{pull.branch}").edit(commit.sha, force=True)
+
+
+def _element(repo: Repository, change: FileChange, base: Base) -> InputGitTreeElement:
+    # Git attributes can make an archive differ from what is stored, and then more than our lines would change.
+    if _stored(repo, change.path, base.commit) != (None if change.before is None else change.before.encode()):
+        raise GpuWasteError(f"Git attributes alter {change.path} on export, so it must be changed by hand.")
+    mode = "100755" if change.path in base.executable else "100644"
+    return InputGitTreeElement(change.path, mode, "blob", change.after)
+
+
+def _stored(repo: Repository, path: str, commit: str) -> bytes | None:
+    try:
+        found = repo.get_contents(path, ref=commit)
+    except GithubException as error:
+        if error.status == 404:
+            return None
+        raise
+    return b"" if isinstance(found, list) else found.decoded_content
+
+
+def _tip(repo: Repository, branch: str) -> GitCommit:
+    return repo.get_git_commit(repo.get_git_ref(f"heads/{branch}").object.sha)
+
+
+def _is_ours(commit: GitCommit) -> bool:
+    return commit.message.rstrip().endswith(TRAILER.format(commit.tree.sha))
+
+
+def _latest_from(repo: Repository, branch: str) -> GitHubPull | None:
+    pulls = repo.get_pulls(state="all", head=f"{repo.full_name.partition('/')[0]}:{branch}")
+    return max(pulls, key=lambda pull: (pull.state == "open", pull.number), default=None)
+
+
+def _pull(pull: GitHubPull) -> Pull:
+    body, is_open = pull.body or "", pull.state == "open"
+    is_declined = not (is_open or pull.merged_at or WITHDRAWN in body)
+    return Pull(pull.number, pull.html_url, body, is_open, pull.merged_at, pull.closed_at if is_declined else None)

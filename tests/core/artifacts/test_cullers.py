@@ -1,0 +1,87 @@
+"""A culler is only ever tightened, and only the one that serves the idle notebooks."""
+
+import pytest
+
+from tests.support.edits import CULL, deployment, document, dump, kustomize
+
+
+@pytest.mark.parametrize(
+    ("values", "changed"),
+    [
+        ("cull:\n  timeout: 86400 # a day\n", {"cull.timeout": 14400}),
+        ("jupyterhub:\n  cull: {timeout: 86400}\n", {"jupyterhub.cull.timeout": 14400}),
+        ("cull:\n  enabled: false\n", {"cull.enabled": True, "cull.timeout": 14400}),
+    ],
+)
+def test_the_hubs_own_culler_is_tightened(bench, values, changed):
+    made = bench(CULL, "hub/hub", {"hubs/hub/values.yaml": values, "hubs/long/values.yaml": values})
+    assert (list(made.diff), made.changed()) == (["hubs/hub/values.yaml"], changed)
+    assert "all CPU notebooks. Keep exempts no notebook" in made.risks
+
+
+@pytest.mark.parametrize(("timeout", "doubtful"), [(86400, True), (30 * 86400, False)])
+def test_notebooks_that_have_outlasted_the_timeout_will_probably_stay(bench, timeout, doubtful):
+    made = bench(CULL, "hub/hub", {"hub.yaml": f"cull:\n  timeout: {timeout}\n"})
+    assert ("probably free nothing" in made.risks) == doubtful
+
+
+def test_the_timeout_outlasts_the_longest_run_even_of_a_notebook_that_has_ended(bench):
+    changed = bench(CULL, "long/hub", {"long.yaml": "cull:\n  timeout: 604800\n"}).changed()
+    assert 10 * 3600 < changed["cull.timeout"] <= 12 * 3600
+
+
+@pytest.mark.parametrize(
+    ("values", "reason"),
+    [
+        ("cull:\n  timeout: 3600\n", "already culls after 1 h"),
+        ("cull:\n  timeout: 0\n", "already culls after 10 min"),
+        ("singleuser: {}\n", "already culls after 1 h"),
+        ("cull:\n  enabled: false\n  users: true\n", "would also act on cull.users"),
+    ],
+)
+def test_a_culler_is_never_loosened_or_made_harmful(bench, values, reason):
+    assert reason in bench(CULL, "hub/hub", {"hub/values.yaml": values}).refusal
+
+
+def test_one_hub_name_in_two_clusters_folders_is_not_guessed_between(bench):
+    files = {"eu/hub/values.yaml": "cull: {timeout: 86400}", "us/hub/values.yaml": "singleuser: {}"}
+    assert "each have one" in bench(CULL, "hub/hub", files).refusal
+
+
+def test_another_hubs_values_are_not_taken_for_want_of_its_own(bench):
+    assert "the one in long" in bench(CULL, "hub/hub", {"long/values.yaml": "cull: {timeout: 86400}"}).refusal
+
+
+def test_values_that_flux_takes_from_a_generated_config_map_are_changed_in_their_file(bench):
+    spec = {"chart": {"spec": {"chart": "jupyterhub"}}, "valuesFrom": [{"kind": "ConfigMap", "name": "settings"}]}
+    generator = [{"name": "settings", "files": ["values.yaml=own.yaml"]}]
+    files = {
+        "x/release.yaml": document("helm.toolkit.fluxcd.io/v2", "HelmRelease", "hub", spec=spec),
+        "x/own.yaml": "cull:\n  timeout: 86400\n",
+        "x/kustomization.yaml": dump(
+            {"namespace": "hub", "resources": ["release.yaml"], "configMapGenerator": generator}
+        ),
+    }
+    assert bench(CULL, "hub/hub", files).diff == {"x/own.yaml": ["-timeout: 86400", "+timeout: 14400"]}
+
+
+OFF = {"ENABLE_CULLING": "false", "CULL_IDLE_TIME": "1440"}
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"kustomization.yaml": "configMapGenerator: [{name: c, envs: [p.env]}]", "p.env": "ENABLE_CULLING=false\r\n"},
+        {"kustomization.yaml": dump({"configMapGenerator": [{"name": "c", "literals": ["ENABLE_CULLING=false"]}]})},
+        {"kustomization.yaml": "resources: [c.yaml]", "c.yaml": document("v1", "ConfigMap", "c", data=OFF)},
+        {
+            "kustomization.yaml": "resources: [d.yaml]",
+            "d.yaml": deployment() + f"          env: {[{'name': name, 'value': OFF[name]} for name in OFF]}\n",
+        },
+    ],
+)
+def test_kubeflow_is_switched_on_and_counts_in_minutes(bench, files):
+    made = bench(CULL, "notebook-controller", files)
+    changed = made.changed(*kustomize("."))
+    assert sorted(value for key, value in changed.items() if "metadata" not in key) == ["240", "true"]
+    assert "terminal jobs" in made.risks

@@ -1,0 +1,191 @@
+"""The one source that this cluster runs is found, or nothing is guessed."""
+
+import pytest
+
+from tests.support.edits import ZERO, deployment, document, dump, kustomize
+
+SCALED = ["-replicas: 2", "+replicas: 0"]
+STOPPED = {"Deployment spec.replicas": 0}
+BARE = deployment(namespace=None)
+BASE = {"base/a.yaml": BARE, "base/kustomization.yaml": "resources: [a.yaml]\n"}
+OTHER = {"other/kustomization.yaml": "namespace: other\nresources: [../base]\n"}
+PATCH = document("apps/v1", "Deployment", "idle", spec={"replicas": 2})
+JSON_PATCH = "- op: replace\n  path: /spec/replicas\n  value: 2\n"
+
+
+def test_the_manifest_is_found_by_kind_name_and_namespace(bench):
+    others = [deployment(kind="StatefulSet"), deployment("idle-2"), deployment(namespace="other")]
+    files = {"all.yml": "---\n".join([*others, deployment(), deployment("db", "ml", 3, "StatefulSet")]), "b.yaml": "["}
+    assert bench(ZERO, "ml/idle", files).diff == {"all.yml": SCALED}
+    assert bench(ZERO, "ml/db", files).diff == {"all.yml": ["-replicas: 3", "+replicas: 0"]}
+
+
+@pytest.mark.parametrize(
+    ("overlay", "more", "edited"),
+    [
+        ("", {}, "kustomization.yaml"),
+        ("replicas: [{name: idle, count: 2}]", {}, "kustomization.yaml"),
+        ("patches: [{path: p.yaml}]", {"p.yaml": PATCH}, "p.yaml"),
+        ("patchesStrategicMerge: [./p.yaml]", {"p.yaml": PATCH}, "p.yaml"),
+        ("patches: [{path: p.yaml}]\nreplicas: [{name: idle, count: 3}]", {"p.yaml": PATCH}, "kustomization.yaml"),
+        ("patches: [{path: p.yaml, target: {name: idle}}]", {"p.yaml": JSON_PATCH}, "p.yaml"),
+        ("patches: [{path: p.yaml, target: {kind: Deployment}}]", {"p.yaml": JSON_PATCH}, "kustomization.yaml"),
+        (dump({"patches": [{"patch": PATCH}]}), {}, "kustomization.yaml"),
+        (dump({"patches": [{"target": {"name": "idle"}, "patch": JSON_PATCH}]}), {}, "kustomization.yaml"),
+    ],
+)
+def test_this_environments_overlay_changes_and_the_other_builds_as_before(bench, overlay, more, edited):
+    own = {"kustomization.yaml": f"namespace: ml\nresources:\n- ../base\n{overlay}\n"} | more
+    made = bench(ZERO, "ml/idle", BASE | OTHER | {f"ml/{path}": text for path, text in own.items()})
+    assert list(made.diff) == [f"ml/{edited}"]
+    assert (made.changed(*kustomize("ml")), made.changed(*kustomize("other"))) == (STOPPED, {})
+
+
+def test_a_base_is_left_alone_even_with_one_overlay_and_a_prefix_is_followed(bench):
+    overlay = {"ml/kustomization.yaml": "namespace: ml\nnamePrefix: id\nresources: [../base]\n"}
+    made = bench(ZERO, "ml/idle", BASE | {"base/a.yaml": deployment("le", None)} | overlay)
+    assert (list(made.diff), made.changed(*kustomize("ml"))) == (list(overlay), STOPPED)
+
+
+def flux(name, path, **spec):
+    spec |= {"interval": "1h", "path": path, "prune": True, "sourceRef": {"kind": "GitRepository", "name": "git"}}
+    return document("kustomize.toolkit.fluxcd.io/v1", "Kustomization", name, "flux-system", spec=spec)
+
+
+def argo(name, namespace="ml", more=None, **source):
+    source = {"repoURL": "https://github.com/acme/gitops.git"} | source
+    spec = {"project": "default", "source": source, "destination": {"namespace": namespace}} | (more or {})
+    return document("argoproj.io/v1alpha1", "Application", name, "argocd", spec=spec)
+
+
+@pytest.mark.parametrize(
+    ("deployers", "field"),
+    [
+        ([flux(name, "./base", targetNamespace=name) for name in ("ml", "other")], "Kustomization spec.patches"),
+        ([argo(name, name, path="base") for name in ("ml", "other")], "Application spec.source.kustomize.replicas"),
+    ],
+)
+def test_a_folder_that_two_deployers_apply_is_overridden_in_this_ones(bench, deployers, field):
+    made = bench(ZERO, "ml/idle", BASE | dict(zip(["c/ml.yaml", "c/other.yaml"], deployers, strict=True)))
+    assert list(made.diff) == ["c/ml.yaml"]
+    assert {key.partition(".0")[0] for key in made.changed()} == {field}
+
+
+TWO = {"eu/a.yaml": deployment(), "us/a.yaml": deployment()}
+
+
+@pytest.mark.parametrize(
+    ("more", "hint"),
+    [
+        ({}, {"sources": {"ml/idle": "us"}}),
+        ({}, {"sources": {"ml/*": "Acme/GitOps:./us/a.yaml"}}),
+        ({}, {"sources": {"ml/idle": "us"}, "origin": {"source": "eu"}}),
+        ({}, {"origin": {"source": "us/"}}),
+        ({}, {"origin": {"deployer": "apps", "folders": ["acme/gitops:us"]}}),
+        ({}, {"cluster": "us"}),
+        ({f"{at}.yaml": argo(at, path=at) for at in ("eu", "us")}, {"origin": {"deployer": "us"}}),
+        ({f"{at}.yaml": flux(at, at) for at in ("eu", "us")}, {"origin": {"deployer": "us"}}),
+    ],
+)
+def test_a_hint_chooses_between_two_that_fit(bench, more, hint):
+    assert bench(ZERO, "ml/idle", TWO | more, **hint).diff == {"us/a.yaml": SCALED}
+
+
+@pytest.mark.parametrize("source", ["victim", "../../victim/a.yaml", "evil/repo:mine", "/etc/passwd"])
+def test_a_tenants_hint_reaches_no_other_workload_or_repository(bench, source):
+    files = {"mine/a.yaml": deployment(), "victim/a.yaml": deployment(namespace="victim")}
+    assert "gpu-waste/source annotation points at" in bench(ZERO, "ml/idle", files, origin={"source": source}).refusal
+
+
+def test_a_file_with_no_namespace_is_not_taken_from_a_namesake_that_works(bench):
+    files = {"app/a.yaml": deployment("twin", None)}
+    assert "may be for the one in staging" in bench(ZERO, "prod/twin", files, origin={"source": "app"}).refusal
+    assert bench(ZERO, "prod/twin", files | {"prod/a.yaml": files["app/a.yaml"]}).diff == {"prod/a.yaml": SCALED}
+
+
+def test_with_no_source_there_is_a_snippet_and_a_way_to_point_at_it(bench):
+    for files in ({}, TWO):
+        proposal = bench(ZERO, "ml/idle", files).proposal
+        assert (proposal.edits, proposal.snippet) == ((), "spec:\n  replicas: 0")
+        assert "gpu-waste/source: PATH" in proposal.pointer
+
+
+REPLACED = "resources: [a.yaml]\nreplacements: [{source: {name: x}, targets: [{fieldPaths: [spec.replicas]}]}]"
+IGNORED = {"ignoreDifferences": [{"kind": "Deployment", "jsonPointers": ["/spec/replicas"]}]}
+
+
+@pytest.mark.parametrize(
+    ("files", "reason"),
+    [
+        ({}, "no source of ml/idle"),
+        (TWO, "eu/a.yaml and us/a.yaml each have one"),
+        ({"a.yaml": deployment(replicas=0)}, "says so already"),
+        ({"a.yaml": deployment(replicas="${COUNT}")}, "not a plain number"),
+        ({"a.yaml": deployment(replicas="{{ .Values.n }}")}, "a.yaml could not be read as YAML"),
+        ({"idle.yaml": deployment().encode("utf-16")}, "idle.yaml could not be read"),
+        ({"a.yaml": deployment(), "kustomization.yaml": "resources: []\n#- a.yaml"}, "no source"),
+        ({"a.yaml": deployment(), "kustomization.yaml": REPLACED}, "may also set or copy replicas"),
+        ({"x/a.yaml": deployment(), "app.yaml": argo("x", more=IGNORED, path="x")}, "ignores differences in replicas"),
+        ({"x/a.yaml": BARE} | {f"{n}.yaml": argo(n, n, path="x") for n in ("ml", "b")}, "is shared with others"),
+    ],
+)
+def test_an_edit_that_might_be_wrong_or_do_nothing_is_declined(bench, files, reason):
+    assert reason in bench(ZERO, "ml/idle", files).refusal
+
+
+def test_a_file_that_expands_or_nests_without_bound_is_passed_over(bench):
+    bomb = "kind: &a0 Deployment\n" + "".join(f"k{n}: &a{n + 1} [{', '.join([f'*a{n}'] * 9)}]\n" for n in range(12))
+    files = {"bomb.yaml": bomb, "deep.yaml": "kind: Deployment\na: " + "[" * 200_000, "a.yaml": deployment()}
+    assert bench(ZERO, "ml/idle", files).diff == {"a.yaml": SCALED}
+
+
+def chart(replicas="{{ .Values.replicaCount }}"):
+    return {
+        "chart/Chart.yaml": "apiVersion: v2\nname: server\nversion: 1.0.0\n",
+        "chart/values.yaml": "replicaCount: 2\nautoscaling:\n  enabled: false\n",
+        "chart/templates/d.yaml": deployment("{{ .Release.Name }}", None, replicas).replace("example.com/?", "x"),
+    }
+
+
+def test_a_releases_own_values_change_and_not_the_charts(bench):
+    files = chart() | {f"chart/{name}.yaml": f"team: {name}\n" for name in ("ml", "other")}
+    files |= {f"{n}.yaml": argo("idle", n, path="chart", helm={"valueFiles": [f"{n}.yaml"]}) for n in ("ml", "other")}
+    made = bench(ZERO, "ml/idle", files)
+    assert made.diff == {"chart/ml.yaml": ["+replicaCount: 0"]}
+    assert made.changed("helm", "template", "idle", "chart", "-f", "chart/ml.yaml") == STOPPED
+
+
+@pytest.mark.parametrize(
+    ("helm", "field"),
+    [
+        ({}, "helm.valuesObject.replicaCount"),
+        ({"values": "replicaCount: 3\n"}, "helm.values"),
+        ({"values": "replicaCount: 3\n", "valuesObject": {"a": "b"}}, "helm.valuesObject.replicaCount"),
+        ({"values": "a: b\n", "parameters": [{"name": "replicaCount", "value": "3"}]}, "helm.parameters.0.value"),
+    ],
+)
+def test_in_an_application_the_value_that_wins_is_the_one_that_changes(bench, helm, field):
+    files = chart() | {"a.yaml": argo("idle", path="chart", helm=helm), "b.yaml": argo("b", "other", path="chart")}
+    assert list(bench(ZERO, "ml/idle", files).changed()) == [f"Application spec.source.{field}"]
+
+
+@pytest.mark.parametrize(
+    ("files", "reason"),
+    [
+        (chart("{{ .Values.replicaCount | default 1 }}"), "takes a replicaCount of 0 for unset"),
+        (chart("1"), "no template of its chart uses replicaCount"),
+        (chart() | {"chart/values.yaml": "replicaCount: 2\nautoscaling: {enabled: true}"}, "autoscaling is on"),
+        (chart() | {"chart/values.yaml": "redis: {replicas: 2}\nimage: x"}, "do not show which key"),
+    ],
+)
+def test_a_value_that_the_chart_would_ignore_is_not_set(bench, files, reason):
+    assert reason in bench(ZERO, "ml/idle", files | {"a.yaml": argo("idle", path="chart")}).refusal
+
+
+def test_a_helm_release_in_a_shared_base_is_patched_from_the_overlay(bench):
+    spec = {"interval": "1h", "chartRef": {"kind": "OCIRepository", "name": "app"}, "values": {"replicaCount": 2}}
+    release = {"base/a.yaml": document("helm.toolkit.fluxcd.io/v2", "HelmRelease", "idle", spec=spec)}
+    files = BASE | OTHER | release | {"ml/kustomization.yaml": "namespace: ml\nresources: [../base]\n"}
+    made = bench(ZERO, "ml/idle", files)
+    assert made.changed(*kustomize("ml")) == {"HelmRelease spec.values.replicaCount": 0}
+    assert made.changed(*kustomize("other")) == {}

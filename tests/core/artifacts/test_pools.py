@@ -1,0 +1,110 @@
+"""Sharing a pool's cards, for that pool alone, and letting its empty nodes go."""
+
+import pytest
+import yaml
+
+from sandbox.research_files import OPERATOR, pool_manifest
+from tests.support.edits import MIG, RELEASE, SLICE, document, dump
+
+LABELS = "NodePool spec.template.metadata.labels"
+POOLS = {f"{name}.yaml": pool_manifest(name) for name in ("small", "slices", "other")}
+
+
+def operator(chart="gpu-operator", **values):
+    release = yaml.safe_load(OPERATOR)
+    release["spec"]["chart"]["spec"]["chart"], release["spec"]["values"] = chart, values
+    return POOLS | {"operator.yaml": dump(release)}
+
+
+def test_time_slicing_is_one_config_with_no_default_and_one_pools_label(bench):
+    made = bench(SLICE, "small", operator())
+    changed = made.changed()
+    config = yaml.safe_load(changed.pop("HelmRelease spec.values.devicePlugin.config.data.time-sliced-6"))
+    assert config["sharing"] == {"timeSlicing": {"resources": [{"name": "nvidia.com/gpu", "replicas": 6}]}}
+    assert changed == {
+        "HelmRelease spec.values.devicePlugin.config.create": True,
+        "HelmRelease spec.values.devicePlugin.config.name": "device-plugin-config",
+        f"{LABELS}.nvidia.com/device-plugin.config": "time-sliced-6",
+    }
+    assert list(made.diff) == ["operator.yaml", "small.yaml"]
+    assert "Karpenter will replace every node" in made.risks
+
+
+def test_a_config_map_that_the_operator_names_gets_a_key(bench):
+    files = operator(devicePlugin={"config": {"name": "mine"}})
+    assert "no ConfigMap mine" in bench(SLICE, "small", files).refusal
+    files["c.yaml"] = document("v1", "ConfigMap", "mine", "gpu-operator", data={"theirs": "version: v1"})
+    assert bench(SLICE, "small", files).changed().keys() == {
+        "ConfigMap data.time-sliced-6",
+        f"{LABELS}.nvidia.com/device-plugin.config",
+    }
+
+
+@pytest.mark.parametrize(
+    ("config", "field", "value"), [({}, "map.default", "version: v1"), ({"map": {"lone": "a: b"}}, "default", "lone")]
+)
+def test_the_plugins_own_chart_keeps_other_nodes_as_they_were(bench, config, field, value):
+    changed = bench(SLICE, "small", operator("nvidia-device-plugin", config=config)).changed()
+    assert changed[f"HelmRelease spec.values.config.{field}"] == value
+
+
+def test_mig_is_a_label_with_the_smallest_profile_that_fits(bench):
+    assert bench(MIG, "slices", operator()).changed() == {f"{LABELS}.nvidia.com/mig.config": "all-1g.10gb"}
+    assert "single" in bench(MIG, "slices", operator(mig={"strategy": "none"})).changed().values()
+
+
+TAKEN = {"config": {"create": True, "name": "c", "data": {"time-sliced-6": "flags: {}"}}}
+
+
+@pytest.mark.parametrize(
+    ("action", "files", "reason"),
+    [
+        (SLICE, POOLS, "no settings for the GPU operator"),
+        (SLICE, {"operator.yaml": OPERATOR}, "no Karpenter NodePool or eksctl group slices"),
+        (SLICE, operator(devicePlugin={"enabled": False}), "switches the operator's device plugin off"),
+        (SLICE, operator(devicePlugin=TAKEN), "already has a different config"),
+        (MIG, operator(mig={"strategy": "mixed"}), "strategy is mixed"),
+        (MIG, operator(migManager={"enabled": False}), "switches the MIG manager off"),
+        (MIG, operator("nvidia-device-plugin"), "nothing would cut the cards"),
+    ],
+)
+def test_half_of_a_change_is_never_proposed(bench, action, files, reason):
+    assert reason in bench(action, "slices", files).refusal
+
+
+def karpenter(**disruption):
+    pool = yaml.safe_load(pool_manifest("spare"))
+    pool["spec"]["disruption"] = {"consolidateAfter": "5m"} | disruption
+    return {"pool.yaml": dump(pool)}
+
+
+def eksctl(**group):
+    groups = [{"name": "sys", "minSize": 1}, {"name": "spare", **group}]
+    return {"c.yaml": document("eksctl.io/v1alpha5", "ClusterConfig", "c", managedNodeGroups=groups)}
+
+
+@pytest.mark.parametrize(
+    ("files", "changed"),
+    [
+        (karpenter(consolidateAfter="Never"), {"consolidationPolicy": "WhenEmpty", "consolidateAfter": "30m"}),
+        (karpenter(budgets=[{"nodes": "0"}]), {"0": "Drifted", "1": "Underutilized"}),
+        (eksctl(minSize=1), {"minSize": 0}),
+        (eksctl(desiredCapacity=1, labels={"a": "b"}), {"minSize": 0, "propagateASGTags": True}),
+    ],
+)
+def test_what_keeps_an_empty_node_is_what_changes(bench, files, changed):
+    made = bench(RELEASE, "spare", files)
+    assert {key.rpartition(".")[2]: value for key, value in made.changed().items()} == changed
+
+
+@pytest.mark.parametrize(
+    ("files", "reason"),
+    [
+        (karpenter(), "look for a do-not-disrupt annotation"),
+        (karpenter(budgets=[{"nodes": "0", "schedule": "@daily", "duration": "8h"}]), "its budget's schedule"),
+        (karpenter(budgets=[{"nodes": "0", "reasons": ["Empty"]}]), "looks meant"),
+        (eksctl(minSize=0, desiredCapacity=1), "its desiredCapacity does"),
+    ],
+)
+def test_a_blocker_that_lies_elsewhere_is_named(bench, files, reason):
+    assert reason in bench(RELEASE, "spare", files).refusal

@@ -1,0 +1,50 @@
+"""`gpuwaste plan` on the demo's repository."""
+
+import subprocess
+
+import pytest
+
+from sandbox import research
+from tests.support import gpuwaste, one_line_error
+
+CAPTIONS = "apps/vision/caption-demo.yaml"
+
+
+def checkout(folder, files):
+    for path, text in files.items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_bytes(text.encode())
+    return folder
+
+
+def contents(folder):
+    return {path.relative_to(folder).as_posix(): path.read_bytes().decode() for path in folder.rglob("*.yaml")}
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_it_prints_the_patch_that_write_makes_and_a_second_run_changes_nothing(store, tmp_path, newline):
+    files = {path: text.replace("\n", newline) for path, text in research.FILES.items()}
+    shown, written = (checkout(tmp_path / name, files) for name in ("shown", "written"))
+    command = gpuwaste("plan", *store.flags, "--checkout", shown).args
+    assert contents(shown) == files
+    subprocess.run(["git", "apply"], input=subprocess.check_output(command), cwd=shown, check=True)
+
+    for summary in ("written;", "0 changes to 0 files"):
+        assert summary in gpuwaste("plan", *store.flags, "--checkout", written, "--write").stderr
+        assert contents(written) == contents(shown)
+    assert contents(written)[CAPTIONS] == files[CAPTIONS].replace("replicas: 2", "replicas: 0")
+
+
+def test_a_refused_edit_is_advice_and_a_broken_file_is_named(store, tmp_path):
+    outside = checkout(tmp_path / "outside", {"a.yaml": research.FILES[CAPTIONS]}) / "a.yaml"
+    folder = checkout(tmp_path / "repo", {"broken.yaml": "a: [\n", "huge.yaml": "#" * (1 << 21)})
+    (folder / "link.yaml").symlink_to(outside)
+    done = gpuwaste("plan", *store.flags, "--checkout", folder, "--write")
+    assert (done.returncode, outside.read_text()) == (0, research.FILES[CAPTIONS])
+    assert "No edit: the repository has no source of vision/caption-demo" in done.stdout
+    assert all(f"Skipped {name}.yaml: " in done.stderr for name in ("broken", "huge", "link"))
+
+
+def test_it_needs_a_folder(store, tmp_path):
+    assert "Pass --checkout" in one_line_error(gpuwaste("plan", *store.flags))
+    assert "is not a folder" in one_line_error(gpuwaste("plan", *store.flags, "--checkout", tmp_path / "missing"))

@@ -1,0 +1,150 @@
+"""Renders a remedy against some files, and has the real Kustomize, Helm and API server say what it did."""
+
+import os
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+import yaml
+
+from core.artifacts.find import Finder, Repository
+from core.artifacts.index import Index
+from core.artifacts.render import render
+from core.decision.remedies import group
+from core.model.cluster import Origin
+from core.model.proposals import Proposal
+from core.model.trees import walk
+from sandbox import tools
+from sandbox.cluster import Cluster, Pod, busy
+from sandbox.research_files import deployment_manifest
+from tests.support import loaded, replica
+
+CULL, ZERO, SHRINK = "cull_idle_notebook", "scale_to_zero", "shrink_gpu_request"
+SLICE, MIG = "time_slice_node_pool", "mig_partition_node_pool"
+QUEUE, RELEASE = "move_behind_kueue_queue", "release_empty_nodes"
+
+
+def waiting(namespace, kind, name, gpus=2, pods=1):
+    return [Pod(namespace, f"{name}-{n}", [busy()] * gpus, None, [(kind, name)], age=30) for n in range(pods)]
+
+
+def small(pool, level):
+    return [replica("search", f"{pool}-{n}", [busy(level, memory=1500)], pool) for n in range(6)]
+
+
+def survey_of(nodes, pods):
+    with loaded(Cluster(nodes, pods, interval=240)) as store:
+        store.api.define("kueue.x-k8s.io", "v1beta2", "Workload")
+        return store.survey()
+
+
+def deployment(name="idle", namespace="ml", replicas=2, kind="Deployment"):
+    text = deployment_manifest(namespace or "?", name, "Serves.", replicas, "a100", {})
+    return text.replace("  namespace: ?\n", "").replace("  # each takes a whole GPU", "").replace("Deployment", kind)
+
+
+def document(version, kind, name, namespace=None, **more):
+    metadata = {"name": name} | ({"namespace": namespace} if namespace else {}) | more.pop("metadata", {})
+    return dump({"apiVersion": version, "kind": kind, "metadata": metadata, **more})
+
+
+class _Dumper(yaml.SafeDumper):
+    def represent_scalar(self, tag, value, style=None):
+        return super().represent_scalar(tag, value, "|" if "\n" in value else style)
+
+
+def dump(content):
+    return yaml.dump(content, Dumper=_Dumper, sort_keys=False)
+
+
+@dataclass
+class Outcome:
+    proposal: Proposal
+    before: dict
+    after: dict
+    bench: "Bench"
+
+    @property
+    def refusal(self):
+        return self.proposal.no_edit_because or ""
+
+    @property
+    def risks(self):
+        return " ".join(self.proposal.risks)
+
+    @property
+    def diff(self):
+        """By path, without indentation."""
+        assert not self.refusal
+        lines = [(edit.path, line[0] + line[1:].strip()) for edit in self.proposal.edits for line in edit.diff]
+        return {path: [line for its, line in lines if its == path] for path in self.proposal.paths}
+
+    def changed(self, *command):
+        """The fields that differ in a command's output, or with none, in the edited files. The objects are valid."""
+        assert not self.refusal
+        before, after = (self._objects(files, command) for files in (self.before, self.after))
+        old, new = _fields(before), _fields(after)
+        for one in after:
+            if one not in before:
+                self.bench.validate(one)
+        return {key: new.get(key) for key in old | new if old.get(key) != new.get(key)}
+
+    def _objects(self, files, command):
+        text = run(files, *command) if command else "\n---\n".join(files.get(path, "") for path in self.proposal.paths)
+        return list(filter(None, yaml.safe_load_all(text)))
+
+
+def _fields(objects):
+    return {
+        " ".join(filter(None, [one.get("kind"), ".".join(map(str, keys))])): value
+        for one in objects
+        for keys, value in walk(one)
+        if not isinstance(value, dict | list)
+    }
+
+
+def run(files, program, *arguments):
+    if not (tools.find(program) or os.environ.get("CI")):
+        pytest.skip(f"{program} is not installed")
+    with tempfile.TemporaryDirectory() as folder:
+        for path, text in files.items():
+            Path(folder, path).parent.mkdir(parents=True, exist_ok=True)
+            Path(folder, path).write_bytes(text.encode())
+        done = subprocess.run([tools.find(program), *arguments], cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def kustomize(folder):
+    return "kustomize", "build", folder
+
+
+class Bench:
+    def __init__(self, survey, validate):
+        self.survey, self.validate = survey, validate
+
+    def remedy(self, action, target):
+        chosen = [f.model_copy(update={"action": action}) for f in self.survey.findings if action in f.allowed_actions]
+        return next(remedy for remedy in group(chosen, self.survey) if remedy.target.label == target)
+
+    def __call__(self, action, target, files, sources=None, cluster="test", sizes=None, origin=None, **workload):
+        """`origin` and `workload` change what is known of the target's workloads."""
+        remedy = self.remedy(action, target)
+        if sizes:
+            remedy = remedy.model_copy(update={"advice": remedy.advice.model_copy(update={"sizes": sizes})})
+        workload |= {"origin": Origin(**origin)} if origin else {}
+        workloads, keys = self.survey.inventory.workloads, {finding.key for finding in remedy.findings}
+        workloads = {key: one.model_copy(update=workload) if key in keys else one for key, one in workloads.items()}
+        inventory = self.survey.inventory.model_copy(update={"workloads": workloads})
+        survey = self.survey.model_copy(update={"inventory": inventory})
+
+        def against(files):
+            index = Index({path: text if isinstance(text, bytes) else text.encode() for path, text in files.items()})
+            return render(remedy, Finder([Repository("acme/gitops", index)], inventory, cluster, sources or {}), survey)
+
+        rendered = against(files)
+        after = files | {file.path: file.after for file in rendered.files}
+        assert against(after).files == [], "made a second time, it changes more"
+        return Outcome(rendered.proposal, files, after, self)
