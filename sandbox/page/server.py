@@ -9,7 +9,8 @@ from sandbox.github import LocalGitHub
 from sandbox.loopback import Json, Request, Response, json_response, serving
 from sandbox.page.pull import pull_request_html
 from sandbox.slack import DeliveryError, LocalSlack
-from sandbox.slack.local import COMMAND, buttons
+from sandbox.slack.controls import buttons
+from sandbox.slack.payloads import COMMAND
 from sandbox.slack.workspace import BOT_NAME, BOT_USER_ID, Conversation
 
 STATIC = Path(__file__).parent / "static"

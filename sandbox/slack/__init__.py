@@ -3,5 +3,6 @@
 from sandbox.slack.limits import problems
 from sandbox.slack.local import LocalSlack
 from sandbox.slack.sockets import DeliveryError
+from sandbox.slack.view_limits import view_problems
 
-__all__ = ["DeliveryError", "LocalSlack", "problems"]
+__all__ = ["DeliveryError", "LocalSlack", "problems", "view_problems"]

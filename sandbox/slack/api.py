@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from urllib.parse import parse_qsl
 
 from sandbox.loopback import Json, Request, Response, json_response
-from sandbox.slack.methods import METHODS, SlackError, content_of
+from sandbox.slack.arguments import SlackError
+from sandbox.slack.chat import content_of
+from sandbox.slack.methods import METHODS
 from sandbox.slack.workspace import Conversation, Person, Workspace
 
 BOT_TOKEN = "xoxb-local"
@@ -15,7 +17,7 @@ OPEN_SOCKET = "apps.connections.open"
 USES_OF_A_RESPONSE_URL = 5
 # Reported with every answer, as Slack does, but not enforced.
 SCOPES = (
-    *("chat:write", "commands", "im:write", "users:read", "users:read.email"),
+    *("chat:write", "commands", "im:write", "users:read", "users:read.email", "usergroups:read"),
     *("channels:read", "groups:read", "channels:history", "groups:history", "im:history"),
 )
 

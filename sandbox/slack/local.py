@@ -1,26 +1,25 @@
 """The local Slack as its users see it: read the messages, press the buttons, type the command."""
 
-import time
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from copy import deepcopy
 from typing import Self
 
 from sandbox.loopback import Json, serving
+from sandbox.slack import payloads
 from sandbox.slack.api import APP_TOKEN, BOT_TOKEN, Interaction, WebApi
-from sandbox.slack.methods import SlackError
+from sandbox.slack.arguments import SlackError
+from sandbox.slack.controls import Entries, buttons, choices, filled_in, labelled
 from sandbox.slack.sockets import DeliveryError, Sockets
-from sandbox.slack.workspace import APP_ID, TEAM_ID, Conversation, Person, Workspace
-
-COMMAND = "/gpuwaste"
+from sandbox.slack.workspace import APP_ID, OUT_OF_REACH, READ_ONLY, Conversation, Person, Trigger, Workspace
 
 
 class LocalSlack:
     """A workspace whose bot is a member of every channel.
 
-    People are named by email. Where none is named, the actor is the person whose direct messages these
-    are, or else the first of `people`.
+    People are named by email. Where none is named, the actor is the person whose direct messages or view
+    this is, or else the first of `people`.
     """
 
     bot_token = BOT_TOKEN
@@ -60,8 +59,23 @@ class LocalSlack:
         return self._api.scopes
 
     @property
+    def groups(self) -> dict[str, list[str]]:
+        """The emails in each user group, by its handle. Change the dict to change them."""
+        return self.workspace.groups
+
+    @property
+    def members(self) -> dict[str, list[str]]:
+        """The emails in each channel, by its name. A channel that is not in the dict has everyone."""
+        return self.workspace.members
+
+    @property
+    def time_zones(self) -> dict[str, str]:
+        """IANA names by email. Whoever is not in the dict is in UTC."""
+        return self.workspace.time_zones
+
+    @property
     def rejections(self) -> list[str]:
-        """Why blocks were refused."""
+        """Why blocks and views were refused."""
         return list(self.workspace.rejections)
 
     @property
@@ -74,6 +88,14 @@ class LocalSlack:
         """Copies of a conversation's messages, oldest first."""
         with self.workspace.lock:
             return deepcopy(self._conversation(channel_or_email).messages)
+
+    def modal(self, user: str | None = None) -> Json | None:
+        with self.workspace.lock:
+            return deepcopy(self.workspace.modals.get(self._actor(user)))
+
+    def home(self, user: str | None = None) -> Json | None:
+        with self.workspace.lock:
+            return deepcopy(self.workspace.homes.get(self._actor(user)))
 
     def user_id(self, email: str) -> str:
         return self._person(email).id
@@ -89,32 +111,74 @@ class LocalSlack:
         with self.workspace.lock:
             self._api.faults[method].extend([error] * times)
 
+    def shut(self, channel: str, error: str) -> None:
+        """Keep the bot out of a channel until `reopen`. "restricted_action" only stops it from posting."""
+        if error not in (*OUT_OF_REACH, READ_ONLY):
+            raise ValueError(f"A channel cannot be shut with {error!r}.")
+        self._conversation(channel).refusal = error
+
+    def reopen(self, channel: str) -> None:
+        self._conversation(channel).refusal = ""
+
+    def deafen(self) -> None:
+        """Until `hear`, sockets old and new stay open but get no hello, no pong and no delivery."""
+        self._sockets.deafen()
+
+    def hear(self) -> None:
+        self._sockets.hear()
+
     def click(self, message: Json, label: str, user: str | None = None, nth: int = 0) -> None:
         """Press the nth button whose label starts with `label`, and wait for the acknowledgement.
 
-        The button is taken from `message` as given, so an old copy stands for a screen that is out of date.
+        `message` may also be a view. It is taken as given, so an old copy stands for a screen that is out of date.
         """
-        matching = [button for button in buttons(message) if button["text"]["text"].startswith(label)]
-        if nth >= len(matching):
-            labels = [button["text"]["text"] for button in buttons(message)]
-            raise LookupError(f"The message has no button {nth} named {label!r}. It has {labels}.")
-        self.press(message, matching[nth], user)
+        self.press(message, labelled(buttons(message), label, nth), user)
+
+    def choose(self, message: Json, label: str, user: str | None = None, nth: int = 0) -> None:
+        """Like `click`, for the nth option of the overflow menus whose label starts with `label`."""
+        self.press(message, labelled(choices(message), label, nth), user)
 
     def press(self, message: Json, button: Json, user: str | None = None) -> None:
-        """Press one of `buttons(message)`."""
+        """Press one of `buttons(message)` or `choices(message)`."""
+        if message.get("type") in ("home", "modal"):
+            person = self._actor(user, self.workspace.viewer(message))
+            self._deliver("interactive", payloads.view_action(person, message, button), person)
+            return
         conversation = self._conversation(message["channel"])
-        person = self._actor(conversation, user)
+        person = self._actor(user, conversation.person)
         stored = conversation.message(message["ts"]) or self._ephemeral(message["ts"])
-        payload = _block_actions(conversation, person, message, button)
-        self._deliver("interactive", payload, Interaction(conversation, person, stored))
+        payload = payloads.message_action(conversation, person, message, button)
+        self._deliver("interactive", payload | self._response_url(Interaction(conversation, person, stored)), person)
 
     def command(self, text: str, channel: str, user: str | None = None) -> None:
         """Type the slash command followed by `text`, and wait for the acknowledgement."""
         conversation = self._conversation(channel)
-        interaction = Interaction(conversation, self._actor(conversation, user))
-        answer = self._deliver("slash_commands", _slash_command(interaction, text), interaction)
+        person = self._actor(user, conversation.person)
+        interaction = Interaction(conversation, person)
+        payload = payloads.slash_command(conversation, person, text) | self._response_url(interaction)
+        answer = self._deliver("slash_commands", payload, person)
         if answer.get("text") or answer.get("blocks"):
             self._show(interaction, answer)
+
+    def submit(self, values: Entries, user: str | None = None) -> None:
+        """Fill in the open modal by its labels, submit it, and wait for the acknowledgement.
+
+        Raises ValueError and leaves the modal open if Slack or the bot finds fault with an input.
+        """
+        person, modal = self._actor(user), self.modal(user)
+        if modal is None:
+            raise LookupError(f"{person.name} has no modal open.")
+        answer = self._deliver("interactive", payloads.submission(person, modal, filled_in(modal, values)), person)
+        if answer.get("response_action") == "errors":
+            raise ValueError(" ".join(answer["errors"].values()))
+        self.workspace.close_modal(modal["id"])
+
+    def open_home(self, user: str | None = None) -> None:
+        """Open the Home tab, and wait for the acknowledgement, which Bolt sends before its listener runs."""
+        person = self._actor(user)
+        self._sockets.deliver(
+            "events_api", payloads.home_opened(self.workspace.direct(person), person, self.home(user))
+        )
 
     def _show(self, interaction: Interaction, answer: Json) -> None:
         try:
@@ -123,16 +187,19 @@ class LocalSlack:
         except SlackError as error:
             raise DeliveryError(f"Slack refused the bot's answer: {'; '.join(error.args)}") from None
 
-    def _deliver(self, kind: str, payload: Json, interaction: Interaction) -> Json:
-        response_url = self._url + self._api.response_path(interaction)
-        common = {"api_app_id": APP_ID, "response_url": response_url, "trigger_id": uuid.uuid4().hex}
-        return self._sockets.deliver(kind, payload | common)
+    def _response_url(self, interaction: Interaction) -> Json:
+        return {"response_url": self._url + self._api.response_path(interaction)}
+
+    def _deliver(self, kind: str, payload: Json, person: Person) -> Json:
+        trigger_id = uuid.uuid4().hex
+        self.workspace.triggers[trigger_id] = Trigger(person)
+        return self._sockets.deliver(kind, payload | {"api_app_id": APP_ID, "trigger_id": trigger_id})
 
     def _ephemeral(self, ts: str) -> Json | None:
         return next((message for message in self.workspace.ephemerals if message["ts"] == ts), None)
 
-    def _actor(self, conversation: Conversation, email: str | None) -> Person:
-        return self._person(email) if email else conversation.person or self.workspace.people[0]
+    def _actor(self, email: str | None, owner: Person | None = None) -> Person:
+        return self._person(email) if email else owner or self.workspace.people[0]
 
     def _person(self, email: str) -> Person:
         if person := self.workspace.person(email):
@@ -143,42 +210,3 @@ class LocalSlack:
         if conversation := self.workspace.find(key):
             return conversation
         raise LookupError(f"The workspace has no channel or person named {key!r}.")
-
-
-def buttons(message: Json) -> Iterator[Json]:
-    """A message's buttons in reading order, each with the id of its block."""
-    for position, block in enumerate(message.get("blocks", [])):
-        for element in [*block.get("elements", []), block.get("accessory") or {}]:
-            if element.get("type") == "button":
-                # Slack makes up the ids that the sender left out.
-                yield {"action_id": "unnamed", **element, "block_id": block.get("block_id", f"b{position}")}
-
-
-def _block_actions(conversation: Conversation, person: Person, message: Json, button: Json) -> Json:
-    ephemeral = message.get("is_ephemeral", False)
-    container = {"message_ts": message["ts"], "channel_id": conversation.id, "is_ephemeral": ephemeral}
-    return {
-        "type": "block_actions",
-        "team": {"id": TEAM_ID, "domain": "local"},
-        "user": {"id": person.id, "username": person.name, "name": person.name, "team_id": TEAM_ID},
-        "channel": {"id": conversation.id, "name": _name_in_payloads(conversation)},
-        "container": {"type": "message", **container},
-        "actions": [button | {"action_ts": f"{time.time():.6f}"}],
-        **({} if ephemeral else {"message": message}),  # Slack does not keep ephemeral messages
-    }
-
-
-def _slash_command(interaction: Interaction, text: str) -> Json:
-    return {
-        "command": COMMAND,
-        "text": text,
-        "team_id": TEAM_ID,
-        "channel_id": interaction.conversation.id,
-        "channel_name": _name_in_payloads(interaction.conversation),
-        "user_id": interaction.person.id,
-        "user_name": interaction.person.name,
-    }
-
-
-def _name_in_payloads(conversation: Conversation) -> str:
-    return "directmessage" if conversation.person else conversation.name

@@ -1,4 +1,4 @@
-"""Socket Mode: hands each click or command to one connected bot, and waits for its acknowledgement."""
+"""Socket Mode: hands each click, command or event to one connected bot, and waits for its acknowledgement."""
 
 import json
 import logging
@@ -15,6 +15,7 @@ from websockets.sync.server import ServerConnection, serve
 from sandbox.loopback import HOST, Json
 
 ACK_SECONDS = 3.0  # after this long, Slack shows the person an error
+PONG = b"\x8a"  # the first byte of a pong frame
 
 # A bot that is stopped mid-handshake is routine here, and must not print a traceback.
 _log = logging.getLogger(__name__)
@@ -29,21 +30,44 @@ class Sockets:
     def __init__(self) -> None:
         self.connections: list[ServerConnection] = []
         self._awaited: dict[str, queue.SimpleQueue[Json]] = {}
+        self._deaf = False
+        self._ungreeted: list[ServerConnection] = []
+        self._greeting = threading.Lock()
 
     @contextmanager
     def listening(self) -> Iterator[str]:
+        sockets = self
+
+        class Connection(ServerConnection):
+            def send_data(self) -> None:
+                if sockets._deaf:  # websockets answers pings by itself, and has no setting to stop it
+                    self.protocol.writes = [frame for frame in self.protocol.writes if not frame.startswith(PONG)]
+                super().send_data()
+
         # slack_sdk sends its own pings, and never answers a close frame.
-        with serve(self._attend, HOST, 0, ping_interval=None, close_timeout=0.1, logger=_log) as server:
+        with serve(
+            self._attend, HOST, 0, ping_interval=None, close_timeout=0.1, logger=_log, create_connection=Connection
+        ) as server:
             threading.Thread(target=server.serve_forever, daemon=True).start()
             yield f"ws://{HOST}:{server.socket.getsockname()[1]}/link"
 
+    def deafen(self) -> None:
+        self._deaf = True
+
+    def hear(self) -> None:
+        self._deaf = False
+        self._greet()
+
     def deliver(self, kind: str, payload: Json) -> Json:
         """Send one envelope, and return the payload of its acknowledgement."""
+        if self._deaf:
+            raise DeliveryError("The sockets are deaf.")
+        answerable = kind == "slash_commands" or payload.get("type") == "view_submission"
         envelope_id = str(uuid.uuid4())
         envelope = {"type": kind, "envelope_id": envelope_id, "payload": payload}
         acks = self._awaited[envelope_id] = queue.SimpleQueue()
         try:
-            self._any_connection().send(json.dumps(envelope | {"accepts_response_payload": kind == "slash_commands"}))
+            self._any_connection().send(json.dumps(envelope | {"accepts_response_payload": answerable}))
             return acks.get(timeout=ACK_SECONDS)
         except (queue.Empty, ConnectionClosed):
             raise DeliveryError(f"The bot did not acknowledge within {ACK_SECONDS:g} seconds.") from None
@@ -57,13 +81,20 @@ class Sockets:
 
     def _attend(self, connection: ServerConnection) -> None:
         self.connections.append(connection)
+        self._ungreeted.append(connection)
         try:
+            self._greet()
             with suppress(ConnectionClosed):
-                connection.send(json.dumps({"type": "hello", "num_connections": len(self.connections)}))
                 for frame in connection:
                     self._acknowledge(json.loads(frame))
         finally:
             self.connections.remove(connection)
+
+    def _greet(self) -> None:
+        with self._greeting:
+            while self._ungreeted and not self._deaf:
+                with suppress(ConnectionClosed):
+                    self._ungreeted.pop().send(json.dumps({"type": "hello", "num_connections": len(self.connections)}))
 
     def _acknowledge(self, ack: Json) -> None:
         if acks := self._awaited.get(ack.get("envelope_id", "")):

@@ -1,4 +1,4 @@
-"""Who and what is in the local Slack: people, conversations and their messages. It knows no protocol."""
+"""Who and what is in the local Slack: people, conversations, messages and views. It knows no protocol."""
 
 import threading
 import time
@@ -12,6 +12,8 @@ APP_ID = "A0GPUWASTE"
 BOT_ID = "B0GPUWASTE"
 BOT_USER_ID = "U0GPUWASTE"
 BOT_NAME = "gpuwaste"
+READ_ONLY = "restricted_action"
+OUT_OF_REACH = ("is_archived", "not_in_channel", "channel_not_found")
 
 
 @dataclass(frozen=True)
@@ -32,9 +34,24 @@ class Conversation:
     name: str
     person: Person | None = None
     messages: list[Json] = field(default_factory=list)
+    refusal: str = ""
+    """The error that the bot gets here, if any."""
+
+    @property
+    def out_of_reach(self) -> bool:
+        return self.refusal in OUT_OF_REACH
 
     def message(self, ts: object) -> Json | None:
         return next((message for message in self.messages if message["ts"] == ts), None)
+
+
+@dataclass
+class Trigger:
+    """The permission to open one modal that comes with a click or a command."""
+
+    person: Person
+    issued: float = field(default_factory=time.monotonic)
+    used: bool = False
 
 
 class Workspace:
@@ -46,6 +63,12 @@ class Workspace:
         self.channels = [Conversation(f"C{n:08}", name) for n, name in enumerate(channels, 1)]
         self.directs = [Conversation(f"D{p.id[1:]}", p.name, p) for p in self.people]
         self.ephemerals: list[Json] = []
+        self.groups: dict[str, list[str]] = {}
+        self.members: dict[str, list[str]] = {}
+        self.time_zones: dict[str, str] = {}
+        self.homes: dict[Person, Json] = {}
+        self.modals: dict[Person, Json] = {}
+        self.triggers: dict[str, Trigger] = {}
         self.rejections: list[str] = []
         self._last_microsecond = 0
 
@@ -65,6 +88,15 @@ class Workspace:
 
     def direct(self, person: Person) -> Conversation:
         return self.directs[self.people.index(person)]
+
+    def viewer(self, view: Json) -> Person | None:
+        with self.lock:
+            views = [*self.homes.items(), *self.modals.items()]
+        return next((person for person, shown in views if shown["id"] == view["id"]), None)
+
+    def close_modal(self, view_id: str) -> None:
+        with self.lock:
+            self.modals = {person: modal for person, modal in self.modals.items() if modal["id"] != view_id}
 
     def post(self, conversation: Conversation, content: Json) -> Json:
         message = self._stamped(conversation, content) | {"user": BOT_USER_ID}

@@ -1,5 +1,6 @@
 """The real slack_sdk and slack_bolt against the local Slack."""
 
+import json
 import queue
 import time
 from http.client import RemoteDisconnected
@@ -9,9 +10,21 @@ from slack_bolt import App
 from slack_bolt.adapter.socket_mode import SocketModeHandler
 from slack_sdk import WebClient
 from slack_sdk.errors import SlackApiError
+from slack_sdk.models.blocks import (
+    ActionsBlock,
+    InputBlock,
+    Option,
+    OverflowMenuElement,
+    PlainTextInputElement,
+    StaticMultiSelectElement,
+    StaticSelectElement,
+)
+from slack_sdk.models.views import View
 from slack_sdk.webhook import WebhookClient
+from websockets.sync.client import connect
 
-from sandbox.slack import DeliveryError, LocalSlack, sockets
+from sandbox.slack import DeliveryError, LocalSlack, sockets, views
+from sandbox.slack.controls import buttons
 
 CHANNELS = ["platform", "vision", "speech", "search", "robotics"]
 FIRST, SECOND = "user-1@example.com", "user-2@example.com"
@@ -28,6 +41,31 @@ CARD = [
     {"type": "section", "text": {"type": "mrkdwn", "text": "b"}, "accessory": button("Snooze", "snooze", "b")},
     {"type": "actions", "elements": [button("Unheard", "unheard", "c")]},
 ]
+
+OPTIONS = [Option(label=label, value=label.lower()) for label in ("Weekly", "Week", "Month")]
+MENU = ActionsBlock(block_id="more", elements=[OverflowMenuElement(action_id="snooze", options=OPTIONS)])
+FORM = View(
+    type="modal",
+    callback_id="keep",
+    private_metadata="7",
+    title="Keep",
+    submit="Save",
+    blocks=[
+        InputBlock(block_id="why", label="Why keep it?", element=PlainTextInputElement(action_id="a", max_length=10)),
+        InputBlock(
+            block_id="span",
+            label="For",
+            element=StaticSelectElement(action_id="a", options=OPTIONS, initial_option=OPTIONS[2]),
+        ),
+        InputBlock(
+            block_id="also",
+            label="Also",
+            optional=True,
+            element=StaticMultiSelectElement(action_id="a", options=OPTIONS),
+        ),
+        InputBlock(block_id="note", label="Note", optional=True, element=PlainTextInputElement(action_id="a")),
+    ],
+)
 
 
 @pytest.fixture
@@ -54,7 +92,18 @@ def heard(slack, client):
     @app.command("/gpuwaste")
     def command(ack, body):
         bodies.put(body)
-        ack(blocks=[{"type": "nonsense"}]) if body["text"] == "broken" else ack(f"You said {body['text']}")
+        blocks = {"broken": [{"type": "nonsense"}], "card": CARD}.get(body["text"])
+        ack(f"You said {body['text']}", blocks=blocks)
+
+    @app.view("keep")
+    def keep(ack, body, view):
+        bodies.put(body)
+        vague = view["state"]["values"]["why"]["a"]["value"] == "because"
+        ack(response_action="errors", errors={"why": "Say more."}) if vague else ack()
+
+    @app.event("app_home_opened")
+    def home(event):
+        bodies.put(event)
 
     handler = SocketModeHandler(app, slack.app_token)
     handler.connect()
@@ -198,3 +247,145 @@ def test_a_click_fails_with_no_bot_or_no_such_button(slack, client):
         slack.click(slack.messages("vision")[0], "Snooze")
     with pytest.raises(LookupError, match="Snooze 7 days"):
         slack.click(slack.messages("vision")[0], "Approve")
+
+
+def test_an_overflow_option_reaches_bolt_as_the_selected_one(slack, client, heard):
+    client.chat_postMessage(channel="vision", text="x", blocks=[MENU])
+    [message] = slack.messages("vision")
+    slack.choose(message, "Week", nth=1)
+    [action] = heard.get_nowait()["actions"]
+    assert (action["type"], action["block_id"], action["selected_option"]["value"]) == ("overflow", "more", "week")
+    assert list(buttons(message)) == []
+
+
+def test_a_button_in_the_answer_to_a_command_can_replace_that_answer(slack, heard):
+    slack.command("card", "speech")
+    heard.get_nowait()
+    slack.click(slack.ephemerals[0], "Snooze")
+    WebhookClient(heard.get_nowait()["response_url"]).send(text="Page 2", blocks=[MENU], replace_original=True)
+    [answer] = slack.ephemerals
+    assert (answer["text"], answer["blocks"]) == ("Page 2", [MENU.to_dict()])
+    assert slack.messages("speech") == []
+
+
+@pytest.fixture
+def trigger(slack, heard, monkeypatch):
+    """The trigger_id of a command by the second person, which outlasts a slow machine."""
+    monkeypatch.setattr(views, "TRIGGER_SECONDS", 600)
+    slack.command("keep", "speech", user=SECOND)
+    return heard.get_nowait()["trigger_id"]
+
+
+def test_a_trigger_opens_one_modal_for_its_person(slack, client, trigger):
+    client.views_open(trigger_id=trigger, view=FORM)
+    assert (slack.modal(), slack.modal(SECOND)["callback_id"]) == (None, "keep")
+    assert error_of(client.views_open, trigger_id=trigger, view=FORM) == "exchanged_trigger_id"
+    assert error_of(client.views_open, trigger_id="made-up", view=FORM) == "invalid_trigger_id"
+
+
+def test_a_trigger_expires(client, trigger, monkeypatch):
+    monkeypatch.setattr(views, "TRIGGER_SECONDS", 0)
+    assert error_of(client.views_open, trigger_id=trigger, view=FORM) == "expired_trigger_id"
+
+
+def test_a_refused_view_is_explained_and_not_shown(slack, client):
+    assert error_of(client.views_publish, user_id=slack.user_id(FIRST), view=FORM) == "invalid_arguments"
+    assert slack.rejections == ["view.type: 'modal' is not one of home"]
+    assert slack.home() is None
+
+
+@pytest.mark.parametrize(
+    ("entries", "span", "also"),
+    [({}, OPTIONS[2], []), ({"For": "Week", "Also": ["Mon", "We"]}, OPTIONS[1], [OPTIONS[2], OPTIONS[0]])],
+)
+def test_a_submission_holds_every_input_and_closes_the_modal(slack, client, heard, trigger, entries, span, also):
+    client.views_open(trigger_id=trigger, view=FORM)
+    slack.submit({"Why": "A demo", **entries}, SECOND)
+    body = heard.get_nowait()
+    assert (body["user"]["id"], body["view"]["private_metadata"]) == (slack.user_id(SECOND), "7")
+    assert body["view"]["state"]["values"] == {
+        "why": {"a": {"type": "plain_text_input", "value": "A demo"}},
+        "span": {"a": {"type": "static_select", "selected_option": span.to_dict()}},
+        "also": {"a": {"type": "multi_static_select", "selected_options": [each.to_dict() for each in also]}},
+        "note": {"a": {"type": "plain_text_input", "value": None}},
+    }
+    assert slack.modal(SECOND) is None
+
+
+@pytest.mark.parametrize(("why", "fault"), [("", "is required"), ("x" * 11, "too long"), ("because", "Say more")])
+def test_a_faulty_input_leaves_the_modal_open(slack, client, trigger, why, fault):
+    client.views_open(trigger_id=trigger, view=FORM)
+    with pytest.raises(ValueError, match=fault):
+        slack.submit({"Why": why}, SECOND)
+    assert slack.modal(SECOND)
+
+
+def test_the_home_tab_is_opened_published_and_clicked(slack, client, heard):
+    slack.open_home(SECOND)
+    event = heard.get(timeout=60)
+    client.views_publish(user_id=event["user"], view=View(type="home", blocks=[*CARD, MENU]))
+    home = slack.home(SECOND)
+    assert (event["tab"], slack.home()) == ("home", None)
+    slack.click(home, "Snooze", user=SECOND)
+    slack.choose(home, "Month")
+    for body in (heard.get_nowait(), heard.get_nowait()):
+        assert (body["user"]["id"], body["view"]) == (slack.user_id(SECOND), home)
+        assert body["container"] == {"type": "view", "view_id": home["id"]}
+        assert not {"channel", "message", "response_url"} & body.keys()
+
+
+def channels_of(client, **args):
+    return [channel["name"] for page in client.users_conversations(**args) for channel in page["channels"]]
+
+
+def test_people_have_groups_channels_and_time_zones(slack, client):
+    slack.groups["admins"] = [SECOND]
+    slack.members["platform"] = [SECOND]
+    slack.time_zones[SECOND] = "Asia/Tokyo"
+    first, second = slack.user_id(FIRST), slack.user_id(SECOND)
+    [group] = client.usergroups_list()["usergroups"]
+    assert (group["handle"], group["id"][0]) == ("admins", "S")
+    assert client.usergroups_users_list(usergroup=group["id"])["users"] == [second]
+    assert error_of(client.usergroups_users_list, usergroup="admins") == "no_such_subteam"
+    assert [channels_of(client, user=user) for user in (first, second)] == [CHANNELS[1:], CHANNELS]
+    assert [client.users_info(user=user)["user"]["tz"] for user in (first, second)] == ["UTC", "Asia/Tokyo"]
+
+
+@pytest.mark.parametrize("error", ["is_archived", "not_in_channel", "channel_not_found"])
+def test_a_shut_channel_is_unlisted_and_refuses_calls_until_reopened(slack, client, error):
+    posted = client.chat_postMessage(channel="platform", text="x")
+    slack.shut("platform", error)
+    assert channels_of(client) == CHANNELS[1:]
+    for call in (client.chat_postMessage, client.chat_update, client.conversations_history):
+        assert error_of(call, channel=posted["channel"], ts=posted["ts"], text="y") == error
+    slack.reopen("platform")
+    assert client.chat_postMessage(channel="platform", text="z")["ok"]
+
+
+def test_a_restricted_channel_refuses_only_new_messages(slack, client):
+    posted = client.chat_postMessage(channel="platform", text="x")
+    slack.shut("platform", "restricted_action")
+    assert error_of(client.chat_postMessage, channel="platform", text="y") == "restricted_action"
+    assert client.chat_update(channel=posted["channel"], ts=posted["ts"], text="y")["ok"]
+    assert channels_of(client) == CHANNELS
+
+
+def test_a_deaf_socket_gets_its_hello_and_pongs_only_after_hearing_again(slack, client):
+    slack.deafen()
+    with connect(client.apps_connections_open(app_token=slack.app_token)["url"], proxy=None) as socket:
+        assert not socket.ping().wait(0.2)
+        with pytest.raises(TimeoutError):
+            socket.recv(timeout=0)
+        slack.hear()
+        assert json.loads(socket.recv(timeout=60))["type"] == "hello"
+        assert socket.ping().wait(60)
+
+
+def test_a_deaf_socket_stays_open_but_delivers_nothing(slack, heard):
+    slack.deafen()
+    with pytest.raises(DeliveryError, match="deaf"):
+        slack.command("lost", "speech")
+    assert slack.connected == 1
+    slack.hear()
+    slack.command("heard", "speech")
+    assert heard.get_nowait()["text"] == "heard"

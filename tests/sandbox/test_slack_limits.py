@@ -2,7 +2,7 @@
 
 import pytest
 
-from sandbox.slack import problems
+from sandbox.slack import problems, view_problems
 
 
 def plain(text):
@@ -36,7 +36,29 @@ def rich(*inline, kind="rich_text_section", **rest):
     return [{"type": "rich_text", "elements": [{"type": kind, "elements": list(inline), **rest}]}]
 
 
+def option(label="One", value="1"):
+    return {"text": plain(label), "value": value}
+
+
+def overflow(*options):
+    return {"type": "overflow", "options": list(options)}
+
+
+def modal(*blocks, **rest):
+    return {"type": "modal", "title": plain("Keep"), "submit": plain("Save"), "blocks": list(blocks), **rest}
+
+
+def field(kind="plain_text_input", **rest):
+    return {"type": "input", "label": plain("Why"), "element": {"type": kind, **rest}}
+
+
 LIMITS = {
+    "overflow options": (5, lambda n: actions(overflow(*[option()] * n))),
+    "option label": (75, lambda n: actions(overflow(option("x" * n)))),
+    "option value": (
+        150,
+        lambda n: [{"type": "section", "text": plain("x"), "accessory": overflow(option("x", "x" * n))}],
+    ),
     "blocks": (50, lambda n: [{"type": "divider"}] * n),
     "block_id": (255, lambda n: [{"type": "divider", "block_id": "x" * n}]),
     "header": (150, lambda n: [{"type": "header", "text": plain("x" * n)}]),
@@ -63,6 +85,8 @@ LIMITS = {
 }
 
 MISTAKES = {
+    "options: must not be empty": actions(overflow()),
+    "blocks[0].type: 'input'": [field()],
     "blocks[0].type: 'banner'": [{"type": "banner"}],
     "blocks: must be a list": {"type": "divider"},
     "blocks[0]: must be an object": ["divider"],
@@ -86,6 +110,32 @@ MISTAKES = {
     "'text' is not one of rich_text_section": rich({"type": "text"}, kind="rich_text_list", style="bullet"),
 }
 
+VIEW_LIMITS = {
+    "modal blocks": (100, lambda n: modal(*[{"type": "divider"}] * n)),
+    "home blocks": (100, lambda n: {"type": "home", "blocks": chart() + [{"type": "divider"}] * (n - 1)}),
+    "title": (24, lambda n: modal(title=plain("x" * n))),
+    "submit": (24, lambda n: modal(submit=plain("x" * n))),
+    "close": (24, lambda n: modal(close=plain("x" * n))),
+    "private_metadata": (3000, lambda n: modal(private_metadata="x" * n)),
+    "hint": (2000, lambda n: modal(field() | {"hint": plain("x" * n)})),
+    "placeholder": (150, lambda n: modal(field(placeholder=plain("x" * n)))),
+    "max_length": (3000, lambda n: modal(field(max_length=n))),
+    "options": (100, lambda n: modal(field("static_select", options=[option()] * n, initial_option=option()))),
+    "multiple options": (100, lambda n: modal(field("multi_static_select", options=[option()] * n))),
+}
+
+VIEW_MISTAKES = {
+    "view: must be an object": None,
+    "view.type: 'popup'": modal(type="popup"),
+    "view.title: must be an object": {"type": "modal", "blocks": []},
+    "view.submit: needed": {"type": "modal", "title": plain("Keep"), "blocks": [field()]},
+    "type: 'data_visualization'": modal(*chart()),
+    "element.type: 'datepicker'": modal(field("datepicker")),
+    "optional: must be true or false": modal(field() | {"optional": "yes"}),
+    "among the options": modal(field("static_select", options=[option()], initial_option=option("Two"))),
+    "initial_option: not allowed": modal(field("multi_static_select", options=[option()], initial_option=option())),
+}
+
 
 @pytest.mark.parametrize("name", LIMITS)
 def test_a_limit_accepts_its_maximum_and_refuses_one_more(name):
@@ -102,3 +152,16 @@ def test_a_mistake_is_refused_with_its_reason(explanation):
 
 def test_an_action_id_may_return_in_another_block():
     assert problems(actions(button(action_id="a")) * 2) == []
+
+
+@pytest.mark.parametrize("name", VIEW_LIMITS)
+def test_a_limit_of_views_accepts_its_maximum_and_refuses_one_more(name):
+    most, view_of = VIEW_LIMITS[name]
+    assert view_problems(view_of(most)) == []
+    assert str(most) in view_problems(view_of(most + 1))[0]
+
+
+@pytest.mark.parametrize("explanation", VIEW_MISTAKES)
+def test_a_mistake_in_a_view_is_refused_with_its_reason(explanation):
+    [problem] = view_problems(VIEW_MISTAKES[explanation])
+    assert explanation in problem

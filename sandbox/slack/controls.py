@@ -1,0 +1,79 @@
+"""What a person can press, choose and fill in on a message or a view, found by its label."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from sandbox.loopback import Json
+from sandbox.slack.view_limits import TYPED_TEXT_LIMIT
+
+Entry = str | Sequence[str]
+Entries = Mapping[str, Entry]
+
+
+def buttons(message: Json) -> Iterator[Json]:
+    """A message's buttons in reading order, each with the id of its block."""
+    return (element for element in _elements(message) if element.get("type") == "button")
+
+
+def choices(message: Json) -> Iterator[Json]:
+    """Each option of a message's overflow menus in reading order, as the action that choosing it sends."""
+    for menu in _elements(message):
+        if menu.get("type") == "overflow":
+            for option in menu["options"]:
+                yield {key: menu[key] for key in ("type", "action_id", "block_id")} | {"selected_option": option}
+
+
+def labelled(controls: Iterable[Json], start: str, nth: int = 0) -> Json:
+    """The nth control whose label starts so."""
+    controls = list(controls)
+    matching = [control for control in controls if _label(control).startswith(start)]
+    if nth >= len(matching):
+        raise LookupError(f"There is no match {nth} for {start!r} among {[_label(each) for each in controls]}.")
+    return matching[nth]
+
+
+def filled_in(view: Json, entries: Entries) -> Json:
+    """The view's `state.values` after these entries. Raises ValueError where Slack would not let it be submitted."""
+    inputs = [_with_id(block, n) for n, block in enumerate(view["blocks"]) if block["type"] == "input"]
+    entered = {_best(inputs, label)["block_id"]: entry for label, entry in entries.items()}
+    return {
+        block["block_id"]: {block["element"].get("action_id", "unnamed"): _state(block, entered.get(block["block_id"]))}
+        for block in inputs
+    }
+
+
+def _state(block: Json, entry: Entry | None) -> Json:
+    element = block["element"]
+    value: object
+    if element["type"] == "plain_text_input":
+        text = element.get("initial_value", "") if entry is None else entry
+        if len(text) > element.get("max_length", TYPED_TEXT_LIMIT):
+            raise ValueError(f"{_label(block)!r} is too long.")
+        key, value = "value", text or None
+    elif element["type"] == "static_select":
+        picked = _best(element["options"], str(entry)) if entry else None
+        key, value = "selected_option", element.get("initial_option") if entry is None else picked
+    else:
+        several = [_best(element["options"], label) for label in ([entry] if isinstance(entry, str) else entry or [])]
+        key, value = "selected_options", element.get("initial_options", []) if entry is None else several
+    if not value and not block.get("optional"):
+        raise ValueError(f"{_label(block)!r} is required.")
+    return {"type": element["type"], key: value}
+
+
+def _best(controls: list[Json], start: str) -> Json:
+    # A whole label wins, or "team" could never be picked after "team-a".
+    return next((control for control in controls if _label(control) == start), None) or labelled(controls, start)
+
+
+def _label(control: Json) -> str:
+    return str((control.get("label") or control.get("selected_option", control)["text"])["text"])
+
+
+def _elements(message: Json) -> Iterator[Json]:
+    for position, block in enumerate(message.get("blocks", [])):
+        for element in [*block.get("elements", []), block.get("accessory") or {}]:
+            yield {"action_id": "unnamed", **element, "block_id": _with_id(block, position)["block_id"]}
+
+
+def _with_id(block: Json, position: int) -> Json:
+    return {"block_id": f"b{position}", **block}  # Slack makes up the ids that the sender left out
