@@ -9,6 +9,10 @@ Entry = str | Sequence[str]
 Entries = Mapping[str, Entry]
 
 
+class InputError(ValueError):
+    """What was entered in a modal cannot be submitted."""
+
+
 def buttons(message: Json) -> Iterator[Json]:
     """A message's buttons in reading order, each with the id of its block."""
     return (element for element in _elements(message) if element.get("type") == "button")
@@ -32,7 +36,7 @@ def labelled(controls: Iterable[Json], start: str, nth: int = 0) -> Json:
 
 
 def filled_in(view: Json, entries: Entries) -> Json:
-    """The view's `state.values` after these entries. Raises ValueError where Slack would not let it be submitted."""
+    """The view's `state.values` after these entries. Raises InputError where Slack would not let it be submitted."""
     inputs = [_with_id(block, n) for n, block in enumerate(view["blocks"]) if block["type"] == "input"]
     entered = {_best(inputs, label)["block_id"]: entry for label, entry in entries.items()}
     return {
@@ -47,7 +51,7 @@ def _state(block: Json, entry: Entry | None) -> Json:
     if element["type"] == "plain_text_input":
         text = element.get("initial_value", "") if entry is None else entry
         if len(text) > element.get("max_length", TYPED_TEXT_LIMIT):
-            raise ValueError(f"{_label(block)!r} is too long.")
+            raise InputError(f"{_label(block)!r} is too long.")
         key, value = "value", text or None
     elif element["type"] == "static_select":
         picked = _best(element["options"], str(entry)) if entry else None
@@ -56,7 +60,7 @@ def _state(block: Json, entry: Entry | None) -> Json:
         several = [_best(element["options"], label) for label in ([entry] if isinstance(entry, str) else entry or [])]
         key, value = "selected_options", element.get("initial_options", []) if entry is None else several
     if not value and not block.get("optional"):
-        raise ValueError(f"{_label(block)!r} is required.")
+        raise InputError(f"{_label(block)!r} is required.")
     return {"type": element["type"], key: value}
 
 

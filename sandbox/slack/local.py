@@ -10,7 +10,7 @@ from sandbox.loopback import Json, serving
 from sandbox.slack import payloads
 from sandbox.slack.api import APP_TOKEN, BOT_TOKEN, Interaction, WebApi
 from sandbox.slack.arguments import SlackError
-from sandbox.slack.controls import Entries, buttons, choices, filled_in, labelled
+from sandbox.slack.controls import Entries, InputError, buttons, choices, filled_in, labelled
 from sandbox.slack.sockets import DeliveryError, Sockets
 from sandbox.slack.workspace import APP_ID, OUT_OF_REACH, READ_ONLY, Conversation, Person, Trigger, Workspace
 
@@ -163,14 +163,14 @@ class LocalSlack:
     def submit(self, values: Entries, user: str | None = None) -> None:
         """Fill in the open modal by its labels, submit it, and wait for the acknowledgement.
 
-        Raises ValueError and leaves the modal open if Slack or the bot finds fault with an input.
+        Raises InputError and leaves the modal open if Slack or the bot finds fault with an input.
         """
         person, modal = self._actor(user), self.modal(user)
         if modal is None:
             raise LookupError(f"{person.name} has no modal open.")
         answer = self._deliver("interactive", payloads.submission(person, modal, filled_in(modal, values)), person)
         if answer.get("response_action") == "errors":
-            raise ValueError(" ".join(answer["errors"].values()))
+            raise InputError(" ".join(answer["errors"].values()))
         self.workspace.close_modal(modal["id"])
 
     def open_home(self, user: str | None = None) -> None:

@@ -13,7 +13,7 @@ from slack_sdk.socket_mode.response import SocketModeResponse
 
 from sandbox.github import LocalGitHub
 from sandbox.page import serving_page
-from sandbox.slack import LocalSlack
+from sandbox.slack import LocalSlack, views
 
 OWNER = "user-1@example.com"
 HOSTILE = "<img src=x onerror=alert(1)><script>alert(1)</script>"
@@ -29,6 +29,15 @@ def section(text):
 
 def actions(label, **rest):
     return {"type": "actions", "elements": [{"type": "button", "text": plain(label), **rest}]}
+
+
+def options(*labels):
+    return [{"text": plain(label), "value": label.lower()} for label in labels]
+
+
+def field(label, kind, optional=False, **rest):
+    element = {"type": kind, "action_id": "it", **rest}
+    return {"type": "input", "block_id": label, "label": plain(label), "optional": optional, "element": element}
 
 
 def rich(kind, *elements, **rest):
@@ -161,6 +170,84 @@ def test_a_button_asks_first_then_reaches_the_bot_whose_update_appears(page, sho
     expect(message).to_contain_text("Stopped")
     assert (payload["actions"][0]["value"], payload["user"]["name"]) == ("web", "you")
     assert heard.empty()
+
+
+def test_a_channel_is_mentioned_by_its_name(show, slack):
+    expect(show(section(f"See <#{slack.channel_id('vision')}>")).locator(".mention")).to_have_text("#vision")
+
+
+def test_replies_are_indented_under_their_parent(page, address, client):
+    parent = client.chat_postMessage(channel="platform", text="First")
+    client.chat_postMessage(channel="platform", text="Second")
+    client.chat_postMessage(channel="platform", text="Reply", thread_ts=parent["ts"])
+    page.goto(address)
+    expect(page.locator(".message .text")).to_have_text(["First", "Reply", "Second"])
+    first, reply, second = (text.bounding_box()["x"] for text in page.locator(".message .text").all())
+    assert first == second < reply
+
+
+def test_an_overflow_option_reaches_the_bot_with_its_own_block(page, show, heard):
+    menu = {"type": "overflow", "action_id": "more", "options": options("Snooze", "Keep")}
+    message = show(section("Web") | {"accessory": menu}, {"type": "actions", "block_id": "api", "elements": [menu]})
+    message.get_by_role("button", name="More options").last.click()
+    page.get_by_role("menuitem", name="Keep").click()
+    [action] = heard.get(timeout=60)["actions"]
+    assert (action["block_id"], action["selected_option"]["value"]) == ("api", "keep")
+    expect(page.get_by_role("menu")).to_have_count(0)
+
+
+@pytest.fixture
+def modal(page, show, client, heard, monkeypatch):
+    monkeypatch.setattr(views, "TRIGGER_SECONDS", 600)
+    show(actions("Keep")).get_by_role("button").click()
+    spans = options("Week", "Month")
+    blocks = [
+        field("Why", "plain_text_input"),
+        field("For", "static_select", options=spans, initial_option=spans[1]),
+        field("Workloads", "multi_static_select", options=options("Web", "Api", "Job")),
+        field("Note", "plain_text_input", optional=True, multiline=True),
+    ]
+    view = {"type": "modal", "title": plain("Keep it"), "submit": plain("Save"), "blocks": blocks}
+    client.views_open(trigger_id=heard.get(timeout=60)["trigger_id"], view=view)
+    return page.get_by_role("dialog", name="Keep it")
+
+
+def test_a_modal_keeps_what_is_typed_until_it_is_submitted(page, modal, client, heard):
+    modal.get_by_label("Why").fill("A demo")
+    client.chat_postMessage(channel="platform", text="Meanwhile")
+    expect(page.locator(".message")).to_have_count(2)
+    modal.get_by_role("button", name="Save").click()
+    expect(modal.get_by_role("alert")).to_have_text("'Workloads' is required.")
+    for label in ("Web", "Job"):
+        modal.get_by_label(label).check()
+    modal.get_by_role("button", name="Save").click()
+    values = {label: block["it"] for label, block in heard.get(timeout=60)["view"]["state"]["values"].items()}
+    assert (values["Why"]["value"], values["Note"]["value"]) == ("A demo", None)
+    assert values["For"]["selected_option"]["value"] == "month"
+    assert values["Workloads"]["selected_options"] == options("Web", "Job")
+    expect(modal).to_have_count(0)
+
+
+def test_a_cancelled_modal_closes_and_tells_the_bot_nothing(page, modal, slack, heard):
+    with page.expect_response("**/api/cancel"):
+        modal.get_by_role("button", name="Cancel").click()
+    expect(modal).to_have_count(0)
+    assert slack.modal() is None
+    assert heard.empty()
+
+
+def test_home_is_opened_and_used_as_the_visitor_or_as_someone_with_direct_messages(page, address, client, slack, heard):
+    client.chat_postMessage(channel=slack.user_id(OWNER), text="Your notebook is idle")
+    page.goto(address)
+    page.get_by_role("link", name="Home", exact=True).click()
+    for name in ("you", "user-1"):
+        page.get_by_label("View as").select_option(label=name)
+        user = heard.get(timeout=60)["event"]["user"]
+        client.views_publish(user_id=user, view={"type": "home", "blocks": [actions(f"Undo for {name}")]})
+        page.get_by_role("button", name=f"Undo for {name}").click()
+        payload = heard.get(timeout=60)
+        assert (payload["user"]["name"], payload["view"]["type"]) == (name, "home")
+    expect(page.get_by_role("textbox")).to_have_count(0)
 
 
 def test_the_answer_to_a_command_is_marked_as_private(page, show, heard):

@@ -11,7 +11,11 @@ const REFERENCE = /(<[^<>\n]+>)/;
 const FENCED = /\n?```\n?([^]+?)\n?```\n?/;
 const QUOTED = /((?:^(?:>|&gt;).*\n?)+)/m;
 
-export function mrkdwn(text, names) {
+export function text(object, { names }) {
+  return html("div", { class: "text" }, object.type === "mrkdwn" ? mrkdwn(object.text, names) : object.text);
+}
+
+function mrkdwn(text, names) {
   return alternate(
     text.split(FENCED),
     (prose) => quotes(prose, names),

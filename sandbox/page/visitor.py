@@ -1,0 +1,64 @@
+"""What the page's visitor sees of the local Slack, and what they can do in it."""
+
+from sandbox.loopback import Json
+from sandbox.slack import LocalSlack
+from sandbox.slack.controls import buttons, choices
+from sandbox.slack.payloads import COMMAND
+from sandbox.slack.workspace import BOT_NAME, BOT_USER_ID, Conversation, Person
+
+
+class Visitor:
+    def __init__(self, slack: LocalSlack) -> None:
+        self._slack = slack
+
+    def screen(self) -> Json:
+        workspace = self._slack.workspace
+        names = {person.id: person.name for person in workspace.people} | {BOT_USER_ID: BOT_NAME}
+        visitor, *others = workspace.people
+        return {
+            "names": names | {channel.id: channel.name for channel in workspace.channels},
+            "channels": [self._conversation(channel) for channel in workspace.channels],
+            "directs": [self._conversation(direct) for direct in workspace.directs if direct.messages],
+            "people": [self._views(visitor), *(self._views(p) for p in others if workspace.direct(p).messages)],
+        }
+
+    def click(self, args: Json) -> None:
+        if "view" in args:
+            shown = [{"home": self._slack.home, "modal": self._slack.modal}[args["view"]](args["user"]) or {}]
+        else:
+            shown = [message for message in self._visible(args["channel"]) if message["ts"] == args["ts"]]
+        # Matched by content, not position: the bot may have rewritten the card since it was drawn.
+        for surface in shown:
+            for control in (*buttons(surface), *choices(surface)):
+                if args["button"].items() <= control.items():
+                    self._slack.press(surface, control)
+                    return
+        raise LookupError("That message has just changed. Look again, then press the button.")
+
+    def command(self, args: Json) -> None:
+        command, _, text = args["text"].strip().partition(" ")
+        if command != COMMAND:
+            raise LookupError(f"Only the bot's command works here. Try {COMMAND} report")
+        self._slack.command(text.strip(), args["channel"])
+
+    def open_home(self, args: Json) -> None:
+        self._slack.open_home(args["user"])
+
+    def submit(self, args: Json) -> None:
+        self._slack.submit(args["values"], args["user"])
+
+    def cancel(self, args: Json) -> None:
+        self._slack.workspace.close_modal(args["id"])
+
+    def _views(self, person: Person) -> Json:
+        home, modal = self._slack.home(person.email), self._slack.modal(person.email)
+        return {"id": person.id, "name": person.name, "home": home, "modal": modal}
+
+    def _conversation(self, conversation: Conversation) -> Json:
+        return {"id": conversation.id, "name": conversation.name, "messages": self._visible(conversation.id)}
+
+    def _visible(self, conversation_id: str) -> list[Json]:
+        """Oldest first, but with replies straight after their parent."""
+        whispers = [message for message in self._slack.ephemerals if message["channel"] == conversation_id]
+        messages = self._slack.messages(conversation_id) + whispers
+        return sorted(messages, key=lambda message: (message.get("thread_ts", message["ts"]), message["ts"]))
