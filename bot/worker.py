@@ -1,57 +1,52 @@
 """Runs queued and scheduled jobs. Any number of workers, in any number of replicas, share the streams."""
 
 import threading
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
 from functools import partial
-from typing import assert_never
 
 import structlog
 
-from bot.blocks.report import note
-from bot.delivery.cards import Cards
-from bot.delivery.owners import Owners
-from core.ledger.jobs import Click, Job, Lane, OpenPull, Reply, ReportSaving, Scan, ShowCard, TellOwner
+from bot import metrics
+from bot.jobs import Jobs
+from core.ledger.jobs import Click, Job, Lane, OpenPull, Post, ReportSaving, Scan
 from core.ledger.leases import is_due
-from core.ledger.store import Ledger
-from core.ledger.stream import Stream, Taken
+from core.ledger.store import Ledger, Transaction
+from core.ledger.stream import QUICK_ATTEMPTS, Stream, Taken
 from core.model.base import HOUR
 from core.model.errors import GpuWasteError, UnavailableError
-from core.service.approve import Approver
-from core.service.decide import decide
 from core.service.follow_up import Follower
-from core.service.propose import Proposer
 
 log = structlog.get_logger()
 
-THREADS = {Lane.QUICK: 2, Lane.PULLS: 2, Lane.SCANS: 1}
-# With the lease between them, these ride out about two minutes of trouble.
-ATTEMPTS = 12
+THREADS = {Lane.QUICK: 2, Lane.POSTS: 2, Lane.PULLS: 2, Lane.SCANS: 1}
+# What nothing else would repeat is tried once a minute for three hours, which outlasts GitHub's rate limit.
+ATTEMPTS = {Scan: 3} | dict.fromkeys([Click, OpenPull, ReportSaving], QUICK_ATTEMPTS + 180)
 SCAN_EVERY = HOUR
+POST_EVERY = 60
 # Ten open pull requests then take a quarter of the requests that GitHub allows.
 FOLLOW_EVERY = 30
 SCHEDULE_POLL_SECONDS = 5
+CRASHED = "gpuwaste failed repeatedly. Its log has the cause."
 
 
 @dataclass
 class Worker:
     ledger: Ledger
     streams: Sequence[Stream]
-    proposer: Proposer
-    approver: Approver
+    jobs: Jobs
     follower: Follower
-    cards: Cards
-    owners: Owners
-    clock: Callable[[], datetime]
     stopping: threading.Event = field(default_factory=threading.Event)
     _threads: list[threading.Thread] = field(default_factory=list)
+    _warned: tuple[str, float] | None = None
 
     def start(self) -> None:
+        self.ledger.check_in()
         is_due(self.ledger.connection, "scan", SCAN_EVERY)  # the scan at start is this hour's
-        self.ledger.enqueue(Scan())
+        self.ledger.transact(_scan_unless_one_is_under_way)
         working = ((partial(self.work_once, stream), 0) for stream in self.streams for _ in range(THREADS[stream.lane]))
-        loops = [(self._schedule, SCHEDULE_POLL_SECONDS), *working]
+        loops = [(self.schedule, SCHEDULE_POLL_SECONDS), (self._follow, SCHEDULE_POLL_SECONDS), *working]
         self._threads = [threading.Thread(target=self._repeat, args=loop, daemon=True) for loop in loops]
         for thread in self._threads:
             thread.start()
@@ -59,8 +54,9 @@ class Worker:
     def stop(self, patience_seconds: float) -> None:
         """A job that is still running after that is left for another worker to take over."""
         self.stopping.set()
+        deadline = time.monotonic() + patience_seconds
         for thread in self._threads:
-            thread.join(patience_seconds / len(self._threads))
+            thread.join(max(0, deadline - time.monotonic()))
 
     @property
     def is_alive(self) -> bool:
@@ -73,53 +69,50 @@ class Worker:
                 self._attempt(taken)
         return taken is not None
 
+    def schedule(self) -> None:
+        self.ledger.check_in()
+        if is_due(self.ledger.connection, "scan", SCAN_EVERY):
+            self.ledger.transact(_scan_unless_one_is_under_way)
+        if is_due(self.ledger.connection, "post", POST_EVERY):
+            self.ledger.enqueue(Post(what="cards"))
+            self.ledger.enqueue(Post(what="digest"))
+
+    def _follow(self) -> None:
+        if is_due(self.ledger.connection, "follow", FOLLOW_EVERY):
+            self.follower.poll()  # no job, since the next one makes up for one that is lost
+
     def _repeat(self, step: Callable[[], object], pause: float) -> None:
         while not self.stopping.wait(pause):
             try:
                 step()
             except Exception as error:  # whatever it was, the job stays on the stream and the thread must live
-                log.warning("will try again", cause=str(error), exc_info=not isinstance(error, GpuWasteError))
+                if (warning := (str(error), time.monotonic() // 60)) != self._warned:  # every thread meets an outage
+                    self._warned = warning
+                    log.warning("will try again", cause=str(error), exc_info=not isinstance(error, GpuWasteError))
                 self.stopping.wait(1)
 
-    def _schedule(self) -> None:
-        if is_due(self.ledger.connection, "scan", SCAN_EVERY):
-            self.ledger.enqueue(Scan())
-        if is_due(self.ledger.connection, "follow", FOLLOW_EVERY):
-            self.follower.poll()  # no job, since the next one makes up for one that is lost
-
     def _attempt(self, taken: Taken) -> None:
-        if taken.attempt > ATTEMPTS:
-            return self._give_up(taken.job, "gpuwaste failed repeatedly. Its log has the cause.")
+        job = taken.job
+        attempts = ATTEMPTS.get(type(job), QUICK_ATTEMPTS)
+        if taken.attempt > max(attempts, QUICK_ATTEMPTS):  # its workers keep dying
+            return self._give_up(job, CRASHED)
         try:
-            self._run(taken.job)
-        except GpuWasteError as error:
-            if isinstance(error, UnavailableError) and taken.attempt < ATTEMPTS:
-                raise
-            self._give_up(taken.job, str(error))
-        return None
-
-    def _run(self, job: Job) -> None:
-        match job:
-            case Scan():
-                log.info("scanned", result=self.proposer.propose(self.clock()).headline)
-            case Click():
-                self.ledger.transact(lambda tx: decide(tx, job))
-                log.info("clicked", button=job.button, user=job.user, value=job.value)
-            case OpenPull():
-                self.approver.open_pull(job.proposal, self.clock())
-            case ShowCard():
-                self.cards.show(job.card)
-            case ReportSaving():
-                self.cards.report_saving(job)
-            case TellOwner():
-                self.owners.tell(job.workload)
-            case Reply():
-                self.cards.poster.workspace.whisper(job.channel, job.user, note(job.text))
-            case _:
-                assert_never(job)
+            self.jobs.run(job)
+        except Exception as error:
+            if isinstance(error, GpuWasteError) and not isinstance(error, UnavailableError):
+                return self._give_up(job, str(error))
+            if taken.attempt >= (attempts if isinstance(error, UnavailableError) else min(attempts, QUICK_ATTEMPTS)):
+                return self._give_up(job, str(error) if isinstance(error, UnavailableError) else CRASHED)
+            metrics.JOBS.labels(job.job, "retried").inc()
+            raise
+        return metrics.JOBS.labels(job.job, "done").inc()
 
     def _give_up(self, job: Job, reason: str) -> None:
-        """The next scan repeats scans and deliveries. An approval it cannot repeat, so the card says so."""
+        metrics.JOBS.labels(job.job, "given_up").inc()
         log.error("gave up", job=job.job, cause=reason)
-        if isinstance(job, OpenPull):
-            self.approver.give_up(job.proposal, reason)
+        self.jobs.give_up(job, reason)
+
+
+def _scan_unless_one_is_under_way(tx: Transaction) -> None:
+    if not tx.backlog(Lane.SCANS):
+        tx.enqueue(Scan())

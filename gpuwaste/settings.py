@@ -13,6 +13,7 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDic
 
 from bot.delivery.settings import DeliverySettings
 from core.artifacts.settings import ArtifactSettings
+from core.decision.authority import AuthoritySettings
 from core.decision.settings import DecisionSettings
 from core.ledger.settings import LedgerSettings
 from core.miner.settings import MinerSettings
@@ -27,6 +28,8 @@ PREFIX = "GPUWASTE_"
 # Kubernetes sets these in every pod beside a Service whose name starts with gpuwaste.
 SERVICE_LINK = re.compile(r".*_(SERVICE_HOST|SERVICE_PORT(_\w+)?|PORT(_\d+_\w+)?)")
 EMPTY = "it is empty; a value that starts with # needs quotes"
+# Anything shorter would be found inside ordinary words.
+SHORTEST_SECRET = 6
 NEEDED_SECRETS = {
     "slack_bot_token": "the Slack app's bot token, which starts with xoxb-",
     "slack_app_token": "the Slack app's app-level token, which starts with xapp-",
@@ -63,11 +66,11 @@ class CommandSettings(SettingsGroup):
     format: Annotated[Literal["table", "json", "csv", "markdown"], BeforeValidator(lambda text: str(text).lower())] = (
         "table"
     )
-    """How `scan` prints: `table`, `json`, `csv` or `markdown`."""
+    """How `scan` and `decisions` print: `table`, `json`, `csv` or `markdown`."""
     at: Annotated[datetime, AfterValidator(_past)] | None = None
     """The time that `scan` judges, as ISO 8601 (UTC unless it says otherwise) or Unix seconds."""
     listen: Annotated[tuple[str, int], BeforeValidator(_host_and_port)] | None = None
-    """Where `serve` answers `/healthz`, as `HOST:PORT`."""
+    """Where `serve` answers `/healthz`, `/readyz` and `/metrics`, as `HOST:PORT`."""
     checkout: Path | None = None
     """The local checkout that `plan` works on."""
     write: bool = False
@@ -80,6 +83,7 @@ class Settings(
     RepoSettings,
     ArtifactSettings,
     LedgerSettings,
+    AuthoritySettings,
     DecisionSettings,
     PricingSettings,
     MinerSettings,
@@ -115,6 +119,14 @@ class Secrets(BaseSettings):
         return value
 
 
+def secret_texts(settings: Settings, secrets: Secrets) -> list[str]:
+    """What no log may show."""
+    values = [value for _, value in (*settings, *secrets)] + list(settings.prometheus_headers.values())
+    texts = [value.get_secret_value() for value in values if isinstance(value, SecretStr)]
+    passwords = [password for text in texts for password in re.findall(r"^rediss?://[^:@]*:(.+)@", text)]
+    return [text for text in (*texts, *passwords) if len(text) >= SHORTEST_SECRET]
+
+
 class _FromEnvironment(Settings, BaseSettings):
     model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True)
 
@@ -146,6 +158,8 @@ def _advice(error: Mapping[str, Any]) -> str:
         return EMPTY
     if error["type"].startswith("url"):
         return "give a URL, such as http://localhost:9090"
+    if error["type"] == "tuple_type":
+        return "give a list, such as [a, b]"
     if error["type"].startswith("float_parsing"):
         return "give a plain number, such as 2.50"
     text = str(error["msg"]).removeprefix("Value error, ").replace("Input should", "it should")

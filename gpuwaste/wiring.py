@@ -5,7 +5,7 @@ Each function imports its own SDK, since together they take over a second and a 
 
 import os
 from collections.abc import Callable
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -27,13 +27,20 @@ if TYPE_CHECKING:
 
     from bot.worker import Worker
     from core.ledger.connection import Connection
+    from core.ledger.store import Ledger
     from core.repos.github_repo import GitHubRepo
     from core.service.draft import Drafter
     from core.sources.objects.api_server import ApiServer
 
 NO_API = Path("none")
-# A click must be stored, or known not to be, within Slack's three seconds.
-REDIS_TIMEOUT_SECONDS = 2
+NOW = partial(datetime.now, UTC)
+REDIS_TIMEOUT_SECONDS = 5.0
+# With one retry, a click is stored or refused within Slack's three seconds.
+CLICK_TIMEOUT_SECONDS = 0.6
+# With the SDK's own ten, a few slow replies would leave the next click unacknowledged.
+LISTENER_THREADS = 32
+# The SDK gives up on a dropped socket after five of these, and until then its clicks fail.
+PING_SECONDS = 2
 CLAUDE_TIMEOUT_SECONDS = 60
 
 
@@ -53,7 +60,7 @@ def api_server(settings: Settings) -> "ApiServer":
     return ApiServer(settings.kubeconfig)
 
 
-def connection(url: str, settings: Settings) -> "Connection":
+def connection(url: str, settings: Settings, timeout: float = REDIS_TIMEOUT_SECONDS) -> "Connection":
     import redis
     from redis.backoff import NoBackoff
     from redis.retry import Retry
@@ -62,7 +69,7 @@ def connection(url: str, settings: Settings) -> "Connection":
 
     try:
         client = redis.Redis.from_url(
-            url, socket_timeout=REDIS_TIMEOUT_SECONDS, socket_connect_timeout=1, retry=Retry(NoBackoff(), 1)
+            url, socket_timeout=timeout, socket_connect_timeout=min(1, timeout), retry=Retry(NoBackoff(), 1)
         )
         client.connection_pool.make_connection()  # opens nothing, but is where the URL's options are checked
     except (ValueError, TypeError):
@@ -70,6 +77,14 @@ def connection(url: str, settings: Settings) -> "Connection":
             "REDIS_URL is not valid: give one such as redis://localhost:6379/0, or rediss:// for TLS."
         ) from None
     return Connection(client, settings.cluster)
+
+
+def ledger(
+    settings: Settings, secrets: Secrets, clock: Callable[[], datetime] = NOW, timeout: float = REDIS_TIMEOUT_SECONDS
+) -> "Ledger":
+    from core.ledger.store import Ledger
+
+    return Ledger(connection(secrets.required("redis_url"), settings, timeout), clock)
 
 
 def _cache(settings: Settings, secrets: Secrets) -> Callable[[], Cache | None]:
@@ -107,33 +122,29 @@ def has_api_access(settings: Settings) -> bool:
     )
 
 
-def worker(settings: Settings, secrets: Secrets, clock: Callable[[], datetime]) -> "Worker":
-    from bot.delivery.cards import Cards
-    from bot.delivery.owners import Owners
+def worker(settings: Settings, secrets: Secrets, clock: Callable[[], datetime] = NOW) -> "Worker":
     from bot.delivery.posting import Poster
     from bot.delivery.workspace import Workspace
+    from bot.jobs import Jobs
     from bot.worker import Worker
     from core.ledger.jobs import Lane
-    from core.ledger.store import Ledger
     from core.ledger.stream import Stream
     from core.service.approve import Approver
+    from core.service.decide import Clerk
     from core.service.follow_up import Follower
     from core.service.propose import Proposer
     from core.service.repositories import Repositories
 
     drafts, repositories, decide = drafter(settings), Repositories(repos(settings, secrets)), decider(settings, secrets)
-    ledger, scans = Ledger(connection(secrets.required("redis_url"), settings)), scanner(settings, secrets)
-    poster, follower = Poster(Workspace(slack_client(secrets)), ledger), Follower(drafts, repositories, ledger)
-    return Worker(
-        ledger=ledger,
-        streams=[Stream(ledger.connection, lane) for lane in Lane],
-        proposer=Proposer(scans, decide, drafts, repositories, follower, ledger, settings),
-        approver=Approver(scans, drafts, repositories, ledger, settings),
-        follower=follower,
-        cards=Cards(poster, settings.channel or ""),
-        owners=Owners(poster, settings),
-        clock=clock,
+    store, scans = ledger(settings, secrets, clock), scanner(settings, secrets)
+    workspace, follower = Workspace(slack_client(secrets)), Follower(drafts, repositories, store)
+    jobs = Jobs(
+        proposer=Proposer(scans, decide, drafts, repositories, follower, store, settings, settings.history_days),
+        clerk=Clerk(store, settings, workspace.is_member),
+        approver=Approver(scans, drafts, repositories, store, settings),
+        poster=Poster(workspace, store, settings),
     )
+    return Worker(store, [Stream(store.connection, lane) for lane in Lane], jobs, follower)
 
 
 def drafter(settings: Settings) -> "Drafter":
@@ -197,7 +208,7 @@ def _github_app(secrets: Secrets) -> "AppAuth | None":
         return None
     if not (secrets.github_app_id and secrets.github_app_private_key):
         raise GpuWasteError("A GitHub App needs both GITHUB_APP_ID and GITHUB_APP_PRIVATE_KEY. Set the other too.")
-    app = Auth.AppAuth(secrets.github_app_id, secrets.github_app_private_key.get_secret_value().replace("\\n", "\n"))
+    app = Auth.AppAuth(secrets.github_app_id, secrets.github_app_private_key.get_secret_value())
     try:
         app.create_jwt()
     except (PyJWTError, ValueError, TypeError, AttributeError):
@@ -216,13 +227,17 @@ def slack_client(secrets: Secrets) -> "WebClient":
     return WebClient(secrets.required("slack_bot_token"), secrets.slack_api_url, retry_handlers=[retry])
 
 
-def socket(worker: "Worker", secrets: Secrets) -> "SocketModeHandler":
+def socket(settings: Settings, secrets: Secrets, clock: Callable[[], datetime] = NOW) -> "SocketModeHandler":
     from slack_bolt import App
     from slack_bolt.adapter.socket_mode import SocketModeHandler
 
-    from bot.handlers.listeners import register
+    from bot.handlers import clicks, command
     from core.service.inbox import Inbox
 
-    app = App(client=slack_client(secrets), token_verification_enabled=False)
-    register(app, Inbox(worker.ledger), worker.clock)
-    return SocketModeHandler(app, secrets.required("slack_app_token"))
+    # A listener runs in the thread that acknowledges, which would otherwise poll for it.
+    app = App(client=slack_client(secrets), token_verification_enabled=False, process_before_response=True)
+    inbox = Inbox(ledger(settings, secrets, clock, CLICK_TIMEOUT_SECONDS))
+    clicks.register(app, inbox)
+    command.register(app, inbox)
+    token = secrets.required("slack_app_token")
+    return SocketModeHandler(app, token, concurrency=LISTENER_THREADS, ping_interval=PING_SECONDS)

@@ -4,6 +4,7 @@ Run as `python -m sandbox.demo [--port N]`. It needs no account, token or GPU.
 """
 
 import argparse
+import json
 import os
 import signal
 import subprocess
@@ -15,14 +16,14 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from sandbox import research, servers
+from sandbox import research, research_past, servers
 from sandbox.github import LocalGitHub
 from sandbox.page import serving_page
 from sandbox.slack import LocalSlack
 
 GPUWASTE = Path(sys.executable).with_name("gpuwaste")
 REPO = "acme/gitops"
-VISITOR = "you@example.com"
+SETTINGS = {"GPUWASTE_NOTEBOOK_URLS": '{"*": "https://hub.example.com"}'}
 SCRAPE_SECONDS = 30
 FIRST_CARDS_SECONDS = 180
 STOP_SECONDS = 5
@@ -57,14 +58,17 @@ def running(port: int = 0) -> Iterator[str]:
 def _start(stack: ExitStack, port: int) -> tuple[str, _Bot]:
     if not GPUWASTE.exists():
         raise DemoError(f"gpuwaste is not installed beside {sys.executable}: run `make demo`.")
-    slack = stack.enter_context(LocalSlack(research.CHANNELS, [VISITOR, *research.PEOPLE]))
+    slack = stack.enter_context(LocalSlack(research.CHANNELS, research.PEOPLE))
     github = stack.enter_context(LocalGitHub(REPO, research.FILES))
     address = _open_page(stack, slack, github, port)
     folder = stack.enter_context(servers.scratch_folder("demo"))
     redis = stack.enter_context(servers.redis())
     source = ["--prometheus", stack.enter_context(_filled_prometheus()), "--kubeconfig", "none"]
     _scan(source, folder)
-    bot = stack.enter_context(_serving_bot(source, folder, _endpoints(slack, github, redis)))
+    secrets, past = endpoints(slack, github, redis), json.dumps(research_past.backup()).encode()
+    command = [str(GPUWASTE), "state", "import", "-"]
+    subprocess.run(command, input=past, env=environment() | secrets, capture_output=True, check=True)
+    bot = stack.enter_context(_serving_bot(source, folder, secrets | SETTINGS))
     _await_cards(slack, bot)
     return address, bot
 
@@ -83,12 +87,12 @@ def _filled_prometheus() -> Iterator[str]:
         cluster = research.cluster()
         cluster.load(url)
         # A finding needs recent samples, and Approve checks the evidence again.
-        with _repeating(lambda: cluster.scrape(url), SCRAPE_SECONDS):
+        with repeating(lambda: cluster.scrape(url), SCRAPE_SECONDS):
             yield url
 
 
 @contextmanager
-def _repeating(scrape: Callable[[], object], seconds: float) -> Iterator[None]:
+def repeating(scrape: Callable[[], object], seconds: float) -> Iterator[None]:
     stop = threading.Event()
 
     def repeat() -> None:
@@ -123,7 +127,7 @@ def environment() -> dict[str, str]:
     }
 
 
-def _endpoints(slack: LocalSlack, github: LocalGitHub, redis: str) -> dict[str, str]:
+def endpoints(slack: LocalSlack, github: LocalGitHub, redis: str) -> dict[str, str]:
     return {
         "SLACK_BOT_TOKEN": slack.bot_token,
         "SLACK_APP_TOKEN": slack.app_token,
@@ -135,12 +139,12 @@ def _endpoints(slack: LocalSlack, github: LocalGitHub, redis: str) -> dict[str, 
 
 
 @contextmanager
-def _serving_bot(source: list[str], folder: Path, endpoints: dict[str, str]) -> Iterator[_Bot]:
+def _serving_bot(source: list[str], folder: Path, variables: dict[str, str]) -> Iterator[_Bot]:
     _say("\n$ gpuwaste serve")
     command = [str(GPUWASTE), "serve", *source, "--repo", REPO, "--channel", research.CHANNELS[0]]
     log = folder / "bot.log"
     with log.open("wb") as output:
-        process = subprocess.Popen(command, cwd=folder, env=environment() | endpoints, stdout=output, stderr=output)
+        process = subprocess.Popen(command, cwd=folder, env=environment() | variables, stdout=output, stderr=output)
     try:
         yield _Bot(process, log)
     finally:

@@ -46,8 +46,8 @@ IDLE_NOTEBOOKS = [
     ("speech", 25, 0.5, 5200),
     ("vision", 20, 1.75, 13600),
 ]
-# One for each idle notebook, and one more whose notebook works.
-PEOPLE = [f"researcher-{number:02}@example.com" for number in range(1, len(IDLE_NOTEBOOKS) + 2)]
+# One for each idle notebook, and one more whose notebook works. The first is the demo's visitor.
+PEOPLE = ["you@example.com", *(f"researcher-{number:02}@example.com" for number in range(1, len(IDLE_NOTEBOOKS) + 1))]
 
 # What each embeds, and the share of the time that it is busy.
 EMBEDDERS = {

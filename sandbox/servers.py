@@ -99,13 +99,19 @@ def prometheus(*extra_flags: str) -> Iterator[str]:
 @contextmanager
 def redis(*extra_flags: str) -> Iterator[str]:
     """The URL of an empty Redis."""
-    port = free_port()
+    with scratch_folder("redis") as folder, redis_in(folder, free_port(), *extra_flags) as url:
+        yield url
+
+
+@contextmanager
+def redis_in(folder: Path, port: int, *extra_flags: str) -> Iterator[str]:
+    """Leaving the block kills it, and another in the same folder finds what it had written."""
     flags = ["--bind", "127.0.0.1", "--port", str(port), "--save", "", *extra_flags]
-    with scratch_folder("redis") as folder, running("redis-server", flags, folder, lambda: _pongs(port)):
+    with running("redis-server", flags, folder, lambda: _pongs(port)):
         yield f"redis://127.0.0.1:{port}/0"
 
 
 def _pongs(port: int) -> bool:
     with socket.create_connection(("127.0.0.1", port), timeout=5) as connection:
         connection.sendall(b"PING\r\n")
-        return connection.recv(16).startswith(b"+PONG")
+        return connection.recv(16).startswith((b"+PONG", b"-NOAUTH"))

@@ -33,7 +33,7 @@ def api():
 
 @pytest.fixture(scope="session")
 def _redis_server():
-    with servers.redis() as url:
+    with servers.redis("--hz", "500") as url:  # so that a short wait for a job is short
         yield url
 
 

@@ -1,14 +1,14 @@
 """A card: one team's offers for one node pool, stalls and then the costliest first, and what has been decided."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from bot.blocks import evidence, kit
+from bot.blocks import evidence, holds, kit
 from bot.blocks.kit import Block, Message
 from bot.blocks.offer import in_brief, in_full
+from core.model.decisions import Hold
 from core.model.findings import Finding
-from core.model.offers import Hold, HoldKind, Offer, State
+from core.model.offers import Offer, State
 from core.model.prices import cash_or_capacity, priced_at
 from core.model.words import count, dollars, listing
 
@@ -19,6 +19,14 @@ MOST_DECISIONS = 12
 LIVE = (State.OFFERED, State.APPROVED, State.OPENED)
 # The shortest-lived first, so that each gets its turn.
 SETTLED = (State.GONE, State.MERGED, State.DECLINED)
+NOT_THERE = (
+    "This is here because gpuwaste is not in {}. Invite it there with /invite; "
+    "if that channel is archived or does not exist, name another in team_channels."
+)
+WHY_HERE: dict[str | None, str] = {
+    "shadow": "Shadow mode: this would go to {}.",
+    "restricted_action": "This is here because gpuwaste may not post in {}. Allow it in the channel's settings.",
+}
 
 
 @dataclass(frozen=True)
@@ -29,6 +37,8 @@ class CardView:
     holds: Sequence[Hold] = ()
     jobs_waiting: int = 0
     misrouted: str | None = None
+    refusal: str | None = None
+    unknown_owners: Sequence[str] = ()
 
     @property
     def pool(self) -> str:
@@ -36,10 +46,7 @@ class CardView:
 
 
 def card(view: CardView) -> Message:
-    live = sorted(
-        (offer for offer in view.offers if offer.state in LIVE),
-        key=_rank,
-    )
+    live = ranked(view.offers)
     findings = [finding for offer in live for finding in offer.proposal.findings]
     gone = [offer for state in SETTLED for offer in view.offers if offer.state is state]
     title = _title(view, findings)
@@ -53,7 +60,7 @@ def card(view: CardView) -> Message:
             _overflow(live[MOST_OFFERS:]),
             kit.divider() if live and (gone or view.holds) else None,
             *(block for offer in gone[:MOST_SETTLED] for block in in_brief(offer)),
-            *_decisions(view.holds),
+            *holds.decided(view.holds, MOST_DECISIONS),
             kit.small_print(*_footnotes(view, live, findings)),
         ],
     )
@@ -62,6 +69,20 @@ def card(view: CardView) -> Message:
 def superseded(view: CardView) -> Message:
     text = f"An earlier card about {view.pool}. A newer one has replaced it."
     return kit.message(text, [kit.small_print(text)])
+
+
+def reminder(view: CardView) -> Message | None:
+    if not (waiting := [offer.proposal for offer in view.offers if offer.state is State.OFFERED]):
+        return None
+    rate = sum(proposal.weekly_rate_usd for proposal in waiting)
+    cost = f", and costs {dollars(rate)} a week" if rate else ""
+    text = f"This still awaits a decision{cost}. If the GPUs are needed, Keep says so. This is the only reminder."
+    return kit.message(text, [kit.section(kit.plain(text))])
+
+
+def ranked(offers: Sequence[Offer]) -> list[Offer]:
+    """Those that are still live."""
+    return sorted((offer for offer in offers if offer.state in LIVE), key=_rank)
 
 
 def _rank(offer: Offer) -> tuple[bool, bool, float, str]:
@@ -88,24 +109,18 @@ def _overflow(rest: Sequence[Offer]) -> Block | None:
     if not rest:
         return None
     cost = dollars(sum(offer.proposal.weekly_cost_usd for offer in rest))
-    return kit.small_print(f"{len(rest)} more, worth {cost}, will move up as these are decided.")
-
-
-def _decisions(holds: Sequence[Hold]) -> Iterator[Block]:
-    by_decision: dict[str, list[Hold]] = defaultdict(list)
-    for hold in sorted(holds, key=lambda hold: (-hold.at.timestamp(), hold.subject.key)):
-        by_decision[hold.decision].append(hold)
-    for decision, (hold, *others) in list(by_decision.items())[:MOST_DECISIONS]:
-        verb = "snoozed" if hold.kind is HoldKind.SNOOZE else "kept"
-        name = kit.escape(kit.clip(hold.subject.label, 120)).replace("`", "'")
-        what = f"`{name}`{f' and {len(others)} more' if others else ''}"
-        text = f"<@{hold.by}> {verb} {what} on {kit.day(hold.at)}, until {kit.day(hold.until)}."
-        yield kit.section(kit.mrkdwn(text), kit.button("Undo", "undo", decision))
+    text = f"{len(rest)} more, worth {cost}, will move up as these are decided."
+    return kit.section(kit.plain(text), kit.button("Show them", "offers_all", f"{rest[0].card}:0"))
 
 
 def _footnotes(view: CardView, live: Sequence[Offer], findings: Sequence[Finding]) -> Iterator[str]:
     if rate := sum(finding.weekly_rate_usd for finding in findings):
         yield priced_at([finding.price for finding in findings])
         yield cash_or_capacity(rate, sum(offer.proposal.weekly_cash_usd for offer in live))
+    if view.unknown_owners:
+        yield (
+            f"Not found in Slack, and so not told: {listing(view.unknown_owners, 10)}. "
+            "Please pass this on; email_domain or user_emails would find them."
+        )
     if view.misrouted:
-        yield f"This is here because gpuwaste is not in #{view.misrouted}. Invite it there with /invite."
+        yield WHY_HERE.get(view.refusal, NOT_THERE).format(f"#{view.misrouted.removeprefix('#')}")

@@ -13,7 +13,8 @@ from core.model.words import count, dollars, duration, lower_first
 def finding_lines(findings: Sequence[Finding], most: int, *, with_team: bool = False) -> Block | None:
     several = len(findings) > 1
     lines = [
-        kit.line(*_amount([finding] if several else []), *_facts(finding, with_team)) for finding in findings[:most]
+        kit.line(*_amount([f] if several else []), kit.words(name_of(f), "code"), kit.words(f" {facts(f, with_team)}"))
+        for f in findings[:most]
     ]
     if rest := findings[most:]:
         lines.append(kit.line(*_amount(rest), kit.words(f"{len(rest)} more")))
@@ -25,15 +26,18 @@ def _amount(findings: Sequence[Finding]) -> list[Block]:
     return [kit.words(dollars(cost), "bold"), kit.words(" · ")] if cost else []
 
 
-def _facts(finding: Finding, with_team: bool) -> list[Block]:
-    facts = [
+def name_of(finding: Finding) -> str:
+    """A hub's pod is named after its user, at length, so the user says the same in less."""
+    return finding.user if finding.user and finding.is_notebook and finding.object_kind == "Pod" else finding.label
+
+
+def facts(finding: Finding, with_team: bool) -> str:
+    parts = [
         finding.team if with_team and finding.team != finding.namespace else None,
         count(finding.gpus, "GPU") if finding.gpus != 1 else None,
         lower_first(finding.evidence.summary),
     ]
-    # A hub's pod is named after its user, at length, so the user says the same in less.
-    name = finding.user if finding.user and finding.object_kind == "Pod" else finding.label
-    return [kit.words(name, "code"), kit.words(f" {' · '.join(filter(None, facts))}")]
+    return " · ".join(filter(None, parts))
 
 
 def cost(findings: Sequence[Finding]) -> Block:
@@ -57,20 +61,6 @@ def chart(findings: Sequence[Finding]) -> Block | None:
     labels = [f"{day:%a} {day.day}" for day in days]
     unrequested = all(finding.kind is Kind.UNALLOCATED for finding in findings)
     series = {"Unrequested": held} if unrequested else {"Held": held, "Busy": busy}
-    return {
-        "type": "data_visualization",
-        "title": "GPUs, daily average",
-        "chart": {
-            "type": "bar",
-            "series": [
-                {
-                    "name": name,
-                    "data": [
-                        {"label": label, "value": round(gpus[day], 2)} for label, day in zip(labels, days, strict=True)
-                    ],
-                }
-                for name, gpus in series.items()
-            ],
-            "axis_config": {"categories": labels},
-        },
-    }
+    return kit.bar_chart(
+        "GPUs, daily average", labels, {name: [gpus[d] for d in days] for name, gpus in series.items()}
+    )

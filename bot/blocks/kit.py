@@ -4,10 +4,11 @@ Names go in rich text or plain text, where Slack interprets nothing. Only our ow
 and Slack's own ids go in mrkdwn.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from core.model.base import fingerprint
 from core.model.words import printable
 
 Block = dict[str, Any]
@@ -21,6 +22,19 @@ class Message(NamedTuple):
 
 def message(text: str, blocks: Sequence[Block | None]) -> Message:
     return Message(escape(clip(text, 300)), [block for block in blocks if block])
+
+
+def signed(message: Message, cluster: str) -> Message:
+    """Its blocks name their cluster, since Slack may hand a click to any cluster's bot."""
+    edition = fingerprint(message)  # an edited block needs a new id
+    name = [small_print(f"Cluster {cluster}")] * (cluster != "default")
+    blocks = enumerate(filter(None, [*message.blocks, *name]))
+    return Message(message.text, [block | {"block_id": f"{cluster}/{edition}/{n}"} for n, block in blocks])
+
+
+def cluster_of(action: Block) -> str:
+    cluster, is_signed, _ = str(action.get("block_id")).partition("/")
+    return cluster if is_signed else ""
 
 
 def escape(text: str) -> str:
@@ -68,6 +82,28 @@ def buttons(*elements: Block) -> Block:
     return {"type": "actions", "elements": list(elements)}
 
 
+def option(label: str, value: str) -> Block:
+    return {"text": plain(label, 75), "value": value}
+
+
+def menu(options: Sequence[Block]) -> Block:
+    return {"type": "overflow", "action_id": "menu", "options": list(options)}
+
+
+def bar_chart(title: str, labels: Sequence[str], series: Mapping[str, Sequence[float]]) -> Block:
+    bars = [
+        {"name": name, "data": [{"label": at, "value": round(n, 2)} for at, n in zip(labels, values, strict=True)]}
+        for name, values in series.items()
+    ]
+    chart = {"type": "bar", "series": bars, "axis_config": {"categories": list(labels)}}
+    return {"type": "data_visualization", "title": title, "chart": chart}
+
+
+def titled(title: str, lines: Sequence[str]) -> Block | None:
+    rows = bullets([line(words(one)) for one in lines])
+    return rows and rich(line(words(title, "bold")), rows)
+
+
 def rich(*parts: Block | None) -> Block:
     return {"type": "rich_text", "elements": [part for part in parts if part]}
 
@@ -95,6 +131,11 @@ def words(text: str, style: str | None = None, most: int = 500) -> Block:
     return {"type": "text", "text": clip(text, 120 if style == "code" else most)} | (
         {"style": {style: True}} if style else {}
     )
+
+
+def code(text: str, most: int = 120) -> str:
+    """For mrkdwn, where a button has to stand beside somebody's words."""
+    return "`" + escape(clip(text, most)).replace("`", "'") + "`"
 
 
 def pull_link(url: str) -> str:

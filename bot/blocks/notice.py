@@ -1,27 +1,30 @@
-"""The direct message to the owner of an idle notebook."""
+"""The direct message to the owner of an idle workload, which is usually a notebook."""
 
-from bot.blocks import evidence, kit
-from bot.blocks.kit import Message
+from bot.blocks import evidence, holds, kit
+from bot.blocks.kit import Block, Message
+from core.model.decisions import HOLD_DAYS, Hold, HoldKind
 from core.model.findings import Finding
 from core.model.prices import priced_at
 from core.model.words import count, duration
 
+KUBEFLOW = "Notebooks → Stop, in Kubeflow"
+HOW_TO_STOP = {"Pod": "File → Hub Control Panel → Stop My Server", "Notebook": KUBEFLOW, "Workspace": KUBEFLOW}
 
-def notice(finding: Finding) -> Message:
-    quiet = duration(finding.evidence.hours or 0)
-    holds = f"{count(finding.gpus, 'GPU')} ({finding.gpu_model})"
-    how = (
-        "File → Hub Control Panel → Stop My Server" if finding.object_kind == "Pod" else "Notebooks → Stop, in Kubeflow"
-    )
+
+def notice(finding: Finding, hold: Hold | None = None, stop_url: str | None = None, shadow: bool = False) -> Message:
+    quiet, noun = duration(finding.evidence.hours or 0), "notebook" if finding.is_notebook else finding.object_kind
+    how = HOW_TO_STOP[finding.object_kind] if finding.is_notebook else "stop it, or scale it to zero"
     return kit.message(
-        f"Your notebook {finding.name} has held a GPU with no work for {quiet}",
+        f"Your {noun} {finding.name} has held a GPU with no work for {quiet}",
         [
+            kit.small_print(f"Shadow mode: this would go to {finding.user}.") if shadow else None,
             kit.header("Are you done with this GPU?"),
             kit.rich(
                 kit.line(
-                    kit.words("Your notebook "),
+                    kit.words(f"Your {noun} "),
                     kit.words(finding.label, "code"),
-                    kit.words(f" holds {holds} and has done no GPU work for {quiet}."),
+                    kit.words(f" holds {count(finding.gpus, 'GPU')} ({finding.gpu_model})"),
+                    kit.words(f" and has done no GPU work for {quiet}."),
                 )
             ),
             evidence.cost([finding]),
@@ -29,11 +32,19 @@ def notice(finding: Finding) -> Message:
                 kit.line(
                     kit.words("If you are done, save your work and free it for someone else: "),
                     kit.words(how, "bold"),
-                    kit.words(
-                        ". If you still need it, carry on: this message stops nothing, though an idle timeout may."
-                    ),
+                    kit.words(". This message stops nothing, though an idle timeout may."),
                 )
             ),
+            *(holds.decided([hold], 1) if hold else [_choices(finding, stop_url)]),
             kit.small_print("This is the only message about this quiet spell.", priced_at([finding.price])),
         ],
+    )
+
+
+def _choices(finding: Finding, stop_url: str | None) -> Block:
+    value = f"workload:{finding.id}"
+    return kit.buttons(
+        *([kit.button("Go and stop it", "link", "link", primary=True) | {"url": stop_url}] if stop_url else []),
+        kit.button("Still need it", HoldKind.SNOOZE, value),
+        kit.button(f"Keep {HOLD_DAYS[HoldKind.KEEP]} days", HoldKind.KEEP, value),
     )

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from bot.blocks import evidence, kit
+from bot.blocks import evidence, holds, kit
 from bot.blocks.kit import Block
-from core.model.offers import DECLINED_FOR, HOLD_DAYS, Offer, State
+from core.model.offers import DECLINED_FOR, Offer, State
 from core.model.proposals import Proposal
 from core.model.words import count
 
@@ -19,6 +19,7 @@ def in_full(offer: Offer) -> Iterator[Block | None]:
     yield kit.divider()
     yield kit.rich(
         kit.line(kit.words(proposal.advice.title, "bold")),
+        kit.line(kit.words(offer.returned, "italic")) if offer.returned else None,
         evidence.finding_lines(proposal.findings, MOST_FINDINGS, with_team=len(proposal.teams) > 1),
         kit.line(kit.words(proposal.decision_note, "italic", 900)) if proposal.decision_note else None,
     )
@@ -69,13 +70,14 @@ def _setback(offer: Offer) -> Block | None:
 def _buttons(proposal: Proposal) -> Block:
     value = f"{proposal.id}:{proposal.revision}"
     approve = [kit.button("Approve", "approve", value, primary=True)] if proposal.edits else []
-    holds = [kit.button(f"{kind.capitalize()} {days} days", kind, value) for kind, days in HOLD_DAYS.items()]
-    return kit.buttons(*approve, *holds)
+    is_cut = len(proposal.findings) > MOST_FINDINGS
+    rest = [kit.button(f"Show all {len(proposal.findings):,}", "findings_all", f"{proposal.id}:0")] * is_cut
+    return kit.buttons(*approve, *holds.buttons(value), holds.other_choices(proposal, value), *rest)
 
 
 def _pull(offer: Offer) -> Block:
     news = f"*{kit.pull_link(offer.pull_url)}*{_status(offer)}" if offer.pull_url else "Checking the evidence again…"
-    return kit.section(kit.mrkdwn(f"Approved by <@{offer.approved_by}>. {news}"))
+    return kit.section(kit.mrkdwn(f"Approved by <@{offer.approved_by}>. {news}" if offer.approved_by else news))
 
 
 def _status(offer: Offer) -> str:

@@ -1,17 +1,30 @@
 """The answers to /gpuwaste."""
 
+from collections.abc import Sequence
+
 from bot.blocks import evidence, kit
 from bot.blocks.kit import Message
 from core.model.findings import Kind, Report
 from core.model.prices import cash_or_capacity, priced_at
-from core.model.words import count, listing
+from core.model.words import count, dollars, duration, listing
 
 MOST_FINDINGS = 10
+USAGE = {
+    "report [TEAM or POOL]": "shows the latest scan's totals and largest findings",
+    "explain NAMESPACE/NAME": "says why a workload was or was not flagged",
+    "decisions": "lists what is snoozed or kept, and what was decided lately",
+    "undo [NAMESPACE/NAME]": "ends that workload's Snooze or Keep, or else your latest",
+    "scan": "scans now",
+    "help": "shows this",
+}
 
 
-def report(latest: Report | None) -> Message:
+def report(latest: Report | None, name: str = "") -> Message:
+    """Of one team or pool, if it is named."""
     if latest is None:
         return note("No scan has finished yet. Try again in a minute; if this lasts, the bot's log says why.")
+    if name:
+        return _part(latest, name)
     totals, waste = (latest.totals, [finding for finding in latest.findings if finding.kind is not Kind.PENDING])
     footnotes = [f"Of {count(totals.fleet_gpus, 'GPU')}, as of {latest.at:%Y-%m-%d %H:%M} UTC."]
     left_out = {"kept by annotation": latest.kept, "that could not be judged": latest.unjudged}
@@ -39,5 +52,30 @@ def note(text: str) -> Message:
     return kit.message(text, [kit.section(kit.plain(text))])
 
 
-def usage() -> Message:
-    return note("Try /gpuwaste report, for the totals and the largest findings of the latest scan.")
+def usage(clusters: Sequence[str]) -> Message:
+    several = f"To ask one cluster, put its name first, as in /gpuwaste {clusters[0]} undo; undo needs it."
+    commands = [
+        kit.line(kit.words(f"/gpuwaste {words}", "code"), kit.words(f" {does}")) for words, does in USAGE.items()
+    ]
+    footnotes = [several, f"There are {listing(clusters, 20)}."] if clusters[1:] else []
+    return kit.message("What /gpuwaste can do", [kit.rich(kit.bullets(commands)), kit.small_print(*footnotes)])
+
+
+def _part(latest: Report, name: str) -> Message:
+    findings = [f for f in latest.findings if name.lower() in ((f.team or "").lower(), (f.node_pool or "").lower())]
+    if not findings:
+        known = sorted({one for finding in latest.findings for one in (finding.team, finding.node_pool) if one})
+        others = f" These have some: {listing(known, 30)}." if known else ""
+        return note(f"The latest scan has no finding for a team or pool named {name}.{others}")
+    cost = sum(finding.weekly_cost_usd for finding in findings)
+    title = f"{name}: {dollars(cost)} wasted in the last {duration(latest.costed_hours)}"
+    return kit.message(
+        title,
+        [
+            kit.header(title),
+            evidence.cost(findings),
+            evidence.chart(findings),
+            kit.rich(evidence.finding_lines(findings, MOST_FINDINGS, with_team=True)),
+            kit.small_print(f"As of {latest.at:%Y-%m-%d %H:%M} UTC.", priced_at([f.price for f in findings])),
+        ],
+    )

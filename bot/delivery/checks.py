@@ -43,6 +43,20 @@ def check_slack(workspace: Workspace, app_token: str, platform: str | None, team
     yield _membership(workspace, sorted(teams), "every team's channel", "Those cards go to the platform channel.")
 
 
+def check_groups(workspace: Workspace, names: Iterable[str]) -> Iterator[Check]:
+    if wanted := sorted({name.removeprefix("@") for name in names}):
+        known = workspace.groups()
+        if absent := [name for name in wanted if name.lower() not in known]:
+            yield gap(
+                f"Slack has no user group {listing(absent)}",
+                "Nobody can approve as its member.",
+                "In Slack",
+                "Create it",
+            )
+        else:
+            yield ok("Every approving group exists")
+
+
 def _membership(workspace: Workspace, channels: list[str], which: str, lost: str) -> Check:
     if absent := [f"#{name.removeprefix('#')}" for name in channels if not workspace.channel_id(name)]:
         return gap(f"The bot is not in {listing(absent)}", lost, "In Slack, in each", "/invite @gpuwaste")

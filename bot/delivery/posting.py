@@ -1,31 +1,87 @@
 """Posting once. Slack has no idempotency key, so the intent is stored before the post."""
 
+import uuid
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
+from bot.blocks import kit
 from bot.blocks.kit import Message
-from bot.delivery.workspace import Workspace
+from bot.delivery.settings import DeliverySettings
+from bot.delivery.workspace import CLOSED, SlackRefusedError, Workspace
 from core.ledger.records import MessageRecord
 from core.ledger.store import Ledger
+from core.model.base import fingerprint
+from core.model.errors import GpuWasteError
+
+CANNOT_EDIT = (*CLOSED, "message_not_found", "cant_update_message", "edit_window_closed")
 
 
 @dataclass(frozen=True)
 class Poster:
     workspace: Workspace
     ledger: Ledger
+    settings: DeliverySettings
+
+    def platform_channel(self) -> str:
+        if channel := self.workspace.channel_id(self.settings.channel or ""):
+            return channel
+        raise GpuWasteError(
+            f"The bot is in no Slack channel named {self.settings.channel}. Check --channel, and invite the bot to it."
+        )
 
     def posted(self, key: str) -> MessageRecord | None:
         """The message under this key. If the answer to its post was lost, Slack is asked whether it arrived."""
         record = self.ledger.transact(lambda tx: tx.messages.get(key))
         if record and not record.ts:
-            ts = self.workspace.find(record.channel, record.marker, record.thread_ts)
-            record = record.model_copy(update={"ts": ts, "digest": ""})
-            self.remember(key, record)
-        return record if record and record.ts else None
+            found = self.workspace.find(record.channel, "marker", record.marker, record.thread_ts)
+            self.remember(key, record := record.model_copy(update={"ts": found["ts"]}) if found else record.replaces)
+        return record
 
-    def post(self, key: str, intent: MessageRecord, message: Message) -> None:
+    def forgotten(self, key: str, channel: str) -> dict[str, Any] | None:
+        """The latest message under this key, though Redis has lost all record of it."""
+        with suppress(SlackRefusedError):  # without a history scope, it is posted again
+            return self.workspace.find(channel, "key", self._tag(key), None)
+        return None
+
+    def post(self, key: str, channel: str, message: Message, **more: Any) -> None:
+        """`more` goes in its record."""
+        marker, now = uuid.uuid4().hex, self.ledger.clock()
+        intent = MessageRecord(channel=channel, marker=marker, digest=fingerprint(message), posted_at=now, **more)
         self.remember(key, intent)
-        ts = self.workspace.post(intent.channel, message, intent.marker, intent.thread_ts)
+        try:
+            tags = {"marker": marker, "key": self._tag(key)}
+            ts = self.workspace.post(channel, self._signed(message), tags, intent.thread_ts)
+        except SlackRefusedError:
+            self.remember(key, intent.replaces)
+            raise
         self.remember(key, intent.model_copy(update={"ts": ts}))
 
-    def remember(self, key: str, record: MessageRecord) -> None:
-        self.ledger.transact(lambda tx: tx.messages.put(key, record))
+    def edit(self, key: str, record: MessageRecord, message: Message) -> bool:
+        """Only if it would change. False if the message is gone or closed to edits."""
+        if (digest := fingerprint(message)) != record.digest:
+            if not self.rewrite(record, message):
+                return False
+            self.remember(key, record.model_copy(update={"digest": digest}))
+        return True
+
+    def rewrite(self, record: MessageRecord, message: Message) -> bool:
+        try:
+            self.workspace.update(record.channel, record.ts or "", self._signed(message))
+        except SlackRefusedError as error:
+            if error.code not in CANNOT_EDIT:
+                raise
+            return False
+        return True
+
+    def reply(self, user: str, channel: str, message: Message) -> None:
+        self.workspace.whisper(channel, user, self._signed(message))
+
+    def remember(self, key: str, record: MessageRecord | None) -> None:
+        self.ledger.transact(lambda tx: tx.messages.put(key, record) if record else tx.messages.delete(key))
+
+    def _signed(self, message: Message) -> Message:
+        return kit.signed(message, self.ledger.connection.cluster)
+
+    def _tag(self, key: str) -> str:
+        return fingerprint(self.ledger.connection.cluster, key)

@@ -2,10 +2,12 @@
 
 import http.client
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo
 
 from slack_sdk import WebClient
 from slack_sdk.errors import SlackApiError
@@ -23,6 +25,8 @@ BAD_TOKEN = {
     "account_inactive",
     "not_allowed_token_type",
 }
+CLOSED = ("channel_not_found", "is_archived", "not_in_channel", "restricted_action")
+CHANNELS = "public_channel,private_channel"
 # Long enough for one scan's cards, and short enough to notice an invitation.
 CHANNELS_FRESH_SECONDS = 60
 
@@ -52,6 +56,11 @@ def own_errors(token: str = "SLACK_BOT_TOKEN") -> Iterator[None]:
         ) from None
 
 
+class Person(NamedTuple):
+    id: str
+    zone: ZoneInfo
+
+
 @dataclass
 class Workspace:
     client: WebClient
@@ -66,53 +75,84 @@ class Workspace:
         """Of a channel that the bot is in, given its name or id."""
         if time.monotonic() - self._listed_at >= CHANNELS_FRESH_SECONDS:
             with own_errors():
-                pages = self.client.users_conversations(
-                    types="public_channel,private_channel", exclude_archived=True, limit=500
-                )
+                pages = self.client.users_conversations(types=CHANNELS, exclude_archived=True, limit=500)
                 self._channels = {
                     c[key].lower(): c["id"] for page in pages for c in page["channels"] for key in ("id", "name")
                 }
             self._listed_at = time.monotonic()
         return self._channels.get(name.removeprefix("#").lower())
 
-    def direct_channel(self, email: str) -> str | None:
+    def channels_of(self, user: str) -> set[str]:
+        """Those that the bot can see."""
+        with own_errors():
+            pages = self.client.users_conversations(user=user, types=CHANNELS, exclude_archived=True, limit=500)
+            return {channel["id"] for page in pages for channel in page["channels"]}
+
+    def person(self, email: str) -> Person | None:
         try:
             with own_errors():
-                user = self.client.users_lookupByEmail(email=email)["user"]["id"]
-                return str(self.client.conversations_open(users=user)["channel"]["id"])
+                user = self.client.users_lookupByEmail(email=email)["user"]
         except SlackRefusedError as error:
-            if error.code in ("users_not_found", "user_not_found", "user_disabled"):
+            if error.code == "users_not_found":
                 return None
             raise
+        return None if user.get("deleted") else Person(user["id"], ZoneInfo(user.get("tz") or "UTC"))
 
-    def post(self, channel: str, message: Message, marker: str, thread_ts: str | None) -> str:
-        metadata = {"event_type": EVENT_TYPE, "event_payload": {"marker": marker}}
+    def email_of(self, user: str) -> str:
+        with own_errors():
+            return str(self.client.users_info(user=user)["user"]["profile"].get("email", ""))
+
+    def groups(self) -> dict[str, str]:
+        """Each user group's id, by its handle and by that id."""
+        with own_errors():
+            return {
+                g[key].lower(): g["id"] for g in self.client.usergroups_list()["usergroups"] for key in ("id", "handle")
+            }
+
+    def is_member(self, user: str, groups: Sequence[str]) -> bool:
+        """Asked each time, so that leaving a group takes effect at once. A group that does not exist has nobody."""
+        known = self.groups()
+        ids = filter(None, (known.get(group.removeprefix("@").lower()) for group in groups))
+        with own_errors():
+            return any(user in self.client.usergroups_users_list(usergroup=id_)["users"] for id_ in ids)
+
+    def direct_channel(self, user: str) -> str:
+        with own_errors():
+            return str(self.client.conversations_open(users=user)["channel"]["id"])
+
+    def post(self, channel: str, message: Message, tags: dict[str, str], thread_ts: str | None) -> str:
+        metadata = {"event_type": EVENT_TYPE, "event_payload": tags}
         with own_errors():
             reply = self.client.chat_postMessage(
-                channel=channel,
-                text=message.text,
-                blocks=message.blocks,
-                metadata=metadata,
-                thread_ts=thread_ts,
-                unfurl_links=False,
+                channel=channel, metadata=metadata, thread_ts=thread_ts, unfurl_links=False, **message._asdict()
             )
             return str(reply["ts"])
 
-    def find(self, channel: str, marker: str, thread_ts: str | None) -> str | None:
-        """A recent message of ours, by the marker that it was posted with."""
-        read = (
-            partial(self.client.conversations_replies, ts=thread_ts) if thread_ts else self.client.conversations_history
-        )
-        with own_errors():
-            recent = read(channel=channel, limit=200, include_all_metadata=True)["messages"]
-        return next(
-            (m["ts"] for m in recent if m.get("metadata", {}).get("event_payload", {}).get("marker") == marker), None
-        )
+    def find(self, channel: str, tag: str, value: str, thread_ts: str | None) -> dict[str, Any] | None:
+        """The latest of our recent messages that was posted with this tag."""
+        client = self.client
+        read = partial(client.conversations_replies, ts=thread_ts) if thread_ts else client.conversations_history
+        try:
+            with own_errors():
+                recent = read(channel=channel, limit=200, include_all_metadata=True)["messages"]
+        except SlackRefusedError as error:
+            if error.code in (*CLOSED, "thread_not_found"):
+                return None
+            raise
+        return next((m for m in recent if m.get("metadata", {}).get("event_payload", {}).get(tag) == value), None)
 
     def update(self, channel: str, ts: str, message: Message) -> None:
         with own_errors():
-            self.client.chat_update(channel=channel, ts=ts, text=message.text, blocks=message.blocks)
+            self.client.chat_update(channel=channel, ts=ts, **message._asdict())
+
+    def publish(self, user: str, view: dict[str, Any]) -> None:
+        with own_errors():
+            self.client.views_publish(user_id=user, view=view)
 
     def whisper(self, channel: str, user: str, message: Message) -> None:
-        with own_errors():
-            self.client.chat_postEphemeral(channel=channel, user=user, text=message.text, blocks=message.blocks)
+        """Or as a direct message, where the bot cannot speak."""
+        with suppress(SlackRefusedError), own_errors():
+            if channel:
+                self.client.chat_postEphemeral(channel=channel, user=user, **message._asdict())
+                return
+        self.post(self.direct_channel(user), message, {}, None)

@@ -1,1 +1,1 @@
-"""What Slack sends us: record it, then acknowledge it. Nothing slow, as Bolt has five threads."""
+"""What Slack sends us: record it, then acknowledge it. Nothing slow."""

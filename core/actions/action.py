@@ -16,6 +16,8 @@ class Action(ABC):
     """What it answers, to follow "only for"."""
     frees_gpus: ClassVar[bool] = True
     """If not, its pull request stays good after its findings have gone, and has no saving to measure."""
+    needs_everyone: ClassVar[bool] = False
+    """Whether a Snooze or Keep of any workload that it reaches holds back the whole change."""
 
     @abstractmethod
     def answers(self, finding: Finding, workload: Workload | None) -> bool:

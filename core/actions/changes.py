@@ -28,6 +28,8 @@ class Chart(NamedTuple):
     """Its own, and those of the charts that it wraps."""
     templates: tuple[str, ...] = ()
     """Their text, if the chart is in the repository."""
+    wrapped: Mapping[str, tuple[str, ...]] = {}
+    """The same for each chart that it wraps."""
 
 
 class Definition(Protocol):
@@ -44,6 +46,9 @@ class Definition(Protocol):
     @property
     def chart(self) -> Chart | None:
         """None for an object."""
+
+    @property
+    def cautions(self) -> tuple[str, ...]: ...
 
     def at(self, *keys: str) -> "Definition": ...
 
@@ -69,8 +74,8 @@ class Sources(Protocol):
 
     def workload(self, workload: Workload) -> Definition: ...
 
-    def built_with(self, definition: Definition, kind: str) -> list[Definition]:
-        """Objects that reach the same cluster as this one, or may."""
+    def built_with(self, definition: Definition, kind: str, surely: bool = False) -> list[Definition]:
+        """Objects that reach the same cluster as this one, or unless `surely`, that may."""
 
 
 class Set(NamedTuple):

@@ -11,6 +11,8 @@ from core.model.words import duration
 # Where the JupyterHub chart's values sit: on their own, or under charts that wrap it.
 WRAPPERS = ((), ("jupyterhub",), ("basehub", "jupyterhub"), ("daskhub", "jupyterhub"), ("binderhub", "jupyterhub"))
 HUB_KEYS = ("singleuser", "cull")
+# What a hub is called when its pods do not show their release.
+UNNAMED = "jupyterhub"
 CHART_DEFAULT_SECONDS = 3600
 # `timeout: 0` drops the flag, which leaves the culler's own default.
 CULLER_DEFAULT_SECONDS = 600
@@ -27,10 +29,15 @@ def tighten_hub(
         f"Helm values for the hub in {hub.namespace}", f"{hub.namespace}/{hub.hub}", hub.namespace, hub.origin, others
     )
     hubs = [inner for values in sources.values(*HUB_KEYS) if (inner := _hub_in(values))]
-    values = sources.only(
-        [one for one in hubs if one.name == hub.hub and one.namespace == hub.namespace] or hubs, wanted
-    )
+    named = [one for one in hubs if one.name == hub.hub and one.namespace == hub.namespace]
+    values = sources.only(named or [one for one in hubs if not one.name or hub.hub in (one.name, UNNAMED)], wanted)
     cull = dig(values.content, "cull")
+    if not values.name and not any(str(name) in values.path for name in (hub.namespace, f"/{hub.hub}/")):
+        yield Caution(
+            f"Nothing but their being the only ones shows that these values are for the hub in {hub.namespace}."
+        )
+    if not text_at(cull, "timeout") and any("cannot read" in caution for caution in values.cautions):
+        raise DeclinedError(f"some of the values in {values.path} come from elsewhere, so its timeout is not known")
     timeout = text_at(cull, "timeout") or str(CHART_DEFAULT_SECONDS)
     if not timeout.isdecimal():
         raise DeclinedError(f"in {values.path}, cull.timeout is not a plain number")

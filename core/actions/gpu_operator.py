@@ -32,7 +32,7 @@ def _inside(values: Definition, chart: str, keys: tuple[str, ...]) -> Definition
         return values.at(chart)
     is_loose = not names and not values.name
     looks_so = is_loose and (chart in values.path or len(content.keys() & set(keys)) > ("gfd" in content))
-    return values if names[:1] == (chart,) or looks_so else None
+    return values if (names and names[0].endswith(chart)) or looks_so else None
 
 
 def _is_nvidias(policy: Definition) -> bool:

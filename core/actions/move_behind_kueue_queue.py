@@ -80,7 +80,8 @@ class MoveBehindKueueQueue(Action):
     def changes(self, remedy: Remedy, sources: Sources, survey: Survey) -> Iterator[Change]:
         jobs, left_out = _jobs(remedy, sources, survey)
         kueue = survey.inventory.kueue or Kueue()
-        written = [one for kind in KINDS for one in sources.built_with(jobs[0], kind)]
+        # Where the cluster's own queues can be seen, one that is only in some other build is not there.
+        written = [one for kind in KINDS for one in sources.built_with(jobs[0], kind, kueue.objects is not None)]
         queues, demand = Queues([*(kueue.objects or ()), *map(_as_applied, written)]), _demand(remedy, jobs, kueue)
         if not (queue := queues.working(demand)):
             version = text_at(written[0].content, "apiVersion") if written else kueue.version or LATEST

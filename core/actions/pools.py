@@ -48,7 +48,8 @@ def label_pool(pool: Pool, label: str, value: str) -> Iterator[Change]:
     if pool.group:
         yield Set(pool.source, (*pool.group, "labels", label), value)
         yield Caution(
-            "eksctl cannot change a group's labels in place, so someone must replace the group and its nodes."
+            "eksctl cannot change a group's labels in place, so someone must replace the group and its nodes in the "
+            f"cluster {text_at(pool.source.content, 'metadata', 'name')}."
         )
     else:
         yield Set(pool.source, ("spec", "template", "metadata", "labels", label), value)

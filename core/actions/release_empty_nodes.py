@@ -21,6 +21,7 @@ EMPTY_FOR = "30m"
 SECONDS = {"s": 1, "m": 60, "h": HOUR}
 OTHER_REASONS = ["Drifted", "Underutilized"]
 MOST_BLOCKERS = 3
+BY_HAND = "Lower the pool's minimum size. Under Karpenter, look for `consolidateAfter: Never` or a budget of 0."
 
 
 class ReleaseEmptyNodes(Action):
@@ -38,15 +39,16 @@ class ReleaseEmptyNodes(Action):
         blockers = [
             f"{node.name} stays because of {node.pinned_by}."
             if node.pinned_by
-            else f"{node.name} also runs {node.lodger}, and may stay until that moves."
+            else f"{node.name} also runs {node.lodger}, and stays until that moves."
             for node in nodes
             if node.pinned_by or node.lodger
         ]
+        going = len(nodes) - len(blockers)
         return Advice(
-            title=f"Release {count(len(findings), 'empty node')} from {target.name}",
-            how="Lower the pool's minimum size. Under Karpenter, look for `consolidateAfter: Never` or a budget of 0.",
+            title=f"Release {count(going or len(nodes), 'empty node')} from {target.name}",
+            how=BY_HAND if going else "Remove what keeps them.",
             risks=("The next GPU pod will wait for a node to start.", *blockers[:MOST_BLOCKERS]),
-            sizes={"staying": len(nodes_of(target.name, survey.inventory)) - sum(not node.pinned_by for node in nodes)},
+            sizes={"staying": len(nodes_of(target.name, survey.inventory)) - going},
         )
 
     def gpus_held(self, remedy: Remedy, inventory: Inventory) -> float:
@@ -61,7 +63,9 @@ class ReleaseEmptyNodes(Action):
     def changes(self, remedy: Remedy, sources: Sources, survey: Survey) -> Iterator[Change]:
         staying = remedy.advice.sizes["staying"]
         if staying >= len(nodes_of(remedy.target.name, survey.inventory)):
-            raise DeclinedError("an annotation is what keeps these nodes, and no setting of the pool overrules it")
+            raise DeclinedError(
+                "an annotation or another pod keeps these nodes, and no setting of the pool overrules it"
+            )
         pool = find_pool(remedy.target.name, sources, survey.inventory)
         if pool.group:
             return _under_eksctl(pool, staying)
@@ -123,4 +127,7 @@ def _under_eksctl(pool: Pool, staying: int) -> Iterator[Change]:
     yield Set(pool.source, (*pool.group, *keys, "minSize"), 0)
     if (dig(group, "labels") or dig(group, "taints")) and not flag_at(group, "propagateASGTags"):
         yield Set(pool.source, (*pool.group, "propagateASGTags"), True)  # or it could never grow from zero
-    yield Caution("After the merge, someone must run eksctl scale nodegroup, and an autoscaler must remove the nodes.")
+    yield Caution(
+        f"After the merge, someone must run eksctl scale nodegroup on the cluster "
+        f"{text_at(pool.source.content, 'metadata', 'name')}, and an autoscaler must remove the nodes."
+    )

@@ -65,7 +65,9 @@ class ScaleToZero(Action):
             yield from _under_keda(sources.only(scalers, wanted))
             return
         source = sources.workload(workload)
-        if scaler := next((one for one in sources.built_with(source, "ScaledObject") if one in scalers), None):
+        if scaler := next(
+            (one for one in sources.built_with(source, "ScaledObject", surely=True) if one in scalers), None
+        ):
             yield from _under_keda(scaler)
         elif source.chart is not None:
             yield from _in_values(source, source.chart, workload)
@@ -123,13 +125,23 @@ def _in_values(values: Definition, chart: Chart, workload: Workload) -> Iterator
     if len(found) != 1 or (workload.kind == "InferenceService" and not workload.wakes_on_request):
         raise DeclinedError(f"the values in {values.path} do not show which key holds its replicas")
     keys = found[0]
-    if flag_at(values.content, *keys[:-1], "autoscaling", "enabled"):
+    if workload.scaled_by_hpa or flag_at(values.content, *keys[:-1], "autoscaling", "enabled"):
         raise DeclinedError(f"in {values.path}, autoscaling is on, and a chart then ignores {keys[-1]}")
-    uses = [line for text in chart.templates for line in text.splitlines() if re.search(rf"\.{keys[-1]}\b", line)]
-    if chart.templates and not uses:
-        raise DeclinedError(f"no template of its chart uses {keys[-1]}")
-    if any(re.search(r"\b(default|coalesce|with|or)\b|\bif\s+\$?[\w.]+\s*-?}}", line) for line in uses):
-        raise DeclinedError(f"its chart takes a {keys[-1]} of 0 for unset, and would still run a replica")
+    is_wrapped = keys[0] in chart.wrapped
+    if templates := chart.wrapped[str(keys[0])] if is_wrapped else chart.templates:
+        _check_templates(templates, keys[is_wrapped:])
     yield from (_to_zero(values, keys), STAYS_DOWN)
-    if not chart.templates:
+    if not templates:
         yield Caution("Its chart is not in the repository. One that takes 0 for unset would still run a replica.")
+
+
+def _check_templates(templates: Sequence[str], keys: Keys) -> None:
+    actions = [re.findall(r"{{-?([^{}]*?)-?}}", text) for text in templates]
+    uses = [action for some in actions for action in some if re.search(rf"\.{keys[-1]}\b", action)]
+    if not uses:
+        raise DeclinedError(f"no template of its chart uses {keys[-1]}")
+    if any(re.search(r"\b(default|coalesce|with|or)\b|\bif\s+\$?[\w.]+\s*$", action) for action in uses):
+        raise DeclinedError(f"its chart takes a {keys[-1]} of 0 for unset, and would still run a replica")
+    field = rf"replicas:[^\n]*\.Values\.{re.escape('.'.join(map(str, keys)))}\b"
+    if sum(len(re.findall(field, text)) for text in templates) > 1:
+        raise DeclinedError(f"its chart gives {keys[-1]} to several workloads, which would all stop")

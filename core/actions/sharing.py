@@ -14,6 +14,7 @@ MEMORY_LIMIT = 0.25
 
 class SharePool(Action):
     purpose = "an underutilized workload"
+    needs_everyone = True
 
     def answers(self, finding: Finding, workload: Workload | None) -> bool:
         return finding.kind is Kind.UNDERUTILIZED

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from core.actions.action import Action
-from core.actions.changes import Change, DeclinedError, Set, Sources
+from core.actions.changes import Change, DeclinedError, Definition, Set, Sources
 from core.actions.helm_values import component_of
 from core.model.cluster import Category, Workload
 from core.model.findings import Finding, Kind, Subject, Survey
@@ -17,6 +17,11 @@ GPU = "nvidia.com/gpu"
 ARGUMENTS = {"args", "command", "extraArgs", "extraArguments", "cmd"}
 # In the names of arguments, variables and Helm values that tell a program how many GPUs it has.
 COUNTING = re.compile(r"gpu|parallel|nproc|world.?size|shard|devices|(?<![a-z])[tpd]p(?![a-z])", re.IGNORECASE)
+# The count may also be the product of several of these, or come through a variable.
+COUNT_FLAG = re.compile(
+    r"""(parallel[-_]size|nproc[-_]per[-_]node|num[-_](gpus|shards?)|-[tpd]p(-size)?)["'=,\s]+([2-9]|\d\d|\$)""",
+    re.IGNORECASE,
+)
 
 
 class ShrinkGpuRequest(Action):
@@ -65,22 +70,35 @@ class ShrinkGpuRequest(Action):
             raise DeclinedError(f"in {source.path}, the GPU count is not a plain number")
         if not written <= {str(running), str(needed)}:
             raise DeclinedError(f"{source.path} asks for {max(written)} GPUs, while its pods have {running}")
-        if name := next(_repeats(source.content, running), None):
-            raise DeclinedError(f"in {source.path}, {name} may repeat the GPU count, and would have to change too")
+        for path, content in _all_that_it_reads(source, sources):
+            if name := next(_repeats(content, running), None):
+                raise DeclinedError(f"in {path}, {name} may repeat the GPU count, and would have to change too")
         yield from (Set(source, keys, needed) for keys in places)
+
+
+def _all_that_it_reads(source: Definition, sources: Sources) -> Iterator[tuple[str, Any]]:
+    yield source.path, source.content
+    names = {str(value) for keys, value in walk(source.content) if keys[-1] == "name" and "configMap" in str(keys[-2:])}
+    yield from (
+        (one.path, {"data": dig(one.content, "data")}) for one in sources.objects("ConfigMap") if one.name in names
+    )
+    for template in source.chart.templates if source.chart else ():
+        yield "its chart's templates", {"args": [line for line in template.splitlines() if COUNT_FLAG.search(line)]}
 
 
 def _repeats(content: Any, gpus: int) -> Iterator[str]:
     """Names alone, since a value may be a secret."""
     figure = re.compile(rf"(?<![\w./:-]){gpus}(?![\w./:-])")
     for keys, value in walk(content):
+        if keys[-1] in ARGUMENTS and isinstance(value, list) and COUNT_FLAG.search(" ".join(map(str, value))):
+            yield "an argument"
         if not isinstance(value, str) or keys[-1] == GPU or keys[0] == "metadata":
             continue
         name = _name_of(content, keys)
         lists_devices = re.search(r"\d,\s*\d|\$", value) and not re.search("capabilit|librar", name, re.IGNORECASE)
         if ARGUMENTS & set(keys) and (figure.search(value) or re.search(rf"-[tpd]p{gpus}\b|DEVICES=\d,", value)):
             yield "an argument"
-        elif COUNTING.search(name) and (figure.search(value) or lists_devices):
+        elif COUNT_FLAG.search(value) or (COUNTING.search(name) and (figure.search(value) or lists_devices)):
             yield name[:80]
 
 

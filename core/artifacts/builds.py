@@ -1,5 +1,6 @@
 """Which kustomizations, Flux Kustomizations and Argo CD Applications lead from a file to a cluster."""
 
+import fnmatch
 import posixpath
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 PATCH_KEYS = ("patchesStrategicMerge", "patches", "patchesJson6902")
 # By convention these are for others to build on, even while only one does.
 BASES = {"base", "bases", "_base", "upstream"}
+FOLLOWS_THE_BASE = ("", "HEAD", "main", "master")
 # Folders that include each other in a diamond multiply the ways through them.
 MOST_CHAINS = 2000
 
@@ -34,7 +36,23 @@ class Step:
     copies: int = 1
     """How many environments share this deployer."""
     application: dict[str, Any] = field(default_factory=dict)
-    revision: str = ""
+    folder: str = ""
+    """What a deployer applies."""
+    directory: dict[str, Any] = field(default_factory=dict)
+    cautions: tuple[str, ...] = ()
+
+    def applies(self, path: str) -> bool:
+        """Whether Argo CD's include and exclude let a file of its folder through."""
+        name = posixpath.relpath(path, self.folder or ".")
+        include, exclude = (text_at(self.directory, key).strip("{}").split(",") for key in ("include", "exclude"))
+        is_in = not any(include) or any(fnmatch.fnmatchcase(name, glob.strip()) for glob in include)
+        return is_in and not any(fnmatch.fnmatchcase(name, glob.strip()) for glob in exclude)
+
+    @property
+    def components(self) -> list[str]:
+        if self.deployer:
+            return [within(self.folder, str(entry)) for entry in list_at(self.content, "components")]
+        return list(self.files("components"))
 
     def files(self, *keys: str) -> Iterator[str]:
         return (beside(self.path, str(entry)) for key in keys for entry in list_at(self.content, key))
@@ -67,7 +85,8 @@ class Builds:
     def chains(self, path: str) -> list[Chain]:
         """Every way that a file is applied. None for a patch, or a file that its folder's kustomization leaves out."""
         left_out = posixpath.dirname(path) in self.kustomizations or self.uses[path]
-        return [] if left_out and path not in self._parents else self.above(path)
+        chains = [] if left_out and path not in self._parents else self.above(path)
+        return [chain for chain in chains if not chain or chain[0].applies(path)]
 
     def owns(self, path: str, chain: Chain) -> bool:
         """Whether a file, or a kustomization's folder, serves this one chain alone."""
@@ -101,16 +120,24 @@ class Builds:
         return []
 
     def _find_deployers(self) -> Iterator[tuple[str, Step]]:
-        for path, position, content in self.index.documents("Kustomization"):
+        urls = {
+            text_at(one, "metadata", "name"): text_at(one, "spec", "url")
+            for *_, one in self.index.documents("GitRepository")
+        }
+        for path, keys, content in self.index.documents("Kustomization"):
             if text_at(content, "apiVersion").startswith("kustomize.toolkit.fluxcd.io/") and not self.uses[path]:
                 spec = mapping_at(content, "spec")
-                step = Step(path, (position, "spec"), spec, text_at(spec, "targetNamespace"), recurses=True)
-                yield within("", text_at(spec, "path")), self._deploying(step, content)
-        for path, position, content in self.index.documents("Application"):
+                folder, source = within("", text_at(spec, "path")), text_at(spec, "sourceRef", "name")
+                # The root of a source that is unknown here is likelier a tenant's repository than this one.
+                if self.is_here({"repoURL": urls[source]}) if source in urls else folder or source == "flux-system":
+                    step = Step(path, (*keys, "spec"), spec, text_at(spec, "targetNamespace"), recurses=True)
+                    step.cautions = tuple(suspended(spec))
+                    yield folder, self._deploying(step, content, folder)
+        for path, at, content in self.index.documents("Application"):
             for keys, source in sources_of(content) if not self.uses[path] else ():
                 folder = within("", text_at(source, "path"))
                 if dig(source, "path") and self.is_here(source) and folder not in self.index.charts:
-                    yield folder, self._deploying(self._argo(path, (position, *keys), source, content), content)
+                    yield folder, self._deploying(self._argo(path, (*at, *keys), source, content), content, folder)
 
     def _argo(self, path: str, keys: Keys, source: Any, application: dict[str, Any]) -> Step:
         return Step(
@@ -122,10 +149,12 @@ class Builds:
             recurses=bool(flag_at(source, "directory", "recurse")),
             can_patch=within("", text_at(source, "path")) in self.kustomizations,
             application=application,
-            revision=text_at(source, "targetRevision"),
+            directory=mapping_at(source, "directory"),
+            cautions=tuple(pinned(source)),
         )
 
-    def _deploying(self, step: Step, content: dict[str, Any]) -> Step:
+    def _deploying(self, step: Step, content: dict[str, Any], folder: str) -> Step:
+        step.folder = folder
         step.deployer, step.copies = text_at(content, "metadata", "name") or "?", len(self.above(step.path))
         return step
 
@@ -138,6 +167,32 @@ def sources_of(application: Any) -> list[tuple[Keys, Any]]:
     """Argo CD ignores `source` where there are `sources`."""
     several = [(("spec", "sources", n), one) for n, one in enumerate(list_at(application, "spec", "sources"))]
     return [*several] or [(("spec", "source"), dig(application, "spec", "source"))]
+
+
+def pinned(source: Any) -> Iterator[str]:
+    if (revision := text_at(source, "targetRevision")) not in FOLLOWS_THE_BASE:
+        yield f"Argo CD follows the revision {revision}, so nothing changes until that has this commit."
+
+
+def suspended(spec: Any) -> Iterator[str]:
+    if flag_at(spec, "suspend"):
+        yield "Flux has this suspended, so nothing changes until it is resumed."
+
+
+def argo_overrides(index: Index, folder: str, application: str) -> Iterator[tuple[str, str]]:
+    """The files in an Application's folder that overrule its parameters, and their text."""
+    paths = (within(folder, f".argocd-source{suffix}.yaml") for suffix in ("", f"-{application}"))
+    return ((path, index.texts[path]) for path in paths if index.texts.get(path))
+
+
+def ignores(application: Any, kind: str | None, name: str, field: str) -> bool:
+    """Whether Argo CD would overlook a change to it. A release has no kind, and its objects start with its name."""
+    return any(
+        (f"/{field}" in str(rule) or f".{field}" in str(rule))
+        and (kind is None or text_at(rule, "kind") in (kind, "*", ""))
+        and (text_at(rule, "name") in ("", name) or (kind is None and text_at(rule, "name").startswith(name)))
+        for rule in list_at(application, "spec", "ignoreDifferences")
+    )
 
 
 def generator_files(generator: Any) -> dict[str, str]:

@@ -3,19 +3,19 @@
 Tenants control the hints, so a hint only ever chooses among definitions that already fit the target.
 """
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import cast
 
-from core.actions.changes import AmbiguousError, Definition, NotFoundError, Wanted
+from core.actions.changes import AmbiguousError, DeclinedError, Definition, NotFoundError, Wanted
 from core.actions.helm_values import component_of
 from core.artifacts.builds import Builds
 from core.artifacts.definition import Defined
 from core.artifacts.helm import Releases
-from core.artifacts.index import Index, is_under, within
+from core.artifacts.hints import is_at, is_for_another, is_sample, names, parts_of, words_of
+from core.artifacts.index import Index, is_under
 from core.artifacts.kustomize import Objects
 from core.model.cluster import Inventory, Workload
 from core.model.trees import text_at
@@ -56,12 +56,17 @@ class Finder:
     def values(self, *words: str) -> list[Definition]:
         return [one for r in self.repositories for one in (*r.releases.deployed, *r.releases.loose(words))]
 
-    def built_with(self, definition: Definition, kind: str) -> list[Definition]:
-        """Those of the same build, and those that only one environment has."""
-        others, top = cast(list[Defined], self.objects(kind)), cast(Defined, definition).top
-        together = [one for one in others if one.top == top]
+    def built_with(self, definition: Definition, kind: str, surely: bool = False) -> list[Definition]:
+        """Those of the same build, and perhaps those that only one environment has, unless that is plainly another."""
+        mine, others = cast(Defined, definition), cast(list[Defined], self.objects(kind))
+        siblings = mine.builds.chains(mine.path) if mine.stages else []
+        foreign = {chain[-1].path for chain in siblings if chain} - {mine.top}
         copies = Counter((one.namespace, one.name) for one in others)
-        return [*together, *(one for one in others if one.top != top and copies[one.namespace, one.name] == 1)]
+        apart = (one for one in others if one.top not in (mine.top, *foreign) and copies[one.namespace, one.name] == 1)
+        near = [
+            one for one in apart if not ((surely and (one.stages or mine.stages)) or is_for_another(one, self.cluster))
+        ]
+        return [*(one for one in others if one.top == mine.top), *near]
 
     def workload(self, workload: Workload) -> Definition:
         namesakes = {
@@ -80,27 +85,43 @@ class Finder:
         if not values.is_loose:
             is_named = workload.origin.release in (None, values.name, values.deployer)
             return is_named and component_of(workload, values) is not None
-        names = {workload.name, workload.origin.release}
+        own = {workload.name, workload.origin.release}
         said = {text_at(values.content, key) for key in ("nameOverride", "fullnameOverride")}
-        is_set = (hint := self._pointer(wanted)) and _is_at(values, hint)
-        return bool(is_set or names & {*_words(values), *said, *(values.chart.names if values.chart else ())})
+        is_set = (hint := self._pointer(wanted)) and is_at(values, hint)
+        return bool(is_set or own & {*words_of(values), *said, *(values.chart.names if values.chart else ())})
 
     def only(self, candidates: Sequence[Definition], wanted: Wanted) -> Definition:
         found = [one for one in cast(list[Defined], candidates) if one.namespace in (None, wanted.namespace)]
         found = found if wanted.namespace else cast(list[Defined], list(candidates))
         if not found:
             raise NotFoundError(f"{self._where} no {wanted.what}{self._skipped(wanted)}", wanted.name)
-        found = self._hinted(found, wanted)
+        found = _preferred(self._hinted(found, wanted), lambda one: not is_sample(one))
         if wanted.namespace:
             found = [one for one in found if one.namespace] or self._unclaimed(found, wanted)
         for name in (wanted.namespace, self.cluster):
-            found = _preferred(found, partial(_names, name=name))
+            found = _preferred(found, partial(names, name=name))
         if len(found) > 1:
             tops = sorted({one.top for one in found})
             raise AmbiguousError(
                 f"{listing(tops)} {'each have' if tops[1:] else 'has more than'} one {wanted.what}", wanted.name
             )
-        return found[0]
+        return found[0] if self._pointer(wanted) else self._checked(found[0], wanted)
+
+    def _checked(self, one: Defined, wanted: Wanted) -> Defined:
+        """The only one that fits may still be another cluster's, or everybody's."""
+        origin = wanted.origin
+        if not (origin.source or origin.folders) and is_for_another(one, self.cluster):
+            raise NotFoundError(f"the only {wanted.what}, {one.top}, lies with another cluster's files", wanted.name)
+        unmodelled = next(r for r in self.repositories if r.objects.builds is one.builds).releases.unmodelled
+        if not one.deployer and (
+            sets := [at for place, at in unmodelled.fanned_out.items() if is_under(one.top, place)]
+        ):
+            raise DeclinedError(f"the ApplicationSet in {sets[0]} gives {one.top} to all of its Applications")
+        if not (one.is_loose and origin.deployer):
+            return one
+        if not any(parts_of(hint)[1] == one.path for hint in (origin.source or "", *origin.folders)):
+            raise NotFoundError(f"{origin.deployer} deploys it, and is not known to read {one.path}", wanted.name)
+        return replace(one, cautions=(*one.cautions, f"Values that {origin.deployer} itself sets would overrule this."))
 
     def _pointer(self, wanted: Wanted) -> str | None:
         return self.pointers.get(wanted.name) or self.pointers.get(f"{wanted.namespace}/*")
@@ -110,8 +131,15 @@ class Finder:
         if hint := self._pointer(wanted) or origin.source:
             who = "the sources setting" if self._pointer(wanted) else "its gpu-waste/source annotation"
             return self._at([hint], found, f"{who} points at", wanted)
-        if tracked := [one for one in found if origin.deployer and one.deployer == origin.deployer]:
-            return tracked
+        tracked = [one for one in found if origin.deployer and one.deployer == origin.deployer]
+        # Every cluster's deployer may have one name, so its folder counts for more, and its values file for most.
+        for hints in (origin.folders[-1:], origin.folders):
+            if there := [one for one in found if any(is_at(one, hint) for hint in hints)]:
+                return _preferred(there, lambda one: one in tracked)
+        if inline := [
+            one for one in tracked if not origin.folders or (one.chart and not one.stages and not one.chart.templates)
+        ]:
+            return inline  # with a folder, only an Application's own values for a chart that lies elsewhere
         if origin.folders:
             return self._at(origin.folders, found, f"{origin.deployer} deploys it from", wanted)
         if origin.deployer and all(one.deployer for one in found):
@@ -119,10 +147,10 @@ class Finder:
         return _preferred(found, lambda one: one.deployer == origin.release and bool(origin.release))
 
     def _at(self, hints: Sequence[str], found: list[Defined], lead: str, wanted: Wanted) -> list[Defined]:
-        if there := [one for one in found if any(_is_at(one, hint) for hint in hints)]:
+        if there := [one for one in found if any(is_at(one, hint) for hint in hints)]:
             return there
         listed = {repository.name and repository.name.lower() for repository in self.repositories}
-        is_listed = None in listed or _parts(hints[0])[0] in (None, *listed)
+        is_listed = None in listed or parts_of(hints[0])[0] in (None, *listed)
         fault = f"which has no {wanted.what}" if is_listed else "a repository that is not in the settings"
         raise NotFoundError(f"{lead} {hints[0][:200]}, {fault}", wanted.name)
 
@@ -138,8 +166,8 @@ class Finder:
     def _rivals(self, one: Defined, wanted: Wanted) -> Iterator[str]:
         for namespace, origin in sorted(wanted.namesakes.items()):
             hints = [origin.source] if origin.source else origin.folders
-            may_be_theirs = any(_is_at(one, hint) for hint in hints) or not hints or _names(one, namespace)
-            if may_be_theirs and (_names(one, namespace) or not _names(one, wanted.namespace)):
+            may_be_theirs = any(is_at(one, hint) for hint in hints) or not hints or names(one, namespace)
+            if may_be_theirs and (names(one, namespace) or not names(one, wanted.namespace)):
                 yield namespace
 
     @property
@@ -164,26 +192,3 @@ def _is_manifest_of(one: Definition, workload: Workload) -> bool:
 
 def _preferred(found: list[Defined], is_preferred: Callable[[Defined], bool]) -> list[Defined]:
     return list(filter(is_preferred, found)) or found
-
-
-def _parts(hint: str) -> tuple[str | None, str]:
-    """A hint is PATH or OWNER/NAME:PATH."""
-    repo, _, path = hint.strip().rpartition(":")
-    return repo.lower() or None, within("", path.replace("\\", "/"))
-
-
-def _is_at(one: Defined, hint: str) -> bool:
-    repo, folder = _parts(hint)
-    in_repo = None in (repo, one.builds.repo) or repo == str(one.builds.repo).lower()
-    return in_repo and any(is_under(path, folder) for path in one.paths)
-
-
-def _words(one: Defined) -> set[str]:
-    paths = (one.path,) if one.is_loose else one.paths
-    return {re.sub("^values-|-values$", "", word) for path in paths for word in re.split(r"[/.]", path)}
-
-
-def _names(one: Defined, name: str | None) -> bool:
-    """Whether its path spells the name, whole or in parts, as workshop/prod.yaml does workshop-prod."""
-    words = _words(one)
-    return bool(name) and (name in words or set(str(name).split("-")) <= words)

@@ -9,15 +9,18 @@ from functools import cached_property, reduce
 from typing import Any
 
 from core.actions.changes import Chart
-from core.artifacts.builds import Builds, sources_of
+from core.artifacts.builds import Builds, argo_overrides, ignores, pinned, sources_of, suspended
 from core.artifacts.definition import Defined
 from core.artifacts.index import Index, within
-from core.artifacts.kustomize import Objects, pinned
+from core.artifacts.kustomize import Objects
 from core.artifacts.layers import Layered, Spot
+from core.artifacts.unmodelled import Unmodelled
 from core.model.trees import Keys, dig, list_at, mapping_at, text_at
 
 # What people call the values that a folder's other files are laid over.
 COMMON = re.compile(r"(values[.-])?(values|common|base|defaults?|shared)([.-]values)?\.ya?ml")
+# What a chart may call the replicas that something else has a say in.
+REPLICA_KEYS = " replicas replicaCount minReplicas"
 UNSEEN = "Some of the release's values come from {}, which gpuwaste cannot read, and may overrule this."
 
 
@@ -48,6 +51,10 @@ class Releases:
         return self.builds.index
 
     @cached_property
+    def unmodelled(self) -> Unmodelled:
+        return Unmodelled(self.builds)
+
+    @cached_property
     def deployed(self) -> list[Defined]:
         return [self._valued(release) for release in self._releases]
 
@@ -69,6 +76,7 @@ class Releases:
             for path in (path for path in paths if not (layered and path in common)):
                 chart = folder if folder in self.index.charts else None
                 defined = Defined(self.builds, Layered({}, ()), path, "", None, is_loose=True)
+                defined = replace(defined, unfollowed=tuple(self.unmodelled.releases.get(path, ())))
                 yield self._valued(_Release(defined, [*(common if path in layered else ()), path], chart))
 
     def _shares_keys(self, path: str, common: Sequence[str]) -> bool:
@@ -111,6 +119,10 @@ class Releases:
             else:
                 source = f"the {text_at(entry, 'kind')} {text_at(entry, 'name')}"
                 release = replace(release, cautions=(*release.cautions, UNSEEN.format(source)))
+        if later := str(dig(spec, "postRenderers") or ""):
+            later += REPLICA_KEYS * ("replicas" in later)
+            release = replace(release, unfollowed=(*release.unfollowed, (release.path, later)))
+        release = replace(release, cautions=(*release.cautions, *suspended(spec)))
         name = text_at(spec, "releaseName") or "-".join(filter(None, [target, release.name]))
         defined = replace(release, name=name, namespace=target or release.namespace, keys=("spec", "values"))
         layers += filter(None, [release.value.find("spec", "values")])
@@ -134,12 +146,19 @@ class Releases:
             names = map(str, list_at(source, "helm", "valueFiles"))
             files = [_value_file(name, folder if is_local else None, refs) for name in names]
             unseen = [UNSEEN.format(path) for path in files if path not in self.index.texts]
+            name = text_at(source, "helm", "releaseName") or application.name
+            ours = [
+                one for _, one in sources if f"${text_at(one, 'ref')}" in refs - {"$"} or (is_local and one is source)
+            ]
+            ignored = [(application.path, REPLICA_KEYS)] * ignores(application.content, None, name, "replicas")
             defined = replace(
                 application,
-                name=text_at(source, "helm", "releaseName") or application.name,
+                name=name,
                 namespace=text_at(application.content, "spec", "destination", "namespace") or None,
                 deployer=application.name,
-                cautions=(*unseen, *(pinned(text_at(source, "targetRevision")) if is_local else ())),
+                cautions=(*unseen, *(caution for one in ours for caution in pinned(one))),
+                unfollowed=(*application.unfollowed, *ignored, *argo_overrides(self.index, folder, application.name)),
+                paths=(*application.paths, *[folder] * is_local),
                 stages=(),
             )
             written = _inline(application.value, (*keys, "helm"))
@@ -175,7 +194,7 @@ class Releases:
 
     def _is_own(self, path: str, layers: Sequence[str | Layered], defaults: Sequence[str], is_loose: bool) -> bool:
         if is_loose:
-            return path == layers[-1]
+            return path == layers[-1] and len(self.unmodelled.releases.get(path, ())) <= 1
         return self._uses[path] <= 1 and not (path in defaults and len(layers) > 1)
 
     def _file(self, path: str, own: bool) -> Layered:
@@ -187,8 +206,19 @@ class Releases:
             return Chart((release.chart_name,) if release.chart_name else ())
         file = within(release.chart_folder, "Chart.yaml")
         chart = dig(self.index.load(file), 0)
-        wrapped = (text_at(one, "alias") or text_at(one, "name") for one in list_at(chart, "dependencies"))
-        return Chart((text_at(chart, "name"), *wrapped), tuple(self.index.templates.get(release.chart_folder, ())))
+        wrapped = {
+            text_at(one, "alias") or text_at(one, "name"): self._templates(release.chart_folder, _home_of(one))
+            for one in list_at(chart, "dependencies")
+        }
+        return Chart((text_at(chart, "name"), *wrapped), self._templates(release.chart_folder, "."), wrapped)
+
+    def _templates(self, folder: str, relative: str) -> tuple[str, ...]:
+        return tuple(self.index.templates.get(within(folder, relative), ()))
+
+
+def _home_of(dependency: Any) -> str:
+    repository = text_at(dependency, "repository")
+    return repository[len("file://") :] if repository.startswith("file://") else f"charts/{text_at(dependency, 'name')}"
 
 
 def _value_file(name: str, chart_folder: str | None, refs: set[str]) -> str:

@@ -4,12 +4,13 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import yaml
 
 from core.artifacts.loader import UNREADABLE, check_syntax, load
-from core.model.trees import text_at
+from core.model.trees import Keys, list_at, text_at
 
 KIND = re.compile(r"""\bkind["']?[ \t]*:[ \t]*(?:&\S+[ \t]+)?["']?(\w+)""")
 YAML = (".yaml", ".yml")
@@ -17,7 +18,7 @@ YAML = (".yaml", ".yml")
 
 class Document(NamedTuple):
     path: str
-    position: int
+    keys: Keys
     content: dict[str, Any]
     """With every scalar as text, just as it was written."""
 
@@ -39,6 +40,10 @@ class Index:
                 self._add(path, data.decode())
             except UNREADABLE as error:
                 self.skipped[path] = _reason(error)
+
+    @cached_property
+    def folders(self) -> set[str]:
+        return {path[: slash.start()] for path in self.texts for slash in re.finditer("/", path)}
 
     def with_files(self, files: Mapping[str, bytes]) -> "Index":
         return Index({path: text.encode() for path, text in self.texts.items()} | dict(files), self.skipped)
@@ -70,7 +75,10 @@ class Index:
         for path in self._by_kind.get(kind, ()):
             for position, content in enumerate(self.load(path)):
                 if text_at(content, "kind") == kind:
-                    yield Document(path, position, content)
+                    yield Document(path, (position,), content)
+                for n, item in enumerate(list_at(content, "items") if text_at(content, "kind") == "List" else ()):
+                    if text_at(item, "kind") == kind:
+                        yield Document(path, (position, "items", n), item)
 
 
 def beside(path: str, relative: str) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from core.artifacts.builds import Builds, Chain, Step
+from core.artifacts.builds import Builds, Chain, Step, argo_overrides
 from core.artifacts.definition import Defined, Stage
 from core.artifacts.generators import generated
 from core.artifacts.index import beside
@@ -12,7 +12,6 @@ from core.artifacts.patches import Patch, patches_of
 from core.model.trees import dig, list_at, text_at
 
 SCALED = ("Deployment", "StatefulSet")
-FOLLOWS_THE_BASE = ("", "HEAD", "main", "master")
 
 
 @dataclass
@@ -35,9 +34,9 @@ class Objects:
         return self._patches[step]
 
     def _written(self, kind: str) -> Iterator["_Way"]:
-        for path, position, content in self.builds.index.documents(kind):
+        for path, keys, content in self.builds.index.documents(kind):
             for chain in self.builds.chains(path):
-                spot = Spot(path, (position,), self.builds.owns(path, chain))
+                spot = Spot(path, keys, self.builds.owns(path, chain))
                 yield _Way(self, chain, path, Layered(content, (spot,)))
 
     def _generated(self) -> Iterator["_Way"]:
@@ -81,7 +80,7 @@ class _Way:
             paths=(self.path, *(step.path for step in self.chain)),
             is_generated=self.is_generated,
             unfollowed=tuple(self.unfollowed),
-            cautions=tuple(pinned(top.revision)) if top else (),
+            cautions=top.cautions if top else (),
         )
         return None if self.deleted else defined
 
@@ -97,7 +96,7 @@ class _Way:
         self.names.add(self._metadata("name"))
         self.namespaces.add(self._metadata("namespace"))
         self._merge_generators(step, own, depth)
-        for folder in step.files("components") if not step.deployer else ():
+        for folder in step.components:
             if (component := self.builds.kustomizations.get(folder)) and component not in seen:
                 self._transform(component, own and self.builds.uses[folder] == 1, depth, (*seen, component))
         self._patch(step, own, depth, late=False)
@@ -142,14 +141,10 @@ class _Way:
     def _note_the_rest(self, step: Step) -> None:
         """Replacements and plug-ins are not followed, so a field that they mention is not touched."""
         index = self.builds.index
+        self.unfollowed += argo_overrides(index, step.folder, step.deployer or "") if step.application else ()
         for entry in (entry for key in ("replacements", "transformers") for entry in list_at(step.content, key)):
             path = beside(step.path, entry if isinstance(entry, str) else text_at(entry, "path") or "?")
             inside = self.builds.kustomizations.get(path)
             files = [path, *(inside.files("resources") if inside else ())]
             where = path if path in index.texts else step.path
             self.unfollowed.append((where, " ".join([str(entry), *(index.texts.get(file, "") for file in files)])))
-
-
-def pinned(revision: str) -> Iterator[str]:
-    if revision not in FOLLOWS_THE_BASE:
-        yield f"Argo CD follows the revision {revision}, so nothing changes until that has this commit."

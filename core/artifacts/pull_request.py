@@ -2,10 +2,11 @@
 
 import re
 
+from core.model.base import fingerprint
 from core.model.findings import Finding
 from core.model.offers import DECLINED_FOR, Offer, PullRequest
 from core.model.prices import cash_or_capacity, priced_at
-from core.model.proposals import FileChange, Proposal, fingerprint
+from core.model.proposals import FileChange, Proposal
 from core.model.words import code_span, count, dollars, duration, markdown_text, number, printable
 
 # GitHub refuses a body of over 65,536 characters.
@@ -22,7 +23,7 @@ def branch_for(proposal: Proposal) -> str:
 
 def marker_for(offer: Offer) -> str:
     """Tells this approval's pull request from an earlier one that is still open on the same branch."""
-    return f"<!-- gpuwaste {fingerprint(offer.proposal.revision, offer.approved_at)} -->"
+    return f"<!-- gpuwaste {offer.proposal.revision} {fingerprint(offer.approved_at)} -->"
 
 
 def describe(offer: Offer, files: list[FileChange]) -> PullRequest:

@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import Any, cast
 
 from core.actions.changes import Add, DeclinedError, Set
+from core.artifacts.builds import ignores
 from core.artifacts.definition import Defined, Stage
 from core.artifacts.emit import Layout, as_loaded, block
 from core.artifacts.generators import set_in_env_file
@@ -64,7 +65,8 @@ class Writer:
     def files(self) -> list[FileChange]:
         for where, fields in self._overrides.values():
             stage = self._overlay(where, fields)
-            overrides = _overrides(where, stage, fields)
+            is_alone = all(len(self._namesakes(kind, stage)) <= (kind == where.content.get("kind")) for kind in SCALED)
+            overrides = _overrides(where, stage, fields, is_alone)
             self._fields[stage.step.path] += [((*stage.step.keys, key, END), entry) for key, entry in overrides]
         for path, fields in self._fields.items():
             try:
@@ -95,18 +97,22 @@ class Writer:
         stage = next((stage for stage in where.stages[depth:] if stage.own and stage.step.can_patch), None)
         if stage is None:
             raise _shared(where, fields[0][0])
-        kind = text_at(where.value.content, "kind")
-        twins = [other for other in self._objects.of_kind(kind) if stage in other.stages]
-        if len(twins) > 1:
+        if len(twins := self._namesakes(text_at(where.value.content, "kind"), stage)) > 1:
             raise DeclinedError(f"a patch in {stage.step.path} would reach {len(twins)} objects named {stage.name}")
         return stage
 
+    def _namesakes(self, kind: str, stage: Stage) -> list[Defined]:
+        """Kustomize also knows an object by every name that it has had before."""
+        there = (other for other in self._objects.of_kind(kind) if stage.step in other.chain)
+        return [one for one in there if stage.name in (s.name for s in one.stages[: one.chain.index(stage.step) + 1])]
 
-def _overrides(where: Defined, stage: Stage, fields: Sequence[Field]) -> Iterator[tuple[str, dict[str, Any]]]:
+
+def _overrides(where: Defined, stage: Stage, fields: Sequence[Field], is_alone: bool) -> Iterator[tuple[str, Any]]:
+    """An entry in `replicas` goes by name alone, whatever the kind."""
     content = where.value.content
     kind, version = text_at(content, "kind"), text_at(content, "apiVersion")
     is_flux = stage.step.deployer and not stage.step.application  # which has patches, and nothing else
-    if kind in SCALED and [keys for keys, _ in fields] == [REPLICAS] and not is_flux:
+    if kind in SCALED and [keys for keys, _ in fields] == [REPLICAS] and is_alone and not is_flux:
         yield "replicas", {"name": stage.name, "count": fields[0][1]}
     elif where.is_generated and not stage.step.deployer and not any("\n" in str(value) for _, value in fields):
         literals = [f"{keys[-1]}={value}" for keys, value in fields]
@@ -142,8 +148,8 @@ def _refuse_unfollowed(where: Defined, keys: Keys) -> None:
     for path, text in where.unfollowed:
         if not text or name in text or _pointer((name,)) in text:
             raise DeclinedError(f"{path} may also set or copy {name}, in a way that gpuwaste cannot follow")
-    ignored = [list_at(stage.step.application, "spec", "ignoreDifferences") for stage in where.stages]
-    if f"/{name}" in str(ignored) or f".{name}" in str(ignored):
+    kind = text_at(where.value.content, "kind")
+    if any(ignores(stage.step.application, kind, where.name, name) for stage in where.stages):
         raise DeclinedError(f"the Argo CD Application {where.deployer} ignores differences in {name}")
 
 

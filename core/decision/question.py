@@ -10,8 +10,9 @@ from functools import cached_property
 from typing import Any
 
 from core.actions import ACTIONS
+from core.model.base import fingerprint
 from core.model.findings import LEAVE_ALONE, Finding, Survey
-from core.model.proposals import Remedy, fingerprint
+from core.model.proposals import Remedy
 
 TOOL = "propose_gpu_remediation"
 MOST_REASON = 400

@@ -7,21 +7,41 @@ from typing import Annotated, Literal
 from pydantic import Field, TypeAdapter
 
 from core.ledger.records import Record
+from core.model.base import fingerprint
 
 
 class Scan(Record):
     job: Literal["scan"] = "scan"
+    asked_at: datetime | None = None
+    """Any scan that began later will do."""
+    user: str | None = None
+    channel: str = ""
 
 
 class Click(Record):
     job: Literal["click"] = "click"
     button: str
     value: str
-    """A proposal's id and revision, or for Undo a decision's id."""
+    """A proposal's id and revision, a workload's id, or for Undo a decision's id or a name."""
     user: str
     user_name: str
     channel: str
     at: datetime
+    id: str = ""
+    source: Literal["message", "reply", "home"] = "message"
+    """A reply is one that only this person sees, and that cannot be edited."""
+    days: int | None = None
+    reason: str = ""
+    workloads: tuple[str, ...] = ()
+    """The ids of those that were chosen, if not all."""
+
+    @property
+    def key(self) -> str:
+        return fingerprint(self.id, self.button, self.value, self.user, self.at)
+
+    @property
+    def signature(self) -> dict[str, object]:
+        return {"at": self.at, "who": self.user, "who_name": self.user_name}
 
 
 class OpenPull(Record):
@@ -34,9 +54,28 @@ class ShowCard(Record):
     card: str
 
 
-class TellOwner(Record):
-    job: Literal["tell_owner"] = "tell_owner"
+class ShowNotice(Record):
+    job: Literal["show_notice"] = "show_notice"
     workload: str
+
+
+class Post(Record):
+    """Whatever of one sort has become due."""
+
+    job: Literal["post"] = "post"
+    what: Literal["cards", "owners", "digest", "failures"]
+
+
+class ShowHome(Record):
+    job: Literal["show_home"] = "show_home"
+    user: str
+
+
+class Explain(Record):
+    job: Literal["explain"] = "explain"
+    name: str
+    user: str
+    channel: str
 
 
 class Reply(Record):
@@ -61,17 +100,20 @@ class ReportSaving(Record):
     usd_per_gpu_hour: float
 
 
-Job = Scan | Click | OpenPull | ShowCard | TellOwner | Reply | ReportSaving
+Job = Scan | Click | OpenPull | ShowCard | ShowNotice | Post | ShowHome | Explain | Reply | ReportSaving
 JOB: TypeAdapter[Job] = TypeAdapter(Annotated[Job, Field(discriminator="job")])
 
 
 class Lane(StrEnum):
-    """A stream each. A scan and a pull request can take minutes, and a click must not queue behind them."""
+    """A stream each, so that a click never queues behind what can take minutes."""
 
     QUICK = "jobs"
+    POSTS = "jobs:posts"
     PULLS = "jobs:pulls"
     SCANS = "jobs:scans"
 
     @classmethod
     def of(cls, job: Job) -> "Lane":
-        return {Scan: cls.SCANS, OpenPull: cls.PULLS}.get(type(job), cls.QUICK)
+        if isinstance(job, Post | ReportSaving):
+            return cls.POSTS
+        return {Scan: cls.SCANS, OpenPull: cls.PULLS, Explain: cls.PULLS}.get(type(job), cls.QUICK)

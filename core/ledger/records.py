@@ -56,6 +56,8 @@ class StoredFinding(StoredSubject):
     decided_by: str = "rules"
     decision_note: str | None = None
     referred_about: StoredSubject | None = None
+    held_gpus: float = 0
+    idle_gpus_by_node: dict[str, float] = {}
 
 
 class StoredAdvice(Frozen):
@@ -111,6 +113,7 @@ class OfferRecord(Record):
     closed_at: datetime | None = None
     saving: StoredSaving | None = None
     warning: str | None = None
+    returned: str | None = None
 
 
 class HoldRecord(Record):
@@ -122,6 +125,25 @@ class HoldRecord(Record):
     decision: str
     proposal: str
     card: str
+    reason: str = ""
+    team: str | None = None
+    gpus: float = 0
+
+
+class DeedRecord(Record):
+    at: datetime
+    what: str
+    who: str | None
+    who_name: str | None
+    title: str
+    workloads: tuple[str, ...]
+    teams: tuple[str, ...]
+    why: str
+    until: datetime | None
+    pull_url: str | None
+    observed_hours: float | None
+    freed_gpu_hours: float | None
+    freed_usd: float | None
 
 
 class StoredTotals(Frozen):
@@ -148,6 +170,34 @@ class ReportRecord(Record):
     notes: tuple[str, ...]
 
 
+class DayRecord(Record):
+    """One day's scans, and what the last of them found, for the digest's trend."""
+
+    first_at: datetime
+    at: datetime
+    weekly_cost_usd: float
+
+
+class StoredOwned(StoredSubject):
+    user: str
+    team: str
+    gpus: float
+
+
+class OwnersRecord(Record):
+    """Every workload that has an owner, wasteful or not."""
+
+    workloads: tuple[StoredOwned, ...]
+
+
+class ScansRecord(Record):
+    """The last scan that went all the way, and those that have failed since."""
+
+    succeeded_at: datetime | None = None
+    failures: int = 0
+    cause: str = ""
+
+
 class CardRecord(Record):
     """What one team is told about one node pool."""
 
@@ -158,6 +208,11 @@ class CardRecord(Record):
     jobs_waiting: int
     round: int = 1
     """Goes up when a settled card has news, which gets a new message."""
+    news_at: datetime | None = None
+    """When this round began."""
+    stake: float | None = None
+    """What its undecided proposals have wasted, or None if it has none."""
+    is_urgent: bool = False
 
 
 class MessageRecord(Record):
@@ -172,6 +227,11 @@ class MessageRecord(Record):
     misrouted: str | None = None
     """The channel that it was meant for, if the bot could not post there."""
     thread_ts: str | None = None
+    posted_at: datetime | None = None
+    refusal: str | None = None
+    """Slack's word for why that channel refused it, though the bot is in it."""
+    replaces: "MessageRecord | None" = None
+    """The card's earlier message, until that has been marked as replaced."""
 
 
 class NoticeRecord(Record):
@@ -179,3 +239,6 @@ class NoticeRecord(Record):
 
     finding: StoredFinding
     at: datetime
+    owner_unknown: bool = False
+    is_due: bool = True
+    """Whether the last scan still found it so. A message that had to wait must not reach someone back at work."""

@@ -1,4 +1,4 @@
-"""What keeps one cluster's records apart from another's."""
+"""What keeps one cluster's records apart from another's, and for how long."""
 
 from pydantic import Field
 
@@ -8,3 +8,5 @@ from core.model.base import SettingsGroup
 class LedgerSettings(SettingsGroup):
     cluster: str = Field(default="default", pattern=r"^[\w.-]+$", max_length=100)
     """This cluster's name, in Redis keys and proposal ids. Changing it starts with no decisions."""
+    history_days: int = Field(default=400, ge=1, le=36_500)
+    """How long the audit trail and the daily totals are kept."""

@@ -1,29 +1,36 @@
 """Typed tables, changed in transactions together with the jobs that will show the change."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from core.ledger import records
 from core.ledger.connection import Connection
 from core.ledger.jobs import Job, Lane
-from core.ledger.records import CardRecord, HoldRecord, MessageRecord, NoticeRecord, OfferRecord, Record, ReportRecord
 from core.ledger.stream import entry
+from core.model.base import DAY, HOUR
+from core.model.decisions import Deed, Hold
 from core.model.errors import GpuWasteError
 from core.model.findings import Report
-from core.model.offers import Hold, Offer
+from core.model.offers import Offer
 
 Value = TypeVar("Value", bound=BaseModel)
 Result = TypeVar("Result")
 
 LATEST = "latest"
+CLUSTERS = "gpuwaste:clusters"
+# Since a cluster last checked in: while it is in reports, and while its clicks are stored for it.
+RUNNING_SECONDS, KNOWN_SECONDS = HOUR, 30 * DAY
 
 
 class Table(Generic[Value]):
     """A hash. Reading it makes the transaction start again if it changes; writes wait for the commit."""
 
-    def __init__(self, pipe: Any, key: str, record: type[Record], value: type[Value]) -> None:
+    def __init__(self, pipe: Any, key: str, record: type[records.Record], value: type[Value]) -> None:
         self._pipe, self._key, self._record, self._value = pipe, key, record, value
         self._writes: dict[str, str | None] = {}
 
@@ -45,6 +52,12 @@ class Table(Generic[Value]):
     def delete(self, name: str) -> None:
         self._writes[name] = None
 
+    def dump(self) -> dict[str, Any]:
+        return {name: self._record.model_validate(value).model_dump(mode="json") for name, value in self.all().items()}
+
+    def parse(self, dumped: Any) -> Value:
+        return self._value.model_validate(self._record.model_validate(dumped))
+
     def flush(self) -> None:
         for name, data in self._writes.items():
             if data is None:
@@ -62,22 +75,36 @@ class Table(Generic[Value]):
 
 
 class Transaction:
-    def __init__(self, pipe: Any, connection: Connection) -> None:
-        self._pipe, self._connection, key = pipe, connection, connection.key
+    def __init__(self, pipe: Any, connection: Connection, now: datetime) -> None:
+        self._pipe, self._connection, self.now = pipe, connection, now
         self._jobs: list[Job] = []
-        self.offers = Table(pipe, key("offers"), OfferRecord, Offer)
-        self.holds = Table(pipe, key("holds"), HoldRecord, Hold)
-        self.reports = Table(pipe, key("reports"), ReportRecord, Report)
-        self.cards = Table(pipe, key("cards"), CardRecord, CardRecord)
-        self.messages = Table(pipe, key("messages"), MessageRecord, MessageRecord)
-        self.notices = Table(pipe, key("notices"), NoticeRecord, NoticeRecord)
+        self.tables: dict[str, Table[Any]] = {}
+        self.offers = self._table("offers", records.OfferRecord, Offer)
+        self.holds = self._table("holds", records.HoldRecord, Hold)
+        self.deeds = self._table("deeds", records.DeedRecord, Deed)
+        self.reports = self._table("reports", records.ReportRecord, Report)
+        self.days = self._table("days", records.DayRecord, records.DayRecord)
+        self.owners = self._table("owners", records.OwnersRecord, records.OwnersRecord)
+        self.scans = self._table("scans", records.ScansRecord, records.ScansRecord)
+        self.cards = self._table("cards", records.CardRecord, records.CardRecord)
+        self.messages = self._table("messages", records.MessageRecord, records.MessageRecord)
+        self.notices = self._table("notices", records.NoticeRecord, records.NoticeRecord)
+
+    def _table(self, name: str, record: type[records.Record], value: type[Value]) -> Table[Value]:
+        self.tables[name] = table = Table(self._pipe, self._connection.key(name), record, value)
+        return table
+
+    def backlog(self, lane: Lane) -> int:
+        """The jobs that wait or run."""
+        self._pipe.watch(key := self._connection.key(lane))
+        return int(self._pipe.xlen(key))
 
     def enqueue(self, job: Job) -> None:
         self._jobs.append(job)
 
     def commit(self) -> None:
         self._pipe.multi()
-        for table in (self.offers, self.holds, self.reports, self.cards, self.messages, self.notices):
+        for table in self.tables.values():
             table.flush()
         for job in self._jobs:
             self._pipe.xadd(self._connection.key(Lane.of(job)), entry(job))
@@ -86,12 +113,13 @@ class Transaction:
 @dataclass(frozen=True)
 class Ledger:
     connection: Connection
+    clock: Callable[[], datetime] = field(default=partial(datetime.now, UTC))
 
     def transact(self, work: Callable[[Transaction], Result]) -> Result:
         """All of its writes or none. `work` runs again if what it read has changed, so it must do nothing else."""
 
         def attempt(pipe: Any) -> Result:
-            transaction = Transaction(pipe, self.connection)
+            transaction = Transaction(pipe, self.connection, self.clock())
             result = work(transaction)
             transaction.commit()
             return result
@@ -102,3 +130,23 @@ class Ledger:
 
     def enqueue(self, job: Job) -> None:
         self.transact(lambda transaction: transaction.enqueue(job))
+
+    def check_in(self) -> None:
+        """Tells the clusters that share this Redis that this one is running."""
+        now = self.clock().timestamp()
+        with self.connection.use() as client:
+            client.zadd(CLUSTERS, {self.connection.cluster: now})
+            client.zremrangebyscore(CLUSTERS, 0, now - KNOWN_SECONDS)
+
+    def neighbour(self, cluster: str) -> "Ledger | None":
+        with self.connection.use() as client:
+            is_known = cluster == self.connection.cluster or client.zscore(CLUSTERS, cluster)
+        return self._of(cluster) if is_known else None
+
+    def running(self) -> list["Ledger"]:
+        with self.connection.use() as client:
+            names = client.zrangebyscore(CLUSTERS, self.clock().timestamp() - RUNNING_SECONDS, "+inf")
+        return [self._of(name) for name in sorted({self.connection.cluster, *(name.decode() for name in names)})]
+
+    def _of(self, cluster: str) -> "Ledger":
+        return replace(self, connection=replace(self.connection, cluster=cluster))

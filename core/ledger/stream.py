@@ -14,6 +14,8 @@ from core.ledger.leases import LEASE_SECONDS, renewing
 GROUP = "workers"
 # Every worker reads under one name: a job is kept by renewing it, and Redis never forgets a name.
 CONSUMER = "worker"
+# After so many attempts it is an outage, and a job waits so many leases for its next.
+QUICK_ATTEMPTS, SLOWER = 12, 6
 
 
 def entry(job: Job) -> dict[str, str]:
@@ -67,7 +69,9 @@ class Stream:
 
     def _abandoned(self, client: Any) -> Taken | None:
         idle = int(self.lease_seconds * 1000)
-        for waiting in client.xpending_range(self._key, GROUP, "-", "+", 1, idle=idle):
+        for waiting in client.xpending_range(self._key, GROUP, "-", "+", 1000, idle=idle):
+            if waiting["times_delivered"] >= QUICK_ATTEMPTS and waiting["time_since_delivered"] < idle * SLOWER:
+                continue
             for entry_id, fields in client.xclaim(self._key, GROUP, CONSUMER, idle, [waiting["message_id"]]):
                 return Taken(entry_id, fields[b"job"], waiting["times_delivered"] + 1)
         return None

@@ -81,6 +81,7 @@ class _Miner:
             object_kind=workload.kind,
             team=workload.team,
             user=workload.user,
+            held_gpus=workload.gpus,
             evidence=waste.evidence(holder.usage.days, holder.usage),
             **waste.figures(self.snapshot.buckets, self.window_from, self.inventory.nodes, self.pricing),
         )

@@ -1,11 +1,18 @@
 """What every value and every group of settings has in common."""
 
+import hashlib
+import json
+
 from pydantic import BaseModel, ConfigDict
 
 HOUR = 3600
 DAY = 24 * HOUR
 WEEK = 7 * DAY
 HOURS_A_WEEK = WEEK // HOUR
+
+
+def fingerprint(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()[:16]
 
 
 class Frozen(BaseModel):

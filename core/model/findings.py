@@ -3,7 +3,7 @@
 from datetime import date, datetime
 from enum import StrEnum
 
-from core.model.base import HOURS_A_WEEK, Frozen
+from core.model.base import HOURS_A_WEEK, Frozen, fingerprint
 from core.model.cluster import Inventory
 from core.model.prices import Price
 from core.model.words import count, dollars, duration
@@ -53,6 +53,11 @@ class Subject(Frozen):
         return f"{self.namespace or ''}/{self.object_kind}/{self.name}"
 
     @property
+    def id(self) -> str:
+        """Short enough for a button."""
+        return fingerprint(self.key)
+
+    @property
     def label(self) -> str:
         return f"{self.namespace}/{self.name}" if self.namespace else self.name
 
@@ -63,6 +68,8 @@ class Finding(Subject):
     team: str | None
     user: str | None = None
     gpus: float
+    held_gpus: float = 0
+    """All that its workload holds, wasted or not."""
     gpu_model: str | None = None
     idle_gpus_by_node: dict[str, float] = {}
     """The GPUs that do nothing at all. Those that work a little are never among them."""
@@ -83,6 +90,12 @@ class Finding(Subject):
     """The model's reason, or why its answer was not taken."""
     referred_about: Subject | None = None
     """What would have been changed, had the model's answer not left it to a person."""
+
+    @property
+    def is_notebook(self) -> bool:
+        """A hub's has no controller, and is named after its user."""
+        is_hubs = self.object_kind == "Pod" and bool(self.user) and self.name.startswith("jupyter-")
+        return is_hubs or self.object_kind in ("Notebook", "Workspace")
 
     @property
     def weekly_gpu_hours(self) -> float:

@@ -1,10 +1,9 @@
-"""The life of a proposal on a card: its states, its pull request, and the decisions that hold it back."""
+"""The life of a proposal on a card: its states, its pull request, and what a merge freed."""
 
 from datetime import datetime, timedelta
 from enum import StrEnum
 
 from core.model.base import Frozen
-from core.model.findings import Subject
 from core.model.proposals import FileChange, Proposal
 
 # A person who closes a pull request has said no, for this long.
@@ -51,6 +50,8 @@ TRANSITIONS = {
     (State.OFFERED, Event.NOT_FOUND): State.GONE,
     (State.OFFERED, Event.APPROVE): State.APPROVED,
     (State.OFFERED, Event.HOLD): State.HELD,
+    (State.OFFERED, Event.OPEN): State.OPENED,
+    (State.OFFERED, Event.CLOSE): State.DECLINED,
     (State.APPROVED, Event.OPEN): State.OPENED,
     (State.APPROVED, Event.FAIL): State.OFFERED,
     (State.APPROVED, Event.CLOSE): State.DECLINED,
@@ -96,6 +97,8 @@ class Offer(Frozen):
     """Why its open pull request should no longer be merged."""
     setback: str | None = None
     """Why the last Approve opened nothing."""
+    returned: str | None = None
+    """Why it is back before its Snooze or Keep ran out."""
     ending: str | None = None
     """Why it is gone, unless that is because the waste is."""
 
@@ -116,25 +119,3 @@ class Offer(Frozen):
         if not self.accepts(event):
             return self
         return self.model_copy(update={**changes, "state": TRANSITIONS[self.state, event]})
-
-
-class HoldKind(StrEnum):
-    SNOOZE = "snooze"
-    KEEP = "keep"
-
-
-HOLD_DAYS = {HoldKind.SNOOZE: 7, HoldKind.KEEP: 90}
-
-
-class Hold(Frozen):
-    """A Snooze or Keep of one workload, so that regrouping never revives it."""
-
-    subject: Subject
-    kind: HoldKind
-    by: str
-    at: datetime
-    until: datetime
-    decision: str
-    """The same for every hold that one click made; Undo names it."""
-    proposal: str
-    card: str

@@ -1,14 +1,7 @@
 """From what should be done about findings to the lines that do it."""
 
-import hashlib
-import json
-
-from core.model.base import Frozen
+from core.model.base import Frozen, fingerprint
 from core.model.findings import Finding, Kind, Subject
-
-
-def fingerprint(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()[:16]
 
 
 class Advice(Frozen):
@@ -64,6 +57,10 @@ class Remedy(Frozen):
     @property
     def weekly_rate_hours(self) -> float:
         return sum(finding.weekly_rate_usd / finding.price.usd_per_gpu_hour for finding in self.findings)
+
+    @property
+    def usd_per_gpu_hour(self) -> float:
+        return self.weekly_rate_usd / hours if (hours := self.weekly_rate_hours) else 0
 
     def id_in(self, cluster: str) -> str:
         return fingerprint(cluster, self.target.key, self.action)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from core.model.checks import Check, gap, ok
+from core.model.checks import Check, gap, ok, skipped
 from core.model.words import count
 from core.repos.github_repo import TOKEN, GitHubRepo
 
@@ -10,6 +10,7 @@ from core.repos.github_repo import TOKEN, GitHubRepo
 def check_repo(repo: GitHubRepo) -> Iterator[Check]:
     yield ok(f"{repo.name} can be read, and has {count(len(repo.read(repo.head()).contents), 'file')} to search")
     if repo.credential != TOKEN:  # an App has no account
+        yield skipped("Whether the App may write to it is not checked")
         return
     if repo.may_push():
         yield ok("The token's account may push to it")

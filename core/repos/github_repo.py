@@ -72,7 +72,8 @@ class GitHubRepo:
             return GpuWasteError(f"{cause} Check {TOKEN if self.credential == TOKEN else 'the App ID and its key'}.")
         if error.status == 404:
             return GpuWasteError(
-                f"{cause} Check --repo, base_branch and GITHUB_API_URL, "
+                f"{cause} Check --repo or more_repos, the branch{f' {self.base_branch}' if self.base_branch else ''} "
+                "and GITHUB_API_URL, "
                 f"and that {self.credential} may see and write to it."
             )
         if "pull request already exists" in str(error.data):

@@ -2,13 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from datetime import datetime
 
-from core.ledger.jobs import ShowCard, TellOwner
+from core.decision.settings import DecisionSettings
+from core.ledger.jobs import Post, ShowCard
 from core.ledger.records import CardRecord, NoticeRecord
 from core.ledger.store import Transaction
+from core.model.decisions import Hold
 from core.model.findings import Kind, Survey
-from core.model.offers import Hold, Offer, State
+from core.model.offers import Offer, State
 
 
 def update_cards(
@@ -21,6 +22,7 @@ def update_cards(
     cards, with_news = tx.cards.all(), _cards_with_news(before, offers)
     for id_, members in by_card.items():
         first, old = members[0].proposal, cards.get(id_)
+        undecided = [offer.proposal for offer in members if offer.state is State.OFFERED]
         card = CardRecord(
             team=first.team,
             node_pool=first.node_pool,
@@ -28,6 +30,9 @@ def update_cards(
             proposals=tuple(sorted(offer.proposal.id for offer in members)),
             jobs_waiting=waiting[first.node_pool],
             round=old.round + (id_ in with_news) if old else 1,
+            news_at=old.news_at if old and id_ not in with_news else tx.now,
+            stake=sum(proposal.weekly_cost_usd for proposal in undecided) if undecided else None,
+            is_urgent=any(proposal.is_urgent for proposal in undecided),
         )
         tx.cards.put(id_, card)
         tx.enqueue(ShowCard(card=id_))
@@ -35,11 +40,13 @@ def update_cards(
     needed = {hold.card for hold in holds.values()} | {o.card for o in before.values() if o.state is not State.GONE}
     for id_ in cards.keys() - by_card.keys():
         if id_ in needed:
-            tx.cards.put(id_, cards[id_].model_copy(update={"proposals": ()}))
+            tx.cards.put(id_, cards[id_].model_copy(update={"proposals": (), "stake": None}))
             tx.enqueue(ShowCard(card=id_))
         else:
             tx.cards.delete(id_)
             tx.messages.delete(id_)
+            tx.messages.delete(f"reminder:{id_}")
+    tx.enqueue(Post(what="cards"))
 
 
 def _cards_with_news(before: Mapping[str, Offer], offers: Mapping[str, Offer]) -> set[str]:
@@ -58,18 +65,30 @@ def _was_urgent(offer: Offer | None) -> bool:
     return offer is not None and offer.proposal.is_urgent
 
 
-def update_notices(tx: Transaction, survey: Survey, holds: Mapping[str, Hold], now: datetime) -> None:
-    """One direct message for each quiet spell of a notebook, whatever it costs."""
-    notices, workloads = tx.notices.all(), survey.inventory.workloads
+def update_notices(tx: Transaction, survey: Survey, holds: Mapping[str, Hold], settings: DecisionSettings) -> None:
+    """One direct message for each quiet spell of a workload that has an owner, whatever it costs."""
+    notices, workloads, now = tx.notices.all(), survey.inventory.workloads, tx.now
     for key in notices.keys() - workloads.keys():
         tx.notices.delete(key)
-        tx.messages.delete(key)
-    for finding in (finding for finding in survey.findings if finding.kind is Kind.IDLE and finding.user):
-        if finding.key in holds or workloads[finding.key].keep_unknown:
-            continue
-        told = notices.get(finding.key)
+        _forget_message(tx, key)
+    due = {
+        finding.key: finding
+        for finding in survey.findings
+        if finding.kind is Kind.IDLE and finding.user and settings.is_in_pilot(finding.team)
+        if not (finding.key in holds or workloads[finding.key].keep_unknown)
+    }
+    for key in (notices.keys() & workloads.keys()) - due.keys():
+        tx.notices.put(key, notices[key].model_copy(update={"is_due": False}))
+    for key, finding in due.items():
+        told = notices.get(key)
         same_spell = told if told and (finding.evidence.since or now) <= told.at else None
-        tx.notices.put(finding.key, NoticeRecord(finding=finding, at=same_spell.at if same_spell else now))
+        at, unknown = same_spell.at if same_spell else now, bool(told and told.owner_unknown)
+        tx.notices.put(key, NoticeRecord(finding=finding, at=at, owner_unknown=unknown))
         if not same_spell:
-            tx.messages.delete(finding.key)
-        tx.enqueue(TellOwner(workload=finding.key))  # does nothing once sent, and so retries an owner not found
+            _forget_message(tx, key)
+    tx.enqueue(Post(what="owners"))  # skips those who were told, and so retries an owner not found
+
+
+def _forget_message(tx: Transaction, workload: str) -> None:
+    tx.messages.delete(workload)
+    tx.messages.delete(f"shadow:{workload}")

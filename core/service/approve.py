@@ -36,8 +36,9 @@ class Approver:
                 self.give_up(id_, f"{offer.proposal.repo} is no longer in the settings.")
                 return
             # GitHub is asked first, since an earlier try may have died just after opening it.
-            latest = pulls.latest_from(branch_for(offer.proposal))
-            if latest and marker_for(offer) in latest.body:
+            latest = pulls.latest_from(branch := branch_for(offer.proposal))
+            # One that is open, and that a person has taken over, is left as it is.
+            if latest and (marker_for(offer) in latest.body or (latest.is_open and not pulls.built_on(branch))):
                 self._opened(offer, pulls, latest)
             elif latest and latest.declined_at and now < latest.declined_at + DECLINED_FOR:
                 closed = {"pull_url": latest.url, "closed_at": latest.declined_at}

@@ -1,12 +1,18 @@
 """Record what a click means. It is quick: whatever is slow becomes a job of its own."""
 
-from datetime import timedelta
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
-from core.ledger.jobs import Click, OpenPull, Reply, Scan, ShowCard
-from core.ledger.store import Transaction
-from core.model.findings import Subject
-from core.model.offers import HOLD_DAYS, Event, Hold, HoldKind, Offer, State
-from core.model.proposals import fingerprint
+from core.decision.authority import AuthoritySettings
+from core.ledger.jobs import Click, OpenPull, Reply, ShowCard, ShowHome
+from core.ledger.store import Ledger, Transaction
+from core.model.decisions import Did
+from core.model.errors import UnavailableError
+from core.model.offers import Event, Offer, State
+from core.model.words import listing
+from core.service.audit import deed_about
+from core.service.holds import WORKLOAD, Answer, hold, hold_one, undo
+from core.service.outcomes import has_scanned
 
 APPROVE, UNDO = "approve", "undo"
 TOO_LATE = {
@@ -20,56 +26,66 @@ TOO_LATE = {
 CHANGED = "This has changed since that card was drawn, so nothing was done. Please look again."
 
 
-def decide(tx: Transaction, click: Click) -> None:
-    refusal = _undo(tx, click) if click.button == UNDO else _answer(tx, click)
-    if refusal:
-        tx.enqueue(Reply(user=click.user, channel=click.channel, text=refusal))
+@dataclass(frozen=True)
+class Clerk:
+    ledger: Ledger
+    settings: AuthoritySettings
+    is_member: Callable[[str, Sequence[str]], bool]
+    """Whether a person is in any of some user groups."""
+
+    def decide(self, click: Click) -> None:
+        offer = self.ledger.transact(lambda tx: tx.offers.get(click.value.partition(":")[0]))
+        if not (offer or click.button == UNDO or self.ledger.transact(lambda tx: has_scanned(tx) or tx.notices.all())):
+            raise UnavailableError("Redis has lost its data, and no scan has finished since.")  # so the click waits
+        barred_by = self._barred_by(click, offer) if offer and click.button == APPROVE else None
+
+        def work(tx: Transaction) -> None:
+            if tx.deeds.get(click.key):
+                return  # its worker died just after storing it
+            if not offer and tx.offers.get(click.value.partition(":")[0]):
+                raise UnavailableError("It has only just come on offer.")  # and nobody has asked who may approve it
+            answer = undo(tx, click) if click.button == UNDO else _answer(tx, click, barred_by)
+            # A card, a direct message and the Home show the outcome themselves.
+            if not answer.is_done or click.source == "reply":
+                tx.enqueue(Reply(user=click.user, channel=click.channel, text=answer.text))
+            if click.source == "home":
+                tx.enqueue(ShowHome(user=click.user))
+
+        self.ledger.transact(work)
+
+    def _barred_by(self, click: Click, offer: Offer) -> list[str] | None:
+        """The groups that may approve, if this person is in none of them."""
+        groups = self.settings.groups_for(offer.proposal)
+        return None if groups is None or self.is_member(click.user, groups) else groups
 
 
-def _answer(tx: Transaction, click: Click) -> str | None:
+def _answer(tx: Transaction, click: Click, barred_by: list[str] | None) -> Answer:
     id_, _, revision = click.value.partition(":")
-    offer = tx.offers.get(id_)
-    if offer is None:
-        return TOO_LATE[State.GONE]
+    if id_ == WORKLOAD:
+        return hold_one(tx, click, revision)
+    if not (offer := tx.offers.get(id_)):
+        return Answer(TOO_LATE[State.GONE])
     if not offer.accepts(Event.APPROVE if click.button == APPROVE else Event.HOLD):
-        return TOO_LATE[offer.state]
+        return Answer(TOO_LATE[offer.state])
     tx.enqueue(ShowCard(card=offer.card))
-    if offer.proposal.revision != revision:
-        return CHANGED
-    if click.button == APPROVE:
-        who = {"approved_by": click.user, "approver_name": click.user_name, "approved_at": click.at}
-        tx.offers.put(id_, offer.after(Event.APPROVE, setback=None, **who))
-        tx.enqueue(OpenPull(proposal=id_))
-    else:
-        _hold(tx, offer, HoldKind(click.button), click)
-    return None
+    chosen = [finding for finding in offer.proposal.findings if finding.id in click.workloads]
+    if offer.proposal.revision != revision and not (chosen and len(chosen) == len(click.workloads)):
+        return Answer(CHANGED)
+    if click.button != APPROVE:
+        return hold(tx, click, chosen or offer.proposal.findings, offer)
+    return _approve(tx, click, offer) if barred_by is None else _refuse(tx, click, offer, barred_by)
 
 
-def _hold(tx: Transaction, offer: Offer, kind: HoldKind, click: Click) -> None:
-    tx.offers.put(offer.proposal.id, offer.after(Event.HOLD, setback=None))
-    for finding in offer.proposal.findings:
-        hold = Hold(
-            subject=Subject(namespace=finding.namespace, name=finding.name, object_kind=finding.object_kind),
-            kind=kind,
-            by=click.user,
-            at=click.at,
-            until=click.at + timedelta(days=HOLD_DAYS[kind]),
-            decision=fingerprint(offer.proposal.id, click.at),
-            proposal=offer.proposal.id,
-            card=offer.card,
-        )
-        tx.holds.put(finding.key, hold)
+def _approve(tx: Transaction, click: Click, offer: Offer) -> Answer:
+    who = {"approved_by": click.user, "approver_name": click.user_name, "approved_at": click.at}
+    tx.offers.put(offer.proposal.id, offer.after(Event.APPROVE, setback=None, **who))
+    tx.deeds.put(click.key, deed_about(offer.proposal, Did.APPROVED, **click.signature))
+    tx.enqueue(OpenPull(proposal=offer.proposal.id))
+    return Answer("Approved. The card will link to the pull request.", is_done=True)
 
 
-def _undo(tx: Transaction, click: Click) -> str | None:
-    holds = {key: hold for key, hold in tx.holds.all().items() if hold.decision == click.value}
-    if not holds:
-        return "That has been undone already, or has run out."
-    for key in holds:
-        tx.holds.delete(key)
-    hold = next(iter(holds.values()))
-    if (offer := tx.offers.get(hold.proposal)) and any(finding.key in holds for finding in offer.proposal.findings):
-        tx.offers.put(hold.proposal, offer.after(Event.UNDO))
-    tx.enqueue(ShowCard(card=hold.card))
-    tx.enqueue(Scan())  # what comes back may be weeks old
-    return None
+def _refuse(tx: Transaction, click: Click, offer: Offer, groups: Sequence[str]) -> Answer:
+    why = f"Only members of {listing([group.removeprefix('@') for group in groups], 10)} may approve this."
+    why = why if groups else "The settings name no group that may approve this. Ask for platform_approvers to be set."
+    tx.deeds.put(click.key, deed_about(offer.proposal, Did.REFUSED, why=why, **click.signature))
+    return Answer(why)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import structlog
 
+from core.actions import ACTIONS
 from core.artifacts.find import Finder, Repository
 from core.artifacts.render import Rendered, render, without_edits
 from core.artifacts.settings import ArtifactSettings
@@ -26,11 +27,11 @@ class Drafter:
     def remedies(self, survey: Survey, held: Collection[str]) -> list[Remedy]:
         """Leaving out the workloads that are snoozed or kept."""
         findings = (finding for finding in survey.findings if finding.key not in held)
-        return [self._with_cash(remedy, survey) for remedy in group(findings, survey)]
+        return [self._with_cash(r, survey) for r in group(findings, survey) if not _is_held_back(r, survey, held)]
 
     def again(self, remedy: Remedy, survey: Survey, held: Collection[str]) -> Remedy | None:
         fresh = regroup(remedy, (finding for finding in survey.findings if finding.key not in held), survey)
-        return fresh and self._with_cash(fresh, survey)
+        return self._with_cash(fresh, survey) if fresh and not _is_held_back(fresh, survey, held) else None
 
     def render(self, remedy: Remedy, repositories: Sequence[Repository], survey: Survey) -> Rendered:
         try:
@@ -43,3 +44,8 @@ class Drafter:
     def _with_cash(self, remedy: Remedy, survey: Survey) -> Remedy:
         cash = weekly_cash(remedy.findings, survey.inventory.nodes, self.pricing)
         return remedy.model_copy(update={"weekly_cash_usd": round(cash, 2)})
+
+
+def _is_held_back(remedy: Remedy, survey: Survey, held: Collection[str]) -> bool:
+    action = ACTIONS[remedy.action]
+    return action.needs_everyone and any(workload.key in held for workload in action.reach(remedy.target, survey))

@@ -25,15 +25,14 @@ def measure(ledger: Ledger, offer: Offer, survey: Survey, now: datetime) -> None
     if saving.observed_hours < MEASURED_HOURS:
         change_offer(ledger, proposal.id, lambda stored: stored.model_copy(update={"saving": saving}))
         return
-    weekly_hours = proposal.weekly_rate_hours
     report = ReportSaving(
         card=offer.card,
         title=proposal.advice.title,
         pull_url=offer.pull_url or "",
         observed_hours=saving.observed_hours,
         gpu_hours=saving.gpu_hours,
-        estimated_gpu_hours=weekly_hours * saving.observed_hours / HOURS_A_WEEK,
-        usd_per_gpu_hour=proposal.weekly_rate_usd / weekly_hours if weekly_hours else 0,
+        estimated_gpu_hours=proposal.weekly_rate_hours * saving.observed_hours / HOURS_A_WEEK,
+        usd_per_gpu_hour=proposal.usd_per_gpu_hour,
     )
     freed = count(saving.gpu_hours, "GPU-hour") if saving.gpu_hours else "nothing"
     ending = f"merged, and freed {freed} in {duration(saving.observed_hours)}"

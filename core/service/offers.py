@@ -9,12 +9,14 @@ from core.ledger.store import Ledger, Transaction
 from core.model.findings import Survey
 from core.model.offers import Offer
 from core.model.proposals import Proposal
+from core.service.audit import record_change
 
 
 def change_offer(ledger: Ledger, id_: str, change: Callable[[Offer], Offer], *jobs: Job) -> None:
     def work(tx: Transaction) -> None:
         if (offer := tx.offers.get(id_)) and (changed := change(offer)) != offer:
             tx.offers.put(id_, changed)
+            record_change(tx, offer, changed)
             for job in (ShowCard(card=offer.card), *jobs):
                 tx.enqueue(job)
 

@@ -9,14 +9,18 @@ from core.decision.remedies import is_worth_a_card
 from core.decision.rules import Decider
 from core.decision.settings import DecisionSettings
 from core.ledger.leases import exclusive
-from core.ledger.store import LATEST, Ledger, Transaction
+from core.ledger.store import Ledger, Transaction
+from core.model.base import fingerprint
 from core.model.errors import GpuWasteError
 from core.model.findings import Report, Survey
-from core.model.offers import Event, Hold, Offer, State
-from core.model.proposals import Proposal, Remedy, fingerprint
+from core.model.offers import Event, Offer, State
+from core.model.proposals import Proposal, Remedy
 from core.service.announce import update_cards, update_notices
+from core.service.audit import forget
 from core.service.draft import Drafter
 from core.service.follow_up import Follower
+from core.service.holds import end_holds
+from core.service.outcomes import has_scanned, keep_report, keep_success, report_since
 from core.service.repositories import Heads, Repositories
 from core.service.scan import Scanner
 
@@ -30,41 +34,50 @@ class Proposer:
     follower: Follower
     ledger: Ledger
     settings: DecisionSettings
+    history_days: int
 
-    def propose(self, now: datetime) -> Report:
+    def propose(self, asked_at: datetime | None = None) -> Report:
         """A scan that fails raises before anything is stored, and so closes nothing."""
         with exclusive(self.ledger.connection, "scan"):
+            if asked_at and (report := self.ledger.transact(lambda tx: report_since(tx, asked_at))):
+                return report
+            now = self.ledger.clock()
             survey = self.scanner.scan(now)
             survey = self.decide(survey, self.ledger.transact(lambda tx: _decided(tx, now)))
             report = self.scanner.report(survey)
-            self.ledger.transact(lambda tx: tx.reports.put(LATEST, report))
+            self.ledger.transact(lambda tx: keep_report(tx, report, survey))
             try:
                 heads = self.repositories.heads()
             except GpuWasteError:  # advice and direct messages need no repository
                 self._act_on(survey, None, now)
                 raise
             self._act_on(survey, heads, now)
+            self.ledger.transact(lambda tx: keep_success(tx, now))
+            self.ledger.transact(lambda tx: forget(tx, now, self.history_days))
         return report
 
     def _act_on(self, survey: Survey, heads: Heads | None, now: datetime) -> None:
-        self.ledger.transact(lambda tx: self._reconcile(tx, survey, heads.indexed if heads else (), now))
+        with exclusive(self.ledger.connection, "posts"):  # no card is to offer what turns out to be open already
+            self.ledger.transact(lambda tx: self._reconcile(tx, survey, heads.indexed if heads else (), now))
+            if not self.ledger.transact(has_scanned):
+                self.follower.recover(now)
         self.follower.after_scan(survey, heads, now)
 
     def _reconcile(self, tx: Transaction, survey: Survey, indexed: Sequence[Repository], now: datetime) -> None:
-        holds, before = _drop_expired_holds(tx, now), tx.offers.all()
-        remedies = self.drafter.remedies(survey, holds.keys())
+        (holds, early), before = end_holds(tx, survey, now), tx.offers.all()
+        remedies = [r for r in self.drafter.remedies(survey, holds.keys()) if self.settings.is_in_pilot(*r.teams)]
         drafts = [
             self.drafter.render(remedy, indexed, survey).proposal
             for remedy in remedies
             if is_worth_a_card(remedy, self.settings) and not self._has_a_pull_request(remedy, before)
         ]
         undrafted = {proposal.id for proposal in drafts if not indexed and proposal.no_edit_because}
-        offers = {draft.id: _found(before.get(draft.id), draft) for draft in drafts if draft.id not in undrafted}
+        offers = {d.id: _found(before.get(d.id), d, early) for d in drafts if d.id not in undrafted}
         aftermath = _Aftermath(
             held={hold.proposal for hold in holds.values()},
             unjudged={subject.key for subject in survey.unjudged},
             on_offer={finding.key for offer in offers.values() for finding in offer.proposal.findings},
-            still_found={(finding.key, finding.kind) for remedy in remedies for finding in remedy.findings},
+            still_found={(finding.key, finding.kind) for finding in survey.findings if finding.key not in holds},
         )
         for id_ in before.keys() - offers.keys():
             if offer := before[id_] if id_ in undrafted else aftermath.of(before[id_]):
@@ -74,7 +87,7 @@ class Proposer:
         for id_, offer in offers.items():
             tx.offers.put(id_, offer)
         update_cards(tx, before, offers, holds, survey)
-        update_notices(tx, survey, holds, now)
+        update_notices(tx, survey, holds, self.settings)
 
     def _has_a_pull_request(self, remedy: Remedy, offers: Mapping[str, Offer]) -> bool:
         """Its own, or another action's for the same waste."""
@@ -111,19 +124,18 @@ class _Aftermath:
         if offer.state is State.OFFERED and any(finding.key in self.on_offer for finding in findings):
             return None  # another proposal has taken its place
         lingers = any((finding.key, finding.kind) in self.still_found for finding in findings)
-        return offer.after(Event.NOT_FOUND, ending="now under the threshold for a card" if lingers else None)
+        return offer.after(
+            Event.NOT_FOUND, ending="now under the threshold, or otherwise not for a card" if lingers else None
+        )
 
 
-def _drop_expired_holds(tx: Transaction, now: datetime) -> Mapping[str, Hold]:
-    holds = tx.holds.all()
-    for key in [key for key, hold in holds.items() if hold.until <= now]:
-        tx.holds.delete(key)
-        del holds[key]
-    return holds
-
-
-def _found(offer: Offer | None, proposal: Proposal) -> Offer:
-    if offer is None or offer.accepts(Event.FOUND):
+def _found(offer: Offer | None, proposal: Proposal, early: Mapping[str, str]) -> Offer:
+    if offer and not offer.accepts(Event.FOUND):
+        return offer  # what was approved stays as it was
+    said = offer.returned if offer and offer.state is State.OFFERED else None
+    return Offer(
+        proposal=proposal,
         # A team whose namespaces name two channels gets a card in each, since whoever sees a card may approve it.
-        return Offer(proposal=proposal, card=fingerprint(proposal.team, proposal.node_pool, proposal.channel))
-    return offer  # what was approved stays as it was
+        card=fingerprint(proposal.team, proposal.node_pool, proposal.channel),
+        returned=next((early[finding.key] for finding in proposal.findings if finding.key in early), said),
+    )

@@ -24,6 +24,7 @@ SHORTCUTS = {
     "serving.kserve.io/inferenceservice": "InferenceService",
     "leaderworkerset.sigs.k8s.io/name": "LeaderWorkerSet",
 }
+OWNERS = ("gpu-waste/owner", "hub.jupyter.org/username", "notebooks.kubeflow.org/creator")
 NO = ("false", "no", "0")
 
 
@@ -71,7 +72,7 @@ class Lineage:
 
     @property
     def user(self) -> str | None:
-        return self.annotation("hub.jupyter.org/username") or self.annotation("notebooks.kubeflow.org/creator")
+        return next(filter(None, map(self.annotation, OWNERS)), None)
 
     @property
     def kept_by(self) -> str | None:

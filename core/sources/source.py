@@ -6,11 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 
-from core.model.base import DAY
+from core.model.base import DAY, fingerprint
 from core.model.cache import Cache
 from core.model.cluster import Category, Inventory, Workload
 from core.model.history import Buckets, Needs, Snapshot, Throughput, Vacancy
-from core.model.proposals import fingerprint
 from core.sources.attribution import hardware_by_node
 from core.sources.inventory import Census
 from core.sources.metrics import neighbours, vacancies

@@ -37,6 +37,8 @@ AtFlag = Annotated[str | None, _option("TIME", "Judge this time, such as 2026-01
 RepoFlag = Annotated[str | None, _option("OWNER/NAME", "The GitHub repository that pull requests go to.")]
 ChannelFlag = Annotated[str | None, _option("NAME", "The platform team's Slack channel.")]
 DeciderFlag = Annotated[str | None, _option("WHO", "rules, or claude with ANTHROPIC_API_KEY.  [default: rules]")]
+FormatFlag = Annotated[str | None, _option("FORMAT", "table, json, csv or markdown.  [default: table]")]
+ClusterFlag = Annotated[str | None, _option("NAME", "The cluster's name, if several share a Redis.")]
 WindowFlag = Annotated[str | None, _option("LENGTH", "How far back waste is counted.  [default: 7d]")]
 
 
@@ -46,7 +48,7 @@ def scan(
     prometheus: PrometheusFlag = None,
     kubeconfig: KubeconfigFlag = None,
     gpu_price: PriceFlag = None,
-    format: Annotated[str | None, _option("FORMAT", "table, json, csv or markdown.  [default: table]")] = None,
+    format: FormatFlag = None,
     at: AtFlag = None,
     window: WindowFlag = None,
     decider: DeciderFlag = None,
@@ -84,10 +86,11 @@ def serve(
     context: typer.Context,
     repo: RepoFlag = None,
     channel: ChannelFlag = None,
+    cluster: ClusterFlag = None,
     prometheus: PrometheusFlag = None,
     kubeconfig: KubeconfigFlag = None,
     gpu_price: PriceFlag = None,
-    listen: Annotated[str | None, _option("HOST:PORT", "Answer /healthz here.")] = None,
+    listen: Annotated[str | None, _option("HOST:PORT", "Answer /healthz, /readyz and /metrics here.")] = None,
     window: WindowFlag = None,
     decider: DeciderFlag = None,
     selector: SelectorFlag = None,
@@ -138,14 +141,50 @@ def doctor(
     raise typer.Exit(run(_settings(context)))
 
 
+@app.command()
+def decisions(
+    context: typer.Context, format: FormatFlag = None, cluster: ClusterFlag = None, config: ConfigFlag = None
+) -> None:
+    """List who decided what, when and why. Needs REDIS_URL."""
+    from gpuwaste.cli.decisions import run
+
+    run(_settings(context))
+
+
+state = typer.Typer(help="Back up what is in Redis, or restore it. Needs REDIS_URL.", rich_markup_mode=None)
+app.add_typer(state, name="state")
+
+
+@state.command("export")
+def export(context: typer.Context, cluster: ClusterFlag = None, config: ConfigFlag = None) -> None:
+    """Print a backup, as JSON."""
+    from gpuwaste.cli.state import run_export
+
+    run_export(_settings(context))
+
+
+@state.command("import")
+def import_(
+    context: typer.Context,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A backup, or - for standard input.")],
+    cluster: ClusterFlag = None,
+    config: ConfigFlag = None,
+) -> None:
+    """Add what Redis lacks from a backup."""
+    from gpuwaste.cli.state import run_import
+
+    run_import(file, _settings(context))
+
+
 def _settings(context: typer.Context) -> "Settings":
     from gpuwaste.logs import configure
-    from gpuwaste.settings import load
+    from gpuwaste.settings import Secrets, load, secret_texts
 
-    configure()
-    flags = {key: value for key, value in context.params.items() if key != "name"}
+    flags = {key: value for key, value in context.params.items() if key not in ("name", "file")}
     config = flags.pop("config")
-    return load(config and Path(config), flags)
+    settings = load(config and Path(config), flags)
+    configure(secret_texts(settings, Secrets()))
+    return settings
 
 
 def main() -> None:

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, partial
+from itertools import chain
 
-from bot.delivery.checks import check_slack
+from bot.delivery.checks import check_groups, check_slack
 from bot.delivery.workspace import Workspace
 from core.ledger.checks import check_redis
 from core.model.checks import Check, Status, gap, skipped
@@ -52,10 +53,11 @@ def _sections(settings: Settings, secrets: Secrets, so_far: list[Check]) -> dict
     def slack() -> Iterator[Check]:
         workspace, app_token = Workspace(wiring.slack_client(secrets)), secrets.required("slack_app_token")
         yield from check_slack(workspace, app_token, settings.channel, doctor.channels)
+        yield from check_groups(workspace, chain(settings.platform_approvers, *settings.approvers.values()))
 
     def github() -> Iterator[Check]:
         for repo in wiring.repos(settings, secrets):
-            yield from check_repo(repo)
+            yield from examine(partial(check_repo, repo))
 
     return {
         "Prometheus": lambda: check_store(wiring.prometheus(settings), settings, at, settings.lookback),

@@ -1,18 +1,21 @@
 """gpuwaste serve"""
 
+import gc
 import signal
+import sys
 import threading
 from contextlib import ExitStack
-from datetime import UTC, datetime
-from functools import partial
 
 import structlog
+from prometheus_client import REGISTRY
 
 from bot.delivery.workspace import own_errors
 from bot.worker import Worker
 from core.model.errors import GpuWasteError
 from gpuwaste import wiring
-from gpuwaste.http.health import serving_health
+from gpuwaste.http.gauges import Gauges
+from gpuwaste.http.health import Health
+from gpuwaste.http.server import serving
 from gpuwaste.settings import Secrets, Settings
 
 log = structlog.get_logger()
@@ -24,15 +27,17 @@ PATIENCE_SECONDS = 20
 def run(settings: Settings) -> None:
     secrets = Secrets()
     _require(settings, secrets)
-    worker = wiring.worker(settings, secrets, partial(datetime.now, UTC))
+    worker = wiring.worker(settings, secrets)
     _check_connections(worker, secrets)
-    socket = wiring.socket(worker, secrets)
+    socket = wiring.socket(settings, secrets)
+    _favour_clicks()
     stop = threading.Event()
     with ExitStack() as stack:
         if settings.listen:
-            stack.enter_context(
-                serving_health(settings.listen, lambda: socket.client.is_connected() and worker.is_alive)
-            )
+            health = Health(socket.client, worker)
+            REGISTRY.register(Gauges(worker.ledger))
+            probes = {"/healthz": health.why_not_alive, "/readyz": health.why_not_ready}
+            stack.enter_context(serving(settings.listen, probes))
         stack.callback(worker.stop, PATIENCE_SECONDS)
         stack.callback(socket.client.close)
         with own_errors("SLACK_APP_TOKEN"):
@@ -43,6 +48,13 @@ def run(settings: Settings) -> None:
         log.info("serving", repo=settings.repo, channel=settings.channel, cluster=settings.cluster)
         stop.wait()
     log.info("stopped")
+
+
+def _favour_clicks() -> None:
+    """A click waits for the interpreter at every hop, and for any collection, while a scan computes."""
+    sys.setswitchinterval(0.00002)  # shorter than numpy's turns, or a waiting thread never gets to ask
+    gc.freeze()
+    gc.set_threshold(2000, 5, 200)
 
 
 def _require(settings: Settings, secrets: Secrets) -> None:
@@ -57,8 +69,8 @@ def _require(settings: Settings, secrets: Secrets) -> None:
 def _check_connections(worker: Worker, secrets: Secrets) -> None:
     """A mistake is cheaper as one line now than as a bot that looks alive and says nothing."""
     worker.ledger.connection.check()
-    worker.cards.platform_channel_id()
-    worker.cards.poster.workspace.check_app_token(secrets.required("slack_app_token"))
-    for repo in worker.proposer.repositories.repos:
+    worker.jobs.poster.platform_channel()
+    worker.jobs.poster.workspace.check_app_token(secrets.required("slack_app_token"))
+    for repo in worker.jobs.proposer.repositories.repos:
         repo.head()
-    worker.proposer.scanner.source.look(int(worker.clock().timestamp()))
+    worker.jobs.proposer.scanner.source.look(int(worker.ledger.clock().timestamp()))

@@ -54,10 +54,10 @@ def _json(report: Report) -> dict[str, Any]:
 
 def _row(finding: Finding) -> list[object]:
     cells = [*(getattr(finding, column) for column in COLUMNS), finding.price.source, finding.evidence.summary]
-    return [_as_text(cell) if isinstance(cell, str) else cell for cell in cells]
+    return [as_text(cell) if isinstance(cell, str) else cell for cell in cells]
 
 
-def _as_text(cell: str) -> str:
+def as_text(cell: str) -> str:
     """A spreadsheet would run a cell that starts like a formula."""
     text = printable(cell)
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

@@ -14,6 +14,7 @@ from sandbox.github.repository import DEFAULT_BRANCH, Repository
 from sandbox.loopback import Json, Request, Response, json_response, serving
 
 MAINTAINER = "maintainer"
+RATE_LIMITED = -403
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class _Fault:
     method: str
     path_suffix: str
     status: int
+    is_performed: bool
 
 
 class LocalGitHub:
@@ -136,10 +138,10 @@ class LocalGitHub:
         other._api.url, other.html_url = self.api_url, f"{self.api_url}/{repo}"
         return other
 
-    def fail(self, method: str, path_suffix: str, status: int, times: int = 1) -> None:
-        """Answer the next matching requests with `status`, without performing them."""
+    def fail(self, method: str, path_suffix: str, status: int, times: int = 1, is_performed: bool = False) -> None:
+        """Answer the next matching requests with `status`. RATE_LIMITED is GitHub's 403 for a secondary limit."""
         with self._lock:
-            self._faults += [_Fault(method.upper(), path_suffix, status)] * times
+            self._faults += [_Fault(method.upper(), path_suffix, status, is_performed)] * times
 
     def _tree(self, branch: str) -> Tree:
         with self._lock:
@@ -158,6 +160,10 @@ class LocalGitHub:
             for fault in self._faults:
                 if fault.method == request.method and request.path.endswith(fault.path_suffix):
                     self._faults.remove(fault)
+                    if fault.is_performed:
+                        self._api.answer(request)
+                    if fault.status == RATE_LIMITED:
+                        return json_response({"message": "You have exceeded a secondary rate limit."}, 403)
                     return json_response({"message": HTTPStatus(fault.status).phrase}, fault.status)
             return self._api.answer(request)
 

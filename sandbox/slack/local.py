@@ -120,6 +120,10 @@ class LocalSlack:
     def reopen(self, channel: str) -> None:
         self._conversation(channel).refusal = ""
 
+    def hang_up(self) -> None:
+        """Drop every socket, with no warning."""
+        self._sockets.hang_up()
+
     def deafen(self) -> None:
         """Until `hear`, sockets old and new stay open but get no hello, no pong and no delivery."""
         self._sockets.deafen()

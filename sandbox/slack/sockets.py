@@ -51,6 +51,10 @@ class Sockets:
             threading.Thread(target=server.serve_forever, daemon=True).start()
             yield f"ws://{HOST}:{server.socket.getsockname()[1]}/link"
 
+    def hang_up(self) -> None:
+        for connection in list(self.connections):
+            connection.close_socket()
+
     def deafen(self) -> None:
         self._deaf = True
 

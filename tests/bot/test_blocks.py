@@ -3,13 +3,23 @@
 import pytest
 
 from bot.blocks.card import CardView, card
+from bot.blocks.digest import digest
+from bot.blocks.home import HomeView, Owned, home
+from bot.blocks.kit import Message
 from bot.blocks.notice import notice
+from bot.blocks.pages import findings_page
 from bot.blocks.report import report
+from bot.blocks.trail import trail
+from core.model.decisions import Deed
 from core.model.offers import State
 from sandbox.slack import problems
 from tests.support import values
 from tests.support.bot import text_of
-from tests.support.values import HOSTILE, finding, hold, hostile_finding, offer
+from tests.support.values import HOSTILE, NOW, finding, hold, hostile_finding, offer
+
+HELD = hold(hostile_finding()).model_copy(update={"reason": HOSTILE})
+DEED = Deed(at=NOW, what="measured", who_name=HOSTILE, title=HOSTILE, why=HOSTILE)
+HOME = HomeView("U1", [Owned(HOSTILE, 1, hostile_finding(), False)], [offer(hostile_finding())], {}, [HELD])
 
 
 def interpreted(value):
@@ -27,8 +37,12 @@ def interpreted(value):
         card(CardView(None, HOSTILE, [offer(hostile_finding(), state=State.GONE)], [hold(hostile_finding())])),
         notice(hostile_finding()),
         report(values.report(hostile_finding())),
+        digest(values.report(hostile_finding()), {}, [DEED]),
+        trail([HELD], [DEED]),
+        findings_page(offer(hostile_finding()), 0),
+        Message("", home({"default": HOME})["blocks"]),
     ],
-    ids=["offered", "settled", "notice", "report"],
+    ids=["offered", "settled", "notice", "report", "digest", "trail", "page", "home"],
 )
 def test_names_stay_text(message):
     assert problems(message.blocks) == []
@@ -50,3 +64,11 @@ def test_a_card_for_hundreds_of_findings_is_valid_and_puts_the_largest_first():
     text = text_of(message._asdict())
     assert text.index("Scale 29-0") < text.index("Scale 28-0")
     assert "26 more, worth $58,500, will move up" in text
+
+
+def test_the_digest_sets_idle_gpus_beside_waiting_jobs_and_gives_what_was_measured():
+    findings = finding(idle_gpus_by_node={"n": 3}), finding("job", 0, kind="pending", weekly_rate_usd=0)
+    measured = Deed(at=NOW, what="measured", title="Scale a", observed_hours=24, freed_gpu_hours=46, freed_usd=184)
+    text = text_of(digest(values.report(*findings), {}, [measured])._asdict())
+    assert "a100: 3 GPUs idle, 1 job waiting" in text
+    assert "Scale a: 46 GPU-hours ($184) freed in the 24 h after its merge" in text

@@ -4,7 +4,9 @@ from datetime import timedelta
 
 import pytest
 
-from tests.support.bot import ME, PLATFORM, labels_of, text_of
+from sandbox.cluster import Cluster, Namespace, Node, quiet
+from tests.support import eventually, loaded, replica
+from tests.support.bot import FILES, ME, PLATFORM, labels_of, running_bot, text_of
 
 
 def holds(bot):
@@ -57,3 +59,41 @@ def test_a_hold_follows_each_workload_into_another_grouping(bot):
     bot.restart(user_teams={"one@example.com": "search", "two": "search"})
     bot.scan()
     assert not any("notebooks" in text_of(card) for card in bot.slack.messages("team-search"))
+
+
+@pytest.mark.parametrize(("label", "days"), [("Snooze 1 day", 1), ("Snooze 30 days", 30), ("Keep a year", 365)])
+def test_the_menu_has_other_lengths(bot, label, days):
+    bot.scan()
+    bot.slack.choose(bot.card("team-vision"), label)
+    bot.work()
+    assert [hold.until for hold in holds(bot).values()] == [bot.now + timedelta(days)]
+
+
+def test_the_form_holds_the_chosen_workloads_with_a_reason_and_the_rest_stay_on_offer(bot):
+    bot.scan()
+    bot.slack.choose(*bot.saying(PLATFORM, "timeout: 14400"), "Choose workloads")
+    eventually(bot.slack.modal)
+    bot.slack.submit({"For how long": "Keep 90", "Which workloads": "hub/jupyter-two", "Why": "<!here> `thesis`"})
+    bot.work()
+    assert {key: hold.reason for key, hold in holds(bot).items()} == {"hub/Pod/jupyter-two": "<!here> `thesis`"}
+    (card,) = bot.saying(PLATFORM, "kept `hub/jupyter-two`")
+    assert "Reason: `&lt;!here&gt; 'thesis'`" in text_of(card)
+    assert "one@example.com" in text_of(card)
+    assert labels_of(card) == ["Approve", "Snooze 7 days", "Keep 90 days", "Undo"]
+
+
+def test_a_hold_ends_early_only_once_the_gpus_have_doubled_and_says_so(redis_url):
+    ages = {"a": 300, "b": 300, "c": 200, "d": 100}
+    pods = [replica("vision", "ranker", [quiet()], "n", f"x7k2{name}", age=age) for name, age in ages.items()]
+    cluster = Cluster([Node("n", "serving", 4)], pods, [Namespace("vision", "vision", "team-vision")], interval=240)
+    cluster.hours, cluster.state.allowlist = 300, True
+    with loaded(cluster, False) as store, running_bot(store, redis_url, FILES, ["team-vision"]) as bot:
+        bot.scan(hours_ago=210)
+        bot.press("team-vision", "Keep")
+        bot.scan(hours_ago=110)
+        assert len(holds(bot)) == 1
+        bot.scan(hours_ago=1)
+        bot.scan(hours_ago=0)
+        assert holds(bot) == {}
+        _, new = bot.slack.messages("team-vision")
+        assert "was kept with 2 GPUs, and is back early because it now holds 4 GPUs" in text_of(new)

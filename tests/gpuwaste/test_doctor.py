@@ -8,10 +8,11 @@ import yaml
 
 from sandbox import research, servers
 from sandbox.cluster import Cluster, Exporter, Node, StateMetrics, busy, quiet
+from sandbox.demo import endpoints
 from sandbox.github import LocalGitHub
 from sandbox.slack import LocalSlack
 from tests.support import Loaded, gpuwaste, loaded, one_idle_one_busy, replica
-from tests.support.bot import PLATFORM, endpoints
+from tests.support.bot import PLATFORM
 
 
 def problems(output):

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import time
+from contextlib import ExitStack, contextmanager
 
 import pytest
 
@@ -10,14 +11,17 @@ from sandbox import demo, research, servers
 from sandbox.github import LocalGitHub
 from sandbox.loopback import json_response, serving
 from sandbox.slack import LocalSlack
-from tests.support import gpuwaste, one_line_error
-from tests.support.bot import PLATFORM, endpoints, text_of
+from tests.support import eventually, gpuwaste, one_line_error
+from tests.support.bot import PLATFORM, text_of
+from tests.support.gateway import self_signed
+
+PASSWORD = "correct-horse"
 
 
 @pytest.fixture
 def peers(redis_url):
     with LocalSlack(research.CHANNELS) as slack, LocalGitHub(files=research.FILES) as github:
-        yield slack, github, endpoints(slack, github, redis_url)
+        yield slack, github, demo.endpoints(slack, github, redis_url)
 
 
 def serve(store):
@@ -25,30 +29,53 @@ def serve(store):
     return ["serve", *store.flags[:2], "--repo=acme/gitops", f"--channel={PLATFORM}"]
 
 
-def eventually(holds):
-    deadline = time.monotonic() + 90
-    while not (result := holds()):
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
-    return result
-
-
-def test_from_metrics_to_a_pull_request_and_a_clean_stop(store, peers):
-    (slack, github, environment), address = peers, f"127.0.0.1:{servers.free_port()}"
+@contextmanager
+def serving_bot(store, environment):
+    """Gives a way to ask its routes. It has to stop cleanly, with a log that has one line an event and no secret."""
+    address, session = f"127.0.0.1:{servers.free_port()}", servers.local_session()
     command = [demo.GPUWASTE, *serve(store), f"--listen={address}"]
-    with subprocess.Popen(command, env=os.environ | environment, stderr=subprocess.PIPE, text=True) as bot:
+    with session, subprocess.Popen(command, env=os.environ | environment, stderr=subprocess.PIPE, text=True) as bot:
         try:
-            (card,) = eventually(lambda: slack.messages("team-vision"))
-            assert servers.answers(f"http://{address}/healthz")
-            slack.click(card, "Approve")
-            eventually(lambda: "/pull/1" in text_of(slack.messages("team-vision")[0]))
+            yield lambda path: session.get(f"http://{address}{path}", timeout=30)
         finally:
             bot.terminate()
         log = bot.communicate(timeout=60)[1]
+    assert bot.returncode == 0
+    assert all(line.startswith("timestamp=") for line in log.splitlines())
+    assert not any(word in log for word in ("Traceback", "xoxb-", "xapp-", environment["GITHUB_TOKEN"], PASSWORD))
+
+
+def test_from_metrics_to_a_pull_request_and_a_clean_stop(store, peers):
+    slack, github, environment = peers
+    with serving_bot(store, environment) as get:
+        (card,) = eventually(lambda: slack.messages("team-vision"))
+        slack.click(card, "Approve")
+        eventually(lambda: "/pull/1" in text_of(slack.messages("team-vision")[0]))
+        assert [get(path).status_code for path in ("/healthz", "/readyz", "/other")] == [200, 200, 404]
+        metrics = get("/metrics").text.splitlines()
     assert "+  replicas: 0" in github.diff(1)
-    assert (bot.returncode, slack.rejections) == (0, [])
-    assert "Traceback" not in log
-    assert not any(token in log for token in (slack.bot_token, slack.app_token, github.token))
+    assert slack.rejections == []
+    for line in ('proposals{state="opened"} 1.0', "fleet_gpus 48.0", "click_store_seconds_count 1.0", "redis_up 1.0"):
+        assert f"gpuwaste_{line}" in metrics
+
+
+def test_on_redis_with_tls_and_a_password_losing_it_is_unready_and_a_deaf_socket_unhealthy(store, peers, tmp_path):
+    (slack, _, environment), port, own = peers, servers.free_port(), self_signed(tmp_path / "redis.pem")
+    flags = f"--tls-port {port} --tls-cert-file {own} --tls-key-file {own} --tls-auth-clients no --requirepass"
+    url = f"rediss://:{PASSWORD}@127.0.0.1:{port}/0?ssl_ca_certs={own}"
+    with ExitStack() as redis:
+        redis.enter_context(servers.redis(*flags.split(), PASSWORD))
+        for wrong, said in ((url.replace(PASSWORD, "x"), "password"), (url.partition("?")[0], "certificate")):
+            assert said in one_line_error(gpuwaste("decisions", REDIS_URL=wrong))
+        with serving_bot(store, environment | {"REDIS_URL": url}) as get:
+            eventually(lambda: slack.messages("team-vision"))
+            redis.close()
+            assert [get(path).status_code for path in ("/healthz", "/readyz")] == [200, 503]
+            assert "gpuwaste_redis_up 0.0" in get("/metrics").text
+            slack.deafen()
+            eventually(lambda: time.sleep(1) or "Slack has not been heard" in get("/healthz").text)
+            slack.hear()
+            eventually(lambda: time.sleep(1) or get("/healthz").ok)
 
 
 @pytest.mark.parametrize(

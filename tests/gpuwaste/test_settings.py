@@ -56,6 +56,13 @@ def test_names_that_yaml_would_turn_into_numbers_or_booleans_stay_names(from_fil
         ("gpu_price: .nan", "gpu_price in .* is not valid"),
         ("pool_prices: {a: cheap}", r"pool_prices in .* \(a\) is not valid"),
         ("window: 90d", "from 4h to 30d"),
+        ("schedule: weekly", "five fields"),
+        ("schedule: 0 9 31 2 *", "five fields"),
+        ("timezone: Berlin", "timezone in .* is not valid"),
+        ("working_hours: 9-5", "such as .Mon-Fri 09:00-17:00"),
+        ("working_hours: 22:00-06:00", "within one day"),
+        ("schedule: */5 * * * *", "Quote a key or value"),
+        ("pilot_teams: vision", "give a list"),
         ("window: 7", "from 4h to 30d"),
         ("selector: cluster=prod", 'such as cluster="prod"'),
         ('selector: a="b"} or {c="d"', "give label matchers"),
@@ -92,3 +99,9 @@ def test_a_mistyped_variable_is_named_but_kubernetes_own_are_not(monkeypatch):
 def test_the_manual_lists_every_setting_and_no_other():
     page = (Path(__file__).parents[2] / "docs/settings.md").read_text()
     assert set(re.findall(r"^\| `([a-z_]+)` \|", page, re.MULTILINE)) == set(Settings.model_fields)
+
+
+def test_schedules_hours_and_groups_are_read_as_people_type_them(from_file):
+    typed = from_file("working_hours: mon \u2013 FRI  9:00 - 17:00\nschedule: 0 9 * * mon-fri\napprovers: {a: [b]}")
+    assert typed.working_hours == from_file("working_hours: Mon-Fri 09:00-17:00").working_hours
+    assert (typed.working_hours.weekdays, typed.approvers) == ({0, 1, 2, 3, 4}, {"a": ("b",)})

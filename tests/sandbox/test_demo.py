@@ -44,6 +44,16 @@ def test_a_visitor_approves_snoozes_undoes_and_asks_for_a_report(page):
         page.keyboard.press("Enter")
         expect(page.locator(".message", has_text="Only visible to you").last).to_contain_text(re.compile(r"\$\d"))
 
+        expect(page.locator(".message", has_text="The week in GPUs")).to_contain_text("from $9,840 the week before")
+        page.locator(".message", has_text="hubs/jupyterhub").get_by_role("button", name="More options").click()
+        page.get_by_role("menuitem", name="Choose workloads").click()
+        page.get_by_label("you-example-com").check()
+        page.get_by_label("Why").fill("A deadline")
+        page.get_by_role("button", name="Save").click()
+        expect(page.locator(".message", has_text="hubs/jupyterhub")).to_contain_text("A deadline")
+        page.get_by_role("link", name="Home").click()
+        expect(page.locator(".home")).to_contain_text("A deadline")
+
 
 def test_the_users_own_settings_and_proxies_do_not_reach_the_bot(monkeypatch):
     private = {"GPUWASTE_REPO", "ANTHROPIC_API_KEY", "SLACK_BOT_TOKEN", "REDIS_URL", "https_proxy"}

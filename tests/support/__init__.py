@@ -105,6 +105,14 @@ def one_idle_one_busy(**more):
     return Cluster([Node("gpu-1", "a100", 2)], pods, [Namespace("ml", "vision", "team-vision")], interval=120, **more)
 
 
+def eventually(holds):
+    deadline = time.monotonic() + 90
+    while not (result := holds()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return result
+
+
 def by_label(subjects):
     return {subject.label: subject for subject in subjects}
 

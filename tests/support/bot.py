@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 from core.model.errors import UnavailableError
 from gpuwaste import wiring
 from gpuwaste.settings import Secrets
+from sandbox.demo import endpoints
 from sandbox.github import LocalGitHub
 from sandbox.research_files import HUB_VALUES, deployment_manifest
 from sandbox.slack import LocalSlack
@@ -21,28 +22,24 @@ FILES = {
 }
 
 
-def endpoints(slack, github, redis_url):
-    return {
-        "SLACK_BOT_TOKEN": slack.bot_token,
-        "SLACK_APP_TOKEN": slack.app_token,
-        "SLACK_API_URL": slack.api_url,
-        "GITHUB_TOKEN": github.token,
-        "GITHUB_API_URL": github.api_url,
-        "REDIS_URL": redis_url,
-    }
-
-
 class Bot:
-    def __init__(self, store, slack, github, redis_url, settings):
-        self.slack, self.github, self._store = slack, github, store
+    def __init__(self, store, slack, github, stack):
+        self.slack, self.github, self._store, self._stack = slack, github, store, stack
         self.now = datetime.fromtimestamp(store.end, UTC)
-        self.secrets = Secrets(**{name.lower(): value for name, value in endpoints(slack, github, redis_url).items()})
         github.repository.clock = lambda: self.now
+
+    def connect(self, redis_url, **settings):
+        self.secrets = Secrets(**{k.lower(): v for k, v in endpoints(self.slack, self.github, redis_url).items()})
         self.restart(**settings)
+        self.socket = wiring.socket(self.settings, self.secrets, lambda: self.now)
+        self.socket.connect()
+        self._stack.callback(self.socket.close)
 
     def restart(self, **settings):
         defaults = {"repo": self.github.repo, "channel": PLATFORM, "keep_annotation_exported": True}
-        self.worker = wiring.worker(self._store.settings(**defaults | settings), self.secrets, lambda: self.now)
+        self.settings = self._store.settings(**defaults | settings)
+        self.worker = wiring.worker(self.settings, self.secrets, lambda: self.now)
+        self.worker.ledger.check_in()
         # An abandoned job is taken over at once, so that a retry needs no waiting.
         self.worker.streams = [replace(s, lease_seconds=0.02, wait_seconds=0.01) for s in self.worker.streams]
 
@@ -52,8 +49,26 @@ class Bot:
     def scan(self, hours_ago=None):
         if hours_ago is not None:
             self.go_to(hours_ago)
-        self.worker.proposer.propose(self.now)
+        self.worker.jobs.proposer.propose()
         self.work()
+
+    def tick(self, hours_ago, may_scan=False):
+        """What the worker does by itself every minute."""
+        self.go_to(hours_ago)
+        connection = self.worker.ledger.connection
+        connection.client.delete(connection.key("due:post"))
+        if not may_scan:
+            connection.client.set(connection.key("due:scan"), 1)
+        self.worker.schedule()
+        self.work()
+
+    def ask(self, text, channel=PLATFORM, user=None):
+        self.slack.command(text, channel, user)
+        self.work()
+        return text_of(self.slack.ephemerals[-1])
+
+    def saying(self, channel, words):
+        return [message for message in self.slack.messages(channel) if words in text_of(message)]
 
     def follow(self):
         self.worker.follower.poll()
@@ -81,10 +96,9 @@ class Bot:
 def running_bot(store, redis_url, files, channels, people=(), **settings):
     with ExitStack() as stack:
         slack = stack.enter_context(LocalSlack([PLATFORM, *channels], [ME, *people]))
-        bot = Bot(store, slack, stack.enter_context(LocalGitHub(files=files, prefix="/api/v3")), redis_url, settings)
-        socket = wiring.socket(bot.worker, bot.secrets)
-        socket.connect()
-        stack.callback(socket.close)
+        bot = Bot(store, slack, stack.enter_context(LocalGitHub(files=files, prefix="/api/v3")), stack)
+        if redis_url:
+            bot.connect(redis_url, **settings)
         yield bot
         assert slack.rejections == []
 

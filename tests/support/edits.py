@@ -50,6 +50,25 @@ def document(version, kind, name, namespace=None, **more):
     return dump({"apiVersion": version, "kind": kind, "metadata": metadata, **more})
 
 
+def flux(name, path, **spec):
+    spec |= {"interval": "1h", "path": path, "prune": True, "sourceRef": {"kind": "GitRepository", "name": "git"}}
+    return document("kustomize.toolkit.fluxcd.io/v1", "Kustomization", name, "flux-system", spec=spec)
+
+
+def argo(name, namespace="ml", more=None, **source):
+    source = {"repoURL": "https://github.com/acme/gitops.git"} | source
+    spec = {"project": "default", "source": source, "destination": {"namespace": namespace}} | (more or {})
+    return document("argoproj.io/v1alpha1", "Application", name, "argocd", spec=spec)
+
+
+def chart(replicas="{{ .Values.replicaCount }}"):
+    return {
+        "chart/Chart.yaml": "apiVersion: v2\nname: server\nversion: 1.0.0\n",
+        "chart/values.yaml": "replicaCount: 2\nautoscaling:\n  enabled: false\n",
+        "chart/templates/d.yaml": deployment("{{ .Release.Name }}", None, replicas).replace("example.com/?", "x"),
+    }
+
+
 class _Dumper(yaml.SafeDumper):
     def represent_scalar(self, tag, value, style=None):
         return super().represent_scalar(tag, value, "|" if "\n" in value else style)

@@ -2,8 +2,9 @@
 
 from datetime import UTC, date, datetime
 
+from core.model.decisions import Hold
 from core.model.findings import Day, Evidence, Finding, Report, Subject, Totals, Unlisted
-from core.model.offers import Hold, Offer
+from core.model.offers import Offer
 from core.model.prices import Price
 from core.model.proposals import Advice, Edit, Proposal
 

@@ -89,7 +89,7 @@ class ApiServer:
                 f"Cannot reach the Kubernetes API at {self.address} ({root_cause(error)}). "
                 f"Check --kubeconfig, {INSTEAD}."
             ) from None
-        if response.status == 200 and body.lstrip().startswith(b"{"):
+        if response.status == 200 and response.getheader("Content-Type", "").startswith("application/json"):
             return dict(json.loads(body))
         if response.status in (200, 404):
             return None

@@ -1,5 +1,6 @@
 """What Argo CD and Flux say about where the objects that they track come from."""
 
+import posixpath
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -55,11 +56,15 @@ def _argo_key(annotations: Tags, top: Ref, namespace: str) -> tuple[str, str, st
 def _argo_folders(application: dict[str, Any]) -> tuple[str, ...]:
     sources = list_at(application, "spec", "sources") or [dig(application, "spec", "source")]
     urls = {f"${text_at(source, 'ref')}": text_at(source, "repoURL") for source in sources}
-    files = (str(file).partition("/") for source in sources for file in list_at(source, "helm", "valueFiles"))
-    return (
-        *(_folder(text_at(source, "repoURL"), source["path"]) for source in sources if text_at(source, "path")),
-        *[_folder(urls[ref], path) for ref, _, path in files if ref in urls][-1:],
-    )
+    files = [(source, str(file)) for source in sources for file in list_at(source, "helm", "valueFiles")]
+    folders = [_folder(text_at(source, "repoURL"), source["path"]) for source in sources if text_at(source, "path")]
+    for source, file in files[-1:]:  # the one that wins
+        ref, _, path = file.partition("/")
+        if ref in urls:
+            folders.append(_folder(urls[ref], path))
+        elif text_at(source, "path"):
+            folders.append(_folder(text_at(source, "repoURL"), posixpath.join(source["path"], file)))
+    return tuple(folders)
 
 
 def _flux(listed: Lister) -> Iterator[tuple[tuple[str, str, str], Deployer]]:

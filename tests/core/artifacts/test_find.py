@@ -1,8 +1,9 @@
 """The one source that this cluster runs is found, or nothing is guessed."""
 
 import pytest
+import yaml
 
-from tests.support.edits import ZERO, deployment, document, dump, kustomize
+from tests.support.edits import ZERO, argo, chart, deployment, document, dump, flux, kustomize
 
 SCALED = ["-replicas: 2", "+replicas: 0"]
 STOPPED = {"Deployment spec.replicas": 0}
@@ -45,17 +46,6 @@ def test_a_base_is_left_alone_even_with_one_overlay_and_a_prefix_is_followed(ben
     overlay = {"ml/kustomization.yaml": "namespace: ml\nnamePrefix: id\nresources: [../base]\n"}
     made = bench(ZERO, "ml/idle", BASE | {"base/a.yaml": deployment("le", None)} | overlay)
     assert (list(made.diff), made.changed(*kustomize("ml"))) == (list(overlay), STOPPED)
-
-
-def flux(name, path, **spec):
-    spec |= {"interval": "1h", "path": path, "prune": True, "sourceRef": {"kind": "GitRepository", "name": "git"}}
-    return document("kustomize.toolkit.fluxcd.io/v1", "Kustomization", name, "flux-system", spec=spec)
-
-
-def argo(name, namespace="ml", more=None, **source):
-    source = {"repoURL": "https://github.com/acme/gitops.git"} | source
-    spec = {"project": "default", "source": source, "destination": {"namespace": namespace}} | (more or {})
-    return document("argoproj.io/v1alpha1", "Application", name, "argocd", spec=spec)
 
 
 @pytest.mark.parametrize(
@@ -133,18 +123,15 @@ def test_an_edit_that_might_be_wrong_or_do_nothing_is_declined(bench, files, rea
     assert reason in bench(ZERO, "ml/idle", files).refusal
 
 
+def test_an_item_of_a_list_is_a_source(bench):
+    listed = dump({"apiVersion": "v1", "kind": "List", "items": [yaml.safe_load(deployment())]})
+    assert bench(ZERO, "ml/idle", {"a.yaml": listed}).diff == {"a.yaml": SCALED}
+
+
 def test_a_file_that_expands_or_nests_without_bound_is_passed_over(bench):
     bomb = "kind: &a0 Deployment\n" + "".join(f"k{n}: &a{n + 1} [{', '.join([f'*a{n}'] * 9)}]\n" for n in range(12))
     files = {"bomb.yaml": bomb, "deep.yaml": "kind: Deployment\na: " + "[" * 200_000, "a.yaml": deployment()}
     assert bench(ZERO, "ml/idle", files).diff == {"a.yaml": SCALED}
-
-
-def chart(replicas="{{ .Values.replicaCount }}"):
-    return {
-        "chart/Chart.yaml": "apiVersion: v2\nname: server\nversion: 1.0.0\n",
-        "chart/values.yaml": "replicaCount: 2\nautoscaling:\n  enabled: false\n",
-        "chart/templates/d.yaml": deployment("{{ .Release.Name }}", None, replicas).replace("example.com/?", "x"),
-    }
 
 
 def test_a_releases_own_values_change_and_not_the_charts(bench):

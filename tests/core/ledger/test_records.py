@@ -2,10 +2,11 @@
 
 import json
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
-from core.ledger.jobs import Lane
+from core.ledger.jobs import Job, Lane
 from core.ledger.store import Ledger
 from core.ledger.stream import Stream
 from core.model.errors import GpuWasteError
@@ -42,6 +43,13 @@ def test_every_stored_record_and_job_opens_with_all_of_its_fields(ledger, path):
         for job in jobs:
             client.xadd(key, {"job": json.dumps(job)})
             assert contains(stream.take().job.model_dump(mode="json"), job)
+
+
+def test_the_samples_cover_every_table_and_job(ledger):
+    stored = json.loads(STORED[-1].read_text())
+    assert {key.rpartition(":")[2] for key in stored["hashes"]} == ledger.transact(lambda tx: set(tx.tables))
+    jobs = {job["job"] for jobs in stored["streams"].values() for job in jobs}
+    assert jobs == {kind.model_fields["job"].default for kind in get_args(Job)}
 
 
 def test_a_record_from_a_newer_version_is_refused_and_left_as_it_is(ledger):

@@ -1,0 +1,69 @@
+"""Real `gpuwaste serve` processes, between a local Slack, a local GitHub and a Redis that can be killed."""
+
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from sandbox import demo, servers
+from sandbox.github import LocalGitHub
+from sandbox.slack import LocalSlack
+
+PLATFORM = "gpu-platform"
+SCRAPE_SECONDS = 60
+
+
+class Stage:
+    def __init__(self, slack: LocalSlack, github: LocalGitHub, folder: Path, flags: Sequence[str]) -> None:
+        self.slack, self.github, self._folder, self._flags = slack, github, folder, flags
+        self.replicas: list[subprocess.Popen[bytes]] = []
+        self.settings: dict[str, str] = {}
+        self._redis, self._port = ExitStack(), servers.free_port()
+        self.start_redis()
+
+    def start_redis(self) -> None:
+        durable = ("--appendonly", "yes", "--appendfsync", "always")
+        url = self._redis.enter_context(servers.redis_in(self._folder, self._port, *durable))
+        self.secrets = demo.endpoints(self.slack, self.github, url)
+
+    def kill_redis(self) -> None:
+        self._redis.close()
+
+    def start_replica(self) -> None:
+        command = [str(demo.GPUWASTE), "serve", *self._flags, f"--repo={self.github.repo}", f"--channel={PLATFORM}"]
+        with (self._folder / "bot.log").open("ab") as log:
+            environment = demo.environment() | self.secrets | self.settings
+            self.replicas.append(subprocess.Popen(command, env=environment, stdout=log, stderr=log))
+
+    def kill_replica(self, which: int = 0) -> None:
+        self.replicas[which].kill()
+        self.replicas.pop(which).wait()
+
+    @property
+    def log(self) -> str:
+        return (self._folder / "bot.log").read_text()
+
+    def wait_for(self, holds: Callable[[], object], seconds: float = 300) -> None:
+        deadline = time.monotonic() + seconds
+        while not holds():
+            if time.monotonic() > deadline:
+                sys.exit(f"The bot did not get there. Its log ends:\n{self.log[-3000:]}")
+            time.sleep(0.1)
+
+
+@contextmanager
+def staged(flags: Sequence[str], channels: Sequence[str], files: Mapping[str, str]) -> Iterator[Stage]:
+    with (
+        LocalSlack([PLATFORM, *channels]) as slack,
+        LocalGitHub(files=files) as github,
+        servers.scratch_folder("stage") as folder,
+    ):
+        stage = Stage(slack, github, folder, flags)
+        try:
+            yield stage
+        finally:
+            while stage.replicas:
+                stage.kill_replica()
+            stage.kill_redis()

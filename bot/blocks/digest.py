@@ -1,0 +1,96 @@
+"""The platform channel's weekly digest."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from datetime import date, timedelta
+
+from bot.blocks import evidence, kit
+from bot.blocks.kit import Block, Message
+from core.model.decisions import Deed, Did
+from core.model.findings import Finding, Kind, Report
+from core.model.prices import priced_at
+from core.model.words import count, dollars, duration, listing
+
+MOST_ROWS = 8
+WEEKS = 12
+DECISIONS = (Did.APPROVED, Did.SNOOZED, Did.KEPT, Did.UNDONE, Did.MERGED, Did.CLOSED, Did.WITHDRAWN)
+
+
+def digest(report: Report, costs: Mapping[date, float], deeds: Sequence[Deed]) -> Message:
+    """`costs` has the weekly waste as of each day, and `deeds` are the week's."""
+    waste = [finding for finding in report.findings if finding.weekly_cost_usd]
+    trend = _week_by_week({**costs, report.at.date(): report.totals.weekly_cost_usd}, report.at.date())
+    title = f"The week in GPUs: {dollars(report.totals.weekly_cost_usd)} wasted"
+    scope = f"Of {count(report.totals.fleet_gpus, 'GPU')}, as of {report.at:%Y-%m-%d %H:%M} UTC."
+    return kit.message(
+        title,
+        [
+            kit.header(title),
+            kit.section(kit.plain(_change(trend, report.at.date()))),
+            evidence.cost(waste) if waste else None,
+            _chart(trend),
+            _part("By team", _shares(waste, lambda finding: finding.team or "Requested by nobody")),
+            _part("By pool", _shares(waste, lambda finding: finding.node_pool or "No pool")),
+            _part("Idle GPUs beside waiting jobs", _idle_and_waiting(report.findings) or ["No job is waiting."]),
+            _part("Decisions", [_decisions(deeds)]),
+            _part("Savings measured", _savings(deeds) or ["No merge was measured this week."]),
+            kit.small_print(scope, *([priced_at([finding.price for finding in waste])] if waste else [])),
+        ],
+    )
+
+
+def _week_by_week(costs: Mapping[date, float], today: date) -> dict[date, float]:
+    days = (today - timedelta(weeks=ago) for ago in reversed(range(WEEKS)))
+    return {day: costs[day] for day in days if day in costs}
+
+
+def _change(trend: Mapping[date, float], today: date) -> str:
+    if (before := trend.get(today - timedelta(weeks=1))) is None:
+        return "There is no figure from a week ago to compare with."
+    if abs(change := trend[today] - before) < 1:
+        return "The same as the week before."
+    return f"{'Up' if change > 0 else 'Down'} {dollars(abs(change))} from {dollars(before)} the week before."
+
+
+def _chart(trend: Mapping[date, float]) -> Block | None:
+    labels = [f"{day:%b} {day.day}" for day in trend]
+    return kit.bar_chart("Dollars wasted, by week", labels, {"Wasted": list(trend.values())}) if labels[1:] else None
+
+
+def _part(title: str, lines: Sequence[str]) -> Block | None:
+    rest = [f"and {len(lines) - MOST_ROWS} more"] * (len(lines) > MOST_ROWS)
+    return kit.titled(title, [*lines[:MOST_ROWS], *rest])
+
+
+def _shares(waste: Sequence[Finding], name_of: Callable[[Finding], str]) -> list[str]:
+    costs: dict[str, float] = defaultdict(float)
+    for finding in waste:
+        costs[name_of(finding)] += finding.weekly_cost_usd
+    return [f"{dollars(costs[name])} · {name}" for name in sorted(costs, key=lambda name: -costs[name])]
+
+
+def _idle_and_waiting(findings: Sequence[Finding]) -> list[str]:
+    idle: dict[str | None, float] = defaultdict(float)
+    for finding in findings:
+        idle[finding.node_pool] += sum(finding.idle_gpus_by_node.values())
+    idle[None] = sum(idle.values())
+    waiting = Counter(finding.node_pool for finding in findings if finding.kind is Kind.PENDING)
+    return [
+        f"{pool or 'Any pool'}: {count(idle[pool], 'GPU')} idle, {count(jobs, 'job')} waiting"
+        for pool, jobs in waiting.most_common()
+    ]
+
+
+def _decisions(deeds: Sequence[Deed]) -> str:
+    done = Counter(deed.what for deed in deeds)
+    counts = [f"{done[what]} {what}" for what in DECISIONS if done[what]]
+    return f"{listing(counts, len(counts))}. /gpuwaste decisions has the latest." if counts else "None was taken."
+
+
+def _savings(deeds: Sequence[Deed]) -> list[str]:
+    return [
+        f"{deed.title}: {count(deed.freed_gpu_hours or 0, 'GPU-hour')} ({dollars(deed.freed_usd or 0)}) freed in the "
+        f"{duration(deed.observed_hours or 0)} after its merge"
+        for deed in sorted(deeds, key=lambda deed: -(deed.freed_usd or 0))
+        if deed.what is Did.MEASURED
+    ]

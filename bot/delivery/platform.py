@@ -1,0 +1,49 @@
+"""What only the platform channel hears: the digest, and that scans keep failing."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+from bot.blocks.digest import digest
+from bot.blocks.report import note
+from bot.delivery.posting import Poster
+from core.ledger.leases import exclusive
+from core.ledger.store import LATEST
+from core.model.schedule import last_time
+from core.model.words import count
+
+DIGEST, FAILURES = "digest", "failures"
+# One or two may be a restart of Prometheus.
+FAILURES_TO_TELL = 3
+
+
+@dataclass(frozen=True)
+class Platform:
+    poster: Poster
+
+    def post_digest(self) -> None:
+        """One that was missed is posted late. The first waits for its time to come round."""
+        ledger, settings, now = self.poster.ledger, self.poster.settings, self.poster.ledger.clock()
+        due = last_time(settings.digest_schedule, settings.timezone, now)
+        with exclusive(ledger.connection, DIGEST):
+            if (last := self.poster.posted(DIGEST)) and last.posted_at and last.posted_at >= due:
+                return
+            days = ledger.transact(lambda tx: tx.days.all()).values()
+            if not any(day.first_at < due for day in days):
+                return
+            if report := ledger.transact(lambda tx: tx.reports.get(LATEST)):
+                deeds = ledger.transact(lambda tx: tx.deeds.all()).values()
+                recent = [deed for deed in deeds if deed.at > now - timedelta(weeks=1)]
+                message = digest(report, {day.at.date(): day.weekly_cost_usd for day in days}, recent)
+                self.poster.post(DIGEST, self.poster.platform_channel(), message)
+
+    def post_failures(self) -> None:
+        """One message for each run of failures, which is edited when it is over."""
+        with exclusive(self.poster.ledger.connection, FAILURES):
+            scans, told = self.poster.ledger.transact(lambda tx: tx.scans.get(LATEST)), self.poster.posted(FAILURES)
+            if scans and scans.failures >= FAILURES_TO_TELL and not told:
+                text = f"The last {count(scans.failures, 'scan')} failed, so cards may be out of date. {scans.cause}"
+                self.poster.post(FAILURES, self.poster.platform_channel(), note(text))
+            elif scans and not scans.failures and told:
+                when = f"{scans.succeeded_at:%Y-%m-%d %H:%M} UTC"
+                self.poster.rewrite(told, note(f"Scans kept failing for a while, and work again since {when}."))
+                self.poster.remember(FAILURES, None)

@@ -1,0 +1,65 @@
+"""/gpuwaste. It is for every cluster that shares the app, unless its first word names one."""
+
+import html
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from slack_bolt import Ack, App
+
+from bot.blocks import kit, report
+from bot.blocks.kit import Message
+from bot.blocks.trail import trail
+from bot.handlers.clicks import apology
+from core.model.errors import GpuWasteError
+from core.service.inbox import Inbox
+
+MOST_BLOCKS = 50
+MOST_CHARACTERS = 600
+VERBS = ("report", "decisions", "explain", "undo", "scan")
+
+
+def register(app: App, inbox: Inbox) -> None:
+    @app.command("/gpuwaste")
+    def command(ack: Ack, command: dict[str, Any]) -> None:
+        # People paste names from a card, with its formatting.
+        words = [word.strip("`*") for word in html.unescape(command.get("text", "")[:MOST_CHARACTERS]).split()]
+        try:
+            answer = _Asker(command["user_id"], command["user_name"], command["channel_id"]).ask(
+                words, inbox.everyone()
+            )
+        except GpuWasteError as error:
+            answer = report.note(apology(error))
+        ack(text=answer.text, blocks=answer.blocks[:MOST_BLOCKS], response_type="ephemeral")
+
+
+@dataclass(frozen=True)
+class _Asker:
+    user: str
+    user_name: str
+    channel: str
+
+    def ask(self, words: list[str], inboxes: Sequence[Inbox]) -> Message:
+        if words and words[0].lower() not in VERBS and (named := [one for one in inboxes if one.cluster == words[0]]):
+            words, inboxes = words[1:], named
+        verb, name = words[0].lower() if words else "report", " ".join(words[1:])
+        if verb not in VERBS or (verb == "explain" and not name) or (verb == "undo" and inboxes[1:]):
+            return report.usage([one.cluster for one in inboxes])
+        answers = [kit.signed(self._answer(verb, name, one), one.cluster) for one in inboxes]
+        return Message(answers[0].text, [block for answer in answers for block in answer.blocks])
+
+    def _answer(self, verb: str, name: str, inbox: Inbox) -> Message:
+        match verb:
+            case "decisions":
+                return trail(inbox.holds(), inbox.deeds())
+            case "explain":
+                inbox.ask_why(name, self.user, self.channel)
+                return report.note(f"Looking at {name}…")
+            case "scan":
+                inbox.ask_for_scan(self.user, self.channel)
+                return report.note("Scanning…")
+            case "undo":
+                who = {"user": self.user, "user_name": self.user_name, "channel": self.channel}
+                inbox.record_click(button="undo", value=f"name:{name}", source="reply", **who)
+                return report.note("Undoing…")
+        return report.report(inbox.latest_report(), name)

@@ -1,0 +1,80 @@
+"""Direct messages to the owners of idle workloads."""
+
+from datetime import timedelta
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from sandbox.cluster import Cluster, Node, quiet
+from sandbox.slack.controls import buttons
+from tests.support import loaded, replica
+from tests.support.bot import PLATFORM, labels_of, running_bot, text_of
+
+ONE = "one@example.com"
+
+
+def test_an_idle_notebooks_owner_is_told_once_how_long_how_much_and_where_to_stop_it(bot):
+    bot.restart(notebook_urls={"hub": "https://hub.example.com/hub/"})
+    bot.scan(hours_ago=2)
+    bot.scan(hours_ago=0)
+    (message,) = bot.slack.messages(ONE)
+    for part in ("hub/jupyter-one-example-com holds 1 GPU (A100 80GB) and has done no GPU work for 15 days", "*$672*"):
+        assert part in text_of(message)
+    assert labels_of(message) == ["Go and stop it", "Still need it", "Keep 90 days"]
+    assert next(buttons(message))["url"] == "https://hub.example.com/hub/home"
+    bot.slack.click(message, "Go and stop it")  # Slack wants even a link acknowledged
+
+
+@pytest.mark.parametrize(("label", "verb"), [("Still need it", "snoozed"), ("Keep", "kept")])
+def test_the_owners_answer_takes_the_notebook_off_the_card_and_can_be_undone(bot, label, verb):
+    bot.scan()
+    bot.press(ONE, label)
+    assert labels_of(bot.card(ONE)) == ["Undo"]
+    (card,) = bot.saying(PLATFORM, f"<@{bot.slack.user_id(ONE)}> {verb} `hub/jupyter-one-example-com`")
+    assert "Approve" not in labels_of(card)
+    bot.press(ONE, "Undo")
+    assert [labels_of(message)[0] for message in bot.slack.messages(ONE)] == ["Still need it"]
+
+
+def test_a_user_name_is_never_guessed_and_the_card_names_who_could_not_be_told(bot):
+    bot.scan()
+    assert bot.slack.messages("two@example.com") == []
+    assert len(bot.saying(PLATFORM, "Not found in Slack, and so not told: two.")) == 1
+    bot.restart(email_domain="example.com")
+    bot.scan()
+    assert "*$32*" in text_of(bot.card("two@example.com"))
+    assert bot.saying(PLATFORM, "Not found in Slack") == []
+
+
+def test_each_quiet_spell_gets_its_own_message(bot):
+    bot.restart(user_emails={"two": "two@example.com"})
+    for hours_ago in (12, 11, 7, 1):
+        bot.scan(hours_ago)
+    assert len(bot.slack.messages("two@example.com")) == 2
+
+
+def test_a_message_waits_for_working_hours_in_the_owners_time_zone(bot):
+    zone = bot.slack.time_zones[ONE] = "Asia/Tokyo"
+    nine = next(n for n in range(24) if (bot.now - timedelta(hours=n)).astimezone(ZoneInfo(zone)).hour == 9)
+    bot.restart(working_hours="09:00-17:00")
+    bot.scan(hours_ago=nine + 1)
+    assert bot.slack.messages(ONE) == []
+    bot.scan(hours_ago=nine)
+    assert len(bot.slack.messages(ONE)) == 1
+
+
+def test_a_message_that_had_to_wait_is_not_sent_once_its_notebook_works_again(bot):
+    bot.scan(hours_ago=12)
+    bot.restart(email_domain="example.com")
+    bot.scan(hours_ago=7)
+    assert bot.slack.messages("two@example.com") == []
+
+
+def test_an_annotation_names_the_owner_of_any_workload(redis_url):
+    pod = replica("ml", "idle", [quiet()], "n", owner_annotations={"gpu-waste/owner": ONE})
+    with (
+        loaded(Cluster([Node("n", "a100")], [pod], hours=10, interval=240)) as store,
+        running_bot(store, redis_url, {"a.yaml": ""}, [], [ONE]) as bot,
+    ):
+        bot.scan()
+        assert "Your Deployment ml/idle holds 1 GPU" in text_of(bot.card(ONE))
