@@ -22,7 +22,7 @@ def _cron(text: str) -> str:
         last_time(text, ZoneInfo("UTC"), datetime.fromisoformat("2026-01-01T00:00Z"))
     except (CronSimError, StopIteration) as error:
         raise ValueError(f'{error or "it never comes"}; give cron\'s five fields, such as "0 9 * * Mon-Fri"') from None
-    return text
+    return " ".join(text.split())
 
 
 class WorkingHours(NamedTuple):
@@ -35,7 +35,7 @@ class WorkingHours(NamedTuple):
 
 
 def _working_hours(text: object) -> WorkingHours:
-    if match := HOURS.fullmatch(re.sub(" *[-\u2013] *", "-", str(text).strip().lower())):
+    if match := HOURS.fullmatch(re.sub(" *[-\u2013] *", "-", " ".join(str(text).lower().split()))):
         first, last, clock = match[1] or "mon", match[2] or "sun", list(map(int, match.groups()[2:]))
         start, end = time(clock[0], clock[1]), time(clock[2], clock[3])
         if first in DAYS and last in DAYS and start < end:

@@ -25,7 +25,7 @@ def test_the_report_has_the_totals_and_the_largest_first(bot):
         ("report lab", "lab: $704 wasted", "vision/ranker"),
         ("report visoin", "These have some: lab, nowhere", "$"),
         ("explain `vision/ranker`", "Idle: no GPU work for 15 days", "speech"),
-        ("explain speech/wakes", "Against the thresholds", "Idle:"),
+        ("explain speech/wakes", "Also measured", "Idle:"),
         ("explain vision/rankr", "vision/ranker", "Idle:"),
         ("explain", "/gpuwaste explain NAMESPACE/NAME", "Looking"),
         ("help", "/gpuwaste undo", "$"),
