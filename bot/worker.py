@@ -22,7 +22,8 @@ log = structlog.get_logger()
 
 THREADS = {Lane.QUICK: 2, Lane.POSTS: 2, Lane.PULLS: 2, Lane.SCANS: 1}
 # What nothing else would repeat is tried once a minute for three hours, which outlasts GitHub's rate limit.
-ATTEMPTS = {Scan: 3} | dict.fromkeys([Click, OpenPull, ReportSaving], QUICK_ATTEMPTS + 180)
+LONG_ATTEMPTS = QUICK_ATTEMPTS + 180
+ATTEMPTS = {Scan: 3} | dict.fromkeys([Click, OpenPull, ReportSaving], LONG_ATTEMPTS)
 SCAN_EVERY = HOUR
 POST_EVERY = 60
 # Ten open pull requests then take a quarter of the requests that GitHub allows.
@@ -72,7 +73,7 @@ class Worker:
     def schedule(self) -> None:
         self.ledger.check_in()
         if is_due(self.ledger.connection, "scan", SCAN_EVERY):
-            self.ledger.transact(_scan_unless_one_is_under_way)
+            self.ledger.enqueue(Scan(asked_at=self.ledger.clock()))
         if is_due(self.ledger.connection, "post", POST_EVERY):
             self.ledger.enqueue(Post(what="cards"))
             self.ledger.enqueue(Post(what="digest"))
@@ -92,7 +93,11 @@ class Worker:
                 self.stopping.wait(1)
 
     def _attempt(self, taken: Taken) -> None:
-        job = taken.job
+        if not (job := taken.job):
+            if taken.attempt < LONG_ATTEMPTS:
+                raise UnavailableError("A job is damaged or from a newer gpuwaste, and is left for that version.")
+            log.error("dropped a job that could not be read", job=repr(taken.data[:1000]))
+            return None
         attempts = ATTEMPTS.get(type(job), QUICK_ATTEMPTS)
         if taken.attempt > max(attempts, QUICK_ATTEMPTS):  # its workers keep dying
             return self._give_up(job, CRASHED)

@@ -119,8 +119,8 @@ def _footnotes(view: CardView, live: Sequence[Offer], findings: Sequence[Finding
         yield cash_or_capacity(rate, sum(offer.proposal.weekly_cash_usd for offer in live))
     if view.unknown_owners:
         yield (
-            f"Not found in Slack, and so not told: {listing(view.unknown_owners, 10)}. "
-            "Please pass this on; email_domain or user_emails would find them."
+            f"Not reached in Slack, and so not told: {listing(view.unknown_owners, 10)}. "
+            "Please pass this on; email_domain or user_emails may find them."
         )
     if view.misrouted:
         yield WHY_HERE.get(view.refusal, NOT_THERE).format(f"#{view.misrouted.removeprefix('#')}")

@@ -1,5 +1,7 @@
 """The direct message to the owner of an idle workload, which is usually a notebook."""
 
+from datetime import datetime
+
 from bot.blocks import evidence, holds, kit
 from bot.blocks.kit import Block, Message
 from core.model.decisions import HOLD_DAYS, Hold, HoldKind
@@ -11,9 +13,17 @@ KUBEFLOW = "Notebooks → Stop, in Kubeflow"
 HOW_TO_STOP = {"Pod": "File → Hub Control Panel → Stop My Server", "Notebook": KUBEFLOW, "Workspace": KUBEFLOW}
 
 
-def notice(finding: Finding, hold: Hold | None = None, stop_url: str | None = None, shadow: bool = False) -> Message:
+def notice(
+    finding: Finding,
+    hold: Hold | None = None,
+    stop_url: str | None = None,
+    shadow: bool = False,
+    as_of: datetime | None = None,
+) -> Message:
+    """With `as_of`, it has not been found idle since."""
     quiet, noun = duration(finding.evidence.hours or 0), "notebook" if finding.is_notebook else finding.object_kind
     how = HOW_TO_STOP[finding.object_kind] if finding.is_notebook else "stop it, or scale it to zero"
+    takes, has, when = ("held", "had", f", as of {as_of:%Y-%m-%d %H:%M} UTC") if as_of else ("holds", "has", "")
     return kit.message(
         f"Your {noun} {finding.name} has held a GPU with no work for {quiet}",
         [
@@ -23,8 +33,8 @@ def notice(finding: Finding, hold: Hold | None = None, stop_url: str | None = No
                 kit.line(
                     kit.words(f"Your {noun} "),
                     kit.words(finding.label, "code"),
-                    kit.words(f" holds {count(finding.gpus, 'GPU')} ({finding.gpu_model})"),
-                    kit.words(f" and has done no GPU work for {quiet}."),
+                    kit.words(f" {takes} {count(finding.gpus, 'GPU')} ({finding.gpu_model})"),
+                    kit.words(f" and {has} done no GPU work for {quiet}{when}."),
                 )
             ),
             evidence.cost([finding]),

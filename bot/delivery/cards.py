@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from typing import NamedTuple
 
 import structlog
@@ -20,6 +21,8 @@ from core.model.offers import State
 log = structlog.get_logger()
 
 SHADOW = "shadow"
+# A card that was deleted, or that Slack no longer lets us edit, must not come back at every scan.
+REPOST_AFTER = timedelta(days=7)
 
 
 class Route(NamedTuple):
@@ -41,7 +44,8 @@ class Cards:
             if not (record and view):
                 return
             if old := self._posted(id_, view):
-                if not self.poster.edit(id_, old, Route(old.channel, old.misrouted, old.refusal).drawn(view)):
+                is_shown = self.poster.edit(id_, old, Route(old.channel, old.misrouted, old.refusal).drawn(view))
+                if not is_shown and old.posted_at and old.posted_at <= self.poster.ledger.clock() - REPOST_AFTER:
                     self.poster.remember(id_, None)
                     self.poster.ledger.enqueue(Post(what="cards"))
             elif any(offer.state not in (State.OFFERED, State.GONE) for offer in view.offers):  # so it was posted once

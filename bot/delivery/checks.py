@@ -44,9 +44,9 @@ def check_slack(workspace: Workspace, app_token: str, platform: str | None, team
 
 
 def check_groups(workspace: Workspace, names: Iterable[str]) -> Iterator[Check]:
-    if wanted := sorted({name.removeprefix("@") for name in names}):
+    if wanted := sorted(set(names)):
         known = workspace.groups()
-        if absent := [name for name in wanted if name.lower() not in known]:
+        if absent := [name for name in wanted if name not in known]:
             yield gap(
                 f"Slack has no user group {listing(absent)}",
                 "Nobody can approve as its member.",

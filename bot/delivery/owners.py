@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from urllib.parse import quote
 
 import structlog
@@ -34,6 +35,7 @@ class Owners:
                 self._tell(workload, only_edit=False)
             except SlackRefusedError as error:  # the others go on
                 log.warning("an owner could not be told", workload=workload, cause=str(error))
+                ledger.transact(partial(_mark, workload=workload, is_unknown=True))
         ledger.transact(lambda tx: _show_cards_if_changed(tx, before))
 
     def show(self, workload: str) -> None:
@@ -47,7 +49,7 @@ class Owners:
             if not record:
                 return
             finding = Finding.model_validate(record.finding)
-            message = notice(finding, hold, self._stop_url(finding), is_shadow)
+            message = notice(finding, hold, self._stop_url(finding), is_shadow, None if record.is_due else record.at)
             if (old := self.poster.posted(key)) and only_edit:
                 self.poster.edit(key, old, message)
             elif not (old or only_edit or hold) and record.is_due:
@@ -90,4 +92,4 @@ def _mark(tx: Transaction, workload: str, is_unknown: bool) -> None:
 def _show_cards_if_changed(tx: Transaction, before: Mapping[str, NoticeRecord]) -> None:
     if any(before[key].owner_unknown != now.owner_unknown for key, now in tx.notices.some(list(before)).items()):
         for card in tx.cards.all():
-            tx.enqueue(ShowCard(card=card))
+            tx.enqueue(ShowCard(card=card, is_routine=True))

@@ -35,13 +35,16 @@ class Threads:
 
     def _remind(self, id_: str, parent: MessageRecord) -> None:
         key, view = f"reminder:{id_}", self.poster.ledger.transact(lambda tx: read_card(tx, id_))
-        earlier = self.poster.posted(key)
-        if view and (message := reminder(view)) and not (earlier and earlier.thread_ts == parent.ts):
+        was_sent = (earlier := self.poster.posted(key)) and earlier.thread_ts == parent.ts
+        if view and not was_sent and self._may_speak_under(parent) and (message := reminder(view)):
             try:
                 self.poster.post(key, parent.channel, message, thread_ts=parent.ts)
             except SlackRefusedError as error:  # it had its one try
                 log.warning("a reminder was refused", cause=str(error))
                 self.poster.remember(key, parent.model_copy(update={"thread_ts": parent.ts}))
+
+    def _may_speak_under(self, parent: MessageRecord) -> bool:
+        return not self.poster.settings.shadow or parent.channel == self.poster.platform_channel()
 
     def report_saving(self, job: ReportSaving) -> None:
         key = f"saving:{fingerprint(job.pull_url)}"
@@ -51,7 +54,7 @@ class Threads:
             if self.poster.posted(key):
                 return
             try:
-                if parent := self.poster.posted(job.card):
+                if (parent := self.poster.posted(job.card)) and self._may_speak_under(parent):
                     self.poster.post(key, parent.channel, message, thread_ts=parent.ts)
                     return
             except SlackRefusedError as error:

@@ -112,7 +112,7 @@ class Workspace:
     def is_member(self, user: str, groups: Sequence[str]) -> bool:
         """Asked each time, so that leaving a group takes effect at once. A group that does not exist has nobody."""
         known = self.groups()
-        ids = filter(None, (known.get(group.removeprefix("@").lower()) for group in groups))
+        ids = filter(None, (known.get(group) for group in groups))
         with own_errors():
             return any(user in self.client.usergroups_users_list(usergroup=id_)["users"] for id_ in ids)
 

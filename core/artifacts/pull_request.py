@@ -13,6 +13,10 @@ from core.model.words import code_span, count, dollars, duration, markdown_text,
 MOST_ROWS = 50
 MOST_CAUTIONS = 20
 MOST_CHARACTERS = 600
+FORGOTTEN = (
+    "**Please do not merge this as it stands.** gpuwaste has lost its record of it, and does not find the same waste "
+    "now, so these GPUs may be working again. If a card offers it, Approve brings it up to date."
+)
 
 
 def branch_for(proposal: Proposal) -> str:
@@ -26,11 +30,15 @@ def marker_for(offer: Offer) -> str:
     return f"<!-- gpuwaste {offer.proposal.revision} {fingerprint(offer.approved_at)} -->"
 
 
-def describe(offer: Offer, files: list[FileChange]) -> PullRequest:
+def marker_of_cluster(cluster: str) -> str:
+    return f"<!-- gpuwaste cluster {fingerprint(cluster)} -->"
+
+
+def describe(offer: Offer, files: list[FileChange], cluster: str) -> PullRequest:
     return PullRequest(
         branch=branch_for(offer.proposal),
         title=printable(offer.proposal.advice.title)[:200],
-        body=f"{_body(offer)}\n\n{marker_for(offer)}",
+        body=f"{_body(offer)}\n\n{marker_for(offer)}\n{marker_of_cluster(cluster)}",
         files=tuple(files),
     )
 

@@ -1,15 +1,21 @@
 """Who may approve what."""
 
-from core.model.base import SettingsGroup
+from typing import Annotated
+
+from pydantic import AfterValidator
+
+from core.model.base import AnyCase, SettingsGroup
 from core.model.proposals import Remedy
 
 ANY_TEAM = "*"
 
+Group = Annotated[str, AfterValidator(lambda handle: handle.removeprefix("@").lower())]
+
 
 class AuthoritySettings(SettingsGroup):
-    approvers: dict[str, tuple[str, ...]] = {}
+    approvers: dict[AnyCase, tuple[Group, ...]] = {}
     """By team, or `*` for the rest: the Slack user groups that may approve, by handle or id."""
-    platform_approvers: tuple[str, ...] = ()
+    platform_approvers: tuple[Group, ...] = ()
     """The groups that alone may approve a change to a pool or a culler. They may approve any other too."""
 
     def groups_for(self, remedy: Remedy) -> list[str] | None:
@@ -19,7 +25,9 @@ class AuthoritySettings(SettingsGroup):
             return list(self.platform_approvers)
         everyone = self.approvers.get(ANY_TEAM)
         rules = [
-            rule for team in remedy.teams or [ANY_TEAM] if (rule := self.approvers.get(team, everyone)) is not None
+            rule
+            for team in remedy.teams or [ANY_TEAM]
+            if (rule := self.approvers.get(team.lower(), everyone)) is not None
         ]
         if not rules:
             return None

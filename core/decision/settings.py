@@ -4,13 +4,13 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from core.model.base import SettingsGroup
+from core.model.base import AnyCase, SettingsGroup
 
 
 class DecisionSettings(SettingsGroup):
     threshold: float = Field(default=100, ge=0)
     """Dollars a week, summed over a proposal, under which it gets no card and no pull request."""
-    pilot_teams: tuple[str, ...] = ()
+    pilot_teams: tuple[AnyCase, ...] = ()
     """If set, only these teams get cards and direct messages, and nothing is proposed that reaches another."""
     decider: Annotated[Literal["rules", "claude"], BeforeValidator(lambda text: str(text).strip().lower())] = "rules"
     """Who chooses among the allowed actions: `rules`, or [`claude`](claude.md)."""
@@ -20,4 +20,4 @@ class DecisionSettings(SettingsGroup):
     """The most questions in one scan. The rules decide the rest."""
 
     def is_in_pilot(self, *teams: str | None) -> bool:
-        return not self.pilot_teams or set(teams) <= set(self.pilot_teams)
+        return not self.pilot_teams or {(team or "").lower() for team in teams} <= set(self.pilot_teams)

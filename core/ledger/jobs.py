@@ -52,6 +52,8 @@ class OpenPull(Record):
 class ShowCard(Record):
     job: Literal["show_card"] = "show_card"
     card: str
+    is_routine: bool = False
+    """Nobody is waiting to see it."""
 
 
 class ShowNotice(Record):
@@ -114,6 +116,6 @@ class Lane(StrEnum):
 
     @classmethod
     def of(cls, job: Job) -> "Lane":
-        if isinstance(job, Post | ReportSaving):
+        if isinstance(job, Post | ReportSaving) or (isinstance(job, ShowCard) and job.is_routine):
             return cls.POSTS
         return {Scan: cls.SCANS, OpenPull: cls.PULLS, Explain: cls.PULLS}.get(type(job), cls.QUICK)

@@ -239,6 +239,7 @@ class NoticeRecord(Record):
 
     finding: StoredFinding
     at: datetime
+    """When it was last found idle. A spell that began later is a new one."""
     owner_unknown: bool = False
     is_due: bool = True
     """Whether the last scan still found it so. A message that had to wait must not reach someone back at work."""

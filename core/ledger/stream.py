@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import redis
+from pydantic import ValidationError
 
 from core.ledger.connection import Connection
 from core.ledger.jobs import JOB, Job, Lane
@@ -29,8 +30,11 @@ class Taken:
     attempt: int
 
     @property
-    def job(self) -> Job:
-        return JOB.validate_json(self.data)
+    def job(self) -> Job | None:
+        try:
+            return JOB.validate_json(self.data)
+        except ValidationError:
+            return None
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,16 @@
 
 import hashlib
 import json
+from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import AfterValidator, BaseModel, ConfigDict
 
 HOUR = 3600
 DAY = 24 * HOUR
 WEEK = 7 * DAY
 HOURS_A_WEEK = WEEK // HOUR
+
+AnyCase = Annotated[str, AfterValidator(str.lower)]
 
 
 def fingerprint(*parts: object) -> str:

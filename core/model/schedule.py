@@ -38,10 +38,12 @@ def _working_hours(text: object) -> WorkingHours:
     if match := HOURS.fullmatch(re.sub(" *[-\u2013] *", "-", " ".join(str(text).lower().split()))):
         first, last, clock = match[1] or "mon", match[2] or "sun", list(map(int, match.groups()[2:]))
         start, end = time(clock[0], clock[1]), time(clock[2], clock[3])
-        if first in DAYS and last in DAYS and start < end:
+        if (
+            first in DAYS and last in DAYS and (end.hour - 1, end.minute) >= (start.hour, start.minute)
+        ):  # scans are hourly
             span = range((DAYS.index(last) - DAYS.index(first)) % 7 + 1)
             return WorkingHours(frozenset((DAYS.index(first) + n) % 7 for n in span), start, end)
-    raise ValueError('give days and hours within one day, such as "Mon-Fri 09:00-17:00"')
+    raise ValueError('give days, and an hour or more within one day, such as "Mon-Fri 09:00-17:00"')
 
 
 Cron = Annotated[str, AfterValidator(_cron)]

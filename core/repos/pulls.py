@@ -31,6 +31,7 @@ class Base(NamedTuple):
 class Pull(NamedTuple):
     number: int
     url: str
+    branch: str
     body: str
     is_open: bool
     merged_at: datetime | None
@@ -50,6 +51,10 @@ class Pulls:
         with self.repo.using() as repo:
             pull = _latest_from(repo, branch)
             return _pull(pull) if pull else None
+
+    def open_with(self, marker: str) -> list[Pull]:
+        with self.repo.using() as repo:
+            return [_pull(pull) for pull in repo.get_pulls(state="open") if marker in (pull.body or "")]
 
     def built_on(self, branch: str) -> str | None:
         """The parent of our one commit, or None if a person has touched the branch."""
@@ -150,4 +155,5 @@ def _latest_from(repo: Repository, branch: str) -> GitHubPull | None:
 def _pull(pull: GitHubPull) -> Pull:
     body, is_open = pull.body or "", pull.state == "open"
     is_declined = not (is_open or pull.merged_at or WITHDRAWN in body)
-    return Pull(pull.number, pull.html_url, body, is_open, pull.merged_at, pull.closed_at if is_declined else None)
+    declined_at = pull.closed_at if is_declined else None
+    return Pull(pull.number, pull.html_url, pull.head.ref, body, is_open, pull.merged_at, declined_at)

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
+from datetime import timedelta
 
 from core.decision.settings import DecisionSettings
 from core.ledger.jobs import Post, ShowCard
@@ -11,6 +12,9 @@ from core.model.decisions import Hold
 from core.model.findings import Kind, Survey
 from core.model.offers import Offer, State
 
+# By then a card has scrolled away, and an edit would tell nobody of a new proposal.
+OUT_OF_SIGHT = timedelta(days=7)
+
 
 def update_cards(
     tx: Transaction, before: Mapping[str, Offer], offers: Mapping[str, Offer], holds: Mapping[str, Hold], survey: Survey
@@ -19,7 +23,9 @@ def update_cards(
     for offer in offers.values():
         by_card[offer.card].append(offer)
     waiting = Counter(finding.node_pool for finding in survey.findings if finding.kind is Kind.PENDING)
-    cards, with_news = tx.cards.all(), _cards_with_news(before, offers)
+    cards = tx.cards.all()
+    unread = {id_ for id_, card in cards.items() if card.news_at and card.news_at <= tx.now - OUT_OF_SIGHT}
+    with_news = _cards_with_news(before, offers) | (_cards_with_other_waste(before, offers) & unread)
     for id_, members in by_card.items():
         first, old = members[0].proposal, cards.get(id_)
         undecided = [offer.proposal for offer in members if offer.state is State.OFFERED]
@@ -35,13 +41,13 @@ def update_cards(
             is_urgent=any(proposal.is_urgent for proposal in undecided),
         )
         tx.cards.put(id_, card)
-        tx.enqueue(ShowCard(card=id_))
+        tx.enqueue(ShowCard(card=id_, is_routine=True))
     # An emptied card stays while it has an Undo, or until its message no longer shows an offer that has moved.
     needed = {hold.card for hold in holds.values()} | {o.card for o in before.values() if o.state is not State.GONE}
     for id_ in cards.keys() - by_card.keys():
         if id_ in needed:
             tx.cards.put(id_, cards[id_].model_copy(update={"proposals": (), "stake": None}))
-            tx.enqueue(ShowCard(card=id_))
+            tx.enqueue(ShowCard(card=id_, is_routine=True))
         else:
             tx.cards.delete(id_)
             tx.messages.delete(id_)
@@ -59,6 +65,11 @@ def _cards_with_news(before: Mapping[str, Offer], offers: Mapping[str, Offer]) -
         if offer.state is State.OFFERED
         and (offer.card not in undecided or (offer.proposal.is_urgent and not _was_urgent(were_open.get(id_))))
     }
+
+
+def _cards_with_other_waste(before: Mapping[str, Offer], offers: Mapping[str, Offer]) -> set[str]:
+    shown = {finding.key for offer in before.values() for finding in offer.proposal.findings}
+    return {offer.card for offer in offers.values() if shown.isdisjoint(f.key for f in offer.proposal.findings)}
 
 
 def _was_urgent(offer: Offer | None) -> bool:
@@ -81,10 +92,8 @@ def update_notices(tx: Transaction, survey: Survey, holds: Mapping[str, Hold], s
         tx.notices.put(key, notices[key].model_copy(update={"is_due": False}))
     for key, finding in due.items():
         told = notices.get(key)
-        same_spell = told if told and (finding.evidence.since or now) <= told.at else None
-        at, unknown = same_spell.at if same_spell else now, bool(told and told.owner_unknown)
-        tx.notices.put(key, NoticeRecord(finding=finding, at=at, owner_unknown=unknown))
-        if not same_spell:
+        tx.notices.put(key, NoticeRecord(finding=finding, at=now, owner_unknown=bool(told and told.owner_unknown)))
+        if not told or (finding.evidence.since or now) > told.at:
             _forget_message(tx, key)
     tx.enqueue(Post(what="owners"))  # skips those who were told, and so retries an owner not found
 

@@ -65,7 +65,8 @@ class Approver:
                 self.give_up(shown.id, full)
                 return
             change_offer(self.ledger, shown.id, lambda stored: stored.model_copy(update={"saving": saving}))
-            self._opened(offer, pulls, pulls.put(describe(offer, fresh.files), heads.bases[fresh.proposal.repo]))
+            pull = describe(offer, fresh.files, self.drafter.cluster)
+            self._opened(offer, pulls, pulls.put(pull, heads.bases[fresh.proposal.repo]))
 
     def _no_longer_found(self, shown: Proposal, survey: Survey) -> None:
         if unseen := why_unseen(shown, survey):

@@ -85,7 +85,7 @@ def _approve(tx: Transaction, click: Click, offer: Offer) -> Answer:
 
 
 def _refuse(tx: Transaction, click: Click, offer: Offer, groups: Sequence[str]) -> Answer:
-    why = f"Only members of {listing([group.removeprefix('@') for group in groups], 10)} may approve this."
+    why = f"Only members of {listing(groups, 10)} may approve this."
     why = why if groups else "The settings name no group that may approve this. Ask for platform_approvers to be set."
     tx.deeds.put(click.key, deed_about(offer.proposal, Did.REFUSED, why=why, **click.signature))
     return Answer(why)

@@ -4,8 +4,10 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from core.model.checks import Check, Status
+from core.decision.authority import ANY_TEAM
+from core.model.checks import Check, Status, gap
 from core.model.errors import GpuWasteError
+from core.model.words import listing
 from core.pricing.checks import check_prices
 from core.service.scan import Scanner
 from core.sources.checks.cluster import check_cluster
@@ -31,6 +33,16 @@ class ClusterDoctor:
     def checks(self) -> Iterator[Check]:
         yield from check_cluster(self._look.census)
         yield check_prices(self._look.inventory.nodes.values(), self.scanner().pricing)
+
+    def check_teams(self, named: Iterable[str]) -> Iterator[Check]:
+        teams = {workload.team.lower() for workload in self._look.inventory.workloads.values()}
+        if unknown := sorted(set(named) - teams - {ANY_TEAM}):
+            yield gap(
+                f"No GPU workload belongs to a team named {listing(unknown)}",
+                "If that is a typo, its rule applies to nobody.",
+                "In approvers or pilot_teams, the teams to choose from are",
+                ", ".join(sorted(teams)),
+            )
 
     @property
     def channels(self) -> set[str]:

@@ -33,22 +33,6 @@ class Follower:
         """One request for each open pull request."""
         self._each([State.OPENED], self._catch_up)
 
-    def recover(self, now: datetime) -> None:
-        """Asks GitHub about every offer, since a Redis that has lost its data knows of no pull request."""
-
-        def adopt(offer: Offer) -> None:
-            proposal = offer.proposal
-            pulls = self.repositories.pulls(proposal.repo) if proposal.edits else None
-            if not (pulls and (pull := pulls.latest_from(branch_for(proposal)))):
-                return
-            # One that differs from what is on offer needs a new Approve, which brings it up to date.
-            if pull.is_open and proposal.revision in pull.body:
-                self._change(offer, Event.OPEN, pull_url=pull.url, approved_at=now)
-            elif pull.declined_at and now < pull.declined_at + DECLINED_FOR:
-                self._change(offer, Event.CLOSE, pull_url=pull.url, approved_at=now, closed_at=pull.declined_at)
-
-        self._each([State.OFFERED], adopt)
-
     def after_scan(self, survey: Survey, heads: Heads | None, now: datetime) -> None:
         """`heads` is None if the repositories could not be read."""
 
@@ -115,7 +99,7 @@ class Follower:
         if not objection and built_on != base.commit:
             again = self.drafter.render(shown, heads.indexed, survey)  # with the sizes that were approved
             if not (objection := _why_not_the_same(shown, again.proposal)):
-                pulls.rebase(describe(offer, again.files), base)
+                pulls.rebase(describe(offer, again.files, self.drafter.cluster), base)
                 self._amend(offer, proposal=again.proposal)
         if objection:
             self._record(offer, pulls.withdraw(offer.number, withdrawn(objection)), objection)

@@ -32,13 +32,15 @@ def hold_one(tx: Transaction, click: Click, id_: str) -> Answer:
     ]
     if not (finding := next((finding for finding in known if finding.id == id_), None)):
         return Answer("That workload has gone, or wastes nothing any more.")
+    standing = tx.holds.get(finding.key)
+    if standing and standing.until > _until(click) - timedelta(days=1) and standing.until > click.at:
+        return Answer(f"{finding.label} is {PAST_TENSE[standing.kind]} already, until {standing.until:%Y-%m-%d}.")
     covering = [offer for offer in offers if any(one.id == id_ for one in offer.proposal.findings)]
     return hold(tx, click, [finding], min(covering, key=lambda offer: offer.state is not State.OFFERED, default=None))
 
 
 def hold(tx: Transaction, click: Click, findings: Sequence[Finding], offer: Offer | None) -> Answer:
-    kind = HoldKind(click.button)
-    until = click.at + timedelta(days=click.days or HOLD_DAYS[kind])
+    kind, until = HoldKind(click.button), _until(click)
     holds = [
         Hold(
             subject=Subject(namespace=finding.namespace, name=finding.name, object_kind=finding.object_kind),
@@ -64,6 +66,10 @@ def hold(tx: Transaction, click: Click, findings: Sequence[Finding], offer: Offe
     return Answer(f"{deed.what.capitalize()} {listing(deed.workloads)} until {until:%Y-%m-%d}.", is_done=True)
 
 
+def _until(click: Click) -> datetime:
+    return click.at + timedelta(days=click.days or HOLD_DAYS[HoldKind(click.button)])
+
+
 def _take_out(tx: Transaction, offer: Offer, keys: set[str], now: datetime) -> None:
     rest = tuple(finding for finding in offer.proposal.findings if finding.key not in keys)
     if rest and not ACTIONS[offer.proposal.action].needs_everyone:
@@ -78,9 +84,7 @@ def undo(tx: Transaction, click: Click) -> Answer:
     holds = tx.holds.all()
     if not (chosen := _named(holds, click)):
         return Answer("There is no such Snooze or Keep. It may have been undone already, or have run out.")
-    messages = tx.messages.some([one.card for one in chosen])
-    where = {card: message.channel for card, message in messages.items()}
-    if any(one.by != click.user and where.get(one.card) != click.channel for one in chosen):
+    if not (chosen := [one for one in chosen if _may_undo(tx, click, one)]):
         return Answer("Only the person who decided that can undo it, or anyone in the channel that has its card.")
     for one in chosen:
         tx.holds.delete(one.subject.key)
@@ -91,6 +95,11 @@ def undo(tx: Transaction, click: Click) -> Answer:
     tx.enqueue(Scan(asked_at=click.at))  # what comes back may be weeks old
     _record(tx, click.key, deed := _deed(chosen, Did.UNDONE, **click.signature), chosen)
     return Answer(f"{listing(deed.workloads)} can be proposed again.", is_done=True)
+
+
+def _may_undo(tx: Transaction, click: Click, one: Hold) -> bool:
+    shown_in = {message.channel for message in tx.messages.some([one.card, one.subject.key]).values()}
+    return one.by == click.user or click.channel in shown_in  # its card, or its owner's direct message
 
 
 def _named(holds: Mapping[str, Hold], click: Click) -> list[Hold]:

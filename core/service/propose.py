@@ -21,6 +21,7 @@ from core.service.draft import Drafter
 from core.service.follow_up import Follower
 from core.service.holds import end_holds
 from core.service.outcomes import has_scanned, keep_report, keep_success, report_since
+from core.service.recover import recover
 from core.service.repositories import Heads, Repositories
 from core.service.scan import Scanner
 
@@ -59,8 +60,8 @@ class Proposer:
     def _act_on(self, survey: Survey, heads: Heads | None, now: datetime) -> None:
         with exclusive(self.ledger.connection, "posts"):  # no card is to offer what turns out to be open already
             self.ledger.transact(lambda tx: self._reconcile(tx, survey, heads.indexed if heads else (), now))
-            if not self.ledger.transact(has_scanned):
-                self.follower.recover(now)
+            if heads and not self.ledger.transact(has_scanned):
+                recover(self.ledger, self.repositories, now)
         self.follower.after_scan(survey, heads, now)
 
     def _reconcile(self, tx: Transaction, survey: Survey, indexed: Sequence[Repository], now: datetime) -> None:
@@ -120,13 +121,19 @@ class _Aftermath:
         if offer.state is State.GONE:
             return None  # its card has said so since the last scan
         if any(finding.key in self.unjudged for finding in findings):
-            return offer  # missing data is not good news
+            return self._without_what_has_ended(offer)  # missing data is not good news
         if offer.state is State.OFFERED and any(finding.key in self.on_offer for finding in findings):
             return None  # another proposal has taken its place
         lingers = any((finding.key, finding.kind) in self.still_found for finding in findings)
         return offer.after(
             Event.NOT_FOUND, ending="now under the threshold, or otherwise not for a card" if lingers else None
         )
+
+    def _without_what_has_ended(self, offer: Offer) -> Offer:
+        proposal = offer.proposal
+        left = tuple(f for f in proposal.findings if f.key in self.unjudged or (f.key, f.kind) in self.still_found)
+        trimmed = offer.model_copy(update={"proposal": proposal.model_copy(update={"findings": left})})
+        return trimmed if offer.state is State.OFFERED else offer
 
 
 def _found(offer: Offer | None, proposal: Proposal, early: Mapping[str, str]) -> Offer:

@@ -45,7 +45,8 @@ def _sections(settings: Settings, secrets: Secrets, so_far: list[Check]) -> dict
         yield from check_access(wiring.api_server(settings)) if wiring.has_api_access(settings) else [NO_API]
 
     def cluster() -> Iterator[Check]:
-        yield from [skipped("Mend what failed above first")] if _any_failed(so_far) else doctor.checks()
+        checks = chain(doctor.checks(), doctor.check_teams([*settings.approvers, *settings.pilot_teams]))
+        yield from [skipped("Mend what failed above first")] if _any_failed(so_far) else checks
 
     def redis() -> Iterator[Check]:
         yield from check_redis(wiring.connection(secrets.required("redis_url"), settings))

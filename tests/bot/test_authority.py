@@ -21,11 +21,11 @@ def approve(bot, card, user):
 @pytest.mark.parametrize(
     ("settings", "card", "who_may"),
     [
-        ({"approvers": {"vision": ["@Leads"]}}, RANKER, "Leads"),
+        ({"approvers": {"Vision": ["@Leads"]}}, RANKER, "leads"),
         ({"approvers": {"*": ["leads"], "speech": ["staff"]}}, RANKER, "leads"),
         ({"approvers": {"vision": ["gone"]}, "platform_approvers": ["leads"]}, RANKER, "gone and leads"),
         ({"approvers": {"*": ["staff"]}, "platform_approvers": ["leads"]}, HUB, "leads"),
-        ({"approvers": {"vision": ["staff", "leads"], "speech": ["leads"]}}, HUB, "leads"),
+        ({"approvers": {"vision": ["staff", "leads"], "speech": ["@leads"]}}, HUB, "leads"),
     ],
 )
 def test_a_person_outside_the_groups_is_told_who_may_and_a_member_is_not_stopped(bot, settings, card, who_may):

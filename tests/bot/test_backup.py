@@ -10,7 +10,9 @@ from tests.support.bot import PLATFORM, text_of
 
 
 def tables(bot):
-    return bot.worker.ledger.transact(lambda tx: {name: table.dump() for name, table in tx.tables.items()})
+    return bot.worker.ledger.transact(
+        lambda tx: {name: table.dump() for name, table in tx.tables.items() if name != "scans"}
+    )
 
 
 @pytest.fixture
@@ -36,9 +38,21 @@ def test_a_backup_brings_back_every_record_and_waiting_click(bot, redis_url, bac
 
 def test_an_import_revives_nothing_that_was_undone_and_repeats_no_click(bot, redis_url, backup):
     bot.press("team-search", "Undo")
+    cards = bot.slack.messages("team-search")
     assert gpuwaste("state", "import", backup, REDIS_URL=redis_url).returncode == 0
     bot.work()
     assert (tables(bot)["holds"], len(bot.github.pulls), bot.slack.ephemerals) == ({}, 1, [])
+    assert bot.slack.messages("team-search") == cards
+
+
+def test_a_pull_request_that_is_newer_than_the_backup_is_followed(bot, redis_url, tmp_path):
+    bot.scan()
+    (backup := tmp_path / "backup.json").write_text(gpuwaste("state", "export", REDIS_URL=redis_url).stdout)
+    bot.press("team-vision", "Approve")
+    redis.from_url(redis_url).flushall()
+    gpuwaste("state", "import", backup, REDIS_URL=redis_url)
+    bot.work()
+    assert "/pull/1" in text_of(bot.card("team-vision"))
 
 
 def test_a_bad_backup_is_refused_whole(bot, redis_url, backup):

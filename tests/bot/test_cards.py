@@ -3,7 +3,9 @@
 import pytest
 
 from core.model.errors import GpuWasteError
-from tests.support.bot import PLATFORM, labels_of, text_of
+from sandbox.cluster import Cluster, Node, between, busy, notebook, quiet
+from tests.support import loaded
+from tests.support.bot import FILES, PLATFORM, labels_of, running_bot, text_of
 
 
 def test_a_card_shows_what_whose_the_cost_the_week_and_the_changed_line(bot):
@@ -84,6 +86,16 @@ def test_missing_data_closes_no_card(bot):
     before = bot.card("team-safety")
     bot.scan(hours_ago=0)
     assert bot.slack.messages("team-safety") == [before]
+
+
+def test_a_workload_that_works_again_leaves_a_card_that_missing_data_keeps_open(redis_url):
+    pods = [notebook("hub", "unseen", [quiet()], "a"), notebook("hub", "woken", [between(8, 0, busy())], "b")]
+    cluster = Cluster([Node("a", "lab", blind=(9, 0)), Node("b", "lab")], pods, hours=100, interval=240)
+    with loaded(cluster) as store, running_bot(store, redis_url, FILES, []) as bot:
+        bot.scan(hours_ago=10)
+        assert "woken" in text_of(bot.card(PLATFORM))
+        bot.scan(hours_ago=4)
+        assert ["woken" in text_of(card) for card in bot.saying(PLATFORM, "unseen")] == [False]
 
 
 @pytest.mark.parametrize("fault", ["drop", "internal_error"])

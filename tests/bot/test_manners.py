@@ -4,7 +4,9 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from tests.support.bot import PLATFORM, labels_of, text_of
+from sandbox.cluster import Cluster, Node, busy, until
+from tests.support import loaded, replica
+from tests.support.bot import FILES, PLATFORM, labels_of, running_bot, text_of
 
 PLACES = ("team-vision", "team-speech", "team-search", PLATFORM, "one@example.com")
 
@@ -47,7 +49,7 @@ def test_a_channel_gets_its_costliest_cards_up_to_the_cap_and_the_rest_a_day_lat
 
 
 def test_a_pilot_reaches_its_teams_alone(bot):
-    bot.restart(pilot_teams=["speech"], email_domain="example.com")
+    bot.restart(pilot_teams=["Speech"], email_domain="example.com")
     bot.scan()
     assert counts(bot) == [0, 1, 0, 0, 0]
     assert len(bot.slack.messages("two@example.com")) == 1
@@ -77,6 +79,33 @@ def test_an_ignored_card_gets_one_reminder_in_its_thread_and_a_decided_one_none(
     card, reminder = bot.slack.messages("team-vision")
     assert (reminder["thread_ts"], len(bot.slack.messages("team-search"))) == (card["ts"], 1)
     assert "costs $1,344 a week" in reminder["text"]
+
+
+def test_shadow_mode_reminds_nobody_under_a_card_from_before(bot):
+    bot.scan(hours_ago=100)
+    bot.restart(shadow=True, cards_per_channel=1)
+    bot.scan(hours_ago=0)
+    assert counts(bot)[:3] == [1, 1, 1]
+
+
+def test_a_card_that_cannot_be_edited_is_posted_again_only_after_a_week(bot):
+    bot.restart(remind_after_days=0)
+    bot.slack.fail("chat.update", "edit_window_closed", times=100)
+    posted = []
+    for hours_ago in (300, 299, 298, 100):
+        bot.scan(hours_ago)
+        posted.append(len(bot.slack.messages("team-vision")))
+    assert posted == [1, 1, 1, 2]
+
+
+def test_other_waste_on_a_card_that_has_scrolled_away_gets_a_new_message(redis_url):
+    pods = [replica("ml", name, [until(hours, busy())], "n", age=300) for name, hours in (("a", 250), ("b", 60))]
+    cluster = Cluster([Node("n", "n", 2)], pods, hours=300, interval=240)
+    with loaded(cluster) as store, running_bot(store, redis_url, FILES, [], remind_after_days=0) as bot:
+        for hours_ago in (200, 100, 20, 0):
+            bot.scan(hours_ago)
+        old, new = bot.saying(PLATFORM, "card about n") + bot.saying(PLATFORM, "ml/b")
+        assert (labels_of(old), new["ts"] > old["ts"]) == ([], True)
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import pytest
 import redis
 
-from core.ledger.jobs import Scan
+from core.ledger.jobs import Lane, Scan
 from sandbox import servers
 from sandbox.slack.controls import InputError
 from tests.support import eventually
@@ -59,6 +59,25 @@ def test_after_redis_loses_everything_a_closed_pull_request_still_means_no(bot, 
     redis.from_url(redis_url).flushall()
     bot.scan()
     assert [labels_of(card) for card in bot.slack.messages("team-vision")] == [[]]
+    assert "was closed" in text_of(bot.card("team-vision"))
+
+
+def test_a_forgotten_pull_request_whose_workload_has_woken_gets_a_warning_and_another_clusters_none(bot, redis_url):
+    bot.scan(hours_ago=22)
+    bot.press("team-speech", "Approve")
+    redis.from_url(redis_url).flushall()
+    for cluster, warnings in (("second", 0), ("default", 1)):
+        bot.restart(cluster=cluster)
+        bot.scan(hours_ago=10)
+        assert str(bot.github.pulls[0]["comments"]).count("do not merge") == warnings
+
+
+def test_a_newer_versions_job_stops_no_scan_and_is_dropped_in_the_end(bot, monkeypatch):
+    monkeypatch.setattr("bot.worker.LONG_ATTEMPTS", 3)
+    connection = bot.worker.ledger.connection
+    connection.client.xadd(connection.key(Lane.SCANS), {"job": '{"version": 2, "job": "scan"}'})
+    bot.tick(hours_ago=0, may_scan=True)
+    assert (len(bot.slack.messages("team-vision")), connection.client.xlen(connection.key(Lane.SCANS))) == (1, 0)
 
 
 def test_failed_scans_close_nothing_and_the_platform_hears_once(bot):

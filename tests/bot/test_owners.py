@@ -39,11 +39,11 @@ def test_the_owners_answer_takes_the_notebook_off_the_card_and_can_be_undone(bot
 def test_a_user_name_is_never_guessed_and_the_card_names_who_could_not_be_told(bot):
     bot.scan()
     assert bot.slack.messages("two@example.com") == []
-    assert len(bot.saying(PLATFORM, "Not found in Slack, and so not told: two.")) == 1
+    assert len(bot.saying(PLATFORM, "Not reached in Slack, and so not told: two.")) == 1
     bot.restart(email_domain="example.com")
     bot.scan()
     assert "*$32*" in text_of(bot.card("two@example.com"))
-    assert bot.saying(PLATFORM, "Not found in Slack") == []
+    assert bot.saying(PLATFORM, "Not reached in Slack") == []
 
 
 def test_each_quiet_spell_gets_its_own_message(bot):
@@ -51,6 +51,39 @@ def test_each_quiet_spell_gets_its_own_message(bot):
     for hours_ago in (12, 11, 7, 1):
         bot.scan(hours_ago)
     assert len(bot.slack.messages("two@example.com")) == 2
+
+
+def test_a_spell_that_outlasts_the_history_is_still_one_spell(bot):
+    for hours_ago in (395, 200, 0):
+        bot.scan(hours_ago)
+    assert len(bot.slack.messages(ONE)) == 1
+
+
+def test_more_clicks_neither_repeat_nor_shorten_a_keep(bot):
+    bot.scan()
+    message = bot.card(ONE)
+    for label in ("Keep", "Keep", "Still need it"):
+        bot.slack.click(message, label)
+        bot.work()
+    assert [deed.what for deed in bot.worker.ledger.transact(lambda tx: tx.deeds.all()).values()] == ["kept"]
+    assert "is kept already" in bot.slack.ephemerals[-1]["text"]
+
+
+def test_an_owner_may_undo_anothers_keep_for_their_own_notebook_and_is_not_accused_anew(bot):
+    bot.restart(email_domain="example.com")
+    bot.scan(hours_ago=12)
+    bot.slack.click(*bot.saying(PLATFORM, "timeout: 14400"), "Keep")
+    bot.work()
+    bot.scan(hours_ago=7)
+    bot.press("two@example.com", "Undo")
+    assert list(bot.worker.ledger.transact(lambda tx: tx.holds.all())) == ["hub/Pod/jupyter-one-example-com"]
+    assert "had done no GPU work" in text_of(bot.card("two@example.com"))
+
+
+def test_an_owner_whom_slack_will_not_deliver_to_is_named_on_the_card(bot):
+    bot.slack.fail("conversations.open", "user_disabled")
+    bot.scan()
+    assert len(bot.saying(PLATFORM, f"not told: {ONE} and two.")) == 1
 
 
 def test_a_message_waits_for_working_hours_in_the_owners_time_zone(bot):

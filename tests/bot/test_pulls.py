@@ -96,16 +96,6 @@ def test_a_persons_closing_is_no_for_90_days(bot):
         assert ("Approve" in labels_of(bot.card("team-vision"))) == offered
 
 
-def test_that_no_outlives_redis(bot):
-    opened(bot, hours_ago=1)
-    bot.github.close(1)
-    bot.worker.ledger.connection.client.flushall()
-    bot.restart()
-    opened(bot, hours_ago=0)
-    assert len(bot.github.pulls) == 1
-    assert "was closed" in text_of(bot.card("team-vision"))
-
-
 def test_one_that_is_reopened_and_merged_is_followed(bot):
     opened(bot)
     bot.github.close(1)

@@ -81,6 +81,7 @@ def test_the_printed_rules_and_settings_close_their_gaps(tmp_path):
             yaml.safe_dump(mend(output, "prices") | mend(output, "Slack channel"))
         )
         assert problems(gpuwaste("doctor", *flags, f"--config={config}").stdout) == {}
+        assert mend(gpuwaste("doctor", *flags, GPUWASTE_APPROVERS='{"visoin": []}').stdout, "named visoin") == "vision"
 
 
 def test_no_gpu_metrics_fails_with_the_value_that_has_them_scraped(prometheus):

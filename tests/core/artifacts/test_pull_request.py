@@ -11,7 +11,7 @@ APPROVED = {"approver_name": HOSTILE, "approved_at": NOW}
 
 
 def test_names_stay_text_in_the_body_and_the_branch():
-    pull = describe(offer(hostile_finding(), **APPROVED), [])
+    pull = describe(offer(hostile_finding(), **APPROVED), [], "default")
     html = MarkdownIt("commonmark").enable("table").render(pull.body)
     outside_code = re.sub("<code>.*?</code>", "", html)
     assert "@here" in html
@@ -22,6 +22,6 @@ def test_names_stay_text_in_the_body_and_the_branch():
 
 
 def test_a_body_for_thousands_of_workloads_fits_githubs_limit():
-    pull = describe(offer(*(finding(f"{n}{'x' * 250}") for n in range(2000)), **APPROVED), [])
+    pull = describe(offer(*(finding(f"{n}{'x' * 250}") for n in range(2000)), **APPROVED), [], "default")
     assert len(pull.body) < 65_536
     assert "And 1950 more." in pull.body

@@ -1,0 +1,32 @@
+"""Ask GitHub what is open or declined, since a Redis that has lost its data knows of no pull request."""
+
+from datetime import datetime
+
+from core.artifacts.pull_request import FORGOTTEN, branch_for, marker_of_cluster
+from core.ledger.store import Ledger
+from core.model.offers import DECLINED_FOR, Event, Offer, State
+from core.repos.pulls import Pull, Pulls
+from core.service.offers import change_offer
+from core.service.repositories import Repositories
+
+
+def recover(ledger: Ledger, repositories: Repositories, now: datetime) -> None:
+    """An error fails the scan, so that the next one asks again."""
+    for offer in ledger.transact(lambda tx: tx.offers.all()).values():
+        pulls = repositories.pulls(offer.proposal.repo) if offer.proposal.edits else None
+        if offer.state is State.OFFERED and pulls and (pull := pulls.latest_from(branch_for(offer.proposal))):
+            _adopt(ledger, offer, pull, now)
+    for pulls in map(Pulls, repositories.repos):
+        for pull in pulls.open_with(marker_of_cluster(ledger.connection.cluster)):
+            offers = ledger.transact(lambda tx: tx.offers.all()).values()
+            known = {branch_for(offer.proposal) for offer in offers if offer.state in (State.APPROVED, State.OPENED)}
+            if pull.branch not in known:
+                pulls.comment_once(pull.number, FORGOTTEN)
+
+
+def _adopt(ledger: Ledger, offer: Offer, pull: Pull, now: datetime) -> None:
+    found = {"pull_url": pull.url, "approved_at": now, "closed_at": pull.declined_at}
+    if pull.is_open and offer.proposal.revision in pull.body:
+        change_offer(ledger, offer.proposal.id, lambda stored: stored.after(Event.OPEN, **found))
+    elif pull.declined_at and now < pull.declined_at + DECLINED_FOR:
+        change_offer(ledger, offer.proposal.id, lambda stored: stored.after(Event.CLOSE, **found))
