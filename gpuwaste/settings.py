@@ -71,6 +71,8 @@ class CommandSettings(SettingsGroup):
     """The time that `scan` judges, as ISO 8601 (UTC unless it says otherwise) or Unix seconds."""
     listen: Annotated[tuple[str, int], BeforeValidator(_host_and_port)] | None = None
     """Where `serve` answers `/healthz`, `/readyz` and `/metrics`, as `HOST:PORT`."""
+    dry_run: bool = False
+    """Whether `serve` prints its cards and diffs, and sends nothing."""
     checkout: Path | None = None
     """The local checkout that `plan` works on."""
     write: bool = False

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from core.ledger.store import Ledger
     from core.repos.github_repo import GitHubRepo
     from core.service.draft import Drafter
+    from core.service.preview import Previewer
     from core.sources.objects.api_server import ApiServer
 
 NO_API = Path("none")
@@ -145,6 +146,14 @@ def worker(settings: Settings, secrets: Secrets, clock: Callable[[], datetime] =
         poster=Poster(workspace, store, settings),
     )
     return Worker(store, [Stream(store.connection, lane) for lane in Lane], jobs, follower)
+
+
+def previewer(settings: Settings, secrets: Secrets) -> "Previewer":
+    from core.service.preview import Previewer
+    from core.service.repositories import Repositories
+
+    repositories = Repositories(repos(settings, secrets))
+    return Previewer(scanner(settings, secrets), decider(settings, secrets), drafter(settings), repositories, settings)
 
 
 def drafter(settings: Settings) -> "Drafter":

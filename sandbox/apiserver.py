@@ -52,6 +52,10 @@ class ApiServer:
         path.write_text(json.dumps(config))
         return path
 
+    def token_of(self, namespace: str, service_account: str) -> str:
+        path = f"/api/v1/namespaces/{namespace}/serviceaccounts/{service_account}/token"
+        return str(self._call("POST", path, {"spec": {}})["status"]["token"])
+
     def create(self, obj: Object) -> Object:
         """Store the object, with its status if it has one, and return it as stored."""
         stored = self._call("POST", self._collection_path(obj), obj)
@@ -219,7 +223,7 @@ def _flags(etcd_url: str, port: int) -> list[str]:
         "--endpoint-reconciler-type=none",
         # These two rely on controllers, which are not running.
         "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
-        # Unused here, but the server does not start without them.
+        # For service accounts' tokens.
         "--service-account-issuer=sandbox",
         "--service-account-key-file=signing.pem",
         "--service-account-signing-key-file=signing.pem",

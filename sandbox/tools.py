@@ -19,13 +19,14 @@ KUBE_APISERVER = Program("kube-apiserver", "kubernetes-server")
 ETCD = Program("etcd", "etcd", ("etcd-server",), "usr/bin/etcd")
 # Not usr/bin/chromium: that is a script which looks for the browser under /usr.
 CHROMIUM = Program("chromium", None, ("chromium", "chromium-common", "fonts-liberation"), "usr/lib/chromium/chromium")
-# These two check our edits. gpuwaste itself never runs them.
+# These check our edits, the chart and the manual. gpuwaste itself never runs them.
 KUSTOMIZE = Program("kustomize", "kustomize")
 HELM = Program("helm", "kubernetes-helm")
+KUBECTL = Program("kubectl", "kubernetes-client")
 
 REQUIRED = (PROMETHEUS, REDIS)
 # The programs of a group are of use only together.
-OPTIONAL = ((KUBE_APISERVER, ETCD), (CHROMIUM,), (KUSTOMIZE, HELM))
+OPTIONAL = ((KUBE_APISERVER, ETCD), (CHROMIUM,), (KUSTOMIZE, HELM), (KUBECTL,))
 
 
 def find(name: str) -> Path | None:

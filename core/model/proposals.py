@@ -62,6 +62,11 @@ class Remedy(Frozen):
     def usd_per_gpu_hour(self) -> float:
         return self.weekly_rate_usd / hours if (hours := self.weekly_rate_hours) else 0
 
+    @property
+    def card(self) -> str:
+        """A team whose namespaces name two channels gets a card in each, since whoever sees a card may approve it."""
+        return fingerprint(self.team, self.node_pool, self.channel)
+
     def id_in(self, cluster: str) -> str:
         return fingerprint(cluster, self.target.key, self.action)
 

@@ -1,7 +1,7 @@
 """Decide what each team and each notebook's owner is to be told, and queue its delivery."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import timedelta
 
 from core.decision.settings import DecisionSettings
@@ -9,7 +9,7 @@ from core.ledger.jobs import Post, ShowCard
 from core.ledger.records import CardRecord, NoticeRecord
 from core.ledger.store import Transaction
 from core.model.decisions import Hold
-from core.model.findings import Kind, Survey
+from core.model.findings import Finding, Kind, Survey
 from core.model.offers import Offer, State
 
 # By then a card has scrolled away, and an edit would tell nobody of a new proposal.
@@ -76,18 +76,22 @@ def _was_urgent(offer: Offer | None) -> bool:
     return offer is not None and offer.proposal.is_urgent
 
 
+def owners_to_tell(survey: Survey, held: Collection[str], settings: DecisionSettings) -> dict[str, Finding]:
+    return {
+        finding.key: finding
+        for finding in survey.findings
+        if finding.kind is Kind.IDLE and finding.user and settings.is_in_pilot(finding.team)
+        if not (finding.key in held or survey.inventory.workloads[finding.key].keep_unknown)
+    }
+
+
 def update_notices(tx: Transaction, survey: Survey, holds: Mapping[str, Hold], settings: DecisionSettings) -> None:
     """One direct message for each quiet spell of a workload that has an owner, whatever it costs."""
     notices, workloads, now = tx.notices.all(), survey.inventory.workloads, tx.now
     for key in notices.keys() - workloads.keys():
         tx.notices.delete(key)
         _forget_message(tx, key)
-    due = {
-        finding.key: finding
-        for finding in survey.findings
-        if finding.kind is Kind.IDLE and finding.user and settings.is_in_pilot(finding.team)
-        if not (finding.key in holds or workloads[finding.key].keep_unknown)
-    }
+    due = owners_to_tell(survey, holds, settings)
     for key in (notices.keys() & workloads.keys()) - due.keys():
         tx.notices.put(key, notices[key].model_copy(update={"is_due": False}))
     for key, finding in due.items():

@@ -10,7 +10,6 @@ from core.decision.rules import Decider
 from core.decision.settings import DecisionSettings
 from core.ledger.leases import exclusive
 from core.ledger.store import Ledger, Transaction
-from core.model.base import fingerprint
 from core.model.errors import GpuWasteError
 from core.model.findings import Report, Survey
 from core.model.offers import Event, Offer, State
@@ -142,7 +141,6 @@ def _found(offer: Offer | None, proposal: Proposal, early: Mapping[str, str]) ->
     said = offer.returned if offer and offer.state is State.OFFERED else None
     return Offer(
         proposal=proposal,
-        # A team whose namespaces name two channels gets a card in each, since whoever sees a card may approve it.
-        card=fingerprint(proposal.team, proposal.node_pool, proposal.channel),
+        card=proposal.card,
         returned=next((early[finding.key] for finding in proposal.findings if finding.key in early), said),
     )

@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 
 app = typer.Typer(
     help="Find the GPUs on Kubernetes that are held but do nothing, and get them back.",
-    add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
@@ -40,6 +39,21 @@ DeciderFlag = Annotated[str | None, _option("WHO", "rules, or claude with ANTHRO
 FormatFlag = Annotated[str | None, _option("FORMAT", "table, json, csv or markdown.  [default: table]")]
 ClusterFlag = Annotated[str | None, _option("NAME", "The cluster's name, if several share a Redis.")]
 WindowFlag = Annotated[str | None, _option("LENGTH", "How far back waste is counted.  [default: 7d]")]
+
+
+def _print_version(is_wanted: bool) -> None:
+    if is_wanted:
+        from importlib.metadata import version
+
+        print(f"gpuwaste {version('gpuwaste')}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    _: Annotated[bool, typer.Option("--version", help="Show the version.", callback=_print_version)] = False,
+) -> None:
+    pass
 
 
 @app.command()
@@ -91,6 +105,7 @@ def serve(
     kubeconfig: KubeconfigFlag = None,
     gpu_price: PriceFlag = None,
     listen: Annotated[str | None, _option("HOST:PORT", "Answer /healthz, /readyz and /metrics here.")] = None,
+    dry_run: Annotated[bool | None, typer.Option("--dry-run", help="Print cards and diffs, and send nothing.")] = None,
     window: WindowFlag = None,
     decider: DeciderFlag = None,
     selector: SelectorFlag = None,
@@ -99,6 +114,7 @@ def serve(
     """Run the Slack bot: post cards, and open a pull request on Approve.
 
     Needs SLACK_BOT_TOKEN, SLACK_APP_TOKEN, REDIS_URL and GITHUB_TOKEN, or a GitHub App, in the environment.
+    A dry run needs only to read the repository.
     """
     from gpuwaste.cli.serve import run
 

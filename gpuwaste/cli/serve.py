@@ -13,6 +13,7 @@ from bot.delivery.workspace import own_errors
 from bot.worker import Worker
 from core.model.errors import GpuWasteError
 from gpuwaste import wiring
+from gpuwaste.cli import dry_run
 from gpuwaste.http.gauges import Gauges
 from gpuwaste.http.health import Health
 from gpuwaste.http.server import serving
@@ -27,6 +28,9 @@ PATIENCE_SECONDS = 20
 def run(settings: Settings) -> None:
     secrets = Secrets()
     _require(settings, secrets)
+    if settings.dry_run:
+        dry_run.run(settings, secrets)
+        return
     worker = wiring.worker(settings, secrets)
     _check_connections(worker, secrets)
     socket = wiring.socket(settings, secrets)
@@ -62,7 +66,7 @@ def _require(settings: Settings, secrets: Secrets) -> None:
         raise GpuWasteError("No repository is set. Pass --repo OWNER/NAME, where pull requests are to go.")
     if not settings.channel:
         raise GpuWasteError("No channel is set. Pass --channel NAME, the platform team's Slack channel.")
-    for name in ("slack_bot_token", "slack_app_token", "redis_url"):
+    for name in () if settings.dry_run else ("slack_bot_token", "slack_app_token", "redis_url"):
         secrets.required(name)
 
 

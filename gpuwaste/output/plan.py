@@ -21,7 +21,7 @@ STYLES = {"##": "bold", "# ": "dim", "--": "bold", "++": "bold", "@@": "cyan", "
 def print_plan(plan: Plan) -> None:
     console = terminal()
     for step in sorted(plan.steps, key=lambda step: not step.files):  # stable, since edits build on one another
-        for line in [*_about(step.proposal), *(line for file in step.files for line in _diff(file)), ""]:
+        for line in [*_about(step.proposal), *(line for file in step.files for line in diff_of(file)), ""]:
             if console.is_terminal:
                 style = STYLES.get(line[:2]) or STYLES.get(line[:1], "")
                 console.print(text(line.rstrip("\r").expandtabs() or " ", style), soft_wrap=True)
@@ -63,7 +63,7 @@ def _about(proposal: Proposal) -> Iterator[str]:
     yield from (f"#     {printable(line)}" for line in (proposal.snippet or "").splitlines())
 
 
-def _diff(file: FileChange) -> Iterator[str]:
+def diff_of(file: FileChange) -> Iterator[str]:
     # Git ends lines at LF alone, and a name with a space at a tab.
     before, after = (list(io.StringIO(content or "", newline="\n")) for content in (file.before, file.after))
     path = printable(file.path) + "\t" * (" " in file.path)

@@ -1,8 +1,5 @@
 """Settings from flags, the environment and a file, as people really write them."""
 
-import re
-from pathlib import Path
-
 import pytest
 
 from core.model.errors import GpuWasteError
@@ -94,11 +91,6 @@ def test_a_mistyped_variable_is_named_but_kubernetes_own_are_not(monkeypatch):
         GpuWasteError, match=r"GPUWASTE_PROMETHEUS_URL is not a setting\. Did you mean GPUWASTE_PROMETHEUS\?"
     ):
         load(None, {})
-
-
-def test_the_manual_lists_every_setting_and_no_other():
-    page = (Path(__file__).parents[2] / "docs/settings.md").read_text()
-    assert set(re.findall(r"^\| `([a-z_]+)` \|", page, re.MULTILINE)) == set(Settings.model_fields)
 
 
 def test_schedules_hours_and_groups_are_read_as_people_type_them(from_file):

@@ -18,6 +18,7 @@ from sandbox.cluster import Cluster, Namespace, Node, Pod, busy, quiet, remote_w
 from sandbox.cluster.series import Series, Timeline
 
 PRICE = 4.0
+ROOT = Path(__file__).parents[2]
 
 
 def past_the_hour(seconds):
@@ -30,6 +31,12 @@ def kube_apiserver():
     if not (os.environ.get("CI") or (tools.find("kube-apiserver") and tools.find("etcd"))):
         pytest.skip("kube-apiserver or etcd is not installed")
     return apiserver.kube_apiserver()
+
+
+def program(name):
+    if not (tools.find(name) or os.environ.get("CI")):
+        pytest.skip(f"{name} is not installed")
+    return tools.find(name)
 
 
 def shared_data(path):

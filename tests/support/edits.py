@@ -1,12 +1,10 @@
 """Renders a remedy against some files, and has the real Kustomize, Helm and API server say what it did."""
 
-import os
 import subprocess
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-import pytest
 import yaml
 
 from core.artifacts.find import Finder, Repository
@@ -16,10 +14,9 @@ from core.decision.remedies import group
 from core.model.cluster import Origin
 from core.model.proposals import Proposal
 from core.model.trees import walk
-from sandbox import tools
 from sandbox.cluster import Cluster, Pod, busy
 from sandbox.research_files import deployment_manifest
-from tests.support import loaded, replica
+from tests.support import loaded, program, replica
 
 CULL, ZERO, SHRINK = "cull_idle_notebook", "scale_to_zero", "shrink_gpu_request"
 SLICE, MIG = "time_slice_node_pool", "mig_partition_node_pool"
@@ -124,14 +121,12 @@ def _fields(objects):
     }
 
 
-def run(files, program, *arguments):
-    if not (tools.find(program) or os.environ.get("CI")):
-        pytest.skip(f"{program} is not installed")
+def run(files, name, *arguments):
     with tempfile.TemporaryDirectory() as folder:
         for path, text in files.items():
             Path(folder, path).parent.mkdir(parents=True, exist_ok=True)
             Path(folder, path).write_bytes(text.encode())
-        done = subprocess.run([tools.find(program), *arguments], cwd=folder, capture_output=True, text=True)
+        done = subprocess.run([program(name), *arguments], cwd=folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout
 

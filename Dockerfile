@@ -1,0 +1,9 @@
+FROM python:3.11-slim AS build
+COPY . /src
+RUN python3 -m venv /opt/gpuwaste && /opt/gpuwaste/bin/pip install --no-cache-dir -c /src/constraints.txt /src
+
+FROM python:3.11-slim
+COPY --from=build /opt/gpuwaste /opt/gpuwaste
+ENV PATH=/opt/gpuwaste/bin:$PATH
+USER 65532:65532
+ENTRYPOINT ["gpuwaste"]

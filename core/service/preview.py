@@ -1,0 +1,42 @@
+"""What a scan would have the bot say, worked out with nothing stored and nothing sent."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+from core.artifacts.render import Rendered
+from core.decision.remedies import is_worth_a_card
+from core.decision.rules import Decider
+from core.decision.settings import DecisionSettings
+from core.model.findings import Finding, Kind, Report
+from core.service.announce import owners_to_tell
+from core.service.draft import Drafter
+from core.service.repositories import Repositories
+from core.service.scan import Scanner
+
+
+class Preview(NamedTuple):
+    report: Report
+    cards: dict[str, list[Rendered]]
+    jobs_waiting: Counter[str | None]
+    notices: dict[str, Finding]
+
+
+@dataclass(frozen=True)
+class Previewer:
+    scanner: Scanner
+    decide: Decider
+    drafter: Drafter
+    repositories: Repositories
+    settings: DecisionSettings
+
+    def preview(self, now: datetime, held: Collection[str]) -> Preview:
+        indexed, survey = self.repositories.heads().indexed, self.decide(self.scanner.scan(now), held)
+        cards: dict[str, list[Rendered]] = defaultdict(list)
+        for remedy in self.drafter.remedies(survey, held):
+            if self.settings.is_in_pilot(*remedy.teams) and is_worth_a_card(remedy, self.settings):
+                cards[remedy.card].append(self.drafter.render(remedy, indexed, survey))
+        waiting = Counter(finding.node_pool for finding in survey.findings if finding.kind is Kind.PENDING)
+        return Preview(self.scanner.report(survey), dict(cards), waiting, owners_to_tell(survey, held, self.settings))

@@ -1,0 +1,60 @@
+"""What `serve --dry-run` prints: each message when it is first due, and when what it proposes changes."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from bot.blocks.card import CardView, card
+from bot.blocks.kit import Message
+from bot.blocks.notice import notice
+from core.artifacts.render import Rendered
+from core.model.offers import Offer
+from core.model.words import printable
+from core.service.preview import Preview
+from gpuwaste.output.messages import lines_of
+from gpuwaste.output.plan import diff_of
+from gpuwaste.settings import Settings
+
+
+@dataclass
+class Transcript:
+    settings: Settings
+    _cards: dict[str, Sequence[Rendered]] = field(default_factory=dict)
+    _last_idle: dict[str, datetime] = field(default_factory=dict)
+
+    def add(self, preview: Preview) -> None:
+        heading = f"=== {preview.report.at:%Y-%m-%d %H:%M} UTC: {preview.report.headline}"
+        print(heading, *self._card_news(preview), *self._notice_news(preview), "", sep="\n", flush=True)
+
+    def _card_news(self, preview: Preview) -> Iterator[str]:
+        for id_ in self._cards.keys() - preview.cards.keys():
+            titles = ", ".join(step.proposal.advice.title for step in self._cards[id_])
+            yield "\n" + printable(f"No longer proposed in {self._channel(self._cards[id_])}: {titles}")
+        for id_, steps in preview.cards.items():
+            if _revisions(steps) != _revisions(self._cards.get(id_, ())):
+                first, offers = steps[0].proposal, [Offer(proposal=step.proposal, card=id_) for step in steps]
+                view = CardView(first.team, first.node_pool, offers, jobs_waiting=preview.jobs_waiting[first.node_pool])
+                verb = "edit its card in" if id_ in self._cards else "post to"
+                yield from _quoted(f"Would {verb} {self._channel(steps)}", card(view))
+                yield from (printable(line) for step in steps for file in step.files for line in diff_of(file))
+        self._cards = dict(preview.cards)
+
+    def _notice_news(self, preview: Preview) -> Iterator[str]:
+        now = preview.report.at
+        for key, finding in preview.notices.items():
+            if key not in self._last_idle or (finding.evidence.since or now) > self._last_idle[key]:
+                email = self.settings.email_of(finding.user or "")
+                lead = f"Would tell {email}" if email else f"Could not tell {finding.user}; see email_domain"
+                yield from _quoted(lead, notice(finding))
+            self._last_idle[key] = now
+
+    def _channel(self, steps: Sequence[Rendered]) -> str:
+        return f"#{(steps[0].proposal.channel or self.settings.channel or '').removeprefix('#')}"
+
+
+def _revisions(steps: Sequence[Rendered]) -> set[tuple[str, str]]:
+    return {(step.proposal.id, step.proposal.revision) for step in steps}
+
+
+def _quoted(lead: str, message: Message) -> list[str]:
+    return ["", printable(f"{lead}:"), *(f"│ {line}".rstrip() for line in lines_of(message))]

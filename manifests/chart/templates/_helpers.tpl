@@ -1,0 +1,46 @@
+{{/* Short enough for the suffixes of Redis' StatefulSet and its pods. */}}
+{{- define "gpuwaste.name" -}}
+{{ ternary .Release.Name (printf "gpuwaste-%s" .Release.Name) (hasPrefix "gpuwaste" .Release.Name) | replace "." "-" | trunc 46 | trimSuffix "-" }}
+{{- end }}
+
+{{- define "gpuwaste.bot" -}}
+{app.kubernetes.io/name: gpuwaste, app.kubernetes.io/instance: {{ .Release.Name | quote }}, app.kubernetes.io/component: bot}
+{{- end }}
+
+{{- define "gpuwaste.redis" -}}
+{app.kubernetes.io/name: gpuwaste, app.kubernetes.io/instance: {{ .Release.Name | quote }}, app.kubernetes.io/component: redis}
+{{- end }}
+
+{{- define "gpuwaste.metadata" -}}
+name: {{ include "gpuwaste.name" . }}
+namespace: {{ .Release.Namespace | quote }}
+labels: {{ include "gpuwaste.bot" . }}
+{{- end }}
+
+{{- define "gpuwaste.redisMetadata" -}}
+name: {{ include "gpuwaste.name" . }}-redis
+namespace: {{ .Release.Namespace | quote }}
+labels: {{ include "gpuwaste.redis" . }}
+{{- end }}
+
+{{- define "gpuwaste.pod" -}}
+enableServiceLinks: false
+securityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+imagePullSecrets: {{ toJson .Values.image.pullSecrets }}
+nodeSelector: {{ toJson .Values.nodeSelector }}
+tolerations: {{ toJson .Values.tolerations }}
+affinity: {{ toJson .Values.affinity }}
+{{- end }}
+
+{{- define "gpuwaste.restricted" -}}
+{allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}}
+{{- end }}
+
+{{- define "gpuwaste.redisPassword" -}}
+{name: REDIS_PASSWORD, valueFrom: {secretKeyRef: {name: {{ .Values.existingSecret | quote }}, key: REDIS_PASSWORD}}}
+{{- end }}

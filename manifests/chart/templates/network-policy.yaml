@@ -1,0 +1,30 @@
+{{- if .Values.networkPolicy.enabled }}
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: {{- include "gpuwaste.metadata" . | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels: {{ include "gpuwaste.bot" . }}
+  policyTypes: [Ingress]
+  {{- /* A rule with no peers would let everyone in. */}}
+  {{- with .Values.networkPolicy.metricsFrom }}
+  ingress:
+    - from: {{ toJson . }}
+      ports: [{port: http}]
+  {{- end }}
+{{- if .Values.redis.enabled }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: {{- include "gpuwaste.redisMetadata" . | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels: {{ include "gpuwaste.redis" . }}
+  policyTypes: [Ingress, Egress]
+  ingress:
+    - from:
+        - podSelector:
+            matchLabels: {{ include "gpuwaste.bot" . }}
+      ports: [{port: redis}]
+{{- end }}
+{{- end }}

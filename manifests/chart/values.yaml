@@ -1,0 +1,62 @@
+image:
+  # Build it from the Dockerfile, and push it where the cluster can pull it.
+  repository: ""
+  # Empty, it is the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# Any of docs/settings.md. prometheus, repo and channel are needed.
+settings: {}
+
+# A Secret that you make, whose keys become the bot's environment: SLACK_BOT_TOKEN, SLACK_APP_TOKEN, GITHUB_TOKEN and
+# REDIS_PASSWORD (letters and digits), or with your own Redis, REDIS_URL. It is also the place for a setting that is a
+# secret, such as GPUWASTE_PROMETHEUS_TOKEN.
+existingSecret: gpuwaste
+
+# Print the cards and diffs to the log, and send nothing.
+dryRun: false
+
+replicas: 1
+resources:
+  requests: {cpu: 100m, memory: 512Mi}
+  limits: {memory: 2Gi}
+env: []
+# For a certificate authority, or a client certificate.
+volumes: []
+volumeMounts: []
+podAnnotations: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
+
+rbac:
+  # More kinds that own GPU pods, as resources by API group. They may only be listed. `gpuwaste doctor` names them.
+  alsoList: {}
+
+redis:
+  # With false, the Secret's REDIS_URL names your own.
+  enabled: true
+  image: redis:8-alpine
+  storage: 2Gi
+  # Empty, it is the cluster's default.
+  storageClass: ""
+  # At this, the cache is evicted, and never a decision. Keep it well under the limit.
+  maxMemory: 512mb
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
+    limits: {memory: 1Gi}
+
+networkPolicy:
+  # Lets only the bot reach Redis, and only metricsFrom reach the bot.
+  enabled: false
+  metricsFrom:
+    - namespaceSelector:
+        matchLabels:
+          kubernetes.io/metadata.name: monitoring
+
+serviceMonitor:
+  enabled: false
+  interval: 60s
+  # kube-prometheus-stack selects by `release: ITS_RELEASE_NAME`.
+  labels: {}

@@ -1,0 +1,30 @@
+"""`serve --dry-run` says what the bot would, once."""
+
+from bot.blocks.kit import Message
+from gpuwaste import wiring
+from gpuwaste.output.dry_run import Transcript
+from gpuwaste.output.messages import lines_of
+
+
+def test_it_prints_the_real_cards_with_their_diffs_and_then_only_what_changes(bot, capsys):
+    previewer, transcript = wiring.previewer(bot.settings, bot.secrets), Transcript(bot.settings)
+
+    def printed(hours_ago, held=()):
+        bot.go_to(hours_ago)
+        capsys.readouterr()
+        transcript.add(previewer.preview(bot.now, held))
+        return capsys.readouterr().out
+
+    first = printed(22)
+    assert (bot.slack.messages("team-vision"), bot.github.branches) == ([], ["main"])
+    for part in ("Would post to #team-vision:", "+++ b/apps/ranker.yaml", "Would tell one@", "Could not tell two"):
+        assert part in first
+    bot.scan()
+    assert "\n".join(f"│ {line}".rstrip() for line in lines_of(Message("", bot.card("team-vision")["blocks"]))) in first
+    assert "│ Wasted in the last 7 days: $1,344 · 336 GPU-hours\n" in first
+    assert "│ [Approve] [Snooze 7 days] [Keep 90 days]\n" in first
+
+    assert len(printed(21).strip().splitlines()) == 1
+    later = printed(10, held={"vision/Deployment/ranker"})
+    assert "No longer proposed in #team-speech: Scale wakes to zero" in later
+    assert "No longer proposed in #team-vision" in later

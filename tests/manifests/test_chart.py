@@ -1,0 +1,196 @@
+"""The rendered chart, on a real API server, and its containers' commands as real processes."""
+
+import os
+import re
+import subprocess
+from contextlib import suppress
+
+import pytest
+import yaml
+
+from core.sources import lineage
+from core.sources.checks.access import OWNERS
+from core.sources.objects.from_api import OPTIONAL
+from sandbox import demo, research, servers
+from sandbox.github import LocalGitHub
+from sandbox.slack import LocalSlack
+from tests.support import ROOT, eventually, gpuwaste, loaded, program, shared_data
+from tests.support.bot import PLATFORM
+
+CHART, NAMESPACE = ROOT / "manifests/chart", "finops"
+NEEDED = {"prometheus": "http://prometheus:9090", "repo": "acme/gitops", "channel": PLATFORM}
+EVERYTHING = {
+    "dryRun": True,
+    "networkPolicy": {"enabled": True},
+    "serviceMonitor": {"enabled": True, "labels": {"release": "kube-prometheus-stack"}},
+    "redis": {"storageClass": "fast"},
+    "rbac": {"alsoList": {"example.com": ["trainers"]}},
+    "env": [{"name": "HTTPS_PROXY", "value": "http://proxy:3128"}],
+    "volumes": [{"name": "ca", "configMap": {"name": "ca"}}],
+    "volumeMounts": [{"name": "ca", "mountPath": "/etc/ca"}],
+    "tolerations": [{"operator": "Exists"}],
+    "podAnnotations": {"note": 'a: "b"\n{{ c }}'},
+}
+
+
+def helm(values, release="gpuwaste"):
+    values = {"image": {"repository": "example.com/gpuwaste"}, "settings": NEEDED} | values
+    command = [program("helm"), "template", release, CHART, f"--namespace={NAMESPACE}", "--values=-"]
+    return subprocess.run(command, input=yaml.safe_dump(values), capture_output=True, text=True)
+
+
+def render(values, release="gpuwaste"):
+    done = helm(values, release)
+    assert done.returncode == 0, done.stderr
+    return list(filter(None, yaml.safe_load_all(done.stdout)))
+
+
+def only(objects, kind):
+    (one,) = (one for one in objects if one["kind"] == kind)
+    return one
+
+
+@pytest.fixture(scope="module")
+def store():
+    cluster = research.cluster()
+    cluster.interval = 240
+    with loaded(cluster) as store:
+        labels = {"pod-security.kubernetes.io/enforce": "restricted"}
+        store.api.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": NAMESPACE, "labels": labels}})
+        if os.environ.get("SHARED_DATA"):
+            (definition,) = shared_data("crds/prometheus-operator").glob("*servicemonitors*")
+            store.api.install(yaml.load(definition.read_bytes(), yaml.CSafeLoader))
+        store.api.define("monitoring.coreos.com", "v1", "ServiceMonitor")
+        yield store
+
+
+@pytest.fixture(scope="module")
+def token(store):
+    for one in render({}, "installed"):
+        store.api.create(one)
+    token = store.api.token_of(NAMESPACE, "gpuwaste-installed")
+    eventually(lambda: kubectl(store, token, "auth", "can-i", "list", "nodes").returncode == 0)
+    return token
+
+
+def kubectl(store, token, *arguments):
+    command = [program("kubectl"), f"--kubeconfig={store.api.kubeconfig_for(token)}", *arguments]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize(
+    ("values", "release"), [({}, "gpuwaste"), (EVERYTHING, "1" * 53), ({"redis": {"enabled": False}}, "prod.eu")]
+)
+def test_every_object_passes_a_strict_dry_run_and_every_pod_the_restricted_profile(store, values, release):
+    objects = render(values, release)
+    for one in objects:
+        store.api.dry_run(one)
+    pods = [one["spec"]["template"]["spec"] for one in objects if "template" in one.get("spec", ())]
+    assert len(pods) == 1 + values.get("redis", {}).get("enabled", True)
+    for spec in pods:
+        spec.setdefault("volumes", []).append({"name": "data", "emptyDir": {}})  # as a controller adds the claim
+        pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a", "namespace": NAMESPACE}}
+        store.api.dry_run(pod | {"spec": spec})
+        with pytest.raises(servers.ServerError, match="restricted"):
+            store.api.dry_run(pod | {"spec": spec | {"securityContext": {}}})
+
+
+def test_the_monitor_has_its_extra_labels_and_finds_the_bots_service_alone():
+    objects = render(EVERYTHING)
+    monitor, services = only(objects, "ServiceMonitor"), [one for one in objects if one["kind"] == "Service"]
+    assert monitor["metadata"]["labels"]["release"] == "kube-prometheus-stack"
+    (found,) = (
+        s for s in services if monitor["spec"]["selector"]["matchLabels"].items() <= s["metadata"]["labels"].items()
+    )
+    assert found["spec"]["selector"] == only(objects, "Deployment")["spec"]["template"]["metadata"]["labels"]
+
+
+@pytest.mark.parametrize(
+    ("values", "said"),
+    [
+        ({"replica": 2}, "replica"),
+        ({"settings": {"repo": "acme/gitops"}}, "prometheus"),
+        ({"image": {}}, "repository"),
+        ({"settings": NEEDED | {"prometheus_token": "x"}}, "in the Secret as GPUWASTE_PROMETHEUS_TOKEN"),
+        ({"rbac": {"alsoList": {"": ["secrets"]}}}, "has the Secrets"),
+        ({"rbac": {"alsoList": {"*": ["*"]}}}, "has the Secrets"),
+    ],
+)
+def test_a_mistake_in_the_values_is_named(values, said):
+    done = helm(values)
+    assert (done.returncode, said in done.stderr) == (1, True)
+
+
+def test_the_role_covers_every_kind_that_the_code_knows():
+    listed = yaml.safe_load((CHART / "listed.yaml").read_text())
+    known = [(group, resource) for resource, (group, _) in OPTIONAL.items()]
+    known += [(group, resource) for group, resources in OWNERS.items() for resource in resources]
+    for table in (lineage.BATCH, lineage.SERVICE, lineage.NOTEBOOK):
+        known += [(group, f"{kind.lower()}s") for group, kinds in table.items() for kind in kinds]
+    assert [(group, resource) for group, resource in known if resource not in listed.get(group, ())] == []
+
+
+def test_its_account_scans_as_one_that_reads_everything_and_may_only_list(store, token):
+    scan = ["scan", *store.flags, "--format=json"]
+    assert gpuwaste(*scan, f"--kubeconfig={store.api.kubeconfig_for(token)}").stdout == gpuwaste(*scan).stdout != ""
+    rules = kubectl(store, token, "auth", "can-i", "--list", "--no-headers", f"--namespace={NAMESPACE}").stdout
+    # Every account may ask about itself, and read the server's own paths.
+    granted = [line for line in rules.splitlines() if line[0] != " " and not line.startswith("selfsubject")]
+    assert {line.split()[-1] for line in granted} == {"[list]"}
+    for arguments in (
+        "get secrets -A",
+        "delete node a100-serving-1",
+        "scale deploy/caption-demo -n vision --replicas=0",
+    ):
+        assert "forbidden" in kubectl(store, token, *arguments.split()).stderr
+
+
+@pytest.mark.parametrize("dry_run", [False, True])
+def test_the_containers_arguments_and_settings_start_the_bot_and_pass_its_probes(store, token, tmp_path, dry_run):
+    store.cluster.scrape(store.url)
+    settings = NEEDED | {"prometheus": store.url, "gpu_price": 2.5, "team_channels": {"vision": "#team-safety"}}
+    objects, port, redis_port = (
+        render({"settings": settings, "dryRun": dry_run}),
+        servers.free_port(),
+        servers.free_port(),
+    )
+    (bot,), (redis,) = (
+        only(objects, k)["spec"]["template"]["spec"]["containers"] for k in ("Deployment", "StatefulSet")
+    )
+    for name, text in only(objects, "ConfigMap")["data"].items():
+        (tmp_path / name).write_text(text)
+    redis_host = only(objects, "Service")["metadata"]["name"]
+    # What the kubelet and the cluster's network would do.
+    here = {
+        bot["volumeMounts"][0]["mountPath"]: str(tmp_path),
+        redis["volumeMounts"][0]["mountPath"]: str(tmp_path),
+        f"{redis_host}:{redis['ports'][0]['containerPort']}": f"127.0.0.1:{redis_port}",
+        f":{bot['ports'][0]['containerPort']}": f"127.0.0.1:{port}",
+        "$(REDIS_PASSWORD)": "fromthesecret",
+    }
+
+    def local(text):
+        return re.sub("|".join(map(re.escape, here)), lambda found: here[found[0]], text)
+
+    def passes(probe):
+        with suppress(OSError):
+            return servers.answers(f"http://127.0.0.1:{port}{bot[probe]['httpGet']['path']}")
+
+    with (
+        servers.redis_in(tmp_path, redis_port, *map(local, redis["args"])),
+        LocalSlack(research.CHANNELS) as slack,
+        LocalGitHub(files=research.FILES) as github,
+        (tmp_path / "out").open("w") as out,
+    ):
+        environment = (
+            os.environ | demo.endpoints(slack, github, "") | {"KUBECONFIG": str(store.api.kubeconfig_for(token))}
+        )
+        environment |= {one["name"]: local(one["value"]) for one in bot["env"] if "value" in one}
+        with subprocess.Popen([demo.GPUWASTE, *map(local, bot["args"])], env=environment, stdout=out) as process:
+            try:
+                eventually(lambda: all(map(passes, ("startupProbe", "livenessProbe", "readinessProbe"))))
+                eventually(lambda: "$2.50" in f"{slack.messages('team-safety')}{(tmp_path / 'out').read_text()}")
+            finally:
+                process.terminate()
+        assert (process.returncode, bool(slack.calls)) == (0, not dry_run)
+        assert "Every write is logged to disk" in gpuwaste("doctor", **environment).stdout
