@@ -12,6 +12,7 @@ MAX_BYTES = 1 << 20
 HINTS = {
     "cannot start any token": " Indent with spaces, not tabs, and quote a value that starts with ` or @.",
     "expected alphabetic or numeric": " Quote a key or value that starts with * or &.",
+    "expected hexdecimal number": " Put a Windows path in single quotes.",
     "mapping values are not allowed": " Check its indentation, and that a plain space follows the colon above.",
 }
 

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from core.sources.objects.api_server import ApiServer
 
 NO_API = Path("none")
+NAMES_AN_API = {"KUBECONFIG", "KUBERNETES_SERVICE_HOST"}
 NOW = partial(datetime.now, UTC)
 REDIS_TIMEOUT_SECONDS = 5.0
 # With one retry, a click is stored or refused within Slack's three seconds.
@@ -97,7 +98,7 @@ def _cache(settings: Settings, secrets: Secrets) -> Callable[[], Cache | None]:
 
 
 def _object_reader(store: Prometheus, settings: Settings) -> Callable[[float], Objects]:
-    """A kubeconfig that was named has to work. One that was merely found need not."""
+    """A kubeconfig that was named has to work, and so does a pod's own account. One that was merely found need not."""
     if not has_api_access(settings):
         return partial(from_state_metrics.read_objects, store, settings)
     from core.sources.objects import from_api
@@ -107,7 +108,7 @@ def _object_reader(store: Prometheus, settings: Settings) -> Callable[[float], O
         for path in from_api.REQUIRED:
             api.require(path)
     except GpuWasteError as error:
-        if settings.kubeconfig or "KUBECONFIG" in os.environ:
+        if settings.kubeconfig or os.environ.keys() & NAMES_AN_API:
             raise
         note = f"kube-state-metrics was used in place of the Kubernetes API. {error}"
         return partial(from_state_metrics.read_objects, store, settings, notes=[note])
@@ -117,10 +118,8 @@ def _object_reader(store: Prometheus, settings: Settings) -> Callable[[float], O
 def has_api_access(settings: Settings) -> bool:
     if settings.kubeconfig:
         return settings.kubeconfig != NO_API
-    return (
-        bool(os.environ.keys() & {"KUBECONFIG", "KUBERNETES_SERVICE_HOST"})
-        or Path("~/.kube/config").expanduser().exists()
-    )
+    # Not pathlib, which raises for a user with no home, as in a container.
+    return bool(os.environ.keys() & NAMES_AN_API) or os.path.exists(os.path.expanduser("~/.kube/config"))  # noqa: PTH110, PTH111
 
 
 def worker(settings: Settings, secrets: Secrets, clock: Callable[[], datetime] = NOW) -> "Worker":

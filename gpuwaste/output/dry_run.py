@@ -27,7 +27,9 @@ class Transcript:
         print(heading, *self._card_news(preview), *self._notice_news(preview), "", sep="\n", flush=True)
 
     def _card_news(self, preview: Preview) -> Iterator[str]:
-        for id_ in self._cards.keys() - preview.cards.keys():
+        unjudged = {subject.key for subject in preview.report.unjudged}
+        unseen = {id_: steps for id_, steps in self._cards.items() if unjudged & _workloads(steps)}
+        for id_ in self._cards.keys() - preview.cards.keys() - unseen.keys():
             titles = ", ".join(step.proposal.advice.title for step in self._cards[id_])
             yield "\n" + printable(f"No longer proposed in {self._channel(self._cards[id_])}: {titles}")
         for id_, steps in preview.cards.items():
@@ -37,7 +39,7 @@ class Transcript:
                 verb = "edit its card in" if id_ in self._cards else "post to"
                 yield from _quoted(f"Would {verb} {self._channel(steps)}", card(view))
                 yield from (printable(line) for step in steps for file in step.files for line in diff_of(file))
-        self._cards = dict(preview.cards)
+        self._cards = {**unseen, **preview.cards}
 
     def _notice_news(self, preview: Preview) -> Iterator[str]:
         now = preview.report.at
@@ -50,6 +52,10 @@ class Transcript:
 
     def _channel(self, steps: Sequence[Rendered]) -> str:
         return f"#{(steps[0].proposal.channel or self.settings.channel or '').removeprefix('#')}"
+
+
+def _workloads(steps: Sequence[Rendered]) -> set[str]:
+    return {finding.key for step in steps for finding in step.proposal.findings}
 
 
 def _revisions(steps: Sequence[Rendered]) -> set[tuple[str, str]]:

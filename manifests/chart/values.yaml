@@ -1,12 +1,12 @@
 image:
   # Build it from the Dockerfile, and push it where the cluster can pull it.
   repository: ""
-  # Empty, it is the chart's appVersion.
+  # Empty, it is the chart's appVersion. Give one of digits alone in quotes, or with --set-string.
   tag: ""
   pullPolicy: IfNotPresent
   pullSecrets: []
 
-# Any of docs/settings.md. prometheus, repo and channel are needed.
+# Any of docs/settings.md. prometheus, repo and channel are needed. The bot checks them when it starts.
 settings: {}
 
 # A Secret that you make, whose keys become the bot's environment: SLACK_BOT_TOKEN, SLACK_APP_TOKEN, GITHUB_TOKEN and
@@ -25,6 +25,7 @@ env: []
 # For a certificate authority, or a client certificate.
 volumes: []
 volumeMounts: []
+podLabels: {}
 podAnnotations: {}
 nodeSelector: {}
 tolerations: []
@@ -38,8 +39,8 @@ redis:
   # With false, the Secret's REDIS_URL names your own.
   enabled: true
   image: redis:8-alpine
+  # These two are fixed at install. With no class, it is the cluster's default.
   storage: 2Gi
-  # Empty, it is the cluster's default.
   storageClass: ""
   # At this, the cache is evicted, and never a decision. Keep it well under the limit.
   maxMemory: 512mb

@@ -28,3 +28,4 @@ def test_it_prints_the_real_cards_with_their_diffs_and_then_only_what_changes(bo
     later = printed(10, held={"vision/Deployment/ranker"})
     assert "No longer proposed in #team-speech: Scale wakes to zero" in later
     assert "No longer proposed in #team-vision" in later
+    assert "#team-safety" not in printed(0)  # whose GPU has gone unseen

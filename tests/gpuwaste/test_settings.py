@@ -60,6 +60,7 @@ def test_names_that_yaml_would_turn_into_numbers_or_booleans_stay_names(from_fil
         ("working_hours: 22:00-06:00", "within one day"),
         ("schedule: */5 * * * *", "Quote a key or value"),
         ("pilot_teams: vision", "give a list"),
+        (r'kubeconfig: "C:\Users\me"', "Windows path in single quotes"),
         ("window: 7", "from 4h to 30d"),
         ("selector: cluster=prod", 'such as cluster="prod"'),
         ('selector: a="b"} or {c="d"', "give label matchers"),

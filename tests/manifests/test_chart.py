@@ -7,7 +7,9 @@ from contextlib import suppress
 
 import pytest
 import yaml
+from kubernetes.config import incluster_config
 
+from core.model.errors import GpuWasteError
 from core.sources import lineage
 from core.sources.checks.access import OWNERS
 from core.sources.objects.from_api import OPTIONAL
@@ -29,6 +31,7 @@ EVERYTHING = {
     "volumes": [{"name": "ca", "configMap": {"name": "ca"}}],
     "volumeMounts": [{"name": "ca", "mountPath": "/etc/ca"}],
     "tolerations": [{"operator": "Exists"}],
+    "podLabels": {"team": "finops"},
     "podAnnotations": {"note": 'a: "b"\n{{ c }}'},
 }
 
@@ -102,7 +105,7 @@ def test_the_monitor_has_its_extra_labels_and_finds_the_bots_service_alone():
     (found,) = (
         s for s in services if monitor["spec"]["selector"]["matchLabels"].items() <= s["metadata"]["labels"].items()
     )
-    assert found["spec"]["selector"] == only(objects, "Deployment")["spec"]["template"]["metadata"]["labels"]
+    assert found["spec"]["selector"] == only(objects, "Deployment")["spec"]["selector"]["matchLabels"]
 
 
 @pytest.mark.parametrize(
@@ -112,6 +115,11 @@ def test_the_monitor_has_its_extra_labels_and_finds_the_bots_service_alone():
         ({"settings": {"repo": "acme/gitops"}}, "prometheus"),
         ({"image": {}}, "repository"),
         ({"settings": NEEDED | {"prometheus_token": "x"}}, "in the Secret as GPUWASTE_PROMETHEUS_TOKEN"),
+        ({"settings": NEEDED | {"github_token": "x"}}, "in the Secret as GITHUB_TOKEN"),
+        ({"settings": NEEDED | {"prometheus_headers": {"Authorization": "x"}}}, "as GPUWASTE_PROMETHEUS_HEADERS"),
+        ({"settings": NEEDED | {"prometheus": "http://a:b@c"}}, "would put a secret"),
+        ({"settings": NEEDED | {"prometheus": "prometheus:9090"}}, "prometheus"),
+        ({"image": {"repository": "example.com/gpuwaste:0.1.0"}}, "repository"),
         ({"rbac": {"alsoList": {"": ["secrets"]}}}, "has the Secrets"),
         ({"rbac": {"alsoList": {"*": ["*"]}}}, "has the Secrets"),
     ],
@@ -143,6 +151,25 @@ def test_its_account_scans_as_one_that_reads_everything_and_may_only_list(store,
         "scale deploy/caption-demo -n vision --replicas=0",
     ):
         assert "forbidden" in kubectl(store, token, *arguments.split()).stderr
+
+
+def test_in_a_pod_the_api_is_reached_past_a_proxy_and_is_never_quietly_done_without(
+    store, token, tmp_path, monkeypatch
+):
+    server = yaml.safe_load(store.api.kubeconfig.read_text())["clusters"][0]["cluster"]
+    (tmp_path / "token").write_text(token)
+    expected = store.scan()
+    monkeypatch.setattr(incluster_config, "SERVICE_TOKEN_FILENAME", str(tmp_path / "token"))
+    monkeypatch.setattr(incluster_config, "SERVICE_CERT_FILENAME", server["certificate-authority"])
+    monkeypatch.setenv("HTTPS_PROXY", f"http://127.0.0.1:{servers.free_port()}")
+    for name in ("NO_PROXY", "no_proxy"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+    monkeypatch.setenv("KUBERNETES_SERVICE_PORT", store.api.url.rpartition(":")[2])
+    assert store.scan(kubeconfig=None) == expected
+    monkeypatch.setenv("KUBERNETES_SERVICE_PORT", str(servers.free_port()))
+    with pytest.raises(GpuWasteError, match="Cannot reach the Kubernetes API"):
+        store.scan(kubeconfig=None)
 
 
 @pytest.mark.parametrize("dry_run", [False, True])

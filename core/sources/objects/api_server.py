@@ -36,6 +36,7 @@ class ApiServer:
         try:
             if kubeconfig is None and "KUBERNETES_SERVICE_HOST" in os.environ:
                 config.load_incluster_config(client_configuration=settings)
+                settings.proxy = None  # one that is set for Slack and GitHub cannot reach it
             else:
                 path = kubeconfig and str(kubeconfig.expanduser())
                 config.load_kube_config(path, client_configuration=settings, persist_config=False)

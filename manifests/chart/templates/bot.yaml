@@ -1,6 +1,8 @@
-{{- range $key := list "prometheus_token" "prometheus_password" }}
-{{- if hasKey $.Values.settings $key }}
-{{- fail (printf "settings.%s would be in a ConfigMap. Put it in the Secret as GPUWASTE_%s." $key (upper $key)) }}
+{{- range $key, $value := .Values.settings }}
+{{- $isHeader := and (eq $key "prometheus_headers") (regexMatch "(?i)authorization" (toJson $value)) }}
+{{- if or $isHeader (regexMatch "(?i)token|password|_key$|redis_?url" $key) (regexMatch "://[^/\"]*@" (toJson $value)) }}
+{{- $prefix := ternary "GPUWASTE_" "" (hasPrefix "prometheus" $key) }}
+{{- fail (printf "settings.%s would put a secret in a ConfigMap. Put it in the Secret as %s%s." $key $prefix (upper $key)) }}
 {{- end }}
 {{- end }}
 apiVersion: v1
@@ -18,7 +20,7 @@ spec:
     matchLabels: {{ include "gpuwaste.bot" . }}
   template:
     metadata:
-      labels: {{ include "gpuwaste.bot" . }}
+      labels: {{ merge (include "gpuwaste.bot" . | fromYaml) .Values.podLabels | toJson }}
       annotations: {{ merge (dict "checksum/settings" (toYaml .Values.settings | sha256sum)) .Values.podAnnotations | toJson }}
     spec:
       {{- include "gpuwaste.pod" . | nindent 6 }}
