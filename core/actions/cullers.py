@@ -26,7 +26,11 @@ def tighten_hub(
 ) -> Iterator[Change]:
     """`hub` is any of its notebooks, and `quiet` how many hours the idle ones have been so, at least."""
     wanted = Wanted(
-        f"Helm values for the hub in {hub.namespace}", f"{hub.namespace}/{hub.hub}", hub.namespace, hub.origin, others
+        f"set of Helm values for the hub in {hub.namespace}",
+        f"{hub.namespace}/{hub.hub}",
+        hub.namespace,
+        hub.origin,
+        others,
     )
     hubs = [inner for values in sources.values(*HUB_KEYS) if (inner := _hub_in(values))]
     named = [one for one in hubs if one.name == hub.hub and one.namespace == hub.namespace]

@@ -22,7 +22,7 @@ def find_operator(sources: Sources) -> Operator:
     operators = [*policies, *(inner for one in values if (inner := _inside(one, OPERATOR, OPERATOR_KEYS)))]
     plugins = [] if operators else [inner for one in values if (inner := _inside(one, PLUGIN, ()))]
     return Operator(
-        sources.only(operators or plugins, Wanted("settings for the GPU operator", OPERATOR)), not operators
+        sources.only(operators or plugins, Wanted("configuration of the GPU operator", OPERATOR)), not operators
     )
 
 

@@ -132,7 +132,7 @@ STUB = {f"{INSTANCE}/components/monitoring-dashboard/kustomization.yaml": "kind:
 
 def test_redhat_with_three_overlays_is_not_guessed_at_and_with_a_hint_only_that_one_changes(bench):
     catalog, overlay = with_a_pool(REDHAT) | STUB, f"{INSTANCE}/overlays/default"
-    assert "each have one settings for the GPU operator" in bench(SLICE, "gpu-slices", catalog).refusal
+    assert "each have one configuration of the GPU operator" in bench(SLICE, "gpu-slices", catalog).refusal
     made = bench(SLICE, "gpu-slices", catalog, {"gpu-operator": overlay})
     assert list(made.diff) == ["pool.yaml", f"{overlay}/kustomization.yaml"]
     assert made.changed(*kustomize(overlay)).keys() == {

@@ -59,7 +59,7 @@ TAKEN = {"config": {"create": True, "name": "c", "data": {"time-sliced-6": "flag
 @pytest.mark.parametrize(
     ("action", "files", "reason"),
     [
-        (SLICE, POOLS, "no settings for the GPU operator"),
+        (SLICE, POOLS, "no configuration of the GPU operator"),
         (SLICE, {"operator.yaml": OPERATOR}, "no Karpenter NodePool or eksctl group slices"),
         (SLICE, operator(devicePlugin={"enabled": False}), "switches the operator's device plugin off"),
         (SLICE, operator(devicePlugin=TAKEN), "already has a different config"),
