@@ -7,7 +7,7 @@ from datetime import date, timedelta
 from bot.blocks import evidence, kit
 from bot.blocks.kit import Block, Message
 from core.model.decisions import Deed, Did
-from core.model.findings import Finding, Kind, Report
+from core.model.findings import Finding, Report, waiting_by_pool
 from core.model.prices import priced_at
 from core.model.words import count, dollars, duration, listing
 
@@ -74,7 +74,7 @@ def _idle_and_waiting(findings: Sequence[Finding]) -> list[str]:
     for finding in findings:
         idle[finding.node_pool] += sum(finding.idle_gpus_by_node.values())
     idle[None] = sum(idle.values())
-    waiting = Counter(finding.node_pool for finding in findings if finding.kind is Kind.PENDING)
+    waiting = waiting_by_pool(findings)
     return [
         f"{pool or 'Any pool'}: {count(idle[pool], 'GPU')} idle, {count(jobs, 'job')} waiting"
         for pool, jobs in waiting.most_common()

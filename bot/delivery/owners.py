@@ -13,13 +13,11 @@ from bot.delivery.posting import Poster
 from bot.delivery.workspace import SlackRefusedError
 from core.ledger.jobs import ShowCard
 from core.ledger.leases import exclusive
-from core.ledger.records import NoticeRecord
+from core.ledger.records import SHADOW, NoticeRecord
 from core.ledger.store import Transaction
 from core.model.findings import Finding
 
 log = structlog.get_logger()
-
-SHADOW = "shadow:"
 
 
 @dataclass(frozen=True)

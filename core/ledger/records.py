@@ -9,6 +9,9 @@ from typing import Literal
 
 from core.model.base import Frozen
 
+# What a key in `messages` starts with, unless it is a card's id or a workload's.
+REMINDER, SAVING, SHADOW = "reminder:", "saving:", "shadow:"
+
 
 class Record(Frozen):
     version: Literal[1] = 1

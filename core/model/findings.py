@@ -1,5 +1,7 @@
 """What a scan concludes: findings with their evidence, and what was left out and why."""
 
+from collections import Counter
+from collections.abc import Iterable
 from datetime import date, datetime
 from enum import StrEnum
 
@@ -179,3 +181,11 @@ class Report(Frozen):
             f"{count(totals.idle_gpus, 'GPU')} idle, {count(totals.jobs_waiting, 'job')} waiting, "
             f"{dollars(totals.weekly_cost_usd)} {period}"
         )
+
+
+def waiting_by_pool(findings: Iterable[Finding]) -> Counter[str | None]:
+    return Counter(finding.node_pool for finding in findings if finding.kind is Kind.PENDING)
+
+
+def is_new_spell(finding: Finding, last_found_idle: datetime | None, now: datetime) -> bool:
+    return last_found_idle is None or (finding.evidence.since or now) > last_found_idle

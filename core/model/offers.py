@@ -4,6 +4,7 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 
 from core.model.base import Frozen
+from core.model.findings import Finding
 from core.model.proposals import FileChange, Proposal
 
 # A person who closes a pull request has said no, for this long.
@@ -111,6 +112,9 @@ class Offer(Frozen):
     def is_with_github(self) -> bool:
         """What happens to it next is up to its pull request, and not to what a scan finds."""
         return self.state in (State.OPENED, State.MERGED, State.DECLINED)
+
+    def narrowed_to(self, findings: tuple[Finding, ...]) -> "Offer":
+        return self.model_copy(update={"proposal": self.proposal.model_copy(update={"findings": findings})})
 
     def accepts(self, event: Event) -> bool:
         return (self.state, event) in TRANSITIONS

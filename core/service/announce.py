@@ -1,15 +1,15 @@
 """Decide what each team and each notebook's owner is to be told, and queue its delivery."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 from datetime import timedelta
 
 from core.decision.settings import DecisionSettings
 from core.ledger.jobs import Post, ShowCard
-from core.ledger.records import CardRecord, NoticeRecord
+from core.ledger.records import REMINDER, SHADOW, CardRecord, NoticeRecord
 from core.ledger.store import Transaction
 from core.model.decisions import Hold
-from core.model.findings import Finding, Kind, Survey
+from core.model.findings import Finding, Kind, Survey, is_new_spell, waiting_by_pool
 from core.model.offers import Offer, State
 
 # By then a card has scrolled away, and an edit would tell nobody of a new proposal.
@@ -22,7 +22,7 @@ def update_cards(
     by_card: dict[str, list[Offer]] = defaultdict(list)
     for offer in offers.values():
         by_card[offer.card].append(offer)
-    waiting = Counter(finding.node_pool for finding in survey.findings if finding.kind is Kind.PENDING)
+    waiting = waiting_by_pool(survey.findings)
     cards = tx.cards.all()
     unread = {id_ for id_, card in cards.items() if card.news_at and card.news_at <= tx.now - OUT_OF_SIGHT}
     with_news = _cards_with_news(before, offers) | (_cards_with_other_waste(before, offers) & unread)
@@ -51,7 +51,7 @@ def update_cards(
         else:
             tx.cards.delete(id_)
             tx.messages.delete(id_)
-            tx.messages.delete(f"reminder:{id_}")
+            tx.messages.delete(REMINDER + id_)
     tx.enqueue(Post(what="cards"))
 
 
@@ -97,11 +97,11 @@ def update_notices(tx: Transaction, survey: Survey, holds: Mapping[str, Hold], s
     for key, finding in due.items():
         told = notices.get(key)
         tx.notices.put(key, NoticeRecord(finding=finding, at=now, owner_unknown=bool(told and told.owner_unknown)))
-        if not told or (finding.evidence.since or now) > told.at:
+        if is_new_spell(finding, told.at if told else None, now):
             _forget_message(tx, key)
     tx.enqueue(Post(what="owners"))  # skips those who were told, and so retries an owner not found
 
 
 def _forget_message(tx: Transaction, workload: str) -> None:
     tx.messages.delete(workload)
-    tx.messages.delete(f"shadow:{workload}")
+    tx.messages.delete(SHADOW + workload)

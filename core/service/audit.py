@@ -2,6 +2,7 @@
 
 from datetime import datetime, timedelta
 
+from core.ledger.records import SAVING
 from core.ledger.store import Transaction
 from core.model.base import fingerprint
 from core.model.decisions import Deed, Did
@@ -42,5 +43,5 @@ def forget(tx: Transaction, now: datetime, history_days: int) -> None:
             if entry.at < horizon:
                 table.delete(key)
     for key, message in tx.messages.all().items():
-        if key.startswith("saving:") and (message.posted_at or horizon) < now - THREAD_MEMORY:
+        if key.startswith(SAVING) and (message.posted_at or horizon) < now - THREAD_MEMORY:
             tx.messages.delete(key)

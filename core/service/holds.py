@@ -73,8 +73,7 @@ def _until(click: Click) -> datetime:
 def _take_out(tx: Transaction, offer: Offer, keys: set[str], now: datetime) -> None:
     rest = tuple(finding for finding in offer.proposal.findings if finding.key not in keys)
     if rest and not ACTIONS[offer.proposal.action].needs_everyone:
-        proposal = offer.proposal.model_copy(update={"findings": rest})
-        tx.offers.put(proposal.id, offer.model_copy(update={"proposal": proposal}))
+        tx.offers.put(offer.proposal.id, offer.narrowed_to(rest))
         tx.enqueue(Scan(asked_at=now))  # its sizes and edits may differ without them
     else:
         tx.offers.put(offer.proposal.id, offer.after(Event.HOLD, setback=None))

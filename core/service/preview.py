@@ -1,6 +1,6 @@
 """What a scan would have the bot say, worked out with nothing stored and nothing sent."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
@@ -10,7 +10,7 @@ from core.artifacts.render import Rendered
 from core.decision.remedies import is_worth_a_card
 from core.decision.rules import Decider
 from core.decision.settings import DecisionSettings
-from core.model.findings import Finding, Kind, Report
+from core.model.findings import Finding, Report
 from core.service.announce import owners_to_tell
 from core.service.draft import Drafter
 from core.service.repositories import Repositories
@@ -20,7 +20,6 @@ from core.service.scan import Scanner
 class Preview(NamedTuple):
     report: Report
     cards: dict[str, list[Rendered]]
-    jobs_waiting: Counter[str | None]
     notices: dict[str, Finding]
 
 
@@ -38,5 +37,4 @@ class Previewer:
         for remedy in self.drafter.remedies(survey, held):
             if self.settings.is_in_pilot(*remedy.teams) and is_worth_a_card(remedy, self.settings):
                 cards[remedy.card].append(self.drafter.render(remedy, indexed, survey))
-        waiting = Counter(finding.node_pool for finding in survey.findings if finding.kind is Kind.PENDING)
-        return Preview(self.scanner.report(survey), dict(cards), waiting, owners_to_tell(survey, held, self.settings))
+        return Preview(self.scanner.report(survey), dict(cards), owners_to_tell(survey, held, self.settings))

@@ -131,8 +131,7 @@ class _Aftermath:
     def _without_what_has_ended(self, offer: Offer) -> Offer:
         proposal = offer.proposal
         left = tuple(f for f in proposal.findings if f.key in self.unjudged or (f.key, f.kind) in self.still_found)
-        trimmed = offer.model_copy(update={"proposal": proposal.model_copy(update={"findings": left})})
-        return trimmed if offer.state is State.OFFERED else offer
+        return offer.narrowed_to(left) if offer.state is State.OFFERED else offer
 
 
 def _found(offer: Offer | None, proposal: Proposal, early: Mapping[str, str]) -> Offer:

@@ -17,9 +17,10 @@ def recover(ledger: Ledger, repositories: Repositories, now: datetime) -> None:
         if offer.state is State.OFFERED and pulls and (pull := pulls.latest_from(branch_for(offer.proposal))):
             _adopt(ledger, offer, pull, now)
     for pulls in map(Pulls, repositories.repos):
-        for pull in pulls.open_with(marker_of_cluster(ledger.connection.cluster)):
-            offers = ledger.transact(lambda tx: tx.offers.all()).values()
-            known = {branch_for(offer.proposal) for offer in offers if offer.state in (State.APPROVED, State.OPENED)}
+        ours = pulls.open_with(marker_of_cluster(ledger.connection.cluster))
+        offers = ledger.transact(lambda tx: tx.offers.all()).values()  # after the listing, so that none is newer
+        known = {branch_for(offer.proposal) for offer in offers if offer.state in (State.APPROVED, State.OPENED)}
+        for pull in ours:
             if pull.branch not in known:
                 pulls.comment_once(pull.number, FORGOTTEN)
 

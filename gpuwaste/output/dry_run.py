@@ -8,6 +8,7 @@ from bot.blocks.card import CardView, card
 from bot.blocks.kit import Message
 from bot.blocks.notice import notice
 from core.artifacts.render import Rendered
+from core.model.findings import is_new_spell, waiting_by_pool
 from core.model.offers import Offer
 from core.model.words import printable
 from core.service.preview import Preview
@@ -27,6 +28,7 @@ class Transcript:
         print(heading, *self._card_news(preview), *self._notice_news(preview), "", sep="\n", flush=True)
 
     def _card_news(self, preview: Preview) -> Iterator[str]:
+        waiting = waiting_by_pool(preview.report.findings)
         unjudged = {subject.key for subject in preview.report.unjudged}
         unseen = {id_: steps for id_, steps in self._cards.items() if unjudged & _workloads(steps)}
         for id_ in self._cards.keys() - preview.cards.keys() - unseen.keys():
@@ -35,7 +37,7 @@ class Transcript:
         for id_, steps in preview.cards.items():
             if _revisions(steps) != _revisions(self._cards.get(id_, ())):
                 first, offers = steps[0].proposal, [Offer(proposal=step.proposal, card=id_) for step in steps]
-                view = CardView(first.team, first.node_pool, offers, jobs_waiting=preview.jobs_waiting[first.node_pool])
+                view = CardView(first.team, first.node_pool, offers, jobs_waiting=waiting[first.node_pool])
                 verb = "edit its card in" if id_ in self._cards else "post to"
                 yield from _quoted(f"Would {verb} {self._channel(steps)}", card(view))
                 yield from (printable(line) for step in steps for file in step.files for line in diff_of(file))
@@ -44,7 +46,7 @@ class Transcript:
     def _notice_news(self, preview: Preview) -> Iterator[str]:
         now = preview.report.at
         for key, finding in preview.notices.items():
-            if key not in self._last_idle or (finding.evidence.since or now) > self._last_idle[key]:
+            if is_new_spell(finding, self._last_idle.get(key), now):
                 email = self.settings.email_of(finding.user or "")
                 lead = f"Would tell {email}" if email else f"Could not tell {finding.user}; see email_domain"
                 yield from _quoted(lead, notice(finding))
