@@ -8,7 +8,7 @@ from bot.blocks import evidence, kit
 from bot.blocks.kit import Block, Message
 from core.model.decisions import Deed, Did
 from core.model.findings import Finding, Report, waiting_by_pool
-from core.model.prices import priced_at
+from core.model.prices import cash_or_capacity, priced_at
 from core.model.words import count, dollars, duration, listing
 
 MOST_ROWS = 8
@@ -34,9 +34,14 @@ def digest(report: Report, costs: Mapping[date, float], deeds: Sequence[Deed]) -
             _part("Idle GPUs beside waiting jobs", _idle_and_waiting(report.findings) or ["No job is waiting."]),
             _part("Decisions", [_decisions(deeds)]),
             _part("Savings measured", _savings(deeds) or ["No merge was measured this week."]),
-            kit.small_print(scope, *([priced_at([finding.price for finding in waste])] if waste else [])),
+            kit.small_print(scope, *(_pricing(waste, report) if waste else [])),
         ],
     )
+
+
+def _pricing(waste: Sequence[Finding], report: Report) -> list[str]:
+    totals = report.totals
+    return [priced_at([f.price for f in waste]), cash_or_capacity(totals.weekly_rate_usd, totals.weekly_cash_usd)]
 
 
 def _week_by_week(costs: Mapping[date, float], today: date) -> dict[date, float]:

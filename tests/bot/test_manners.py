@@ -158,6 +158,7 @@ def test_the_digest_comes_once_a_week_with_shares_trend_decisions_and_savings(bo
         "No job is waiting.",
         "Decisions1 kept.",
         "No merge was measured",
+        "$1,344 is cash saved",
     ):
         assert part in text_of(digest)
     bot.tick(hours_ago=-168)
