@@ -11,7 +11,20 @@ a100-experiments     2  nobody
 import zlib
 from dataclasses import dataclass, field
 
-from sandbox.cluster import Activity, Cluster, Namespace, Node, Pod, StateMetrics, between, busy, notebook, quiet, until
+from sandbox.cluster import (
+    Activity,
+    Cluster,
+    Exporter,
+    Namespace,
+    Node,
+    Pod,
+    StateMetrics,
+    between,
+    busy,
+    notebook,
+    quiet,
+    until,
+)
 from sandbox.research_files import HUB_VALUES, OPERATOR, deployment_manifest, job_manifest, pool_manifest
 
 PLATFORM_CHANNEL = "gpu-platform"
@@ -153,6 +166,7 @@ def cluster() -> Cluster:
         pods=[*_notebooks(), *services, *_training(), *_waiting()],
         namespaces=[hub, *(Namespace(team, team, f"team-{team}") for team in TEAMS)],
         state=StateMetrics(allowlist=True),  # the demo has no API server to read labels from
+        exporter=Exporter(signals=(*Exporter.signals, "temp", "power")),
         kueue=True,
     )
 

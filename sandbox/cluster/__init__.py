@@ -3,7 +3,7 @@
 Times are in hours before the moment of loading, and memory is in MiB.
 """
 
-from sandbox.cluster.activity import Activity, between, busy, every, faulty, quiet, until
+from sandbox.cluster.activity import Activity, between, busy, every, faulty, leaking, quiet, until
 from sandbox.cluster.description import Exporter, Namespace, Node, Pod, StateMetrics, notebook
 from sandbox.cluster.loading import Cluster
 
@@ -19,6 +19,7 @@ __all__ = [
     "busy",
     "every",
     "faulty",
+    "leaking",
     "notebook",
     "quiet",
     "until",

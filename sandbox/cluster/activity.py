@@ -10,7 +10,7 @@ Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Readings = dict[str, Floats]
 
-SIGNALS = ("util", "engine", "sm", "tensor", "enc", "dec", "used", "free")
+SIGNALS = ("util", "engine", "sm", "tensor", "enc", "dec", "used", "free", "temp", "power")
 RESERVED_MIB = 512  # the driver's own, reported as neither used nor free
 
 
@@ -20,6 +20,7 @@ class Probe:
 
     hours_ago: Floats
     memory: int
+    watts: int
     noise: np.random.Generator
 
 
@@ -49,6 +50,8 @@ def busy(level: float = 0.95, memory: int = 45000) -> Activity:
             "dec": np.zeros(count),
             "used": used,
             "free": usable - used,
+            "temp": (34 + 40 * engine).round(),
+            "power": (probe.watts * (0.16 + 0.78 * engine)).round(1),
         }
 
     return read
@@ -61,6 +64,17 @@ def quiet(memory: int = 14000) -> Activity:
 
 _QUIET = quiet()
 _BUSY = busy()
+
+
+def leaking(from_hours_ago: float, memory: int, activity: Activity = _BUSY) -> Activity:
+    """Its memory has grown evenly since then, and has now reached `memory`."""
+
+    def read(probe: Probe) -> Readings:
+        readings = activity(probe)
+        leaked = ((memory - readings["used"]) * (1 - probe.hours_ago / from_hours_ago).clip(0)).round()
+        return readings | {"used": readings["used"] + leaked, "free": readings["free"] - leaked}
+
+    return read
 
 
 def until(hours_ago: float, activity: Activity, then: Activity = _QUIET) -> Activity:

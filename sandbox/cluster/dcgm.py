@@ -21,6 +21,8 @@ METRICS = {
     "dec": "DCGM_FI_DEV_DEC_UTIL",
     "used": "DCGM_FI_DEV_FB_USED",
     "free": "DCGM_FI_DEV_FB_FREE",
+    "temp": "DCGM_FI_DEV_GPU_TEMP",
+    "power": "DCGM_FI_DEV_POWER_USAGE",
 }
 # DCGM 4.6's names, each with the factor from the old unit to the new.
 NEW_METRICS = {
@@ -29,6 +31,7 @@ NEW_METRICS = {
     "sm": ("DCGM_FI_PROF_SM_UTIL_RATIO", 1),
     "used": ("DCGM_FI_DEV_FB_USED_BYTES", 2**20),
     "free": ("DCGM_FI_DEV_FB_FREE_BYTES", 2**20),
+    "power": ("DCGM_FI_DEV_BOARD_POWER_WATTS", 1),
 }
 ABSENT_UNDER_MIG = ("util", "enc", "dec")
 FULL_SCALE = {"util": 100, "enc": 100, "dec": 100, "engine": 1, "sm": 1, "tensor": 1}
@@ -49,7 +52,7 @@ class Tenant:
 
 def gpu_series(inventory: Inventory, exporter: Exporter, timeline: Timeline) -> Iterator[Series]:
     for node in inventory.nodes.values():
-        scraped = timeline.lifetime(node.age)
+        scraped = timeline.lifetime(node.age, node.ended)
         if node.blind:
             scraped &= ~within(timeline.hours_ago, *node.blind)
         for device in range(node.devices):
@@ -72,8 +75,8 @@ def _tenants(inventory: Inventory, node: Node, device: int, timeline: Timeline) 
 def _read(node: Node, device: int, tenants: list[Tenant], timeline: Timeline) -> Readings:
     """The device's readings: the total of whatever runs on it."""
     noise = np.random.default_rng(zlib.crc32(f"{node.name}/{device}".encode()))
-    probe = Probe(timeline.hours_ago, node.device_memory, noise)
-    total = NO_PROCESS(probe)
+    probe = Probe(timeline.hours_ago, node.device_memory, node.card.watts, noise)
+    total = node.squatters.get(device, NO_PROCESS)(probe)
     held = np.zeros(len(timeline.seconds), dtype=bool)
     for tenant in tenants:
         own = tenant.activity(probe)
@@ -90,7 +93,8 @@ def _read(node: Node, device: int, tenants: list[Tenant], timeline: Timeline) ->
 def _add(present: Readings, joining: Readings) -> Readings:
     work = {signal: np.minimum(present[signal] + joining[signal], top) for signal, top in FULL_SCALE.items()}
     taken = np.minimum(joining["used"], present["free"])
-    return work | {"used": present["used"] + taken, "free": present["free"] - taken}
+    heat = {signal: np.maximum(present[signal], joining[signal]) for signal in ("temp", "power")}
+    return work | heat | {"used": present["used"] + taken, "free": present["free"] - taken}
 
 
 def _attribute(tenants: list[Tenant], exporter: Exporter, scraped: Mask) -> Iterator[tuple[Labels, Mask]]:

@@ -21,14 +21,15 @@ MIG_MEMORY = 9728
 class Card:
     name: str
     memory: int
+    watts: int
     mig_capable: bool
 
 
 CARDS = {
-    "A100": Card("NVIDIA A100-SXM4-80GB", 81920, mig_capable=True),
-    "H100": Card("NVIDIA H100 80GB HBM3", 81559, mig_capable=True),
-    "L4": Card("NVIDIA L4", 23034, mig_capable=False),
-    "T4": Card("Tesla T4", 15360, mig_capable=False),
+    "A100": Card("NVIDIA A100-SXM4-80GB", 81920, 400, mig_capable=True),
+    "H100": Card("NVIDIA H100 80GB HBM3", 81559, 700, mig_capable=True),
+    "L4": Card("NVIDIA L4", 23034, 72, mig_capable=False),
+    "T4": Card("Tesla T4", 15360, 70, mig_capable=False),
 }
 
 
@@ -43,6 +44,12 @@ class Node:
     mig: Literal["", "single", "mixed"] = ""
     blind: tuple[float, float] | None = None  # its exporter was down from and to so many hours ago
     labels: dict[str, str] = field(default_factory=dict)
+    ended: float | None = None  # it was removed so many hours ago
+    cpu: float = 64
+    memory_gib: float = 512
+    taints: dict[str, str] = field(default_factory=dict)  # each with the effect NoSchedule
+    cordoned: bool = False
+    squatters: dict[int, Activity] = field(default_factory=dict)  # by device: work that no pod asked for a GPU for
 
     @property
     def card(self) -> Card:
@@ -111,6 +118,12 @@ class Pod:
     owner_annotations: dict[str, str] = field(default_factory=dict)  # for the topmost owner
     owner_spec: dict[str, Any] = field(default_factory=dict)  # for the topmost owner
     pool: str | None = None  # as a nodeSelector
+    cpu: float = 2
+    memory_gib: float = 16
+    tolerates: Sequence[str] = ()  # the keys of taints
+    image: str = "example.com/simulated:1"
+    service_account: str = "default"
+    spec: dict[str, Any] = field(default_factory=dict)  # more of it, which only the API shows
 
     @property
     def deleted(self) -> float | None:
@@ -144,6 +157,7 @@ class Namespace:
     team: str | None = None
     channel: str | None = None
     annotations: dict[str, str] = field(default_factory=dict)
+    gpu_quota: int | None = None
 
     @property
     def all_labels(self) -> dict[str, str]:
@@ -155,7 +169,7 @@ class Namespace:
 class Exporter:
     """How dcgm-exporter is set up and scraped. The default is the GPU operator as installed."""
 
-    signals: Sequence[str] = ("util", "engine", "tensor", "enc", "dec", "used", "free")
+    signals: Sequence[str] = ("util", "engine", "tensor", "enc", "dec", "used", "free")  # also sm, temp and power
     holder: Literal["exported_pod", "pod", "pod_name"] | None = "exported_pod"  # the label naming the pod
     copies: int = 1  # as when several Prometheus replicas write to one store
     renamed_since: float | None = None  # upgraded to DCGM 4.6's names and units so many hours ago

@@ -6,7 +6,7 @@ An API server stamps creationTimestamp itself, so ages are told by start times a
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
-from sandbox.cluster.description import CONTAINER, POOL_LABEL, Namespace, Node, Pod
+from sandbox.cluster.description import CONTAINER, GPU, POOL_LABEL, Namespace, Node, Pod
 from sandbox.cluster.inventory import Inventory, Owner
 
 if TYPE_CHECKING:
@@ -43,7 +43,10 @@ def create_objects(api: "ApiServer", inventory: Inventory, end: int) -> dict[Pod
             api.patch(namespace, namespace)
         else:
             api.create(namespace)
-    for node in inventory.nodes.values():
+    for limited in (namespace for namespace in inventory.namespaces if namespace.gpu_quota is not None):
+        head = {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"namespace": limited.name, "name": "gpus"}}
+        api.create(head | {"spec": {"hard": {f"requests.{GPU}": str(limited.gpu_quota)}}})
+    for node in (node for node in inventory.nodes.values() if node.ended is None):
         api.create(_node(node, end))
     references = _create_owners(api, inventory)
     uids = {}
@@ -80,12 +83,14 @@ def _namespace(namespace: Namespace) -> Object:
 
 
 def _node(node: Node, end: int) -> Object:
-    resources = {"cpu": "64", "memory": "512Gi", "pods": "110", node.resource: str(node.allocatable)}
+    resources = _amounts(node.cpu, node.memory_gib) | {"pods": "110", node.resource: str(node.allocatable)}
+    taints = [{"key": key, "value": value, "effect": "NoSchedule"} for key, value in node.taints.items()]
     ready = _condition("Ready", True, _time(end, node.age))
     return {
         "apiVersion": "v1",
         "kind": "Node",
         "metadata": {"name": node.name, "labels": node.all_labels},
+        "spec": {"taints": taints, "unschedulable": node.cordoned},
         "status": {"capacity": resources, "allocatable": resources, "conditions": [ready]},
     }
 
@@ -132,9 +137,18 @@ def _pod(pod: Pod, owners: list[Object], inventory: Inventory, end: int) -> Obje
 
 def _pod_spec(pod: Pod, inventory: Inventory) -> Object:
     limits = {inventory.resource(pod): str(len(pod.gpus))} if pod.gpus else {}
-    resources = {"requests": {"cpu": "2", "memory": "16Gi"}, "limits": limits}
-    container = {"name": CONTAINER, "image": "example.com/simulated:1", "resources": resources}
-    return {"containers": [container], "nodeSelector": {POOL_LABEL: pod.pool} if pod.pool else {}}
+    resources = {"requests": _amounts(pod.cpu, pod.memory_gib), "limits": limits}
+    return {
+        "containers": [{"name": CONTAINER, "image": pod.image, "resources": resources}],
+        "nodeSelector": {POOL_LABEL: pod.pool} if pod.pool else {},
+        "tolerations": [{"key": key, "operator": "Exists"} for key in pod.tolerates],
+        "serviceAccountName": pod.service_account,
+        **pod.spec,
+    }
+
+
+def _amounts(cpu: float, memory_gib: float) -> Object:
+    return {"cpu": f"{cpu:g}", "memory": f"{round(memory_gib * 1024)}Mi"}
 
 
 def _pod_status(pod: Pod, end: int) -> Object:

@@ -7,11 +7,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from sandbox.cluster.description import CONTAINER, POOL_LABEL, Node, Pod, StateMetrics
+from sandbox.cluster.activity import Mask
+from sandbox.cluster.description import CONTAINER, GPU, POOL_LABEL, Node, Pod, StateMetrics
 from sandbox.cluster.inventory import Inventory, Owner
 from sandbox.cluster.series import Labels, Series, Timeline
 
 TARGET = {"job": "kube-state-metrics", "instance": "kube-state-metrics:8080"}
+# Hours. What is only ever read as it is now gets no longer a history, which keeps loading quick.
+LATELY = 6
 PHASES = ("Pending", "Running", "Succeeded", "Failed", "Unknown")
 # The label that holds an object's name, for the kinds that have series of their own.
 OWNED_KINDS = {"ReplicaSet": "replicaset", "Job": "job_name"}
@@ -34,14 +37,23 @@ def _default_series(inventory: Inventory, timeline: Timeline) -> Iterator[Series
     for owner in inventory.owners:
         if owner.kind in OWNED_KINDS:
             yield _owner_series(owner, timeline)
+    for namespace in (namespace for namespace in inventory.namespaces if namespace.gpu_quota is not None):
+        quota = {"namespace": namespace.name, "resourcequota": "gpus", "resource": f"requests.{GPU}", "type": "hard"}
+        yield Series("kube_resourcequota", quota, timeline.lifetime(np.inf), namespace.gpu_quota or 0)
 
 
 def _node_series(node: Node, timeline: Timeline) -> Iterator[Series]:
-    exists = timeline.lifetime(node.age)
+    exists = timeline.lifetime(node.age, node.ended)
     gpus = {"node": node.name, "resource": _sanitize(node.resource), "unit": "integer"}
     yield Series("kube_node_info", {"node": node.name}, exists)
     yield Series("kube_node_status_capacity", gpus, exists, node.allocatable)
     yield Series("kube_node_status_allocatable", gpus, exists, node.allocatable)
+    name, lately = {"node": node.name}, exists & timeline.lifetime(LATELY)
+    for resource, amount in {"cpu": node.cpu, "memory": node.memory_gib * 2**30, "pods": 110}.items():
+        yield Series("kube_node_status_allocatable", name | {"resource": resource}, lately, amount)
+    yield Series("kube_node_spec_unschedulable", name, lately, node.cordoned)
+    for key, value in node.taints.items():
+        yield Series("kube_node_spec_taint", name | {"key": key, "value": value, "effect": "NoSchedule"}, lately)
 
 
 def _pod_series(pod: Pod, inventory: Inventory, timeline: Timeline) -> Iterator[Series]:
@@ -55,6 +67,19 @@ def _pod_series(pod: Pod, inventory: Inventory, timeline: Timeline) -> Iterator[
         asked = placed | {"container": CONTAINER, "resource": resource, "unit": "integer"}
         yield Series("kube_pod_container_resource_requests", asked, exists, len(pod.gpus))
         yield Series("kube_pod_container_resource_limits", asked, exists, len(pod.gpus))
+    if (lately := exists & timeline.lifetime(LATELY)).any():
+        yield from _pod_spec_series(pod, identity, lately)
+
+
+def _pod_spec_series(pod: Pod, identity: Labels, exists: Mask) -> Iterator[Series]:
+    container = identity | {"container": CONTAINER}
+    for resource, amount in {"cpu": pod.cpu, "memory": pod.memory_gib * 2**30}.items():
+        asked = container | {"node": pod.node or "", "resource": resource}
+        yield Series("kube_pod_container_resource_requests", asked, exists, amount)
+    yield Series("kube_pod_container_info", container | {"image_spec": pod.image}, exists)
+    yield Series("kube_pod_service_account", identity | {"service_account": pod.service_account}, exists)
+    for key in ("node.kubernetes.io/not-ready", *pod.tolerates):  # admission gives every pod the first
+        yield Series("kube_pod_tolerations", identity | {"key": key, "operator": "Exists"}, exists)
 
 
 def _pod_status_series(pod: Pod, inventory: Inventory, timeline: Timeline) -> Iterator[Series]:
@@ -81,7 +106,7 @@ def _owner_series(owner: Owner, timeline: Timeline) -> Series:
 def _allowlisted_series(inventory: Inventory, timeline: Timeline) -> Iterator[Series]:
     for node in inventory.nodes.values():
         labels = {"node": node.name} | _prefixed("label", node.all_labels)
-        yield Series("kube_node_labels", labels, timeline.lifetime(node.age))
+        yield Series("kube_node_labels", labels, timeline.lifetime(node.age, node.ended))
     for namespace in inventory.namespaces:
         name, always = {"namespace": namespace.name}, timeline.lifetime(np.inf)
         annotations = _prefixed("annotation", namespace.annotations)

@@ -56,7 +56,7 @@ def test_a_deleted_pod_vanishes_at_once_and_a_succeeded_one_keeps_its_requests(u
     ]
     Cluster([Node("n", "p", cards=2)], pods, hours=1).load(url)
 
-    assert query(url, "kube_pod_container_resource_requests", "pod") == {"finished": 1}
+    assert query(url, 'kube_pod_container_resource_requests{unit="integer"}', "pod") == {"finished": 1}
     assert query(url, "kube_pod_status_phase == 1", "phase") == {"Succeeded": 1}
     assert query(url, f"count by (exported_pod) ({ENGINE})", "exported_pod") == {"": 2}
 
@@ -82,7 +82,7 @@ def test_a_time_sliced_card_reports_its_total_under_one_name(url):
 
     assert query(url, ENGINE, "exported_pod") == {"resting": 1}
     assert query(url, "DCGM_FI_DEV_FB_USED", "exported_pod") == {"resting": 3000}
-    assert query(url, "kube_node_status_allocatable", "resource") == {"nvidia_com_gpu": 4}
+    assert query(url, 'kube_node_status_allocatable{unit="integer"}', "resource") == {"nvidia_com_gpu": 4}
 
 
 def test_mig_slices_have_profiling_but_no_utilization(url):
@@ -90,7 +90,9 @@ def test_mig_slices_have_profiling_but_no_utilization(url):
 
     assert len(query(url, ENGINE, "GPU_I_ID")) == 7
     assert query(url, "DCGM_FI_DEV_GPU_UTIL", "gpu") == {}
-    assert query(url, "kube_pod_container_resource_requests", "resource") == {"nvidia_com_mig_1g_10gb": 1}
+    assert query(url, 'kube_pod_container_resource_requests{unit="integer"}', "resource") == {
+        "nvidia_com_mig_1g_10gb": 1
+    }
 
 
 @pytest.mark.parametrize("holder", ["exported_pod", "pod", "pod_name"])
