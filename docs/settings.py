@@ -19,6 +19,7 @@ TITLES = {
     "ArtifactSettings": "Sources",
     "RepoSettings": "Pull requests",
     "DeliverySettings": "Messages",
+    "WaitSettings": "Waits",
     "CommandSettings": "Commands",
 }
 

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, SecretStr, ValidationError, ValidationInfo
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError, ValidationInfo
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from bot.delivery.settings import DeliverySettings
@@ -22,6 +22,7 @@ from core.model.errors import GpuWasteError
 from core.pricing.rates import PricingSettings
 from core.repos.settings import RepoSettings
 from core.sources.settings import SourceSettings
+from core.waits.settings import WaitSettings
 from gpuwaste import settings_file
 
 PREFIX = "GPUWASTE_"
@@ -66,7 +67,7 @@ class CommandSettings(SettingsGroup):
     format: Annotated[Literal["table", "json", "csv", "markdown"], BeforeValidator(lambda text: str(text).lower())] = (
         "table"
     )
-    """How `scan` and `decisions` print: `table`, `json`, `csv` or `markdown`."""
+    """How a command prints: `table`, `json`, `csv` or `markdown`."""
     at: Annotated[datetime, AfterValidator(_past)] | None = None
     """The time that `scan` judges, as ISO 8601 (UTC unless it says otherwise) or Unix seconds."""
     listen: Annotated[tuple[str, int], BeforeValidator(_host_and_port)] | None = None
@@ -77,10 +78,21 @@ class CommandSettings(SettingsGroup):
     """The local checkout that `plan` works on."""
     write: bool = False
     """Whether `plan` makes its edits, besides showing them."""
+    gpus: int | None = Field(default=None, ge=1)
+    """The number of GPUs that `fit` or `queue` is asked about."""
+    arrivals_per_hour: float | None = Field(default=None, gt=0)
+    """For `queue` without a cluster: how many one-GPU jobs arrive in an hour."""
+    mean_hours: float | None = Field(default=None, gt=0)
+    """For `queue` without a cluster: how long a job runs on average."""
+    predictions: Path | None = None
+    """The CSV file to which `backtest` writes each scored job's probability."""
+    from_job: str | None = None
+    """The first job that `backtest` scores. Unset, it scores the last 30%."""
 
 
 class Settings(
     CommandSettings,
+    WaitSettings,
     DeliverySettings,
     RepoSettings,
     ArtifactSettings,

@@ -167,6 +167,46 @@ def decisions(
     run(_settings(context))
 
 
+@app.command()
+def queue(
+    context: typer.Context,
+    arrivals_per_hour: Annotated[str | None, _option("JOBS", "What if this many one-GPU jobs arrive an hour,")] = None,
+    mean_hours: Annotated[str | None, _option("HOURS", "run this long on average,")] = None,
+    gpus: Annotated[str | None, _option("COUNT", "and share this many GPUs? Needs no cluster.")] = None,
+    wait_target: Annotated[str | None, _option("CHANCE", "The chance of waiting to size for.  [default: 0.1]")] = None,
+    format: FormatFlag = None,
+    prometheus: PrometheusFlag = None,
+    kubeconfig: KubeconfigFlag = None,
+    at: AtFlag = None,
+    window: Annotated[str | None, _option("LENGTH", "How far back jobs are counted.  [default: 7d]")] = None,
+    selector: SelectorFlag = None,
+    cluster: ClusterFlag = None,
+    config: ConfigFlag = None,
+) -> None:
+    """Show a queue's load and waits, and the GPUs that it needs."""
+    from gpuwaste.cli.queue import run
+
+    run(_settings(context))
+
+
+@app.command()
+def backtest(
+    context: typer.Context,
+    file: Annotated[Path, typer.Argument(metavar="JOBS.csv", help="A history of jobs, plain or as .gz.")],
+    predictions: Annotated[str | None, _option("OUT.csv", "Write job_id,probability for each scored job.")] = None,
+    from_job: Annotated[str | None, _option("ID", "The first job to score.  [default: the last 30%]")] = None,
+    format: FormatFlag = None,
+    config: ConfigFlag = None,
+) -> None:
+    """Replay a history of jobs, and score the forecast of their waits.
+
+    The columns are job_id, submit_time, start_time, end_time and gpus, and if known gpu_type, pool and queue.
+    """
+    from gpuwaste.cli.backtest import run
+
+    run(file, _settings(context))
+
+
 state = typer.Typer(help="Back up what is in Redis, or restore it. Needs REDIS_URL.", rich_markup_mode=None)
 app.add_typer(state, name="state")
 
