@@ -1,17 +1,33 @@
 """A described queue's figures. Its JSON fields and CSV columns are public, and are only ever added to."""
 
-import csv
-import json
-import sys
+from collections.abc import Iterator
 
+from core.model.words import count
 from core.waits.what_if import WhatIf
+from gpuwaste.output.figures import Grid, Heading, Part, chance, length, print_parts, print_records
 
 
 def print_what_if(answer: WhatIf, format_: str) -> None:
-    fields = answer.model_dump()
     if format_ == "json":
-        print(json.dumps(fields, indent=2))
+        print(answer.model_dump_json(indent=2))
     elif format_ == "csv":
-        csv.writer(sys.stdout).writerows([fields, fields.values()])
+        print_records(list(WhatIf.model_fields), [answer.model_dump()])
     else:
-        print("\n".join(f"- {name}: {value}" for name, value in fields.items()))
+        print_parts(list(_parts(answer)), format_)
+
+
+def _parts(answer: WhatIf) -> Iterator[Part]:
+    jobs = f"{answer.arrivals_per_hour:,g} an hour, of {answer.mean_hours:,g} h each"
+    yield Heading(f"Jobs: {jobs}, on {count(answer.gpus, 'GPU')}")
+    if answer.overloaded:
+        yield "The queue is overloaded: work arrives at least as fast as it is done, so waits grow without end."
+    yield Grid(
+        ("Erlang C", "Value"),
+        [
+            ("Load", chance(answer.load)),
+            ("Chance of waiting", chance(answer.wait_probability)),
+            ("Mean wait", "no end" if answer.overloaded else length(answer.mean_wait_hours)),
+            (f"GPUs for a chance of {answer.wait_target * 100:g}% or less", f"{answer.gpus_needed:,}"),
+        ],
+    )
+    yield "This assumes that jobs arrive at random, take one GPU each, and start in their order."

@@ -1,0 +1,88 @@
+"""Answers "how long will this request wait?" from the history that it was last told.
+
+An update builds a new outlook aside and swaps it in, so an answer never waits for a refit or sees half of one.
+"""
+
+import math
+import threading
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from core.model.errors import GpuWasteError
+from core.model.waits import MOST_GPUS_A_JOB, Calibration, Forecast, Job
+from core.waits.classifier import boosting
+from core.waits.durations import Durations
+from core.waits.features import Features, Request
+from core.waits.history import History
+from core.waits.learner import Learner, Predictor
+from core.waits.settings import WaitSettings
+
+# With fewer jobs on a type of GPU or in a pool, the model would only be guessing from the others.
+FEWEST_ALIKE = 20
+
+
+@dataclass(frozen=True)
+class _Outlook:
+    as_of: float
+    threshold: int
+    base_rate: float
+    features: Features
+    durations: Durations
+    predictor: Predictor
+    calibration: Calibration
+
+    def forecast(self, request: Request, now: float) -> Forecast:
+        # A job that was pending at the update may have started since, so its age is not counted on.
+        row = self.features.of_request(request, min(now, self.as_of))
+        are_alike = self.features.are_on_hardware_of(request)
+        predictor = self.predictor if are_alike.sum() >= FEWEST_ALIKE else Predictor()
+        probability = float(predictor.final(predictor.raw(row), np.array([self.base_rate]))[0])
+        is_known = not math.isnan(probability)
+        median, p90 = (
+            self.durations.quantile(s, probability, row, are_alike) if is_known else None for s in (0.5, 0.9)
+        )
+        return Forecast(
+            probability=probability if is_known else None,
+            threshold_seconds=self.threshold,
+            median_seconds=median,
+            p90_seconds=p90,
+            basis=predictor.basis,
+            calibration=self.calibration,
+            as_of=self.as_of if math.isfinite(self.as_of) else None,
+        )
+
+
+class Forecaster:
+    def __init__(self, settings: WaitSettings) -> None:
+        boosting()  # so that a missing extra is named at once, and not at the first refit
+        self._settings, self._learner, self._updating = settings, Learner(settings), threading.Lock()
+        self.update([], -math.inf)
+
+    def update(self, jobs: Iterable[Job], now: float) -> None:
+        """Takes the whole history as known at `now`. It may refit, which takes a second; the first, several."""
+        with self._updating:
+            history = History(jobs, self._settings.wait_threshold_seconds)
+            features = Features(history)
+            self._learner.catch_up(history, features, now)
+            self._outlook = _Outlook(
+                as_of=now,
+                threshold=history.threshold,
+                base_rate=float(history.base_rates(self._settings.wait_history_jobs, np.array([now]))[0]),
+                features=features,
+                durations=Durations(history, features.of_jobs, now),
+                predictor=self._learner.predictor,
+                calibration=self._learner.calibration(history, now),
+            )
+
+    def forecast(
+        self, gpus: float, gpu_type: str | None = None, *, pool: str | None = None, queue: str | None = None, now: float
+    ) -> Forecast:
+        if not 0 < gpus <= MOST_GPUS_A_JOB:
+            raise GpuWasteError(f"Give a number of GPUs above 0 and up to {MOST_GPUS_A_JOB:,}.")
+        return self._outlook.forecast(Request(gpus, gpu_type, pool, queue), now)
+
+    @property
+    def calibration(self) -> Calibration:
+        return self._outlook.calibration

@@ -1,0 +1,44 @@
+"""gpuwaste backtest"""
+
+import csv
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from core.model.errors import GpuWasteError, root_cause
+from core.waits.backtest import backtest
+from gpuwaste.cli.jobs_file import read_jobs
+from gpuwaste.output.backtest import print_scores
+from gpuwaste.output.formats import as_text
+from gpuwaste.output.progress import progress_bar
+from gpuwaste.settings import Settings
+
+
+def run(file: Path, settings: Settings) -> None:
+    source, target = Path(file).expanduser(), settings.predictions and settings.predictions.expanduser()
+    jobs = read_jobs(source)
+    if target:
+        _check(target, source)
+    with progress_bar() as progress:
+        result = backtest(jobs, settings, settings.from_job, progress)
+    if target:
+        _write(target, result.probabilities)
+    print_scores(result.scores, settings.format)
+
+
+def _check(target: Path, source: Path) -> None:
+    """Before the replay, which takes a while."""
+    exists = os.access(target, os.F_OK)
+    if exists and target.samefile(source):
+        raise GpuWasteError(f"{target} is the history itself. Give --predictions another file.")
+    if (exists and target.is_dir()) or not os.access(target if exists else target.parent, os.W_OK):
+        raise GpuWasteError(f"{target} cannot be written. Give --predictions a file in a folder that you may write.")
+
+
+def _write(target: Path, probabilities: Mapping[str, float]) -> None:
+    rows = ((as_text(job), f"{probability:.6f}") for job, probability in probabilities.items())
+    try:
+        with target.open("w", encoding="utf-8", newline="") as file:
+            csv.writer(file).writerows([("job_id", "probability"), *rows])
+    except OSError as error:
+        raise GpuWasteError(f"{target} cannot be written ({root_cause(error)}).") from None

@@ -1,0 +1,145 @@
+"""Reads a history of jobs from CSV as people save it, or refuses it with the cause and the line."""
+
+import csv
+import gzip
+import io
+import re
+import zlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import islice, pairwise
+from pathlib import Path
+
+from core.model.errors import GpuWasteError, root_cause
+from core.model.waits import Job
+from core.model.words import listing
+from gpuwaste.cli import job_cells
+
+# A replay of this many takes minutes.
+MOST_LINES = 200_000
+MOST_BYTES = 64 << 20
+REQUIRED = ("job_id", "submit_time", "start_time", "end_time", "gpus")
+OPTIONAL = ("gpu_type", "pool", "queue")
+DELIMITERS = ",;\t|"
+# Room for a title and notes above the header.
+HEADER_WITHIN_LINES = 20
+LONGEST_HEADER = 10_000
+
+
+@dataclass(frozen=True)
+class _Header:
+    line: int
+    delimiter: str
+    names: list[str]
+
+    @property
+    def missing(self) -> list[str]:
+        return [name for name in REQUIRED if name not in self.names]
+
+
+def read_jobs(path: Path) -> list[Job]:
+    lines = list(islice(io.StringIO(_text(path), newline=""), MOST_LINES + 2))
+    if len(lines) > MOST_LINES + 1:
+        raise GpuWasteError(f"{path} has over {MOST_LINES:,} lines of jobs. Keep the latest ones.")
+    header = _header(path, lines)
+    jobs: dict[str, tuple[int, Job]] = {}
+    for line, cells in _rows(path, lines, header):
+        try:
+            job = _job(cells, header)
+        except ValueError as error:
+            raise GpuWasteError(f"{path}, line {line}: {error}.") from None
+        if (first := jobs.setdefault(job.id, (line, job))[0]) != line:
+            raise GpuWasteError(f"{path}, line {line}: job_id {_shown(job.id)} is on line {first} too. Keep one.")
+    if not jobs:
+        raise GpuWasteError(f"{path} has no jobs below its header.")
+    return [job for _, job in jobs.values()]
+
+
+def _text(path: Path) -> str:
+    try:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            data = file.read(MOST_BYTES + 1)
+        if len(data) > MOST_BYTES:
+            raise GpuWasteError(f"{path} holds over {MOST_BYTES >> 20} MiB. Keep the latest jobs.")
+        return data.decode("utf-8-sig")
+    except (OSError, EOFError, zlib.error) as error:
+        raise GpuWasteError(f"{path} cannot be read ({root_cause(error)}).") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise GpuWasteError(
+            f"{path}, line {line}: this is not UTF-8 text. Save it as CSV UTF-8, or name it .gz if it is gzipped."
+        ) from None
+
+
+def _header(path: Path, lines: list[str]) -> _Header:
+    candidates = [
+        _Header(number, delimiter, _names(next(csv.reader([line[:LONGEST_HEADER]], delimiter=delimiter), [])))
+        for number, line in enumerate(lines[:HEADER_WITHIN_LINES], 1)
+        for delimiter in DELIMITERS
+    ]
+    header = min(candidates, key=lambda candidate: len(candidate.missing), default=None)
+    if header is None or len(header.missing) == len(REQUIRED):
+        raise GpuWasteError(f"{path} has no header. Its first line should name {listing(REQUIRED, 5)}.")
+    if header.missing:
+        raise GpuWasteError(f"{path}, line {header.line}: the header lacks {listing(header.missing, 5)}.")
+    if twice := [name for name in (*REQUIRED, *OPTIONAL) if header.names.count(name) > 1]:
+        raise GpuWasteError(f"{path}, line {header.line}: the header has {listing(twice)} twice.")
+    return header
+
+
+def _names(cells: list[str]) -> list[str]:
+    """Job ID and jobId both mean job_id. A column that is not ours has no name."""
+    ours = {name.replace("_", ""): name for name in (*REQUIRED, *OPTIONAL)}
+    return [ours.get(re.sub(r"[\W_]", "", cell.lower()), "") for cell in cells]
+
+
+def _rows(path: Path, lines: list[str], header: _Header) -> Iterator[tuple[int, list[str]]]:
+    """Without empty rows, or the header again where files were joined."""
+    reader = csv.reader(lines[header.line :], delimiter=header.delimiter, skipinitialspace=True)
+    line, key = header.line + 1, header.names.index("job_id")
+    try:
+        for row in reader:
+            cells = [cell.strip() for cell in row]
+            # An open quote takes in the lines after it, and their jobs would be lost without a word.
+            if any(cell.count(header.delimiter) >= len(REQUIRED) - 1 and re.search("[\r\n]", cell) for cell in row):
+                raise csv.Error("a cell runs on into the next rows")
+            if any(cells) and _names(cells[key : key + 1]) != ["job_id"]:
+                yield line, cells
+            line = header.line + reader.line_num + 1
+    except csv.Error as error:
+        raise GpuWasteError(f"{path}, line {line}: {error}. Check that its quotes are closed.") from None
+
+
+def _job(cells: list[str], header: _Header) -> Job:
+    row = dict(zip(header.names, cells, strict=False))
+    if any(cells[len(header.names) :]) or not all(name in row for name in REQUIRED):
+        raise ValueError(f"the header has {len(header.names)} columns, and this row {len(cells)}")
+    if not row["job_id"]:
+        raise ValueError("job_id is empty")
+    started, ended = (
+        None if job_cells.is_nothing(row[name]) else _parsed(job_cells.seconds, name, row, header)
+        for name in ("start_time", "end_time")
+    )
+    submitted = _parsed(job_cells.seconds, "submit_time", row, header)
+    _check_order({"submit_time": submitted, "start_time": started, "end_time": ended})
+    gpus = _parsed(job_cells.gpus, "gpus", row, header)
+    names = {name: row[name] for name in OPTIONAL if not job_cells.is_nothing(row.get(name, ""))}
+    return Job(id=row["job_id"], submitted=submitted, started=started, ended=ended, gpus=gpus, **names)
+
+
+def _parsed(parse: Callable[[str, str], float], name: str, row: dict[str, str], header: _Header) -> float:
+    try:
+        return parse(row[name], header.delimiter)
+    except ValueError as error:
+        raise ValueError(f"{name} is {_shown(row[name])}: {error}") from None
+
+
+def _check_order(times: dict[str, float | None]) -> None:
+    given = [(name, time) for name, time in times.items() if time is not None]
+    for (first, early), (second, late) in pairwise(given):
+        if late < early:
+            raise ValueError(f"{second} is before {first}; leave a time empty if it never came")
+
+
+def _shown(cell: str) -> str:
+    return f"'{cell[:40]}{'…' * (len(cell) > 40)}'" if cell else "empty"

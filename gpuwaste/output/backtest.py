@@ -1,0 +1,47 @@
+"""A backtest's scores. The JSON fields and CSV columns are public, and are only ever added to."""
+
+from collections.abc import Iterator
+
+from core.model.words import count
+from core.waits.backtest import Scores
+from core.waits.scores import Bin
+from gpuwaste.output.figures import Grid, Heading, Part, chance, print_parts, print_records
+
+
+def print_scores(scores: Scores, format_: str) -> None:
+    if format_ == "json":
+        print(scores.model_dump_json(indent=2))
+    elif format_ == "csv":
+        overall = scores.model_dump(exclude={"reliability"})
+        records = [overall | {f"bin_{key}": value for key, value in one} for one in scores.reliability]
+        print_records(list(records[0]), records)
+    else:
+        print_parts(list(_parts(scores)), format_)
+
+
+def _parts(scores: Scores) -> Iterator[Part]:
+    yield Heading(f"Scored {scores.scored_jobs:,} of {count(scores.jobs, 'job')}, from {scores.first_job} on")
+    yield (
+        f"Of the {scores.labelled_jobs:,} whose outcome is known, "
+        f"{scores.waited_jobs:,} waited over {scores.threshold_seconds:,} s."
+    )
+    if without := scores.scored_jobs - scores.model_jobs:
+        yield f"{count(without, 'job')} got the base rate, as the model had too little history or no skill over it."
+    if not scores.labelled_jobs:
+        return
+    figures = {
+        "AUC": scores.auc,
+        f"ECE, {len(scores.reliability)} bins": scores.ece,
+        "Brier score": scores.brier,
+        "Brier score of the base rate": scores.base_rate_brier,
+    }
+    yield Grid(
+        ("Score", "Value"), [(name, "-" if value is None else f"{value:.3f}") for name, value in figures.items()]
+    )
+    if scores.auc is None:
+        yield "AUC needs both jobs that waited and jobs that did not."
+    yield Grid(("Forecast", "Jobs", "Mean forecast", "Waited"), [_row(one) for one in scores.reliability])
+
+
+def _row(one: Bin) -> tuple[str, ...]:
+    return f"{one.low * 100:.0f} to {one.high:.0%}", f"{one.jobs:,}", chance(one.predicted), chance(one.observed)
