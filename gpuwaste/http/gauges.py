@@ -11,6 +11,7 @@ from prometheus_client.registry import Collector
 from core.ledger.jobs import Lane
 from core.ledger.records import ScansRecord
 from core.ledger.store import LATEST, Ledger
+from core.model.decisions import Did
 from core.model.errors import GpuWasteError
 from core.model.offers import State
 
@@ -19,6 +20,11 @@ TOTALS = {
     "idle_gpus": "GPUs that do nothing at all",
     "jobs_waiting": "Workloads that wait for GPUs",
     "weekly_cost_usd": "Dollars wasted in the last seven days",
+}
+# Gauges and not counters, since the trail forgets what is older than history_days.
+SAVINGS = {
+    "freed_gpu_hours": "GPU-hours that merged changes freed while they were measured",
+    "freed_usd": "Those GPU-hours at their price",
 }
 
 
@@ -41,6 +47,9 @@ class Gauges(Collector):
         yield GaugeMetricFamily("gpuwaste_failed_scans", "Scans that have failed since", scans.failures)
         for name, means in TOTALS.items() if report else ():
             yield GaugeMetricFamily(f"gpuwaste_{name}", means, getattr(report and report.totals, name))
+        measured = [deed for deed in read(lambda tx: tx.deeds.all()).values() if deed.what is Did.MEASURED]
+        for name, means in SAVINGS.items():
+            yield GaugeMetricFamily(f"gpuwaste_{name}", means, sum(getattr(deed, name) or 0 for deed in measured))
         states = Counter(offer.state for offer in read(lambda tx: tx.offers.all()).values())
         yield _by("state", "gpuwaste_proposals", "Proposals on cards", {state: states[state] for state in State})
         backlog = read(lambda tx: {lane.name.lower(): tx.backlog(lane) for lane in Lane})
