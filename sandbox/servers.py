@@ -79,21 +79,28 @@ def _comes_up(process: subprocess.Popen[bytes], ready: Callable[[], bool]) -> bo
 @contextmanager
 def prometheus(*extra_flags: str) -> Iterator[str]:
     """The URL of an empty Prometheus that takes remote writes dated up to 30 days back."""
+    with scratch_folder("prometheus") as folder, prometheus_in(folder, *extra_flags) as url:
+        yield url
+
+
+@contextmanager
+def prometheus_in(folder: Path, *extra_flags: str) -> Iterator[str]:
+    """It reads the folder's prometheus.yml again on a POST to /-/reload."""
     address = f"127.0.0.1:{free_port()}"
     flags = [
         "--config.file=prometheus.yml",
         f"--web.listen-address={address}",
         "--web.enable-remote-write-receiver",
+        "--web.enable-lifecycle",
         # Samples more than half a block behind the newest one are refused.
         "--storage.tsdb.min-block-duration=60d",
         "--storage.tsdb.max-block-duration=60d",
         "--storage.tsdb.path=data",
         *extra_flags,
     ]
-    with scratch_folder("prometheus") as folder:
-        (folder / "prometheus.yml").write_text("scrape_configs: []\n")
-        with running("prometheus", flags, folder, lambda: answers(f"http://{address}/-/ready")):
-            yield f"http://{address}"
+    (folder / "prometheus.yml").write_text("scrape_configs: []\n")
+    with running("prometheus", flags, folder, lambda: answers(f"http://{address}/-/ready")):
+        yield f"http://{address}"
 
 
 @contextmanager

@@ -61,3 +61,28 @@ serviceMonitor:
   interval: 60s
   # kube-prometheus-stack selects by `release: ITS_RELEASE_NAME`.
   labels: {}
+
+# Alerts and recording rules, as docs/monitoring.md has them. They heed settings.training_labels and
+# settings.model_server_images.
+prometheusRule:
+  enabled: false
+  # kube-prometheus-stack selects by `release: ITS_RELEASE_NAME`.
+  labels: {}
+  # Where GPUs may be used; * is a wildcard. Empty, it is settings.allowed_namespaces, or else anywhere.
+  allowedNamespaces: []
+  # Dollars per GPU-hour. At 0 it is settings.gpu_price, or else each model's AWS list price.
+  gpuPrice: 0
+
+# A ConfigMap for Grafana's sidecar. Its panels need the rules and the ServiceMonitor above.
+dashboard:
+  enabled: false
+  # Where the sidecar looks. Empty, it is the release's.
+  namespace: ""
+  labels: {grafana_dashboard: "1"}
+  annotations: {}
+
+# The ConfigMap gpuwaste-dcgm-counters, for the GPU operator's dcgmExporter.config.name.
+dcgmCounters:
+  enabled: false
+  # The operator's own.
+  namespace: gpu-operator

@@ -16,15 +16,16 @@ from core.sources.objects.from_api import OPTIONAL
 from sandbox import demo, research, servers
 from sandbox.github import LocalGitHub
 from sandbox.slack import LocalSlack
-from tests.support import ROOT, eventually, gpuwaste, loaded, program, shared_data
-from tests.support.bot import PLATFORM
+from tests.support import eventually, gpuwaste, loaded, program, shared_data
+from tests.support.chart import CHART, NAMESPACE, NEEDED, helm, only, render
 
-CHART, NAMESPACE = ROOT / "manifests/chart", "finops"
-NEEDED = {"prometheus": "http://prometheus:9090", "repo": "acme/gitops", "channel": PLATFORM}
 EVERYTHING = {
     "dryRun": True,
     "networkPolicy": {"enabled": True},
     "serviceMonitor": {"enabled": True, "labels": {"release": "kube-prometheus-stack"}},
+    "prometheusRule": {"enabled": True, "labels": {"release": "stack"}, "allowedNamespaces": ["ml-*"], "gpuPrice": 2},
+    "dashboard": {"enabled": True, "namespace": "default", "annotations": {"grafana_folder": "GPUs: all"}},
+    "dcgmCounters": {"enabled": True, "namespace": "default"},
     "redis": {"storageClass": "fast"},
     "rbac": {"alsoList": {"example.com": ["trainers"]}},
     "env": [{"name": "HTTPS_PROXY", "value": "http://proxy:3128"}],
@@ -36,23 +37,6 @@ EVERYTHING = {
 }
 
 
-def helm(values, release="gpuwaste"):
-    values = {"image": {"repository": "example.com/gpuwaste"}, "settings": NEEDED} | values
-    command = [program("helm"), "template", release, CHART, f"--namespace={NAMESPACE}", "--values=-"]
-    return subprocess.run(command, input=yaml.safe_dump(values), capture_output=True, text=True)
-
-
-def render(values, release="gpuwaste"):
-    done = helm(values, release)
-    assert done.returncode == 0, done.stderr
-    return list(filter(None, yaml.safe_load_all(done.stdout)))
-
-
-def only(objects, kind):
-    (one,) = (one for one in objects if one["kind"] == kind)
-    return one
-
-
 @pytest.fixture(scope="module")
 def store():
     cluster = research.cluster()
@@ -61,9 +45,11 @@ def store():
         labels = {"pod-security.kubernetes.io/enforce": "restricted"}
         store.api.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": NAMESPACE, "labels": labels}})
         if os.environ.get("SHARED_DATA"):
-            (definition,) = shared_data("crds/prometheus-operator").glob("*servicemonitors*")
-            store.api.install(yaml.load(definition.read_bytes(), yaml.CSafeLoader))
-        store.api.define("monitoring.coreos.com", "v1", "ServiceMonitor")
+            for kind in ("servicemonitors", "prometheusrules"):
+                (definition,) = shared_data("crds/prometheus-operator").glob(f"*{kind}*")
+                store.api.install(yaml.load(definition.read_bytes(), yaml.CSafeLoader))
+        for kind in ("ServiceMonitor", "PrometheusRule"):
+            store.api.define("monitoring.coreos.com", "v1", kind)
         yield store
 
 
@@ -98,6 +84,16 @@ def test_every_object_passes_a_strict_dry_run_and_every_pod_the_restricted_profi
             store.api.dry_run(pod | {"spec": spec | {"securityContext": {}}})
 
 
+def test_the_rules_are_checked_against_the_operators_real_definition(store):
+    shared_data("crds/prometheus-operator")
+    rule = only(render(EVERYTHING), "PrometheusRule")
+    assert rule["metadata"]["labels"]["release"] == "stack"
+    store.api.dry_run(rule)
+    rule["spec"]["groups"][0]["rules"][0]["expression"] = "up"
+    with pytest.raises(servers.ServerError, match="expression"):
+        store.api.dry_run(rule)
+
+
 def test_the_monitor_has_its_extra_labels_and_finds_the_bots_service_alone():
     objects = render(EVERYTHING)
     monitor, services = only(objects, "ServiceMonitor"), [one for one in objects if one["kind"] == "Service"]
@@ -122,6 +118,10 @@ def test_the_monitor_has_its_extra_labels_and_finds_the_bots_service_alone():
         ({"image": {"repository": "example.com/gpuwaste:0.1.0"}}, "repository"),
         ({"rbac": {"alsoList": {"": ["secrets"]}}}, "has the Secrets"),
         ({"rbac": {"alsoList": {"*": ["*"]}}}, "has the Secrets"),
+        ({"prometheusRule": {"allowedNamespaces": ['a"} or up{b="']}}, "allowedNamespaces"),
+        ({"prometheusRule": {"gpuPrice": -1}}, "gpuPrice"),
+        ({"prometheusRule": {"enabled": True}, "settings": NEEDED | {"gpu_price": "dear"}}, "a number over 0"),
+        ({"prometheusRule": {"enabled": True}, "settings": NEEDED | {"training_labels": "a"}}, "must map"),
     ],
 )
 def test_a_mistake_in_the_values_is_named(values, said):
