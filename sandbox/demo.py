@@ -16,7 +16,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from sandbox import research, research_past, servers
+from sandbox import research, research_past, rules, servers
 from sandbox.github import LocalGitHub
 from sandbox.page import serving_page
 from sandbox.slack import LocalSlack
@@ -25,6 +25,8 @@ GPUWASTE = Path(sys.executable).with_name("gpuwaste")
 REPO = "acme/gitops"
 SETTINGS = {"GPUWASTE_NOTEBOOK_URLS": '{"*": "https://hub.example.com"}'}
 SCRAPE_SECONDS = 30
+# A day for the rules' daily totals, in the longest steps that leave no gap in a query.
+RECORDED_HOURS, RECORDED_STEP_SECONDS = 24, 240
 FIRST_CARDS_SECONDS = 180
 STOP_SECONDS = 5
 LOG_TAIL_LINES = 20
@@ -38,6 +40,12 @@ class DemoError(Exception):
 
 
 @dataclass(frozen=True)
+class Addresses:
+    page: str
+    prometheus: str
+
+
+@dataclass(frozen=True)
 class _Bot:
     process: subprocess.Popen[bytes]
     log: Path
@@ -48,14 +56,14 @@ class _Bot:
 
 
 @contextmanager
-def running(port: int = 0) -> Iterator[str]:
-    """Yield the page's address once the first cards are up. Leaving the block stops everything."""
+def running(port: int = 0) -> Iterator[Addresses]:
+    """Yield where it listens once the first cards are up. Leaving the block stops everything."""
     with ExitStack() as stack:
-        address, _ = _start(stack, port)
-        yield address
+        addresses, _ = _start(stack, port)
+        yield addresses
 
 
-def _start(stack: ExitStack, port: int) -> tuple[str, _Bot]:
+def _start(stack: ExitStack, port: int) -> tuple[Addresses, _Bot]:
     if not GPUWASTE.exists():
         raise DemoError(f"gpuwaste is not installed beside {sys.executable}: run `make demo`.")
     slack = stack.enter_context(LocalSlack(research.CHANNELS, research.PEOPLE))
@@ -63,14 +71,16 @@ def _start(stack: ExitStack, port: int) -> tuple[str, _Bot]:
     address = _open_page(stack, slack, github, port)
     folder = stack.enter_context(servers.scratch_folder("demo"))
     redis = stack.enter_context(servers.redis())
-    source = ["--prometheus", stack.enter_context(_filled_prometheus()), "--kubeconfig", "none"]
+    listen = f"127.0.0.1:{servers.free_port()}"
+    prometheus = stack.enter_context(_filled_prometheus(listen))
+    source = ["--prometheus", prometheus, "--kubeconfig", "none"]
     _scan(source, folder)
     secrets, past = endpoints(slack, github, redis), json.dumps(research_past.backup()).encode()
     command = [str(GPUWASTE), "state", "import", "-"]
     subprocess.run(command, input=past, env=environment() | secrets, capture_output=True, check=True)
-    bot = stack.enter_context(_serving_bot(source, folder, secrets | SETTINGS))
+    bot = stack.enter_context(_serving_bot([*source, "--listen", listen], folder, secrets | SETTINGS))
     _await_cards(slack, bot)
-    return address, bot
+    return Addresses(address, prometheus), bot
 
 
 def _open_page(stack: ExitStack, slack: LocalSlack, github: LocalGitHub, port: int) -> str:
@@ -81,11 +91,13 @@ def _open_page(stack: ExitStack, slack: LocalSlack, github: LocalGitHub, port: i
 
 
 @contextmanager
-def _filled_prometheus() -> Iterator[str]:
+def _filled_prometheus(bot_address: str) -> Iterator[str]:
     _say("Filling Prometheus with a simulated week of a GPU cluster...")
-    with servers.prometheus() as url:
+    with servers.scratch_folder("prometheus") as folder, servers.prometheus_in(folder) as url:
         cluster = research.cluster()
-        cluster.load(url)
+        groups = rules.shipped()
+        rules.backfill(url, groups, cluster.load(url), RECORDED_HOURS, RECORDED_STEP_SECONDS)
+        rules.load(url, folder, groups, bot_address)
         # A finding needs recent samples, and Approve checks the evidence again.
         with repeating(lambda: cluster.scrape(url), SCRAPE_SECONDS):
             yield url
@@ -139,9 +151,9 @@ def endpoints(slack: LocalSlack, github: LocalGitHub, redis: str) -> dict[str, s
 
 
 @contextmanager
-def _serving_bot(source: list[str], folder: Path, variables: dict[str, str]) -> Iterator[_Bot]:
+def _serving_bot(flags: list[str], folder: Path, variables: dict[str, str]) -> Iterator[_Bot]:
     _say("\n$ gpuwaste serve")
-    command = [str(GPUWASTE), "serve", *source, "--repo", REPO, "--channel", research.CHANNELS[0]]
+    command = [str(GPUWASTE), "serve", *flags, "--repo", REPO, "--channel", research.CHANNELS[0]]
     log = folder / "bot.log"
     with log.open("wb") as output:
         process = subprocess.Popen(command, cwd=folder, env=environment() | variables, stdout=output, stderr=output)
@@ -179,8 +191,9 @@ def _interrupt(*_: object) -> None:
 
 def _show(port: int) -> None:
     with ExitStack() as stack:
-        address, bot = _start(stack, port)
-        print(f"\nThe cards are waiting at {address}\nPress Ctrl-C to stop.", flush=True)
+        addresses, bot = _start(stack, port)
+        _say(f"\nPrometheus has the rules, and the bot's metrics, at {addresses.prometheus}")
+        print(f"\nThe cards are waiting at {addresses.page}\nPress Ctrl-C to stop.", flush=True)
         bot.process.wait()
         raise bot.failure("stopped")
 

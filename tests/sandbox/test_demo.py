@@ -1,58 +1,100 @@
 """The whole demo as a visitor meets it: the installed command, real Prometheus and Redis, and Chromium."""
 
+import json
+import math
 import re
 import socket
+import time
 
 import pytest
 from playwright.sync_api import expect
 
-from sandbox import demo
+from sandbox import demo, research_past, rules
+from tests.support import eventually
 
 
 def press(card, label):
     card.get_by_role("button", name=label).first.click()
 
 
-def test_a_visitor_approves_snoozes_undoes_and_asks_for_a_report(page):
-    with demo.running() as address:
-        page.goto(address)
-        expect(page.locator(".banner")).to_contain_text("simulated")
+@pytest.fixture(scope="module")
+def running():
+    with demo.running() as addresses:
+        yield addresses
 
-        page.get_by_role("link", name="team-vision").click()
-        forgotten = page.locator(".message:not(.ephemeral)", has_text="caption-demo")
-        press(forgotten, "Approve")
-        with page.context.expect_page() as opened:
-            forgotten.locator("a[href*='/pull/']").first.click()
-        expect(opened.value.locator(".diff .added")).to_contain_text("replicas: 0")
-        opened.value.close()
 
-        for channel, line in (("team-search", "time-sliced-"), ("team-language", "kueue.x-k8s.io/queue-name")):
-            page.get_by_role("link", name=channel).click()
-            press(offer := page.locator(".message", has_text=line), "Approve")
-            expect(offer.locator("a[href*='/pull/']")).to_be_visible()
+def test_every_query_of_the_dashboard_returns_data(running):
+    dashboard = json.loads((rules.FILE.parent / "dashboard.json").read_text())
+    variables = {one["name"]: one for one in dashboard["templating"]["list"] if one["type"] == "query"}
 
-        page.get_by_role("link", name="gpu-platform").click()
-        expect(page.locator("#title")).to_have_text("# gpu-platform")
-        expect(page.locator(".message", has_text="Approve opens a pull request on hubs/")).to_contain_text("14400")
-        other = page.locator(".message", has=page.get_by_role("button", name=re.compile("Snooze|Undo"))).first
-        press(other, "Snooze")
-        press(other, "Undo")
-        expect(other.get_by_role("button", name="Undo")).to_have_count(0)
-        expect(other.get_by_role("button", name="Snooze").first).to_be_visible()
+    def ask(promql, over_time=False):
+        """As Grafana would with every variable at All."""
+        promql, now = re.sub(r"\$(\w+)", lambda found: variables[found[1]]["allValue"], promql), time.time()
+        if over_time:
+            return rules.ask(running.prometheus, "query_range", query=promql, start=now - 6 * 3600, end=now, step=60)
+        return rules.ask(running.prometheus, "query", query=promql)
 
-        page.get_by_role("textbox").fill("/gpuwaste report")
-        page.keyboard.press("Enter")
-        expect(page.locator(".message", has_text="Only visible to you").last).to_contain_text(re.compile(r"\$\d"))
+    eventually(lambda: ask("gpuwaste_last_scan_timestamp_seconds > 0")["result"])
+    drawn = {}
+    for panel in (panel for panel in dashboard["panels"] if panel["type"] != "row"):
+        for target in panel["targets"]:
+            found = ask(target["expr"], not target.get("instant"))["result"]
+            values = [float(series.get("value", series.get("values", [0])[-1])[1]) for series in found]
+            assert values, panel["title"]
+            assert all(map(math.isfinite, values)), panel["title"]
+            for label in re.findall(r"{{(\w+)}}", target.get("legendFormat", "")):
+                assert all(label in series["metric"] for series in found), panel["title"]
+            drawn[panel["title"], target["refId"]] = values
+    assert drawn["Value freed", "A"] == [research_past.FREED["freed_usd"]]
+    assert drawn["GPU-hours freed", "A"] == [research_past.FREED["freed_gpu_hours"]]
+    assert drawn["Available, allocated and active GPUs", "A"] == [
+        float(ask("gpuwaste_fleet_gpus")["result"][0]["value"][1])
+    ]
+    for variable in variables.values():
+        assert ask(re.fullmatch(r"label_values\((.*), \w+\)", variable["query"])[1])["result"]
+    loaded = rules.ask(running.prometheus, "rules")["groups"]
+    assert {group["name"] for group in loaded} == {group["name"] for group in rules.shipped()}
 
-        expect(page.locator(".message", has_text="The week in GPUs")).to_contain_text("from $9,840 the week before")
-        page.locator(".message", has_text="hubs/jupyterhub").get_by_role("button", name="More options").click()
-        page.get_by_role("menuitem", name="Choose workloads").click()
-        page.get_by_label("you-example-com").check()
-        page.get_by_label("Why").fill("A deadline")
-        page.get_by_role("button", name="Save").click()
-        expect(page.locator(".message", has_text="hubs/jupyterhub")).to_contain_text("A deadline")
-        page.get_by_role("link", name="Home").click()
-        expect(page.locator(".home")).to_contain_text("A deadline")
+
+def test_a_visitor_approves_snoozes_undoes_and_asks_for_a_report(running, page):
+    page.goto(running.page)
+    expect(page.locator(".banner")).to_contain_text("simulated")
+
+    page.get_by_role("link", name="team-vision").click()
+    forgotten = page.locator(".message:not(.ephemeral)", has_text="caption-demo")
+    press(forgotten, "Approve")
+    with page.context.expect_page() as opened:
+        forgotten.locator("a[href*='/pull/']").first.click()
+    expect(opened.value.locator(".diff .added")).to_contain_text("replicas: 0")
+    opened.value.close()
+
+    for channel, line in (("team-search", "time-sliced-"), ("team-language", "kueue.x-k8s.io/queue-name")):
+        page.get_by_role("link", name=channel).click()
+        press(offer := page.locator(".message", has_text=line), "Approve")
+        expect(offer.locator("a[href*='/pull/']")).to_be_visible()
+
+    page.get_by_role("link", name="gpu-platform").click()
+    expect(page.locator("#title")).to_have_text("# gpu-platform")
+    expect(page.locator(".message", has_text="Approve opens a pull request on hubs/")).to_contain_text("14400")
+    other = page.locator(".message", has=page.get_by_role("button", name=re.compile("Snooze|Undo"))).first
+    press(other, "Snooze")
+    press(other, "Undo")
+    expect(other.get_by_role("button", name="Undo")).to_have_count(0)
+    expect(other.get_by_role("button", name="Snooze").first).to_be_visible()
+
+    page.get_by_role("textbox").fill("/gpuwaste report")
+    page.keyboard.press("Enter")
+    expect(page.locator(".message", has_text="Only visible to you").last).to_contain_text(re.compile(r"\$\d"))
+
+    expect(page.locator(".message", has_text="The week in GPUs")).to_contain_text("from $9,840 the week before")
+    page.locator(".message", has_text="hubs/jupyterhub").get_by_role("button", name="More options").click()
+    page.get_by_role("menuitem", name="Choose workloads").click()
+    page.get_by_label("you-example-com").check()
+    page.get_by_label("Why").fill("A deadline")
+    page.get_by_role("button", name="Save").click()
+    expect(page.locator(".message", has_text="hubs/jupyterhub")).to_contain_text("A deadline")
+    page.get_by_role("link", name="Home").click()
+    expect(page.locator(".home")).to_contain_text("A deadline")
 
 
 def test_the_users_own_settings_and_proxies_do_not_reach_the_bot(monkeypatch):
