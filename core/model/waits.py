@@ -27,6 +27,15 @@ class Job(Frozen):
     queue: str | None = None
 
 
+class QueuePool(Frozen):
+    """A node pool as its queue sees it. One that is not interactive is batch."""
+
+    name: str
+    gpus: float = Field(ge=0)
+    is_autoscaled: bool = False
+    is_interactive: bool = False
+
+
 class Calibration(Frozen):
     """How the latest jobs' forecasts came out. Each was made before its job was learnt from."""
 

@@ -44,8 +44,8 @@ class Backtest(Frozen):
 def backtest(
     jobs: Sequence[Job], settings: WaitSettings, from_job: str | None = None, progress: Progress = lambda *_: None
 ) -> Backtest:
-    boosting()
     scored = _scored(jobs, from_job)
+    boosting()  # a short history fits no model, and would hide that the extra is missing
     history, learner = History(jobs, settings.wait_threshold_seconds), Learner(settings, progress)
     learner.catch_up(history, Features(history), history.submitted[-1], history.count_before(scored[0].submitted))
     told = [learner.told[job.id] for job in scored]

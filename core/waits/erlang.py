@@ -14,7 +14,6 @@ VAST = 1e270
 class Steady(Frozen):
     """Where a queue settles. An overloaded one never does: every job waits, and there is no mean."""
 
-    load: float
     is_overloaded: bool
     wait_probability: float
     mean_wait_hours: float | None
@@ -25,7 +24,6 @@ def steady(arrivals_per_hour: float, mean_hours: float, servers: int) -> Steady:
     chance = wait_probability(offered, servers)
     is_overloaded = offered >= servers
     return Steady(
-        load=offered / servers,
         is_overloaded=is_overloaded,
         wait_probability=chance,
         mean_wait_hours=None if is_overloaded else chance * mean_hours / (servers - offered),

@@ -41,7 +41,8 @@ class Span:
     def latest_mean(self, most: int) -> Floats:
         """NaN where there is no event."""
         first = np.maximum(self._first, self._stop - most)
-        return (self._sums[self._stop] - self._sums[first]) / np.where(self._stop > first, self._stop - first, np.nan)
+        counts: Floats = np.where(self._stop > first, self._stop - first, np.nan)
+        return np.asarray((self._sums[self._stop] - self._sums[first]) / counts)
 
     def latest_time(self, back: int = 1) -> Floats:
         """NaN where there are fewer events than that."""

@@ -19,6 +19,8 @@ from core.waits.history import History
 Rows = NDArray[np.float32]
 Group = tuple[object, ...]
 
+# As many as `_scopes` gives.
+SCOPES = 5
 # Shares of a GPU, and logarithms, are summed in thousandths.
 MILLI = 1000
 # Pending jobs are counted by age, in thresholds: a job that has been stuck for long says little about a new one.
@@ -37,7 +39,7 @@ class Request(NamedTuple):
 
 
 class Features:
-    """Each figure is taken four times: for the cluster, the request's hardware, its size there, and its queue."""
+    """Each figure is taken for the cluster, the request's hardware, its size there, its queue, and its very like."""
 
     def __init__(self, history: History) -> None:
         self._history = history
@@ -86,13 +88,13 @@ class Features:
 
     def _scopes(self, requests: Sequence[Request]) -> Integers:
         codes = [self._codes.get(group, -1) for request in requests for group in _scopes(request)]
-        return np.array(codes, dtype=int).reshape(-1, 4)
+        return np.array(codes, dtype=int).reshape(-1, SCOPES)
 
     def _rows(self, scopes: Integers, gpus: Floats, times: Floats) -> Rows:
         at = times[:, None]
         figures = [*self._queue(scopes, at), *self._use(scopes, gpus[:, None], at), *self._recent(scopes, at)]
         columns = np.column_stack([np.log1p(gpus), times % DAY / DAY, *figures])
-        return np.nan_to_num(columns, nan=NONE_YET).astype(np.float32)
+        return np.asarray(np.nan_to_num(columns, nan=NONE_YET), dtype=np.float32)
 
     def _queue(self, scopes: Integers, at: Floats) -> Iterator[Floats]:
         pending = self._pending.before(scopes, at).total
@@ -133,15 +135,21 @@ def _places(request: Request) -> list[Group]:
 
 
 def _groups(request: Request) -> list[Group]:
-    """A job counts wherever a later request may look."""
-    places = _places(request)
-    queues: list[Group] = [("queue", request.queue)] if request.queue else []
-    return [*places, *((*place, _size(request)) for place in places), *queues]
+    """A job counts wherever a later request may look, which may name less than the job did."""
+    places, queues = _places(request), dict.fromkeys([None, request.queue])
+    return [
+        *places,
+        *((*place, _size(request)) for place in places),
+        *(("queue", queue) for queue in queues if queue),
+        *((*place, request.gpus, queue) for place in places for queue in queues),
+    ]
 
 
-def _scopes(request: Request) -> tuple[Group, Group, Group, Group]:
+def _scopes(request: Request) -> tuple[Group, ...]:
+    """The very same request in the same queue is often the same person's, and meets the same fate."""
     place = _places(request)[-1]
-    return (), place, (*place, _size(request)), ("queue", request.queue) if request.queue else place
+    queue = ("queue", request.queue) if request.queue else place
+    return (), place, (*place, _size(request)), queue, (*place, request.gpus, request.queue)
 
 
 def _size(request: Request) -> int:

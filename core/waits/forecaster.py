@@ -21,6 +21,8 @@ from core.waits.settings import WaitSettings
 
 # With fewer jobs on a type of GPU or in a pool, the model would only be guessing from the others.
 FEWEST_ALIKE = 20
+# The time of the empty history that a forecaster starts with.
+NEVER = -1.0
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ class _Outlook:
             p90_seconds=p90,
             basis=predictor.basis,
             calibration=self.calibration,
-            as_of=self.as_of if math.isfinite(self.as_of) else None,
+            as_of=None if self.as_of == NEVER else self.as_of,
         )
 
 
@@ -58,7 +60,7 @@ class Forecaster:
     def __init__(self, settings: WaitSettings) -> None:
         boosting()  # so that a missing extra is named at once, and not at the first refit
         self._settings, self._learner, self._updating = settings, Learner(settings), threading.Lock()
-        self.update([], -math.inf)
+        self.update([], NEVER)
 
     def update(self, jobs: Iterable[Job], now: float) -> None:
         """Takes the whole history as known at `now`. It may refit, which takes a second; the first, several."""

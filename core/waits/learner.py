@@ -97,7 +97,7 @@ class Learner:
         """The positions of the new jobs. After a back-fill, or a loss of the history, it starts afresh."""
         ids = [job.id for job in history.jobs]
         kept = len(self._seen.intersection(ids))
-        if len(ids) - kept > RECENT or kept < len(self._seen) / 2:
+        if len(ids) - kept > min(kept, RECENT) or kept < len(self._seen) / 2:
             self._forget()
         new = [position for position, id_ in enumerate(ids) if id_ not in self._seen]
         self._seen = set(ids)

@@ -28,7 +28,7 @@ def what_if(arrivals_per_hour: float, mean_hours: float, gpus: int, target: floa
         arrivals_per_hour=arrivals_per_hour,
         mean_hours=mean_hours,
         gpus=gpus,
-        load=state.load,
+        load=arrivals_per_hour * mean_hours / gpus,
         overloaded=state.is_overloaded,
         wait_probability=state.wait_probability,
         mean_wait_hours=state.mean_wait_hours,

@@ -1,0 +1,46 @@
+"""Seeded, simulated histories of jobs, for the benchmark and the tests of waits."""
+
+import heapq
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from core.model.base import HOUR
+from core.model.waits import Job
+
+START = 1_700_000_000
+
+
+def simulated(
+    jobs: int,
+    arrivals_per_hour: float = 8,
+    mean_hours: float = 1,
+    gpus: int = 10,
+    sizes: Sequence[int] = (1,),
+    burst: int = 1,
+    seed: int = 0,
+    pool: str = "main",
+    gpu_type: str = "a100",
+) -> list[Job]:
+    """One pool that serves jobs in their order. They arrive at random, `burst` at once, and run for random times."""
+    random = np.random.default_rng(seed)
+    submissions = START + np.cumsum(random.exponential(HOUR * burst / arrivals_per_hour, jobs)).repeat(burst)[:jobs]
+    runs, asked = random.exponential(HOUR * mean_hours, jobs), random.choice(sizes, jobs)
+    free_at, history, start = [0] * gpus, [], 0
+    for index, (submitted, run, size) in enumerate(zip(map(int, submissions), map(round, runs), asked, strict=True)):
+        start = max(start, submitted, *(heapq.heappop(free_at) for _ in range(size)))
+        for _ in range(size):
+            heapq.heappush(free_at, start + run)
+        times = {"submitted": submitted, "started": start, "ended": start + run}
+        history.append(Job(id=f"{pool}-{index:06}", gpus=size, gpu_type=gpu_type, pool=pool, **times))
+    return history
+
+
+def known_at(jobs: Iterable[Job], now: float) -> list[Job]:
+    """The history as a server would have it just before `now`."""
+    return [_without_future(job, now) for job in jobs if job.submitted < now]
+
+
+def _without_future(job: Job, now: float) -> Job:
+    later = {name: None for name, time in (("started", job.started), ("ended", job.ended)) if time and time >= now}
+    return job.model_copy(update=later) if later else job

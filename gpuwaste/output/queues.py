@@ -1,0 +1,57 @@
+"""Each pool's queue. The JSON fields and CSV columns are public, and are only ever added to."""
+
+import json
+from collections.abc import Iterator, Sequence
+
+from core.model.words import count, number
+from core.waits.settings import WaitSettings
+from core.waits.sizing import PoolSizing, load_range
+from gpuwaste.output.figures import Grid, Heading, Part, chance, length, print_parts, print_records
+
+COLUMNS = [name for name, field in PoolSizing.model_fields.items() if not field.exclude]
+
+
+def print_queues(pools: Sequence[PoolSizing], settings: WaitSettings, format_: str) -> None:
+    terms = {"wait_target": settings.wait_target, "threshold_seconds": settings.wait_threshold_seconds}
+    if format_ == "json":
+        print(json.dumps({**terms, "pools": [pool.model_dump() for pool in pools]}, indent=2))
+    elif format_ == "csv":
+        print_records([*COLUMNS, *terms], [pool.model_dump() | terms for pool in pools])
+    else:
+        print_parts([part for pool in pools for part in _parts(pool, settings)] or ["No pool has GPUs."], format_)
+
+
+def _parts(pool: PoolSizing, settings: WaitSettings) -> Iterator[Part]:
+    yield Heading(f"{pool.pool}: {count(pool.gpus, 'GPU')}{', autoscaled' * pool.autoscaled}")
+    yield _traffic(pool)
+    if pool.load is not None:
+        low, high = load_range(pool.interactive)
+        kind = "an interactive" if pool.interactive else "a batch"
+        yield f"Load is {chance(pool.load)}: {pool.load_mark} the {low * 100:.0f} to {high:.0%} that suits {kind} pool."
+    if pool.overloaded:
+        yield "The queue is overloaded: work arrives at least as fast as it can be done."
+    if pool.gpus_needed is not None:
+        target = f"a chance of waiting of {settings.wait_target * 100:g}% or less"
+        yield f"By Erlang C it needs {count(pool.gpus_needed, 'GPU')} for {target}."
+    if pool.jobs:
+        yield Grid(("", "Model", "Observed"), _comparison(pool, settings.wait_threshold_seconds))
+        yield from pool.caveats
+
+
+def _traffic(pool: PoolSizing) -> str:
+    if not pool.jobs:
+        return f"No job arrived in {length(pool.hours)}."
+    rate = f"{pool.arrivals_per_hour:.2g}" if pool.arrivals_per_hour < 1 else number(pool.arrivals_per_hour)
+    runs = "None has finished." if pool.mean_hours is None else f"A job runs for {length(pool.mean_hours)} on average."
+    return f"{count(pool.jobs, 'job')} arrived in {length(pool.hours)}, or {rate} an hour. {runs}"
+
+
+def _comparison(pool: PoolSizing, threshold: int) -> list[tuple[str, str, str]]:
+    mean_wait = "no end" if pool.overloaded else length(pool.mean_wait_hours)
+    by_little = "-" if pool.littles_law_jobs is None else number(pool.littles_law_jobs)
+    return [
+        ("Waiting at all, by Erlang C", chance(pool.wait_probability), "-"),
+        (f"Waiting over {threshold:,} s", chance(pool.long_wait_probability), chance(pool.observed_long_wait_share)),
+        ("Mean wait", mean_wait, length(pool.observed_mean_wait_hours)),
+        ("Jobs present, by Little's law", by_little, number(pool.jobs_present)),
+    ]
