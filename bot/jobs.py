@@ -6,14 +6,18 @@ from typing import assert_never
 import structlog
 
 from bot.blocks.explanation import explanation
+from bot.blocks.fit import fit
+from bot.blocks.kit import Message
 from bot.blocks.report import note
 from bot.delivery.cards import Cards
 from bot.delivery.home import Homes
+from bot.delivery.incidents import Incidents
 from bot.delivery.owners import Owners
 from bot.delivery.platform import Platform
 from bot.delivery.posting import Poster
 from bot.delivery.threads import Threads
 from core.ledger.jobs import (
+    Ask,
     Click,
     Explain,
     Job,
@@ -29,8 +33,10 @@ from core.ledger.jobs import (
 from core.service.approve import Approver
 from core.service.decide import Clerk
 from core.service.explain import explain
+from core.service.fit import what_fits
 from core.service.outcomes import keep_failure
 from core.service.propose import Proposer
+from core.service.questions import fit_question
 from core.service.scan import no_progress
 
 log = structlog.get_logger()
@@ -66,6 +72,8 @@ class Jobs:
             case Explain():
                 why = explain(self.proposer.scanner, job.name, poster.ledger.clock(), no_progress)
                 poster.reply(job.user, job.channel, explanation(why))
+            case Ask():
+                poster.reply(job.user, job.channel, self._answer(job))
             case Reply():
                 poster.reply(job.user, job.channel, note(job.text))
             case _:
@@ -78,9 +86,16 @@ class Jobs:
             self.approver.give_up(job.proposal, reason)
         if isinstance(job, Scan):
             ledger.transact(lambda tx: keep_failure(tx, reason))
-        if isinstance(job, Scan | Click | Explain) and job.user:
+        if isinstance(job, Scan | Click | Explain | Ask) and job.user:
             lead = {Scan: "The scan failed. ", Click: "That could not be done. "}.get(type(job), "")
             ledger.enqueue(Reply(user=job.user, channel=job.channel, text=lead + reason))
+
+    def _answer(self, job: Ask) -> Message:
+        if job.what == "alerts":
+            return Incidents(self.poster).as_seen_from(job.channel)
+        ledger, wish = self.poster.ledger, fit_question(job.words)
+        held = ledger.transact(lambda tx: tx.standing_holds())
+        return fit(what_fits(self.proposer.scanner, wish, wish.gpus, ledger.clock(), held.keys()))
 
     def _scan(self, job: Scan) -> None:
         latest = self.proposer.propose(job.asked_at)
@@ -94,6 +109,8 @@ class Jobs:
             Threads(self.poster).remind()
         elif job.what == "owners":
             Owners(self.poster).tell_all()
+        elif job.what == "incidents":
+            Incidents(self.poster).show_all()
         elif job.what == "digest":
             Platform(self.poster).post_digest()
         else:

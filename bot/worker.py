@@ -17,6 +17,7 @@ from core.ledger.stream import QUICK_ATTEMPTS, Stream, Taken
 from core.model.base import HOUR
 from core.model.errors import GpuWasteError, UnavailableError
 from core.service.follow_up import Follower
+from core.service.incidents import Watcher
 
 log = structlog.get_logger()
 
@@ -26,6 +27,7 @@ LONG_ATTEMPTS = QUICK_ATTEMPTS + 180
 ATTEMPTS = {Scan: 3} | dict.fromkeys([Click, OpenPull, ReportSaving], LONG_ATTEMPTS)
 SCAN_EVERY = HOUR
 POST_EVERY = 60
+CHECK_EVERY = 300
 # Ten open pull requests then take a quarter of the requests that GitHub allows.
 FOLLOW_EVERY = 30
 SCHEDULE_POLL_SECONDS = 5
@@ -38,6 +40,7 @@ class Worker:
     streams: Sequence[Stream]
     jobs: Jobs
     follower: Follower
+    watcher: Watcher
     stopping: threading.Event = field(default_factory=threading.Event)
     _threads: list[threading.Thread] = field(default_factory=list)
     _warned: tuple[str, float] | None = None
@@ -47,7 +50,7 @@ class Worker:
         is_due(self.ledger.connection, "scan", SCAN_EVERY)  # the scan at start is this hour's
         self.ledger.transact(_scan_unless_one_is_under_way)
         working = ((partial(self.work_once, stream), 0) for stream in self.streams for _ in range(THREADS[stream.lane]))
-        loops = [(self.schedule, SCHEDULE_POLL_SECONDS), (self._follow, SCHEDULE_POLL_SECONDS), *working]
+        loops = [*((step, SCHEDULE_POLL_SECONDS) for step in (self.schedule, self._follow, self._check)), *working]
         self._threads = [threading.Thread(target=self._repeat, args=loop, daemon=True) for loop in loops]
         for thread in self._threads:
             thread.start()
@@ -81,6 +84,10 @@ class Worker:
     def _follow(self) -> None:
         if is_due(self.ledger.connection, "follow", FOLLOW_EVERY):
             self.follower.poll()  # no job, since the next one makes up for one that is lost
+
+    def _check(self) -> None:
+        if is_due(self.ledger.connection, "check", CHECK_EVERY):
+            self.watcher.check()  # likewise
 
     def _repeat(self, step: Callable[[], object], pause: float) -> None:
         while not self.stopping.wait(pause):

@@ -19,6 +19,9 @@ TITLES = {
     "ArtifactSettings": "Sources",
     "RepoSettings": "Pull requests",
     "DeliverySettings": "Messages",
+    "ShowbackSettings": "Showback",
+    "FitSettings": "What would fit",
+    "AlertSettings": "Abuse",
     "WaitSettings": "Waits",
     "CommandSettings": "Commands",
 }

@@ -15,6 +15,7 @@ from bot.delivery.settings import DeliverySettings
 from core.artifacts.settings import ArtifactSettings
 from core.decision.authority import AuthoritySettings
 from core.decision.settings import DecisionSettings
+from core.fleet.settings import AlertSettings, FitSettings, ShowbackSettings
 from core.ledger.settings import LedgerSettings
 from core.miner.settings import MinerSettings
 from core.model.base import SettingsGroup
@@ -93,6 +94,9 @@ class CommandSettings(SettingsGroup):
 class Settings(
     CommandSettings,
     WaitSettings,
+    AlertSettings,
+    FitSettings,
+    ShowbackSettings,
     DeliverySettings,
     RepoSettings,
     ArtifactSettings,

@@ -132,6 +132,7 @@ def worker(settings: Settings, secrets: Secrets, clock: Callable[[], datetime] =
     from core.service.approve import Approver
     from core.service.decide import Clerk
     from core.service.follow_up import Follower
+    from core.service.incidents import Watcher
     from core.service.propose import Proposer
     from core.service.repositories import Repositories
 
@@ -144,7 +145,9 @@ def worker(settings: Settings, secrets: Secrets, clock: Callable[[], datetime] =
         approver=Approver(scans, drafts, repositories, store, settings),
         poster=Poster(workspace, store, settings),
     )
-    return Worker(store, [Stream(store.connection, lane) for lane in Lane], jobs, follower)
+    return Worker(
+        store, [Stream(store.connection, lane) for lane in Lane], jobs, follower, Watcher(scans, settings, store)
+    )
 
 
 def previewer(settings: Settings, secrets: Secrets) -> "Previewer":

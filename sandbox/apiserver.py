@@ -77,6 +77,9 @@ class ApiServer:
         _wait_for(f"{kind} to be served", lambda: self._discover(f"{spec['group']}/{version}", kind))
         self.allow("reader", spec["group"], [spec["names"]["plural"]])
 
+    def items(self, path: str) -> list[Object]:
+        return list(self._call("GET", path)["items"])
+
     def exists(self, obj_ref: Object) -> bool:
         return self._has(self._path(obj_ref))
 
@@ -243,3 +246,11 @@ def kube_apiserver() -> Iterator[ApiServer]:
         with closing(api), running("kube-apiserver", flags, folder, lambda: api._has("/readyz")):
             api._let_reader_see_built_in_kinds()
             yield api
+
+
+@contextmanager
+def kube_scheduler(api: ApiServer) -> Iterator[None]:
+    """It binds pods to Node objects, though no kubelet then runs them."""
+    flags = [f"--kubeconfig={api.admin_kubeconfig}", "--leader-elect=false", "--secure-port=0", "--kube-api-qps=1000"]
+    with scratch_folder("scheduler") as folder, running("kube-scheduler", flags, folder, lambda: True):
+        yield

@@ -23,7 +23,12 @@ from sandbox.slack import LocalSlack
 
 GPUWASTE = Path(sys.executable).with_name("gpuwaste")
 REPO = "acme/gitops"
-SETTINGS = {"GPUWASTE_NOTEBOOK_URLS": '{"*": "https://hub.example.com"}'}
+SETTINGS = {
+    "GPUWASTE_NOTEBOOK_URLS": '{"*": "https://hub.example.com"}',
+    "GPUWASTE_SECURITY_CHANNEL": research.SECURITY_CHANNEL,
+    "GPUWASTE_POOL_MAX_NODES": json.dumps(research.MOST_NODES),
+}
+VIEWS = ("scan", "showback", "fit", "alerts")
 SCRAPE_SECONDS = 30
 # A day for the rules' daily totals, in the longest steps that leave no gap in a query.
 RECORDED_HOURS, RECORDED_STEP_SECONDS = 24, 240
@@ -74,7 +79,8 @@ def _start(stack: ExitStack, port: int) -> tuple[Addresses, _Bot]:
     listen = f"127.0.0.1:{servers.free_port()}"
     prometheus = stack.enter_context(_filled_prometheus(listen))
     source = ["--prometheus", prometheus, "--kubeconfig", "none"]
-    _scan(source, folder)
+    for view in VIEWS:
+        _print(view, source, folder)
     secrets, past = endpoints(slack, github, redis), json.dumps(research_past.backup()).encode()
     command = [str(GPUWASTE), "state", "import", "-"]
     subprocess.run(command, input=past, env=environment() | secrets, capture_output=True, check=True)
@@ -124,10 +130,10 @@ def repeating(scrape: Callable[[], object], seconds: float) -> Iterator[None]:
         thread.join()
 
 
-def _scan(source: list[str], folder: Path) -> None:
-    _say("\n$ gpuwaste scan")
-    if subprocess.run([GPUWASTE, "scan", *source], cwd=folder, env=environment()).returncode:
-        raise DemoError("The scan failed, so the bot was not started.")
+def _print(view: str, source: list[str], folder: Path) -> None:
+    _say(f"\n$ gpuwaste {view}")
+    if subprocess.run([GPUWASTE, view, *source], cwd=folder, env=environment() | SETTINGS).returncode:
+        raise DemoError(f"gpuwaste {view} failed, so the bot was not started.")
 
 
 def environment() -> dict[str, str]:

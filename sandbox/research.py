@@ -2,14 +2,14 @@
 
 pool              GPUs  held by
 a100-notebooks      20  19 idle notebooks, and one at work
-h100-training       16  three healthy training jobs, and a stalled one
+h100-training       16  two training jobs, one on a hot card; a stalled one; and a miner
 l4-embeddings        7  seven small embedding services
 a100-serving         3  a forgotten service, and a standby that its team keeps on purpose
 a100-experiments     2  nobody
 """
 
 import zlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from sandbox.cluster import (
     Activity,
@@ -21,6 +21,7 @@ from sandbox.cluster import (
     StateMetrics,
     between,
     busy,
+    faulty,
     notebook,
     quiet,
     until,
@@ -29,7 +30,8 @@ from sandbox.research_files import HUB_VALUES, OPERATOR, deployment_manifest, jo
 
 PLATFORM_CHANNEL = "gpu-platform"
 TEAMS = ["vision", "language", "speech", "search", "safety"]
-CHANNELS = [PLATFORM_CHANNEL, *(f"team-{team}" for team in TEAMS)]
+SECURITY_CHANNEL = "gpu-security"
+CHANNELS = [PLATFORM_CHANNEL, *(f"team-{team}" for team in TEAMS), SECURITY_CHANNEL]
 
 NOTEBOOK_POOL = "a100-notebooks"
 TRAINING_POOL = "h100-training"
@@ -148,6 +150,7 @@ WAITING = [
     ("speech", "align-transcripts", 1, 1.25, NOTEBOOK_POOL),
 ]
 POOLS = [NOTEBOOK_POOL, TRAINING_POOL, EMBEDDING_POOL, SERVING_POOL, "a100-experiments"]
+MOST_NODES = dict(zip(POOLS, [5, 2, 8, 2, 2], strict=True))
 
 FILES = {
     "hubs/jupyterhub/values.yaml": HUB_VALUES,
@@ -161,10 +164,11 @@ FILES = {
 def cluster() -> Cluster:
     services = [pod for service in SERVICES for pod in service.pods()]
     hub = Namespace("jupyterhub", "platform", PLATFORM_CHANNEL)
+    quotas = {"language": 16, "vision": 12, "speech": 8, "search": 10}
     return Cluster(
         nodes=_nodes(),
         pods=[*_notebooks(), *services, *_training(), *_waiting()],
-        namespaces=[hub, *(Namespace(team, team, f"team-{team}") for team in TEAMS)],
+        namespaces=[hub, *(Namespace(team, team, f"team-{team}", gpu_quota=quotas.get(team)) for team in TEAMS)],
         state=StateMetrics(allowlist=True),  # the demo has no API server to read labels from
         exporter=Exporter(signals=(*Exporter.signals, "temp", "power")),
         kueue=True,
@@ -203,10 +207,12 @@ def _notebook(seat: int, team: str, activity: Activity, age: float) -> Pod:
 def _training() -> list[Pod]:
     first, second = f"{TRAINING_POOL}-1", f"{TRAINING_POOL}-2"
     hung = until(14, busy(0.92, 61000), then=quiet(61000))
+    hot = faulty(busy(0.9, 58000), "temp", 88, when=(0.5, 0))
+    miner = _job("search", "warm-cache", [busy(0.99, 5200)] * 2, second, age=180)
     return [
         _job("language", "pretrain-7b", [busy(0.97, 74000)] * 8, first, age=260),
-        _job("vision", "train-segmenter", [busy(0.9, 58000)] * 4, second, age=185),
-        _job("search", "train-reranker", [busy(0.85, 43000)] * 2, second, age=180),
+        _job("vision", "train-segmenter", [hot, *[busy(0.9, 58000)] * 3], second, age=185),
+        replace(miner, labels={}, image="example.com/tools/cache-warmer:latest", service_account="ci-runner"),
         _job("speech", "finetune-asr", [hung] * 2, second, age=178),
     ]
 
@@ -216,7 +222,8 @@ def _waiting() -> list[Pod]:
 
 
 def _job(team: str, name: str, gpus: list[Activity], node: str | None, age: float, pool: str = TRAINING_POOL) -> Pod:
-    return Pod(team, f"{name}-{_suffix(name)}", gpus, node, [("Job", name)], age=age, pool=pool)
+    labels = {"workload-type": "training"}
+    return Pod(team, f"{name}-{_suffix(name)}", gpus, node, [("Job", name)], age=age, pool=pool, labels=labels)
 
 
 def _suffix(seed: str, length: int = 5) -> str:

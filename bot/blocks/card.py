@@ -1,4 +1,4 @@
-"""A card: one team's offers for one node pool, stalls and then the costliest first, and what has been decided."""
+"""A card: one team's offers for one node pool, the most pressing first, and what has been decided."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -39,6 +39,7 @@ class CardView:
     misrouted: str | None = None
     refusal: str | None = None
     unknown_owners: Sequence[str] = ()
+    bill: str | None = None
 
     @property
     def pool(self) -> str:
@@ -55,6 +56,7 @@ def card(view: CardView) -> Message:
         [
             kit.header(title),
             kit.small_print(_whose(view)),
+            kit.section(kit.plain(view.bill)) if view.bill else None,
             *((evidence.cost(findings), evidence.chart(findings)) if any(f.weekly_rate_usd for f in findings) else ()),
             *(block for offer in live[:MOST_OFFERS] for block in in_full(offer)),
             _overflow(live[MOST_OFFERS:]),
@@ -85,9 +87,9 @@ def ranked(offers: Sequence[Offer]) -> list[Offer]:
     return sorted((offer for offer in offers if offer.state in LIVE), key=_rank)
 
 
-def _rank(offer: Offer) -> tuple[bool, bool, float, str]:
-    proposal = offer.proposal
-    return offer.state is not State.OFFERED, not proposal.is_urgent, -proposal.weekly_cost_usd, proposal.id
+def _rank(offer: Offer) -> tuple[object, ...]:
+    proposal, is_decided = offer.proposal, offer.state is not State.OFFERED
+    return is_decided, not proposal.starts, not proposal.is_urgent, -proposal.weekly_cost_usd, proposal.id
 
 
 def _title(view: CardView, findings: Sequence[Finding]) -> str:

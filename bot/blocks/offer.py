@@ -21,6 +21,7 @@ def in_full(offer: Offer) -> Iterator[Block | None]:
         kit.line(kit.words(proposal.advice.title, "bold")),
         kit.line(kit.words(offer.returned, "italic")) if offer.returned else None,
         evidence.finding_lines(proposal.findings, MOST_FINDINGS, with_team=len(proposal.teams) > 1),
+        kit.line(kit.words(proposal.what_it_starts, "bold")) if proposal.what_it_starts else None,
         kit.line(kit.words(proposal.decision_note, "italic", 900)) if proposal.decision_note else None,
     )
     yield kit.rich(*(_edits(proposal, offer.state) if proposal.edits else _advice(proposal)))

@@ -52,7 +52,7 @@ class Cards:
                 self._adopt(next(self._routes(record)), id_, record.round, view, is_decided=True)
 
     def post_due(self) -> None:
-        """The costliest first, until a channel has had its fill. A stall waits for neither the schedule nor the cap."""
+        """What starts a job, then the costliest, until a channel is full. A stall waits for nothing."""
         ledger, settings, now = self.poster.ledger, self.poster.settings, self.poster.ledger.clock()
         with exclusive(ledger.connection, "posts"):
             cards, messages = (
@@ -62,7 +62,7 @@ class Cards:
             since, due = settings.cap_counts_from(now), settings.posting_time(now)
             recent = (message for id_, message in messages.items() if id_ in cards and message.posted_at and message.ts)
             posted = Counter(message.channel for message in recent if message.posted_at and message.posted_at >= since)
-            for id_, record in sorted(cards.items(), key=lambda item: -(item[1].stake or 0)):
+            for id_, record in sorted(cards.items(), key=lambda item: item[1].rank):
                 is_due = record.stake is not None and (record.is_urgent or (record.news_at or due) <= due)
                 if is_due and not self._is_current(messages.get(id_), record):
                     with exclusive(ledger.connection, f"card:{id_}"):
@@ -131,4 +131,6 @@ def read_card(tx: Transaction, id_: str) -> CardView | None:
     holds = [hold for hold in tx.holds.all().values() if hold.card == id_]
     notices = tx.notices.some([finding.key for offer in offers for finding in offer.proposal.findings if finding.user])
     unknown = sorted({notice.finding.user or "" for notice in notices.values() if notice.owner_unknown})
-    return CardView(record.team, record.node_pool, offers, holds, record.jobs_waiting, unknown_owners=unknown)
+    return CardView(
+        record.team, record.node_pool, offers, holds, record.jobs_waiting, unknown_owners=unknown, bill=record.bill
+    )

@@ -43,6 +43,12 @@ def check_slack(workspace: Workspace, app_token: str, platform: str | None, team
     yield _membership(workspace, sorted(teams), "every team's channel", "Those cards go to the platform channel.")
 
 
+def check_security_channel(workspace: Workspace, channel: str | None) -> Check:
+    if not channel:
+        return skipped("security_channel is not set, so abuse is posted nowhere")
+    return _membership(workspace, [channel], "the security channel", "Abuse goes to the platform channel.")
+
+
 def check_groups(workspace: Workspace, names: Iterable[str]) -> Iterator[Check]:
     if wanted := sorted(set(names)):
         known = workspace.groups()

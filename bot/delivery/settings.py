@@ -13,6 +13,8 @@ from core.model.schedule import Cron, Hours, last_time
 class DeliverySettings(SettingsGroup):
     channel: str | None = None
     """The platform team's Slack channel, by name or id. It gets every card that has no other."""
+    security_channel: str | None = None
+    """The Slack channel that is told of [abuse](fleet.md#abuse-and-health). Unset, none is posted."""
     shadow: bool = False
     """Sends every card and direct message to the platform channel, saying where it would have gone."""
     schedule: Cron | None = None

@@ -34,7 +34,7 @@ def register(app: App, inbox: Inbox) -> None:
             return apology(error)
         return None
 
-    @app.action(re.compile("^(approve|snooze|keep|undo|menu)$"))
+    @app.action(re.compile("^(approve|snooze|keep|undo|menu|acknowledge)$"))
     def click(ack: Ack, body: Json, action: Json, respond: Respond, client: WebClient) -> None:
         cluster, place = kit.cluster_of(action), _place(body)
         button, days, value = (

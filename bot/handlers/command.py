@@ -9,6 +9,7 @@ from slack_bolt import Ack, App
 
 from bot.blocks import kit, report
 from bot.blocks.kit import Message
+from bot.blocks.showback import showback
 from bot.blocks.trail import trail
 from bot.handlers.clicks import apology
 from core.model.errors import GpuWasteError
@@ -16,7 +17,7 @@ from core.service.inbox import Inbox
 
 MOST_BLOCKS = 50
 MOST_CHARACTERS = 600
-VERBS = ("report", "decisions", "explain", "undo", "scan")
+VERBS = ("report", "decisions", "explain", "undo", "scan", "showback", "fit", "alerts")
 
 
 def register(app: App, inbox: Inbox) -> None:
@@ -55,6 +56,11 @@ class _Asker:
             case "explain":
                 inbox.ask_why(name, self.user, self.channel)
                 return report.note(f"Looking at {name}…")
+            case "showback":
+                return showback(bill) if (bill := inbox.showback(name)) else report.report(None)
+            case "fit" | "alerts":
+                inbox.ask("fit" if verb == "fit" else "alerts", name, self.user, self.channel)
+                return report.note("Looking…")
             case "scan":
                 inbox.ask_for_scan(self.user, self.channel)
                 return report.note("Scanning…")

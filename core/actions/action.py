@@ -54,6 +54,14 @@ class Action(ABC):
         """Whether the sizes in an open pull request have become unsafe."""
         return any(size > approved.get(name, size) for name, size in fresh.items())
 
+    def frees(self, remedy: Remedy, inventory: Inventory) -> list[tuple[str, dict[str, float]]]:
+        """What the change is sure to give back, each with its node."""
+        return []
+
     def gpus_held(self, remedy: Remedy, inventory: Inventory) -> float:
         """What a merge should bring down."""
         return sum(workload.gpus for f in remedy.findings if (workload := inventory.workloads.get(f.key)))
+
+
+def all_of_their_pods(remedy: Remedy, inventory: Inventory) -> list[tuple[str, dict[str, float]]]:
+    return [(pod.node, dict(pod.request.amounts)) for f in remedy.findings for pod in inventory.workloads[f.key].pods]

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from core.actions import cullers
-from core.actions.action import Action
+from core.actions.action import Action, all_of_their_pods
 from core.actions.changes import Change, DeclinedError, Sources
 from core.model.base import HOUR
-from core.model.cluster import Category, Workload
+from core.model.cluster import Category, Inventory, Workload
 from core.model.findings import Finding, Kind, Subject, Survey
 from core.model.proposals import Advice, Remedy
 from core.model.words import count, duration
@@ -56,6 +56,9 @@ class CullIdleNotebook(Action):
             risks=(reach,),
             sizes={"timeout": hours * HOUR},
         )
+
+    def frees(self, remedy: Remedy, inventory: Inventory) -> list[tuple[str, dict[str, float]]]:
+        return all_of_their_pods(remedy, inventory)
 
     def snippet(self, remedy: Remedy, survey: Survey) -> list[dict[str, Any]]:
         seconds = remedy.advice.sizes["timeout"]

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from core.actions.action import Action
+from core.actions.action import Action, all_of_their_pods
 from core.actions.changes import Caution, Change, Chart, DeclinedError, Definition, Set, Sources, Wanted
 from core.actions.helm_values import own_settings
-from core.model.cluster import Category, Workload
+from core.model.cluster import Category, Inventory, Workload
 from core.model.findings import Finding, Kind, Subject, Survey
 from core.model.proposals import Advice, Remedy
 from core.model.trees import Keys, dig, flag_at, list_at, text_at
@@ -50,6 +50,9 @@ class ScaleToZero(Action):
             how=f"Set {field} to {value} on {holder}.",
             risks=("Any CPU-only traffic and local data go too.",),
         )
+
+    def frees(self, remedy: Remedy, inventory: Inventory) -> list[tuple[str, dict[str, float]]]:
+        return all_of_their_pods(remedy, inventory)
 
     def snippet(self, remedy: Remedy, survey: Survey) -> list[dict[str, Any]]:
         keys, value = _by_hand(survey.inventory.workloads[remedy.target.key])

@@ -7,7 +7,7 @@ from typing import Any
 from core.actions.action import Action
 from core.actions.changes import Change, DeclinedError, Definition, Set, Sources
 from core.actions.helm_values import component_of
-from core.model.cluster import Category, Workload
+from core.model.cluster import Category, Inventory, Workload
 from core.model.findings import Finding, Kind, Subject, Survey
 from core.model.proposals import Advice, Remedy
 from core.model.trees import Keys, dig, text_at, walk
@@ -51,6 +51,10 @@ class ShrinkGpuRequest(Action):
             risks=("Its pods restart, and a program that names its GPUs by number may look for one that has gone.",),
             sizes={"gpus": needed},
         )
+
+    def frees(self, remedy: Remedy, inventory: Inventory) -> list[tuple[str, dict[str, float]]]:
+        pods, needed = inventory.workloads[remedy.target.key].pods, remedy.advice.sizes["gpus"]
+        return [(pod.node, {resource: n - needed for resource, n in pod.request.gpus.items()}) for pod in pods]
 
     def snippet(self, remedy: Remedy, survey: Survey) -> list[dict[str, Any]]:
         return [{"resources": {side: {GPU: remedy.advice.sizes["gpus"]} for side in ("requests", "limits")}}]

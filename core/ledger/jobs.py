@@ -65,7 +65,7 @@ class Post(Record):
     """Whatever of one sort has become due."""
 
     job: Literal["post"] = "post"
-    what: Literal["cards", "owners", "digest", "failures"]
+    what: Literal["cards", "owners", "digest", "failures", "incidents"]
 
 
 class ShowHome(Record):
@@ -76,6 +76,16 @@ class ShowHome(Record):
 class Explain(Record):
     job: Literal["explain"] = "explain"
     name: str
+    user: str
+    channel: str
+
+
+class Ask(Record):
+    """A question about the fleet, in the asker's own words."""
+
+    job: Literal["ask"] = "ask"
+    what: Literal["fit", "alerts"]
+    words: str
     user: str
     channel: str
 
@@ -102,7 +112,7 @@ class ReportSaving(Record):
     usd_per_gpu_hour: float
 
 
-Job = Scan | Click | OpenPull | ShowCard | ShowNotice | Post | ShowHome | Explain | Reply | ReportSaving
+Job = Scan | Click | OpenPull | ShowCard | ShowNotice | Post | ShowHome | Explain | Ask | Reply | ReportSaving
 JOB: TypeAdapter[Job] = TypeAdapter(Annotated[Job, Field(discriminator="job")])
 
 
@@ -118,4 +128,6 @@ class Lane(StrEnum):
     def of(cls, job: Job) -> "Lane":
         if isinstance(job, Post | ReportSaving) or (isinstance(job, ShowCard) and job.is_routine):
             return cls.POSTS
+        if isinstance(job, Ask) and job.what == "fit":
+            return cls.PULLS
         return {Scan: cls.SCANS, OpenPull: cls.PULLS, Explain: cls.PULLS}.get(type(job), cls.QUICK)

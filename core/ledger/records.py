@@ -10,7 +10,7 @@ from typing import Literal
 from core.model.base import Frozen
 
 # What a key in `messages` starts with, unless it is a card's id or a workload's.
-REMINDER, SAVING, SHADOW = "reminder:", "saving:", "shadow:"
+REMINDER, SAVING, SHADOW, INCIDENT = "reminder:", "saving:", "shadow:", "incident:"
 
 
 class Record(Frozen):
@@ -77,6 +77,12 @@ class StoredEdit(Frozen):
     added: tuple[str, ...]
 
 
+class StoredStart(Frozen):
+    job: str
+    waited_hours: float
+    unless: tuple[str, ...]
+
+
 class StoredProposal(Frozen):
     id: str
     action: str
@@ -93,6 +99,7 @@ class StoredProposal(Frozen):
     cautions: tuple[str, ...] = ()
     snippet: str | None = None
     pointer: str | None = None
+    starts: StoredStart | None = None
 
 
 class StoredSaving(Frozen):
@@ -216,6 +223,14 @@ class CardRecord(Record):
     stake: float | None = None
     """What its undecided proposals have wasted, or None if it has none."""
     is_urgent: bool = False
+    starts_a_job: bool = False
+    bill: str | None = None
+    """On a team's first card."""
+
+    @property
+    def rank(self) -> tuple[bool, float]:
+        """The lowest is posted first."""
+        return not self.starts_a_job, -(self.stake or 0)
 
 
 class MessageRecord(Record):

@@ -8,15 +8,17 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from core.ledger import records
+from core.ledger import fleet_records, records
 from core.ledger.connection import Connection
 from core.ledger.jobs import Job, Lane
 from core.ledger.stream import entry
+from core.model.alerts import Incident
 from core.model.base import DAY, HOUR
 from core.model.decisions import Deed, Hold
 from core.model.errors import GpuWasteError
 from core.model.findings import Report
 from core.model.offers import Offer
+from core.model.showback import Books, DayBill
 
 Value = TypeVar("Value", bound=BaseModel)
 Result = TypeVar("Result")
@@ -45,6 +47,10 @@ class Table(Generic[Value]):
     def all(self) -> dict[str, Value]:
         self._pipe.watch(self._key)
         return {name.decode(): self._open(data) for name, data in self._pipe.hgetall(self._key).items()}
+
+    def names(self) -> list[str]:
+        self._pipe.watch(self._key)
+        return [name.decode() for name in self._pipe.hkeys(self._key)]
 
     def put(self, name: str, value: Value) -> None:
         self._writes[name] = self._record.model_validate(value).model_dump_json()
@@ -89,10 +95,16 @@ class Transaction:
         self.cards = self._table("cards", records.CardRecord, records.CardRecord)
         self.messages = self._table("messages", records.MessageRecord, records.MessageRecord)
         self.notices = self._table("notices", records.NoticeRecord, records.NoticeRecord)
+        self.books = self._table("books", fleet_records.BooksRecord, Books)
+        self.bills = self._table("bills", fleet_records.BillRecord, DayBill)
+        self.incidents = self._table("incidents", fleet_records.IncidentRecord, Incident)
 
     def _table(self, name: str, record: type[records.Record], value: type[Value]) -> Table[Value]:
         self.tables[name] = table = Table(self._pipe, self._connection.key(name), record, value)
         return table
+
+    def standing_holds(self) -> dict[str, Hold]:
+        return {key: hold for key, hold in self.holds.all().items() if hold.until > self.now}
 
     def backlog(self, lane: Lane) -> int:
         """The jobs that wait or run."""

@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import Any
 
 from core.model.base import Frozen
+from core.model.placement import Host, PoolLimit, Request
 
 
 class Category(StrEnum):
@@ -13,6 +14,15 @@ class Category(StrEnum):
     SERVICE = "service"
     NOTEBOOK = "notebook"
     OTHER = "other"
+
+
+class Suspect(Frozen):
+    """A pod that asks for no GPU, and could use one all the same."""
+
+    namespace: str
+    pod: str
+    image: str
+    service_account: str
 
 
 class Node(Frozen):
@@ -34,6 +44,10 @@ class Node(Frozen):
     """The annotation that forbids an autoscaler to remove it."""
     lodger: str | None = None
     """A pod with no GPU that runs on it, and that an autoscaler may not move."""
+    host: Host = Host()
+    suspects: tuple[Suspect, ...] = ()
+    has_unseen_claims: bool = False
+    """Whether pods could hold its GPUs through DRA without that showing."""
 
 
 class Pod(Frozen):
@@ -55,6 +69,9 @@ class Pod(Frozen):
     """Whether it has only a part of a card, through MIG, time-slicing or MPS."""
     recent_mean: float = 0
     """Activity of its least busy device over the last hours."""
+    request: Request = Request()
+    images: tuple[str, ...] = ()
+    service_account: str | None = None
 
 
 class Waiter(Frozen):
@@ -65,8 +82,9 @@ class Waiter(Frozen):
     gpus_each: float
     units_each: float = 1
     nodes: tuple[str, ...]
-    """The GPU nodes that its node selector admits."""
+    """The GPU nodes that its node selector and affinity admit."""
     pool: str | None
+    request: Request = Request()
 
 
 class Origin(Frozen):
@@ -114,6 +132,12 @@ class Workload(Frozen):
     scaled_by_keda: bool = False
     scaled_by_hpa: bool = False
     origin: Origin = Origin()
+    labels: dict[str, str] | None = None
+    """Its pods' and their owners', or None if they cannot be seen."""
+    has_operator: bool = False
+    """Whether an operator for training or serving runs it. A plain Job has none."""
+    pinned: bool = False
+    """Whether an annotation forbids evicting its pods."""
 
     @property
     def key(self) -> str:
@@ -158,5 +182,13 @@ class Inventory(Frozen):
     kubeflow_namespaces: frozenset[str] = frozenset()
     """Those with Kubeflow notebooks, running or stopped."""
     keep_visible: bool = True
+    namespaces: frozenset[str] = frozenset()
+    gpu_quotas: frozenset[str] | None = None
+    """The namespaces that have a ResourceQuota on GPUs, or None if that cannot be seen."""
+    pool_limits: dict[str, PoolLimit] = {}
     notes: tuple[str, ...] = ()
     """What could not be seen, for the reader of the report."""
+
+    def is_autoscaled(self, pool: str) -> bool:
+        """As far as can be seen. Only a setting tells of Cluster Autoscaler."""
+        return pool in self.pool_limits or any(n.manager == "Karpenter" for n in self.nodes.values() if n.pool == pool)

@@ -47,6 +47,7 @@ class Did(StrEnum):
     CLOSED = "closed"
     WITHDRAWN = "withdrawn"
     MEASURED = "measured"
+    ACKNOWLEDGED = "acknowledged"
 
 
 PAST_TENSE = {HoldKind.SNOOZE: Did.SNOOZED, HoldKind.KEEP: Did.KEPT}

@@ -2,6 +2,8 @@
 
 from core.model.base import Frozen, fingerprint
 from core.model.findings import Finding, Kind, Subject
+from core.model.placement import Start
+from core.model.words import duration, listing
 
 
 class Advice(Frozen):
@@ -26,6 +28,7 @@ class Remedy(Frozen):
     findings: tuple[Finding, ...]
     advice: Advice
     weekly_cash_usd: float = 0
+    starts: Start | None = None
 
     @property
     def team(self) -> str | None:
@@ -36,6 +39,16 @@ class Remedy(Frozen):
     def is_urgent(self) -> bool:
         """Someone is waiting for a stalled job's result, so its team is told at once."""
         return any(finding.kind is Kind.STALLED for finding in self.findings)
+
+    @property
+    def what_it_starts(self) -> str | None:
+        if not self.starts:
+            return None
+        these = f"these {len(self.findings):,}" if self.findings[1:] else "this"
+        job = f"a job that has waited {duration(self.starts.waited_hours)}"
+        if self.starts.unless:
+            return f"Freeing {these} makes room for {job}, subject to {listing(self.starts.unless)}."
+        return f"Freeing {these} starts {job}."
 
     @property
     def decision_note(self) -> str | None:

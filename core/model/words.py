@@ -1,7 +1,7 @@
 """How figures are written, so that the terminal, Slack and a pull request all say them alike."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 
 def dollars(amount: float) -> str:
@@ -52,3 +52,14 @@ def code_span(text: str) -> str:
     fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
     padding = " " * (len(fence) > 1)
     return fence + padding + printable(text).replace("|", r"\|") + padding + fence
+
+
+def model_words(name: str) -> set[str]:
+    """A GPU model is matched by whole words, so that L4 never means an L40S."""
+    return set(re.findall(r"[a-z0-9]+", name.lower())) - {"nvidia", "tesla"}
+
+
+def by_model(table: Mapping[str, float], model: str) -> float | None:
+    """The entry that shares the most words with the model."""
+    matches = [name for name in table if model_words(name) and model_words(name) <= model_words(model)]
+    return table[max(matches, key=lambda name: len(model_words(name)))] if matches else None

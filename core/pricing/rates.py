@@ -1,6 +1,5 @@
 """A node's price for one whole card for an hour, from the most specific source that has one."""
 
-import re
 from typing import Annotated
 
 from pydantic import Field
@@ -8,6 +7,7 @@ from pydantic import Field
 from core.model.base import SettingsGroup
 from core.model.cluster import Node
 from core.model.prices import Price
+from core.model.words import by_model
 
 Dollars = Annotated[float, Field(gt=0)]
 
@@ -48,7 +48,7 @@ def own_price(node: Node | None, settings: PricingSettings) -> Price | None:
     opencost = OPENCOST_DEFAULT if node and node.opencost_rate in OPENCOST_DEFAULTS else "OpenCost"
     rates = {
         "the pool_prices setting": node and settings.pool_prices.get(node.pool),
-        "the model_prices setting": node and _by_model(settings.model_prices, node.model),
+        "the model_prices setting": node and by_model(settings.model_prices, node.model),
         "the gpu_price setting": settings.gpu_price,
         opencost: node and node.opencost_rate,
     }
@@ -58,19 +58,9 @@ def own_price(node: Node | None, settings: PricingSettings) -> Price | None:
 def price_of(node: Node | None, settings: PricingSettings) -> Price:
     if price := own_price(node, settings):
         return price
-    if not (node and (rate := _by_model(LIST_PRICES, node.model))):
+    if not (node and (rate := by_model(LIST_PRICES, node.model))):
         return UNKNOWN_MODEL
     source = f"the AWS on-demand list price, {LIST_DATE}"
     if node.spot:
         source = f"a spot estimate at {SPOT_SHARE:.0%} of {source}"
     return Price(usd_per_gpu_hour=round(rate * (SPOT_SHARE if node.spot else 1), 2), source=source)
-
-
-def _by_model(prices: dict[str, float], model: str) -> float | None:
-    """The entry that shares the most whole words with the model, so that L4 never prices an L40S."""
-    matches = [name for name in prices if _words(name) and _words(name) <= _words(model)]
-    return prices[max(matches, key=lambda name: len(_words(name)))] if matches else None
-
-
-def _words(name: str) -> set[str]:
-    return set(re.findall(r"[a-z0-9]+", name.lower())) - {"nvidia", "tesla"}

@@ -5,9 +5,10 @@ from collections.abc import Collection, Mapping
 from datetime import timedelta
 
 from core.decision.settings import DecisionSettings
+from core.fleet.showback import bill
 from core.ledger.jobs import Post, ShowCard
 from core.ledger.records import REMINDER, SHADOW, CardRecord, NoticeRecord
-from core.ledger.store import Transaction
+from core.ledger.store import LATEST, Transaction
 from core.model.decisions import Hold
 from core.model.findings import Finding, Kind, Survey, is_new_spell, waiting_by_pool
 from core.model.offers import Offer, State
@@ -26,10 +27,11 @@ def update_cards(
     cards = tx.cards.all()
     unread = {id_ for id_, card in cards.items() if card.news_at and card.news_at <= tx.now - OUT_OF_SIGHT}
     with_news = _cards_with_news(before, offers) | (_cards_with_other_waste(before, offers) & unread)
+    fresh = {}
     for id_, members in by_card.items():
         first, old = members[0].proposal, cards.get(id_)
         undecided = [offer.proposal for offer in members if offer.state is State.OFFERED]
-        card = CardRecord(
+        fresh[id_] = CardRecord(
             team=first.team,
             node_pool=first.node_pool,
             channel=first.channel,
@@ -39,7 +41,10 @@ def update_cards(
             news_at=old.news_at if old and id_ not in with_news else tx.now,
             stake=sum(proposal.weekly_cost_usd for proposal in undecided) if undecided else None,
             is_urgent=any(proposal.is_urgent for proposal in undecided),
+            starts_a_job=any(proposal.starts for proposal in undecided),
+            bill=old.bill if old and id_ not in with_news else None,
         )
+    for id_, card in (fresh | _first_cards(tx, fresh, {card.team for card in cards.values()})).items():
         tx.cards.put(id_, card)
         tx.enqueue(ShowCard(card=id_, is_routine=True))
     # An emptied card stays while it has an Undo, or until its message no longer shows an offer that has moved.
@@ -53,6 +58,15 @@ def update_cards(
             tx.messages.delete(id_)
             tx.messages.delete(REMINDER + id_)
     tx.enqueue(Post(what="cards"))
+
+
+def _first_cards(tx: Transaction, cards: Mapping[str, CardRecord], told: set[str | None]) -> dict[str, CardRecord]:
+    """For each team that had no card, the one that will be posted first, with its bill."""
+    in_order = sorted(cards.items(), key=lambda item: item[1].rank, reverse=True)
+    firsts = {card.team: id_ for id_, card in in_order if card.team and card.team not in told}
+    if not (firsts and (books := tx.books.get(LATEST))):
+        return {}
+    return {id_: cards[id_].model_copy(update={"bill": bill(books, team)}) for team, id_ in firsts.items()}
 
 
 def _cards_with_news(before: Mapping[str, Offer], offers: Mapping[str, Offer]) -> set[str]:

@@ -12,6 +12,7 @@ from core.model.offers import Event, Offer, State
 from core.model.words import listing
 from core.service.audit import deed_about
 from core.service.holds import WORKLOAD, Answer, hold, hold_one, undo
+from core.service.incidents import ACKNOWLEDGE, acknowledge
 from core.service.outcomes import has_scanned
 
 APPROVE, UNDO = "approve", "undo"
@@ -34,6 +35,9 @@ class Clerk:
     """Whether a person is in any of some user groups."""
 
     def decide(self, click: Click) -> None:
+        if click.button == ACKNOWLEDGE:
+            self.ledger.transact(lambda tx: acknowledge(tx, click))
+            return
         offer = self.ledger.transact(lambda tx: tx.offers.get(click.value.partition(":")[0]))
         if not (offer or click.button == UNDO or self.ledger.transact(lambda tx: has_scanned(tx) or tx.notices.all())):
             raise UnavailableError("Redis has lost its data, and no scan has finished since.")  # so the click waits

@@ -10,6 +10,7 @@ from core.artifacts.find import Finder, Repository
 from core.artifacts.render import Rendered, render, without_edits
 from core.artifacts.settings import ArtifactSettings
 from core.decision.remedies import group, regroup
+from core.fleet.pending import Queue
 from core.model.findings import Survey
 from core.model.proposals import Remedy
 from core.pricing.cash import weekly_cash
@@ -27,11 +28,14 @@ class Drafter:
     def remedies(self, survey: Survey, held: Collection[str]) -> list[Remedy]:
         """Leaving out the workloads that are snoozed or kept."""
         findings = (finding for finding in survey.findings if finding.key not in held)
-        return [self._with_cash(r, survey) for r in group(findings, survey) if not _is_held_back(r, survey, held)]
+        queue = Queue(survey.inventory)
+        return [self._with_gains(r, queue) for r in group(findings, survey) if not _is_held_back(r, survey, held)]
 
     def again(self, remedy: Remedy, survey: Survey, held: Collection[str]) -> Remedy | None:
         fresh = regroup(remedy, (finding for finding in survey.findings if finding.key not in held), survey)
-        return self._with_cash(fresh, survey) if fresh and not _is_held_back(fresh, survey, held) else None
+        if not fresh or _is_held_back(fresh, survey, held):
+            return None
+        return self._with_gains(fresh, Queue(survey.inventory))
 
     def render(self, remedy: Remedy, repositories: Sequence[Repository], survey: Survey) -> Rendered:
         try:
@@ -41,9 +45,13 @@ class Drafter:
             log.exception("could not work out an edit", target=remedy.target.label)
             return without_edits(remedy, self.cluster, "its source is laid out in a way that gpuwaste cannot follow")
 
-    def _with_cash(self, remedy: Remedy, survey: Survey) -> Remedy:
-        cash = weekly_cash(remedy.findings, survey.inventory.nodes, self.pricing)
-        return remedy.model_copy(update={"weekly_cash_usd": round(cash, 2)})
+    def _with_gains(self, remedy: Remedy, queue: Queue) -> Remedy:
+        cash = weekly_cash(remedy.findings, queue.inventory.nodes, self.pricing)
+        freed = ACTIONS[remedy.action].frees(remedy, queue.inventory)
+        starts = queue.started_by(
+            [(node, amounts.items()) for node, amounts in freed], (f.key for f in remedy.findings)
+        )
+        return remedy.model_copy(update={"weekly_cash_usd": round(cash, 2), "starts": starts})
 
 
 def _is_held_back(remedy: Remedy, survey: Survey, held: Collection[str]) -> bool:

@@ -2,14 +2,17 @@
 
 import uuid
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
-from core.ledger.jobs import Click, Explain, Scan, ShowHome
+from core.fleet.showback import Showback, showback
+from core.ledger.jobs import Ask, Click, Explain, Scan, ShowHome
 from core.ledger.store import LATEST, Ledger
 from core.model.decisions import Deed, Hold
 from core.model.errors import GpuWasteError
 from core.model.findings import Report
 from core.model.offers import Offer
+from core.service.questions import showback_question
+from core.service.showback import empty_month, stored_days, with_days
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,18 @@ class Inbox:
     def ask_why(self, name: str, user: str, channel: str) -> None:
         self.ledger.enqueue(Explain(name=name, user=user, channel=channel))
 
+    def ask(self, what: Literal["fit", "alerts"], words: str, user: str, channel: str) -> None:
+        self.ledger.enqueue(Ask(what=what, words=words, user=user, channel=channel))
+
+    def showback(self, words: str) -> Showback | None:
+        """Of the last scan's window, or of a month. None before the first scan."""
+        asked = showback_question(words)
+        if asked.month:
+            month = empty_month(asked.month, self.ledger.clock())
+            return showback(with_days(month, self.ledger.transact(lambda tx: stored_days(tx, month))), asked.by)
+        books = self.ledger.transact(lambda tx: tx.books.get(LATEST))
+        return showback(books, asked.by) if books else None
+
     def ask_for_home(self, user: str) -> None:
         self.ledger.enqueue(ShowHome(user=user))
 
@@ -55,8 +70,7 @@ class Inbox:
         return list(self.ledger.transact(lambda tx: tx.offers.some(record.proposals if record else ())).values())
 
     def holds(self) -> list[Hold]:
-        holds = self.ledger.transact(lambda tx: tx.holds.all()).values()
-        return [hold for hold in holds if hold.until > self.ledger.clock()]
+        return list(self.ledger.transact(lambda tx: tx.standing_holds()).values())
 
     def deeds(self) -> list[Deed]:
         """The latest first."""

@@ -4,12 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+import structlog
+
 from core.artifacts.find import Repository
 from core.decision.remedies import is_worth_a_card
 from core.decision.rules import Decider
 from core.decision.settings import DecisionSettings
 from core.ledger.leases import exclusive
-from core.ledger.store import Ledger, Transaction
+from core.ledger.store import LATEST, Ledger, Transaction
 from core.model.errors import GpuWasteError
 from core.model.findings import Report, Survey
 from core.model.offers import Event, Offer, State
@@ -23,6 +25,10 @@ from core.service.outcomes import has_scanned, keep_report, keep_success, report
 from core.service.recover import recover
 from core.service.repositories import Heads, Repositories
 from core.service.scan import Scanner
+from core.service.showback import LEAST_READ, Accountant, keep_days
+from core.sources.source import Look
+
+log = structlog.get_logger()
 
 
 @dataclass(frozen=True)
@@ -42,10 +48,12 @@ class Proposer:
             if asked_at and (report := self.ledger.transact(lambda tx: report_since(tx, asked_at))):
                 return report
             now = self.ledger.clock()
-            survey = self.scanner.scan(now)
-            survey = self.decide(survey, self.ledger.transact(lambda tx: _decided(tx, now)))
+            look = self.scanner.look(now)
+            survey = self.scanner.survey(look)
+            survey = self.decide(survey, self.ledger.transact(lambda tx: _decided(tx)))
             report = self.scanner.report(survey)
             self.ledger.transact(lambda tx: keep_report(tx, report, survey))
+            self._keep_books(look, survey)
             try:
                 heads = self.repositories.heads()
             except GpuWasteError:  # advice and direct messages need no repository
@@ -55,6 +63,18 @@ class Proposer:
             self.ledger.transact(lambda tx: keep_success(tx, now))
             self.ledger.transact(lambda tx: forget(tx, now, self.history_days))
         return report
+
+    def _keep_books(self, look: Look, survey: Survey) -> None:
+        """The cards can do without the bill, and the next scan reads the same days again."""
+        try:
+            books = Accountant(self.scanner, look, survey, self.ledger.transact(Transaction.standing_holds)).window(
+                LEAST_READ
+            )
+        except GpuWasteError as error:
+            log.warning("the bill could not be drawn up", cause=str(error))
+        else:
+            self.ledger.transact(lambda tx: tx.books.put(LATEST, books))
+            self.ledger.transact(lambda tx: keep_days(tx, books))
 
     def _act_on(self, survey: Survey, heads: Heads | None, now: datetime) -> None:
         with exclusive(self.ledger.connection, "posts"):  # no card is to offer what turns out to be open already
@@ -96,12 +116,12 @@ class Proposer:
         return remedy.id_in(self.drafter.cluster) in taken or all((f.key, f.kind) in covered for f in remedy.findings)
 
 
-def _decided(tx: Transaction, now: datetime) -> set[str]:
+def _decided(tx: Transaction) -> set[str]:
     """The workloads that people have already decided on, which no model need be asked about."""
     taken = (
         finding for offer in tx.offers.all().values() if offer.is_with_github for finding in offer.proposal.findings
     )
-    return {*(key for key, hold in tx.holds.all().items() if hold.until > now), *(finding.key for finding in taken)}
+    return {*tx.standing_holds(), *(finding.key for finding in taken)}
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from core.model.findings import Kind, Report, Survey, Totals
 from core.model.history import Snapshot
 from core.pricing.cash import weekly_cash
 from core.pricing.rates import PricingSettings
-from core.sources.source import Progress, Source
+from core.sources.source import Look, Progress, Source
 
 
 def no_progress(step: str, done: int, total: int) -> None:
@@ -30,8 +30,13 @@ class Scanner:
     cache: Callable[[], Cache | None]
 
     def scan(self, at: datetime, progress: Progress = no_progress, *, cached: bool = True) -> Survey:
+        return self.survey(self.look(at, progress), progress, cached=cached)
+
+    def look(self, at: datetime, progress: Progress = no_progress) -> Look:
         progress("Reading the cluster", 0, 1)
-        look = self.source.look(int(at.timestamp()))
+        return self.source.look(int(at.timestamp()))
+
+    def survey(self, look: Look, progress: Progress = no_progress, *, cached: bool = True) -> Survey:
         snapshot = look.snapshot(needs(look.inventory, self.miner), self.cache() if cached else None, progress)
         return self.judge(snapshot)
 

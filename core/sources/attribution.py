@@ -84,6 +84,9 @@ def holding(pod: RawPod, hardware: Hardware, neighbours: Sequence[RawPod]) -> Po
         named=len(named) >= units and not shares_device,
         shared=gpus < units,
         recent_mean=min((device.recent_mean for device in devices), default=0),
+        request=pod.request,
+        images=pod.images,
+        service_account=pod.service_account,
     )
 
 

@@ -94,10 +94,10 @@ class Hardware:
 
     def share(self, resource: str) -> float:
         profile = resource if "_mig_" in resource else self._single_profile
-        return self._slice(profile) / self.replicas(resource)
+        return self.slice(profile) / self.replicas(resource)
 
     def size_of(self, device: Device) -> float:
-        return self._slice(device.profile)
+        return self.slice(device.profile)
 
     @property
     def sharing_is_guessed(self) -> bool:
@@ -131,7 +131,7 @@ class Hardware:
             or next((device.profile for device in self.devices), "")
         )
 
-    def _slice(self, profile: str) -> float:
+    def slice(self, profile: str) -> float:
         """A MIG profile's part of the card's compute: "2g.20gb" is two sevenths."""
         match = re.search(r"(\d+)g[._]\d", profile)
         return int(match[1]) / (4 if "A30" in self.model.split() else 7) if match else 1

@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from core.model.cluster import Inventory, Node, Pod, Waiter, Workload
+from core.model.placement import NODE_NAME, Host, PoolLimit, Rules
 from core.model.words import listing
 from core.sources import attribution
 from core.sources.hardware import Hardware, pool_named
@@ -23,6 +24,7 @@ class Census:
     opencost: Mapping[str, tuple[float, float | None]]
     settings: SourceSettings
     at: float
+    _selections: dict[Rules, list[str]] = field(default_factory=dict, init=False)
 
     @cached_property
     def inventory(self) -> Inventory:
@@ -36,6 +38,13 @@ class Census:
                 {*self.objects.kubeflow_namespaces, *(w.namespace for w in workloads if w.is_kubeflow_notebook)}
             ),
             keep_visible=self.objects.keep_visible,
+            namespaces=frozenset({*self.objects.namespaces, *(w.namespace for w in workloads)}),
+            gpu_quotas=self.objects.gpu_quotas,
+            pool_limits=self.objects.pool_limits
+            | {
+                pool: PoolLimit(source="the pool_max_nodes setting", amounts={"nodes": most})
+                for pool, most in self.settings.pool_max_nodes.items()
+            },
             notes=(*self.objects.notes, *self._guesses()),
         )
 
@@ -57,7 +66,7 @@ class Census:
         grouped = defaultdict(list)
         for pod in sorted(self.objects.pods, key=lambda pod: pod.name):
             lineage = Lineage.of(pod, self.objects)
-            grouped[f"{pod.namespace}/{lineage.top.kind}/{lineage.top.name}"].append(lineage)
+            grouped[lineage.key].append(lineage)
         return grouped
 
     @cached_property
@@ -100,6 +109,15 @@ class Census:
             mig_strategy=hardware.raw.labels.get("nvidia.com/mig.strategy"),
             pinned_by=hardware.raw.pinned_by,
             lodger=hardware.raw.lodger,
+            suspects=tuple(hardware.raw.suspects),
+            has_unseen_claims=not (hardware.advertised or self.objects.from_api),
+            host=Host(
+                labels=hardware.raw.labels.by_key | {NODE_NAME: name},
+                taints=tuple(hardware.raw.taints),
+                allocatable=hardware.raw.allocatable,
+                requested=hardware.raw.requested,
+                daemons=hardware.raw.daemons,
+            ),
         )
 
     def _workload(self, lineages: Sequence[Lineage]) -> Workload:
@@ -107,7 +125,7 @@ class Census:
         namespace, top = first.pod.namespace, first.top
         held = (self._holdings.get(x.pod.node or "", {}).get((namespace, x.pod.name)) for x in lineages)
         waiting = [x.pod for x in lineages if not x.pod.node and (x.pod.requests or x.pod.claimed)]
-        team = self._team(first)
+        team = self.team_of(first)
         return Workload(
             namespace=namespace,
             name=top.name,
@@ -128,14 +146,22 @@ class Census:
             scaled_by_keda=(namespace, top.kind, top.name) in self.objects.keda_targets,
             scaled_by_hpa=(namespace, top.kind, top.name) in self.objects.hpa_targets,
             origin=origin_of(top, namespace, first.downwards, self.objects),
+            labels=first.labels if self.objects.from_api or first.labels else None,
+            has_operator=first.has_operator,
+            pinned=any(x.is_pinned for x in lineages),
         )
 
+    def _selected(self, rules: Rules) -> list[str]:
+        if rules not in self._selections:
+            hosts = ((name, node.host) for name, node in self._nodes.items())
+            self._selections[rules] = [
+                name for name, host in hosts if rules.selects(host) and rules.has_affinity_for(host)
+            ]
+        return self._selections[rules]
+
     def _waiter(self, pod: RawPod) -> Waiter:
-        nodes = [
-            name
-            for name, hardware in sorted(self.hardware.items())
-            if hardware.raw.labels.includes(pod.node_selector) and pod.requests.keys() <= hardware.raw.offered.keys()
-        ]
+        selected = self._selected(pod.request.rules)
+        nodes = [name for name in selected if pod.requests.keys() <= self.hardware[name].raw.offered.keys()]
         pools = {self._nodes[name].pool for name in nodes}
         hardware = self.hardware[nodes[0]] if len(pools) == 1 else Hardware(RawNode(), [])
         return Waiter(
@@ -145,16 +171,17 @@ class Census:
             units_each=sum(pod.requests.values()),
             nodes=tuple(nodes),
             pool=pool_named(pod.node_selector, self.settings.pool_label) or (pools.pop() if len(pools) == 1 else None),
+            request=pod.request,
         )
 
-    def _team(self, lineage: Lineage) -> str:
+    def team_of(self, lineage: Lineage) -> str:
         return (
             self.settings.user_teams.get(lineage.user or "")
             or lineage.pod.meta.labels.get(self.settings.team_label)
-            or self._namespace_team(lineage.pod.namespace)
+            or self.namespace_team(lineage.pod.namespace)
         )
 
-    def _namespace_team(self, namespace: str) -> str:
+    def namespace_team(self, namespace: str) -> str:
         return self.objects.namespaces.get(namespace, Meta()).labels.get(self.settings.team_label) or namespace
 
     def _channel(self, team: str, namespace: str) -> str | None:
@@ -167,7 +194,7 @@ class Census:
         channels: dict[str, dict[str, str]] = defaultdict(dict)
         for name, meta in sorted(self.objects.namespaces.items()):
             if channel := meta.labels.get(self.settings.channel_label):
-                channels[self._namespace_team(name)][name] = channel
+                channels[self.namespace_team(name)][name] = channel
         return channels
 
     def _scale_blocker(self, lineage: Lineage) -> str | None:

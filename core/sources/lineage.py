@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from core.model.cluster import Category
-from core.sources.objects.types import HUB_POD_PREFIX, KEEP, Meta, Objects, RawPod, Ref, Tags
+from core.sources.objects.types import HUB_POD_PREFIX, KEEP, POD_PINS, Meta, Objects, RawPod, Ref, Tags
 
 # Kinds by API group, since other operators reuse names such as Job and StatefulSet.
 BATCH = {
@@ -18,6 +18,12 @@ BATCH = {
 }
 SERVICE = {"apps": {"Deployment", "StatefulSet"}, "serving.kserve.io": {"InferenceService"}}
 NOTEBOOK = {"kubeflow.org": {"Notebook", "Workspace"}}
+# What runs GPUs flat out for its living, beside the operators among the batch kinds.
+OPERATED = {
+    "ray.io": {"RayCluster", "RayService"},
+    "serving.kserve.io": {"InferenceService", "LLMInferenceService"},
+    "leaderworkerset.x-k8s.io": {"LeaderWorkerSet"},
+}
 # Pod labels that name a controller above the ones that kube-state-metrics can follow.
 SHORTCUTS = {
     "notebook-name": "Notebook",
@@ -53,12 +59,30 @@ class Lineage:
         return self.owners[-1][0] if self.owners else Ref("Pod", self.pod.name)
 
     @property
+    def key(self) -> str:
+        return f"{self.pod.namespace}/{self.top.kind}/{self.top.name}"
+
+    @property
     def category(self) -> Category:
         if self.hub or _is(self.top, NOTEBOOK):
             return Category.NOTEBOOK
         if self.pod.queue or any(_is(ref, BATCH) for ref, _ in self.owners):
             return Category.BATCH
         return Category.SERVICE if _is(self.top, SERVICE) else Category.OTHER
+
+    @property
+    def has_operator(self) -> bool:
+        """kube-state-metrics shows no API group, so there a Volcano job passes for a plain one."""
+        operators = [ref for ref, _ in self.owners if not _is(ref, {"batch": BATCH["batch"]})]
+        return any(_is(ref, BATCH) or _is(ref, OPERATED) for ref in operators)
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return {key: value for _, meta in self._everything[-2::-1] for key, value in meta.labels.by_key.items()}
+
+    @property
+    def is_pinned(self) -> bool:
+        return any(self.annotation(key) == value for key, value in POD_PINS.items())
 
     @property
     def hub(self) -> str | None:

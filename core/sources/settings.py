@@ -77,6 +77,8 @@ class SourceSettings(SettingsGroup):
     """The label on a namespace that names its team's Slack channel."""
     pool_label: str | None = None
     """The node label that names the pool, if it is none of the usual ones."""
+    pool_max_nodes: dict[str, Annotated[int, Field(ge=0)]] = {}
+    """The most nodes that an autoscaler may give each pool. Karpenter's limits are read from the API."""
     team_channels: dict[str, str] = {}
     """Slack channel by team. Wins over the namespace's label."""
     user_teams: dict[str, str] = {}

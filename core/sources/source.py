@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
 
 from core.model.base import DAY, fingerprint
@@ -11,6 +12,7 @@ from core.model.cache import Cache
 from core.model.cluster import Category, Inventory, Workload
 from core.model.history import Buckets, Needs, Snapshot, Throughput, Vacancy
 from core.sources.attribution import hardware_by_node
+from core.sources.hardware import Hardware
 from core.sources.inventory import Census
 from core.sources.metrics import neighbours, vacancies
 from core.sources.metrics.activity import ActivityReader
@@ -23,7 +25,9 @@ from core.sources.metrics.past_pods import PastPods
 from core.sources.metrics.prometheus import Prometheus, concurrently
 from core.sources.metrics.scopes import Cards, PodNames
 from core.sources.metrics.tracks import TrackReader
+from core.sources.metrics.vitals import VitalsReader
 from core.sources.objects.types import Objects
+from core.sources.period import Period
 from core.sources.settings import SourceSettings
 
 Progress = Callable[[str, int, int], None]
@@ -53,6 +57,12 @@ class Source:
         )
 
 
+def glance(objects: Objects, settings: SourceSettings, at: float) -> Inventory:
+    """With no GPU metrics, and so good for no judgement."""
+    hardware = {name: Hardware(raw, []) for name, raw in objects.nodes.items() if raw.offered}
+    return Census(objects, hardware, {}, settings, at).inventory
+
+
 @dataclass(frozen=True)
 class Look:
     """The cluster at one time, from which any of its history can be read."""
@@ -64,6 +74,10 @@ class Look:
     @property
     def inventory(self) -> Inventory:
         return self.census.inventory
+
+    @property
+    def vitals(self) -> VitalsReader:
+        return VitalsReader(self.prometheus, self.dialect, self.inventory.at)
 
     def queries(self, workload: Workload) -> dict[str, str]:
         """For a person: the hourly peaks of each signal of its GPUs, as the store has them."""
@@ -78,7 +92,7 @@ class Look:
 
     def snapshot(self, needs: Needs, cache: Cache | None, progress: Progress) -> Snapshot:
         def reader(step: str, buckets: Buckets) -> BucketReader:
-            return BucketReader(buckets, cache, self._cache_prefix(needs), partial(progress, step))
+            return BucketReader(buckets, cache, self._cache_prefix(needs.noise_floor), partial(progress, step))
 
         at, workloads = self.inventory.at, [self.inventory.workloads[key] for key in sorted(needs.workloads)]
         hours = Buckets.between(needs.lookback_from, at)
@@ -95,6 +109,10 @@ class Look:
             peak_units=self._requests(steps).peaks(sorted(needs.queues)),
             throughput=self._throughput(needs),
         )
+
+    def period(self, start: datetime, end: datetime, noise_floor: float, cache: Cache | None) -> Period:
+        times, prefix = (int(start.timestamp()), int(end.timestamp())), self._cache_prefix(noise_floor)
+        return Period(self.prometheus, self.dialect, self.census, *times, noise_floor, cache, prefix)
 
     def _track_reader(self, reader: BucketReader, needs: Needs) -> TrackReader:
         by_card, by_name = (
@@ -133,9 +151,9 @@ class Look:
         services = [w for w in workloads if w.category is Category.SERVICE and len(w.pods) > 1]
         return dict(neighbours.throughputs(self.prometheus, services, needs.window_from, self.inventory.at))
 
-    def _cache_prefix(self, needs: Needs) -> str:
+    def _cache_prefix(self, noise_floor: float) -> str:
         """Whatever decides which samples an answer came from: store, tenant and selector."""
         settings = self.census.settings
         secrets = [*settings.prometheus_headers.values(), *filter(None, [settings.prometheus_token])]
         tenant = [settings.prometheus_user, settings.prometheus_cert_file, [s.get_secret_value() for s in secrets]]
-        return fingerprint(CACHE_FORMAT, settings.prometheus, tenant, settings.selector, needs.noise_floor)
+        return fingerprint(CACHE_FORMAT, settings.prometheus, tenant, settings.selector, noise_floor)

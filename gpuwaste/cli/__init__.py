@@ -168,6 +168,70 @@ def decisions(
 
 
 @app.command()
+def showback(
+    context: typer.Context,
+    by: Annotated[str | None, _option("WHAT", "team, namespace, pool or model.  [default: team]")] = None,
+    month: Annotated[str | None, _option("YYYY-MM", "A month, from Redis too if REDIS_URL is set.")] = None,
+    window: Annotated[str | None, _option("LENGTH", "How far back hours are counted.  [default: 7d]")] = None,
+    format: FormatFlag = None,
+    prometheus: PrometheusFlag = None,
+    kubeconfig: KubeconfigFlag = None,
+    gpu_price: PriceFlag = None,
+    at: AtFlag = None,
+    selector: SelectorFlag = None,
+    cluster: ClusterFlag = None,
+    config: ConfigFlag = None,
+) -> None:
+    """Show the GPU bill: the hours available, allocated and active, and whose they were."""
+    from gpuwaste.cli.showback import run
+
+    run(_settings(context))
+
+
+@app.command()
+def fit(
+    context: typer.Context,
+    gpus: Annotated[str | None, _option("COUNT", "The GPUs of each pod.  [default: 1, 2, 4 and 8]")] = None,
+    cpu: Annotated[str | None, _option("CORES", "Its CPU, such as 8 or 500m.")] = None,
+    memory: Annotated[str | None, _option("SIZE", "Its memory, such as 64Gi.")] = None,
+    model: Annotated[str | None, _option("NAME", "Its GPU model, such as a100.")] = None,
+    pods: Annotated[str | None, _option("COUNT", "How many must fit at once.  [default: 1]")] = None,
+    resource: Annotated[str | None, _option("NAME", "What it asks for.  [default: nvidia.com/gpu]")] = None,
+    node_selector: Annotated[str | None, _option("KEY=VALUE,…", "The labels that its node must have.")] = None,
+    tolerate: Annotated[str | None, _option("KEY,…", "The taints that it tolerates, beside nvidia.com/gpu.")] = None,
+    format: FormatFlag = None,
+    prometheus: PrometheusFlag = None,
+    kubeconfig: KubeconfigFlag = None,
+    gpu_price: PriceFlag = None,
+    at: AtFlag = None,
+    selector: SelectorFlag = None,
+    cluster: ClusterFlag = None,
+    config: ConfigFlag = None,
+) -> None:
+    """Show how many pods of a size would fit now, and why each waiting job waits."""
+    from gpuwaste.cli.fit import run
+
+    run(_settings(context))
+
+
+@app.command()
+def alerts(
+    context: typer.Context,
+    format: FormatFlag = None,
+    prometheus: PrometheusFlag = None,
+    kubeconfig: KubeconfigFlag = None,
+    gpu_price: PriceFlag = None,
+    at: AtFlag = None,
+    selector: SelectorFlag = None,
+    config: ConfigFlag = None,
+) -> None:
+    """Check the GPUs for abuse and ill health."""
+    from gpuwaste.cli.alerts import run
+
+    run(_settings(context))
+
+
+@app.command()
 def queue(
     context: typer.Context,
     arrivals_per_hour: Annotated[str | None, _option("JOBS", "What if this many one-GPU jobs arrive an hour,")] = None,

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from functools import cache, partial
 from itertools import chain
 
-from bot.delivery.checks import check_groups, check_slack
+from bot.delivery.checks import check_groups, check_security_channel, check_slack
 from bot.delivery.workspace import Workspace
 from core.ledger.checks import check_redis
 from core.model.checks import Check, Status, gap, skipped
@@ -54,6 +54,7 @@ def _sections(settings: Settings, secrets: Secrets, so_far: list[Check]) -> dict
     def slack() -> Iterator[Check]:
         workspace, app_token = Workspace(wiring.slack_client(secrets)), secrets.required("slack_app_token")
         yield from check_slack(workspace, app_token, settings.channel, doctor.channels)
+        yield check_security_channel(workspace, settings.security_channel)
         yield from check_groups(workspace, chain(settings.platform_approvers, *settings.approvers.values()))
 
     def github() -> Iterator[Check]:

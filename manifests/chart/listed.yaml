@@ -1,11 +1,14 @@
 # All that the bot may list, by API group.
-"": [namespaces, nodes, pods, replicationcontrollers]
+"": [namespaces, nodes, pods, replicationcontrollers, resourcequotas]
 
 # What makes a change unsafe, or tells what a pod holds.
 autoscaling: [horizontalpodautoscalers]
 policy: [poddisruptionbudgets]
 resource.k8s.io: [resourceclaims]
 kueue.x-k8s.io: [clusterqueues, localqueues, resourceflavors, workloads]
+
+# How far a pool may grow.
+karpenter.sh: [nodepools]
 
 # What owns GPU pods, for its keep annotation.
 apps: [daemonsets, deployments, replicasets, statefulsets]

@@ -14,7 +14,7 @@ from sandbox.cluster.series import Labels, Series, Timeline
 
 TARGET = {"job": "kube-state-metrics", "instance": "kube-state-metrics:8080"}
 # Hours. What is only ever read as it is now gets no longer a history, which keeps loading quick.
-LATELY = 6
+LATELY = 26
 PHASES = ("Pending", "Running", "Succeeded", "Failed", "Unknown")
 # The label that holds an object's name, for the kinds that have series of their own.
 OWNED_KINDS = {"ReplicaSet": "replicaset", "Job": "job_name"}

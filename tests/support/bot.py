@@ -62,6 +62,11 @@ class Bot:
         self.worker.schedule()
         self.work()
 
+    def check(self, hours_ago):
+        self.go_to(hours_ago)
+        self.worker.watcher.check()
+        self.work()
+
     def ask(self, text, channel=PLATFORM, user=None):
         self.slack.command(text, channel, user)
         self.work()

@@ -22,6 +22,8 @@ def check_access(api: ApiServer) -> Iterator[Check]:
     for group, resources, lost in wanted:
         if group in versions:
             yield _may_list(api, group, f"/apis/{versions[group]}", resources, lost)
+        elif not group:
+            yield _may_list(api, group, "/api/v1", resources, lost)
 
 
 def rule(group: str, resources: list[str]) -> str:

@@ -83,16 +83,18 @@ def _reporting(prometheus: Prometheus, dialect: Dialect, cluster_labels: Sequenc
     _refuse_strangers([labels for labels, _ in rows], dialect, cluster_labels)
     devices: dict[str, Device] = {}
     for labels, activity in rows:
-        key = dialect.device(labels)
-        if key not in devices:
-            devices[key] = Device(
-                key, names.first(labels, names.MODEL_LABELS), names.first(labels, names.PROFILE_LABELS)
-            )
-        device = devices[key]
-        device.hosts.update(labels[label].partition(":")[0] for label in names.HOST_LABELS if label in labels)
-        device.holders.update(filter(None, [names.holder(labels)]))
+        device = note_series(devices, labels, dialect)
         device.activity = max(device.activity, activity)
     return devices
+
+
+def note_series(devices: dict[str, Device], labels: Labels, dialect: Dialect) -> Device:
+    """Adds what one series says of its device."""
+    if (key := dialect.device(labels)) not in devices:
+        devices[key] = Device(key, names.first(labels, names.MODEL_LABELS), names.first(labels, names.PROFILE_LABELS))
+    devices[key].hosts.update(labels[label].partition(":")[0] for label in names.HOST_LABELS if label in labels)
+    devices[key].holders.update(filter(None, [names.holder(labels)]))
+    return devices[key]
 
 
 def _sound_readings(prometheus: Prometheus, metric: Metric, by: str, at: float) -> list[tuple[Labels, float]]:

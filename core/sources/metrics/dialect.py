@@ -5,6 +5,7 @@ from enum import Enum
 
 from core.model.errors import GpuWasteError
 from core.sources.metrics.prometheus import Labels, Prometheus
+from core.sources.metrics.promql import matches
 
 MIB = 1 << 20
 # (namespace, pod) of the holder, most trusted first: without honorLabels, `pod` is the exporter.
@@ -19,6 +20,12 @@ SLICE_LABELS = ("GPU_I_ID", "gpu_i_id")
 PROFILE_LABELS = ("GPU_I_PROFILE", "gpu_i_profile")
 MODEL_LABELS = ("modelName", "modelname")
 HOST_LABELS = ("node", "kubernetes_node", "Hostname", "hostname", "instance", "pod")
+POWER_LIMITS = (
+    "ENFORCED_POWER_LIMIT",
+    "POWER_MGMT_LIMIT",
+    "BOARD_POWER_LIMIT_ENFORCED_WATTS",
+    "BOARD_POWER_LIMIT_REQUESTED_WATTS",
+)
 EXPORTER_POD = ".*(dcgm|exporter).*"
 
 
@@ -30,7 +37,7 @@ class NoGpuMetricsError(GpuWasteError):
 class Metric:
     name: str
     unit: float
-    """The reading that means a fully busy GPU, or one MiB."""
+    """The reading that means a fully busy GPU, or one MiB, degree or watt."""
     ceiling: float
     """Readings above this are garbage or sentinels."""
 
@@ -51,11 +58,16 @@ def _memory(name: str) -> tuple[Metric, Metric]:
     return Metric(f"DCGM_FI_{name}", 1, 1e6), Metric(f"DCGM_FI_{name}_BYTES", MIB, 1e6 * MIB)
 
 
+def _health(ceiling: float, *names: str) -> tuple[Metric, ...]:
+    return tuple(Metric(f"DCGM_FI_DEV_{name}", 1, ceiling) for name in names)
+
+
 class Role(Enum):
     COMPUTE = "tells how busy a GPU is; its zero shows that the GPU was watched and quiet"
     VIDEO = "tells how busy the video engines are"
     VETO = "shows work that the others miss; its zero proves nothing"
     MEMORY = "tells how much memory is in use"
+    HEALTH = "tells how hot a GPU is, or what it draws"
 
 
 @dataclass(frozen=True)
@@ -85,6 +97,9 @@ SIGNALS = (
     Signal("used", Role.MEMORY, _memory("DEV_FB_USED")),
     Signal("free", Role.MEMORY, _memory("DEV_FB_FREE")),
     Signal("total", Role.MEMORY, _memory("DEV_FB_TOTAL")),
+    Signal("temperature", Role.HEALTH, _health(150, "GPU_TEMP", "GPU_TEMP_CELSIUS")),
+    Signal("power", Role.HEALTH, _health(5000, "POWER_USAGE", "BOARD_POWER_WATTS")),
+    Signal("limit", Role.HEALTH, _health(5000, *POWER_LIMITS)),
 )
 
 
@@ -147,6 +162,15 @@ class Dialect:
         return [pair for n, pair in enumerate(pairs) if pair[0] not in dict(pairs[:n])]
 
     @property
+    def naming_nobody(self) -> list[str]:
+        """Matchers for the series of a GPU that no pod holds."""
+        return [matches(pod, ["", EXPORTER_POD] if pod == "pod" else [""]) for _, pod in self.holder_labels]
+
+    @property
+    def names_cards(self) -> bool:
+        return bool(self.having(CARD_LABELS))
+
+    @property
     def card_labels(self) -> list[str]:
         """What selects a card's series. AKS keeps no UUID, only the node's name in `instance`."""
         return self.having(CARD_LABELS) or ["instance"]
@@ -160,7 +184,7 @@ class Dialect:
 
     def device(self, labels: Labels) -> str:
         """One id for all series of a card or MIG slice, whoever scraped them."""
-        index = "" if self.having(CARD_LABELS) else labels.get("gpu", "")
+        index = "" if self.names_cards else labels.get("gpu", "")
         return f"{self.card(labels)}#{index}#{first(labels, SLICE_LABELS)}"
 
 

@@ -6,15 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from core.model.history import Buckets, Values
+from core.model.placement import GPU_RESOURCE
 from core.sources.metrics.bucketed import per_bucket
 from core.sources.metrics.prometheus import Labels, Prometheus, concurrently
 from core.sources.metrics.promql import batches, matches, one_of
 from core.sources.metrics.scopes import Key
-from core.sources.objects.types import GPU_RESOURCE
 
 REQUESTS = "kube_pod_container_resource_requests"
 INIT_REQUESTS = "kube_pod_init_container_resource_requests"
 GPUS = matches("resource", [GPU_RESOURCE])
+FINISHED = 'phase=~"Succeeded|Failed"'
 NOT_BATCH = 'owner_kind!~"ReplicaSet|StatefulSet|DaemonSet|<none>|"'
 
 
@@ -35,12 +36,12 @@ class GpuRequests:
         where = one_of("node", nodes)
         offered = self.prometheus.select("kube_node_status_allocatable", where, GPUS)
         rows = self._by_resource(f"max by (node) ({offered})", span)
-        rows |= self._by_resource(f"sum by (node,resource) ({self._by_pod(where)})", span)
+        rows |= self._by_resource(f"sum by (node,resource) ({self.by_pod(where)})", span)
         # Requests outlive their pod's end. Naming the pods spares a week of every other pod's phases.
-        for pods in batches(sorted({labels["pod"] for labels in self._ended_on(nodes, span)})):
+        for pods in batches(sorted({labels["pod"] for labels in self.ended_on(nodes, span)})):
             named = one_of("pod", pods)
-            over = self.prometheus.select("kube_pod_status_phase", 'phase=~"Succeeded|Failed"', named)
-            query = f"sum by (node,resource) (({self._by_pod(named)}) and on (namespace,pod) {over} == 1)"
+            over = self.prometheus.select("kube_pod_status_phase", FINISHED, named)
+            query = f"sum by (node,resource) (({self.by_pod(named)}) and on (namespace,pod) {over} == 1)"
             for key, finished in self._by_resource(query, span).items():
                 if key in rows:
                     rows[key] -= np.nan_to_num(finished)
@@ -62,7 +63,7 @@ class GpuRequests:
         """An ended pod on these nodes that was batch work or took several GPUs, and so may be back for whole cards."""
         span = range(len(self.buckets))
         start, end = self._times(span)
-        ended = {(row["namespace"], row["pod"]) for batch in batches(nodes) for row in self._ended_on(batch, span)}
+        ended = {(row["namespace"], row["pod"]) for batch in batches(nodes) for row in self.ended_on(batch, span)}
         for pods in batches(sorted({pod for _, pod in ended})):
             owners = self.prometheus.select("kube_pod_owner", one_of("pod", pods), NOT_BATCH)
             asked = self.prometheus.select(REQUESTS, one_of("pod", pods), GPUS)
@@ -77,8 +78,8 @@ class GpuRequests:
 
         def peak(namespace: str) -> float:
             where = one_of("namespace", [namespace])
-            over = self.prometheus.select("kube_pod_status_phase", 'phase=~"Succeeded|Failed"', where)
-            scheduled = self._by_pod(f'{where},node!=""')
+            over = self.prometheus.select("kube_pod_status_phase", FINISHED, where)
+            scheduled = self.by_pod(f'{where},node!=""')
             rows = self._by_resource(
                 f"sum(({scheduled}) unless on (namespace,pod) {over} == 1)", range(len(self.buckets))
             )
@@ -86,13 +87,13 @@ class GpuRequests:
 
         return dict(zip(namespaces, concurrently(peak, namespaces), strict=True))
 
-    def _by_pod(self, matcher: str) -> str:
+    def by_pod(self, matcher: str) -> str:
         """The inner maximum merges duplicate scrapes. Init containers count where they alone ask."""
         main, init = (self.prometheus.select(metric, matcher, GPUS) for metric in (REQUESTS, INIT_REQUESTS))
         pod = "node,resource,namespace,pod"
         return f"sum by ({pod}) (max by ({pod},container) ({main})) or max by ({pod}) ({init})"
 
-    def _ended_on(self, nodes: list[str], span: range) -> list[Labels]:
+    def ended_on(self, nodes: list[str], span: range) -> list[Labels]:
         selector = self.prometheus.select(
             "", one_of("__name__", [REQUESTS, INIT_REQUESTS]), one_of("node", nodes), GPUS
         )

@@ -1,10 +1,10 @@
-"""The two ways to pick GPU series: by card for present pods, and by name for pods that have ended."""
+"""The ways to pick GPU series: by card for present pods, by name for ended ones, and by both for the bill."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from core.sources.metrics.dialect import Dialect, holder
+from core.sources.metrics.dialect import HOLDER_LABELS, PROFILE_LABELS, Dialect, first, holder
 from core.sources.metrics.prometheus import Labels
 from core.sources.metrics.promql import one_of
 
@@ -62,3 +62,22 @@ class PodNames:
 
     def key(self, labels: Labels) -> Key:
         return "/".join(holder(labels) or ()), self.dialect.device(labels)
+
+
+@dataclass(frozen=True)
+class CardsByHolder:
+    """Rows are "namespace/pod profile device", with no pod where a series names none."""
+
+    dialect: Dialect
+    name: str = "card-by-holder"
+
+    def selections(self, targets: Sequence[str]) -> list[Selection]:
+        dialect = self.dialect
+        by = ",".join(
+            dict.fromkeys([*dialect.device_labels, *dialect.having((*PROFILE_LABELS, *sum(HOLDER_LABELS, ())))])
+        )
+        return [Selection(one_of(label, targets), by) for label in dialect.card_labels]
+
+    def key(self, labels: Labels) -> Key:
+        pod, profile = "/".join(holder(labels) or ()), first(labels, PROFILE_LABELS)
+        return self.dialect.card(labels), f"{pod} {profile} {self.dialect.device(labels)}"

@@ -8,10 +8,9 @@ import numpy as np
 from core.model.history import Buckets, Vacancy, Values
 from core.sources.hardware import IN_USE, Hardware
 from core.sources.metrics.bucketed import BucketReader, Rows, per_bucket
-from core.sources.metrics.dialect import EXPORTER_POD, Dialect, Role, card_of
+from core.sources.metrics.dialect import Dialect, Role, card_of
 from core.sources.metrics.gpu_requests import GpuRequests
 from core.sources.metrics.prometheus import Prometheus
-from core.sources.metrics.promql import matches
 from core.sources.metrics.scopes import Cards, Key
 
 STEP = 300
@@ -75,7 +74,7 @@ class VacancyReader:
     def _named(self, cards: list[str], span: range) -> dict[Key, Values]:
         """1 while any series of a device named a holder, and 0 while none did."""
         scope, select = Cards(self.dialect), self.prometheus.select
-        nobody = [matches(pod, ["", EXPORTER_POD] if pod == "pod" else [""]) for _, pod in self.dialect.holder_labels]
+        nobody = self.dialect.naming_nobody
         queries = [
             f"group by ({chosen.by}) ({series} unless {select(metric.name, chosen.matchers, *nobody)})"
             f" or 0 * group by ({chosen.by}) ({series})"

@@ -8,10 +8,10 @@ from functools import cached_property
 
 from core.model.cluster import Kueue
 from core.sources.metrics.dialect import EXPORTER_POD
-from core.sources.objects import manifests
+from core.sources.objects import manifests, scheduling
 from core.sources.objects.api_server import ApiServer, ForbiddenError, Json
 from core.sources.objects.deployers import read_deployers
-from core.sources.objects.types import Meta, Objects, RawPod, Ref
+from core.sources.objects.types import Meta, Objects, RawNode, RawPod, Ref, limits_gpus
 
 REQUIRED = ("/api/v1/nodes", "/api/v1/pods", "/api/v1/namespaces")
 # The group of each, and what is lost if it may not be listed.
@@ -27,7 +27,11 @@ OPTIONAL = {
     "kustomizations": ("kustomize.toolkit.fluxcd.io", "only the repository tells what Flux deploys from where"),
     "helmreleases": ("helm.toolkit.fluxcd.io", "only the repository tells where a HelmRelease is written"),
     "gitrepositories": ("source.toolkit.fluxcd.io", "Flux's paths are looked for in every repository"),
+    "resourcequotas": ("", "showback suggests no quota"),
+    "nodepools": ("karpenter.sh", "fit cannot tell how far a pool may grow"),
 }
+# A scan has no use for these, so its report does not miss them.
+FOR_THE_FLEET_VIEW = ("resourcequotas", "nodepools")
 KUEUE = "kueue.x-k8s.io"
 UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 
@@ -49,9 +53,12 @@ class _Reader:
         for item in self.api.list("/api/v1/pods", fields=UNFINISHED):
             if re.fullmatch(EXPORTER_POD, name := item["metadata"]["name"]):
                 exporter_nodes[name] = item["spec"].get("nodeName", "")
+            if node := nodes.get(item["spec"].get("nodeName")):
+                take_room(node, item)
             if pod := manifests.gpu_pod(item, self._claims if item["spec"].get("resourceClaims") else {}):
                 pods.append(pod)
-            elif node := nodes.get(item["spec"].get("nodeName")):
+            elif node:
+                node.suspects += manifests.suspects(item)
                 node.pinned_by = node.pinned_by or manifests.pin_of(item)
                 node.lodger = node.lodger or ("/".join(manifests.identity(item)) if manifests.is_lodger(item) else None)
         queued = self._optional("workloads")
@@ -73,8 +80,15 @@ class _Reader:
             kubeflow_namespaces=self.kubeflow_namespaces,
             deployers=read_deployers(owners.values(), lambda resource: self._optional(resource) or []),
             forbidden_owners=self.forbidden_owners,
+            gpu_quotas=self._gpu_quotas(),
+            pool_limits={p["metadata"]["name"]: scheduling.pool_limit(p) for p in self._optional("nodepools") or ()},
             notes=self.notes,
         )
+
+    def _gpu_quotas(self) -> set[str] | None:
+        if (quotas := self._optional("resourcequotas")) is None:
+            return None
+        return {q["metadata"]["namespace"] for q in quotas if any(map(limits_gpus, q["spec"].get("hard") or ()))}
 
     def _kueue(self, namespaces: list[Json]) -> Kueue:
         lists = {kind: self._optional(f"{kind.lower()}s") for kind in ("ResourceFlavor", "ClusterQueue", "LocalQueue")}
@@ -101,10 +115,12 @@ class _Reader:
 
     def _optional(self, resource: str) -> list[Json] | None:
         group, loss = OPTIONAL[resource]
+        root = f"/apis/{self._versions.get(group)}" if group else "/api/v1"
         try:
-            return list(self.api.list(f"/apis/{self._versions[group]}/{resource}")) if group in self._versions else []
+            return list(self.api.list(f"{root}/{resource}")) if group in ("", *self._versions) else []
         except ForbiddenError:
-            self.notes.append(f"This account may not list {resource}.{group}, so {loss}.")
+            if resource not in FOR_THE_FLEET_VIEW:
+                self.notes.append(f"This account may not list {resource}.{group}, so {loss}.")
             return None
 
     def _owners(self, pods: list[RawPod]) -> dict[tuple[str, str, str], Meta]:
@@ -143,6 +159,12 @@ class _Reader:
             )
             return {name: Meta() for name in names}
         return {name: found.get(name) or manifests.meta({"metadata": {}}) for name in names}
+
+
+def take_room(node: RawNode, pod: Json) -> None:
+    for resource, amount in scheduling.requested(pod["spec"]).items():
+        node.requested[resource] += amount
+        node.daemons[resource] += 0 if manifests.is_lodger(pod) else amount
 
 
 def _unread_parents(

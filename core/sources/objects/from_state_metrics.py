@@ -10,11 +10,13 @@ from functools import cached_property
 
 from core.model.cluster import Kueue
 from core.model.errors import GpuWasteError
+from core.model.placement import snake
 from core.sources.metrics.devices import refuse_several_clusters
 from core.sources.metrics.dialect import EXPORTER_POD
-from core.sources.metrics.gpu_requests import GPUS
+from core.sources.metrics.gpu_requests import FINISHED, GPUS
 from core.sources.metrics.prometheus import Labels, Prometheus
 from core.sources.metrics.promql import matches
+from core.sources.objects.state_scheduling import describe_nodes, describe_pods
 from core.sources.objects.types import (
     KEEP,
     Budget,
@@ -25,7 +27,7 @@ from core.sources.objects.types import (
     Ref,
     Tags,
     effective_requests,
-    snake,
+    limits_gpus,
 )
 from core.sources.settings import SourceSettings
 
@@ -63,6 +65,8 @@ class _Reader:
     def read(self, notes: list[str]) -> Objects:
         self._require_requests()
         nodes, pods = self._nodes(), self._pods()
+        describe_nodes(nodes, pods, self.prometheus, self.at)
+        describe_pods(pods, self._pod_values)
         namespaces = self._metas("Namespace")
         notes += [] if self._keep_exported else [KEEP_INVISIBLE]
         if not any(meta.labels.by_key for meta in namespaces.values()):
@@ -89,6 +93,7 @@ class _Reader:
             hpa_targets=set(scalers),
             kueue=Kueue() if self._rows("kueue_pending_workloads") else None,
             keep_visible=self._keep_exported,
+            gpu_quotas={r["namespace"] for r in self._rows("kube_resourcequota") if limits_gpus(r["resource"])},
             notes=notes,
         )
 
@@ -110,7 +115,7 @@ class _Reader:
         for row, amount in self._ask(f"{self.prometheus.select('kube_node_status_allocatable', GPUS)} > 0"):
             nodes[row["node"]].offered[row["resource"]] = amount
         for row in self._rows("kube_node_labels"):
-            nodes[row["node"]].labels.by_key |= _tags(row, "label_")
+            nodes[row["node"]].labels.by_key |= tags_of(row, "label_")
         return dict(nodes)
 
     def _pods(self) -> list[RawPod]:
@@ -120,7 +125,7 @@ class _Reader:
             for r in self._pod_rows("kube_pod_init_container_info", 'restart_policy="Always"')
         }
         claiming = set(map(_pod, self._pod_rows("kube_pod_resourceclaim_info")))
-        finished = {_pod(r) for r, on in self._pod_values("kube_pod_status_phase", 'phase=~"Succeeded|Failed"') if on}
+        finished = {_pod(r) for r, on in self._pod_values("kube_pod_status_phase", FINISHED) if on}
         info: dict[Name, Labels] = defaultdict(dict)
         for metric in ("kube_pod_container_resource_requests", "kube_pod_info", "kube_pod_nodeselectors"):
             for row in self._pod_rows(metric):
@@ -137,7 +142,7 @@ class _Reader:
             )
         metas, owners = (
             self._metas("Pod"),
-            {_pod(r): ref for r in self._pod_rows("kube_pod_owner") if (ref := _owner(r))},
+            {_pod(r): ref for r in self._pod_rows("kube_pod_owner") if (ref := owner_of(r))},
         )
         pods = []
         for name in sorted((running.keys() | init.keys() | claiming) - finished):
@@ -153,7 +158,7 @@ class _Reader:
                     since=since.get(name, self.at),
                     requests=effective_requests(running[name].values(), starters),
                     claimed=None if name in claiming else 0,
-                    node_selector=Tags(_tags(row, "nodeselector_")),
+                    node_selector=Tags(tags_of(row, "nodeselector_")),
                 )
             )
         return pods
@@ -174,9 +179,9 @@ class _Reader:
         }
         for row in self._rows("kube_replicaset_owner"):
             # A ReplicaSet only copies its Deployment's annotations.
-            owners[row["namespace"], "ReplicaSet", row["replicaset"]] = Meta(annotations=Tags(), owner=_owner(row))
+            owners[row["namespace"], "ReplicaSet", row["replicaset"]] = Meta(annotations=Tags(), owner=owner_of(row))
         for row in self._rows("kube_job_owner"):
-            owners.setdefault((row["namespace"], "Job", row["job_name"]), Meta()).owner = _owner(row)
+            owners.setdefault((row["namespace"], "Job", row["job_name"]), Meta()).owner = owner_of(row)
         for row in self._rows("kube_statefulset_persistentvolumeclaim_retention_policy", 'when_scaled="Delete"'):
             owners.setdefault((row["namespace"], "StatefulSet", row["statefulset"]), Meta()).deletes_volumes = True
         return owners
@@ -185,11 +190,11 @@ class _Reader:
         rows = self._pod_rows if kind == "Pod" else self._rows
         metas: dict[Name, Meta] = defaultdict(Meta)
         for row in rows(f"kube_{kind.lower()}_labels"):
-            metas[row["namespace"], row[NAME_LABELS[kind]]].labels.by_key |= _tags(row, "label_")
+            metas[row["namespace"], row[NAME_LABELS[kind]]].labels.by_key |= tags_of(row, "label_")
         for row in rows(f"kube_{kind.lower()}_annotations") if self._shows_keep(kind) else ():
             meta = metas[row["namespace"], row[NAME_LABELS[kind]]]
             meta.annotations = meta.annotations or Tags()
-            meta.annotations.by_key |= _tags(row, "annotation_")
+            meta.annotations.by_key |= tags_of(row, "annotation_")
         return dict(metas)
 
     @property
@@ -210,7 +215,7 @@ class _Reader:
     @cached_property
     def _has_series_for_every_kind(self) -> bool:
         rows = self._rows("kube_node_annotations")
-        return bool(rows) and not any(_tags(row, "annotation_") for row in rows)
+        return bool(rows) and not any(tags_of(row, "annotation_") for row in rows)
 
     def _pod_values(self, metric: str, *matchers: str) -> list[tuple[Labels, float]]:
         """Only for pods that want GPUs, since the others are most of a cluster."""
@@ -233,11 +238,11 @@ def _pod(row: Labels) -> Name:
     return row["namespace"], row["pod"]
 
 
-def _tags(row: Labels, prefix: str) -> dict[str, str]:
+def tags_of(row: Labels, prefix: str) -> dict[str, str]:
     return {key.removeprefix(prefix): value for key, value in row.items() if key.startswith(prefix)}
 
 
-def _owner(row: Labels) -> Ref | None:
+def owner_of(row: Labels) -> Ref | None:
     return _ref(row.get("owner_kind"), row.get("owner_name")) if row.get("owner_is_controller") == "true" else None
 
 

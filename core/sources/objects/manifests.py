@@ -3,16 +3,16 @@
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 
-from kubernetes.utils import parse_quantity
-
+from core.model.cluster import Suspect
+from core.model.placement import is_gpu
+from core.sources.objects import scheduling
 from core.sources.objects.api_server import Json
-from core.sources.objects.types import Budget, Meta, RawNode, RawPod, Ref, Tags, effective_requests, is_gpu, snake
+from core.sources.objects.types import POD_PINS, Budget, Meta, RawNode, RawPod, Ref, Tags
 
 DRA_DRIVER = "gpu.nvidia.com"
 # Often as large as the object itself, and never read.
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 NODE_PINS = {"karpenter.sh/do-not-disrupt": "true", "cluster-autoscaler.kubernetes.io/scale-down-disabled": "true"}
-POD_PINS = {"karpenter.sh/do-not-disrupt": "true", "cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}
 
 
 def identity(item: Json) -> tuple[str, str]:
@@ -33,8 +33,9 @@ def meta(item: Json) -> Meta:
 
 def node(item: Json) -> RawNode:
     pin = _pin(item, NODE_PINS)
-    labels, offered = Tags(item["metadata"].get("labels")), _gpus(item["status"].get("allocatable"))
-    return RawNode(labels, offered, pin and f"its annotation {pin}")
+    labels, allocatable = Tags(item["metadata"].get("labels")), scheduling.amounts(item["status"].get("allocatable"))
+    taints = scheduling.taints(item)
+    return RawNode(labels, _gpus(allocatable), pin and f"its annotation {pin}", taints=taints, allocatable=allocatable)
 
 
 def pin_of(pod: Json) -> str | None:
@@ -47,6 +48,18 @@ def is_lodger(pod: Json) -> bool:
     return not any(ref["kind"] in ("DaemonSet", "Node") for ref in pod["metadata"].get("ownerReferences") or ())
 
 
+def suspects(pod: Json) -> list[Suspect]:
+    """Itself, if it is given GPUs without asking. The GPU operator's DaemonSets all are."""
+    spec, (namespace, name) = pod["spec"], identity(pod)
+    for container in (spec.get("containers") or ()) if is_lodger(pod) else ():
+        visible = {e.get("value") for e in container.get("env") or () if e["name"] == "NVIDIA_VISIBLE_DEVICES"}
+        is_privileged = (container.get("securityContext") or {}).get("privileged")
+        if visible - {None, "", "void", "none"} or is_privileged or spec.get("runtimeClassName") == "nvidia":
+            account = spec.get("serviceAccountName") or "default"
+            return [Suspect(namespace=namespace, pod=name, image=container.get("image", ""), service_account=account)]
+    return []
+
+
 def _pin(item: Json, pins: Mapping[str, str]) -> str | None:
     annotations = item["metadata"].get("annotations") or {}
     return next((key for key, value in pins.items() if annotations.get(key) == value), None)
@@ -54,7 +67,7 @@ def _pin(item: Json, pins: Mapping[str, str]) -> str | None:
 
 def gpu_pod(item: Json, claims: Mapping[tuple[str, str], float] | None) -> RawPod | None:
     spec, status, (namespace, name) = item["spec"], item["status"], identity(item)
-    requests = _requests(spec)
+    requests = _gpus(scheduling.requested(spec))
     claimed = None if claims is None else sum(claims.get((namespace, claim), 0) for claim in _claim_names(item))
     if not requests and claimed == 0:
         return None
@@ -72,6 +85,9 @@ def gpu_pod(item: Json, claims: Mapping[tuple[str, str], float] | None) -> RawPo
         requests=requests,
         claimed=claimed,
         node_selector=Tags(spec.get("nodeSelector")),
+        request=scheduling.request(spec),
+        images=_images(spec),
+        service_account=spec.get("serviceAccountName") or "default",
     )
 
 
@@ -88,7 +104,7 @@ def queued_pods(item: Json) -> Iterator[RawPod]:
     )
     for pod_set in item["spec"].get("podSets") or ():
         spec = pod_set["template"]["spec"]
-        if requests := _requests(spec):
+        if requests := _gpus(scheduling.requested(spec)):
             yield RawPod(
                 *identity(item),
                 uid=item["metadata"]["uid"],
@@ -99,6 +115,7 @@ def queued_pods(item: Json) -> Iterator[RawPod]:
                 node_selector=Tags(spec.get("nodeSelector")),
                 count=pod_set.get("count", 1),
                 queue=item["spec"].get("queueName") or "default",
+                request=scheduling.request(spec, is_queued=True),
             )
 
 
@@ -119,7 +136,7 @@ def budget(item: Json) -> Budget:
         return (
             selector is not None
             and labels.includes(Tags(selector.get("matchLabels")))
-            and all(_meets(labels, term) for term in selector.get("matchExpressions") or ())
+            and all(scheduling.term(term).holds(labels.by_key) for term in selector.get("matchExpressions") or ())
         )
 
     return Budget(*identity(item), selects)
@@ -135,24 +152,15 @@ def is_kedas(autoscaler: Json) -> bool:
     return bool(owner and owner.kind == "ScaledObject")
 
 
-def _meets(labels: Tags, term: Json) -> bool:
-    value = labels.get(term["key"])
-    found = value is not None if term["operator"].endswith(("Exists", "Exist")) else value in term["values"]
-    return found == (term["operator"] in ("In", "Exists"))
+def _images(spec: Json) -> tuple[str, ...]:
+    """Of the containers that have the GPUs."""
+    every = [*(spec.get("containers") or ()), *(spec.get("initContainers") or ())]
+    with_gpus = [container for container in every if _gpus(scheduling.requested({"containers": [container]}))]
+    return tuple(dict.fromkeys(container.get("image", "") for container in with_gpus or every))
 
 
-def _requests(spec: Json) -> dict[str, float]:
-    def of(container: Json) -> dict[str, float]:
-        resources = container.get("resources") or {}
-        return _gpus(resources.get("limits")) | _gpus(resources.get("requests"))
-
-    init = [(of(c), c.get("restartPolicy") == "Always") for c in spec.get("initContainers") or ()]
-    return effective_requests(map(of, spec.get("containers") or ()), init)
-
-
-def _gpus(resources: Json | None) -> dict[str, float]:
-    amounts = {snake(k): float(parse_quantity(v)) for k, v in (resources or {}).items() if is_gpu(snake(k))}
-    return {resource: amount for resource, amount in amounts.items() if amount}
+def _gpus(amounts: Mapping[str, float]) -> dict[str, float]:
+    return {resource: amount for resource, amount in amounts.items() if amount and is_gpu(resource)}
 
 
 def _claim_names(pod: Json) -> set[str]:

@@ -1,22 +1,16 @@
 """Kubernetes objects, cut down to what matters, in one shape whichever way they were read."""
 
-import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import NamedTuple
 
-from core.model.cluster import Kueue
+from core.model.cluster import Kueue, Suspect
+from core.model.placement import PoolLimit, Request, Taint, snake
 
 KEEP = "gpu-waste/keep"
 HUB_POD_PREFIX = "jupyter-"
-# Resource names as kube-state-metrics spells them: whole, time-sliced and MIG.
-GPU_RESOURCE = "nvidia_com_(gpu|gpu_shared|mig_[0-9].*)"
-
-
-@lru_cache(maxsize=4096)
-def snake(key: str) -> str:
-    return re.sub(r"[^a-z0-9_]", "_", re.sub(r"([a-z0-9])([A-Z])", r"\1_\2", key).lower())
+POD_PINS = {"karpenter.sh/do-not-disrupt": "true", "cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}
 
 
 class Tags:
@@ -64,6 +58,9 @@ class RawPod:
     node_selector: Tags = field(default_factory=Tags)
     count: int = 1
     queue: str | None = None
+    request: Request = field(default_factory=Request)
+    images: tuple[str, ...] = ()
+    service_account: str | None = None
 
 
 @dataclass
@@ -72,6 +69,11 @@ class RawNode:
     offered: dict[str, float] = field(default_factory=dict)
     pinned_by: str | None = None
     lodger: str | None = None
+    suspects: list[Suspect] = field(default_factory=list)
+    taints: list[Taint] = field(default_factory=list)
+    allocatable: dict[str, float] = field(default_factory=dict)
+    requested: dict[str, float] = field(default_factory=lambda: defaultdict(float))
+    daemons: dict[str, float] = field(default_factory=lambda: defaultdict(float))
 
 
 class Budget(NamedTuple):
@@ -106,13 +108,17 @@ class Objects:
     deployers: dict[tuple[str, str, str], Deployer] = field(default_factory=dict)
     """By kind, namespace and name."""
     keep_visible: bool = True
+    gpu_quotas: set[str] | None = None
+    """The namespaces that have one, or None if that cannot be seen."""
+    pool_limits: dict[str, PoolLimit] = field(default_factory=dict)
     forbidden_owners: set[tuple[str, str]] = field(default_factory=set)
     """The group and resource of each kind of owner that may not be listed."""
     notes: list[str] = field(default_factory=list)
 
 
-def is_gpu(resource: str) -> bool:
-    return re.fullmatch(GPU_RESOURCE, resource) is not None
+def limits_gpus(quota_key: str) -> bool:
+    """Only requests are enforced for an extended resource."""
+    return quota_key.startswith(("requests.nvidia.com/", "gpu.nvidia.com.deviceclass."))
 
 
 def effective_requests(

@@ -46,9 +46,10 @@ def test_every_stored_record_and_job_opens_with_all_of_its_fields(ledger, path):
 
 
 def test_the_samples_cover_every_table_and_job(ledger):
-    stored = json.loads(STORED[-1].read_text())
-    assert {key.rpartition(":")[2] for key in stored["hashes"]} == ledger.transact(lambda tx: set(tx.tables))
-    jobs = {job["job"] for jobs in stored["streams"].values() for job in jobs}
+    samples = [json.loads(path.read_text()) for path in STORED]
+    tables = {key.rpartition(":")[2] for stored in samples for key in stored["hashes"]}
+    assert tables == ledger.transact(lambda tx: set(tx.tables))
+    jobs = {job["job"] for stored in samples for jobs in stored["streams"].values() for job in jobs}
     assert jobs == {kind.model_fields["job"].default for kind in get_args(Job)}
 
 

@@ -1,0 +1,88 @@
+"""Time for `fit` to answer on the nodes of Alibaba's openb trace, once they are read from a real API server.
+
+Run as `python -m benchmarks.fit FOLDER`, the one with openb_node_list_all_node.csv.gz. The trace does not say where its
+pods ran, so they are dealt out at random, several times over, and the last of them are left waiting.
+"""
+
+import argparse
+import csv
+import gzip
+import random
+import statistics
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from core.fleet.fit import fit
+from core.sources.objects.from_api import read_objects
+from core.sources.source import glance
+from gpuwaste import wiring
+from gpuwaste.settings import Settings
+from sandbox.apiserver import Object, kube_apiserver
+
+Row = dict[str, str]
+
+WAITING = 800
+IDLE_SHARE = 0.1
+RUNS = 5
+
+
+def rows(path: Path) -> list[Row]:
+    with gzip.open(path, "rt") as file:
+        return list(csv.DictReader(file))
+
+
+def amounts(row: Row, gpus: str) -> Object:
+    return {"cpu": f"{row['cpu_milli']}m", "memory": f"{row['memory_mib']}Mi", "nvidia.com/gpu": row[gpus]}
+
+
+def node(row: Row) -> Object:
+    metadata = {"name": row["sn"], "labels": {"nvidia.com/gpu.product": row["model"]}}
+    return {"apiVersion": "v1", "kind": "Node", "metadata": metadata, "status": {"allocatable": amounts(row, "gpu")}}
+
+
+def pod(name: str, row: Row, on: str) -> Object:
+    owner = {"apiVersion": "batch/v1", "kind": "Job", "name": name, "uid": name, "controller": True}
+    container = {"name": "main", "image": "example.com/simulated:1", "resources": {"limits": amounts(row, "num_gpu")}}
+    metadata, spec = {"name": name, "ownerReferences": [owner]}, {"containers": [container], "nodeName": on}
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
+
+
+def dealt(nodes: list[Row], pods: list[Row], rng: random.Random) -> list[Object]:
+    left = {row["sn"]: [int(row[key]) for key in ("cpu_milli", "memory_mib", "gpu")] for row in nodes if row["model"]}
+    names, placed, waiting = list(left), list[Object](), list[Object]()
+    while len(waiting) < WAITING:
+        row = rng.choice(pods)
+        asked = [int(row[key]) for key in ("cpu_milli", "memory_mib", "num_gpu")]
+        on = next((name for name in rng.sample(names, len(names)) if all(map(int.__le__, asked, left[name]))), "")
+        if on:
+            left[on] = list(map(int.__sub__, left[on], asked))
+        (placed if on else waiting).append(pod(f"pod-{len(placed) + len(waiting)}", row, on))
+    return placed + waiting
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.fit", description=__doc__)
+    parser.add_argument("folder", type=Path)
+    folder, rng = parser.parse_args().folder, random.Random(1)
+    nodes = rows(folder / "openb_node_list_all_node.csv.gz")
+    pods = dealt(nodes, [row for row in rows(folder / "openb_pod_list_default.csv.gz") if row["num_gpu"] != "0"], rng)
+    with kube_apiserver() as api, ThreadPoolExecutor(4) as pool:
+        list(pool.map(api.create, [*map(node, nodes), *pods]))
+        settings, start = Settings(kubeconfig=api.kubeconfig), time.perf_counter()
+        inventory = glance(read_objects(wiring.api_server(settings)), settings, time.time())
+        read = time.perf_counter() - start
+    idle, seconds = [key for key, one in inventory.workloads.items() if one.pods and rng.random() < IDLE_SHARE], []
+    for _ in range(RUNS):
+        start = time.perf_counter()
+        answer = fit(inventory, settings, None, idle)
+        seconds.append(time.perf_counter() - start)
+    print(
+        f"{len(nodes):,} nodes and {len(pods):,} pods read in {read:.1f} s. {answer.headline}; a plan for "
+        f"{sum(bool(job.plan) for job in answer.pending)} of {len(answer.pending)} waiting jobs. "
+        f"Answered in {statistics.median(seconds):.2f} s, slowest of {RUNS} {max(seconds):.2f} s"
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,67 @@
+"""The stored shapes of the bill and of incidents, under the same promise as the other records."""
+
+from datetime import date, datetime
+
+from core.ledger.records import Record, StoredPrice
+from core.model.base import Frozen
+
+
+class StoredLine(Frozen):
+    team: str | None
+    namespace: str | None
+    pool: str
+    model: str
+    gpu_hours: float
+    usd: float
+    active: float
+    abandoned: float
+    stalled: float
+    kept: float
+    unknown: float
+
+
+class BillRecord(Record):
+    day: date
+    observed_hours: float
+    lines: tuple[StoredLine, ...]
+    prices: tuple[StoredPrice, ...]
+
+
+class StoredQuota(Frozen):
+    namespace: str
+    team: str
+    peak: dict[str, int]
+
+
+class BooksRecord(Record):
+    start: datetime
+    end: datetime
+    days: tuple[BillRecord, ...]
+    quotas: tuple[StoredQuota, ...]
+    notes: tuple[str, ...]
+
+
+class StoredAlert(Frozen):
+    kind: str
+    subject: str
+    summary: str
+    node: str
+    node_pool: str
+    namespace: str | None
+    pod: str | None
+    team: str | None
+    image: str | None
+    service_account: str | None
+    gpus: float
+    since: datetime | None
+    cost_usd: float
+    price: StoredPrice
+    notes: tuple[str, ...]
+
+
+class IncidentRecord(Record):
+    alert: StoredAlert
+    opened_at: datetime
+    seen_at: datetime
+    is_over: bool
+    acknowledged_by: str | None

@@ -1,0 +1,94 @@
+"""Draw up the GPU bill from Prometheus, keep its days in Redis, and put a month together from both."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
+from functools import partial
+from typing import TYPE_CHECKING
+
+from core.fleet.bookkeeping import Bookkeeper, quotas, without_quota
+from core.fleet.showback import NOTABLE_HOURS, hours_by_day
+from core.model.decisions import Hold, HoldKind
+from core.model.errors import GpuWasteError
+from core.model.findings import Survey
+from core.model.showback import Books, DayBill
+from core.service.scan import Scanner, no_progress
+from core.sources.source import Look, Progress
+
+if TYPE_CHECKING:
+    from core.ledger.store import Transaction
+
+MONTHS_KEPT = 13
+# So that every day is read whole at least once, however short the window.
+LEAST_READ = timedelta(hours=26)
+NO_QUOTAS = "This account may not list resourcequotas, so no quota is suggested."
+
+
+@dataclass(frozen=True)
+class Accountant:
+    scanner: Scanner
+    look: Look
+    survey: Survey
+    holds: Mapping[str, Hold]
+    progress: Progress = no_progress
+
+    @property
+    def now(self) -> datetime:
+        return datetime.fromtimestamp(self.survey.inventory.at, UTC)
+
+    def window(self, at_least: timedelta = timedelta()) -> Books:
+        return self.books(
+            self.now - max(at_least, timedelta(seconds=self.scanner.miner.window)), self.now, is_window=True
+        )
+
+    def books(self, start: datetime, end: datetime, is_window: bool = False) -> Books:
+        """Only the window is cached, since another period would push it out."""
+        scanner, inventory = self.scanner, self.survey.inventory
+        period = self.look.period(start, end, scanner.miner.noise_floor, scanner.cache() if is_window else None)
+        kept = {key for key, hold in self.holds.items() if hold.kind is HoldKind.KEEP}
+        keeper = Bookkeeper(period.buckets, self.survey, kept, scanner.pricing)
+        books = keeper.books(period.occupancies(partial(self.progress, "Adding up GPU-hours")))
+        teams = without_quota(books, inventory) if is_window else {}
+        notes = [*books.notes, *[NO_QUOTAS] * (is_window and inventory.gpu_quotas is None)]
+        return books.model_copy(
+            update={"quotas": tuple(quotas(teams, period.peaks(teams), inventory)), "notes": tuple(notes)}
+        )
+
+
+def keep_days(tx: "Transaction", books: Books) -> None:
+    """A day that has begun to leave the window, or Prometheus, must not replace what was stored of it."""
+    stored = tx.bills.some([f"{day.day}" for day in books.days])
+    for day in books.days:
+        if f"{day.day}" not in stored or day.observed_hours >= stored[f"{day.day}"].observed_hours:
+            tx.bills.put(f"{day.day}", day)
+    year, month = divmod(tx.now.year * 12 + tx.now.month - 1 - MONTHS_KEPT, 12)
+    for name in tx.bills.names():
+        if date.fromisoformat(name) < date(year, month + 1, 1):
+            tx.bills.delete(name)
+
+
+def empty_month(first: date, now: datetime) -> Books:
+    start, end = (datetime.combine(day, time(), UTC) for day in (first, (first + timedelta(days=31)).replace(day=1)))
+    if start >= now:
+        raise GpuWasteError(f"{start:%B %Y} has not begun. Give a month up to {now:%Y-%m}.")
+    return Books(start=start, end=min(end, now.replace(microsecond=0)), days=())
+
+
+def stored_days(tx: "Transaction", month: Books) -> list[DayBill]:
+    """Not a day of which more is stored than was asked about."""
+    asked = {f"{day}": hours for day, hours in hours_by_day(month.start, month.end)}
+    return [day for name, day in tx.bills.some(list(asked)).items() if day.observed_hours <= asked[name] + 0.01]
+
+
+def with_days(month: Books, days: Collection[DayBill], notes: tuple[str, ...] = ()) -> Books:
+    """The fullest record of each day."""
+    fullest = {day.day: day for day in sorted((*month.days, *days), key=lambda day: day.observed_hours)}
+    return month.model_copy(update={"days": tuple(fullest[day] for day in sorted(fullest)), "notes": notes})
+
+
+def first_gap(month: Books) -> datetime | None:
+    observed = {day.day: day.observed_hours for day in month.days}
+    gaps = (
+        day for day, hours in hours_by_day(month.start, month.end) if hours - observed.get(day, -NOTABLE_HOURS) > 0.01
+    )
+    return next((datetime.combine(day, time(), UTC) for day in gaps), None)

@@ -1,0 +1,89 @@
+"""Whose a pod was. For one that has ended, only kube-state-metrics and our own memory can tell."""
+
+import json
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from core.model.cache import Cache
+from core.model.occupancy import Tenant
+from core.model.placement import snake
+from core.sources.inventory import Census
+from core.sources.lineage import OWNERS, Lineage
+from core.sources.metrics.prometheus import Labels, Prometheus
+from core.sources.metrics.promql import one_of
+from core.sources.objects.from_state_metrics import owner_of, tags_of
+from core.sources.objects.types import KEEP, Meta, RawPod, Tags
+
+
+@dataclass(frozen=True)
+class Tenants:
+    prometheus: Prometheus
+    census: Census
+    start: float
+    end: float
+    cache: Cache | None
+    cache_key: str
+    _ended: dict[str, dict[str, Meta]] = field(default_factory=dict, init=False)
+    _teams: dict[str, str] = field(default_factory=dict, init=False)
+
+    def of(self, pod: str) -> Tenant:
+        """`pod` is "namespace/pod"."""
+        namespace, name = pod.split("/", 1)
+        key = self._present.get(pod)
+        if not key:
+            meta = self._metas(namespace).get(name) or Meta()
+            lineage = Lineage.of(RawPod(namespace, name, "", meta, None, 0, {}), self.census.objects)
+            key = lineage.key
+        if workload := self.census.inventory.workloads.get(key):
+            team, category, is_kept = workload.team, workload.category, bool(workload.kept_by)
+        else:
+            team = self._remembered.get(pod) or self._team_of_ended(lineage)
+            category, is_kept = lineage.category, bool(lineage.kept_by)
+        if team != self.census.namespace_team(namespace):
+            self._teams[pod] = team
+        return Tenant(workload=key, namespace=namespace, team=team, category=category, is_kept=is_kept)
+
+    def remember(self) -> None:
+        """The API forgets an ended pod's labels, and on a shared hub its hours would then go to the hub's team."""
+        if self.cache:
+            self.cache.set_many({self.cache_key: json.dumps(self._teams).encode()})
+
+    def _team_of_ended(self, lineage: Lineage) -> str:
+        team, namespace = self.census.team_of(lineage), lineage.pod.namespace
+        is_deleted = team == namespace and namespace not in self.census.objects.namespaces
+        return self._past_namespace_teams.get(namespace, team) if is_deleted else team
+
+    @cached_property
+    def _remembered(self) -> dict[str, str]:
+        return dict(json.loads((self.cache and self.cache.get_many([self.cache_key])[0]) or "{}"))
+
+    @cached_property
+    def _present(self) -> dict[str, str]:
+        workloads = self.census.inventory.workloads.values()
+        return {f"{w.namespace}/{pod.name}": w.key for w in workloads for pod in w.pods}
+
+    @cached_property
+    def _team_label(self) -> str:
+        return f"label_{snake(self.census.settings.team_label)}"
+
+    @cached_property
+    def _past_namespace_teams(self) -> dict[str, str]:
+        rows = self._series("kube_namespace_labels", f'{self._team_label}!=""')
+        return {row["namespace"]: row[self._team_label] for row in rows}
+
+    def _metas(self, namespace: str) -> dict[str, Meta]:
+        if namespace not in self._ended:
+            where, metas = one_of("namespace", [namespace]), defaultdict[str, Meta](Meta)
+            for row in self._series("kube_pod_owner", where, 'owner_is_controller="true"'):
+                metas[row["pod"]].owner = owner_of(row)
+            for row in self._series("kube_pod_labels", where, f'{self._team_label}!=""'):
+                metas[row["pod"]].labels = Tags(tags_of(row, "label_"))
+            for key in (KEEP, *(OWNERS if self.census.settings.user_teams else ())):
+                for row in self._series("kube_pod_annotations", where, f'annotation_{snake(key)}!=""'):
+                    metas[row["pod"]].annotations = Tags(tags_of(row, "annotation_"))
+            self._ended[namespace] = metas
+        return self._ended[namespace]
+
+    def _series(self, metric: str, *matchers: str) -> list[Labels]:
+        return self.prometheus.series(self.prometheus.select(metric, *matchers), self.start, self.end)

@@ -1,0 +1,18 @@
+"""The Snoozes and Keeps, for a command that can do without them."""
+
+import structlog
+
+from core.model.decisions import Hold
+from core.model.errors import UnavailableError
+from gpuwaste import wiring
+from gpuwaste.settings import Secrets, Settings
+
+
+def read_holds(settings: Settings, secrets: Secrets) -> dict[str, Hold]:
+    if not secrets.redis_url:
+        return {}
+    try:
+        return wiring.ledger(settings, secrets).transact(lambda tx: tx.standing_holds())
+    except UnavailableError as error:
+        structlog.get_logger().warning("going on without Snoozes and Keeps", cause=str(error))
+        return {}

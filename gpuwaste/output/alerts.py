@@ -1,0 +1,58 @@
+"""What looks like abuse or ill health. Its JSON fields and CSV columns are public, and are only ever added to."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from core.model.alerts import Alert
+from core.model.prices import priced_at
+from core.model.words import dollars
+from core.service.check import Checkup
+from gpuwaste.output.sheet import Grid, Part, Say, print_csv, print_sheet
+
+COLUMNS = (
+    "kind",
+    "audience",
+    "namespace",
+    "pod",
+    "node",
+    "node_pool",
+    "team",
+    "image",
+    "service_account",
+    "gpus",
+    "since",
+    "cost_usd",
+    "summary",
+)
+
+
+def print_alerts(checkup: Checkup, format_: str) -> None:
+    alerts = list(map(_fields, checkup.alerts))
+    if format_ == "json":
+        print(json.dumps({"headline": checkup.headline, **checkup.model_dump(mode="json"), "alerts": alerts}, indent=2))
+    elif format_ == "csv":
+        print_csv(COLUMNS, alerts, checkup.notes)
+    else:
+        print_sheet(checkup.headline, _parts(checkup), format_)
+
+
+def _fields(alert: Alert) -> dict[str, Any]:
+    fields = alert.model_dump(mode="json") | {"audience": "security" if alert.is_abuse else "platform"}
+    return {name: fields[name] for name in (*COLUMNS, "price", "notes")}
+
+
+def _parts(checkup: Checkup) -> Iterator[Part]:
+    yield from (Say(note, "dim") for note in checkup.notes)
+    for title in dict.fromkeys(alert.title for alert in checkup.alerts):
+        alerts = [alert for alert in checkup.alerts if alert.title == title]
+        headings = ["Pod", "Node", "Image", "Service account", ">Cost so far", "Evidence"]
+        yield Grid(title, headings, list(map(_row, alerts)))
+    if priced := [alert.price for alert in checkup.alerts if alert.cost_usd]:
+        yield Say(priced_at(priced), "dim")
+
+
+def _row(alert: Alert) -> list[str]:
+    names = [alert.pod and alert.label, alert.node, alert.image, alert.service_account]
+    cost = dollars(alert.cost_usd) if alert.since else "-"
+    return [*(name or "-" for name in names), cost, " ".join([f"{alert.summary}.", *alert.notes])]

@@ -1,0 +1,159 @@
+"""Why a job waits, how to make room for it, and when a card may say that it starts."""
+
+import pytest
+
+from core.fleet.fit import fit
+from core.fleet.pending import Queue
+from core.model.placement import PoolLimit
+from core.sources.objects.scheduling import pool_limit
+from gpuwaste.settings import Settings
+from tests.support.scheduling import inventory, node, pod
+
+KARPENTER = {"karpenter.sh/nodepool": "gpu"}
+TAINTED = {"taints": [{"key": "dedicated", "effect": "NoSchedule"}]}
+ANTI = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [{"topologyKey": "zone"}]}}
+
+
+def service(name, gpus, on, **more):
+    return pod(f"{name}-1", gpus, on, owner=("Deployment", name), **more)
+
+
+def waiting(nodes, pods, idle=()):
+    found = Queue(inventory(nodes, pods)).explain(f"default/Pod/{name}" for name in idle)
+    return {job.name: job for job in found}
+
+
+@pytest.mark.parametrize(
+    ("host", "job", "blocked_by"),
+    [
+        (node("a", 4), pod("job", 8), "too few GPUs in all"),
+        (node("a", 4, cpu="8"), pod("job", 1, cpu="16"), "too little CPU in all"),
+        (node("a", 4, cpu="8"), pod("job", 1, cpu="7500m"), "too little CPU free"),
+        (node("a", 4, memory="8Gi"), pod("job", 1, memory="7.5Gi"), "too little memory free"),
+        (node("a", 4, pods=1), pod("job", 1), "too little room for pods free"),
+        (node("a", 4), pod("job", 4), "too few GPUs free"),
+        (node("a", 4, **TAINTED), pod("job", 1), "tainted dedicated"),
+        (node("a", 4, unschedulable=True), pod("job", 1), "cordoned"),
+        (node("a", 4), pod("job", 1, nodeSelector={"zone": "b"}), "outside its node selector"),
+        (node("a", 7, resource="nvidia.com/mig-1g.10gb"), pod("job", 1), "no nvidia.com/gpu"),
+        (node("a", 4), pod("job", 1, schedulingGates=[{"name": "kueue.x-k8s.io/admission"}]), "Kueue"),
+        (node("a", 4), pod("job", 1, affinity=ANTI), "nothing that is modelled, since it fits now; perhaps its affin"),
+    ],
+)
+def test_the_constraint_that_blocks_a_job_is_named(host, job, blocked_by):
+    holder = pod("holder", 1 if "nvidia.com/gpu" in host["status"]["allocatable"] else 0, "a")
+    assert waiting([host], [holder, job])["job"].blocked_by.startswith(blocked_by)
+
+
+def test_free_gpus_on_many_nodes_are_called_fragmentation_and_the_cheapest_pod_is_moved():
+    nodes = [node(name, 4) for name in "abc"]
+    pods = [
+        pod("old-1", 2, "a", owner=("Job", "old"), hours=30),
+        pod("young-1", 2, "b", owner=("Job", "young"), hours=2),
+        pod("bare", 2, "c"),
+        pod("job", 4),
+    ]
+    job = waiting(nodes, pods)["job"]
+
+    assert job.blocked_by == "fragmentation: 6 GPUs are free where it can run, at most 2 on a node"
+    assert [(move.pod, move.from_node, move.lost_gpu_hours) for move in job.plan.move] == [("young-1", "b", 4)]
+    assert job.plan.move[0].to_node != "b"
+    assert "4 GPU-hours" in job.way_out
+
+
+def test_releasing_what_is_idle_comes_before_moving_and_takes_no_more_than_is_needed():
+    nodes = [node("a", 8), node("b", 4), node("c", 2)]
+    idle = [pod("one", 1, "a"), pod("two", 1, "a"), pod("four", 4, "a"), pod("busy", 2, "a")]
+    plan = waiting(nodes, [*idle, service("web", 1, "b"), pod("job", 4)], ["one", "two", "four"])["job"].plan
+    assert (plan.release, plan.move) == (("default/four",), ())
+
+
+def test_a_release_and_a_move_are_combined_where_neither_is_enough():
+    pods = [pod("idle", 2, "a"), service("web", 2, "a"), pod("job", 4)]
+    plan = waiting([node("a", 4), node("b", 2)], pods, ["idle"])["job"].plan
+    assert (plan.release, [move.to_node for move in plan.move], plan.lost_gpu_hours) == (("default/idle",), ["b"], 0)
+
+
+@pytest.mark.parametrize(
+    "in_the_way",
+    [
+        [pod("bare", 2, "a")],
+        [service("web", 2, "a", annotations={"gpu-waste/keep": "true"})],
+        [service("web", 2, "a", annotations={"karpenter.sh/do-not-disrupt": "true"})],
+        [service("web", 2, "a", nodeSelector={"zone": "a"})],
+        [service("web", 2, "a", volumes=[{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}])],
+        [service("web", 3, "a")],
+        [pod(f"rank-{n}", 1, "a", owner=("Job", "gang")) for n in range(2)],
+    ],
+    ids=["bare", "kept", "pinned", "selector", "volume", "too large", "gang"],
+)
+def test_a_pod_that_could_not_come_back_elsewhere_is_never_moved(in_the_way):
+    nodes = [node("a", 4, labels={"zone": "a"}), node("b", 2)]
+    assert waiting(nodes, [*in_the_way, pod("job", 4)])["job"].plan is None
+
+
+def test_two_pods_are_not_moved_to_the_same_free_gpu():
+    pods = [service("one", 1, "a"), service("two", 1, "a"), pod("job", 2)]
+    assert waiting([node("a", 2), node("b", 1)], pods)["job"].plan is None
+    assert len(waiting([node("a", 2), node("b", 1), node("c", 1)], pods)["job"].plan.move) == 2
+
+
+def test_a_gang_needs_room_for_every_pod():
+    gang = [pod(f"rank-{n}", 2, owner=("Job", "gang")) for n in range(3)]
+    nodes, holders = [node(name, 2) for name in "abc"], [pod("one", 1, "a"), pod("two", 1, "b")]
+
+    job = waiting(nodes, [*holders, *gang], ["one", "two"])["gang"]
+    assert job.blocked_by.startswith("room for only 1 of its 3 pods")
+    assert sorted(job.plan.release) == ["default/one", "default/two"]
+    assert waiting(nodes, [*holders, *gang], ["one"])["gang"].plan is None
+
+
+def started(nodes, pods):
+    cluster = inventory(nodes, pods)
+    idle = [w for w in cluster.workloads.values() if w.name.startswith("idle")]
+    return Queue(cluster).started_by([(p.node, p.request.amounts) for w in idle for p in w.pods], [w.key for w in idle])
+
+
+def test_freeing_starts_the_job_that_the_scheduler_would_take_first():
+    full = [pod("idle-1", 1, "a"), pod("idle-2", 1, "a")]
+    jobs = [pod("huge", 4, hours=9), pod("old", 2, hours=5), pod("young", 1, hours=1)]
+    start = started([node("a", 2)], [*full, *jobs])
+    assert (start.job, start.waited_hours, start.unless) == ("default/old", 5, ())
+    assert started([node("a", 2)], [*full, *jobs, pod("urgent", 1, hours=2, priority=9)]).job == "default/urgent"
+
+
+@pytest.mark.parametrize(
+    "jobs",
+    [
+        [pod("spread", 2)],
+        [pod("hungry", 1, cpu="64")],
+        [pod("elsewhere", 1, nodeSelector={"zone": "z"})],
+        [pod("queued", 1, schedulingGates=[{"name": "kueue.x-k8s.io/admission"}])],
+        [pod("fussy", 1, affinity=ANTI)],
+        [pod(f"rank-{n}", 1, owner=("Job", "gang")) for n in range(3)],
+        [*(pod(f"rank-{n}", 1, owner=("Job", "gang"), hours=9) for n in range(3)), pod("behind", 1)],
+    ],
+    ids=lambda jobs: jobs[-1]["metadata"]["name"],
+)
+def test_no_start_is_claimed_where_it_might_not_happen(jobs):
+    full = [pod(f"{what}-{on}", 1, on) for on in "ab" for what in ("idle", "busy")]
+    assert started([node("a", 2), node("b", 2)], [*full, *jobs]) is None
+
+
+def test_a_job_that_would_fit_already_is_not_started_by_freeing_more():
+    assert started([node("a", 4)], [pod("idle", 1, "a"), pod("job", 1)]) is None
+
+
+def growth(limits, pods=(), labels=KARPENTER, **settings):
+    nodes = [node(name, 8, cpu="96", labels=labels) for name in "ab"]
+    pool = fit(inventory(nodes, pods, limits, **settings), Settings(cpu="24"), 2, ()).sizes[0].pools[0]
+    return pool.slots, pool.autoscaled, pool.growth_slots
+
+
+def test_an_autoscaled_pool_shows_its_room_to_grow_beside_its_slots():
+    limits = {"gpu": pool_limit({"spec": {"limits": {"nvidia.com/gpu": 64, "cpu": "500"}}})}
+    assert growth(limits) == (8, True, 12)  # CPU allows three more nodes
+    assert growth(limits, [pod("agent", 0, "a", owner=("DaemonSet", "agent"))]) == (7, True, 9)
+    assert growth({"gpu": PoolLimit(source="its NodePool")}) == (8, True, None)
+    assert growth({}, labels={"cloud.google.com/gke-nodepool": "gpu"}, pool_max_nodes={"gpu": 3}) == (8, True, 4)
+    assert growth({}, labels={"cloud.google.com/gke-nodepool": "gpu"}) == (8, False, 0)
