@@ -7,7 +7,7 @@ import numpy as np
 from core.model.base import Frozen
 from core.model.errors import GpuWasteError
 from core.model.waits import Job
-from core.waits.classifier import boosting
+from core.waits.classifier import ensembles
 from core.waits.features import Features
 from core.waits.history import History
 from core.waits.learner import Learner, Progress
@@ -45,7 +45,7 @@ def backtest(
     jobs: Sequence[Job], settings: WaitSettings, from_job: str | None = None, progress: Progress = lambda *_: None
 ) -> Backtest:
     scored = _scored(jobs, from_job)
-    boosting()  # a short history fits no model, and would hide that the extra is missing
+    ensembles()  # a short history fits no model, and would hide that the extra is missing
     history, learner = History(jobs, settings.wait_threshold_seconds), Learner(settings, progress)
     learner.catch_up(history, Features(history), history.submitted[-1], history.count_before(scored[0].submitted))
     told = [learner.told[job.id] for job in scored]

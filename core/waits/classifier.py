@@ -1,4 +1,4 @@
-"""Gradient-boosted trees that tell from a row of features whether a job will wait. The only user of scikit-learn."""
+"""Trees that tell from a row of features whether a job will wait. The only user of scikit-learn."""
 
 from typing import Any
 
@@ -10,20 +10,19 @@ from core.waits.features import Rows
 
 # Fewer jobs, or fewer of either outcome, teach only noise.
 FEWEST_JOBS, FEWEST_OF_EACH = 150, 10
-# Each tree sees a sample of this size at most, so that a fit takes about a second however long the history.
-JOBS_A_TREE = 4000
+# The most jobs that one tree sees, so that a fit takes about a second however long the history.
+JOBS_A_BOOSTED_TREE, JOBS_A_RANDOM_TREE = 4000, 10_000
 
 
-def boosting() -> Any:
-    """Not the histogram kind: that one answers tree by tree from Python, and starts threads to do so."""
+def ensembles() -> Any:
     try:
-        from sklearn.ensemble import GradientBoostingClassifier
+        from sklearn import ensemble
     except ImportError:
         raise GpuWasteError(
             "Forecasting waits needs scikit-learn. Install gpuwaste with its extra waits: "
             "in its checkout, pip install '.[waits]'"
         ) from None
-    return GradientBoostingClassifier
+    return ensemble
 
 
 def is_learnable(waited: Flags) -> bool:
@@ -31,16 +30,25 @@ def is_learnable(waited: Flags) -> bool:
 
 
 class Classifier:
+    """The mean of two ensembles. Boosting alone is too sure of itself when the cluster changes."""
+
     def __init__(self, rows: Rows, waited: Flags) -> None:
-        self._trees = boosting()(
+        # Not the histogram kind of boosting: that answers tree by tree from Python, and starts threads to do so.
+        self._boosted = ensembles().GradientBoostingClassifier(
             n_estimators=100,
             learning_rate=0.05,
             max_depth=4,
             min_samples_leaf=20,
             max_features=0.15,
-            subsample=min(0.7, JOBS_A_TREE / len(rows)),
+            subsample=min(0.7, JOBS_A_BOOSTED_TREE / len(rows)),
             random_state=0,
-        ).fit(rows, waited)
+        )
+        self._boosted.fit(rows, waited)
+        # A regressor's mean of ones and zeros is a probability too, even if the latest jobs all fared alike.
+        forest = ensembles().ExtraTreesRegressor(20, min_samples_leaf=10, max_features=0.2, random_state=0)
+        self._random_trees = forest.fit(rows[-JOBS_A_RANDOM_TREE:], waited[-JOBS_A_RANDOM_TREE:]).estimators_
 
     def probabilities(self, rows: Rows) -> Floats:
-        return np.asarray(self._trees.predict_proba(rows)[:, 1], dtype=float)
+        """The trees are asked directly, as the forest's own way costs milliseconds for a single row."""
+        random = sum(tree.tree_.predict(rows).ravel() for tree in self._random_trees) / len(self._random_trees)
+        return np.asarray((self._boosted.predict_proba(rows)[:, 1] + random) / 2, dtype=float)

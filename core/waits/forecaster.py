@@ -12,11 +12,12 @@ import numpy as np
 
 from core.model.errors import GpuWasteError
 from core.model.waits import MOST_GPUS_A_JOB, Calibration, Forecast, Job
-from core.waits.classifier import boosting
+from core.waits.classifier import ensembles
 from core.waits.durations import Durations
-from core.waits.features import Features, Request
+from core.waits.features import Features, Present
 from core.waits.history import History
 from core.waits.learner import Learner, Predictor
+from core.waits.scopes import Request
 from core.waits.settings import WaitSettings
 
 # With fewer jobs on a type of GPU or in a pool, the model would only be guessing from the others.
@@ -30,15 +31,15 @@ class _Outlook:
     as_of: float
     threshold: int
     base_rate: float
-    features: Features
+    present: Present
     durations: Durations
     predictor: Predictor
     calibration: Calibration
 
     def forecast(self, request: Request, now: float) -> Forecast:
-        # A job that was pending at the update may have started since, so its age is not counted on.
-        row = self.features.of_request(request, min(now, self.as_of))
-        are_alike = self.features.are_on_hardware_of(request)
+        # `now` gives only the time of day. A job that was pending at the update may have started, so none is aged.
+        row = self.present.row(request, now)
+        are_alike = self.present.groups.are_on_hardware_of(request)
         predictor = self.predictor if are_alike.sum() >= FEWEST_ALIKE else Predictor()
         probability = float(predictor.final(predictor.raw(row), np.array([self.base_rate]))[0])
         is_known = not math.isnan(probability)
@@ -58,7 +59,7 @@ class _Outlook:
 
 class Forecaster:
     def __init__(self, settings: WaitSettings) -> None:
-        boosting()  # so that a missing extra is named at once, and not at the first refit
+        ensembles()  # so that a missing extra is named at once, and not at the first refit
         self._settings, self._learner, self._updating = settings, Learner(settings), threading.Lock()
         self.update([], NEVER)
 
@@ -72,7 +73,7 @@ class Forecaster:
                 as_of=now,
                 threshold=history.threshold,
                 base_rate=float(history.base_rates(self._settings.wait_history_jobs, np.array([now]))[0]),
-                features=features,
+                present=features.at(now),
                 durations=Durations(history, features.of_jobs, now),
                 predictor=self._learner.predictor,
                 calibration=self._learner.calibration(history, now),

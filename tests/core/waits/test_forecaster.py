@@ -11,10 +11,11 @@ from core.model.errors import GpuWasteError
 from core.model.waits import Job
 from core.waits.backtest import backtest
 from core.waits.durations import censored_quantile
-from core.waits.features import Features, Request
+from core.waits.features import Features
 from core.waits.forecaster import Forecaster
 from core.waits.history import History
 from core.waits.recalibration import fit_correction
+from core.waits.scopes import Request
 from core.waits.scores import auc, brier, ece, reliability
 from core.waits.settings import WaitSettings
 
@@ -68,8 +69,8 @@ def test_no_feature_of_any_job_changes_when_the_future_is_erased():
     jobs = untidy()
     whole = History(jobs, 120)
     for job, row in list(zip(whole.jobs, Features(whole).of_jobs, strict=True))[::3]:
-        then = Features(History(known_at(jobs, job.submitted), 120))
-        assert (then.of_request(Request(job.gpus, job.gpu_type, job.pool, job.queue), job.submitted) == row).all()
+        then = Features(History(known_at(jobs, job.submitted), 120)).at(job.submitted)
+        assert (then.row(Request(job.gpus, job.gpu_type, job.pool, job.queue), job.submitted) == row).all()
 
 
 @pytest.mark.parametrize("cut", [450, 523])
@@ -135,7 +136,7 @@ def test_hardware_is_matched_in_any_case_and_unknown_hardware_gets_the_base_rate
     forecaster = told(QUEUE, now := QUEUE[500].submitted)
     bases = [forecaster.forecast(1, name, now=now).basis for name in ("A100", None, "h100")]
     assert bases == ["model", "model", "too_little_history"]
-    assert forecaster.forecast(1, "a100", now=now + 3600) == forecaster.forecast(1, "a100", now=now)
+    assert forecaster.forecast(1, "a100", now=now + 86_400) == forecaster.forecast(1, "a100", now=now)
     for gpus in (0, float("nan"), 10**400):
         with pytest.raises(GpuWasteError, match="above 0"):
             forecaster.forecast(gpus, now=now)
