@@ -34,6 +34,8 @@ class Groups:
         self.members: Integers = np.repeat(np.arange(len(jobs)), np.array([len(codes[k]) for k in kind_of], dtype=int))
         self.scopes_of_jobs: Integers = np.array([self.scopes(kind) for kind in kinds], dtype=int)[kind_of]
         self._jobs = len(jobs)
+        places = {self._code_of[place] for kind in kinds for place in _places(kind)}
+        self._jobs_at = {code: self.members[self.codes == code] for code in places}
 
     def __len__(self) -> int:
         return len(self._code_of)
@@ -44,7 +46,7 @@ class Groups:
     def are_on_hardware_of(self, request: Request) -> Flags:
         """Which jobs were in the request's pool, or else on its type of GPU."""
         are_there = np.zeros(self._jobs, dtype=bool)
-        are_there[self.members[self.codes == self._code_of.get(_places(request)[-1], EMPTY)]] = True
+        are_there[self._jobs_at.get(self._code_of.get(_places(request)[-1], EMPTY), [])] = True
         return are_there
 
 

@@ -15,6 +15,8 @@ GROUPED = re.compile(
 )
 # As seconds this is in the year 5138, and as milliseconds in 1973.
 LATEST_SECOND = 10**11
+# The years 2000 to 2050, as a spreadsheet stores a date.
+FIRST_DAY, LAST_DAY = 36_526, 55_153
 
 
 def is_nothing(cell: str) -> bool:
@@ -36,6 +38,10 @@ def seconds(cell: str, delimiter: str) -> float:
     if int(amount.as_tuple().exponent) > 0:
         raise ValueError("it may have been rounded; save the column with all its digits")
     return float(amount)
+
+
+def look_like_days(times: list[float]) -> bool:
+    return all(FIRST_DAY <= time <= LAST_DAY for time in times) and any(time % 1 for time in times)
 
 
 def _iso_8601(cell: str) -> float:

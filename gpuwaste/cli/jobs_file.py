@@ -52,6 +52,11 @@ def read_jobs(path: Path) -> list[Job]:
             raise GpuWasteError(f"{path}, line {line}: job_id {_shown(job.id)} is on line {first} too. Keep one.")
     if not jobs:
         raise GpuWasteError(f"{path} has no jobs below its header.")
+    if job_cells.look_like_days([job.submitted for _, job in jobs.values()]):
+        raise GpuWasteError(
+            f"{path}, from line {header.line + 1}: submit_time looks like a spreadsheet's count of days. "
+            "Format the times as yyyy-mm-dd hh:mm:ss, or give whole seconds."
+        )
     return [job for _, job in jobs.values()]
 
 
@@ -116,11 +121,11 @@ def _job(cells: list[str], header: _Header) -> Job:
         raise ValueError(f"the header has {len(header.names)} columns, and this row {len(cells)}")
     if not row["job_id"]:
         raise ValueError("job_id is empty")
+    submitted = _parsed(job_cells.seconds, "submit_time", row, header)
     started, ended = (
         None if job_cells.is_nothing(row[name]) else _parsed(job_cells.seconds, name, row, header)
         for name in ("start_time", "end_time")
     )
-    submitted = _parsed(job_cells.seconds, "submit_time", row, header)
     _check_order({"submit_time": submitted, "start_time": started, "end_time": ended})
     gpus = _parsed(job_cells.gpus, "gpus", row, header)
     names = {name: row[name] for name in OPTIONAL if not job_cells.is_nothing(row.get(name, ""))}

@@ -131,6 +131,7 @@ def test_a_gzipped_history_is_read_unless_it_is_cut_short(saved):
         (CLEAN.replace("1700000060", "1700000060000"), "milliseconds"),
         (CLEAN.replace("1700000060", "1.7E+09"), "rounded"),
         (CLEAN.replace(",", ";").replace("1700000060", "1.234"), "thousands or decimals"),
+        (HEADER + "a,45260.4375,45260.5,,1,,", "line 2: .*count of days"),
         (CLEAN.replace("1700000300", "0"), "line 2: start_time is before submit_time"),
         (CLEAN.replace("1700000900", "1700000100"), "line 2: end_time is before start_time"),
         pytest.param(HEADER + "a\n" * (MOST_LINES + 1), "over 200,000 lines", id="long"),
