@@ -13,20 +13,29 @@ MOST_JOBS = 8
 def fit(answer: Fit) -> Message:
     jobs = list(map(_job, answer.pending[:MOST_JOBS]))
     jobs += [kit.line(kit.words(f"and {len(answer.pending) - MOST_JOBS} more"))] * (len(answer.pending) > MOST_JOBS)
+    is_overview, waiting = (
+        len(answer.sizes) > 1,
+        f"{count(len(answer.pending), 'job')} waiting: /gpuwaste fit says why.",
+    )
     return kit.message(
         answer.headline,
         [
             kit.header(answer.headline),
-            _sizes(answer) if answer.sizes[1:] else _pools(answer),
-            kit.rich(kit.line(kit.words("Waiting", "bold")), kit.bullets(jobs)) if jobs else None,
-            kit.small_print(*answer.notes, f"Not modelled: {listing(answer.not_modelled, 10)}."),
+            _sizes(answer) if is_overview else _pools(answer),
+            kit.rich(kit.line(kit.words("Waiting", "bold")), kit.bullets(jobs)) if jobs and is_overview else None,
+            kit.small_print(
+                *[waiting] * bool(jobs and not is_overview),
+                *answer.notes,
+                f"Not modelled: {listing(answer.not_modelled, 10)}.",
+            ),
         ],
     )
 
 
 def _sizes(answer: Fit) -> Block | None:
     lines = [
-        f"{count(size.gpus, 'GPU')}: {count(size.slots, 'slot')} on {count(size.eligible_nodes, 'node')}"
+        f"{count(size.gpus, 'GPU')}: {count(size.slots, 'slot')}"
+        + (f" on {count(size.eligible_nodes, 'node')}" if size.slots else "")
         + (f", and {size.growth} by autoscaling" if size.growth else "")
         for size in answer.sizes
     ]

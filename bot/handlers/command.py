@@ -31,7 +31,10 @@ def register(app: App, inbox: Inbox) -> None:
             )
         except GpuWasteError as error:
             answer = report.note(apology(error))
-        ack(text=answer.text, blocks=answer.blocks[:MOST_BLOCKS], response_type="ephemeral")
+        if answer:
+            ack(text=answer.text, blocks=answer.blocks[:MOST_BLOCKS], response_type="ephemeral")
+        else:
+            ack()
 
 
 @dataclass(frozen=True)
@@ -40,12 +43,16 @@ class _Asker:
     user_name: str
     channel: str
 
-    def ask(self, words: list[str], inboxes: Sequence[Inbox]) -> Message:
+    def ask(self, words: list[str], inboxes: Sequence[Inbox]) -> Message | None:
         if words and words[0].lower() not in VERBS and (named := [one for one in inboxes if one.cluster == words[0]]):
             words, inboxes = words[1:], named
         verb, name = words[0].lower() if words else "report", " ".join(words[1:])
         if verb not in VERBS or (verb == "explain" and not name) or (verb == "undo" and inboxes[1:]):
             return report.usage([one.cluster for one in inboxes])
+        if verb == "alerts":  # its answer could overtake a word that it is coming
+            for inbox in inboxes:
+                inbox.ask("alerts", name, self.user, self.channel)
+            return None
         answers = [kit.signed(self._answer(verb, name, one), one.cluster) for one in inboxes]
         return Message(answers[0].text, [block for answer in answers for block in answer.blocks])
 
@@ -58,8 +65,8 @@ class _Asker:
                 return report.note(f"Looking at {name}…")
             case "showback":
                 return showback(bill) if (bill := inbox.showback(name)) else report.report(None)
-            case "fit" | "alerts":
-                inbox.ask("fit" if verb == "fit" else "alerts", name, self.user, self.channel)
+            case "fit":
+                inbox.ask("fit", name, self.user, self.channel)
                 return report.note("Looking…")
             case "scan":
                 inbox.ask_for_scan(self.user, self.channel)

@@ -70,12 +70,13 @@ def _unexplained(watch: Watch, workload: Workload, settings: AlertSettings) -> I
     ]
     if pods:
         means = [mean or 0 for pod in pods for one in hot[pod.name] for mean in one.means]
+        level = min(1, sum(means) / len(means))
         is_unsure = any(len(watch.holders(one)) > 1 or not pod.exact for pod in pods for one in hot[pod.name])
         yield watch.about_pods(
             AlertKind.UNEXPLAINED_LOAD,
             workload,
             pods,
-            f"{percent(min(1, sum(means) / len(means)))} busy for 30 min, and no notebook, model server or training",
+            f"{percent(level)} busy for 30 min, and not known as a notebook, model server or training",
             [UNSURE] * is_unsure + [NO_LABELS] * (workload.labels is None) + [NO_IMAGE] * (not pods[0].images),
         )
 

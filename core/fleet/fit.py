@@ -177,11 +177,12 @@ def _growth(request: Request, nodes: list[Node], inventory: Inventory) -> tuple[
     if not (each := int(Room.on([largest.model_copy(update={"host": new})]).slots(request)[0])):
         return 0, "none on more nodes like its own"
     if not (limit := inventory.pool_limits.get(pool)):
-        return None, f"{each} for each new node, up to a limit that cannot be seen"
+        return None, f"{count(each, 'slot')} for each new node, up to a limit that cannot be seen"
     more = _nodes_to_come(limit, largest, [node for node in inventory.nodes.values() if node.pool == pool])
     if more is None:
-        return None, f"{each} for each new node, with no limit in {limit.source}"
-    return more * each, f"{more * each:,} on {count(more, 'more node')}, by {limit.source}"
+        return None, f"{count(each, 'slot')} for each new node, with no limit in {limit.source}"
+    room = f"{count(more * each, 'slot')} on {count(more, 'more node')}"
+    return more * each, room if more else f"none, by {limit.source}"
 
 
 def _nodes_to_come(limit: PoolLimit, new: Node, nodes: list[Node]) -> int | None:

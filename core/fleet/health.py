@@ -40,7 +40,9 @@ def find_ill_health(watch: Watch) -> Iterator[Alert]:
         yield from _memory(watch, workload)
     for node, devices in watch.by_node.items():
         if hot := sorted((one for one in devices if (one.celsius or 0) > TOO_HOT), key=lambda one: -(one.celsius or 0)):
-            yield watch.about_devices(AlertKind.TEMPERATURE, hot, f"{hot[0].celsius:.0f} °C{_on_several(hot)}")
+            yield watch.about_devices(
+                AlertKind.TEMPERATURE, hot, f"At {hot[0].celsius:.0f} °C, over the {TOO_HOT} allowed{_on_several(hot)}"
+            )
         if odd := list(_odd_draws(devices, by_model(LIMIT_WATTS, watch.inventory.nodes[node].model))):
             cards = [one for one, _ in odd]
             yield watch.about_devices(AlertKind.POWER, cards, odd[0][1] + _on_several(cards))
@@ -48,7 +50,7 @@ def find_ill_health(watch: Watch) -> Iterator[Alert]:
 
 def _on_several(devices: list[Vitals]) -> str:
     cards = len({one.card for one in devices})
-    return f", and {count(cards - 1, 'more GPU')} of the node alike" * (cards > 1)
+    return f"; likewise {count(cards - 1, 'more GPU')} of its node" * (cards > 1)
 
 
 def _memory(watch: Watch, workload: Workload) -> Iterator[Alert]:

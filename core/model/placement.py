@@ -16,7 +16,7 @@ GPU_RESOURCE = "nvidia_com_(gpu|gpu_shared|mig_[0-9].*)"
 NODE_NAME = "metadata.name"
 CORDON, NOT_READY = "node.kubernetes.io/unschedulable", "node.kubernetes.io/not-ready"
 # Constraints that are not modelled, and that seldom stop a pod.
-VOLUMES, UNSEEN = "its volumes", "any affinity that it has"
+VOLUMES, UNSEEN = "its volumes", "its affinity"
 
 
 @lru_cache(maxsize=4096)

@@ -151,7 +151,7 @@ def test_abuse_is_posted_once_to_security_and_acknowledged(bot):
     assert labels_of(bot.card(SECURITY)) == []
     assert "acknowledged already" in text_of(bot.slack.ephemerals[-1])
     assert [deed.what for deed in bot.worker.ledger.transact(lambda tx: tx.deeds.all()).values()] == ["acknowledged"]
-    assert bot.github.pulls() == []
+    assert bot.github.pulls == []
 
 
 def test_a_reading_that_wavers_is_one_incident_and_a_later_one_is_another(bot):

@@ -97,6 +97,17 @@ def test_a_visitor_approves_snoozes_undoes_and_asks_for_a_report(running, page):
     expect(page.locator(".home")).to_contain_text("A deadline")
 
 
+def test_a_visitor_sees_the_bill_and_what_fits_and_acknowledges_the_miner(running, page):
+    page.goto(running.page)
+    page.get_by_role("link", name="gpu-security").click()
+    press(miner := page.locator(".message", has_text="search/warm-cache"), "Acknowledge")
+    expect(miner).to_contain_text("Acknowledged by")
+    for command, says in {"showback": "8,064 GPU-hours", "fit": "Release the idle", "alerts": "2 open alerts"}.items():
+        page.get_by_role("textbox").fill(f"/gpuwaste {command}")
+        page.keyboard.press("Enter")
+        expect(page.locator(".ephemeral", has_text=says)).to_be_visible()
+
+
 def test_the_users_own_settings_and_proxies_do_not_reach_the_bot(monkeypatch):
     private = {"GPUWASTE_REPO", "ANTHROPIC_API_KEY", "SLACK_BOT_TOKEN", "REDIS_URL", "https_proxy"}
     for name in private:

@@ -122,7 +122,7 @@ def test_an_alert_shows_the_pod_image_service_account_and_cost_so_far(store):
     assert (miner.label, miner.image, miner.service_account) == ("ml/miner-x7k2p", "example.com/tools/xmrig:vllm", "ci")
     assert miner.cost_usd == pytest.approx(2 * 10 * PRICE, abs=0.05)
     assert (squatter.pod, squatter.gpus, squatter.cost_usd) == (None, 1, pytest.approx(3 * PRICE, abs=0.4))
-    assert found["temperature", "hot"].summary == "91 °C, and 1 more GPU of the node alike"
+    assert found["temperature", "hot"].summary == "At 91 °C, over the 85 allowed; likewise 1 more GPU of its node"
 
 
 def test_settings_name_what_else_may_run_flat_out_and_where(store):
