@@ -23,6 +23,7 @@ TITLES = {
     "FitSettings": "What would fit",
     "AlertSettings": "Abuse",
     "WaitSettings": "Waits",
+    "AdmissionSettings": "Admission",
     "CommandSettings": "Commands",
 }
 

@@ -23,6 +23,7 @@ from core.model.errors import GpuWasteError
 from core.pricing.rates import PricingSettings
 from core.repos.settings import RepoSettings
 from core.sources.settings import SourceSettings
+from core.waits.admission_settings import AdmissionSettings
 from core.waits.settings import WaitSettings
 from gpuwaste import settings_file
 
@@ -72,7 +73,11 @@ class CommandSettings(SettingsGroup):
     at: Annotated[datetime, AfterValidator(_past)] | None = None
     """The time that `scan` judges, as ISO 8601 (UTC unless it says otherwise) or Unix seconds."""
     listen: Annotated[tuple[str, int], BeforeValidator(_host_and_port)] | None = None
-    """Where `serve` answers `/healthz`, `/readyz` and `/metrics`, as `HOST:PORT`."""
+    """Where `serve` answers `/healthz`, `/readyz` and `/metrics`, as `HOST:PORT`. `webhook` listens there too."""
+    tls_cert_file: Path | None = None
+    """The certificate that `webhook` serves with, in PEM. It is read again when it changes."""
+    tls_key_file: Path | None = None
+    """Its key."""
     dry_run: bool = False
     """Whether `serve` prints its cards and diffs, and sends nothing."""
     checkout: Path | None = None
@@ -93,6 +98,7 @@ class CommandSettings(SettingsGroup):
 
 class Settings(
     CommandSettings,
+    AdmissionSettings,
     WaitSettings,
     AlertSettings,
     FitSettings,

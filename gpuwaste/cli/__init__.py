@@ -271,6 +271,26 @@ def backtest(
     run(file, _settings(context))
 
 
+@app.command()
+def webhook(
+    context: typer.Context,
+    tls_cert_file: Annotated[str | None, _option("FILE", "Its certificate, read again when it changes.")] = None,
+    tls_key_file: Annotated[str | None, _option("FILE", "The certificate's key.")] = None,
+    listen: Annotated[str | None, _option("HOST:PORT", "Answer /validate here.  [default: 127.0.0.1:8443]")] = None,
+    enforce: Annotated[bool | None, typer.Option("--enforce", help="Deny low-priority work in a crowded pool.")] = None,
+    kubeconfig: Annotated[str | None, _option("FILE", "A kubeconfig, unless it runs in a pod.")] = None,
+    cluster: ClusterFlag = None,
+    config: ConfigFlag = None,
+) -> None:
+    """Run the admission webhook, which warns of the wait at kubectl apply.
+
+    With REDIS_URL it forecasts the wait and counts its decisions. It needs no other secret.
+    """
+    from gpuwaste.cli.webhook import run
+
+    run(_settings(context))
+
+
 state = typer.Typer(help="Back up what is in Redis, or restore it. Needs REDIS_URL.", rich_markup_mode=None)
 app.add_typer(state, name="state")
 

@@ -49,12 +49,14 @@ redis:
     limits: {memory: 1Gi}
 
 networkPolicy:
-  # Lets only the bot reach Redis, and only metricsFrom reach the bot.
+  # Lets only the bot and the webhook reach Redis, and only metricsFrom reach the bot.
   enabled: false
   metricsFrom:
     - namespaceSelector:
         matchLabels:
           kubernetes.io/metadata.name: monitoring
+  # Where the API server calls the webhook from, such as an ipBlock. Empty, it is anywhere.
+  webhookFrom: []
 
 serviceMonitor:
   enabled: false
@@ -86,3 +88,32 @@ dcgmCounters:
   enabled: false
   # The operator's own.
   namespace: gpu-operator
+
+# Warns of the wait at `kubectl apply`, as docs/admission.md has it. It heeds settings, and has none of the bot's Secret.
+webhook:
+  enabled: false
+  # Also denies low-priority work in a crowded pool that cannot grow.
+  enforce: false
+  # A Secret with WEBHOOK_REDIS_PASSWORD (letters and digits), or with your own Redis, REDIS_URL. Make it first, since
+  # the chart's Redis needs it to start. Empty, no wait is forecast and nothing is counted.
+  redisSecret: ""
+  # A kubernetes.io/tls Secret, and in PEM the certificate that signed it. With neither, cert-manager makes one.
+  tlsSecret: ""
+  caBundle: ""
+  replicas: 1
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+    limits: {memory: 1Gi}
+
+# ValidatingAdmissionPolicies, which need no webhook. The action is Deny, Warn or Audit.
+policies:
+  gpusPerPod: {enabled: false, action: Deny, max: 8}
+  # Jobs and CronJobs with GPUs must set activeDeadlineSeconds.
+  jobDeadline: {enabled: false, action: Deny, maxSeconds: 604800}
+
+# Queues named interactive and batch in each of these namespaces. It needs Kueue 0.15 or later.
+kueueExample:
+  enabled: false
+  namespaces: []
+  interactiveGpus: 8
+  batchGpus: 24

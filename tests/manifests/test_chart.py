@@ -35,6 +35,10 @@ EVERYTHING = {
     "podLabels": {"team": "finops"},
     "podAnnotations": {"note": 'a: "b"\n{{ c }}'},
 }
+ADMISSION = EVERYTHING | {
+    "webhook": {"enabled": True, "enforce": True, "redisSecret": "its-own"},
+    "policies": {"gpusPerPod": {"enabled": True}, "jobDeadline": {"enabled": True}},
+}
 
 
 @pytest.fixture(scope="module")
@@ -50,6 +54,8 @@ def store():
                 store.api.install(yaml.load(definition.read_bytes(), yaml.CSafeLoader))
         for kind in ("ServiceMonitor", "PrometheusRule"):
             store.api.define("monitoring.coreos.com", "v1", kind)
+        for kind in ("Issuer", "Certificate"):
+            store.api.define("cert-manager.io", "v1", kind)
         yield store
 
 
@@ -68,14 +74,20 @@ def kubectl(store, token, *arguments):
 
 
 @pytest.mark.parametrize(
-    ("values", "release"), [({}, "gpuwaste"), (EVERYTHING, "1" * 53), ({"redis": {"enabled": False}}, "prod.eu")]
+    ("values", "release"),
+    [
+        ({}, "gpuwaste"),
+        (ADMISSION, "1" * 53),
+        ({"redis": {"enabled": False}}, "prod.eu"),
+        (ADMISSION | {"redis": {"enabled": False}}, "prod.eu"),
+    ],
 )
 def test_every_object_passes_a_strict_dry_run_and_every_pod_the_restricted_profile(store, values, release):
     objects = render(values, release)
     for one in objects:
         store.api.dry_run(one)
     pods = [one["spec"]["template"]["spec"] for one in objects if "template" in one.get("spec", ())]
-    assert len(pods) == 1 + values.get("redis", {}).get("enabled", True)
+    assert len(pods) == 1 + values.get("redis", {}).get("enabled", True) + ("webhook" in values)
     for spec in pods:
         spec.setdefault("volumes", []).append({"name": "data", "emptyDir": {}})  # as a controller adds the claim
         pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a", "namespace": NAMESPACE}}
@@ -122,11 +134,42 @@ def test_the_monitor_has_its_extra_labels_and_finds_the_bots_service_alone():
         ({"prometheusRule": {"gpuPrice": -1}}, "gpuPrice"),
         ({"prometheusRule": {"enabled": True}, "settings": NEEDED | {"gpu_price": "dear"}}, "a number over 0"),
         ({"prometheusRule": {"enabled": True}, "settings": NEEDED | {"training_labels": "a"}}, "must map"),
+        ({"webhook": {"enabled": True, "tlsSecret": "a"}}, "Give both"),
+        ({"webhook": {"enabled": True, "tlsSecret": "a", "caBundle": "LS0tLS1CRUdJTg=="}}, "caBundle"),
+        (
+            {"webhook": {"tlsSecret": "a", "caBundle": "-----BEGIN CERTIFICATE----- PRIVATE KEY", "enabled": True}},
+            "key",
+        ),
+        ({"webhook": {"enabled": True, "redisSecret": "gpuwaste"}}, "may not use the bot's Secret"),
+        (ADMISSION | {"settings": NEEDED | {"cluster": "*"}}, "settings.cluster"),
+        ({"policies": {"gpusPerPod": {"max": "8 || true"}}}, "max"),
+        ({"kueueExample": {"enabled": True}}, "Name the teams' namespaces"),
     ],
 )
 def test_a_mistake_in_the_values_is_named(values, said):
     done = helm(values)
     assert (done.returncode, said in done.stderr) == (1, True)
+
+
+def test_nothing_of_admission_is_there_by_default():
+    assert not re.search("webhook|admissionregistration|kind: .*Queue", helm(EVERYTHING).stdout)
+
+
+def test_the_webhook_is_wired_to_its_service_its_certificate_and_redis():
+    objects = render(ADMISSION)
+    own = [one for one in objects if "-webhook" in one["metadata"]["name"]]
+    configuration, certificate = only(own, "ValidatingWebhookConfiguration"), only(own, "Certificate")
+    called, service = configuration["webhooks"][0]["clientConfig"]["service"], only(own, "Service")
+    pod = only(own, "Deployment")["spec"]["template"]
+    assert (called["name"], called["namespace"]) == (service["metadata"]["name"], NAMESPACE)
+    assert service["spec"]["selector"].items() <= pod["metadata"]["labels"].items()
+    assert service["spec"]["ports"] == [{"name": "https", "port": 443, "targetPort": "https"}]
+    assert certificate["spec"]["dnsNames"] == [f"{called['name']}.{NAMESPACE}.svc"]
+    assert certificate["spec"]["secretName"] == pod["spec"]["volumes"][1]["secret"]["secretName"]
+    assert list(configuration["metadata"]["annotations"].values()) == [f"{NAMESPACE}/{certificate['metadata']['name']}"]
+    assert "--enforce" in pod["spec"]["containers"][0]["args"]
+    redis = only([one for one in objects if one["metadata"]["name"].endswith("-redis")], "NetworkPolicy")
+    assert {"podSelector": {"matchLabels": service["spec"]["selector"]}} in redis["spec"]["ingress"][0]["from"]
 
 
 def test_the_role_covers_every_kind_that_the_code_knows():

@@ -37,6 +37,18 @@ tolerations: {{ toJson .Values.tolerations }}
 affinity: {{ toJson .Values.affinity }}
 {{- end }}
 
+{{- define "gpuwaste.image" -}}
+{{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+{{- end }}
+
+{{- define "gpuwaste.listed" }}
+  {{- range list (.Files.Get "listed.yaml" | fromYaml) .Values.rbac.alsoList }}
+  {{- range $group, $resources := . }}
+  - {apiGroups: [{{ quote $group }}], resources: {{ toJson $resources }}, verbs: [list]}
+  {{- end }}
+  {{- end }}
+{{- end }}
+
 {{- define "gpuwaste.restricted" -}}
 {allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}}
 {{- end }}

@@ -27,7 +27,7 @@ spec:
       serviceAccountName: {{ include "gpuwaste.name" . }}
       containers:
         - name: gpuwaste
-          image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+          image: {{ include "gpuwaste.image" . }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - serve

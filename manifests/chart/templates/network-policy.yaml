@@ -25,6 +25,24 @@ spec:
     - from:
         - podSelector:
             matchLabels: {{ include "gpuwaste.bot" . }}
+        {{- if and .Values.webhook.enabled .Values.webhook.redisSecret }}
+        - podSelector:
+            matchLabels: {{ include "gpuwaste.webhook" . }}
+        {{- end }}
       ports: [{port: redis}]
+{{- end }}
+{{- if .Values.webhook.enabled }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: {{- include "gpuwaste.webhookMetadata" . | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels: {{ include "gpuwaste.webhook" . }}
+  policyTypes: [Ingress]
+  {{- /* No selector finds the API server on every cluster, so with no peers named anyone may call. */}}
+  ingress:
+    - from: {{ toJson .Values.networkPolicy.webhookFrom }}
+      ports: [{port: https}]
 {{- end }}
 {{- end }}

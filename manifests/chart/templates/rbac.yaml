@@ -14,11 +14,7 @@ rules:
   {{- fail "rbac.alsoList may not name the core group, since that has the Secrets." }}
   {{- end }}
   {{- end }}
-  {{- range list (.Files.Get "listed.yaml" | fromYaml) .Values.rbac.alsoList }}
-  {{- range $group, $resources := . }}
-  - {apiGroups: [{{ quote $group }}], resources: {{ toJson $resources }}, verbs: [list]}
-  {{- end }}
-  {{- end }}
+  {{- include "gpuwaste.listed" . }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

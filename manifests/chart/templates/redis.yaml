@@ -1,4 +1,5 @@
 {{- if .Values.redis.enabled }}
+{{- $hasWebhook := and .Values.webhook.enabled .Values.webhook.redisSecret }}
 apiVersion: v1
 kind: Service
 metadata: {{- include "gpuwaste.redisMetadata" . | nindent 2 }}
@@ -26,10 +27,16 @@ spec:
           command: [redis-server]
           args: [
             --dir, /data, --requirepass, $(REDIS_PASSWORD), --appendonly, "yes", --appendfsync, always,
+            {{- if $hasWebhook }}
+            {{- include "gpuwaste.webhookUser" . | nindent 12 }}
+            {{- end }}
             --maxmemory, {{ .Values.redis.maxMemory }}, --maxmemory-policy, volatile-lru
           ]
           env:
             - {{ include "gpuwaste.redisPassword" . }}
+            {{- if $hasWebhook }}
+            - {{ include "gpuwaste.webhookPassword" . }}
+            {{- end }}
           ports:
             - {name: redis, containerPort: 6379}
           livenessProbe:
