@@ -27,10 +27,10 @@ def ask(forecaster: Forecaster, job: Job) -> Forecast:
     return forecaster.forecast(job.gpus, job.gpu_type, pool=job.pool, queue=job.queue, now=job.submitted)
 
 
-def answer_seconds(forecaster: Forecaster, job: Job) -> float:
+def answer_seconds(forecaster: Forecaster, job: Job, pause: float = PAUSE_SECONDS) -> float:
     """From when it was due, so that waiting for another thread counts, as it would for a request."""
-    due = time.perf_counter() + PAUSE_SECONDS
-    time.sleep(PAUSE_SECONDS)
+    due = time.perf_counter() + pause
+    time.sleep(pause)
     ask(forecaster, job)
     return time.perf_counter() - due
 
@@ -57,7 +57,8 @@ def speed() -> None:
     if ask(forecaster, last).basis != "model":
         sys.exit("The model did not answer, so the speed means nothing.")
     print(f"An update with no refit: {update_seconds(forecaster, known, last.submitted):.1f} s")
-    print(f"An answer: {spread([answer_seconds(forecaster, job) for job in jobs[-1000:]])}")
+    print(f"Answers back to back: {spread([answer_seconds(forecaster, job, 0) for job in jobs[-1000:]])}")
+    print(f"An answer after a pause: {spread([answer_seconds(forecaster, job) for job in jobs[-1000:]])}")
     with ThreadPoolExecutor(1) as pool:
         rebuilding, seconds = pool.submit(Forecaster(WaitSettings()).update, known, last.submitted), []
         while not rebuilding.done():

@@ -11,7 +11,7 @@ from core.fleet.room import Room
 from core.model.cluster import Inventory, Node
 from core.model.placement import CORDON, NOT_READY, Request, is_gpu
 from core.model.waits import MOST_GPUS_A_JOB, Forecast
-from core.model.words import count, listing, percent, printable
+from core.model.words import count, listing, percent, printable, wait
 from core.waits.admission_pools import Pools
 from core.waits.admission_review import Demand, tolerating
 from core.waits.admission_settings import AdmissionSettings
@@ -67,11 +67,15 @@ class Verdict:
     @property
     def warnings(self) -> list[str]:
         """kubectl does not say whose a warning is."""
-        return [_short(f"gpuwaste: {sentence}") for sentence in self.sentences]
+        return [_short(f"gpuwaste: {sentence}") for sentence in self._said]
 
     @property
     def denial(self) -> str:
-        return " ".join(map(_short, self.sentences))
+        return " ".join(map(_short, self._said))
+
+    @property
+    def _said(self) -> list[str]:
+        return [*self.sentences, *filter(None, [self.forecast and _foretold(self.forecast)])]
 
 
 @dataclass(frozen=True)
@@ -156,6 +160,18 @@ class Judge:
         if demand.is_queued and facts.forecast and (facts.forecast.probability or 0) >= LIKELY:
             return replace(facts, reason=Reason.QUEUED, sentences=(f"It has room, but Kueue may hold it: {state}.",))
         return None
+
+
+def _foretold(forecast: Forecast) -> str | None:
+    """A base rate knows nothing of the present, and must not pass for this job's chance."""
+    chance, median, p90 = forecast.probability, forecast.median_seconds, forecast.p90_seconds
+    if chance is None:
+        return None
+    odds, long = "over 99%" if chance > 0.99 else percent(chance), wait(forecast.threshold_seconds)
+    times = "" if median is None or p90 is None else f"; median {wait(median)}, 90th percentile {wait(p90)}"
+    if forecast.basis == "model":
+        return f"Predicted wait: {odds} chance of over {long}{times}."
+    return f"Predicted wait, from past jobs alone: {odds} waited over {long}{times}."
 
 
 def _shortfall(demand: Demand, slots: int) -> str:

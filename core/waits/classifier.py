@@ -10,7 +10,7 @@ from core.waits.features import Rows
 
 # Fewer jobs, or fewer of either outcome, teach only noise.
 FEWEST_JOBS, FEWEST_OF_EACH = 150, 10
-# The most jobs that one tree sees, so that a fit takes about a second however long the history.
+# The most jobs that one tree sees, so that a fit takes a second or two however long the history.
 JOBS_A_BOOSTED_TREE, JOBS_A_RANDOM_TREE = 4000, 10_000
 
 

@@ -219,6 +219,13 @@ def test_the_forecast_is_asked_for_the_whole_job_in_whole_cards():
     assert asked == [(1.5, "A100", "own"), (6, "A100", None)]
 
 
+def test_a_warning_and_a_denial_end_with_the_predicted_wait():
+    foretold = "Predicted wait: 80% chance of over 2 min; median 30 min, 90th percentile 2 h."
+    assert verdict(workload("Job"), taken=8, forecaster=foretelling(0.8)).warnings[1] == f"gpuwaste: {foretold}"
+    assert verdict(workload("Job"), taken=8, forecaster=foretelling(0.8), enforce=True).denial.endswith(foretold)
+    assert len(verdict(workload("Job"), taken=8, forecaster=foretelling(None)).warnings) == 1
+
+
 def test_behind_kueue_work_that_has_room_is_warned_if_it_is_likely_to_wait():
     assert reason(workload("Job", labels=QUEUED), forecaster=foretelling(0.8)) is Reason.QUEUED
     assert reason(workload("Job", labels=QUEUED), forecaster=foretelling(0.2)) is None
