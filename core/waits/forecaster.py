@@ -64,7 +64,7 @@ class Forecaster:
         self.update([], NEVER)
 
     def update(self, jobs: Iterable[Job], now: float) -> None:
-        """Takes the whole history as known at `now`. It may refit, which takes seconds; the first does so several times."""
+        """Takes the whole history as known at `now`. It may refit, which takes seconds."""
         with self._updating:
             history = History(jobs, self._settings.wait_threshold_seconds)
             features = Features(history)
