@@ -9,6 +9,7 @@ from bot.blocks.explanation import explanation
 from bot.blocks.fit import fit
 from bot.blocks.kit import Message
 from bot.blocks.report import note
+from bot.blocks.waits import wait_answer
 from bot.delivery.cards import Cards
 from bot.delivery.home import Homes
 from bot.delivery.incidents import Incidents
@@ -34,9 +35,10 @@ from core.service.approve import Approver
 from core.service.decide import Clerk
 from core.service.explain import explain
 from core.service.fit import what_fits
+from core.service.forecasts import Forecasts
 from core.service.outcomes import keep_failure
 from core.service.propose import Proposer
-from core.service.questions import fit_question
+from core.service.questions import fit_question, wait_question
 from core.service.scan import no_progress
 
 log = structlog.get_logger()
@@ -48,6 +50,7 @@ class Jobs:
     clerk: Clerk
     approver: Approver
     poster: Poster
+    forecasts: Forecasts
 
     def run(self, job: Job) -> None:
         poster = self.poster
@@ -93,6 +96,9 @@ class Jobs:
     def _answer(self, job: Ask) -> Message:
         if job.what == "alerts":
             return Incidents(self.poster).as_seen_from(job.channel)
+        if job.what == "wait":
+            asked = wait_question(job.words)
+            return wait_answer(self.forecasts.answer(asked.gpu_count, asked.gpu_type))
         ledger, wish = self.poster.ledger, fit_question(job.words)
         held = ledger.transact(lambda tx: tx.standing_holds())
         return fit(what_fits(self.proposer.scanner, wish, wish.gpus, ledger.clock(), held.keys()))
@@ -112,6 +118,6 @@ class Jobs:
         elif job.what == "incidents":
             Incidents(self.poster).show_all()
         elif job.what == "digest":
-            Platform(self.poster).post_digest()
+            Platform(self.poster).post_digest(self.forecasts)
         else:
             Platform(self.poster).post_failures()

@@ -17,6 +17,7 @@ from core.ledger.stream import QUICK_ATTEMPTS, Stream, Taken
 from core.model.base import HOUR
 from core.model.errors import GpuWasteError, UnavailableError
 from core.service.follow_up import Follower
+from core.service.forecasts import Recorder, why_off
 from core.service.incidents import Watcher
 
 log = structlog.get_logger()
@@ -28,6 +29,9 @@ ATTEMPTS = {Scan: 3} | dict.fromkeys([Click, OpenPull, ReportSaving], LONG_ATTEM
 SCAN_EVERY = HOUR
 POST_EVERY = 60
 CHECK_EVERY = 300
+RECORD_EVERY, WAITS_POLL_SECONDS = 60, 2
+# Where reading the cluster is slow, the history is to take no more than a tenth of the time.
+RECORD_RESTS, LONGEST_REST = 9, 600
 # Ten open pull requests then take a quarter of the requests that GitHub allows.
 FOLLOW_EVERY = 30
 SCHEDULE_POLL_SECONDS = 5
@@ -41,6 +45,7 @@ class Worker:
     jobs: Jobs
     follower: Follower
     watcher: Watcher
+    recorder: Recorder
     stopping: threading.Event = field(default_factory=threading.Event)
     _threads: list[threading.Thread] = field(default_factory=list)
     _warned: tuple[str, float] | None = None
@@ -51,6 +56,8 @@ class Worker:
         self.ledger.transact(_scan_unless_one_is_under_way)
         working = ((partial(self.work_once, stream), 0) for stream in self.streams for _ in range(THREADS[stream.lane]))
         loops = [*((step, SCHEDULE_POLL_SECONDS) for step in (self.schedule, self._follow, self._check)), *working]
+        if not why_off(self.recorder.settings):
+            loops += [(self._record, WAITS_POLL_SECONDS), (self.jobs.forecasts.catch_up, WAITS_POLL_SECONDS)]
         self._threads = [threading.Thread(target=self._repeat, args=loop, daemon=True) for loop in loops]
         for thread in self._threads:
             thread.start()
@@ -88,6 +95,12 @@ class Worker:
     def _check(self) -> None:
         if is_due(self.ledger.connection, "check", CHECK_EVERY):
             self.watcher.check()  # likewise
+
+    def _record(self) -> None:
+        if is_due(self.ledger.connection, "history", RECORD_EVERY):
+            began = time.monotonic()
+            self.recorder.record()
+            self.stopping.wait(min(RECORD_RESTS * (time.monotonic() - began), LONGEST_REST))
 
     def _repeat(self, step: Callable[[], object], pause: float) -> None:
         while not self.stopping.wait(pause):

@@ -132,6 +132,7 @@ def worker(settings: Settings, secrets: Secrets, clock: Callable[[], datetime] =
     from core.service.approve import Approver
     from core.service.decide import Clerk
     from core.service.follow_up import Follower
+    from core.service.forecasts import Forecasts, Recorder
     from core.service.incidents import Watcher
     from core.service.propose import Proposer
     from core.service.repositories import Repositories
@@ -144,10 +145,10 @@ def worker(settings: Settings, secrets: Secrets, clock: Callable[[], datetime] =
         clerk=Clerk(store, settings, workspace.is_member),
         approver=Approver(scans, drafts, repositories, store, settings),
         poster=Poster(workspace, store, settings),
+        forecasts=Forecasts(store, settings),
     )
-    return Worker(
-        store, [Stream(store.connection, lane) for lane in Lane], jobs, follower, Watcher(scans, settings, store)
-    )
+    streams = [Stream(store.connection, lane) for lane in Lane]
+    return Worker(store, streams, jobs, follower, Watcher(scans, settings, store), Recorder(scans, store, settings))
 
 
 def previewer(settings: Settings, secrets: Secrets) -> "Previewer":

@@ -28,7 +28,7 @@ SETTINGS = {
     "GPUWASTE_SECURITY_CHANNEL": research.SECURITY_CHANNEL,
     "GPUWASTE_POOL_MAX_NODES": json.dumps(research.MOST_NODES),
 }
-VIEWS = ("scan", "showback", "fit", "alerts")
+VIEWS = ("scan", "showback", "fit", "alerts", "queue")
 SCRAPE_SECONDS = 30
 # A day for the rules' daily totals, in the longest steps that leave no gap in a query.
 RECORDED_HOURS, RECORDED_STEP_SECONDS = 24, 240

@@ -1,13 +1,14 @@
 """The demo's simulated research cluster: 48 GPUs, a week of their use, and its GitOps repository.
 
 pool              GPUs  held by
-a100-notebooks      20  19 idle notebooks, and one at work
+a100-notebooks      20  19 idle notebooks, and one at work. They have crowded out a stream of short jobs
 h100-training       16  two training jobs, one on a hot card; a stalled one; and a miner
 l4-embeddings        7  seven small embedding services
 a100-serving         3  a forgotten service, and a standby that its team keeps on purpose
 a100-experiments     2  nobody
 """
 
+import random
 import zlib
 from dataclasses import dataclass, field, replace
 
@@ -149,6 +150,7 @@ WAITING = [
     ("vision", "sweep-augmentations", 1, 1.75, NOTEBOOK_POOL),
     ("speech", "align-transcripts", 1, 1.25, NOTEBOOK_POOL),
 ]
+EVALUATIONS_AN_HOUR, EVALUATION_HOURS, PATIENCE_HOURS = 2.5, 1.2, 3
 POOLS = [NOTEBOOK_POOL, TRAINING_POOL, EMBEDDING_POOL, SERVING_POOL, "a100-experiments"]
 MOST_NODES = dict(zip(POOLS, [5, 2, 8, 2, 2], strict=True))
 
@@ -165,9 +167,10 @@ def cluster() -> Cluster:
     services = [pod for service in SERVICES for pod in service.pods()]
     hub = Namespace("jupyterhub", "platform", PLATFORM_CHANNEL)
     quotas = {"language": 16, "vision": 12, "speech": 8, "search": 10}
+    notebooks = _notebooks()
     return Cluster(
         nodes=_nodes(),
-        pods=[*_notebooks(), *services, *_training(), *_waiting()],
+        pods=[*notebooks, *_evaluations(notebooks), *services, *_training(), *_waiting()],
         namespaces=[hub, *(Namespace(team, team, f"team-{team}", gpu_quota=quotas.get(team)) for team in TEAMS)],
         state=StateMetrics(allowlist=True),  # the demo has no API server to read labels from
         exporter=Exporter(signals=(*Exporter.signals, "temp", "power")),
@@ -202,6 +205,31 @@ def _notebook(seat: int, team: str, activity: Activity, age: float) -> Pod:
     node = f"{NOTEBOOK_POOL}-{seat // NOTEBOOKS_PER_NODE + 1}"
     labels = {"team": team}
     return notebook("jupyterhub", PEOPLE[seat], [activity], node, age=age, labels=labels, pool=NOTEBOOK_POOL)
+
+
+def _evaluations(notebooks: list[Pod]) -> list[Pod]:
+    """Each takes the first GPU that no notebook has yet, or gives up."""
+    rng, pods, submitted = random.Random(1), list[Pod](), 174.0
+    free_since = [submitted] * len(notebooks)
+    while (submitted := submitted - rng.expovariate(EVALUATIONS_AN_HOUR)) > PATIENCE_HOURS + 3:
+        hours, name = 0.1 + rng.expovariate(1 / EVALUATION_HOURS), f"evaluate-{len(pods)}"
+        starts = {n: min(submitted - 0.002, since) for n, since in enumerate(free_since)}
+        seats = [
+            n
+            for n, start in starts.items()
+            if start - hours > notebooks[n].age + 1 and start > submitted - PATIENCE_HOURS
+        ]
+        if (seat := max(seats, key=starts.__getitem__, default=None)) is None:
+            pods.append(
+                replace(
+                    _job("safety", name, [busy()], None, submitted, NOTEBOOK_POOL), ended=submitted - PATIENCE_HOURS
+                )
+            )
+        else:
+            free_since[seat] = ended = starts[seat] - hours
+            pod = _job("safety", name, [busy(0.8, 30000)], notebooks[seat].node, starts[seat], NOTEBOOK_POOL)
+            pods.append(replace(pod, waited=submitted - starts[seat], ended=ended))
+    return pods
 
 
 def _training() -> list[Pod]:

@@ -6,18 +6,26 @@ from datetime import date, timedelta
 
 from bot.blocks import evidence, kit
 from bot.blocks.kit import Block, Message
+from bot.blocks.waits import reliefs
 from core.model.decisions import Deed, Did
-from core.model.findings import Finding, Report, waiting_by_pool
+from core.model.findings import Finding, Kind, Report, waiting_by_pool
 from core.model.prices import cash_or_capacity, priced_at
 from core.model.words import count, dollars, duration, listing
+from core.waits.sizing import PoolSizing
 
 MOST_ROWS = 8
 WEEKS = 12
 DECISIONS = (Did.APPROVED, Did.SNOOZED, Did.KEPT, Did.UNDONE, Did.MERGED, Did.CLOSED, Did.WITHDRAWN)
 
 
-def digest(report: Report, costs: Mapping[date, float], deeds: Sequence[Deed]) -> Message:
-    """`costs` has the weekly waste as of each day, and `deeds` are the week's."""
+def digest(
+    report: Report,
+    costs: Mapping[date, float],
+    deeds: Sequence[Deed],
+    queues: Sequence[PoolSizing],
+    admissions: Mapping[str, int],
+) -> Message:
+    """`costs` has the weekly waste as of each day, and the rest is the week's."""
     waste = [finding for finding in report.findings if finding.weekly_cost_usd]
     trend = _week_by_week({**costs, report.at.date(): report.totals.weekly_cost_usd}, report.at.date())
     title = f"The week in GPUs: {dollars(report.totals.weekly_cost_usd)} wasted"
@@ -32,6 +40,11 @@ def digest(report: Report, costs: Mapping[date, float], deeds: Sequence[Deed]) -
             _part("By team", _shares(waste, lambda finding: finding.team or "Requested by nobody")),
             _part("By pool", _shares(waste, lambda finding: finding.node_pool or "No pool")),
             _part("Idle GPUs beside waiting jobs", _idle_and_waiting(report.findings) or ["No job is waiting."]),
+            _part("What reclaiming would do to the wait", list(reliefs(queues, _reclaimable(report.findings)))),
+            _part(
+                "Admission",
+                [listing([f"{n:,} {outcome}" for outcome, n in admissions.items()])] * any(admissions.values()),
+            ),
             _part("Decisions", [_decisions(deeds)]),
             _part("Savings measured", _savings(deeds) or ["No merge was measured this week."]),
             kit.small_print(scope, *(_pricing(waste, report) if waste else [])),
@@ -84,6 +97,14 @@ def _idle_and_waiting(findings: Sequence[Finding]) -> list[str]:
         f"{pool or 'Any pool'}: {count(idle[pool], 'GPU')} idle, {count(jobs, 'job')} waiting"
         for pool, jobs in waiting.most_common()
     ]
+
+
+def _reclaimable(findings: Sequence[Finding]) -> dict[str | None, float]:
+    """GPUs that nobody has requested are there for a job already."""
+    idle: dict[str | None, float] = defaultdict(float)
+    for finding in (finding for finding in findings if finding.kind in (Kind.IDLE, Kind.OVERSIZED)):
+        idle[finding.node_pool] += finding.gpus
+    return idle
 
 
 def _decisions(deeds: Sequence[Deed]) -> str:

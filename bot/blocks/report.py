@@ -14,6 +14,7 @@ USAGE = {
     "explain NAMESPACE/NAME": "says why a workload was or was not flagged",
     "showback [team, namespace, pool or model] [2026-01]": "shows the GPU bill for the window, or for a month",
     "fit [4] [a100] [cpu=32] [memory=256Gi] [pods=2]": "says what would fit now, and why jobs wait",
+    "wait [4] [a100]": "says how long such a job would wait",
     "alerts": "lists what looks like abuse or ill health",
     "decisions": "lists what is snoozed or kept, and what was decided lately",
     "undo [NAMESPACE/NAME]": "ends that workload's Snooze or Keep, or else your latest",

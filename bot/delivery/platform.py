@@ -6,10 +6,12 @@ from datetime import timedelta
 from bot.blocks.digest import digest
 from bot.blocks.report import note
 from bot.delivery.posting import Poster
+from core.ledger.admissions import counts_since
 from core.ledger.leases import exclusive
 from core.ledger.store import LATEST
 from core.model.schedule import last_time
 from core.model.words import count
+from core.service.forecasts import Forecasts
 
 DIGEST, FAILURES = "digest", "failures"
 # One or two may be a restart of Prometheus.
@@ -20,7 +22,7 @@ FAILURES_TO_TELL = 3
 class Platform:
     poster: Poster
 
-    def post_digest(self) -> None:
+    def post_digest(self, forecasts: Forecasts) -> None:
         """One that was missed is posted late. The first waits for its time to come round."""
         ledger, settings, now = self.poster.ledger, self.poster.settings, self.poster.ledger.clock()
         due = last_time(settings.digest_schedule, settings.timezone, now)
@@ -33,7 +35,9 @@ class Platform:
             if report := ledger.transact(lambda tx: tx.reports.get(LATEST)):
                 deeds = ledger.transact(lambda tx: tx.deeds.all()).values()
                 recent = [deed for deed in deeds if deed.at > now - timedelta(weeks=1)]
-                message = digest(report, {day.at.date(): day.weekly_cost_usd for day in days}, recent)
+                costs = {day.at.date(): day.weekly_cost_usd for day in days}
+                admissions = counts_since(ledger.connection, now - timedelta(weeks=1))
+                message = digest(report, costs, recent, forecasts.weeks_sizing(), admissions)
                 self.poster.post(DIGEST, self.poster.platform_channel(), message)
 
     def post_failures(self) -> None:

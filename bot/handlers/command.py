@@ -17,7 +17,7 @@ from core.service.inbox import Inbox
 
 MOST_BLOCKS = 50
 MOST_CHARACTERS = 600
-VERBS = ("report", "decisions", "explain", "undo", "scan", "showback", "fit", "alerts")
+VERBS = ("report", "decisions", "explain", "undo", "scan", "showback", "fit", "alerts", "wait")
 
 
 def register(app: App, inbox: Inbox) -> None:
@@ -49,9 +49,9 @@ class _Asker:
         verb, name = words[0].lower() if words else "report", " ".join(words[1:])
         if verb not in VERBS or (verb == "explain" and not name) or (verb == "undo" and inboxes[1:]):
             return report.usage([one.cluster for one in inboxes])
-        if verb == "alerts":  # its answer could overtake a word that it is coming
+        if verb in ("alerts", "wait"):  # the answer could overtake a word that it is coming
             for inbox in inboxes:
-                inbox.ask("alerts", name, self.user, self.channel)
+                inbox.ask("wait" if verb == "wait" else "alerts", name, self.user, self.channel)
             return None
         answers = [kit.signed(self._answer(verb, name, one), one.cluster) for one in inboxes]
         return Message(answers[0].text, [block for answer in answers for block in answer.blocks])

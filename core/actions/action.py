@@ -1,7 +1,7 @@
 """What every action answers. The defaults suit one that changes a single workload."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 from core.actions.changes import Change, Sources
@@ -63,5 +63,5 @@ class Action(ABC):
         return sum(workload.gpus for f in remedy.findings if (workload := inventory.workloads.get(f.key)))
 
 
-def all_of_their_pods(remedy: Remedy, inventory: Inventory) -> list[tuple[str, dict[str, float]]]:
-    return [(pod.node, dict(pod.request.amounts)) for f in remedy.findings for pod in inventory.workloads[f.key].pods]
+def all_of_their_pods(findings: Iterable[Finding], inventory: Inventory) -> list[tuple[str, dict[str, float]]]:
+    return [(pod.node, dict(pod.request.amounts)) for f in findings for pod in inventory.workloads[f.key].pods]

@@ -58,7 +58,8 @@ class CullIdleNotebook(Action):
         )
 
     def frees(self, remedy: Remedy, inventory: Inventory) -> list[tuple[str, dict[str, float]]]:
-        return all_of_their_pods(remedy, inventory)
+        overdue = (f for f in remedy.findings if (f.evidence.hours or 0) * HOUR >= remedy.advice.sizes["timeout"])
+        return all_of_their_pods(overdue, inventory)
 
     def snippet(self, remedy: Remedy, survey: Survey) -> list[dict[str, Any]]:
         seconds = remedy.advice.sizes["timeout"]

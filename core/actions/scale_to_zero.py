@@ -52,7 +52,7 @@ class ScaleToZero(Action):
         )
 
     def frees(self, remedy: Remedy, inventory: Inventory) -> list[tuple[str, dict[str, float]]]:
-        return all_of_their_pods(remedy, inventory)
+        return all_of_their_pods(remedy.findings, inventory)
 
     def snippet(self, remedy: Remedy, survey: Survey) -> list[dict[str, Any]]:
         keys, value = _by_hand(survey.inventory.workloads[remedy.target.key])

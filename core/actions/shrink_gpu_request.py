@@ -22,6 +22,9 @@ COUNT_FLAG = re.compile(
     r"""(parallel[-_]size|nproc[-_]per[-_]node|num[-_](gpus|shards?)|-[tpd]p(-size)?)["'=,\s]+([2-9]|\d\d|\$)""",
     re.IGNORECASE,
 )
+RESTART = "Its pods restart, and a program that names its GPUs by number may look for one that has gone."
+# These stop a pod before they start its replacement.
+STOPS_FIRST = ("StatefulSet", "Notebook", "Workspace", "Pod")
 
 
 class ShrinkGpuRequest(Action):
@@ -45,14 +48,17 @@ class ShrinkGpuRequest(Action):
 
     def advise(self, target: Subject, findings: Sequence[Finding], survey: Survey) -> Advice:
         needed = survey.usage[target.key].gpus_needed_per_pod
+        surge = f"A rolling update needs {count(needed, 'GPU')} free for its first new pod, or the strategy Recreate."
         return Advice(
             title=f"Shrink {target.name} to {count(needed, 'GPU')} a pod",
             how=f"Set its GPU request and limit to {needed}, and any argument that repeats the count.",
-            risks=("Its pods restart, and a program that names its GPUs by number may look for one that has gone.",),
+            risks=(RESTART,) if target.object_kind in STOPS_FIRST else (RESTART, surge),
             sizes={"gpus": needed},
         )
 
     def frees(self, remedy: Remedy, inventory: Inventory) -> list[tuple[str, dict[str, float]]]:
+        if remedy.target.object_kind not in STOPS_FIRST:
+            return []  # in a full pool, its rollout would wait beside the job
         pods, needed = inventory.workloads[remedy.target.key].pods, remedy.advice.sizes["gpus"]
         return [(pod.node, {resource: n - needed for resource, n in pod.request.gpus.items()}) for pod in pods]
 

@@ -1,18 +1,18 @@
 """GPU use that nobody has accounted for. It reads no Keep, so that none can hide it."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections import defaultdict
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
-from typing import Protocol
 
 from core.fleet.settings import AlertSettings
-from core.fleet.watch import BUSY, UNSURE, Watch
+from core.fleet.watch import BUSY, UNSURE, Holding, Past, Watch
 from core.model.alerts import Alert, AlertKind, Vitals
 from core.model.base import HOUR
 from core.model.cluster import Category, Pod, Workload
 from core.model.placement import snake
-from core.model.words import count, duration, percent
+from core.model.words import count, duration, listing, percent
 
 FLAT_OUT, FLAT_OUT_SECONDS = 0.9, 1800
 # The GPU operator's own checks hold a GPU for a moment on each new node.
@@ -23,22 +23,15 @@ MODEL_SERVERS = re.compile(
 )
 # Not any key, since Kubernetes labels a Job's pods with its name.
 SAYS_WHAT_IT_IS = re.compile(r"(.*_)?(workload|type|component|role|purpose)")
+UNKNOWN = "not known as a notebook, model server or training"
 NO_LABELS = "Its labels cannot be seen here, and may say that it is training."
 NO_IMAGE = "Its image cannot be seen here, and may be a model server's."
-
-
-class Past(Protocol):
-    """Asked only about suspects."""
-
-    def requested_lately(self, node: str) -> float | None: ...
-
-    def busy_since(self, devices: Collection[str], level: float) -> dict[str, float]: ...
 
 
 def find_abuse(watch: Watch, past: Past, settings: AlertSettings) -> Iterator[Alert]:
     for workload in watch.inventory.workloads.values():
         yield from _outside(watch, workload, settings)
-        yield from _unexplained(watch, workload, settings)
+    yield from _unexplained(watch, settings)
     for node in watch.by_node:
         yield from _unrequested(watch, node, past)
 
@@ -60,25 +53,37 @@ def _works(watch: Watch, pod: Pod) -> bool:
     return len(busy) > sum(other.units for other in others)
 
 
-def _unexplained(watch: Watch, workload: Workload, settings: AlertSettings) -> Iterator[Alert]:
-    hot = {pod.name: [one for one in watch.of(pod) if _is_flat_out(one)] for pod in workload.pods}
-    pods = [
-        pod
-        for pod in workload.pods
-        if hot[pod.name] and watch.age(pod) >= FLAT_OUT_SECONDS and not _may_run_flat_out(workload, pod, settings)
-        if len(hot[pod.name]) > _explained(watch, hot[pod.name], settings)
-    ]
-    if pods:
-        means = [mean or 0 for pod in pods for one in hot[pod.name] for mean in one.means]
-        level = min(1, sum(means) / len(means))
-        is_unsure = any(len(watch.holders(one)) > 1 or not pod.exact for pod in pods for one in hot[pod.name])
-        yield watch.about_pods(
-            AlertKind.UNEXPLAINED_LOAD,
-            workload,
-            pods,
-            f"{percent(level)} busy for 30 min, and not known as a notebook, model server or training",
-            [UNSURE] * is_unsure + [NO_LABELS] * (workload.labels is None) + [NO_IMAGE] * (not pods[0].images),
-        )
+def _unexplained(watch: Watch, settings: AlertSettings) -> Iterator[Alert]:
+    """One for each workload, but only one for a node whose pods DCGM does not tell apart."""
+    suspects: dict[str, list[Holding]] = defaultdict(list)
+    for held, hot in _under_load(watch, settings):
+        if len(hot) > _explained(watch, hot, settings):
+            is_own = held.pod.exact and all(len(watch.holders(one)) == 1 for one in hot)
+            suspects[held.workload.key if is_own else held.pod.node].append(held)
+    for subject, found in suspects.items():
+        # A job is likelier to be a miner than a service is, and so is the newest.
+        workload = min(found, key=lambda held: (held.workload.category is Category.SERVICE, -held.pod.started)).workload
+        pods = [pod for whose, pod in found if whose is workload]
+        means = [mean or 0 for pod in pods for one in watch.of(pod) if _is_flat_out(one) for mean in one.means]
+        others = sorted({whose.label for whose, _ in found if whose is not workload})
+        notes = [UNSURE] * (subject != workload.key) + [f"Also unexplained there: {listing(others)}."] * bool(others)
+        notes += [NO_LABELS] * (workload.labels is None) + [NO_IMAGE] * (not pods[0].images)
+        summary = f"{percent(min(1, sum(means) / len(means)))} busy for 30 min, and {UNKNOWN}"
+        alert = watch.about_pods(AlertKind.UNEXPLAINED_LOAD, workload, pods, summary, notes)
+        yield alert.model_copy(update={"subject": subject})
+
+
+def excused(watch: Watch, settings: AlertSettings) -> list[str]:
+    """The workloads whose heavy load may as well be a neighbour's, which has its reasons."""
+    under_load = _under_load(watch, settings)
+    return sorted({held.workload.label for held, hot in under_load if len(hot) <= _explained(watch, hot, settings)})
+
+
+def _under_load(watch: Watch, settings: AlertSettings) -> Iterator[tuple[Holding, list[Vitals]]]:
+    for held in (held for holdings in list(watch.holdings.values()) for held in holdings):
+        hot = [one for one in watch.of(held.pod) if _is_flat_out(one)]
+        if hot and watch.age(held.pod) >= FLAT_OUT_SECONDS and not _may_run_flat_out(*held, settings):
+            yield held, hot
 
 
 def _is_flat_out(one: Vitals) -> bool:

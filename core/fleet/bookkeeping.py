@@ -23,6 +23,10 @@ from core.pricing.rates import PricingSettings, price_of
 FIGURES = ("gpu_hours", "usd", "active", "abandoned", "stalled", "kept", "unknown")
 CAUSES = {Kind.IDLE: "abandoned", Kind.OVERSIZED: "abandoned", Kind.STALLED: "stalled"}
 APPORTIONED = "Where DCGM does not tell a node's pods apart, its activity is shared among them by allocation."
+GUESSED = (
+    "Some nodes have gone and left no labels, so their GPU model stands for their pool, and none counts as spot. "
+    "kube-state-metrics' --metric-labels-allowlist, or a running bot, would tell."
+)
 
 Whose = tuple[str | None, str | None, str, str]
 
@@ -38,7 +42,7 @@ class Bookkeeper:
     def books(self, occupancies: Iterable[Occupancy]) -> Books:
         lines: dict[Whose, Values] = defaultdict(lambda: np.zeros((len(FIGURES), len(self.buckets))))
         prices: dict[Price, Values] = defaultdict(lambda: np.zeros(len(self.buckets)))
-        is_apportioned = False
+        notes: set[str] = set()
         for one in occupancies:
             price, where = price_of(one.node, self.pricing), (one.node.pool, one.node.model)
             prices[price] += one.available
@@ -49,9 +53,9 @@ class Bookkeeper:
                 line[:3] += [stay.held, stay.held * price.usd_per_gpu_hour, stay.active]
                 for cause, hours in self._causes(stay):
                     line[FIGURES.index(cause)] += hours
-            is_apportioned |= one.is_apportioned
+            notes.update([APPORTIONED] * one.is_apportioned, [GUESSED] * bool(one.is_guessed and one.available.any()))
         start, end = (datetime.fromtimestamp(time, UTC) for time in (self.buckets.starts[0], self.buckets.ends[-1]))
-        return Books(start=start, end=end, days=tuple(self._days(lines, prices)), notes=(APPORTIONED,) * is_apportioned)
+        return Books(start=start, end=end, days=tuple(self._days(lines, prices)), notes=tuple(sorted(notes)))
 
     def _days(self, lines: Mapping[Whose, Values], prices: Mapping[Price, Values]) -> Iterator[DayBill]:
         day_of, observed = self.buckets.starts // DAY, np.any(list(prices.values()), axis=0)
@@ -84,7 +88,7 @@ class Bookkeeper:
             return
         if (finding := self._findings.get(key)) and finding.evidence.since:
             since = self.buckets.hours_within(finding.evidence.since.timestamp()) / self.buckets.hours
-            found = np.minimum(left, stay.seen * since * finding.gpus / finding.held_gpus)
+            found = np.minimum(left, since * (stay.unused if finding.kind is Kind.OVERSIZED else stay.seen))
             yield CAUSES[finding.kind], found
             left = left - found
         for spell in self._last_spells(stay):

@@ -185,6 +185,13 @@ def _growth(request: Request, nodes: list[Node], inventory: Inventory) -> tuple[
     return more * each, room if more else f"none, by {limit.source}"
 
 
+def can_grow(pool: str, inventory: Inventory) -> bool:
+    if not (limit := inventory.pool_limits.get(pool)):
+        return inventory.is_autoscaled(pool)
+    nodes = [node for node in inventory.nodes.values() if node.pool == pool]
+    return _nodes_to_come(limit, min(nodes, key=lambda node: node.gpus), nodes) != 0
+
+
 def _nodes_to_come(limit: PoolLimit, new: Node, nodes: list[Node]) -> int | None:
     counts = []
     for resource, most in limit.amounts.items():

@@ -1,9 +1,10 @@
 """GPUs that are about to fail their work: out of memory, too hot, or drawing what they should not."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 
-from core.fleet.watch import BUSY, UNSURE, Watch
+from core.fleet.watch import BUSY, UNSURE, Past, Watch
 from core.model.alerts import Alert, AlertKind, Vitals
 from core.model.cluster import Workload
 from core.model.words import by_model, count
@@ -14,7 +15,7 @@ RISE = 0.0005
 # Loading a model is no leak: it had to be in memory half an hour ago, in a pod that had had time to start.
 LOADED, SETTLED_SECONDS = 0.1, 45 * 60
 TOO_HOT = 85
-OVER_LIMIT = 1.1
+OVER_LIMIT, OVER_REST = 1.1, 2
 # A card that holds a context and runs nothing draws up to half of its limit, and a small one up to 40 W.
 TOO_MUCH_AT_REST, LEAST_SUSPECT_WATTS = 0.6, 55
 # For when the exporter gives no limit. Each is that of the model's hungriest common form.
@@ -35,7 +36,12 @@ LIMIT_WATTS = {
 }
 
 
-def find_ill_health(watch: Watch) -> Iterator[Alert]:
+def find_ill_health(watch: Watch, past: Past) -> Iterator[Alert]:
+    @cache
+    def usual(model: str) -> tuple[float, float]:
+        nodes = watch.inventory.nodes
+        return past.usual_watts([one.device for one in watch.vitals if nodes[one.node].model == model]) or (0, 0)
+
     for workload in watch.inventory.workloads.values():
         yield from _memory(watch, workload)
     for node, devices in watch.by_node.items():
@@ -43,7 +49,7 @@ def find_ill_health(watch: Watch) -> Iterator[Alert]:
             yield watch.about_devices(
                 AlertKind.TEMPERATURE, hot, f"At {hot[0].celsius:.0f} °C, over the {TOO_HOT} allowed{_on_several(hot)}"
             )
-        if odd := list(_odd_draws(devices, by_model(LIMIT_WATTS, watch.inventory.nodes[node].model))):
+        if odd := list(_odd_draws(devices, watch.inventory.nodes[node].model, usual)):
             cards = [one for one, _ in odd]
             yield watch.about_devices(AlertKind.POWER, cards, odd[0][1] + _on_several(cards))
 
@@ -75,15 +81,22 @@ def _is_filling(one: Vitals) -> bool:
     return (one.memory_share or 0) > FULL and earlier > LOADED and (one.least_memory_share or 0) > earlier + RISE
 
 
-def _odd_draws(devices: list[Vitals], usual_limit: float | None) -> Iterator[tuple[Vitals, str]]:
+def _odd_draws(
+    devices: list[Vitals], model: str, usual: Callable[[str], tuple[float, float]]
+) -> Iterator[tuple[Vitals, str]]:
+    """`usual` gives the least and the most that cards of a model drew the day before."""
     cards = defaultdict(list)
     for one in devices:
         cards[one.card].append(one)  # each MIG slice repeats its card's draw
     for slices in cards.values():
-        watts, limit = max(one.least_watts or 0 for one in slices), slices[0].limit_watts or usual_limit
+        watts, stated = max(one.least_watts or 0 for one in slices), slices[0].limit_watts
+        if not (limit := stated or by_model(LIMIT_WATTS, model)):
+            continue
         means = [mean for one in slices for mean in (*one.means[-2:], one.activity)]
         is_at_rest = all(mean is not None and mean < BUSY for mean in means)
-        if limit and watts > OVER_LIMIT * limit:
-            yield slices[0], f"Draws {watts:.0f} W, with a limit of {limit:.0f} W"
-        elif limit and is_at_rest and watts > max(TOO_MUCH_AT_REST * limit, LEAST_SUSPECT_WATTS):
+        is_much = watts > max(TOO_MUCH_AT_REST * limit, LEAST_SUSPECT_WATTS)
+        # A model comes in many forms, so a limit that is only its usual one must be borne out by its cards.
+        if watts > OVER_LIMIT * limit and (stated or watts > OVER_LIMIT * usual(model)[1]):
+            yield slices[0], f"Draws {watts:.0f} W, with a {'' if stated else 'usual '}limit of {limit:.0f} W"
+        elif is_at_rest and is_much and (stated or watts > OVER_REST * usual(model)[0]):
             yield slices[0], f"Draws {watts:.0f} W of its {limit:.0f} W while it shows no work"

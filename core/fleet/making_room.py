@@ -125,7 +125,7 @@ class Planner:
     def _every_step(self) -> Iterator[_Step]:
         fits_somewhere: dict[Request, bool] = {}
         for workload in (workload for workload in self.inventory.workloads.values() if workload.gpus):
-            if workload.key in self.idle:
+            if workload.key in self.idle and _can_release(workload):
                 yield _Step(workload, [(pod.node, pod.request.amounts) for pod in workload.pods], workload.gpus)
             elif _can_restart(workload):
                 for pod in (pod for pod in workload.pods if set(pod.request.unmodelled) <= {UNSEEN}):
@@ -135,6 +135,11 @@ class Planner:
                         hours = (self.inventory.at - pod.started) / HOUR * (workload.category is Category.BATCH)
                         frees = [(pod.node, pod.request.amounts)]
                         yield _Step(workload, frees, pod.gpus, (pod.name, pod.request), pod.gpus * hours)
+
+
+def _can_release(workload: Workload) -> bool:
+    """One that waits for more GPUs itself would only be told to release itself."""
+    return not workload.waiters and (workload.category is Category.NOTEBOOK or not workload.scale_blocker)
 
 
 def _can_restart(workload: Workload) -> bool:

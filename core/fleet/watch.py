@@ -1,11 +1,11 @@
 """What the rules on abuse and on health share: the readings by node, and how an alert is filled in."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from core.model.alerts import Alert, AlertKind, Vitals
 from core.model.base import HOUR
@@ -16,6 +16,16 @@ from core.pricing.rates import PricingSettings, price_of
 # Under this a GPU is not what anyone would call busy.
 BUSY = 0.05
 UNSURE = "DCGM does not tell this node's pods apart, so it may be another of them."
+
+
+class Past(Protocol):
+    """Asked only about suspects."""
+
+    def requested_lately(self, node: str) -> float | None: ...
+
+    def busy_since(self, devices: Collection[str], level: float) -> dict[str, float]: ...
+
+    def usual_watts(self, devices: Collection[str]) -> tuple[float, float] | None: ...
 
 
 class Holding(NamedTuple):

@@ -1,4 +1,4 @@
-"""The stored shapes of the bill and of incidents, under the same promise as the other records."""
+"""The stored shapes of the bill, incidents and jobs, under the same promise as the other records."""
 
 from datetime import date, datetime
 
@@ -65,3 +65,34 @@ class IncidentRecord(Record):
     seen_at: datetime
     is_over: bool
     acknowledged_by: str | None
+
+
+class JobRecord(Record):
+    """Times are Unix seconds."""
+
+    id: str
+    submitted: float
+    started: float | None
+    ended: float | None
+    gpus: float
+    gpu_type: str | None
+    pool: str | None
+    queue: str | None
+    ran_in: str | None
+
+
+class StoredPool(Frozen):
+    name: str
+    gpus: float
+    is_autoscaled: bool
+    is_interactive: bool
+    model: str
+    largest_node: float
+    free: tuple[int, ...]
+    waiting: int
+
+
+class PoolsRecord(Record):
+    at: float
+    since: float
+    pools: tuple[StoredPool, ...]

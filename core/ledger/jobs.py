@@ -9,6 +9,8 @@ from pydantic import Field, TypeAdapter
 from core.ledger.records import Record
 from core.model.base import fingerprint
 
+Question = Literal["fit", "alerts", "wait"]
+
 
 class Scan(Record):
     job: Literal["scan"] = "scan"
@@ -84,7 +86,7 @@ class Ask(Record):
     """A question about the fleet, in the asker's own words."""
 
     job: Literal["ask"] = "ask"
-    what: Literal["fit", "alerts"]
+    what: Question
     words: str
     user: str
     channel: str

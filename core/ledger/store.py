@@ -12,12 +12,14 @@ from core.ledger import fleet_records, records
 from core.ledger.connection import Connection
 from core.ledger.jobs import Job, Lane
 from core.ledger.stream import entry
+from core.model import waits
 from core.model.alerts import Incident
 from core.model.base import DAY, HOUR
 from core.model.decisions import Deed, Hold
 from core.model.errors import GpuWasteError
 from core.model.findings import Report
 from core.model.offers import Offer
+from core.model.outlook import Pools
 from core.model.showback import Books, DayBill
 
 Value = TypeVar("Value", bound=BaseModel)
@@ -98,6 +100,8 @@ class Transaction:
         self.books = self._table("books", fleet_records.BooksRecord, Books)
         self.bills = self._table("bills", fleet_records.BillRecord, DayBill)
         self.incidents = self._table("incidents", fleet_records.IncidentRecord, Incident)
+        self.history = self._table("history", fleet_records.JobRecord, waits.Job)
+        self.pools = self._table("pools", fleet_records.PoolsRecord, Pools)
 
     def _table(self, name: str, record: type[records.Record], value: type[Value]) -> Table[Value]:
         self.tables[name] = table = Table(self._pipe, self._connection.key(name), record, value)

@@ -26,6 +26,8 @@ class Stay:
     active: Values
     worked: Mask
     """Whether any signal showed any work, however little."""
+    unused: Values
+    """What was seen on those of its GPUs that never worked."""
 
 
 @dataclass(frozen=True)
@@ -35,3 +37,5 @@ class Occupancy:
     stays: list[Stay]
     is_apportioned: bool
     """Whether some activity had to be shared out among pods that DCGM does not tell apart."""
+    is_guessed: bool
+    """Whether the node has gone, and left no word of its pool or of being spot."""

@@ -25,6 +25,8 @@ class Job(Frozen):
     gpu_type: str | None = None
     pool: str | None = None
     queue: str | None = None
+    ran_in: str | None = None
+    """The pool that it got. The type and pool above are those that it asked for, which alone a forecast may use."""
 
 
 class QueuePool(Frozen):

@@ -28,6 +28,26 @@ def duration(hours: float) -> str:
     return f"{hours:.0f} h" if hours < 48 else count(hours / 24, "day")
 
 
+def length(hours: float | None) -> str:
+    """Of a wait or a job, where seconds and tenths of an hour matter."""
+    if hours is None:
+        return "-"
+    if hours < 1 / 60:
+        return f"{hours * 3600:.0f} s"
+    return f"{number(hours)} h" if 1 <= hours < 10 else duration(hours)
+
+
+def wait(seconds: float) -> str:
+    return length(seconds / 3600)
+
+
+def chance(share: float | None) -> str:
+    """Rounding never makes a thing look certain."""
+    if share is None:
+        return "-"
+    return "under 0.1%" if 0 < share < 0.001 else "over 99.9%" if 0.999 < share < 1 else f"{share:,.1%}"
+
+
 def listing(names: Sequence[str], most: int = 3) -> str:
     """Names as a person would list them: "a, b and c", or "a, b, c and 4 more"."""
     shown = [*names[:most], f"{len(names) - most} more"] if len(names) > most else list(names)

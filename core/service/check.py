@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
-from core.fleet.abuse import find_abuse
+from core.fleet.abuse import excused, find_abuse
 from core.fleet.health import find_ill_health
 from core.fleet.settings import AlertSettings
 from core.fleet.watch import Watch
@@ -29,10 +29,10 @@ class Checkup(Frozen):
 
 
 def check(scanner: Scanner, settings: AlertSettings, at: datetime) -> Checkup:
-    look = scanner.look(at)
+    look = scanner.source.look(int(at.timestamp()), with_recent_means=False)
     vitals = look.vitals.read(look.census.hardware)
     watch = Watch(look.inventory, vitals, scanner.pricing)
-    alerts = [*find_abuse(watch, look.vitals, settings), *find_ill_health(watch)]
+    alerts = [*find_abuse(watch, look.vitals, settings), *find_ill_health(watch, look.vitals)]
     return Checkup(
         at=at.replace(microsecond=0),
         gpus=len({one.card for one in vitals}),
@@ -49,5 +49,7 @@ def _unchecked(watch: Watch, vitals: Sequence[Vitals], settings: AlertSettings) 
         yield f"Not checked, for lack of readings: {listing(absent)}."
     if silent := sorted(watch.inventory.nodes.keys() - {one.node for one in vitals}):
         yield f"No GPU samples come from {listing(silent)}."
+    if unclear := excused(watch, settings):
+        yield f"Not judged, as the heavy load on their GPUs may be a neighbour's: {listing(unclear)}."
     if not settings.allowed_namespaces:
         yield "Any namespace may use GPUs, since allowed_namespaces is not set."

@@ -2,10 +2,10 @@
 
 import uuid
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 from core.fleet.showback import Showback, showback
-from core.ledger.jobs import Ask, Click, Explain, Scan, ShowHome
+from core.ledger.jobs import Ask, Click, Explain, Question, Scan, ShowHome
 from core.ledger.store import LATEST, Ledger
 from core.model.decisions import Deed, Hold
 from core.model.errors import GpuWasteError
@@ -44,7 +44,7 @@ class Inbox:
     def ask_why(self, name: str, user: str, channel: str) -> None:
         self.ledger.enqueue(Explain(name=name, user=user, channel=channel))
 
-    def ask(self, what: Literal["fit", "alerts"], words: str, user: str, channel: str) -> None:
+    def ask(self, what: Question, words: str, user: str, channel: str) -> None:
         self.ledger.enqueue(Ask(what=what, words=words, user=user, channel=channel))
 
     def showback(self, words: str) -> Showback | None:

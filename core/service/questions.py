@@ -1,6 +1,7 @@
-"""Reads the words after /gpuwaste showback and /gpuwaste fit, which are the command's flags in brief."""
+"""Reads the words after /gpuwaste showback, fit and wait, which are the command's flags in brief."""
 
 import re
+from collections.abc import Mapping
 from typing import TypeVar
 
 from pydantic import Field, ValidationError
@@ -8,6 +9,7 @@ from pydantic import Field, ValidationError
 from core.fleet.settings import FitSettings, ShowbackSettings
 from core.model.base import SettingsGroup
 from core.model.errors import GpuWasteError
+from core.model.waits import MOST_GPUS_A_JOB
 
 Asked = TypeVar("Asked", bound=SettingsGroup)
 
@@ -16,20 +18,34 @@ class FitQuestion(FitSettings):
     gpus: int | None = Field(default=None, ge=1, le=1_000_000)
 
 
+class WaitQuestion(SettingsGroup):
+    gpu_count: float = Field(default=1, gt=0, le=MOST_GPUS_A_JOB)
+    gpu_type: str | None = Field(default=None, max_length=100)
+
+
 def showback_question(text: str) -> ShowbackSettings:
     values, plain = _options(text, ShowbackSettings)
     for word in plain:
         values["month" if word[0].isdigit() else "by"] = word
-    return _checked(ShowbackSettings, values)
+    return checked(ShowbackSettings, values)
 
 
 def fit_question(text: str) -> FitQuestion:
-    """As in "4 a100 cpu=32", "4xa100" or "--gpus 4 --model a100"."""
-    values, plain = _options(re.sub(r"^(\d+) ?[x\u00d7] ?", r"\1 ", text), FitQuestion)
+    return checked(FitQuestion, _request(text, FitQuestion, "gpus", "model"))
+
+
+def wait_question(text: str) -> WaitQuestion:
+    return checked(WaitQuestion, _request(text, WaitQuestion, "gpu_count", "gpu_type"))
+
+
+def _request(text: str, group: type[SettingsGroup], count: str, model: str) -> dict[str, str]:
+    """As in "4 a100 cpu=32", "4xa100", "a100 4" or "--gpus 4 --model a100"."""
+    values, plain = _options(re.sub(r"^(\d+) ?[x\u00d7] ?", r"\1 ", text), group)
     plain = [word for word in plain if word.lower() not in ("gpu", "gpus")]
-    if plain and re.fullmatch(r"[-\d.]+", plain[0]):
-        values["gpus"] = plain.pop(0)
-    return _checked(FitQuestion, values | ({"model": " ".join(plain)} if plain else {}))
+    for n in (0, -1):
+        if plain and count not in values and re.fullmatch(r"-?[\d.]{1,9}" if n == 0 else r"\d{1,3}", plain[n]):
+            values[count] = plain.pop(n)
+    return values | ({model: " ".join(plain)} if plain else {})
 
 
 def _options(text: str, group: type[SettingsGroup]) -> tuple[dict[str, str], list[str]]:
@@ -44,11 +60,11 @@ def _options(text: str, group: type[SettingsGroup]) -> tuple[dict[str, str], lis
     return values, plain
 
 
-def _checked(group: type[Asked], values: dict[str, str]) -> Asked:
+def checked(group: type[Asked], values: Mapping[str, str], hint: str = "See /gpuwaste help.") -> Asked:
     try:
         return group.model_validate(values)
     except ValidationError as failure:
         error = failure.errors()[0]
         why = "there is no such option" if error["type"] == "extra_forbidden" else error["msg"]
         why = why.removeprefix("Value error, ").replace("Input should", "it should")
-        raise GpuWasteError(f"{error['loc'][0]} is not valid: {why}. See /gpuwaste help.") from None
+        raise GpuWasteError(f"{error['loc'][0]} is not valid: {why}. {hint}") from None

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 MONTHS_KEPT = 13
 # So that every day is read whole at least once, however short the window.
 LEAST_READ = timedelta(hours=26)
+# By then its quiet spells have been judged, and reading it again could only find fewer labels.
+SETTLED_AFTER = timedelta(days=2)
 NO_QUOTAS = "This account may not list resourcequotas, so no quota is suggested."
 
 
@@ -59,7 +61,13 @@ def keep_days(tx: "Transaction", books: Books) -> None:
     """A day that has begun to leave the window, or Prometheus, must not replace what was stored of it."""
     stored = tx.bills.some([f"{day.day}" for day in books.days])
     for day in books.days:
-        if f"{day.day}" not in stored or day.observed_hours >= stored[f"{day.day}"].observed_hours:
+        old = stored.get(f"{day.day}")
+        is_settled = tx.now.date() - day.day > SETTLED_AFTER
+        if (
+            not old
+            or day.observed_hours > old.observed_hours
+            or (day.observed_hours == old.observed_hours and not is_settled)
+        ):
             tx.bills.put(f"{day.day}", day)
     year, month = divmod(tx.now.year * 12 + tx.now.month - 1 - MONTHS_KEPT, 12)
     for name in tx.bills.names():

@@ -135,7 +135,7 @@ class Census:
             team=team,
             channel=self._channel(team, namespace),
             pods=tuple(filter(None, held)),
-            waiters=tuple(map(self._waiter, waiting)),
+            waiters=tuple(map(self.waiter, waiting)),
             kept_by=next(filter(None, (x.kept_by for x in lineages)), None),
             keep_unknown=any(x.keep_unknown for x in lineages),
             user=first.user,
@@ -159,7 +159,7 @@ class Census:
             ]
         return self._selections[rules]
 
-    def _waiter(self, pod: RawPod) -> Waiter:
+    def waiter(self, pod: RawPod) -> Waiter:
         selected = self._selected(pod.request.rules)
         nodes = [name for name in selected if pod.requests.keys() <= self.hardware[name].raw.offered.keys()]
         pools = {self._nodes[name].pool for name in nodes}

@@ -34,7 +34,7 @@ class NodeHistory:
     """By "namespace/pod"."""
     noise_floor: float
 
-    def occupancy(self, tenant_of: Callable[[str], Tenant]) -> Occupancy:
+    def occupancy(self, tenant_of: Callable[[str], Tenant], is_guessed: bool) -> Occupancy:
         held, zeros = self._held, self._zeros
         # A time-sliced card's series names one of its sharers, with the work of all.
         named = {pod: self._own_use(pod) for pod in held if pod in self._by_holder and not self.hardware.time_sliced}
@@ -48,9 +48,10 @@ class NodeHistory:
         for pod, hours in held.items():
             use = named.get(pod, 0) + rest * _ratio(unnamed[pod], unnamed_hours)
             seen = np.minimum(use[SEEN], hours)
-            stays.append(Stay(tenant_of(pod), hours, seen, np.minimum(use[ACTIVE], seen), use[WORKED] > 0))
+            unused = np.minimum(self._unused(pod) if pod in named else zeros, seen) if use[WORKED].any() else seen
+            stays.append(Stay(tenant_of(pod), hours, seen, np.minimum(use[ACTIVE], seen), use[WORKED] > 0, unused))
         several = sum((hours > 0 for hours in unnamed.values()), zeros) > 1
-        return Occupancy(self.node, available, stays, is_apportioned=bool(rest[ACTIVE][several].any()))
+        return Occupancy(self.node, available, stays, bool(rest[ACTIVE][several].any()), is_guessed)
 
     def _own_use(self, pod: str) -> Values:
         rows, held = self._by_holder[pod], self._held[pod]
@@ -59,6 +60,11 @@ class NodeHistory:
         slack = sum({device: size for device, size, _ in rows}.values()) * COVERAGE_STEP / HOUR
         seen = np.where((use[SEEN] > 0) & (use[SEEN] >= held - slack), held, use[SEEN])
         return np.array([seen, _ratio(use[ACTIVE], use[SEEN]) * seen, use[WORKED]])
+
+    def _unused(self, pod: str) -> Values:
+        rows = self._by_holder[pod]
+        worked = {device for device, _, values in rows if (values[PEAK] > self.noise_floor).any()}
+        return np.asarray(self._use([row for row in rows if row[0] not in worked])[SEEN])
 
     def _use(self, rows: list[tuple[str, float, Values]]) -> Values:
         """GPU-hours SEEN and ACTIVE, and whether there was work. Several series of one device count once."""

@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 from core.model.cluster import Node
 from core.sources.hardware import Hardware, pool_named
 from core.sources.inventory import Census
+from core.sources.memory import Memory
 from core.sources.metrics.allocations import ALLOCATABLE
 from core.sources.metrics.devices import Device, note_series
 from core.sources.metrics.dialect import EXPORTER_POD, HOST_LABELS, Dialect, card_of, first
@@ -25,6 +27,7 @@ class PastNodes:
     census: Census
     start: float
     end: float
+    memory: Memory = field(default_factory=lambda: Memory(None, ""))
 
     @cached_property
     def names(self) -> list[str]:
@@ -36,26 +39,28 @@ class PastNodes:
 
     def describe(self, name: str, offered: Mapping[str, float]) -> tuple[Node, Hardware]:
         """`offered` is the most that it advertised in the period."""
-        nodes, present = self.census.inventory.nodes, self.census.hardware.get(name)
-        if present and present.devices and (present.advertised or not offered):
-            return nodes[name], present
-        raw = self.census.objects.nodes.get(name) or RawNode(self._labels.get(name, Tags()))
-        devices = (present and present.devices) or self._silent.get(name, [])
-        hardware = Hardware(replace(raw, offered=raw.offered or dict(offered)), devices)
-        alike = {node.pool: node for node in nodes.values() if node.model == hardware.model}
-        pool = pool_named(raw.labels, self.census.settings.pool_label)
-        pool = pool or (next(iter(alike)) if len(alike) == 1 else hardware.model)
-        like = nodes.get(name) or alike.get(pool)
-        return Node(
-            name=name,
-            pool=pool,
-            model=hardware.model,
-            gpus=hardware.gpus,
-            free_gpus=0,
-            empty=False,
-            spot=hardware.spot if raw.labels.by_key or not like else like.spot,
-            opencost_rate=like.opencost_rate if like else None,
-        ), hardware
+        node, hardware = self.census.inventory.nodes.get(name), self.census.hardware.get(name)
+        if not (node and hardware and hardware.devices and (hardware.advertised or not offered)):
+            raw = self.census.objects.nodes.get(name) or RawNode(self._labels.get(name, Tags()))
+            devices = (hardware and hardware.devices) or self._silent.get(name, [])
+            hardware = Hardware(replace(raw, offered=raw.offered or dict(offered)), devices)
+            billed_as = self.memory.earlier.get(f"node {name}") or self._billed_as(hardware)
+            node = Node(name=name, gpus=hardware.gpus, free_gpus=0, empty=False, **billed_as)
+        if not self.is_guessed(name):
+            self.memory.noted[f"node {name}"] = node.model_dump(include={"pool", "model", "spot", "opencost_rate"})
+        return node, hardware
+
+    def is_guessed(self, name: str) -> bool:
+        """Whether nothing tells its pool, or whether it was spot."""
+        is_known = name in self.census.objects.nodes or f"node {name}" in self.memory.earlier
+        return not (is_known or self._labels.get(name, Tags()).by_key)
+
+    def _billed_as(self, hardware: Hardware) -> dict[str, Any]:
+        """With no label to say, its model stands for its pool."""
+        pool = pool_named(hardware.raw.labels, self.census.settings.pool_label) or hardware.model
+        alike = (n for n in self.census.inventory.nodes.values() if (n.pool, n.model) == (pool, hardware.model))
+        rate = next((node.opencost_rate for node in alike if node.spot == hardware.spot), None)
+        return {"pool": pool, "model": hardware.model, "spot": hardware.spot, "opencost_rate": rate}
 
     @cached_property
     def _advertising(self) -> set[str]:

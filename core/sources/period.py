@@ -13,6 +13,7 @@ from core.model.cluster import Pod
 from core.model.history import Buckets
 from core.model.occupancy import Occupancy
 from core.sources.inventory import Census
+from core.sources.memory import Memory
 from core.sources.metrics.activity import ActivityReader
 from core.sources.metrics.allocations import OBSERVED, Allocations
 from core.sources.metrics.bucketed import BucketReader, Fetch, Rows
@@ -45,8 +46,9 @@ class Period:
         return Buckets(starts=np.maximum(whole.starts, self.start), ends=whole.ends, step=HOUR)
 
     def occupancies(self, advance: Callable[[int, int], None]) -> Iterator[Occupancy]:
-        past = PastNodes(self.prometheus, self.dialect, self.census, self.start, self.end)
-        tenants = Tenants(self.prometheus, self.census, self.start, self.end, self.cache, f"{self.cache_prefix}:teams")
+        memory = Memory(self.cache, f"{self.cache_prefix}:memory")
+        past = PastNodes(self.prometheus, self.dialect, self.census, self.start, self.end, memory)
+        tenants = Tenants(self.prometheus, self.census, self.start, self.end, memory)
         for first in range(0, len(past.names), NODES_AT_ONCE):
             advance(first, len(past.names))
             names = past.names[first : first + NODES_AT_ONCE]
@@ -58,8 +60,8 @@ class Period:
                 node, hardware = past.describe(name, _most_offered(allocations[name]))
                 activity = {row: values for card in past.cards(name) for row, values in cards[card].items()}
                 readings = allocations[name], activity, self._pods[name], self.noise_floor
-                yield NodeHistory(node, hardware, self.buckets, *readings).occupancy(tenants.of)
-        tenants.remember()
+                yield NodeHistory(node, hardware, self.buckets, *readings).occupancy(tenants.of, past.is_guessed(name))
+        memory.save()
 
     def peaks(self, namespaces: Collection[str]) -> dict[str, dict[str, float]]:
         """By namespace and resource: the most that its scheduled pods had requested at once."""

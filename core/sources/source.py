@@ -14,6 +14,7 @@ from core.model.history import Buckets, Needs, Snapshot, Throughput, Vacancy
 from core.sources.attribution import hardware_by_node
 from core.sources.hardware import Hardware
 from core.sources.inventory import Census
+from core.sources.jobs import JobReader
 from core.sources.metrics import neighbours, vacancies
 from core.sources.metrics.activity import ActivityReader
 from core.sources.metrics.bucketed import BucketReader
@@ -22,11 +23,13 @@ from core.sources.metrics.dialect import Dialect, Role, card_of
 from core.sources.metrics.ended import EndedPods
 from core.sources.metrics.gpu_requests import GpuRequests
 from core.sources.metrics.past_pods import PastPods
+from core.sources.metrics.pod_lives import PodLives
 from core.sources.metrics.prometheus import Prometheus, concurrently
 from core.sources.metrics.scopes import Cards, PodNames
 from core.sources.metrics.tracks import TrackReader
 from core.sources.metrics.vitals import VitalsReader
 from core.sources.objects.types import Objects
+from core.sources.past_nodes import PastNodes
 from core.sources.period import Period
 from core.sources.settings import SourceSettings
 
@@ -45,11 +48,12 @@ class Source:
     read_objects: Callable[[float], Objects]
     settings: SourceSettings
 
-    def look(self, at: float) -> "Look":
+    def look(self, at: float, *, with_recent_means: bool = True) -> "Look":
+        """The means are most of its cost, and only a scan needs them."""
         dialect = Dialect.discover(self.prometheus, at - LONGEST_WINDOW, at)
         with ThreadPoolExecutor(1) as beside:
             reading = beside.submit(self.read_objects, at)
-            devices = read_devices(self.prometheus, dialect, self.settings.cluster_labels, at)
+            devices = read_devices(self.prometheus, dialect, self.settings.cluster_labels, at, with_recent_means)
             objects = reading.result()
         rates = neighbours.opencost_rates(self.prometheus, at)
         return Look(
@@ -109,6 +113,10 @@ class Look:
             peak_units=self._requests(steps).peaks(sorted(needs.queues)),
             throughput=self._throughput(needs),
         )
+
+    def jobs(self, start: float) -> JobReader:
+        past = PastNodes(self.prometheus, self.dialect, self.census, start, self.inventory.at)
+        return JobReader(self.census, PodLives(self.prometheus, start, self.inventory.at), past)
 
     def period(self, start: datetime, end: datetime, noise_floor: float, cache: Cache | None) -> Period:
         times, prefix = (int(start.timestamp()), int(end.timestamp())), self._cache_prefix(noise_floor)

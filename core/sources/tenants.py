@@ -1,15 +1,14 @@
 """Whose a pod was. For one that has ended, only kube-state-metrics and our own memory can tell."""
 
-import json
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from core.model.cache import Cache
 from core.model.occupancy import Tenant
 from core.model.placement import snake
 from core.sources.inventory import Census
 from core.sources.lineage import OWNERS, Lineage
+from core.sources.memory import Memory
 from core.sources.metrics.prometheus import Labels, Prometheus
 from core.sources.metrics.promql import one_of
 from core.sources.objects.from_state_metrics import owner_of, tags_of
@@ -22,10 +21,8 @@ class Tenants:
     census: Census
     start: float
     end: float
-    cache: Cache | None
-    cache_key: str
+    memory: Memory
     _ended: dict[str, dict[str, Meta]] = field(default_factory=dict, init=False)
-    _teams: dict[str, str] = field(default_factory=dict, init=False)
 
     def of(self, pod: str) -> Tenant:
         """`pod` is "namespace/pod"."""
@@ -38,25 +35,21 @@ class Tenants:
         if workload := self.census.inventory.workloads.get(key):
             team, category, is_kept = workload.team, workload.category, bool(workload.kept_by)
         else:
-            team = self._remembered.get(pod) or self._team_of_ended(lineage)
+            team = self.memory.earlier.get(f"pod {pod}") or self._team_of_ended(lineage)
             category, is_kept = lineage.category, bool(lineage.kept_by)
-        if team != self.census.namespace_team(namespace):
-            self._teams[pod] = team
+        self.memory.noted[f"namespace {namespace}"] = usual = self._namespace_team(namespace)
+        if team != usual:  # as on a shared hub
+            self.memory.noted[f"pod {pod}"] = team
         return Tenant(workload=key, namespace=namespace, team=team, category=category, is_kept=is_kept)
-
-    def remember(self) -> None:
-        """The API forgets an ended pod's labels, and on a shared hub its hours would then go to the hub's team."""
-        if self.cache:
-            self.cache.set_many({self.cache_key: json.dumps(self._teams).encode()})
 
     def _team_of_ended(self, lineage: Lineage) -> str:
         team, namespace = self.census.team_of(lineage), lineage.pod.namespace
-        is_deleted = team == namespace and namespace not in self.census.objects.namespaces
-        return self._past_namespace_teams.get(namespace, team) if is_deleted else team
+        return self._namespace_team(namespace) if team == namespace else team
 
-    @cached_property
-    def _remembered(self) -> dict[str, str]:
-        return dict(json.loads((self.cache and self.cache.get_many([self.cache_key])[0]) or "{}"))
+    def _namespace_team(self, name: str) -> str:
+        if name in self.census.objects.namespaces:
+            return self.census.namespace_team(name)
+        return str(self.memory.earlier.get(f"namespace {name}") or self._past_namespace_teams.get(name, name))
 
     @cached_property
     def _present(self) -> dict[str, str]:

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from core.fleet.fit import can_grow
 from core.fleet.room import Room
 from core.model.cluster import Category, Inventory, Node
-from core.model.placement import GPU, PODS, Request, Rules, Toleration
 from core.model.outlook import PoolState
+from core.model.placement import GPU, PODS, Request, Rules, Toleration
 from core.model.words import count, listing, model_words
 
 USUAL = Request(
@@ -27,7 +27,7 @@ def pool_states(inventory: Inventory) -> Iterator[PoolState]:
     for name, members in sorted(nodes.items()):
         whole = [node for node in members if node.gpus == node.host.allocatable.get(GPU)]
         room = Room.on(whole)
-        free = room.free(GPU)[room.slots(USUAL) > 0] if whole else []
+        free = room.free(GPU)[room.slots(USUAL) > 0]
         yield PoolState(
             name=name,
             gpus=round(sum(node.gpus for node in members), 4),

@@ -6,6 +6,8 @@ from core.model.base import DAY, SettingsGroup
 
 
 class WaitSettings(SettingsGroup):
+    wait_forecast: bool = True
+    """Whether `serve` records jobs and forecasts their waits, where the extra `waits` is installed."""
     wait_threshold_seconds: int = Field(default=120, ge=1, le=7 * DAY)
     """A job that takes longer than this to be scheduled has waited."""
     wait_ece_budget: float = Field(default=0.05, gt=0, le=1)

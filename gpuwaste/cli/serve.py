@@ -5,6 +5,7 @@ import signal
 import sys
 import threading
 from contextlib import ExitStack
+from functools import partial
 
 import structlog
 from prometheus_client import REGISTRY
@@ -16,6 +17,7 @@ from gpuwaste import wiring
 from gpuwaste.cli import dry_run
 from gpuwaste.http.gauges import Gauges
 from gpuwaste.http.health import Health
+from gpuwaste.http.predict import CalibrationGauges, predict
 from gpuwaste.http.server import serving
 from gpuwaste.settings import Secrets, Settings
 
@@ -40,8 +42,10 @@ def run(settings: Settings) -> None:
         if settings.listen:
             health = Health(socket.client, worker)
             REGISTRY.register(Gauges(worker.ledger))
+            REGISTRY.register(CalibrationGauges(worker.jobs.forecasts))
             probes = {"/healthz": health.why_not_alive, "/readyz": health.why_not_ready}
-            stack.enter_context(serving(settings.listen, probes))
+            routes = {"/predict": partial(predict, worker.jobs.forecasts)}
+            stack.enter_context(serving(settings.listen, probes, routes))
         stack.callback(worker.stop, PATIENCE_SECONDS)
         stack.callback(socket.client.close)
         with own_errors("SLACK_APP_TOKEN"):

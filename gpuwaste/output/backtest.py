@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from core.model.words import count
 from core.waits.backtest import Scores
 from core.waits.scores import Bin
-from gpuwaste.output.figures import Grid, Heading, Part, chance, print_parts, print_records
+from core.model.words import chance, length
+from gpuwaste.output.sheet import HEADING, Grid, Part, Say, print_csv, print_sheet
 
 
 def print_scores(scores: Scores, format_: str) -> None:
@@ -14,13 +15,13 @@ def print_scores(scores: Scores, format_: str) -> None:
     elif format_ == "csv":
         overall = scores.model_dump(exclude={"reliability"})
         records = [overall | {f"bin_{key}": value for key, value in one} for one in scores.reliability]
-        print_records(list(records[0]), records)
+        print_csv(list(records[0]), records)
     else:
-        print_parts(list(_parts(scores)), format_)
+        headline = f"Scored {scores.scored_jobs:,} of {count(scores.jobs, 'job')}, from {scores.first_job} on"
+        print_sheet(headline, _parts(scores), format_)
 
 
 def _parts(scores: Scores) -> Iterator[Part]:
-    yield Heading(f"Scored {scores.scored_jobs:,} of {count(scores.jobs, 'job')}, from {scores.first_job} on")
     yield (
         f"Of the {scores.labelled_jobs:,} whose outcome is known, "
         f"{scores.waited_jobs:,} waited over {scores.threshold_seconds:,} s."
@@ -36,11 +37,11 @@ def _parts(scores: Scores) -> Iterator[Part]:
         "Brier score of the base rate": scores.base_rate_brier,
     }
     yield Grid(
-        ("Score", "Value"), [(name, "-" if value is None else f"{value:.3f}") for name, value in figures.items()]
+        "", ("Score", ">Value"), [(name, "-" if value is None else f"{value:.3f}") for name, value in figures.items()]
     )
     if scores.auc is None:
         yield "AUC needs both jobs that waited and jobs that did not."
-    yield Grid(("Forecast", "Jobs", "Mean forecast", "Waited"), [_row(one) for one in scores.reliability])
+    yield Grid("Reliability", ("Forecast", ">Jobs", ">Mean forecast", ">Waited"), [_row(one) for one in scores.reliability])
 
 
 def _row(one: Bin) -> tuple[str, ...]:

@@ -3,10 +3,10 @@
 import json
 from collections.abc import Iterator, Sequence
 
-from core.model.words import count, number
+from core.model.words import chance, count, length, number
 from core.waits.settings import WaitSettings
 from core.waits.sizing import PoolSizing, load_range
-from gpuwaste.output.figures import Grid, Heading, Part, chance, length, print_parts, print_records
+from gpuwaste.output.sheet import HEADING, Grid, Part, Say, print_csv, print_sheet
 
 COLUMNS = [name for name, field in PoolSizing.model_fields.items() if not field.exclude]
 
@@ -16,13 +16,16 @@ def print_queues(pools: Sequence[PoolSizing], settings: WaitSettings, format_: s
     if format_ == "json":
         print(json.dumps({**terms, "pools": [pool.model_dump() for pool in pools]}, indent=2))
     elif format_ == "csv":
-        print_records([*COLUMNS, *terms], [pool.model_dump() | terms for pool in pools])
+        print_csv([*COLUMNS, *terms], [pool.model_dump() | terms for pool in pools])
     else:
-        print_parts([part for pool in pools for part in _parts(pool, settings)] or ["No pool has GPUs."], format_)
+        jobs, period = count(sum(pool.jobs for pool in pools), "job"), length(pools[0].hours) if pools else None
+        headline = f"{jobs} in {count(len(pools), 'pool')} over {period}" if pools else "No pool has GPUs"
+        in_order = sorted(pools, key=lambda pool: -pool.jobs)
+        print_sheet(headline, [part for pool in in_order for part in _parts(pool, settings)], format_)
 
 
 def _parts(pool: PoolSizing, settings: WaitSettings) -> Iterator[Part]:
-    yield Heading(f"{pool.pool}: {count(pool.gpus, 'GPU')}{', autoscaled' * pool.autoscaled}")
+    yield Say(f"{pool.pool}: {count(pool.gpus, 'GPU')}{', autoscaled' * pool.autoscaled}", HEADING)
     yield _traffic(pool)
     if pool.load is not None:
         low, high = load_range(pool.interactive)
@@ -34,7 +37,7 @@ def _parts(pool: PoolSizing, settings: WaitSettings) -> Iterator[Part]:
         target = f"a chance of waiting of {settings.wait_target * 100:g}% or less"
         yield f"By Erlang C it needs {count(pool.gpus_needed, 'GPU')} for {target}."
     if pool.jobs:
-        yield Grid(("", "Model", "Observed"), _comparison(pool, settings.wait_threshold_seconds))
+        yield Grid("", ("", ">Model", ">Observed"), _comparison(pool, settings.wait_threshold_seconds))
         yield from pool.caveats
 
 

@@ -1,6 +1,7 @@
 """Sentences and tables that are written once, and printed for a terminal or as Markdown."""
 
 import csv
+import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -10,6 +11,8 @@ from rich.table import Column, Table
 from core.model.words import code_span, markdown_text, printable
 from gpuwaste.output.formats import as_text
 from gpuwaste.output.terminal import indented, terminal, text
+
+HEADING = "bold"
 
 
 class Say(NamedTuple):
@@ -29,32 +32,35 @@ class Snippet(NamedTuple):
     yaml: str
 
 
-Part = Say | Grid | Snippet
+Part = str | Say | Grid | Snippet
 
 
 def print_sheet(headline: str, parts: Iterable[Part], format_: str) -> None:
+    pieces = [Say(part) if isinstance(part, str) else part for part in (Say(headline, HEADING), *parts)]
     if format_ == "markdown":
-        print("\n\n".join([f"## {markdown_text(headline)}", *(piece for part in parts for piece in _markdown(part))]))
+        print("\n\n".join(text for piece in pieces for text in _markdown(piece)))
         return
     console = terminal()
-    console.print(text(headline, "bold"))
-    was_a_block = False
-    for part in parts:
-        if was_a_block or not isinstance(part, Say):
+    for before, part in zip([None, *pieces], pieces, strict=False):
+        if before and not (isinstance(before, Say) and isinstance(part, Say) and part.style != HEADING):
             console.print()
-        console.print(text(*part) if isinstance(part, Say) else text(part.title, "bold"))
+        if part[0]:
+            console.print(text(*part) if isinstance(part, Say) else text(part.title, HEADING))
         if isinstance(part, Grid):
             console.print(indented(_table(part)))
         elif isinstance(part, Snippet):
             print(part.yaml)
-        was_a_block = not isinstance(part, Say)
 
 
-def print_csv(columns: Sequence[str], rows: Iterable[Mapping[str, object]], caveats: Iterable[str]) -> None:
-    cells = ([as_text(cell) if isinstance(cell := row[name], str) else cell for name in columns] for row in rows)
-    csv.writer(sys.stdout).writerows([columns, *cells])
+def print_csv(columns: Sequence[str], rows: Iterable[Mapping[str, object]], caveats: Iterable[str] = ()) -> None:
+    csv.writer(sys.stdout).writerows([columns, *([_cell(row[name]) for name in columns] for row in rows)])
     for caveat in caveats:
         print(printable(caveat), file=sys.stderr)
+
+
+def _cell(value: object) -> object:
+    value = " ".join(value) if isinstance(value, list | tuple) else value
+    return as_text(value) if isinstance(value, str) else str(value).lower() if isinstance(value, bool) else value
 
 
 def _table(grid: Grid) -> Table:
@@ -68,18 +74,20 @@ def _table(grid: Grid) -> Table:
     return table
 
 
-def _markdown(part: Part) -> Iterator[str]:
-    yield markdown_text(part.words) if isinstance(part, Say) else f"### {markdown_text(part.title)}"
+def _markdown(part: Say | Grid | Snippet) -> Iterator[str]:
+    if isinstance(part, Say):
+        yield "## " * (part.style == HEADING) + _inert(part.words)
+        return
+    if part.title:
+        yield f"### {_inert(part.title)}"
     if isinstance(part, Snippet):
         yield f"```yaml\n{part.yaml}\n```"
-    elif isinstance(part, Grid):
-        is_figure = [heading[:1] == ">" for heading in part.headings]
-        rows = [
-            [" ".join(heading.lstrip(">").split()) for heading in part.headings],
-            ["--:" if figure else "---" for figure in is_figure],
-            *(
-                [c if figure or not c else code_span(c) for c, figure in zip(row, is_figure, strict=True)]
-                for row in part.rows
-            ),
-        ]
+    else:
+        rule = ["--:" if heading[:1] == ">" else "---" for heading in part.headings]
+        rows = [[heading.lstrip(">") for heading in part.headings], rule, *(map(_inert, row) for row in part.rows)]
         yield "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def _inert(words: str) -> str:
+    """From inside a code span, an @name notifies nobody and an address is no link."""
+    return " ".join(code_span(w) if re.search(r"@|://|www\.", w) else markdown_text(w) for w in words.split(" "))

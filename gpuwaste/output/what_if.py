@@ -4,25 +4,26 @@ from collections.abc import Iterator
 
 from core.model.words import count
 from core.waits.what_if import WhatIf
-from gpuwaste.output.figures import Grid, Heading, Part, chance, length, print_parts, print_records
+from core.model.words import chance, length
+from gpuwaste.output.sheet import HEADING, Grid, Part, Say, print_csv, print_sheet
 
 
 def print_what_if(answer: WhatIf, format_: str) -> None:
     if format_ == "json":
         print(answer.model_dump_json(indent=2))
     elif format_ == "csv":
-        print_records(list(WhatIf.model_fields), [answer.model_dump()])
+        print_csv(list(WhatIf.model_fields), [answer.model_dump()])
     else:
-        print_parts(list(_parts(answer)), format_)
+        jobs = f"{answer.arrivals_per_hour:,g} an hour, of {answer.mean_hours:,g} h each"
+        print_sheet(f"Jobs: {jobs}, on {count(answer.gpus, 'GPU')}", _parts(answer), format_)
 
 
 def _parts(answer: WhatIf) -> Iterator[Part]:
-    jobs = f"{answer.arrivals_per_hour:,g} an hour, of {answer.mean_hours:,g} h each"
-    yield Heading(f"Jobs: {jobs}, on {count(answer.gpus, 'GPU')}")
     if answer.overloaded:
         yield "The queue is overloaded: work arrives at least as fast as it is done, so waits grow without end."
     yield Grid(
-        ("Erlang C", "Value"),
+        "",
+        ("Erlang C", ">Value"),
         [
             ("Load", chance(answer.load)),
             ("Chance of waiting", chance(answer.wait_probability)),

@@ -111,6 +111,7 @@ class Pod:
     node: str | None = None  # None: unscheduled, and so Pending
     owners: Sequence[tuple[str, str]] = ()  # (kind, name), from the direct owner to the topmost
     age: float = 200
+    waited: float = 0  # between its creation and its scheduling, which is what its age counts from
     ended: float | None = None  # an ended pod is deleted, unless it Succeeded
     phase: Literal["Running", "Pending", "Succeeded"] = "Running"
     labels: dict[str, str] = field(default_factory=dict)

@@ -66,6 +66,9 @@ def _pod_series(pod: Pod, inventory: Inventory, timeline: Timeline) -> Iterator[
         resource = _sanitize(inventory.resource(pod))
         asked = placed | {"container": CONTAINER, "resource": resource, "unit": "integer"}
         yield Series("kube_pod_container_resource_requests", asked, exists, len(pod.gpus))
+        if pod.waited:
+            waiting = timeline.lifetime(pod.age + pod.waited, pod.age)
+            yield Series("kube_pod_container_resource_requests", asked | {"node": ""}, waiting, len(pod.gpus))
         yield Series("kube_pod_container_resource_limits", asked, exists, len(pod.gpus))
     if (lately := exists & timeline.lifetime(LATELY)).any():
         yield from _pod_spec_series(pod, identity, lately)
@@ -85,7 +88,12 @@ def _pod_spec_series(pod: Pod, identity: Labels, exists: Mask) -> Iterator[Serie
 def _pod_status_series(pod: Pod, inventory: Inventory, timeline: Timeline) -> Iterator[Series]:
     identity, exists = _pod_identity(pod, inventory), timeline.lifetime(pod.age, pod.deleted)
     born = round(timeline.end - pod.age * 3600)
-    yield Series("kube_pod_created", identity, exists, born)
+    yield Series(
+        "kube_pod_created",
+        identity,
+        timeline.lifetime(pod.age + pod.waited, pod.deleted),
+        born - round(pod.waited * 3600),
+    )
     if pod.node:
         yield Series("kube_pod_status_scheduled_time", identity, exists, born)
         yield Series("kube_pod_start_time", identity, exists, born)
@@ -128,7 +136,9 @@ def _allowlisted_pod_series(pod: Pod, inventory: Inventory, timeline: Timeline) 
     yield Series("kube_pod_annotations", identity | _prefixed("annotation", pod.annotations), exists)
     if pod.pool:
         selector = _prefixed("nodeselector", {POOL_LABEL: pod.pool})
-        yield Series("kube_pod_nodeselectors", identity | selector, exists)
+        yield Series(
+            "kube_pod_nodeselectors", identity | selector, timeline.lifetime(pod.age + pod.waited, pod.deleted)
+        )
 
 
 def _pod_identity(pod: Pod, inventory: Inventory) -> Labels:

@@ -37,7 +37,7 @@ def interpreted(value):
         card(CardView(None, HOSTILE, [offer(hostile_finding(), state=State.GONE)], [hold(hostile_finding())])),
         notice(hostile_finding()),
         report(values.report(hostile_finding())),
-        digest(values.report(hostile_finding()), {}, [DEED]),
+        digest(values.report(hostile_finding()), {}, [DEED], [], {}),
         trail([HELD], [DEED]),
         findings_page(offer(hostile_finding()), 0),
         Message("", home({"default": HOME})["blocks"]),
@@ -69,6 +69,6 @@ def test_a_card_for_hundreds_of_findings_is_valid_and_puts_the_largest_first():
 def test_the_digest_sets_idle_gpus_beside_waiting_jobs_and_gives_what_was_measured():
     findings = finding(idle_gpus_by_node={"n": 3}), finding("job", 0, kind="pending", weekly_rate_usd=0)
     measured = Deed(at=NOW, what="measured", title="Scale a", observed_hours=24, freed_gpu_hours=46, freed_usd=184)
-    text = text_of(digest(values.report(*findings), {}, [measured])._asdict())
+    text = text_of(digest(values.report(*findings), {}, [measured], [], {})._asdict())
     assert "a100: 3 GPUs idle, 1 job waiting" in text
     assert "Scale a: 46 GPU-hours ($184) freed in the 24 h after its merge" in text

@@ -34,7 +34,7 @@ def test_every_query_of_the_dashboard_returns_data(running):
             return rules.ask(running.prometheus, "query_range", query=promql, start=now - 6 * 3600, end=now, step=60)
         return rules.ask(running.prometheus, "query", query=promql)
 
-    eventually(lambda: ask("gpuwaste_last_scan_timestamp_seconds > 0")["result"])
+    eventually(lambda: ask("gpuwaste_last_scan_timestamp_seconds > 0 and gpuwaste_wait_ece")["result"])
     drawn = {}
     for panel in (panel for panel in dashboard["panels"] if panel["type"] != "row"):
         for target in panel["targets"]:

@@ -28,14 +28,16 @@ class Device:
     memory_mib: float | None = None
 
 
-def read_devices(prometheus: Prometheus, dialect: Dialect, cluster_labels: Sequence[str], at: float) -> list[Device]:
+def read_devices(
+    prometheus: Prometheus, dialect: Dialect, cluster_labels: Sequence[str], at: float, with_recent_means: bool = True
+) -> list[Device]:
     devices = _reporting(prometheus, dialect, cluster_labels, at)
     if not devices:
         raise UnavailableError(
             f"Prometheus at {prometheus.address} has no DCGM sample from the 5 minutes before the scan, so nothing "
             "can be judged. Check that dcgm-exporter runs and is scraped, and check --at and the selector setting."
         )
-    for device, mean in _recent_means(prometheus, dialect, list(devices), at).items():
+    for device, mean in _recent_means(prometheus, dialect, list(devices) if with_recent_means else [], at).items():
         if device in devices:
             devices[device].recent_mean = mean
     memory = (dialect.signal(name) for name in ("used", "free", "total"))

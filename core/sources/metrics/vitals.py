@@ -82,6 +82,17 @@ class VitalsReader:
                     busy[self.dialect.device(labels)].update(round((self.at - time) / STEP) for time, _ in points)
         return {d: self.at - STEP * next(n for n in range(1, WEEK) if n + 1 not in busy[d]) for d in devices}
 
+    def usual_watts(self, devices: Collection[str]) -> tuple[float, float] | None:
+        """The least and the most that any of them drew from a day ago to two hours ago."""
+        found = []
+        for cards in batches(sorted(set(map(card_of, devices)))):
+            for metric in self.dialect.signal("power").metrics:
+                series = self._series(metric, one_of(self.dialect.card_labels[0], cards))
+                for how in ("min", "max"):
+                    rows = self.prometheus.instant(f"{how}({how}_over_time({series}[22h:5m] offset 2h))", self.at)
+                    found += [watts for _, watts in rows]
+        return (min(found), max(found)) if found else None
+
     def _signal(self, name: str, form: str = "{0}") -> dict[str, float]:
         return self._each(self.dialect.signal(name).metrics, form)
 

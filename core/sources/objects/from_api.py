@@ -80,6 +80,7 @@ class _Reader:
             kubeflow_namespaces=self.kubeflow_namespaces,
             deployers=read_deployers(owners.values(), lambda resource: self._optional(resource) or []),
             forbidden_owners=self.forbidden_owners,
+            workloads=[workload for item in queued or () for workload in manifests.workloads(item)],
             gpu_quotas=self._gpu_quotas(),
             pool_limits={p["metadata"]["name"]: scheduling.pool_limit(p) for p in self._optional("nodepools") or ()},
             notes=self.notes,

@@ -7,7 +7,7 @@ from core.model.cluster import Suspect
 from core.model.placement import is_gpu
 from core.sources.objects import scheduling
 from core.sources.objects.api_server import Json
-from core.sources.objects.types import POD_PINS, Budget, Meta, RawNode, RawPod, Ref, Tags
+from core.sources.objects.types import POD_PINS, Budget, Meta, RawNode, RawPod, RawWorkload, Ref, Tags
 
 DRA_DRIVER = "gpu.nvidia.com"
 # Often as large as the object itself, and never read.
@@ -85,23 +85,46 @@ def gpu_pod(item: Json, claims: Mapping[tuple[str, str], float] | None) -> RawPo
         requests=requests,
         claimed=claimed,
         node_selector=Tags(spec.get("nodeSelector")),
+        created=min(_seconds(stamp) for stamp in (*times, created) if stamp),
         request=scheduling.request(spec),
         images=_images(spec),
         service_account=spec.get("serviceAccountName") or "default",
     )
 
 
-def queued_pods(item: Json) -> Iterator[RawPod]:
+def queued_pods(item: Json) -> list[RawPod]:
     """A job that Kueue holds back has no pods yet, only this Workload."""
-    conditions = (item.get("status") or {}).get("conditions") or ()
-    true = {c["type"]: c.get("lastTransitionTime") for c in conditions if c["status"] == "True"}
     owners = {ref["kind"] for ref in item["metadata"].get("ownerReferences") or ()}
     # Queued pods exist, behind a scheduling gate, and are counted as pods.
-    if true.keys() & {"Admitted", "Finished"} or item["spec"].get("active") is False or "Pod" in owners:
-        return
-    earliest = min(
-        filter(None, [item["metadata"]["creationTimestamp"], *(c.get("lastTransitionTime") for c in conditions)])
-    )
+    if _holding(item).keys() & {"Admitted", "Finished"} or item["spec"].get("active") is False or "Pod" in owners:
+        return []
+    return list(_pod_sets(item))
+
+
+def workloads(item: Json) -> list[RawWorkload]:
+    """Itself, if it wants GPUs."""
+    if not (pods := list(_pod_sets(item))):
+        return []
+    owner = next(iter(item["metadata"].get("ownerReferences") or ()), {"kind": "Workload", "name": pods[0].name})
+    holding = _holding(item)
+    end = holding.get("Finished") or (max(_changes(item)) if item["spec"].get("active") is False else None)
+    whose = pods[0].namespace, owner["kind"], owner["name"]
+    return [RawWorkload(whose, item["metadata"]["uid"], pods, min(_changes(item)), holding.get("Admitted"), end)]
+
+
+def _holding(item: Json) -> dict[str, float]:
+    """Since when each of its conditions has been true."""
+    conditions = (item.get("status") or {}).get("conditions") or ()
+    created = item["metadata"]["creationTimestamp"]
+    return {c["type"]: _seconds(c.get("lastTransitionTime") or created) for c in conditions if c["status"] == "True"}
+
+
+def _changes(item: Json) -> list[float]:
+    stamps = (condition.get("lastTransitionTime") for condition in (item.get("status") or {}).get("conditions") or ())
+    return [_seconds(stamp) for stamp in (item["metadata"]["creationTimestamp"], *stamps) if stamp]
+
+
+def _pod_sets(item: Json) -> Iterator[RawPod]:
     for pod_set in item["spec"].get("podSets") or ():
         spec = pod_set["template"]["spec"]
         if requests := _gpus(scheduling.requested(spec)):
@@ -110,7 +133,7 @@ def queued_pods(item: Json) -> Iterator[RawPod]:
                 uid=item["metadata"]["uid"],
                 meta=meta(item),
                 node=None,
-                since=_seconds(true.get("Requeued") or earliest),
+                since=_holding(item).get("Requeued") or min(_changes(item)),
                 requests=requests,
                 node_selector=Tags(spec.get("nodeSelector")),
                 count=pod_set.get("count", 1),

@@ -18,7 +18,7 @@ from core.model.placement import (
 )
 from core.sources.metrics.gpu_requests import FINISHED, REQUESTS
 from core.sources.metrics.prometheus import Labels, Prometheus
-from core.sources.objects.types import RawNode, RawPod
+from core.sources.objects.types import RawNode, RawPod, Tags
 
 Rows = list[tuple[Labels, float]]
 
@@ -77,12 +77,13 @@ def _request(pod: RawPod, requests: Rows, tolerations: list[Labels]) -> Request:
     allowed = list(map(Toleration.model_validate, tolerations)) or [Toleration(operator="Exists")]
     return Request(
         amounts=tuple(sorted((amounts | pod.requests | {PODS: 1}).items())),
-        rules=Rules(
-            selector=tuple(Term(key=key, values=(value,)) for key, value in pod.node_selector.by_key.items()),
-            tolerations=tuple(allowed),
-        ),
+        rules=Rules(selector=terms_of(pod.node_selector), tolerations=tuple(allowed)),
         unmodelled=(UNSEEN, *["its tolerations, which are not exported"] * (not tolerations)),
     )
+
+
+def terms_of(selector: Tags) -> tuple[Term, ...]:
+    return tuple(Term(key=key, values=(value,)) for key, value in selector.by_key.items())
 
 
 def _amount(resource: str, value: float) -> float:

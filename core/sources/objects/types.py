@@ -58,9 +58,23 @@ class RawPod:
     node_selector: Tags = field(default_factory=Tags)
     count: int = 1
     queue: str | None = None
+    created: float = 0
     request: Request = field(default_factory=Request)
     images: tuple[str, ...] = ()
     service_account: str | None = None
+
+
+@dataclass
+class RawWorkload:
+    """One of Kueue's that wants GPUs, in whatever state."""
+
+    owner: tuple[str, str, str]
+    """The namespace, kind and name of what it stands for."""
+    uid: str
+    pods: list[RawPod]
+    created: float
+    admitted: float | None
+    finished: float | None
 
 
 @dataclass
@@ -107,6 +121,7 @@ class Objects:
     kubeflow_namespaces: set[str] = field(default_factory=set)
     deployers: dict[tuple[str, str, str], Deployer] = field(default_factory=dict)
     """By kind, namespace and name."""
+    workloads: list[RawWorkload] = field(default_factory=list)
     keep_visible: bool = True
     gpu_quotas: set[str] | None = None
     """The namespaces that have one, or None if that cannot be seen."""

@@ -346,7 +346,7 @@ groups:
             GPU {{ $labels.gpu }} of {{ $labels.node }} has been at least {{ humanizePercentage $value }} busy for
             5 minutes.
 
-      # The exceptions, in order: training labels; labels that Kubeflow, KServe and Volcano give their pods;
+      # The exceptions, in order: training labels; labels that operators give their pods;
       # JupyterHub, by its pods' names where labels are not exported; operators, directly or through a Job or a Spark
       # driver; and model servers.
       - alert: GpuUnexplainedLoad
@@ -363,6 +363,7 @@ groups:
             or kube_pod_labels{label_notebooks_kubeflow_org_workspace_name!=""}
             or kube_pod_labels{label_serving_kserve_io_inferenceservice!=""}
             or kube_pod_labels{label_volcano_sh_job_name!=""}
+            or kube_pod_labels{label_leaderworkerset_sigs_k8s_io_name!=""}
 
             or kube_pod_owner{owner_kind=~"|<none>"} and on (cluster, namespace, pod) (
               kube_pod_labels{label_component="singleuser-server"}

@@ -73,7 +73,7 @@ def troubled():
         job("leak", [leaking(20, NEARLY_ALL, busy(0.5))]),
         job("hot", [faulty(busy(0.8), "temp", 91, (0.02, 0)), faulty(busy(0.8), "temp", 87)]),
         job("hidden-load", [faulty(quiet(), "power", 310, (0.2, 0))]),
-        job("overdrawn", [faulty(busy(0.8), "power", 480)]),
+        job("overdrawn", [faulty(busy(0.8), "power", 480, (1, 0))]),
         job("squatted", [busy(0.5)]),
     ]
     squatters = {"squatted": {1: between(3, 0, busy(0.6), quiet(0))}}
@@ -137,6 +137,29 @@ def test_a_healthy_clusters_day_raises_none(store):
     nodes = {node.name for node in healthy()[0]}
     minutes = [*range(0, 24 * 60, 193), 5 * 60 + 40, 5 * 60 + 58, 6 * 60, 11 * 60 + 28, 11 * 60 + 50]
     assert [key for ago in minutes for key in alerts(store, ago, kubeconfig="none") if key[1] in nodes] == []
+
+
+def test_on_a_shared_card_there_is_one_alert_or_a_word_that_there_can_be_none():
+    pods = [replica("ml", name, [quiet()], "a") for name in ("one", "two")]
+    pods += [job("a", name="miner"), notebook("ml", "one", [quiet()], "b"), job("b", name="hidden")]
+    nodes = [Node(name, "main", replicas=4) for name in "ab"]
+    with loaded(Cluster(nodes, pods, state=StateMetrics(allowlist=True), hours=1), False) as store:
+        checkup = check(
+            wiring.scanner(store.settings(), Secrets()), store.settings(), datetime.fromtimestamp(store.end, UTC)
+        )
+    (alert,) = checkup.alerts
+    assert (alert.pod, alert.notes[1]) == ("miner-x7k2p", "Also unexplained there: ml/one and ml/two.")
+    assert any(note.endswith("a neighbour's: ml/hidden.") for note in checkup.notes)
+
+
+def test_cards_that_always_draw_more_than_their_model_usually_does_are_not_unusual():
+    pods = [job("a", [faulty(busy(0.8), "power", 300), faulty(quiet(), "power", 65)])]
+    with loaded(Cluster([Node("a", "main", 2, "L4")], pods, exporter=Exporter(SIGNALS), hours=4), False) as store:
+        assert alerts(store) == {}
+        for series in store.query("DCGM_FI_DEV_POWER_USAGE"):
+            labels = {key: value for key, value in series["metric"].items() if key != "__name__"}
+            store.add_series("DCGM_FI_DEV_ENFORCED_POWER_LIMIT", labels, 72, hours=1)
+        assert alerts(store)["power", "a"].gpus == 2
 
 
 def test_a_pod_that_is_given_gpus_without_asking_is_named_as_a_suspect():

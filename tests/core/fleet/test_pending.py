@@ -92,6 +92,14 @@ def test_a_pod_that_could_not_come_back_elsewhere_is_never_moved(in_the_way):
     assert waiting(nodes, [*in_the_way, pod("job", 4)])["job"].plan is None
 
 
+def test_a_standby_is_not_released_and_no_job_is_told_to_release_itself():
+    standby = service("standby", 1, "a")
+    standby["metadata"]["labels"] = {"role": "standby"}
+    pods = [standby, service("app", 1, "a"), pod("app-2", 1, owner=("Deployment", "app"))]
+    cluster = inventory([node("a", 2)], pods)
+    assert [job.plan for job in Queue(cluster).explain(cluster.workloads)] == [None]
+
+
 def test_two_pods_are_not_moved_to_the_same_free_gpu():
     pods = [service("one", 1, "a"), service("two", 1, "a"), pod("job", 2)]
     assert waiting([node("a", 2), node("b", 1)], pods)["job"].plan is None

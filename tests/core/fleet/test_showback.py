@@ -64,6 +64,8 @@ def store():
         job("finished", [FULL] * 2, "many", age=40, ended=30, phase="Succeeded"),
         job("brief", [FULL], "many", age=20.2, ended=20.15),
         replica("oversized", "app", [FULL, quiet()], "many"),
+        replica("standby", "app", [FULL], "many"),
+        replica("standby", "app", [quiet()], "many", "b4n8q"),
         alone("kept", quiet(), annotations={"gpu-waste/keep": "true"}),
         alone("blind", FULL, "flaky"),
         job("scaled-away", [FULL] * 2, "gone", age=30, ended=20),
@@ -106,6 +108,7 @@ def by_namespace(store):
         ("finished", 20, 20, {}),
         ("brief", 0.05, 0.05, {}),
         ("oversized", 96, 48, {"abandoned": 48}),
+        ("standby", 96, 48, {"abandoned": 48}),
         ("kept", 48, 0, {"kept": 48}),
         ("blind", 48, 38, {"unknown": 10}),
         ("scaled-away", 20, 20, {}),
@@ -219,11 +222,21 @@ def test_a_card_that_came_to_be_time_sliced_was_a_whole_card_before():
     assert rows(answer)["after"].allocated_gpu_hours == pytest.approx(1.5, abs=0.1)
 
 
-def test_a_notebook_that_the_api_has_forgotten_stays_on_its_teams_bill(redis_url):
-    seat = notebook("hub", "one", [FULL], "a", labels={"team": "speech"})
-    with loaded(Cluster([Node("a", "main")], [seat], hours=13)) as store:
-        assert "speech" in rows(bill(store, window="12h", redis_url=redis_url))
-        pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"namespace": "hub", "name": seat.name}}
-        store.api.patch(pod, {"status": {"phase": "Succeeded"}})
-        assert rows(bill(store, window="12h", redis_url=redis_url))["speech"].allocated_gpu_hours == 12
-        assert "speech" not in rows(bill(store, window="12h"))
+def test_what_the_api_has_forgotten_is_billed_as_it_was(redis_url):
+    pods = [notebook("hub", "one", [FULL], "a", labels={"team": "speech"}), alone("brief", FULL, "b")]
+    nodes = [Node("a", "main"), Node("b", "cheap", labels={"karpenter.sh/capacity-type": "spot"})]
+    with loaded(Cluster(nodes, pods, [Namespace("brief", "vision")], hours=13)) as store:
+
+        def bills(**more):
+            return [bill(store, by, "12h", gpu_price=None, **more) for by in ("team", "pool")]
+
+        before = bills(redis_url=redis_url)
+        for path in ("nodes/b", f"namespaces/hub/pods/{pods[0].name}", "namespaces/brief/pods/pod", "namespaces/brief"):
+            store.api._call("DELETE", f"/api/v1/{path}?gracePeriodSeconds=0")
+        gone = {"metadata": {"name": "brief"}, "spec": {"finalizers": []}}
+        store.api._call("PUT", "/api/v1/namespaces/brief/finalize", gone)
+        assert [one.rows for one in bills(redis_url=redis_url)] == [one.rows for one in before]
+
+        teams, pools = bills()
+    assert (rows(teams).keys(), rows(pools).keys()) == ({"hub", "brief"}, {"main", "A100 80GB"})
+    assert "left no labels" in pools.notes[0]

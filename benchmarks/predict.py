@@ -1,0 +1,57 @@
+"""Time for a real `gpuwaste serve` to answer GET /predict, over a new connection each time, with a full history.
+
+Run as `python -m benchmarks.predict`. It lasts over a minute, so that the history is read and learnt again meanwhile.
+"""
+
+import random
+import statistics
+import sys
+import time
+from contextlib import suppress
+
+import requests
+
+from benchmarks.queue_simulation import simulated
+from benchmarks.stage import SCRAPE_SECONDS, staged
+from core.ledger.history import keep_jobs
+from gpuwaste import wiring
+from gpuwaste.settings import Secrets, Settings
+from sandbox import demo, research, servers
+
+JOBS, SECONDS, PAUSE_SECONDS = 20_000, 130, 0.05
+
+
+def main() -> None:
+    address, cluster = f"127.0.0.1:{servers.free_port()}", research.cluster()
+    jobs = simulated(JOBS, 6, gpus=20, sizes=(1, 1, 2, 4), pool=research.NOTEBOOK_POOL, gpu_type="A100 80GB")
+    shift = time.time() - 8 * 86400 - max(job.ended or 0 for job in jobs)
+    times = ("submitted", "started", "ended")
+    jobs = [job.model_copy(update={key: getattr(job, key) + shift for key in times}) for job in jobs]
+
+    def ask() -> str:
+        with suppress(requests.ConnectionError), servers.local_session() as session:
+            query = {"gpu_type": "a100", "gpu_count": f"{random.uniform(1, 4):.4f}"}  # so that none is remembered
+            return str(session.get(f"http://{address}/predict", params=query).json().get("basis"))
+        return ""
+
+    with servers.prometheus() as url:
+        cluster.load(url)
+        flags = [f"--prometheus={url}", "--kubeconfig=none", f"--listen={address}"]
+        with demo.repeating(lambda: cluster.scrape(url), SCRAPE_SECONDS), staged(flags, [], {"a.yaml": ""}) as stage:
+            secrets = Secrets.model_validate({"redis_url": stage.secrets["REDIS_URL"]})
+            keep_jobs(wiring.ledger(Settings(), secrets), jobs, JOBS)
+            stage.start_replica()
+            stage.wait_for(lambda: ask() == "model")
+            waits, end = [], time.monotonic() + SECONDS
+            while time.monotonic() < end:
+                start = time.perf_counter()
+                if ask() != "model":
+                    sys.exit("The model did not answer, so the speed means nothing.")
+                waits.append(1000 * (time.perf_counter() - start))
+                time.sleep(PAUSE_SECONDS)
+    median, p95 = statistics.median(waits), statistics.quantiles(waits, n=20)[-1]
+    print(f"{len(waits):,} answers: median {median:.1f} ms, 95th percentile {p95:.1f} ms, slowest {max(waits):.0f} ms")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,50 @@
+"""Read the cluster's GPU jobs: Prometheus' past on the first run, and from then on what has come and gone."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from core.model.outlook import Pools
+from core.model.waits import Job
+from core.service.scan import Scanner
+from core.waits.pools import pool_states
+from core.waits.settings import WaitSettings
+from core.waits.sizing import PoolSizing, size_pools
+
+# Each reading starts this long before the last one ended, for samples that arrive late.
+OVERLAP = 600
+
+
+class History(NamedTuple):
+    jobs: dict[str, Job]
+    pools: Pools
+
+    def sizing(self, window: int, settings: WaitSettings) -> list[PoolSizing]:
+        start = max(self.pools.since, self.pools.at - window)
+        jobs = (job.model_copy(update={"pool": job.ran_in or job.pool}) for job in self.jobs.values())
+        return size_pools(jobs, self.pools.pools, start, self.pools.at, settings)
+
+
+def read_history(
+    scanner: Scanner, at: int, reach: int, most: int, stored: dict[str, Job], last: Pools | None
+) -> History:
+    """What is stored, brought up to date. It reads no further back than `reach` seconds."""
+    look = scanner.source.look(at, with_recent_means=False)
+    reader = look.jobs(max(at - reach, last.at - OVERLAP if last else 0))
+    fresh = reader.read(most, stored.keys())
+    since = last.since if last else reader.lives.first_sample() or at
+    if len(fresh) >= most:  # the reading stopped short
+        since = max(since, sorted(job.submitted for job in fresh)[-most])
+    jobs = stored | {job.id: job for job in _changed(stored, fresh, at)}
+    return History(jobs, Pools(at=at, since=since, pools=tuple(pool_states(look.inventory))))
+
+
+def _changed(stored: Mapping[str, Job], fresh: Sequence[Job], now: float) -> Iterator[Job]:
+    for job in fresh:
+        if old := stored.get(job.id):
+            # A job that was evicted and admitted again had its wait the first time.
+            news = {} if old.ran_in else {"started": old.started or job.started, "gpus": job.gpus, "ran_in": job.ran_in}
+            job = old.model_copy(update={"ended": job.ended, **news})
+        yield job
+    for id_ in stored.keys() - {job.id for job in fresh}:
+        if stored[id_].ended is None:
+            yield stored[id_].model_copy(update={"ended": now})

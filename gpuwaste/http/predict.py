@@ -1,0 +1,45 @@
+"""GET /predict, and the forecast's metrics. The JSON's fields are public, and are only ever added to."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from http import HTTPStatus
+
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from core.model.errors import GpuWasteError, UnavailableError
+from core.service.forecasts import Forecasts, why_off
+from core.service.questions import WaitQuestion, checked
+
+
+def predict(forecasts: Forecasts, query: Mapping[str, str]) -> tuple[HTTPStatus, object]:
+    if why := why_off(forecasts.settings):
+        return HTTPStatus.NOT_IMPLEMENTED, {"error": why}
+    try:
+        asked = checked(WaitQuestion, query, "It takes gpu_type and gpu_count.")
+        answer = forecasts.answer(asked.gpu_count, asked.gpu_type)
+    except GpuWasteError as error:
+        is_passing = isinstance(error, UnavailableError)
+        return HTTPStatus.SERVICE_UNAVAILABLE if is_passing else HTTPStatus.BAD_REQUEST, {"error": str(error)}
+    figures = answer.forecast.model_dump()
+    return HTTPStatus.OK, {
+        "gpu_type": answer.gpu_type,
+        "gpu_count": answer.gpus,
+        "wait_probability": figures.pop("probability"),
+        **figures,
+        "recommendation": answer.recommendation,
+        "summary": " ".join([f"{answer.headline}.", *answer.trust]),
+    }
+
+
+@dataclass(frozen=True, eq=False)
+class CalibrationGauges(Collector):
+    forecasts: Forecasts
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        if lately := self.forecasts.calibration:
+            budget = self.forecasts.settings.wait_ece_budget
+            yield GaugeMetricFamily("gpuwaste_wait_ece_budget", "The error above which it is recalibrated", budget)
+            yield GaugeMetricFamily("gpuwaste_wait_ece_jobs", "The latest jobs that the error is over", lately.jobs)
+            if lately.ece is not None:
+                yield GaugeMetricFamily("gpuwaste_wait_ece", "The forecast's expected calibration error", lately.ece)

@@ -1,0 +1,209 @@
+"""The history of jobs, from a real Prometheus and API server into a real Redis, and what is answered from it."""
+
+import json
+from datetime import UTC, datetime
+
+import pytest
+
+from benchmarks.queue_simulation import simulated
+from core.ledger import admissions
+from core.ledger.history import keep_jobs
+from core.service import forecasts
+from gpuwaste.http.predict import CalibrationGauges, predict
+from sandbox.cluster import Cluster, Node, Pod, StateMetrics, busy, quiet
+from tests.support import gpuwaste, loaded, replica
+from tests.support.bot import PLATFORM, running_bot, text_of
+
+FIXED = {"pool_max_nodes": {"a100": 1, "l4": 1}}
+
+
+def job(name, gpus, node, **more):
+    return Pod("ml", f"{name}-x7k2p", [busy()] * gpus, node, [("Job", name)], **more)
+
+
+def workload(name, end, pods=1, **hours_ago):
+    stamps = {kind: datetime.fromtimestamp(end - ago * 3600, UTC).isoformat() for kind, ago in hours_ago.items()}
+    spec = {"containers": [{"name": "main", "resources": {"limits": {"nvidia.com/gpu": 1}}}]}
+    owner = {"apiVersion": "batch/v1", "kind": "Job", "name": name, "uid": name, "controller": True}
+    return {
+        "apiVersion": "kueue.x-k8s.io/v1beta2",
+        "kind": "Workload",
+        "metadata": {"namespace": "ml", "name": f"job-{name}-1a2b3", "ownerReferences": [owner]},
+        "spec": {"queueName": "batch", "podSets": [{"count": pods, "template": {"spec": spec}}]},
+        "status": {"conditions": [{"type": k, "status": "True", "lastTransitionTime": t} for k, t in stamps.items()]},
+    }
+
+
+@pytest.fixture(scope="module")
+def store():
+    pods = [
+        replica("ml", "idle", [quiet()] * 2, "a", age=60),
+        job("deleted", 2, "a", age=40, waited=0.5, ended=30),
+        job("finished", 1, "a", age=20, ended=10, phase="Succeeded"),
+        job("scaled-away", 4, "gone", age=29, waited=1, ended=26),
+        job("withdrawn", 4, None, age=9, ended=8, pool="a100"),
+        job("waits", 4, None, age=3, pool="a100"),
+        job("late", 1, "a", age=2, waited=4),
+        job("queued", 1, "a", age=7, ended=5),
+        Pod("ml", "no-gpu", [], "a"),
+        *(job(f"steady-{n}", 1, "a", age=48 - n, ended=47.5 - n) for n in range(18, 28)),
+    ]
+    nodes = [Node("a", "a100", 4), Node("small", "l4", 2, "L4"), Node("gone", "burst", 4, "H100", age=30, ended=25)]
+    with loaded(Cluster(nodes, pods, state=StateMetrics(allowlist=True), hours=50, interval=60)) as store:
+        store.api.define("kueue.x-k8s.io", "v1beta2", "Workload")
+        store.api.create(workload("queued", store.end, Created=12, Admitted=7, Finished=5))
+        store.api.create(workload("held", store.end, pods=3, Created=1))
+        yield store
+
+
+@pytest.fixture
+def bot(store, redis_url):
+    with running_bot(store, redis_url, {"a.yaml": ""}, [], **FIXED) as bot:
+        yield bot
+
+
+def record(bot, hours_ago=0):
+    bot.go_to(hours_ago)
+    bot.worker.recorder.record()
+    bot.worker.jobs.forecasts.catch_up()
+
+
+def history(bot, end):
+    def ago(time):
+        return time and round((end - time) / 3600, 1)
+
+    jobs = bot.worker.ledger.transact(lambda tx: tx.history.all()).values()
+    named = ((job.id.split("/")[-2].removesuffix("-x7k2p"), job) for job in jobs if "steady" not in job.id)
+    return sorted(
+        (name, ago(j.submitted), ago(j.started), ago(j.ended), j.gpus, j.ran_in or j.pool, j.queue) for name, j in named
+    )
+
+
+FROM_PODS = [
+    ("deleted", 40.5, 40, 30, 2, "a100", None),
+    ("finished", 20, 20, 10, 1, "a100", None),
+    ("idle-5d9c7b6f4", 60, 60, None, 2, "a100", None),
+    ("late", 6, 2, None, 1, "a100", None),
+    ("scaled-away", 30, 29, 26, 4, "burst", None),
+    ("waits", 3, None, None, 4, "a100", None),
+    ("withdrawn", 9, None, 8, 4, "a100", None),
+]
+
+
+def test_the_first_run_fills_the_history_from_prometheus_and_kueue(bot, store):
+    record(bot)
+    from_kueue = [("held", 1, None, None, 3, None, "ml/batch"), ("queued", 12, 7, 5, 1, "a100", "ml/batch")]
+    assert history(bot, store.end) == sorted(FROM_PODS + from_kueue)
+
+
+def test_recording_as_it_happens_gives_the_same_history(bot, store):
+    bot.restart(kubeconfig="none")
+    for hours_ago in (40.2, 35, 29.5, 27, 15, 8.5, 4, 3.99, 1, 0):
+        record(bot, hours_ago)
+    assert history(bot, store.end) == sorted([*FROM_PODS, ("queued", 7, 7, 5, 1, "a100", None)])
+
+
+def test_a_job_that_could_have_run_anywhere_is_not_taken_to_have_asked_for_what_it_got(bot):
+    record(bot)
+    (late,) = (job for job in bot.worker.ledger.transact(lambda tx: tx.history.all()).values() if "late" in job.id)
+    assert (late.pool, late.gpu_type, late.ran_in) == (None, None, "a100")
+
+
+def test_without_kube_state_metrics_the_api_tells_of_present_pods(redis_url):
+    state = StateMetrics(drop=("kube_pod_container_resource_requests",))
+    cluster = Cluster([Node("a", "a100")], [job("runs", 1, "a", age=2)], state=state, hours=1)
+    with loaded(cluster) as store, running_bot(store, redis_url, {"a.yaml": ""}, []) as bot:
+        record(bot, 0.5)
+        pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"namespace": "ml", "name": "runs-x7k2p"}}
+        store.api.patch(pod, {"status": {"phase": "Succeeded"}})
+        record(bot)
+        assert history(bot, store.end) == [("runs", 2, 2, 0, 1, "a100", None)]
+
+
+def earlier_jobs(store, count):
+    jobs = simulated(count, 3.4, gpus=4, pool="a100", gpu_type="A100 80GB")
+    shift = store.end - 100 * 3600 - max(job.ended for job in jobs)
+    return [
+        job.model_copy(update={key: getattr(job, key) + shift for key in ("submitted", "started", "ended")})
+        for job in jobs
+    ]
+
+
+def test_the_history_is_bounded_and_loses_its_oldest_ended_jobs(bot, store):
+    bot.restart(wait_history_jobs=1000)
+    keep_jobs(bot.worker.ledger, old := earlier_jobs(store, 1000), 1000)
+    record(bot)
+    ids = bot.worker.ledger.transact(lambda tx: set(tx.history.names()))
+    assert len(ids) == 1000
+    assert [job.id in ids for job in sorted(old, key=lambda job: job.submitted)] == [False] * 19 + [True] * 981
+
+
+def test_with_little_history_it_gives_the_base_rate_and_says_so(bot):
+    record(bot)
+    answer = bot.ask("wait 2 a100")
+    assert "2 A100 80GB GPUs: 37% chance of waiting over 2 min" in answer  # 7 of 19
+    assert "too little history" in answer
+    assert "If another model will do, l4 (L4) has room now." in answer
+
+
+@pytest.mark.parametrize(
+    ("words", "says"),
+    [
+        ("", "Submit now: a100 and l4 have 1 GPU free on one node."),
+        ("L4 2", "Submit now: l4 has 2 GPUs free on one node."),
+        ("4xa100", "A smaller job could start now: a100 has 1 GPU free on one node."),
+        ("16 GPUs a100", "No node has more than 4 GPUs"),
+        ("4 <!here>", "No pool has the model <!here>. The cluster has A100 80GB and L4."),
+        ("0 a100", "gpu_count is not valid"),
+    ],
+)
+def test_the_recommendation_fits_what_is_free(bot, words, says):
+    record(bot)
+    assert says in bot.ask(f"wait {words}")
+
+
+def test_with_a_history_the_route_gives_the_models_forecast_and_its_calibration(bot, store):
+    answers = bot.worker.jobs.forecasts
+    assert predict(answers, {})[0] == 503
+    keep_jobs(bot.worker.ledger, earlier_jobs(store, 1500), 20_000)
+    record(bot)
+
+    status, answer = predict(answers, {"gpu_type": "a100", "gpu_count": "1"})
+    assert (status, answer["basis"], answer["threshold_seconds"]) == (200, "model", 120)
+    assert 0 < answer["wait_probability"] < 1
+    assert answer["median_seconds"] <= answer["p90_seconds"]
+    gauges = {gauge.name: gauge.samples[0].value for gauge in CalibrationGauges(answers).collect()}
+    assert gauges["gpuwaste_wait_ece"] == answer["calibration"]["ece"] > 0
+    for query in ({"gpu_count": "nan"}, {"gpu_count": "-1"}, {"gpu_type": "b200"}, {"gpus": "4"}):
+        assert predict(answers, query)[0] == 400
+    bot.go_to(-1)
+    assert predict(answers, {})[0] == 503
+
+
+def test_without_the_extra_or_when_it_is_off_it_says_so(bot, monkeypatch):
+    bot.restart(wait_forecast=False)
+    assert "wait_forecast is off" in bot.ask("wait 1")
+    monkeypatch.setattr(forecasts, "_is_installed", lambda: False)
+    assert predict(bot.worker.jobs.forecasts, {}) == (501, {"error": forecasts.why_off(bot.settings)})
+    assert "gpuwaste[waits]" in bot.ask("wait 1")
+
+
+def test_the_digest_says_what_reclaiming_would_do_and_counts_admissions(bot):
+    bot.restart(digest_schedule="* * * * *", **FIXED)
+    for outcome, decision in (("warned", "a"), ("warned", "b"), ("denied", "c")):
+        admissions.count(bot.worker.ledger.connection, outcome, decision, bot.now)
+    bot.scan(hours_ago=1)
+    record(bot)
+    bot.tick(0)
+    text = text_of(bot.saying(PLATFORM, "The week in GPUs")[-1])
+    assert "a100, with 2 GPUs back: from " in text
+    assert "2 warned and 1 denied" in text
+
+
+def test_queue_sizes_each_pool_from_prometheus_alone(store):
+    done = gpuwaste("queue", "--format=json", "--window=48h", *store.flags)
+    pools = {pool["pool"]: pool for pool in json.loads(done.stdout)["pools"]}
+    assert pools.keys() == {"a100", "l4"}
+    assert (pools["a100"]["jobs"], pools["a100"]["hours"], pools["l4"]["jobs"]) == (15, 48, 0)
+    assert pools["a100"]["autoscaled"]
+    assert any("autoscaled" in caveat for caveat in pools["a100"]["caveats"])

@@ -1,0 +1,26 @@
+"""A card says that a change starts a job only if the change frees the GPUs at once."""
+
+from gpuwaste import wiring
+from sandbox.cluster import Cluster, Node, Pod, between, busy, notebook, quiet
+from tests.support import loaded, replica
+
+
+def test_only_what_frees_gpus_at_once_starts_a_job():
+    spare = [busy(), quiet(0), quiet(0)]
+    pods = [
+        replica("rolling", "app", spare, "rolling"),
+        Pod("ordered", "app-0", spare, "ordered", [("StatefulSet", "app")]),
+        notebook("overdue", "one", [quiet()], "overdue"),
+        notebook("not-yet", "one", [between(66, 6, busy())], "not-yet"),
+    ]
+    nodes = [Node(pod.node, pod.node, len(pod.gpus)) for pod in pods]
+    pods += [Pod("ml", node.name, [busy()], None, age=5, pool=node.pool) for node in nodes]
+    with loaded(Cluster(nodes, pods, interval=240)) as store:
+        remedies = {r.target.namespace: r for r in wiring.drafter(store.settings()).remedies(store.survey(), ())}
+
+    starts = {
+        name: remedies[name].starts and remedies[name].starts.job
+        for name in ("rolling", "ordered", "overdue", "not-yet")
+    }
+    assert starts == {"rolling": None, "ordered": "ml/ordered", "overdue": "ml/overdue", "not-yet": None}
+    assert "Recreate" in remedies["rolling"].advice.risks[1]
