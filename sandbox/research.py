@@ -150,7 +150,7 @@ WAITING = [
     ("vision", "sweep-augmentations", 1, 1.75, NOTEBOOK_POOL),
     ("speech", "align-transcripts", 1, 1.25, NOTEBOOK_POOL),
 ]
-EVALUATIONS_AN_HOUR, EVALUATION_HOURS, PATIENCE_HOURS = 2.5, 1.2, 3
+SWEEP_JOBS, OTHER_EVALUATIONS, EVALUATION_HOURS, PATIENCE_HOURS = 28, 300, 0.8, 3
 POOLS = [NOTEBOOK_POOL, TRAINING_POOL, EMBEDDING_POOL, SERVING_POOL, "a100-experiments"]
 MOST_NODES = dict(zip(POOLS, [5, 2, 8, 2, 2], strict=True))
 
@@ -209,9 +209,9 @@ def _notebook(seat: int, team: str, activity: Activity, age: float) -> Pod:
 
 def _evaluations(notebooks: list[Pod]) -> list[Pod]:
     """Each takes the first GPU that no notebook has yet, or gives up."""
-    rng, pods, submitted = random.Random(1), list[Pod](), 174.0
-    free_since = [submitted] * len(notebooks)
-    while (submitted := submitted - rng.expovariate(EVALUATIONS_AN_HOUR)) > PATIENCE_HOURS + 3:
+    rng, pods, free_since = random.Random(1), list[Pod](), [174.0] * len(notebooks)
+    sweeps = [rng.gauss(hours_ago, 0.15) for hours_ago in range(20, 174, 19) for _ in range(SWEEP_JOBS)]
+    for submitted in sorted([*sweeps, *(rng.uniform(6, 174) for _ in range(OTHER_EVALUATIONS))], reverse=True):
         hours, name = 0.1 + rng.expovariate(1 / EVALUATION_HOURS), f"evaluate-{len(pods)}"
         starts = {n: min(submitted - 0.002, since) for n, since in enumerate(free_since)}
         seats = [

@@ -100,10 +100,10 @@ def _idle_and_waiting(findings: Sequence[Finding]) -> list[str]:
 
 
 def _reclaimable(findings: Sequence[Finding]) -> dict[str | None, float]:
-    """GPUs that nobody has requested are there for a job already."""
+    """On average, as the queues are. GPUs that nobody has requested are there for a job already."""
     idle: dict[str | None, float] = defaultdict(float)
     for finding in (finding for finding in findings if finding.kind in (Kind.IDLE, Kind.OVERSIZED)):
-        idle[finding.node_pool] += finding.gpus
+        idle[finding.node_pool] += finding.weekly_gpu_hours / finding.costed_hours
     return idle
 
 

@@ -6,7 +6,7 @@ from bot.blocks import kit
 from bot.blocks.kit import Message
 from core.model.base import HOUR
 from core.model.outlook import WaitAnswer
-from core.model.words import count, length, percent
+from core.model.words import length, percent
 from core.waits.erlang import Steady
 from core.waits.reclaiming import reclaiming
 from core.waits.sizing import PoolSizing
@@ -14,7 +14,8 @@ from core.waits.sizing import PoolSizing
 
 def wait_answer(answer: WaitAnswer) -> Message:
     median, p90 = answer.forecast.median_seconds, answer.forecast.p90_seconds
-    times = (("Half of such jobs start within", median), ("Nine in ten start within", p90))
+    half = "Half of such jobs start" if answer.forecast.basis == "model" else "Half of all jobs have started"
+    times = ((f"{half} within", median), ("Nine in ten within", p90))
     return kit.message(
         answer.headline,
         [
@@ -29,19 +30,18 @@ def wait_answer(answer: WaitAnswer) -> Message:
 
 
 def reliefs(pools: Sequence[PoolSizing], idle: Mapping[str | None, float]) -> Iterator[str]:
-    """`idle` has the GPUs that are held and do nothing, by pool."""
+    """`idle` has the GPUs that were held and did nothing, on average and by pool."""
     for pool in sorted((pool for pool in pools if idle.get(pool.pool)), key=lambda pool: -idle[pool.pool]):
-        lead = f"{pool.pool}, with {count(idle[pool.pool], 'GPU')} back"
         if relief := reclaiming(pool, idle[pool.pool]):
             rough = " A rough guide; gpuwaste queue says why." * bool(relief.caveats)
-            yield f"{lead}: from {_state(relief.before)} to {_state(relief.after)}.{rough}"
+            yield f"{pool.pool}: {_state(relief.before)} now; {_state(relief.after)} with its idle GPUs back.{rough}"
         elif pool.autoscaled:
-            yield f"{lead}: it is autoscaled, so that saves nodes more than waiting."
+            yield f"{pool.pool}: it is autoscaled, so reclaiming saves nodes more than waiting."
         else:
-            yield f"{lead}: too few jobs have come and gone to tell."
+            yield f"{pool.pool}: too few jobs have come and gone to tell."
 
 
 def _state(queue: Steady) -> str:
     if queue.mean_wait_hours is None:
-        return "a queue that keeps growing"
-    return f"{percent(queue.wait_probability)} of jobs waiting, {length(queue.mean_wait_hours)} on average"
+        return "the queue keeps growing"
+    return f"{percent(queue.wait_probability)} of jobs wait (mean {length(queue.mean_wait_hours)})"

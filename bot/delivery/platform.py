@@ -16,6 +16,8 @@ from core.service.forecasts import Forecasts
 DIGEST, FAILURES = "digest", "failures"
 # One or two may be a restart of Prometheus.
 FAILURES_TO_TELL = 3
+# A digest that is due at the very first start waits this long for the history of jobs.
+HISTORY_PATIENCE = timedelta(minutes=5)
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,8 @@ class Platform:
             days = ledger.transact(lambda tx: tx.days.all()).values()
             if not any(day.first_at < due for day in days):
                 return
-            if report := ledger.transact(lambda tx: tx.reports.get(LATEST)):
+            report = ledger.transact(lambda tx: tx.reports.get(LATEST))
+            if report and not (now - report.at < HISTORY_PATIENCE and forecasts.is_starting):
                 deeds = ledger.transact(lambda tx: tx.deeds.all()).values()
                 recent = [deed for deed in deeds if deed.at > now - timedelta(weeks=1)]
                 costs = {day.at.date(): day.weekly_cost_usd for day in days}

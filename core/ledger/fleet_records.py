@@ -90,6 +90,7 @@ class StoredPool(Frozen):
     largest_node: float
     free: tuple[int, ...]
     waiting: int
+    longest_wait_hours: float
 
 
 class PoolsRecord(Record):

@@ -20,6 +20,7 @@ class PoolState(QueuePool):
     free: tuple[int, ...]
     """The whole cards that are free on each node that has some, the most first."""
     waiting: int
+    longest_wait_hours: float
 
     @property
     def most_free(self) -> int:

@@ -5,6 +5,7 @@ from functools import cache, cached_property
 from importlib.util import find_spec
 
 from core.ledger.history import store
+from core.ledger.jobs import Post
 from core.ledger.store import LATEST, Ledger, Transaction
 from core.model.base import WEEK
 from core.model.errors import GpuWasteError, UnavailableError
@@ -51,6 +52,8 @@ class Recorder:
                 dropped = store(tx, stored, jobs, most)
                 since = max([pools.since, *(job.submitted for job in dropped if job.ended)])
                 tx.pools.put(LATEST, pools.model_copy(update={"since": since}))
+            if not last:
+                tx.enqueue(Post(what="digest"))  # it may have waited for this
 
         self.ledger.transact(work)
 
@@ -64,6 +67,7 @@ class Forecasts:
     _pools: Pools | None = field(default=None, init=False)
     _answers: dict[tuple[float, str | None], WaitAnswer] = field(default_factory=dict, init=False)
     _has_learnt: bool = field(default=False, init=False)
+    _has_looked: bool = field(default=False, init=False)
 
     @cached_property
     def _forecaster(self) -> Forecaster:
@@ -75,6 +79,7 @@ class Forecasts:
 
     def catch_up(self) -> None:
         """Cheap, unless the cluster has been read again."""
+        self._has_looked = True
         if (pools := self.ledger.transact(lambda tx: tx.pools.get(LATEST))) and pools != self._pools:
             self._learn(pools.at)
             self._pools, self._answers = pools, {}
@@ -86,6 +91,11 @@ class Forecasts:
     def forecast(self, gpus: float, gpu_type: str | None, pool: str | None) -> Forecast | None:
         now = self.ledger.clock().timestamp()
         return self._forecaster.forecast(gpus, gpu_type, pool=pool, now=now) if self._has_learnt else None
+
+    @property
+    def is_starting(self) -> bool:
+        """Whether this process has looked for a history, and found none yet."""
+        return self._has_looked and not self.ledger.transact(lambda tx: tx.pools.get(LATEST))
 
     def weeks_sizing(self) -> list[PoolSizing]:
         jobs, pools = self.ledger.transact(lambda tx: (tx.history.all(), tx.pools.get(LATEST)))

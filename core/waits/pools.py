@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 
 from core.fleet.fit import can_grow
 from core.fleet.room import Room
+from core.model.base import HOUR
 from core.model.cluster import Category, Inventory, Node
 from core.model.outlook import PoolState
 from core.model.placement import GPU, PODS, Request, Rules, Toleration
-from core.model.words import count, listing, model_words
+from core.model.words import count, length, listing, model_words
 
 USUAL = Request(
     amounts=((GPU, 1), (PODS, 1)), rules=Rules(tolerations=(Toleration(key="nvidia.com/gpu", operator="Exists"),))
@@ -20,7 +21,10 @@ def pool_states(inventory: Inventory) -> Iterator[PoolState]:
     for node in inventory.nodes.values():
         nodes[node.pool].append(node)
     workloads = inventory.workloads.values()
-    waiting = Counter(pool for workload in workloads for pool in {waiter.pool for waiter in workload.waiters})
+    waiting = defaultdict(list)
+    for workload in workloads:
+        for pool, since in {waiter.pool: waiter.since for waiter in workload.waiters}.items():
+            waiting[pool].append(max(0, inventory.at - since) / HOUR)
     held: Counter[tuple[str, Category]] = Counter()
     for workload in workloads:
         held.update((inventory.nodes[pod.node].pool, workload.category) for pod in workload.pods)
@@ -36,7 +40,8 @@ def pool_states(inventory: Inventory) -> Iterator[PoolState]:
             model=Counter(node.model for node in members).most_common(1)[0][0],
             largest_node=max(node.gpus for node in members),
             free=tuple(sorted(map(int, free), reverse=True)),
-            waiting=waiting[name],
+            waiting=len(waiting[name]),
+            longest_wait_hours=round(max(waiting[name], default=0), 2),
         )
 
 
@@ -49,9 +54,7 @@ def matching(pools: Sequence[PoolState], name: str | None) -> list[PoolState]:
 def recommend(gpus: float, wanted: Sequence[PoolState], every: Sequence[PoolState]) -> str:
     """By GPUs alone: `fit` knows of CPU and memory."""
     if free := [pool.name for pool in wanted if pool.most_free >= gpus]:
-        return (
-            f"Submit now: {listing(free)} {'has' if len(free) == 1 else 'have'} {count(gpus, 'GPU')} free on one node."
-        )
+        return f"To start now, choose {' or '.join(free[:3])}: {count(gpus, 'GPU')} free on one node."
     if all(pool.largest_node < gpus for pool in wanted):
         largest, total = max(pool.largest_node for pool in wanted), max(sum(pool.free) for pool in wanted)
         return f"No node has more than {count(largest, 'GPU')}, so split it into pods; {total:,} are free in one pool."
@@ -61,5 +64,7 @@ def recommend(gpus: float, wanted: Sequence[PoolState], every: Sequence[PoolStat
         return f"Nothing is free, but {listing(growing)} may add a node once the job is submitted."
     if (best := max(wanted, key=lambda pool: pool.most_free)).most_free:
         return f"A smaller job could start now: {best.name} has {count(best.most_free, 'GPU')} free on one node."
-    ahead = sum(pool.waiting for pool in wanted)
-    return f"Nothing is free, with {count(ahead, 'job') if ahead else 'nobody'} waiting. Submit now to be in line."
+    if not (ahead := sum(pool.waiting for pool in wanted)):
+        return "Nothing is free, but nobody is waiting for it. Submit now to be next."
+    longest = length(max(pool.longest_wait_hours for pool in wanted))
+    return f"Nothing is free, with {count(ahead, 'job')} waiting, the longest for {longest}. Submit now to be in line."

@@ -1,6 +1,7 @@
 """The history of jobs, from a real Prometheus and API server into a real Redis, and what is answered from it."""
 
 import json
+import re
 from datetime import UTC, datetime
 
 import pytest
@@ -149,8 +150,8 @@ def test_with_little_history_it_gives_the_base_rate_and_says_so(bot):
 @pytest.mark.parametrize(
     ("words", "says"),
     [
-        ("", "Submit now: a100 and l4 have 1 GPU free on one node."),
-        ("L4 2", "Submit now: l4 has 2 GPUs free on one node."),
+        ("", "To start now, choose a100 or l4: 1 GPU free on one node."),
+        ("L4 2", "To start now, choose l4: 2 GPUs free on one node."),
         ("4xa100", "A smaller job could start now: a100 has 1 GPU free on one node."),
         ("16 GPUs a100", "No node has more than 4 GPUs"),
         ("4 <!here>", "No pool has the model <!here>. The cluster has A100 80GB and L4."),
@@ -196,7 +197,8 @@ def test_the_digest_says_what_reclaiming_would_do_and_counts_admissions(bot):
     record(bot)
     bot.tick(0)
     text = text_of(bot.saying(PLATFORM, "The week in GPUs")[-1])
-    assert "a100, with 2 GPUs back: from " in text
+    before, after = map(int, re.search(r"a100: (\d+)% of jobs wait .* now; \D*(\d+)% .* GPUs back", text).groups())
+    assert before > after
     assert "2 warned and 1 denied" in text
 
 

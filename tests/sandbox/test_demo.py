@@ -87,6 +87,7 @@ def test_a_visitor_approves_snoozes_undoes_and_asks_for_a_report(running, page):
     expect(page.locator(".message", has_text="Only visible to you").last).to_contain_text(re.compile(r"\$\d"))
 
     expect(page.locator(".message", has_text="The week in GPUs")).to_contain_text("from $9,840 the week before")
+    expect(page.locator(".message", has_text="The week in GPUs")).to_contain_text("with its idle GPUs back")
     page.locator(".message", has_text="hubs/jupyterhub").get_by_role("button", name="More options").click()
     page.get_by_role("menuitem", name="Choose workloads").click()
     page.get_by_label("you-example-com").check()
@@ -102,7 +103,12 @@ def test_a_visitor_sees_the_bill_and_what_fits_and_acknowledges_the_miner(runnin
     page.get_by_role("link", name="gpu-security").click()
     press(miner := page.locator(".message", has_text="search/warm-cache"), "Acknowledge")
     expect(miner).to_contain_text("Acknowledged by")
-    for command, says in {"showback": "8,064 GPU-hours", "fit": "Release the idle", "alerts": "2 open alerts"}.items():
+    for command, says in {
+        "showback": "8,064 GPU-hours",
+        "fit": "Release the idle",
+        "alerts": "2 open alerts",
+        "wait 1 a100": "Half of such jobs",
+    }.items():
         page.get_by_role("textbox").fill(f"/gpuwaste {command}")
         page.keyboard.press("Enter")
         expect(page.locator(".ephemeral", has_text=says)).to_be_visible()
