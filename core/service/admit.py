@@ -12,7 +12,9 @@ from core.ledger import admissions
 from core.ledger.connection import Connection
 from core.model.base import fingerprint
 from core.model.trees import mapping_at
+from core.model.waits import Forecast
 from core.model.words import printable
+from core.service.forecasts import STALE_SECONDS, Forecasts
 from core.sources.hardware import pool_named
 from core.sources.inventory import Census
 from core.sources.lineage import Lineage
@@ -22,7 +24,7 @@ from core.sources.objects.from_api import read_objects
 from core.sources.objects.types import RawPod, Tags
 from core.sources.settings import SourceSettings
 from core.sources.source import glance
-from core.waits.admission import Forecaster, Judge, Verdict
+from core.waits.admission import Judge, Verdict
 from core.waits.admission_review import Demand, demand_of, template_of
 from core.waits.admission_settings import AdmissionSettings
 
@@ -60,7 +62,7 @@ class Admitter:
     api: ApiServer
     sources: SourceSettings
     settings: AdmissionSettings
-    forecaster: Forecaster
+    forecasts: Forecasts | None
     tally: Tally | None
     clock: Callable[[], datetime]
     _view: View | None = None
@@ -90,13 +92,18 @@ class Admitter:
             return None
         template = template_of(request["object"])
         pool = pool_named(Tags(template["spec"].get("nodeSelector")), self.sources.pool_label)
-        if not (verdict := view.judge.verdict(replace(demand, pool=pool), self.forecaster)):
+        if not (verdict := view.judge.verdict(replace(demand, pool=pool), self._forecast)):
             return None
         is_dry_run = bool(request.get("dryRun"))
         _log(demand, verdict, _team(demand, template, view.census), is_dry_run)
         if self.tally and not is_dry_run:
             self.tally.add(verdict.outcome, fingerprint(demand.key, demand.request.amounts, demand.pods), self.clock())
         return verdict
+
+    def _forecast(self, gpus: float, gpu_type: str | None, pool: str | None) -> Forecast | None:
+        """One from before Redis was lost tells of a queue that has since moved on."""
+        forecast = self.forecasts.forecast(gpus, gpu_type, pool) if self.forecasts else None
+        return forecast if forecast and self.clock().timestamp() - (forecast.as_of or 0) <= STALE_SECONDS else None
 
     def _priorities(self) -> dict[str, int]:
         """By class. Only a pod has its priority written out; without these, no other kind is denied."""

@@ -9,6 +9,7 @@ import structlog
 
 from core.model.errors import GpuWasteError
 from core.service.admit import Admitter, Tally
+from core.service.forecasts import Forecasts, why_off
 from gpuwaste import wiring
 from gpuwaste.http.webhook import Certificate, reviewing
 from gpuwaste.settings import Secrets, Settings
@@ -16,6 +17,7 @@ from gpuwaste.settings import Secrets, Settings
 log = structlog.get_logger()
 
 DEFAULT_ADDRESS = ("127.0.0.1", 8443)
+HISTORY_SECONDS = 60
 
 
 def run(settings: Settings) -> None:
@@ -27,7 +29,9 @@ def run(settings: Settings) -> None:
     secrets, stop = Secrets(), threading.Event()
     ledger = wiring.ledger(settings, secrets) if secrets.redis_url else None
     tally = Tally(ledger.connection) if ledger else None
-    admitter = Admitter(wiring.api_server(settings), settings, settings, lambda *_: None, tally, wiring.NOW)
+    why_not = why_off(settings) if ledger else "Waits are not forecast, and nothing is counted, without REDIS_URL."
+    forecasts = Forecasts(ledger, settings) if ledger and not why_not else None
+    admitter = Admitter(wiring.api_server(settings), settings, settings, forecasts, tally, wiring.NOW)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
     probes = {"/healthz": lambda: None, "/readyz": admitter.why_not_ready}
@@ -35,6 +39,10 @@ def run(settings: Settings) -> None:
         _repeat(admitter.refresh, settings.webhook_refresh_seconds, "cluster_not_read")
         if tally:
             _repeat(tally.store_next, 0, "not_counted")
+        if forecasts:
+            _repeat(forecasts.refresh, HISTORY_SECONDS, "history_not_read")
+        else:
+            log.info("no_forecast", why=why_not)
         log.info("reviewing", cluster=settings.cluster, enforce=str(settings.enforce).lower())
         stop.wait()
     log.info("stopped")

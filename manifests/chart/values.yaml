@@ -102,7 +102,7 @@ webhook:
   caBundle: ""
   replicas: 1
   resources:
-    requests: {cpu: 100m, memory: 256Mi}
+    requests: {cpu: 100m, memory: 512Mi}
     limits: {memory: 1Gi}
 
 # ValidatingAdmissionPolicies, which need no webhook. The action is Deny, Warn or Audit.

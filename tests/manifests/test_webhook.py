@@ -10,7 +10,7 @@ import socket
 import ssl
 import subprocess
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -18,7 +18,10 @@ import pytest
 import redis
 
 from core.ledger.admissions import counts_since
+from core.ledger.history import keep_jobs
+from core.model.waits import Job
 from core.service.admit import Admitter
+from core.service.forecasts import Forecasts
 from gpuwaste import wiring
 from gpuwaste.settings import Secrets, Settings
 from sandbox import apiserver, demo, servers
@@ -248,6 +251,40 @@ def test_with_enforce_it_denies_new_low_priority_work_and_logs_and_counts_each_d
     assert [(line["event"], line["priority"]) for line in site.logged("high")] == [("warned", "1000")]
 
 
+@pytest.fixture
+def history(site):
+    """Forty simulated jobs, of which thirty waited for half an hour."""
+    now = datetime.now(UTC).timestamp()
+    times = [(now - 7200 * n, 1800 if n % 4 else 0) for n in range(1, 41)]
+    jobs = [Job(id=str(at), submitted=at, started=at + wait, ended=at + 3600, gpus=2) for at, wait in times]
+    keep_jobs(site.ledger, jobs, 1000)
+    yield
+    site.ledger.connection.client.delete(site.ledger.connection.key("history"))
+
+
+def test_with_a_history_the_warning_and_the_log_have_the_predicted_wait(site, history):
+    with site.webhook():
+        eventually(lambda: "Predicted wait" in site.apply(workload("Job", 2), "--dry-run=server")[1])
+        _, said = site.apply(workload("Job", 2, "foretold"))
+    (line,) = site.logged("foretold")
+    chance = float(line["wait_probability"])
+    assert (chance, float(line["wait_median_seconds"])) == pytest.approx((0.75, 1800), rel=0.05)
+    assert f"{chance:.0%} waited over 2 min; median 30 min" in said.splitlines()[1]
+
+
+def test_a_forecast_from_a_history_that_can_no_longer_be_read_is_left_out(site, history):
+    settings, now = Settings(kubeconfig=site.api.kubeconfig), [datetime.now(UTC)]
+    forecasts = Forecasts(replace(site.ledger, clock=lambda: now[0]), settings)
+    admitter = Admitter(wiring.api_server(settings), settings, settings, forecasts, None, lambda: now[0])
+    forecasts.refresh()
+    lines = []
+    for _ in range(2):
+        now[0] += timedelta(minutes=20)
+        admitter.refresh()
+        lines.append(len(admitter.review(review(workload("Job", 2))).warnings))
+    assert lines == [2, 1]
+
+
 def test_while_it_is_down_everything_is_admitted(site):
     before = site.calls()
     assert site.apply(item := workload("Pod", 16, "unseen")) == (True, "")
@@ -262,9 +299,14 @@ def test_a_redis_that_never_answers_delays_no_answer(site):
             assert "1 GPU free" in site.apply(workload("Job", 2, "uncounted"))[1]
 
 
+def test_without_redis_it_still_says_what_is_free(site):
+    with site.webhook(REDIS_URL=""):
+        assert "1 GPU free" in site.apply(workload("Job", 2, "alone"))[1]
+
+
 def test_with_no_fresh_reading_of_the_cluster_it_admits_and_is_not_ready(site):
     settings, now = Settings(kubeconfig=site.api.kubeconfig, enforce=True), [datetime.now(UTC)]
-    admitter = Admitter(wiring.api_server(settings), settings, settings, lambda *_: None, None, lambda: now[0])
+    admitter = Admitter(wiring.api_server(settings), settings, settings, None, None, lambda: now[0])
     asked = review(workload("Job"))
     assert (admitter.review(asked), admitter.why_not_ready()) == (None, "The cluster has not been read yet.")
     admitter.refresh()
