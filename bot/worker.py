@@ -57,7 +57,7 @@ class Worker:
         working = ((partial(self.work_once, stream), 0) for stream in self.streams for _ in range(THREADS[stream.lane]))
         loops = [*((step, SCHEDULE_POLL_SECONDS) for step in (self.schedule, self._follow, self._check)), *working]
         if not why_off(self.recorder.settings):
-            loops += [(self._record, WAITS_POLL_SECONDS), (self.jobs.forecasts.catch_up, WAITS_POLL_SECONDS)]
+            loops += [(self._record, WAITS_POLL_SECONDS), (self.jobs.forecasts.refresh, WAITS_POLL_SECONDS)]
         self._threads = [threading.Thread(target=self._repeat, args=loop, daemon=True) for loop in loops]
         for thread in self._threads:
             thread.start()

@@ -101,7 +101,7 @@ class Admitter:
         return verdict
 
     def _forecast(self, gpus: float, gpu_type: str | None, pool: str | None) -> Forecast | None:
-        """One from before Redis was lost tells of a queue that has since moved on."""
+        """One from before the bot stopped recording tells of a queue that has since moved on."""
         forecast = self.forecasts.forecast(gpus, gpu_type, pool) if self.forecasts else None
         return forecast if forecast and self.clock().timestamp() - (forecast.as_of or 0) <= STALE_SECONDS else None
 

@@ -66,7 +66,6 @@ class Forecasts:
     settings: WaitSettings
     _pools: Pools | None = field(default=None, init=False)
     _answers: dict[tuple[float, str | None], WaitAnswer] = field(default_factory=dict, init=False)
-    _has_learnt: bool = field(default=False, init=False)
     _has_looked: bool = field(default=False, init=False)
 
     @cached_property
@@ -74,23 +73,15 @@ class Forecasts:
         return Forecaster(self.settings)
 
     def refresh(self) -> None:
-        """Of the jobs alone, which is all that the webhook may read."""
-        self._learn(self.ledger.clock().timestamp())
-
-    def catch_up(self) -> None:
         """Cheap, unless the cluster has been read again."""
         self._has_looked = True
         if (pools := self.ledger.transact(lambda tx: tx.pools.get(LATEST))) and pools != self._pools:
-            self._learn(pools.at)
+            self._forecaster.update(self.ledger.transact(lambda tx: tx.history.all()).values(), pools.at)
             self._pools, self._answers = pools, {}
-
-    def _learn(self, as_of: float) -> None:
-        self._forecaster.update(self.ledger.transact(lambda tx: tx.history.all()).values(), as_of)
-        self._has_learnt = True
 
     def forecast(self, gpus: float, gpu_type: str | None, pool: str | None) -> Forecast | None:
         now = self.ledger.clock().timestamp()
-        return self._forecaster.forecast(gpus, gpu_type, pool=pool, now=now) if self._has_learnt else None
+        return self._forecaster.forecast(gpus, gpu_type, pool=pool, now=now) if self._pools else None
 
     @property
     def is_starting(self) -> bool:
@@ -104,7 +95,7 @@ class Forecasts:
 
     @property
     def calibration(self) -> Calibration | None:
-        return self._forecaster.calibration if self._has_learnt else None
+        return self._forecaster.calibration if self._pools else None
 
     def answer(self, gpus: float, gpu_type: str | None) -> WaitAnswer:
         if why := why_off(self.settings):

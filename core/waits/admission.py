@@ -75,7 +75,8 @@ class Verdict:
 
     @property
     def _said(self) -> list[str]:
-        return [*self.sentences, *filter(None, [self.forecast and _foretold(self.forecast)])]
+        foretold = _foretold(self.forecast) if self.forecast else None
+        return [*self.sentences, *filter(None, [foretold])]
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from gpuwaste.settings import Secrets, Settings
 log = structlog.get_logger()
 
 DEFAULT_ADDRESS = ("127.0.0.1", 8443)
-HISTORY_SECONDS = 60
+HISTORY_SECONDS = 10
 
 
 def run(settings: Settings) -> None:

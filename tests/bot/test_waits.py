@@ -66,7 +66,7 @@ def bot(store, redis_url):
 def record(bot, hours_ago=0):
     bot.go_to(hours_ago)
     bot.worker.recorder.record()
-    bot.worker.jobs.forecasts.catch_up()
+    bot.worker.jobs.forecasts.refresh()
 
 
 def history(bot, end):

@@ -19,6 +19,8 @@ import redis
 
 from core.ledger.admissions import counts_since
 from core.ledger.history import keep_jobs
+from core.ledger.store import LATEST
+from core.model.outlook import Pools
 from core.model.waits import Job
 from core.service.admit import Admitter
 from core.service.forecasts import Forecasts
@@ -258,8 +260,9 @@ def history(site):
     times = [(now - 7200 * n, 1800 if n % 4 else 0) for n in range(1, 41)]
     jobs = [Job(id=str(at), submitted=at, started=at + wait, ended=at + 3600, gpus=2) for at, wait in times]
     keep_jobs(site.ledger, jobs, 1000)
+    site.ledger.transact(lambda tx: tx.pools.put(LATEST, Pools(at=now, since=0, pools=())))
     yield
-    site.ledger.connection.client.delete(site.ledger.connection.key("history"))
+    site.ledger.connection.client.delete(*map(site.ledger.connection.key, ("history", "pools")))
 
 
 def test_with_a_history_the_warning_and_the_log_have_the_predicted_wait(site, history):
@@ -272,15 +275,15 @@ def test_with_a_history_the_warning_and_the_log_have_the_predicted_wait(site, hi
     assert f"{chance:.0%} waited over 2 min; median 30 min" in said.splitlines()[1]
 
 
-def test_a_forecast_from_a_history_that_can_no_longer_be_read_is_left_out(site, history):
+def test_a_forecast_from_a_history_that_is_no_longer_recorded_is_left_out(site, history):
     settings, now = Settings(kubeconfig=site.api.kubeconfig), [datetime.now(UTC)]
     forecasts = Forecasts(replace(site.ledger, clock=lambda: now[0]), settings)
     admitter = Admitter(wiring.api_server(settings), settings, settings, forecasts, None, lambda: now[0])
-    forecasts.refresh()
     lines = []
     for _ in range(2):
         now[0] += timedelta(minutes=20)
         admitter.refresh()
+        forecasts.refresh()
         lines.append(len(admitter.review(review(workload("Job", 2))).warnings))
     assert lines == [2, 1]
 
@@ -341,6 +344,7 @@ def test_its_pod_has_no_token_and_its_account_may_only_list(site):
 def test_its_redis_user_can_touch_nothing_else(site, command):
     with redis.Redis("127.0.0.1", site.redis_port, username="webhook", password="thewebhooks") as client:
         assert client.hkeys("gpuwaste:{prod.eu}:history") is not None
+        assert client.hkeys("gpuwaste:{prod.eu}:pools") is not None
         with pytest.raises(redis.exceptions.NoPermissionError):
             client.execute_command(*command.split())
 

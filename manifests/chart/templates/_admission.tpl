@@ -19,7 +19,8 @@ labels: {{ include "gpuwaste.webhook" . }}
 {{- fail "settings.cluster may have only letters, digits, dots, hyphens and underscores." }}
 {{- end -}}
 --user, webhook, "on", ">$(WEBHOOK_REDIS_PASSWORD)",
-{{ printf "%%R~gpuwaste:{%s}:history" $cluster | quote }}, {{ printf "~gpuwaste:{%s}:admissions:*" $cluster | quote }},
+{{ printf "%%R~gpuwaste:{%s}:history" $cluster | quote }}, {{ printf "%%R~gpuwaste:{%s}:pools" $cluster | quote }},
+{{ printf "~gpuwaste:{%s}:admissions:*" $cluster | quote }},
 +watch, +unwatch, +multi, +exec, +hgetall, +hkeys, +hmget, +zadd, +expire, +client|setinfo,
 {{- end }}
 
