@@ -1,4 +1,4 @@
-"""Time and memory of `gpuwaste scan` as the fleet grows, first with no cache and then an hour later with one.
+"""Time and memory of `scan` or `showback` as the fleet grows, with no cache and then an hour later with one.
 
 Run as `python -m benchmarks.scale [--gpus 1000 10000]`, after `make test` has fetched the servers.
 """
@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from dataclasses import dataclass
+from typing import Any
 
 from benchmarks import fleet
 from sandbox import demo, servers
@@ -25,39 +26,44 @@ MEASURE = (
 class Run:
     seconds: float
     mib: float
-    findings: list[dict[str, object]]
+    output: dict[str, Any]
 
 
-def scan(flags: list[str], at: int, **environment: str) -> Run:
-    command = [sys.executable, "-S", "-c", MEASURE, str(demo.GPUWASTE), "scan", *flags, f"--at={at}", "--format=json"]
+def run(arguments: list[str], at: int, **environment: str) -> Run:
+    command = [sys.executable, "-S", "-c", MEASURE, str(demo.GPUWASTE), *arguments, f"--at={at}", "--format=json"]
     start = time.perf_counter()
     done = subprocess.run(command, env=demo.environment() | environment, capture_output=True, text=True)
     if done.returncode:
         sys.exit(done.stderr)
-    return Run(time.perf_counter() - start, int(done.stderr.split()[-1]) / 1024, json.loads(done.stdout)["findings"])
+    return Run(time.perf_counter() - start, int(done.stderr.split()[-1]) / 1024, json.loads(done.stdout))
 
 
-def measure(flags: list[str], end: int, teams: int) -> str:
-    first = scan(flags, end)
+def measure(arguments: list[str], end: int, teams: int) -> str:
+    first = run(arguments, end)
     with servers.redis() as redis:
-        scan(flags, end - 3600, REDIS_URL=redis)
-        later = scan(flags, end, REDIS_URL=redis)
-    if (idle := sum(finding["kind"] == "idle" for finding in first.findings)) != teams * fleet.IDLE_NOTEBOOKS:
-        sys.exit(f"The scan found {idle} idle notebooks among {teams} teams, so its speed means nothing.")
-    if later.findings != first.findings:
-        sys.exit("The cached scan disagrees with the fresh one.")
+        run(arguments, end - 3600, REDIS_URL=redis)
+        later = run(arguments, end, REDIS_URL=redis)
+    if arguments[0] == "scan":
+        is_right = sum(f["kind"] == "idle" for f in first.output["findings"]) == teams * fleet.IDLE_NOTEBOOKS
+    else:
+        is_right = first.output["available_gpu_hours"] == teams * fleet.TEAM_GPUS * 168
+    if not is_right:
+        sys.exit(f"{first.output['headline']} is wrong for {teams} teams, so its speed means nothing.")
+    if later.output != first.output:
+        sys.exit("The cached answer disagrees with the fresh one.")
     return f"{first.seconds:.1f} s | {later.seconds:.1f} s | {max(first.mib, later.mib):.0f} MiB"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.scale", description=__doc__)
     parser.add_argument("--gpus", type=int, nargs="+", default=[1000, 10_000], help="the sizes to measure")
+    parser.add_argument("--command", choices=["scan", "showback"], default="scan")
     parser.add_argument("--churn", type=int, default=10, help="short-lived pods a week for each GPU")
     parser.add_argument("--interval", type=int, default=300, help="seconds between samples")
     parser.add_argument("--hold", action="store_true", help="then print the scan's flags and wait, for profiling")
     args = parser.parse_args()
     end, teams, ended = int(time.time()), 0, 0
-    print("| GPUs | Ended pods | First scan | An hour later | Peak memory |\n|--:|--:|--:|--:|--:|")
+    print("| GPUs | Ended pods | First run | An hour later | Peak memory |\n|--:|--:|--:|--:|--:|")
     with servers.prometheus() as url, kube_apiserver() as api:
         flags = [f"--prometheus={url}", f"--kubeconfig={api.kubeconfig}"]
         for gpus in sorted(args.gpus):
@@ -65,7 +71,8 @@ def main() -> None:
                 team = fleet.team(teams, args.churn * fleet.TEAM_GPUS, args.interval)
                 team.load(url, api, end)
                 teams, ended = teams + 1, ended + sum(pod.ended is not None for pod in team.pods)
-            print(f"| {teams * fleet.TEAM_GPUS:,} | {ended:,} | {measure(flags, end, teams)} |", flush=True)
+            figures = measure([args.command, *flags], end, teams)
+            print(f"| {teams * fleet.TEAM_GPUS:,} | {ended:,} | {figures} |", flush=True)
         if args.hold:
             print(*flags, f"--at={end}", flush=True)
             input("Press Enter to stop the servers.")

@@ -11,16 +11,19 @@ from core.decision.remedies import is_worth_a_card
 from core.decision.rules import Decider
 from core.decision.settings import DecisionSettings
 from core.model.findings import Finding, Report
+from core.model.showback import Books
 from core.service.announce import owners_to_tell
 from core.service.draft import Drafter
 from core.service.repositories import Repositories
 from core.service.scan import Scanner
+from core.service.showback import LEAST_READ, Accountant
 
 
 class Preview(NamedTuple):
     report: Report
     cards: dict[str, list[Rendered]]
     notices: dict[str, Finding]
+    books: Books
 
 
 @dataclass(frozen=True)
@@ -32,9 +35,11 @@ class Previewer:
     settings: DecisionSettings
 
     def preview(self, now: datetime, held: Collection[str]) -> Preview:
-        indexed, survey = self.repositories.heads().indexed, self.decide(self.scanner.scan(now), held)
+        indexed, look = self.repositories.heads().indexed, self.scanner.look(now)
+        survey = self.decide(self.scanner.survey(look), held)
         cards: dict[str, list[Rendered]] = defaultdict(list)
         for remedy in self.drafter.remedies(survey, held):
             if self.settings.is_in_pilot(*remedy.teams) and is_worth_a_card(remedy, self.settings):
                 cards[remedy.card].append(self.drafter.render(remedy, indexed, survey))
-        return Preview(self.scanner.report(survey), dict(cards), owners_to_tell(survey, held, self.settings))
+        books = Accountant(self.scanner, look, survey, {}).window(LEAST_READ)
+        return Preview(self.scanner.report(survey), dict(cards), owners_to_tell(survey, held, self.settings), books)

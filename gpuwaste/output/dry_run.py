@@ -8,6 +8,7 @@ from bot.blocks.card import CardView, card
 from bot.blocks.kit import Message
 from bot.blocks.notice import notice
 from core.artifacts.render import Rendered
+from core.fleet.showback import bill
 from core.model.findings import is_new_spell, waiting_by_pool
 from core.model.offers import Offer
 from core.model.words import printable
@@ -34,10 +35,13 @@ class Transcript:
         for id_ in self._cards.keys() - preview.cards.keys() - unseen.keys():
             titles = ", ".join(step.proposal.advice.title for step in self._cards[id_])
             yield "\n" + printable(f"No longer proposed in {self._channel(self._cards[id_])}: {titles}")
-        for id_, steps in preview.cards.items():
+        told = {None, *(steps[0].proposal.team for steps in self._cards.values())}
+        for id_, steps in sorted(preview.cards.items(), key=lambda item: _rank(item[1])):
             if _revisions(steps) != _revisions(self._cards.get(id_, ())):
                 first, offers = steps[0].proposal, [Offer(proposal=step.proposal, card=id_) for step in steps]
-                view = CardView(first.team, first.node_pool, offers, jobs_waiting=waiting[first.node_pool])
+                own_bill = None if first.team in told else bill(preview.books, first.team or "")
+                told.add(first.team)
+                view = CardView(first.team, first.node_pool, offers, (), waiting[first.node_pool], bill=own_bill)
                 verb = "edit its card in" if id_ in self._cards else "post to"
                 yield from _quoted(f"Would {verb} {self._channel(steps)}", card(view))
                 yield from (printable(line) for step in steps for file in step.files for line in diff_of(file))
@@ -54,6 +58,10 @@ class Transcript:
 
     def _channel(self, steps: Sequence[Rendered]) -> str:
         return f"#{(steps[0].proposal.channel or self.settings.channel or '').removeprefix('#')}"
+
+
+def _rank(steps: Sequence[Rendered]) -> tuple[bool, float]:
+    return not any(step.proposal.starts for step in steps), -sum(step.proposal.weekly_cost_usd for step in steps)
 
 
 def _workloads(steps: Sequence[Rendered]) -> set[str]:

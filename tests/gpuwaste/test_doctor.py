@@ -35,7 +35,8 @@ def peers(redis_url):
 def test_a_sound_installation_has_no_gap(peers):
     with loaded(one_idle_one_busy(hours=360)) as store, servers.redis("--appendonly", "yes") as redis:
         flags = ["--gpu-price=2", "--repo=acme/gitops", f"--channel={PLATFORM}"]
-        done = gpuwaste("doctor", *store.flags, *flags, **peers[1] | {"REDIS_URL": redis})
+        more = {"REDIS_URL": redis, "GPUWASTE_SECURITY_CHANNEL": PLATFORM}
+        done = gpuwaste("doctor", *store.flags, *flags, **peers[1] | more)
     assert (done.returncode, problems(done.stdout), done.stdout.splitlines()[-1]) == (0, {}, "Ready to scan.")
     assert not re.search("^  - ", done.stdout, re.MULTILINE)
     assert not any(call.startswith("chat.") for call in peers[0].calls)

@@ -40,5 +40,5 @@ def test_every_namespace_has_a_channel_and_every_notebook_a_person():
     cluster = research.cluster()
     users = [pod.annotations["hub.jupyter.org/username"] for pod in cluster.pods if not pod.owners]
 
-    assert [namespace.channel for namespace in cluster.namespaces] == research.CHANNELS
+    assert [*(namespace.channel for namespace in cluster.namespaces), research.SECURITY_CHANNEL] == research.CHANNELS
     assert users == research.PEOPLE

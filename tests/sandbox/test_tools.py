@@ -63,7 +63,7 @@ def test_optional_programs_that_cannot_be_had_are_named_and_not_tried_again(path
     api_server, browser, *_ = capsys.readouterr().err.splitlines()
     assert "kube-apiserver could not be fetched (conda-forge: no such package)" in api_server
     assert browser == "chromium is missing: install it. Its tests will be skipped."
-    assert (path / "micromamba.calls").read_text() == "called\n" * 3  # once for each group
+    assert (path / "micromamba.calls").read_text() == "called\n" * (len(tools.OPTIONAL) - 1)  # each but Chromium
 
 
 def test_a_server_that_does_not_start_is_reported_with_its_log():
