@@ -89,7 +89,9 @@ class StoredPool(Frozen):
     model: str
     largest_node: float
     free: tuple[int, ...]
+    also_free: str
     waiting: int
+    held_by_kueue: int
     longest_wait_hours: float
 
 

@@ -19,7 +19,10 @@ class PoolState(QueuePool):
     largest_node: float
     free: tuple[int, ...]
     """The whole cards that are free on each node that has some, the most first."""
+    also_free: str
+    """What is free only with a toleration, or as parts of cards."""
     waiting: int
+    held_by_kueue: int
     longest_wait_hours: float
 
     @property

@@ -1,5 +1,6 @@
 """Keep the job history in Redis, and answer from it how long a job would wait."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from importlib.util import find_spec
@@ -11,7 +12,7 @@ from core.model.base import WEEK
 from core.model.errors import GpuWasteError, UnavailableError
 from core.model.outlook import Pools, WaitAnswer
 from core.model.waits import Calibration, Forecast
-from core.model.words import listing
+from core.model.words import count, listing
 from core.service.job_history import History, read_history
 from core.service.scan import Scanner
 from core.waits.forecaster import Forecaster
@@ -66,6 +67,8 @@ class Forecasts:
     settings: WaitSettings
     _pools: Pools | None = field(default=None, init=False)
     _answers: dict[tuple[float, str | None], WaitAnswer] = field(default_factory=dict, init=False)
+    _taken_by_any: set[str | None] = field(default_factory=set, init=False)
+    """The pools whose jobs mostly name no hardware, as behind Kueue's flavors."""
     _has_looked: bool = field(default=False, init=False)
 
     @cached_property
@@ -76,7 +79,11 @@ class Forecasts:
         """Cheap, unless the cluster has been read again."""
         self._has_looked = True
         if (pools := self.ledger.transact(lambda tx: tx.pools.get(LATEST))) and pools != self._pools:
-            self._forecaster.update(self.ledger.transact(lambda tx: tx.history.all()).values(), pools.at)
+            jobs = self.ledger.transact(lambda tx: tx.history.all()).values()
+            self._forecaster.update(jobs, pools.at)
+            unnamed = Counter(job.ran_in for job in jobs if not job.gpu_type)
+            named = Counter(job.ran_in for job in jobs if job.gpu_type)
+            self._taken_by_any = {pool for pool, jobs_there in unnamed.items() if jobs_there > named[pool]}
             self._pools, self._answers = pools, {}
 
     def forecast(self, gpus: float, gpu_type: str | None, pool: str | None) -> Forecast | None:
@@ -115,15 +122,15 @@ class Forecasts:
         if not (wanted := matching(pools.pools, gpu_type)):
             models = listing(sorted({pool.model for pool in pools.pools}), 10) or "no GPU node"
             raise GpuWasteError(f"No pool has the model {gpu_type or 'asked for'}. The cluster has {models}.")
+        if gpus > (most := max(pool.gpus for pool in wanted)) and not any(pool.is_autoscaled for pool in wanted):
+            raise GpuWasteError(f"It would never start: the largest such pool has {count(most, 'GPU')}.")
         # A model can have several names, and its job would go where the wait is least.
-        asks = (
-            {(pool.model, pool.name if len(wanted) == 1 else None) for pool in wanted} if gpu_type else {(None, None)}
-        )
-        now = self.ledger.clock().timestamp()
-        forecasts = [
-            (self._forecaster.forecast(gpus, model, pool=pool, now=now), model) for model, pool in sorted(asks, key=str)
-        ]
-        forecast, model = min(forecasts, key=lambda pair: (pair[0].basis != "model", pair[0].probability or 0))
-        return WaitAnswer(
-            gpus=gpus, gpu_type=model, forecast=forecast, recommendation=recommend(gpus, wanted, pools.pools)
-        )
+        asks = {pool.model: pool.name if len(wanted) == 1 else None for pool in wanted} if gpu_type else {"": None}
+        is_any = all(pool.name in self._taken_by_any for pool in wanted)
+        now, ask = self.ledger.clock().timestamp(), self._forecaster.forecast
+        forecasts = {
+            m: ask(gpus, now=now) if is_any else ask(gpus, m or None, pool=p, now=now) for m, p in asks.items()
+        }
+        model = min(forecasts, key=lambda name: (forecasts[name].basis != "model", forecasts[name].probability or 0))
+        advice = recommend(gpus, wanted, pools.pools)
+        return WaitAnswer(gpus=gpus, gpu_type=model or None, forecast=forecasts[model], recommendation=advice)

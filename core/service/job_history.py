@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from core.model.outlook import Pools
 from core.model.waits import Job
+from core.model.words import count
 from core.service.scan import Scanner
 from core.waits.pools import pool_states
 from core.waits.settings import WaitSettings
@@ -21,7 +22,10 @@ class History(NamedTuple):
     def sizing(self, window: int, settings: WaitSettings) -> list[PoolSizing]:
         start = max(self.pools.since, self.pools.at - window)
         jobs = (job.model_copy(update={"pool": job.ran_in or job.pool}) for job in self.jobs.values())
-        return size_pools(jobs, self.pools.pools, start, self.pools.at, settings)
+        pools = size_pools(jobs, self.pools.pools, start, self.pools.at, settings)
+        unplaced = sum(not (job.ran_in or job.pool or job.started or job.ended) for job in self.jobs.values())
+        left_out = [f"Not counted in any pool: {count(unplaced, 'waiting job')} that named none."] * bool(unplaced)
+        return [pool.model_copy(update={"caveats": (*pool.caveats, *left_out)}) for pool in pools]
 
 
 def read_history(
@@ -30,12 +34,12 @@ def read_history(
     """What is stored, brought up to date. It reads no further back than `reach` seconds."""
     look = scanner.source.look(at, with_recent_means=False)
     reader = look.jobs(max(at - reach, last.at - OVERLAP if last else 0))
-    fresh = reader.read(most, stored.keys())
+    fresh = reader.read(most, stored)
     since = last.since if last else reader.lives.first_sample() or at
     if len(fresh) >= most:  # the reading stopped short
         since = max(since, sorted(job.submitted for job in fresh)[-most])
     jobs = stored | {job.id: job for job in _changed(stored, fresh, at)}
-    return History(jobs, Pools(at=at, since=since, pools=tuple(pool_states(look.inventory))))
+    return History(jobs, Pools(at=at, since=since, pools=tuple(pool_states(look.inventory, jobs.values()))))
 
 
 def _changed(stored: Mapping[str, Job], fresh: Sequence[Job], now: float) -> Iterator[Job]:

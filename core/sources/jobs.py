@@ -1,6 +1,8 @@
 """The GPU jobs of a period. A job is a Kueue workload, or a pod that belongs to none."""
 
-from collections.abc import Collection, Iterator
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -18,6 +20,9 @@ from core.sources.past_nodes import PastNodes
 
 Owner = tuple[str, str, str]
 """A namespace, a kind and a name."""
+# By a pod's controller: the kinds that make one, and how many parts they at least add to their own name.
+NAMED_AFTER = {"Job": {"JobSet": 2, "TrainJob": 2}, "RayCluster": {"RayJob": 1}, "StatefulSet": {"LeaderWorkerSet": 0}}
+LONGEST_SCRAPE = 300
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,10 @@ class _Pod:
     started: float | None
     ended: float | None
 
+    def overlaps(self, start: float, end: float | None) -> bool:
+        """Names come back, so a pod is a workload's only if they were there at the same time."""
+        return self.raw.created <= (end or math.inf) and (self.ended or math.inf) >= start
+
 
 @dataclass(frozen=True)
 class JobReader:
@@ -33,19 +42,28 @@ class JobReader:
     lives: PodLives
     past: PastNodes
 
-    def read(self, most: int, known_ids: Collection[str]) -> list[Job]:
-        """`known_ids` tell of workloads that have been deleted, whose pods must still not count a second time."""
-        workloads = self.census.objects.workloads
-        owners = {tuple(id_.split("/")[1:4]) for id_ in known_ids if id_.startswith(KUEUE)}
-        owners |= {workload.owner for workload in workloads}
-        jobs, places = list[Job | None](), dict[Owner, RawPod]()
+    def read(self, most: int, stored: Mapping[str, Job]) -> list[Job]:
+        """`stored` tells of workloads that have been deleted, whose pods must still not count a second time."""
+        ids = {id_.rpartition("/")[2]: id_ for id_ in stored if id_.startswith(KUEUE)}
+        present = {
+            ids.get(w.uid) or f"{KUEUE}{'/'.join(w.owners[0])}/{w.uid}": w for w in self.census.objects.workloads
+        }
+        deleted = {id_: stored[id_] for id_ in ids.values() if id_ not in present}
+        spans: dict[tuple[str, ...], list[tuple[str, float, float | None]]] = defaultdict(list)
+        for id_, job in deleted.items():
+            spans[tuple(id_.split("/")[1:4])].append((id_, job.submitted, job.ended))
+        for id_, workload in present.items():
+            for owner in workload.owners:
+                spans[owner].insert(0, (id_, workload.created, workload.finished))
+        members: dict[str | None, list[_Pod]] = defaultdict(list)
         for pod in self._pods(most):
-            if owner := next((owner for owner in _may_belong_to(pod.raw) if owner in owners), None):
-                places |= {owner: pod.raw} if pod.raw.node else {}
-            else:
-                id_, raw = f"{pod.raw.namespace}/{pod.raw.name}/{pod.raw.uid}", pod.raw
-                jobs.append(self._job(id_, [raw], raw, submitted=raw.created, started=pod.started, ended=pod.ended))
-        jobs += [self._of_workload(workload, places.get(workload.owner)) for workload in workloads]
+            candidates = (span for owner in _may_belong_to(pod.raw) for span in spans.get(owner, ()))
+            members[next((id_ for id_, start, end in candidates if pod.overlaps(start, end)), None)].append(pod)
+        jobs = [
+            *map(self._of_pod, members[None]),
+            *(self._of_workload(id_, workload, members[id_]) for id_, workload in present.items()),
+            *(self._by_its_pods(job, members[id_]) for id_, job in deleted.items() if members[id_] and not job.ended),
+        ]
         return list(filter(None, jobs))
 
     def _pods(self, most: int) -> Iterator[_Pod]:
@@ -62,7 +80,9 @@ class JobReader:
     def _of_life(self, life: Life) -> _Pod | None:
         labels, times, node = life.labels, life.times, life.labels.get("node")
         started = times.get("scheduled") if node else None
-        ended = times.get("completed") or (life.last_seen and life.last_seen + STEP / 2)
+        # A container that crashed and was restarted leaves a completion time too.
+        is_complete = times.get("completed", -math.inf) >= (life.last_seen or 0) - LONGEST_SCRAPE
+        ended = times["completed"] if is_complete else life.last_seen and life.last_seen + STEP / 2
         if "created" not in times or (node and not started and life.last_seen != self.lives.end):
             return None  # its wait cannot be told
         if not ended and times["created"] < self.lives.start:
@@ -83,10 +103,24 @@ class JobReader:
             None if life.last_seen == self.lives.end else min(ended or started or raw.created, self.lives.end),
         )
 
-    def _of_workload(self, workload: RawWorkload, placed: RawPod | None) -> Job | None:
+    def _of_pod(self, pod: _Pod) -> Job | None:
+        raw, times = pod.raw, {"submitted": pod.raw.created, "started": pod.started, "ended": pod.ended}
+        return self._job(f"{raw.namespace}/{raw.name}/{raw.uid}", [raw], raw, **times)
+
+    def _of_workload(self, id_: str, workload: RawWorkload, pods: list[_Pod]) -> Job | None:
         times = {"submitted": workload.created, "started": workload.admitted, "ended": workload.finished}
-        job = self._job(f"{KUEUE}{'/'.join(workload.owner)}/{workload.uid}", workload.pods, placed, **times)
-        return job and job.model_copy(update={"queue": f"{workload.owner[0]}/{workload.pods[0].queue}"})
+        job = self._job(id_, workload.pods, next((pod.raw for pod in pods if pod.raw.node), None), **times)
+        return job and job.model_copy(update={"queue": f"{workload.pods[0].namespace}/{workload.pods[0].queue}"})
+
+    def _by_its_pods(self, job: Job, pods: list[_Pod]) -> Job:
+        """What became of a workload that was deleted between two readings."""
+        ends, nodes = [pod.ended for pod in pods], [pod.raw.node for pod in pods if pod.raw.node]
+        news = {
+            "started": min(filter(None, (pod.started for pod in pods)), default=None),
+            "ended": max(filter(None, ends)) if all(ends) else None,
+            "ran_in": self._node(nodes[0])[0].pool if nodes else None,
+        }
+        return job.model_copy(update=news)
 
     def _job(self, id_: str, pods: list[RawPod], placed: RawPod | None, **times: float | None) -> Job | None:
         waiters = [self.census.waiter(pod) for pod in pods]
@@ -115,10 +149,10 @@ class JobReader:
 
 
 def _may_belong_to(pod: RawPod) -> Iterator[Owner]:
-    """Itself, its controller, and the controllers whose children are named after them."""
+    """Itself, its controller, and what that controller may be named after."""
     yield pod.namespace, "Pod", pod.name
     if owner := pod.meta.owner:
         yield pod.namespace, owner.kind, owner.name
         parts = owner.name.split("-")
-        for kind in ("JobSet", "TrainJob", "RayJob", "AppWrapper", "LeaderWorkerSet"):
-            yield from ((pod.namespace, kind, "-".join(parts[:length])) for length in range(1, len(parts) + 1))
+        for kind, least_added in NAMED_AFTER.get(owner.kind, {}).items():
+            yield from ((pod.namespace, kind, "-".join(parts[:n])) for n in range(1, len(parts) - least_added + 1))

@@ -46,7 +46,8 @@ def look_like_days(times: list[float]) -> bool:
 
 def _iso_8601(cell: str) -> float:
     with suppress(ValueError):
-        time = datetime.fromisoformat(re.sub(r" ?(UTC|GMT|Z)$", "Z", cell.upper()))
+        padded = re.sub(r"(?<=[ T])(?=\d:)", "0", cell.upper())  # a spreadsheet writes 9:05
+        time = datetime.fromisoformat(re.sub(r" ?(UTC|GMT|Z)$", "Z", padded))
         if ":" in cell or "T" in cell.upper():  # a day alone cannot show a wait
             return (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
     raise ValueError("give seconds, or ISO 8601 with the time of day, such as 2026-01-31T09:00:00Z")

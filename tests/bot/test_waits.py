@@ -150,10 +150,10 @@ def test_with_little_history_it_gives_the_base_rate_and_says_so(bot):
 @pytest.mark.parametrize(
     ("words", "says"),
     [
-        ("", "To start now, choose a100 or l4: 1 GPU free on one node."),
-        ("L4 2", "To start now, choose l4: 2 GPUs free on one node."),
+        ("", "a100 has room, but Kueue holds back 1 job, and its quota may hold this one too."),
+        ("L4 2", "2 L4 GPUs"),
         ("4xa100", "A smaller job could start now: a100 has 1 GPU free on one node."),
-        ("16 GPUs a100", "No node has more than 4 GPUs"),
+        ("16 GPUs a100", "It would never start: the largest such pool has 4 GPUs."),
         ("4 <!here>", "No pool has the model <!here>. The cluster has A100 80GB and L4."),
         ("0 a100", "gpu_count is not valid"),
     ],
@@ -209,3 +209,71 @@ def test_queue_sizes_each_pool_from_prometheus_alone(store):
     assert (pools["a100"]["jobs"], pools["a100"]["hours"], pools["l4"]["jobs"]) == (15, 48, 0)
     assert pools["a100"]["autoscaled"]
     assert any("autoscaled" in caveat for caveat in pools["a100"]["caveats"])
+
+
+def test_a_workloads_pods_are_those_of_its_lifetime_and_tell_of_it_once_it_is_deleted(redis_url):
+    pods = [
+        job("unwatched", 1, "a", age=7.9, ended=7),
+        job("train-workers-0", 1, "a", age=11.9, ended=11),
+        job("train-2", 1, "a", age=11.5, ended=3),
+        job("reused", 1, "a", age=2),
+        *(Pod("ml", f"member-{n}", [busy()], "a", age=4) for n in range(2)),
+    ]
+    with loaded(Cluster([Node("a", "a100", 8)], pods, hours=13)) as store:
+        store.api.define("kueue.x-k8s.io", "v1beta2", "Workload")
+        over = {"Created": 12, "Admitted": 12, "Finished": 11}
+        deleted = [
+            workload("unwatched", store.end, Created=8.1),
+            *(workload(n, store.end, **over) for n in ("reused", "train")),
+        ]
+        deleted[-1]["metadata"]["ownerReferences"][0]["kind"] = "JobSet"
+        group = workload("group", store.end, pods=2, Created=4, Admitted=4)
+        members = [{"apiVersion": "v1", "kind": "Pod", "name": pod.name, "uid": pod.name} for pod in pods[-2:]]
+        group["metadata"]["ownerReferences"] = members
+        for item in (*deleted, group):
+            store.api.create(item)
+        with running_bot(store, redis_url, {"a.yaml": ""}, []) as bot:
+            record(bot, 8)
+            for item in deleted:
+                store.api._call("DELETE", store.api._path(item))
+            record(bot)
+            assert [job[:5] for job in history(bot, store.end)] == [
+                ("member-0", 4, 4, None, 2),
+                ("reused", 2, 2, None, 1),
+                ("reused", 12, 12, 11, 1),
+                ("train", 12, 12, 11, 1),
+                ("train-2", 11.5, 11.5, 3, 1),
+                ("unwatched", 8.1, 7.9, 7, 1),
+            ]
+
+
+def test_it_knows_of_what_is_free_on_terms_of_jobs_that_name_no_pool_and_of_pools_at_zero(redis_url):
+    nodes = [
+        Node("a", "a100", 2),
+        Node("l", "l4", 1, "L4", taints={"dedicated": "ml"}),
+        Node("t", "t4", 1, "T4", replicas=4),
+        Node("h", "burst", 4, "H100", age=3, ended=1),
+    ]
+    pods = [job("runs", 2, "a"), job("ran", 4, "h", age=3, ended=2), job("anywhere", 2, None, age=1.5)]
+    limits = {"a100": 1, "l4": 1, "t4": 1, "burst": 2}
+    with (
+        loaded(Cluster(nodes, pods, state=StateMetrics(allowlist=True), hours=4), False) as store,
+        running_bot(store, redis_url, {"a.yaml": ""}, [], pool_max_nodes=limits) as bot,
+    ):
+        record(bot)
+        assert "with 1 job waiting, the longest for 1.5 h" in bot.ask("wait 1 a100")
+        assert "l4 has 1 GPU for pods that tolerate dedicated" in bot.ask("wait 1 l4")
+        assert "t4 has 4 shared GPU units" in bot.ask("wait 1 t4")
+        assert "burst may add a node" in bot.ask("wait 4 h100")
+        assert "1 waiting job that named none" in bot.worker.jobs.forecasts.weeks_sizing()[0].caveats[-1]
+        bot.worker.ledger.connection.client.flushall()
+        record(bot, 1.9)
+        assert "To start now, choose burst: 4 GPUs free on one node." in bot.ask("wait 4 h100")
+
+
+def test_where_jobs_name_no_hardware_the_clusters_model_answers_for_the_pool_that_they_get(bot, store):
+    anywhere = {"pool": None, "gpu_type": None, "ran_in": "a100"}
+    keep_jobs(bot.worker.ledger, [job.model_copy(update=anywhere) for job in earlier_jobs(store, 800)], 20_000)
+    record(bot)
+    answers = bot.worker.jobs.forecasts
+    assert [answers.answer(1, model).forecast.basis for model in ("a100", "l4")] == ["model", "too_little_history"]

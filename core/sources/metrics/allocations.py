@@ -1,21 +1,28 @@
 """What kube-state-metrics remembers of each node's GPUs and of who had them, in unit-hours.
 
-It is sampled each minute, and Prometheus' lookback fills the gaps, so the scrape interval does not matter.
+It is sampled by the clock, and Prometheus' lookback fills the gaps, so the scrape interval does not matter.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from core.model.history import Values
 from core.sources.metrics.bucketed import per_bucket
-from core.sources.metrics.gpu_requests import FINISHED, GPUS, GpuRequests
-from core.sources.metrics.prometheus import Labels
-from core.sources.metrics.promql import batches, one_of
+from core.sources.metrics.gpu_requests import FINISHED, GPUS, INIT_REQUESTS, REQUESTS, GpuRequests
+from core.sources.metrics.prometheus import Labels, concurrently
+from core.sources.metrics.promql import SELECTOR_CHARS, batches, one_of
 from core.sources.metrics.scopes import Key
 
 ALLOCATABLE = "kube_node_status_allocatable"
 OBSERVED = " "
+POD = "node,resource,namespace,pod"
+MINUTE, PEAK_STEP = 60, 300
+# Prometheus steps through every series of a query, ended or not, so a week of pods is much quicker in parts.
+BUCKETS_AT_ONCE = 12
+# One query names its pods four times.
+NAMES_CHARS = SELECTOR_CHARS * 2 // 3
 
 
 @dataclass(frozen=True)
@@ -24,50 +31,63 @@ class Allocations:
 
     def by_node(self, nodes: list[str], span: range) -> dict[Key, Values]:
         """Rows are "namespace/pod resource", " resource" for what the node offered, and OBSERVED for its hours."""
+        return _in_parts(lambda part: self._by_node(nodes, part), span)
+
+    def peaks(self, namespaces: list[str], span: range) -> dict[Key, Values]:
+        """By namespace and resource."""
+        where = one_of("namespace", namespaces)
+        over = self.requests.prometheus.select("kube_pod_status_phase", FINISHED, where)
+        scheduled = self.requests.by_pod(f'{where},node!=""')
+        total = f"sum by (namespace,resource) (({scheduled}) unless on (namespace,pod) {over} == 1)"
+
+        def query(seconds: int) -> str:
+            return f"max_over_time({_sampled(total, seconds, min(seconds, PEAK_STEP))})"
+
+        return _in_parts(lambda part: self._ask(query, part, lambda row: (row["namespace"], row["resource"])), span)
+
+    def _by_node(self, nodes: list[str], span: range) -> dict[Key, Values]:
         where, select = one_of("node", nodes), self.requests.prometheus.select
         offered = select(ALLOCATABLE, where, GPUS)
-        rows = self._hours(f"group by (node) ({offered}) or max by (node,resource) ({offered})", span)
-        rows |= self._hours(self.requests.by_pod(where), span)
+        both = f"group by (node) ({offered}) or max by (node,resource) ({offered})"
+        rows = self._ask(lambda seconds: _hours(both, seconds), span, _key) | self._held(where, "", span)
         # Requests outlive their pod's end.
-        for pods in batches(sorted({labels["pod"] for labels in self.requests.ended_on(nodes, span)})):
+        for pods in batches(sorted({labels["pod"] for labels in self.requests.ended_on(nodes, span)}), NAMES_CHARS):
             named = one_of("pod", pods)
-            over = f"{select('kube_pod_status_phase', FINISHED, named)} == 1"
-            for key, hours in self._hours(
-                f"({self.requests.by_pod(named)}) and on (namespace,pod) {over}", span
-            ).items():
+            over = f" and on (namespace,pod) {select('kube_pod_status_phase', FINISHED, named)} == 1"
+            for key, hours in self._held(named, over, span).items():
                 if key in rows:
                     rows[key] -= np.nan_to_num(hours)
         return rows
 
-    def peaks(self, namespaces: list[str], span: range) -> dict[Key, Values]:
-        """By namespace and resource."""
-        where, prometheus = one_of("namespace", namespaces), self.requests.prometheus
-        scheduled, over = (
-            self.requests.by_pod(f'{where},node!=""'),
-            prometheus.select("kube_pod_status_phase", FINISHED, where),
+    def _held(self, matchers: str, condition: str, span: range) -> dict[Key, Values]:
+        """The inner maximum merges duplicate scrapes. Init containers count where they alone ask."""
+        select = self.requests.prometheus.select
+        main, init = (
+            f"max by ({POD},container) ({select(m, matchers, GPUS)}{condition})" for m in (REQUESTS, INIT_REQUESTS)
         )
-        total = f"sum by (namespace,resource) (({scheduled}) unless on (namespace,pod) {over} == 1)"
-        return per_bucket(
-            prometheus,
-            lambda seconds: [f"max_over_time({_each_minute(total, seconds)})"],
-            lambda row: (row["namespace"], row["resource"]),
-            self.requests.buckets,
-            span,
+        return self._ask(
+            lambda s: f"sum by ({POD}) ({_hours(main, s)}) or max by ({POD}) ({_hours(init, s)})", span, _key
         )
 
-    def _hours(self, query: str, span: range) -> dict[Key, Values]:
-        return per_bucket(
-            self.requests.prometheus,
-            lambda seconds: [f"sum_over_time({_each_minute(query, seconds)}) / 60"],
-            _key,
-            self.requests.buckets,
-            span,
-        )
+    def _ask(self, query: Callable[[int], str], span: range, key: Callable[[Labels], Key]) -> dict[Key, Values]:
+        return per_bucket(self.requests.prometheus, lambda seconds: [query(seconds)], key, self.requests.buckets, span)
 
 
-def _each_minute(query: str, seconds: int) -> str:
+def _in_parts(read: Callable[[range], dict[Key, Values]], span: range) -> dict[Key, Values]:
+    found: dict[Key, Values] = {}
+    for rows in concurrently(read, (span[n : n + BUCKETS_AT_ONCE] for n in range(0, len(span), BUCKETS_AT_ONCE))):
+        for key, values in rows.items():
+            found[key] = np.fmax(found[key], values) if key in found else values
+    return found
+
+
+def _hours(query: str, seconds: int) -> str:
+    return f"sum_over_time({_sampled(query, seconds, MINUTE)}) / 60"
+
+
+def _sampled(query: str, seconds: int, step: int) -> str:
     """A millisecond less leaves out the left edge, as only Prometheus 3 does by itself."""
-    return f"({query})[{seconds * 1000 - 1}ms:60s]"
+    return f"({query})[{seconds * 1000 - 1}ms:{step}s]"
 
 
 def _key(row: Labels) -> Key:

@@ -105,10 +105,10 @@ def workloads(item: Json) -> list[RawWorkload]:
     """Itself, if it wants GPUs."""
     if not (pods := list(_pod_sets(item))):
         return []
-    owner = next(iter(item["metadata"].get("ownerReferences") or ()), {"kind": "Workload", "name": pods[0].name})
+    owners = item["metadata"].get("ownerReferences") or [{"kind": "Workload", "name": pods[0].name}]
     holding = _holding(item)
     end = holding.get("Finished") or (max(_changes(item)) if item["spec"].get("active") is False else None)
-    whose = pods[0].namespace, owner["kind"], owner["name"]
+    whose = sorted((pods[0].namespace, owner["kind"], owner["name"]) for owner in owners)
     return [RawWorkload(whose, item["metadata"]["uid"], pods, min(_changes(item)), holding.get("Admitted"), end)]
 
 

@@ -68,8 +68,8 @@ class RawPod:
 class RawWorkload:
     """One of Kueue's that wants GPUs, in whatever state."""
 
-    owner: tuple[str, str, str]
-    """The namespace, kind and name of what it stands for."""
+    owners: list[tuple[str, str, str]]
+    """The namespace, kind and name of what it stands for, which is several for a group of pods."""
     uid: str
     pods: list[RawPod]
     created: float

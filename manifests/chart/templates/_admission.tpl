@@ -32,7 +32,7 @@ matchExpressions:
 {{/* Every kind whose pods can be told from its spec. A pod's and a Job's GPUs cannot change. */}}
 {{- define "gpuwaste.workloadRules" -}}
 - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
-- {apiGroups: [batch], apiVersions: [v1], resources: [jobs], operations: [CREATE]}
+- {apiGroups: [batch], apiVersions: [v1], resources: [jobs], operations: [CREATE{{ if eq (toString .) "with job updates" }}, UPDATE{{ end }}]}
 - {apiGroups: [batch], apiVersions: [v1], resources: [cronjobs], operations: [CREATE, UPDATE]}
 - {apiGroups: [apps], apiVersions: [v1], resources: [deployments, statefulsets], operations: [CREATE, UPDATE]}
 {{- end }}

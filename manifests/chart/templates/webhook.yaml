@@ -129,7 +129,7 @@ webhooks:
       caBundle: {{ b64enc . }}
       {{- end }}
     namespaceSelector: {{- include "gpuwaste.tenantNamespaces" . | nindent 6 }}
-    rules: {{- include "gpuwaste.workloadRules" . | nindent 6 }}
+    rules: {{- include "gpuwaste.workloadRules" "with job updates" | nindent 6 }}
     matchConditions:
       - name: asks-for-gpus
         expression: | {{- include "gpuwaste.cel.hasGpus" "object" | nindent 10 }}
