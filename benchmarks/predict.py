@@ -3,13 +3,14 @@
 Run as `python -m benchmarks.predict`. It lasts over a minute, so that the history is read and learnt again meanwhile.
 """
 
+import json
 import random
 import statistics
 import sys
 import time
-from contextlib import suppress
-
-import requests
+from collections.abc import Callable
+from contextlib import closing, suppress
+from http.client import HTTPConnection
 
 from benchmarks.queue_simulation import simulated
 from benchmarks.stage import SCRAPE_SECONDS, staged
@@ -28,11 +29,22 @@ def main() -> None:
     times = ("submitted", "started", "ended")
     jobs = [job.model_copy(update={key: getattr(job, key) + shift for key in times}) for job in jobs]
 
-    def ask() -> str:
-        with suppress(requests.ConnectionError), servers.local_session() as session:
-            query = {"gpu_type": "a100", "gpu_count": f"{random.uniform(1, 4):.4f}"}  # so that none is remembered
-            return str(session.get(f"http://{address}/predict", params=query).json().get("basis"))
+    def ask(gpus: float = 1) -> str:
+        with suppress(ConnectionError), closing(HTTPConnection(address)) as connection:
+            connection.request("GET", f"/predict?gpu_type=a100&gpu_count={gpus}")
+            return str(json.load(connection.getresponse()).get("basis"))
         return ""
+
+    def timed(size: Callable[[], float], seconds: float) -> str:
+        waits, end = [], time.monotonic() + seconds
+        while time.monotonic() < end:
+            start = time.perf_counter()
+            if ask(size()) != "model":
+                sys.exit("The model did not answer, so the speed means nothing.")
+            waits.append(1000 * (time.perf_counter() - start))
+            time.sleep(PAUSE_SECONDS)
+        median, p95 = statistics.median(waits), statistics.quantiles(waits, n=20)[-1]
+        return f"median {median:.1f} ms, 95th percentile {p95:.1f} ms, slowest {max(waits):.0f} ms, of {len(waits):,}"
 
     with servers.prometheus() as url:
         cluster.load(url)
@@ -42,15 +54,8 @@ def main() -> None:
             keep_jobs(wiring.ledger(Settings(), secrets), jobs, JOBS)
             stage.start_replica()
             stage.wait_for(lambda: ask() == "model")
-            waits, end = [], time.monotonic() + SECONDS
-            while time.monotonic() < end:
-                start = time.perf_counter()
-                if ask() != "model":
-                    sys.exit("The model did not answer, so the speed means nothing.")
-                waits.append(1000 * (time.perf_counter() - start))
-                time.sleep(PAUSE_SECONDS)
-    median, p95 = statistics.median(waits), statistics.quantiles(waits, n=20)[-1]
-    print(f"{len(waits):,} answers: median {median:.1f} ms, 95th percentile {p95:.1f} ms, slowest {max(waits):.0f} ms")
+            print(f"One to eight GPUs: {timed(lambda: random.randint(1, 8), SECONDS)}")
+            print(f"A size never asked before: {timed(lambda: random.uniform(1, 8), SECONDS / 8)}")
 
 
 if __name__ == "__main__":

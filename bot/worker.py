@@ -17,8 +17,9 @@ from core.ledger.stream import QUICK_ATTEMPTS, Stream, Taken
 from core.model.base import HOUR
 from core.model.errors import GpuWasteError, UnavailableError
 from core.service.follow_up import Follower
-from core.service.forecasts import Recorder, why_off
+from core.service.forecasts import why_off
 from core.service.incidents import Watcher
+from core.service.record import Recorder
 
 log = structlog.get_logger()
 

@@ -132,9 +132,10 @@ def worker(settings: Settings, secrets: Secrets, clock: Callable[[], datetime] =
     from core.service.approve import Approver
     from core.service.decide import Clerk
     from core.service.follow_up import Follower
-    from core.service.forecasts import Forecasts, Recorder
+    from core.service.forecasts import Forecasts
     from core.service.incidents import Watcher
     from core.service.propose import Proposer
+    from core.service.record import Recorder
     from core.service.repositories import Repositories
 
     drafts, repositories, decide = drafter(settings), Repositories(repos(settings, secrets)), decider(settings, secrets)

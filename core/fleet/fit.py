@@ -1,10 +1,10 @@
 """How many pods of a given shape would fit now, pool by pool, and how many more once an autoscaler has acted."""
 
-import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from datetime import UTC, datetime
 
+from core.fleet.growth import room_to_grow
 from core.fleet.pending import Pending, Queue
 from core.fleet.room import Room
 from core.fleet.settings import FitSettings
@@ -14,7 +14,6 @@ from core.model.placement import (
     CPU,
     MEMORY,
     PODS,
-    PoolLimit,
     Request,
     Rules,
     Term,
@@ -152,7 +151,7 @@ def _size(request: Request, wish: FitSettings, room: Room, pools: dict[str, list
             growth=growth,
         )
         for pool, members in pools.items()
-        for growth_slots, growth in [_growth(request, [room.nodes.all[n] for n in members], inventory)]
+        for growth_slots, growth in [room_to_grow(request, [room.nodes.all[n] for n in members], inventory)]
     ]
     growths = [pool.growth_slots for pool in by_pool]
     return Size(
@@ -164,41 +163,6 @@ def _size(request: Request, wish: FitSettings, room: Room, pools: dict[str, list
         pools=tuple(by_pool),
         ruled_out=room.obstacles(request),
     )
-
-
-def _growth(request: Request, nodes: list[Node], inventory: Inventory) -> tuple[int | None, str | None]:
-    """New nodes are taken to be like the pool's largest, with nothing but its DaemonSets on them."""
-    pool, largest = nodes[0].pool, max(nodes, key=lambda node: node.gpus)
-    if not inventory.is_autoscaled(pool):
-        return 0, None
-    lasting = tuple(taint for taint in largest.host.taints if all(taint in node.host.taints for node in nodes))
-    lasting = tuple(taint for taint in lasting if not taint.key.startswith("node.kubernetes.io/"))
-    new = largest.host.model_copy(update={"requested": largest.host.daemons, "taints": lasting})
-    if not (each := int(Room.on([largest.model_copy(update={"host": new})]).slots(request)[0])):
-        return 0, "none on more nodes like its own"
-    if not (limit := inventory.pool_limits.get(pool)):
-        return None, f"{count(each, 'slot')} for each new node, up to a limit that cannot be seen"
-    more = _nodes_to_come(limit, largest, [node for node in inventory.nodes.values() if node.pool == pool])
-    if more is None:
-        return None, f"{count(each, 'slot')} for each new node, with no limit in {limit.source}"
-    room = f"{count(more * each, 'slot')} on {count(more, 'more node')}"
-    return more * each, room if more else f"none, by {limit.source}"
-
-
-def can_grow(pool: str, inventory: Inventory) -> bool:
-    if not (limit := inventory.pool_limits.get(pool)):
-        return inventory.is_autoscaled(pool)
-    nodes = [node for node in inventory.nodes.values() if node.pool == pool]
-    return _nodes_to_come(limit, min(nodes, key=lambda node: node.gpus), nodes) != 0
-
-
-def _nodes_to_come(limit: PoolLimit, new: Node, nodes: list[Node]) -> int | None:
-    counts = []
-    for resource, most in limit.amounts.items():
-        sizes = [(node.host.allocatable | {"nodes": 1}).get(resource, 0) for node in (new, *nodes)]
-        if sizes[0]:
-            counts.append(max(0, math.floor((most - limit.used.get(resource, sum(sizes[1:]))) / sizes[0])))
-    return min(counts, default=None)
 
 
 def _notes(inventory: Inventory, nodes: list[Node], wish: FitSettings) -> Iterator[str]:

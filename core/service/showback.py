@@ -89,8 +89,8 @@ def stored_days(tx: "Transaction", month: Books) -> list[DayBill]:
 
 
 def with_days(month: Books, days: Collection[DayBill], notes: tuple[str, ...] = ()) -> Books:
-    """The fullest record of each day."""
-    fullest = {day.day: day for day in sorted((*month.days, *days), key=lambda day: day.observed_hours)}
+    """The fullest record of each day. Of two alike, the stored one was made with more labels to go by."""
+    fullest = {day.day: day for day in sorted((*days, *month.days), key=lambda day: day.observed_hours)}
     return month.model_copy(update={"days": tuple(fullest[day] for day in sorted(fullest)), "notes": notes})
 
 

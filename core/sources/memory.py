@@ -5,21 +5,30 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from core.model.base import DAY
 from core.model.cache import Cache
+
+# Longer than any window, since a command with a short one must not make the bot forget.
+KEPT_SECONDS = 31 * DAY
 
 
 @dataclass(frozen=True)
 class Memory:
-    """Only what is noted again is kept, so that it shrinks as the window moves on."""
-
     cache: Cache | None
     key: str
     noted: dict[str, Any] = field(default_factory=dict, init=False)
 
     @cached_property
     def earlier(self) -> dict[str, Any]:
-        return dict(json.loads((self.cache and self.cache.get_many([self.key])[0]) or "{}"))
+        return {name: value for name, (_, value) in self._stored.items()}
 
-    def save(self) -> None:
+    def save(self, now: float) -> None:
         if self.cache:
-            self.cache.set_many({self.key: json.dumps(self.noted).encode()})
+            kept = {name: entry for name, entry in self._stored.items() if entry[0] > now - KEPT_SECONDS}
+            entries = kept | {name: (now, value) for name, value in self.noted.items()}
+            self.cache.set_many({self.key: json.dumps(entries).encode()})
+
+    @cached_property
+    def _stored(self) -> dict[str, tuple[float, Any]]:
+        """Each value with when it was last noted."""
+        return dict(json.loads((self.cache and self.cache.get_many([self.key])[0]) or "{}"))

@@ -61,7 +61,7 @@ class Period:
                 activity = {row: values for card in past.cards(name) for row, values in cards[card].items()}
                 readings = allocations[name], activity, self._pods[name], self.noise_floor
                 yield NodeHistory(node, hardware, self.buckets, *readings).occupancy(tenants.of, past.is_guessed(name))
-        memory.save()
+        memory.save(self.end)
 
     def peaks(self, namespaces: Collection[str]) -> dict[str, dict[str, float]]:
         """By namespace and resource: the most that its scheduled pods had requested at once."""

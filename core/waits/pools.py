@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from core.fleet.fit import can_grow
+from core.fleet.growth import can_grow
 from core.fleet.room import TAINTS, Room
 from core.model.base import HOUR
 from core.model.cluster import Category, Inventory, Node, Waiter

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 
-from core.model.words import count
+from core.model.words import chance, count
 from core.waits.backtest import Scores
 from core.waits.scores import Bin
-from core.model.words import chance, length
-from gpuwaste.output.sheet import HEADING, Grid, Part, Say, print_csv, print_sheet
+from gpuwaste.output.sheet import Grid, Part, print_csv, print_sheet
 
 
 def print_scores(scores: Scores, format_: str) -> None:
@@ -41,7 +40,9 @@ def _parts(scores: Scores) -> Iterator[Part]:
     )
     if scores.auc is None:
         yield "AUC needs both jobs that waited and jobs that did not."
-    yield Grid("Reliability", ("Forecast", ">Jobs", ">Mean forecast", ">Waited"), [_row(one) for one in scores.reliability])
+    yield Grid(
+        "Reliability", ("Forecast", ">Jobs", ">Mean forecast", ">Waited"), [_row(one) for one in scores.reliability]
+    )
 
 
 def _row(one: Bin) -> tuple[str, ...]:

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from core.model.words import count
+from core.model.words import chance, count, length
 from core.waits.what_if import WhatIf
-from core.model.words import chance, length
-from gpuwaste.output.sheet import HEADING, Grid, Part, Say, print_csv, print_sheet
+from gpuwaste.output.sheet import Grid, Part, print_csv, print_sheet
 
 
 def print_what_if(answer: WhatIf, format_: str) -> None:

@@ -95,6 +95,7 @@ def test_predictions_never_overwrite_the_history(history, tmp_path):
         "Jobs, as exported\n\n" + CLEAN.replace("job_id,submit_time", "Job ID,submitTime") + ",,,,,,\n\n" + HEADER,
         "\n".join(",".join(["more", *line.split(",")[::-1]]) for line in CLEAN.splitlines()),
         CLEAN.replace(",,,8,,", ",NULL,N/A,8.0").replace("1700000300", '"1,700,000,300"'),
+        CLEAN.replace("1700000000", "2023-11-14 22:13:20").replace("1700000060", "2023-11-15 1:14:20+03:00"),
         CLEAN.replace("1700000000", "2023-11-14 22:13:20").replace("1700000060", "2023-11-14T23:14:20+01:00"),
         CLEAN.replace("1700000000", "2023-11-14 22:13:20.000 UTC"),
     ],

@@ -185,6 +185,10 @@ class TestAdvice:
         site.api.dry_run(owned(workload("Job"), "CronJob"))
         assert site.calls() == before + 7
 
+    def test_resuming_a_job_is_judged_as_new_pods_are(self, site):
+        assert site.apply(workload("Job", 2, "paused", own={"suspend": True})) == (True, "")
+        assert "No room" in site.apply(workload("Job", 2, "paused", own={"suspend": False}))[1]
+
     def test_it_sees_a_node_that_came_later(self, site):
         item = workload("Job", nodeSelector={"zone": "new"})
         assert "can ever fit" in site.apply(item, "--dry-run=server")[1]

@@ -1,0 +1,32 @@
+"""Bring the history of jobs in Redis up to date."""
+
+from dataclasses import dataclass
+
+from core.ledger.history import store
+from core.ledger.jobs import Post
+from core.ledger.store import LATEST, Ledger, Transaction
+from core.service.job_history import read_history
+from core.service.scan import Scanner
+from core.waits.settings import WaitSettings
+
+
+@dataclass(frozen=True)
+class Recorder:
+    scanner: Scanner
+    ledger: Ledger
+    settings: WaitSettings
+
+    def record(self) -> None:
+        stored, last = self.ledger.transact(lambda tx: (tx.history.all(), tx.pools.get(LATEST)))
+        at, most = int(self.ledger.clock().timestamp()), self.settings.wait_history_jobs
+        jobs, pools = read_history(self.scanner, at, self.scanner.miner.lookback, most, stored, last)
+
+        def work(tx: Transaction) -> None:
+            if tx.pools.get(LATEST) == last:  # else another replica has recorded since
+                dropped = store(tx, stored, jobs, most)
+                since = max([pools.since, *(job.submitted for job in dropped if job.ended)])
+                tx.pools.put(LATEST, pools.model_copy(update={"since": since}))
+            if not last:
+                tx.enqueue(Post(what="digest"))  # it may have waited for this
+
+        self.ledger.transact(work)

@@ -1,0 +1,17 @@
+"""What is remembered for the bill outlasts a run that does not need it."""
+
+from core.ledger.cache import RedisCache
+from core.model.base import DAY
+from core.sources.memory import Memory
+from gpuwaste import wiring
+from gpuwaste.settings import Settings
+
+
+def test_a_note_lasts_a_month_from_when_it_was_last_needed(redis_url):
+    cache, remembered = RedisCache(wiring.connection(redis_url, Settings())), []
+    for day, notes in ((0, {"a": 1, "b": 2}), (20, {"b": 3}), (40, {})):
+        memory = Memory(cache, "memory")
+        memory.noted.update(notes)
+        memory.save(day * DAY)
+        remembered.append(Memory(cache, "memory").earlier)
+    assert remembered == [{"a": 1, "b": 2}, {"a": 1, "b": 3}, {"b": 3}]
