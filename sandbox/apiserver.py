@@ -22,8 +22,8 @@ SETTLE_SECONDS = 30  # new kinds and new rights take effect a moment after they 
 class ApiServer:
     """Writes objects as an administrator, and hands out kubeconfigs with fewer rights."""
 
-    def __init__(self, url: str, folder: Path) -> None:
-        self.url = url
+    def __init__(self, url: str, etcd_url: str, folder: Path) -> None:
+        self.url, self.etcd_url = url, etcd_url
         self._folder = folder
         self._certificate = str(folder / "certs" / "apiserver.crt")
         self._tokens = {user: secrets.token_hex(16) for user in ("admin", "reader", "powerless")}
@@ -74,8 +74,13 @@ class ApiServer:
         """A CustomResourceDefinition."""
         spec = self.create(definition)["spec"]
         version, kind = next(v["name"] for v in spec["versions"] if v["served"]), spec["names"]["kind"]
+        self._collections.pop((f"{spec['group']}/{version}", kind), None)
         _wait_for(f"{kind} to be served", lambda: self._discover(f"{spec['group']}/{version}", kind))
+        self._backdate(definition)
         self.allow("reader", spec["group"], [spec["names"]["plural"]])
+
+    def groups(self) -> set[str]:
+        return {group["name"] for group in self._call("GET", "/apis")["groups"]}
 
     def items(self, path: str) -> list[Object]:
         return list(self._call("GET", path)["items"])
@@ -104,6 +109,12 @@ class ApiServer:
     def close(self) -> None:
         self._http.close()
 
+    def _backdate(self, definition: Object) -> None:
+        """For a kind's first five seconds, the server holds each create for two, in case it has peers."""
+        stored = self._call("GET", self._path(definition))
+        conditions = [one | {"lastTransitionTime": "2020-01-01T00:00:00Z"} for one in stored["status"]["conditions"]]
+        self._set_status(stored, {"conditions": conditions})
+
     def _token_table(self) -> str:
         groups = {"admin": ",system:masters"}
         return "".join(f"{key},{user},{user}{groups.get(user, '')}\n" for user, key in self._tokens.items())
@@ -112,7 +123,7 @@ class ApiServer:
         # RBAC cannot say "all but Secrets", so the core group's other kinds are spelled out.
         names = [resource["name"] for resource in self._call("GET", "/api/v1")["resources"]]
         self.allow("reader", "", [name for name in names if name != "secrets" and "/" not in name])
-        self._let_see("reader", "built-in", [g["name"] for g in self._call("GET", "/apis")["groups"]], ["*"])
+        self._let_see("reader", "built-in", sorted(self.groups()), ["*"])
 
     def allow(self, user: str, group: str, resources: list[str]) -> None:
         """Let "reader" or "powerless" read these too."""
@@ -126,9 +137,9 @@ class ApiServer:
         reader = {"apiGroup": RBAC, "kind": "User", "name": user}
         self.create({**head, "kind": "ClusterRole", "rules": [rule]})
         self.create({**head, "kind": "ClusterRoleBinding", "roleRef": role, "subjects": [reader]})
-        _wait_for(f"the role {name}", lambda: self._may_list(user, groups[0], resources[0]))
+        _wait_for(f"the role {name}", lambda: self.may_list(user, groups[0], resources[0]))
 
-    def _may_list(self, user: str, group: str, resource: str) -> bool:
+    def may_list(self, user: str, group: str, resource: str) -> bool:
         asked = {"verb": "list", "group": group, "resource": resource}
         review = {"spec": {"user": user, "resourceAttributes": asked}}
         answer = self._call("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", review)
@@ -190,7 +201,7 @@ def _wait_for(what: str, holds: Callable[[], bool]) -> None:
     while not holds():
         if time.monotonic() > deadline:
             raise ServerError(f"kube-apiserver: gave up waiting for {what}")
-        time.sleep(0.05)
+        time.sleep(0.01)
 
 
 def _signing_key() -> bytes:
@@ -226,6 +237,9 @@ def _flags(etcd_url: str, port: int) -> list[str]:
         "--endpoint-reconciler-type=none",
         # These two rely on controllers, which are not running.
         "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+        # A list is then never stale, and a new kind can be listed at once.
+        "--watch-cache=false",
+        "--enable-priority-and-fairness=false",
         # For service accounts' tokens.
         "--service-account-issuer=sandbox",
         "--service-account-key-file=signing.pem",
@@ -239,7 +253,7 @@ def kube_apiserver() -> Iterator[ApiServer]:
     """An API server with no nodes and no workloads."""
     with scratch_folder("kubernetes") as folder, _etcd(folder) as etcd_url:
         port = free_port()
-        api = ApiServer(f"https://127.0.0.1:{port}", folder)
+        api = ApiServer(f"https://127.0.0.1:{port}", etcd_url, folder)
         (folder / "tokens.csv").write_text(api._token_table())
         (folder / "signing.pem").write_bytes(_signing_key())
         flags = _flags(etcd_url, port)

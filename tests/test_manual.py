@@ -15,7 +15,7 @@ from gpuwaste.settings import load
 from sandbox import demo, research
 from sandbox.github import LocalGitHub
 from sandbox.slack import LocalSlack
-from tests.support import ROOT, gpuwaste, loaded, program
+from tests.support import ROOT, installed, loaded, program
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 # `make` runs these very tests, no container engine is needed, and `serve` would never return.
@@ -99,6 +99,6 @@ def test_every_link_leads_somewhere(page):
 
 def test_the_version_is_the_charts_and_commands_complete():
     chart = yaml.safe_load((ROOT / "manifests/chart/Chart.yaml").read_text())
-    assert gpuwaste("--version").stdout == f"gpuwaste {chart['appVersion']}\n"
+    assert installed("--version").stdout == f"gpuwaste {chart['appVersion']}\n"
     asked = {"_GPUWASTE_COMPLETE": "complete_bash", "COMP_WORDS": "gpuwaste serve --dr", "COMP_CWORD": "2"}
-    assert gpuwaste(**asked).stdout.split() == ["--dry-run"]
+    assert installed(**asked).stdout.split() == ["--dry-run"]

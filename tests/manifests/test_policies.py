@@ -9,7 +9,7 @@ import yaml
 from core.model.placement import is_gpu
 from core.sources.objects import scheduling
 from sandbox.servers import ServerError
-from tests.support import eventually, kube_apiserver, program, shared_data
+from tests.support import eventually, fresh_apiserver, program, shared_data
 from tests.support.admission import workload
 from tests.support.chart import NAMESPACE, render
 from tests.support.scheduling import GPU, container
@@ -37,7 +37,7 @@ def install(api, policies, release="gpuwaste"):
 
 @pytest.fixture(scope="module")
 def api():
-    with kube_apiserver() as api:
+    with fresh_apiserver() as api:
         for name in ("ml", NAMESPACE):
             api.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})
         for item in OLD.values():

@@ -27,7 +27,7 @@ from core.service.forecasts import Forecasts
 from gpuwaste import wiring
 from gpuwaste.settings import Secrets, Settings
 from sandbox import apiserver, demo, servers
-from tests.support import eventually, gpuwaste, kube_apiserver, one_line_error, program
+from tests.support import eventually, fresh_apiserver, gpuwaste, one_line_error, program
 from tests.support.admission import owned, review, workload, write_certificate
 from tests.support.chart import NAMESPACE, NEEDED, only, render
 from tests.support.scheduling import container, node, pod
@@ -130,7 +130,7 @@ def site(tmp_path_factory):
     folder = tmp_path_factory.mktemp("webhook")
     values = {"enabled": True, "redisSecret": "its-own", "tlsSecret": "tls", "caBundle": write_certificate(folder)}
     objects = render({"webhook": values, "settings": NEEDED | SETTINGS})
-    with kube_apiserver() as api:
+    with fresh_apiserver() as api:
         site = Site(api, folder, objects, servers.free_port(), servers.free_port())
         fill(api)
         client = site.own("ValidatingWebhookConfiguration")["webhooks"][0]["clientConfig"]

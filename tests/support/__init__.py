@@ -1,7 +1,6 @@
 """Ways into the product that many tests share: through the real wiring, or as the installed command."""
 
 import os
-import subprocess
 import time
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,9 +12,15 @@ import pytest
 
 from gpuwaste import wiring
 from gpuwaste.settings import Secrets, Settings
-from sandbox import apiserver, demo, servers, tools
+from sandbox import apiserver, servers, tools
 from sandbox.cluster import Cluster, Namespace, Node, Pod, busy, quiet, remote_write
 from sandbox.cluster.series import Series, Timeline
+from tests.support.api_servers import fresh_apiserver as fresh_apiserver
+from tests.support.api_servers import kube_apiserver as kube_apiserver
+from tests.support.command import gpuwaste as gpuwaste
+from tests.support.command import installed as installed
+from tests.support.command import one_line_error as one_line_error
+from tests.support.waiting import eventually as eventually
 
 PRICE = 4.0
 ROOT = Path(__file__).parents[2]
@@ -25,12 +30,6 @@ def past_the_hour(seconds):
     """The latest such time. History is read in clock hours, so a test must not depend on when it runs."""
     now = int(time.time())
     return now - (now - seconds) % 3600
-
-
-def kube_apiserver():
-    if not (os.environ.get("CI") or (tools.find("kube-apiserver") and tools.find("etcd"))):
-        pytest.skip("kube-apiserver or etcd is not installed")
-    return apiserver.kube_apiserver()
 
 
 def program(name):
@@ -112,27 +111,5 @@ def one_idle_one_busy(**more):
     return Cluster([Node("gpu-1", "a100", 2)], pods, [Namespace("ml", "vision", "team-vision")], interval=120, **more)
 
 
-def eventually(holds):
-    deadline = time.monotonic() + 90
-    while not (result := holds()):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-    return result
-
-
 def by_label(subjects):
     return {subject.label: subject for subject in subjects}
-
-
-def gpuwaste(*arguments, **environment):
-    return subprocess.run(
-        [demo.GPUWASTE, *map(str, arguments)], env=os.environ | environment, capture_output=True, text=True, timeout=120
-    )
-
-
-def one_line_error(done):
-    """What a refused command said, having checked that it said it the way it should."""
-    assert done.returncode != 0
-    assert done.stdout == ""
-    assert len(done.stderr.splitlines()) == 1, done.stderr
-    return done.stderr

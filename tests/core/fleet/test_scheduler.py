@@ -11,7 +11,7 @@ from core.sources.source import glance
 from gpuwaste import wiring
 from gpuwaste.settings import Settings
 from sandbox.apiserver import kube_scheduler
-from tests.support import eventually, kube_apiserver, program
+from tests.support import eventually, fresh_apiserver, program
 from tests.support.scheduling import GPU, container, node, pod
 
 TAINTS = [
@@ -39,7 +39,7 @@ EXPRESSIONS = [
 @pytest.fixture(scope="module")
 def api():
     program("kube-scheduler")
-    with kube_apiserver() as server, kube_scheduler(server):
+    with fresh_apiserver() as server, kube_scheduler(server):
         yield server
 
 

@@ -1,0 +1,16 @@
+"""Imports what the commands import as they run, once for all the forks of `command.py`."""
+
+import gc
+import pkgutil
+
+from gpuwaste import cli
+
+for name in (
+    *(module.name for module in pkgutil.iter_modules(cli.__path__, "gpuwaste.cli.")),
+    "core.sources.objects.from_api",
+    "github",
+    "prometheus_api_client.prometheus_connect",
+    "slack_bolt.adapter.socket_mode",
+):
+    pkgutil.resolve_name(name)
+gc.freeze()
