@@ -12,9 +12,8 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from http.client import HTTPConnection
 
-from benchmarks.queue_simulation import simulated
+from benchmarks.queue_simulation import keep_jobs, simulated
 from benchmarks.stage import SCRAPE_SECONDS, staged
-from core.ledger.history import keep_jobs
 from gpuwaste import wiring
 from gpuwaste.settings import Secrets, Settings
 from sandbox import demo, research, servers
@@ -51,7 +50,7 @@ def main() -> None:
         flags = [f"--prometheus={url}", "--kubeconfig=none", f"--listen={address}"]
         with demo.repeating(lambda: cluster.scrape(url), SCRAPE_SECONDS), staged(flags, [], {"a.yaml": ""}) as stage:
             secrets = Secrets.model_validate({"redis_url": stage.secrets["REDIS_URL"]})
-            keep_jobs(wiring.ledger(Settings(), secrets), jobs, JOBS)
+            keep_jobs(wiring.ledger(Settings(), secrets), jobs)
             stage.start_replica()
             stage.wait_for(lambda: ask() == "model")
             print(f"One to eight GPUs: {timed(lambda: random.randint(1, 8), SECONDS)}")

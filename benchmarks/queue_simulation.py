@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from core.ledger.store import Ledger, Transaction
 from core.model.base import HOUR
 from core.model.waits import Job
 
@@ -44,3 +45,13 @@ def known_at(jobs: Iterable[Job], now: float) -> list[Job]:
 def _without_future(job: Job, now: float) -> Job:
     later = {name: None for name, time in (("started", job.started), ("ended", job.ended)) if time and time >= now}
     return job.model_copy(update=later) if later else job
+
+
+def keep_jobs(ledger: Ledger, jobs: list[Job]) -> None:
+    """As if the bot had recorded them."""
+
+    def work(tx: Transaction) -> None:
+        for job in jobs:
+            tx.history.put(job.id, job)
+
+    ledger.transact(work)

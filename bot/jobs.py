@@ -100,8 +100,7 @@ class Jobs:
             asked = wait_question(job.words)
             return wait_answer(self.forecasts.answer(asked.gpu_count, asked.gpu_type))
         ledger, wish = self.poster.ledger, fit_question(job.words)
-        held = ledger.transact(lambda tx: tx.standing_holds())
-        return fit(what_fits(self.proposer.scanner, wish, wish.gpus, ledger.clock(), held.keys()))
+        return fit(what_fits(self.proposer.scanner, wish, wish.gpus, ledger.clock(), ledger.standing_holds()))
 
     def _scan(self, job: Scan) -> None:
         latest = self.proposer.propose(job.asked_at)

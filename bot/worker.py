@@ -114,29 +114,46 @@ class Worker:
                 self.stopping.wait(1)
 
     def _attempt(self, taken: Taken) -> None:
+        """Raising leaves the job on the stream, for another attempt."""
         if not (job := taken.job):
-            if taken.attempt < LONG_ATTEMPTS:
-                raise UnavailableError("A job is damaged or from a newer gpuwaste, and is left for that version.")
-            log.error("dropped a job that could not be read", job=repr(taken.data[:1000]))
-            return None
-        attempts = ATTEMPTS.get(type(job), QUICK_ATTEMPTS)
-        if taken.attempt > max(attempts, QUICK_ATTEMPTS):  # its workers keep dying
-            return self._give_up(job, CRASHED)
+            _leave_or_drop(taken)
+        elif taken.attempt > max(_attempts(job), QUICK_ATTEMPTS):  # its workers keep dying
+            self._give_up(job, CRASHED)
+        else:
+            self._run(job, taken.attempt)
+
+    def _run(self, job: Job, attempt: int) -> None:
         try:
             self.jobs.run(job)
         except Exception as error:
-            if isinstance(error, GpuWasteError) and not isinstance(error, UnavailableError):
-                return self._give_up(job, str(error))
-            if taken.attempt >= (attempts if isinstance(error, UnavailableError) else min(attempts, QUICK_ATTEMPTS)):
-                return self._give_up(job, str(error) if isinstance(error, UnavailableError) else CRASHED)
-            metrics.JOBS.labels(job.job, "retried").inc()
-            raise
-        return metrics.JOBS.labels(job.job, "done").inc()
+            if attempt < _attempts_after(error, job):
+                metrics.JOBS.labels(job.job, "retried").inc()
+                raise
+            self._give_up(job, str(error) if isinstance(error, GpuWasteError) else CRASHED)
+        else:
+            metrics.JOBS.labels(job.job, "done").inc()
 
     def _give_up(self, job: Job, reason: str) -> None:
         metrics.JOBS.labels(job.job, "given_up").inc()
         log.error("gave up", job=job.job, cause=reason)
         self.jobs.give_up(job, reason)
+
+
+def _attempts(job: Job) -> int:
+    return ATTEMPTS.get(type(job), QUICK_ATTEMPTS)
+
+
+def _attempts_after(error: Exception, job: Job) -> int:
+    """An outage passes, a refusal does not, and a fault of ours might."""
+    if isinstance(error, UnavailableError):
+        return _attempts(job)
+    return 1 if isinstance(error, GpuWasteError) else min(_attempts(job), QUICK_ATTEMPTS)
+
+
+def _leave_or_drop(unreadable: Taken) -> None:
+    if unreadable.attempt < LONG_ATTEMPTS:
+        raise UnavailableError("A job is damaged or from a newer gpuwaste, and is left for that version.")
+    log.error("dropped a job that could not be read", job=repr(unreadable.data[:1000]))
 
 
 def _scan_unless_one_is_under_way(tx: Transaction) -> None:

@@ -147,6 +147,9 @@ class Ledger:
     def enqueue(self, job: Job) -> None:
         self.transact(lambda transaction: transaction.enqueue(job))
 
+    def standing_holds(self) -> dict[str, Hold]:
+        return self.transact(Transaction.standing_holds)
+
     def check_in(self) -> None:
         """Tells the clusters that share this Redis that this one is running."""
         now = self.clock().timestamp()

@@ -14,7 +14,7 @@ from core.model.words import count
 from core.repos.pulls import Pull, Pulls
 from core.repos.settings import RepoSettings
 from core.service.draft import Drafter
-from core.service.offers import change_offer, held_at, why_gone, why_unseen
+from core.service.offers import change_offer, why_gone, why_unseen
 from core.service.repositories import Repositories
 from core.service.scan import Scanner
 
@@ -51,7 +51,7 @@ class Approver:
 
     def _check_and_open(self, offer: Offer, pulls: Pulls, now: datetime) -> None:
         shown, survey, heads = offer.proposal, self.scanner.scan(now, cached=False), self.repositories.heads()
-        if not (remedy := self.drafter.again(shown, survey, held_at(self.ledger, now))):
+        if not (remedy := self.drafter.again(shown, survey, self.ledger.standing_holds())):
             self._no_longer_found(shown, survey)
             return
         fresh = self.drafter.render(remedy, heads.indexed, survey)

@@ -29,15 +29,19 @@ def what_fits(
             idle = {finding.key for finding in scanner.survey(look, progress).findings if finding.kind is Kind.IDLE}
     except GpuWasteError as error:
         inventory = glance(source.read_objects(at.timestamp()), source.settings, at.timestamp())
-        return without_metrics(inventory, wish, gpus, error)
-    workloads = inventory.workloads
-    spared = {key: workloads[key].model_copy(update={"pinned": True}) for key in workloads.keys() & held}
-    releasable = {key for key in idle - spared.keys() if not workloads[key].keep_unknown}
-    return fit(inventory.model_copy(update={"workloads": workloads | spared}), wish, gpus, releasable)
+        return without_metrics(inventory, wish, gpus, held, str(error))
+    releasable = {key for key in idle.difference(held) if not inventory.workloads[key].keep_unknown}
+    return fit(_pinning(held, inventory), wish, gpus, releasable)
 
 
-def without_metrics(inventory: Inventory, wish: FitSettings, gpus: int | None, why: GpuWasteError) -> Fit:
-    answer = fit(inventory, wish, gpus, idle=())
+def without_metrics(inventory: Inventory, wish: FitSettings, gpus: int | None, held: Collection[str], why: str) -> Fit:
+    answer = fit(_pinning(held, inventory), wish, gpus, idle=())
     needs_them = answer.pending or (wish.model and not answer.sizes[0].pools)
     notes = [f"Without GPU metrics, what is idle is unknown, and only labels name models. {why}"] * bool(needs_them)
     return answer.model_copy(update={"notes": (*answer.notes, *notes)})
+
+
+def _pinning(held: Collection[str], inventory: Inventory) -> Inventory:
+    workloads = inventory.workloads
+    pinned = {key: workloads[key].model_copy(update={"pinned": True}) for key in workloads.keys() & held}
+    return inventory.model_copy(update={"workloads": workloads | pinned})

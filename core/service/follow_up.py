@@ -17,7 +17,7 @@ from core.model.proposals import Proposal
 from core.repos.pulls import Pull, Pulls
 from core.service.draft import Drafter
 from core.service.measure import measure
-from core.service.offers import change_offer, held_at, why_gone, why_unseen
+from core.service.offers import change_offer, why_gone, why_unseen
 from core.service.repositories import Heads, Repositories
 
 log = structlog.get_logger()
@@ -38,7 +38,7 @@ class Follower:
 
         def review(offer: Offer) -> None:
             if (pulls := self._catch_up(offer)) and heads:
-                self._keep_true(offer, pulls, survey, heads, now)
+                self._keep_true(offer, pulls, survey, heads)
 
         def expire(offer: Offer) -> None:
             if offer.closed_at and now >= offer.closed_at + DECLINED_FOR:
@@ -83,12 +83,12 @@ class Follower:
         else:
             self._change(offer, Event.WITHDRAW, ending=f"withdrawn. {reason}".strip(". "), warning=None)
 
-    def _keep_true(self, offer: Offer, pulls: Pulls, survey: Survey, heads: Heads, now: datetime) -> None:
+    def _keep_true(self, offer: Offer, pulls: Pulls, survey: Survey, heads: Heads) -> None:
         shown, action = offer.proposal, ACTIONS[offer.proposal.action]
         if why_unseen(shown, survey):
             return  # missing data closes nothing
         self._amend(offer, saving=Saving(held_before=action.gpus_held(shown, survey.inventory)))
-        objection = self._objection(shown, survey, now) if action.frees_gpus else None
+        objection = self._objection(shown, survey) if action.frees_gpus else None
         built_on = pulls.built_on(branch_for(shown))
         if built_on is None:  # it is a person's now, so they are only told
             if objection and not offer.warning:
@@ -104,8 +104,8 @@ class Follower:
         if objection:
             self._record(offer, pulls.withdraw(offer.number, withdrawn(objection)), objection)
 
-    def _objection(self, shown: Proposal, survey: Survey, now: datetime) -> str | None:
-        if not (fresh := self.drafter.again(shown, survey, held_at(self.ledger, now))):
+    def _objection(self, shown: Proposal, survey: Survey) -> str | None:
+        if not (fresh := self.drafter.again(shown, survey, self.ledger.standing_holds())):
             return why_gone(shown, survey)
         if ACTIONS[shown.action].has_outgrown(shown.advice.sizes, fresh.advice.sizes):
             return "The GPUs have since been used more than this change allows for."

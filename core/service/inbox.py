@@ -70,7 +70,7 @@ class Inbox:
         return list(self.ledger.transact(lambda tx: tx.offers.some(record.proposals if record else ())).values())
 
     def holds(self) -> list[Hold]:
-        return list(self.ledger.transact(lambda tx: tx.standing_holds()).values())
+        return list(self.ledger.standing_holds().values())
 
     def deeds(self) -> list[Deed]:
         """The latest first."""

@@ -1,7 +1,6 @@
 """What approving and following up share: changing one offer, and saying why a scan did not make it again."""
 
 from collections.abc import Callable
-from datetime import datetime
 
 from core.actions import ACTIONS
 from core.ledger.jobs import Job, ShowCard
@@ -21,10 +20,6 @@ def change_offer(ledger: Ledger, id_: str, change: Callable[[Offer], Offer], *jo
                 tx.enqueue(job)
 
     ledger.transact(work)
-
-
-def held_at(ledger: Ledger, now: datetime) -> set[str]:
-    return {key for key, hold in ledger.transact(lambda tx: tx.holds.all()).items() if hold.until > now}
 
 
 def why_unseen(shown: Proposal, survey: Survey) -> str | None:

@@ -4,8 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-import structlog
-
 from core.artifacts.find import Repository
 from core.decision.remedies import is_worth_a_card
 from core.decision.rules import Decider
@@ -25,10 +23,8 @@ from core.service.outcomes import has_scanned, keep_report, keep_success, report
 from core.service.recover import recover
 from core.service.repositories import Heads, Repositories
 from core.service.scan import Scanner
-from core.service.showback import LEAST_READ, Accountant, keep_days
+from core.service.showback import Accountant, keep_days
 from core.sources.source import Look
-
-log = structlog.get_logger()
 
 
 @dataclass(frozen=True)
@@ -50,7 +46,7 @@ class Proposer:
             now = self.ledger.clock()
             look = self.scanner.look(now)
             survey = self.scanner.survey(look)
-            survey = self.decide(survey, self.ledger.transact(lambda tx: _decided(tx)))
+            survey = self.decide(survey, self.ledger.transact(_decided))
             report = self.scanner.report(survey)
             self.ledger.transact(lambda tx: keep_report(tx, report, survey))
             self._keep_books(look, survey)
@@ -65,14 +61,7 @@ class Proposer:
         return report
 
     def _keep_books(self, look: Look, survey: Survey) -> None:
-        """The cards can do without the bill, and the next scan reads the same days again."""
-        try:
-            books = Accountant(self.scanner, look, survey, self.ledger.transact(Transaction.standing_holds)).window(
-                LEAST_READ
-            )
-        except GpuWasteError as error:
-            log.warning("the bill could not be drawn up", cause=str(error))
-        else:
+        if books := Accountant(self.scanner, look, survey, self.ledger.standing_holds()).for_cards():
             self.ledger.transact(lambda tx: tx.books.put(LATEST, books))
             self.ledger.transact(lambda tx: keep_days(tx, books))
 

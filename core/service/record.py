@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from core.ledger.history import store
 from core.ledger.jobs import Post
 from core.ledger.store import LATEST, Ledger, Transaction
+from core.model.waits import Job
 from core.service.job_history import read_history
 from core.service.scan import Scanner
 from core.waits.settings import WaitSettings
@@ -23,10 +23,21 @@ class Recorder:
 
         def work(tx: Transaction) -> None:
             if tx.pools.get(LATEST) == last:  # else another replica has recorded since
-                dropped = store(tx, stored, jobs, most)
+                dropped = _store(tx, stored, jobs, most)
                 since = max([pools.since, *(job.submitted for job in dropped if job.ended)])
                 tx.pools.put(LATEST, pools.model_copy(update={"since": since}))
             if not last:
                 tx.enqueue(Post(what="digest"))  # it may have waited for this
 
         self.ledger.transact(work)
+
+
+def _store(tx: Transaction, before: dict[str, Job], after: dict[str, Job], most: int) -> list[Job]:
+    """Those that still wait or run are the last to go. Returns what was left out."""
+    in_order = sorted(after.values(), key=lambda job: (job.ended is None, job.submitted), reverse=True)
+    for job in in_order[:most]:
+        if before.get(job.id) != job:
+            tx.history.put(job.id, job)
+    for job in in_order[most:]:
+        tx.history.delete(job.id)
+    return in_order[most:]

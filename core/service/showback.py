@@ -6,6 +6,8 @@ from datetime import UTC, date, datetime, time, timedelta
 from functools import partial
 from typing import TYPE_CHECKING
 
+import structlog
+
 from core.fleet.bookkeeping import Bookkeeper, quotas, without_quota
 from core.fleet.showback import NOTABLE_HOURS, hours_by_day
 from core.model.decisions import Hold, HoldKind
@@ -13,10 +15,13 @@ from core.model.errors import GpuWasteError
 from core.model.findings import Survey
 from core.model.showback import Books, DayBill
 from core.service.scan import Scanner, no_progress
+from core.sources.period import Period
 from core.sources.source import Look, Progress
 
 if TYPE_CHECKING:
     from core.ledger.store import Transaction
+
+log = structlog.get_logger()
 
 MONTHS_KEPT = 13
 # So that every day is read whole at least once, however short the window.
@@ -34,27 +39,33 @@ class Accountant:
     holds: Mapping[str, Hold]
     progress: Progress = no_progress
 
-    @property
-    def now(self) -> datetime:
-        return datetime.fromtimestamp(self.survey.inventory.at, UTC)
-
     def window(self, at_least: timedelta = timedelta()) -> Books:
-        return self.books(
-            self.now - max(at_least, timedelta(seconds=self.scanner.miner.window)), self.now, is_window=True
-        )
+        """With a quota for each team that has none."""
+        inventory = self.survey.inventory
+        end = datetime.fromtimestamp(inventory.at, UTC)
+        start = end - max(at_least, timedelta(seconds=self.scanner.miner.window))
+        period = self.look.period(start, end, self.scanner.miner.noise_floor, self.scanner.cache())
+        books = self._add_up(period)
+        teams = without_quota(books, inventory)
+        notes = (*books.notes, NO_QUOTAS) if inventory.gpu_quotas is None else books.notes
+        return books.model_copy(update={"quotas": tuple(quotas(teams, period.peaks(teams), inventory)), "notes": notes})
 
-    def books(self, start: datetime, end: datetime, is_window: bool = False) -> Books:
-        """Only the window is cached, since another period would push it out."""
-        scanner, inventory = self.scanner, self.survey.inventory
-        period = self.look.period(start, end, scanner.miner.noise_floor, scanner.cache() if is_window else None)
+    def between(self, start: datetime, end: datetime) -> Books:
+        """Uncached, since it would push the window out."""
+        return self._add_up(self.look.period(start, end, self.scanner.miner.noise_floor, None))
+
+    def for_cards(self) -> Books | None:
+        """Cards can do without the bill, and the next scan reads the same days again."""
+        try:
+            return self.window(LEAST_READ)
+        except GpuWasteError as error:
+            log.warning("the bill could not be drawn up", cause=str(error))
+            return None
+
+    def _add_up(self, period: Period) -> Books:
         kept = {key for key, hold in self.holds.items() if hold.kind is HoldKind.KEEP}
-        keeper = Bookkeeper(period.buckets, self.survey, kept, scanner.pricing)
-        books = keeper.books(period.occupancies(partial(self.progress, "Adding up GPU-hours")))
-        teams = without_quota(books, inventory) if is_window else {}
-        notes = [*books.notes, *[NO_QUOTAS] * (is_window and inventory.gpu_quotas is None)]
-        return books.model_copy(
-            update={"quotas": tuple(quotas(teams, period.peaks(teams), inventory)), "notes": tuple(notes)}
-        )
+        keeper = Bookkeeper(period.buckets, self.survey, kept, self.scanner.pricing)
+        return keeper.books(period.occupancies(partial(self.progress, "Adding up GPU-hours")))
 
 
 def keep_days(tx: "Transaction", books: Books) -> None:

@@ -8,7 +8,6 @@ import structlog
 
 from bot.worker import SCAN_EVERY
 from core.model.errors import GpuWasteError
-from core.service.offers import held_at
 from gpuwaste import wiring
 from gpuwaste.http.server import serving
 from gpuwaste.output.dry_run import Transcript
@@ -22,8 +21,7 @@ def run(settings: Settings, secrets: Secrets) -> None:
     ledger = wiring.ledger(settings, secrets) if secrets.redis_url else None
 
     def scan() -> None:
-        now = wiring.NOW()
-        transcript.add(previewer.preview(now, held_at(ledger, now) if ledger else ()))
+        transcript.add(previewer.preview(wiring.NOW(), ledger.standing_holds() if ledger else {}))
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), ExitStack() as stack:

@@ -1,7 +1,5 @@
 """gpuwaste explain"""
 
-from datetime import UTC, datetime
-
 from core.service.explain import explain
 from gpuwaste import wiring
 from gpuwaste.output.explanation import print_explanation
@@ -12,5 +10,5 @@ from gpuwaste.settings import Secrets, Settings
 def run(name: str, settings: Settings) -> None:
     scanner = wiring.scanner(settings, Secrets())
     with progress_bar() as progress:
-        explanation = explain(scanner, name.strip(), settings.at or datetime.now(UTC), progress)
+        explanation = explain(scanner, name.strip(), settings.at or wiring.NOW(), progress)
     print_explanation(explanation)

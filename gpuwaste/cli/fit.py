@@ -1,6 +1,5 @@
 """gpuwaste fit"""
 
-from core.model.errors import GpuWasteError
 from core.service.fit import what_fits, without_metrics
 from core.sources.source import glance
 from gpuwaste import wiring
@@ -12,13 +11,14 @@ from gpuwaste.settings import Secrets, Settings
 
 def run(settings: Settings) -> None:
     secrets, at = Secrets(), settings.at or wiring.NOW()
+    held = read_holds(settings, secrets)
     if not settings.prometheus and wiring.has_api_access(settings):
         from core.sources.objects.from_api import read_objects
 
         inventory = glance(read_objects(wiring.api_server(settings)), settings, at.timestamp())
-        answer = without_metrics(inventory, settings, settings.gpus, GpuWasteError("Pass --prometheus URL."))
+        answer = without_metrics(inventory, settings, settings.gpus, held, "Pass --prometheus URL.")
     else:
-        scanner, held = wiring.scanner(settings, secrets), read_holds(settings, secrets)
+        scanner = wiring.scanner(settings, secrets)
         with progress_bar() as progress:
-            answer = what_fits(scanner, settings, settings.gpus, at, held.keys(), progress)
+            answer = what_fits(scanner, settings, settings.gpus, at, held, progress)
     print_fit(answer, settings.format)

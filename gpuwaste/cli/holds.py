@@ -12,7 +12,7 @@ def read_holds(settings: Settings, secrets: Secrets) -> dict[str, Hold]:
     if not secrets.redis_url:
         return {}
     try:
-        return wiring.ledger(settings, secrets).transact(lambda tx: tx.standing_holds())
+        return wiring.ledger(settings, secrets).standing_holds()
     except UnavailableError as error:
         structlog.get_logger().warning("going on without Snoozes and Keeps", cause=str(error))
         return {}

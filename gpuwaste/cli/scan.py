@@ -1,7 +1,5 @@
 """gpuwaste scan"""
 
-from datetime import UTC, datetime
-
 from gpuwaste import wiring
 from gpuwaste.output.formats import print_report
 from gpuwaste.output.progress import progress_bar
@@ -12,5 +10,5 @@ def run(settings: Settings) -> None:
     secrets = Secrets()
     decide, scanner = wiring.decider(settings, secrets), wiring.scanner(settings, secrets)
     with progress_bar() as progress:
-        survey = decide(scanner.scan(settings.at or datetime.now(UTC), progress), ())
+        survey = decide(scanner.scan(settings.at or wiring.NOW(), progress), ())
     print_report(scanner.report(survey), settings.format)

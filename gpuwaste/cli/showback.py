@@ -39,4 +39,4 @@ def _read(settings: Settings, secrets: Secrets, period: Books | None = None) -> 
     with progress_bar() as progress:
         look = scanner.look(settings.at or wiring.NOW(), progress)
         accountant = Accountant(scanner, look, scanner.survey(look, progress), holds, progress)
-        return accountant.books(period.start, period.end) if period else accountant.window()
+        return accountant.between(period.start, period.end) if period else accountant.window()

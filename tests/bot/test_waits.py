@@ -6,9 +6,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from benchmarks.queue_simulation import simulated
+from benchmarks.queue_simulation import keep_jobs, simulated
 from core.ledger import admissions
-from core.ledger.history import keep_jobs
 from core.service import forecasts
 from gpuwaste.http.predict import CalibrationGauges, predict
 from sandbox.cluster import Cluster, Node, Pod, StateMetrics, busy, quiet
@@ -132,7 +131,7 @@ def earlier_jobs(store, count):
 
 def test_the_history_is_bounded_and_loses_its_oldest_ended_jobs(bot, store):
     bot.restart(wait_history_jobs=1000)
-    keep_jobs(bot.worker.ledger, old := earlier_jobs(store, 1000), 1000)
+    keep_jobs(bot.worker.ledger, old := earlier_jobs(store, 1000))
     record(bot)
     ids = bot.worker.ledger.transact(lambda tx: set(tx.history.names()))
     assert len(ids) == 1000
@@ -166,7 +165,7 @@ def test_the_recommendation_fits_what_is_free(bot, words, says):
 def test_with_a_history_the_route_gives_the_models_forecast_and_its_calibration(bot, store):
     answers = bot.worker.jobs.forecasts
     assert predict(answers, {})[0] == 503
-    keep_jobs(bot.worker.ledger, earlier_jobs(store, 1500), 20_000)
+    keep_jobs(bot.worker.ledger, earlier_jobs(store, 1500))
     record(bot)
 
     status, answer = predict(answers, {"gpu_type": "a100", "gpu_count": "1"})
@@ -273,7 +272,7 @@ def test_it_knows_of_what_is_free_on_terms_of_jobs_that_name_no_pool_and_of_pool
 
 def test_where_jobs_name_no_hardware_the_clusters_model_answers_for_the_pool_that_they_get(bot, store):
     anywhere = {"pool": None, "gpu_type": None, "ran_in": "a100"}
-    keep_jobs(bot.worker.ledger, [job.model_copy(update=anywhere) for job in earlier_jobs(store, 800)], 20_000)
+    keep_jobs(bot.worker.ledger, [job.model_copy(update=anywhere) for job in earlier_jobs(store, 800)])
     record(bot)
     answers = bot.worker.jobs.forecasts
     assert [answers.answer(1, model).forecast.basis for model in ("a100", "l4")] == ["model", "too_little_history"]

@@ -17,8 +17,8 @@ from pathlib import Path
 import pytest
 import redis
 
+from benchmarks.queue_simulation import keep_jobs
 from core.ledger.admissions import counts_since
-from core.ledger.history import keep_jobs
 from core.ledger.store import LATEST
 from core.model.outlook import Pools
 from core.model.waits import Job
@@ -263,7 +263,7 @@ def history(site):
     now = datetime.now(UTC).timestamp()
     times = [(now - 7200 * n, 1800 if n % 4 else 0) for n in range(1, 41)]
     jobs = [Job(id=str(at), submitted=at, started=at + wait, ended=at + 3600, gpus=2) for at, wait in times]
-    keep_jobs(site.ledger, jobs, 1000)
+    keep_jobs(site.ledger, jobs)
     site.ledger.transact(lambda tx: tx.pools.put(LATEST, Pools(at=now, since=0, pools=())))
     yield
     site.ledger.connection.client.delete(*map(site.ledger.connection.key, ("history", "pools")))

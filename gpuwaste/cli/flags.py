@@ -1,0 +1,42 @@
+"""The flags that several commands share, and the way from flags to settings."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from gpuwaste.settings import Settings
+
+# A command's arguments, which are no settings.
+ARGUMENTS = ("name", "file")
+
+
+def option(metavar: str, help_: str) -> Any:
+    """Flags stay text here. They are checked with the other settings, in the same words."""
+    return typer.Option(metavar=metavar, help=help_, show_default=False)
+
+
+Prometheus = Annotated[str | None, option("URL", "Prometheus, or a store that speaks its API.")]
+Kubeconfig = Annotated[str | None, option("FILE", "A kubeconfig, or 'none' to use kube-state-metrics alone.")]
+Price = Annotated[str | None, option("USD", "One flat price per GPU-hour, in place of list prices.")]
+Selector = Annotated[str | None, option("MATCHERS", 'One cluster of a shared store, such as cluster="prod".')]
+Config = Annotated[Path | None, option("FILE", "Settings in YAML. Each is also a GPUWASTE_* variable.")]
+At = Annotated[str | None, option("TIME", "Judge this time, such as 2026-01-31T09:00Z.  [default: now]")]
+Repo = Annotated[str | None, option("OWNER/NAME", "The GitHub repository that pull requests go to.")]
+Channel = Annotated[str | None, option("NAME", "The platform team's Slack channel.")]
+Decider = Annotated[str | None, option("WHO", "rules, or claude with ANTHROPIC_API_KEY.  [default: rules]")]
+Format = Annotated[str | None, option("FORMAT", "table, json, csv or markdown.  [default: table]")]
+Cluster = Annotated[str | None, option("NAME", "The cluster's name, if several share a Redis.")]
+Window = Annotated[str | None, option("LENGTH", "How far back waste is counted.  [default: 7d]")]
+
+
+def settings(context: typer.Context) -> "Settings":
+    from gpuwaste.logs import configure
+    from gpuwaste.settings import Secrets, load, secret_texts
+
+    flags = {key: value for key, value in context.params.items() if key not in ARGUMENTS}
+    config = flags.pop("config")
+    settings = load(config and Path(config), flags)
+    configure(secret_texts(settings, Secrets()))
+    return settings
