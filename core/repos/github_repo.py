@@ -1,10 +1,8 @@
 """Reading one GitHub repository, with GitHub's errors turned into our own."""
 
-import tarfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import IO, cast
 
 import requests
 import urllib3
@@ -12,9 +10,13 @@ from github import Github, GithubException, RateLimitExceededException
 from github.Repository import Repository
 
 from core.model.errors import GpuWasteError, UnavailableError, root_cause
-from core.repos.files import Files, is_wanted
+from core.model.trees import list_at, text_at
+from core.repos.archive import download
+from core.repos.files import Files
 
 TOKEN, APP = "GITHUB_TOKEN", "the GitHub App"
+# PyGithub has no error of its own for an answer that is empty, cut short, redirected or somebody else's.
+UNREADABLE = (AssertionError, AttributeError, KeyError, RuntimeError, TypeError, ValueError)
 
 
 @dataclass(frozen=True)
@@ -34,18 +36,8 @@ class GitHubRepo:
             return bool(repo.permissions and repo.permissions.push)
 
     def read(self, commit: str) -> Files:
-        """From one archive, however many files there are. Nothing is written to disk."""
-        files = Files(self.name)
-        with (
-            self.using() as repo,
-            requests.get(repo.get_archive_link("tarball", commit), stream=True, timeout=60) as reply,
-        ):
-            reply.raise_for_status()
-            with tarfile.open(fileobj=reply.raw, mode="r|gz") as archive:
-                for member in archive:
-                    if is_wanted(path := member.name.partition("/")[2]) and not member.isdir():
-                        _add(files, path, archive, member)
-        return files
+        with self.using() as repo:
+            return download(repo.get_archive_link("tarball", commit), self.name)
 
     @contextmanager
     def using(self, *, lazy: bool = False) -> Iterator[Repository]:
@@ -54,37 +46,46 @@ class GitHubRepo:
             with self.connect(lazy=lazy) as github:
                 repo = github.get_repo(self.name)
                 if not (lazy or repo.default_branch):
-                    raise GpuWasteError("GITHUB_API_URL does not answer like GitHub. Check it.")
+                    raise ValueError("it names no default branch")
                 yield repo
         except GithubException as error:
             raise self._refusal(error) from None
-        except (requests.RequestException, urllib3.exceptions.HTTPError, tarfile.TarError) as error:
-            # The archive's address holds a token, and an HTTP error would quote it.
-            cause = "the archive was refused" if isinstance(error, requests.HTTPError) else root_cause(error)
-            raise UnavailableError(f"Cannot reach GitHub ({cause}). Check GITHUB_API_URL and the network.") from None
+        except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
+            raise UnavailableError(
+                f"Cannot reach GitHub ({root_cause(error)}). Check GITHUB_API_URL and the network."
+            ) from None
+        except UNREADABLE as error:
+            raise UnavailableError(
+                f"GitHub's answer cannot be read ({root_cause(error)}). Check GITHUB_API_URL."
+            ) from None
 
     def _refusal(self, error: GithubException) -> GpuWasteError:
-        said = error.data.get("message", "") if isinstance(error.data, dict) else ""
-        cause = f"GitHub answered {error.status} for {self.name} ({' '.join(str(said).split())[:200]})."
-        if error.status == 429 or error.status >= 500 or isinstance(error, RateLimitExceededException):
+        said = _said(error)
+        cause = f"GitHub answered {error.status} for {self.name} ({said[:200]})."
+        # The next try finds a pull request that exists.
+        if error.status >= 500 or _is_rate_limit(error) or "pull request already exists" in said:
             return UnavailableError(f"{cause} Try again later.")
-        if error.status == 401:
-            return GpuWasteError(f"{cause} Check {TOKEN if self.credential == TOKEN else 'the App ID and its key'}.")
-        if error.status == 404:
-            return GpuWasteError(
-                f"{cause} Check --repo or more_repos, the branch{f' {self.base_branch}' if self.base_branch else ''} "
-                "and GITHUB_API_URL, "
-                f"and that {self.credential} may see and write to it."
-            )
-        if "pull request already exists" in str(error.data):
-            return UnavailableError(f"{cause} The pull request exists already.")  # the next try finds it
-        needs = f"{self.credential[0].upper()}{self.credential[1:]} needs"
-        return GpuWasteError(f"{cause} {needs} write access to Contents and Pull requests.")
+        branch = f"the branch {self.base_branch}" if self.base_branch else "the branch"
+        fixes = {
+            401: f"Check {TOKEN if self.credential == TOKEN else 'the App ID and its key'}.",
+            403: f"{self.credential[0].upper()}{self.credential[1:]} needs write access to Contents and Pull requests.",
+            404: f"Check --repo or more_repos, {branch} and GITHUB_API_URL, "
+            f"and that {self.credential} may see and write to it.",
+        }
+        return GpuWasteError(f"{cause} {fixes.get(error.status, '')}".strip())
 
 
-def _add(files: Files, path: str, archive: tarfile.TarFile, member: tarfile.TarInfo) -> None:
-    files.add(
-        path, member.size if member.isfile() else None, lambda: cast(IO[bytes], archive.extractfile(member)).read()
-    )
-    if member.mode & 0o100:
-        files.executable.add(path)
+def _said(error: GithubException) -> str:
+    """A 422 has its reason among `errors`, each of which is a sentence, or has one, or only names a field."""
+    reasons = [
+        text_at(one) or text_at(one, "message") or f"{text_at(one, 'field')}: {text_at(one, 'code')}"
+        for one in list_at(error.data, "errors")
+    ]
+    return " ".join(("; ".join(reasons) or text_at(error.data, "message")).split())
+
+
+def _is_rate_limit(error: GithubException) -> bool:
+    """PyGithub knows a 403 for one only by its wording, which GitHub varies."""
+    headers = error.headers or {}
+    says_so = "retry-after" in headers or headers.get("x-ratelimit-remaining") == "0"
+    return error.status == 429 or isinstance(error, RateLimitExceededException) or (error.status == 403 and says_so)

@@ -21,6 +21,8 @@ log = structlog.get_logger()
 # Ends our commit's message. It names the tree, since a person who amends or rebases keeps the message.
 TRAILER = "Proposed-by: gpuwaste (tree {})"
 WITHDRAWN = "<!-- gpuwaste withdrew this -->"
+# GitHub's limit, which people may have reached by adding to a description.
+LONGEST_BODY = 65_536
 
 
 class Base(NamedTuple):
@@ -83,9 +85,9 @@ class Pulls:
             _, is_team, name = reviewer.removeprefix("@").rpartition("/")
             try:
                 with self.repo.using(lazy=True) as repo:
-                    repo.get_pull(number).create_review_request(
-                        **{"team_reviewers" if is_team else "reviewers": [name]}
-                    )
+                    # Read first, for its present address: PyGithub follows a renamed repository only when it reads.
+                    pull = repo.get_pull(number).complete()
+                    pull.create_review_request(**{"team_reviewers" if is_team else "reviewers": [name]})
             except GpuWasteError:
                 log.warning("no review requested; see platform_reviewers and team_reviewers", reviewer=reviewer)
 
@@ -95,7 +97,7 @@ class Pulls:
             pull = repo.get_pull(number)
             if pull.state == "open":
                 body = f"{notice}\n\n{WITHDRAWN}\n\n---\n\n{pull.body or ''}"
-                pull.edit(title=f"{pull.title[:240]} (withdrawn)", body=body, state="closed")
+                pull.edit(title=f"{pull.title[:240]} (withdrawn)", body=body[:LONGEST_BODY], state="closed")
             return _pull(pull)
 
     def comment_once(self, number: int, text: str) -> None:

@@ -49,7 +49,7 @@ class PullsApi:
 
     def _edit(self, request: Request, number: str) -> Response:
         pull, args = self._repository.pull(int(number)), request.json()
-        pull.title, pull.body = args.get("title", pull.title), args.get("body", pull.body)
+        self._repository.reword(pull, args.get("title", pull.title), args.get("body", pull.body) or "")
         self._repository.set_state(pull, args.get("state", pull.state))
         return json_response(self._json(pull))
 

@@ -128,6 +128,10 @@ class Repository:
             raise GitHubError(404, "Not Found")
         return self.pulls[number - 1]
 
+    def reword(self, pull: Pull, title: str, body: str) -> None:
+        _check_wording(title, body)
+        pull.title, pull.body = title, body
+
     def set_state(self, pull: Pull, state: str) -> None:
         if state != pull.state:
             pull.state, pull.closed_at = state, None if state == "open" else f"{self.clock():%Y-%m-%dT%H:%M:%SZ}"
