@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from bot.delivery.workspace import Workspace, own_errors
+from bot.delivery.workspace import Workspace
 from core.model.checks import Check, gap, ok, skipped
 from core.model.words import listing
 
@@ -24,10 +24,8 @@ SCOPES = {
 
 
 def check_slack(workspace: Workspace, app_token: str, platform: str | None, teams: Iterable[str]) -> Iterator[Check]:
-    with own_errors():
-        headers = {name.lower(): value for name, value in workspace.client.auth_test().headers.items()}
+    granted = workspace.scopes()
     yield ok("The bot token works")
-    granted = {scope.strip() for scope in headers.get("x-oauth-scopes", "").split(",")}
     if missing := [scope for scope in SCOPES if scope not in granted]:
         yield gap(
             f"The bot lacks {listing(missing)}",

@@ -1,19 +1,23 @@
 """The Slack Web API calls that we make, with Slack's errors turned into our own."""
 
 import http.client
+import re
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from datetime import timedelta, timezone, tzinfo
 from functools import partial
+from itertools import islice
 from typing import Any, NamedTuple
-from zoneinfo import ZoneInfo
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from slack_sdk import WebClient
 from slack_sdk.errors import SlackApiError
 
 from bot.blocks.kit import Message
 from core.model.errors import GpuWasteError, UnavailableError, root_cause
+from core.model.trees import dig, text_at
 
 EVENT_TYPE = "gpuwaste_message"
 PASSING = {"ratelimited", "rate_limited", "internal_error", "fatal_error", "service_unavailable", "request_timeout"}
@@ -29,6 +33,8 @@ CLOSED = ("channel_not_found", "is_archived", "not_in_channel", "restricted_acti
 CHANNELS = "public_channel,private_channel"
 # Long enough for one scan's cards, and short enough to notice an invitation.
 CHANNELS_FRESH_SECONDS = 60
+# How far back in a channel one of our messages is looked for.
+RECENT_MESSAGES = 200
 
 
 class SlackRefusedError(GpuWasteError):
@@ -42,23 +48,35 @@ def own_errors(token: str = "SLACK_BOT_TOKEN") -> Iterator[None]:
     try:
         yield
     except SlackApiError as error:
-        reply = error.response.data if isinstance(getattr(error.response, "data", None), dict) else {}
-        code = str(reply.get("error", "no answer in JSON"))[:100]
-        if code in PASSING or getattr(error.response, "status_code", 500) >= 500:
-            raise UnavailableError(f"Slack answered {code}. Try again later.") from None
-        fix = f"Check {token}." if code in BAD_TOKEN else "Check the app's settings and SLACK_API_URL."
-        if needed := reply.get("needed"):
-            fix = f"Give the Slack app the scope {needed}, and reinstall it."
-        raise SlackRefusedError(f"Slack answered {code}. {fix}", code) from None
+        raise _refusal(error, token) from None
     except (OSError, http.client.HTTPException) as error:
         raise UnavailableError(
             f"Cannot reach Slack ({root_cause(error)}). Check SLACK_API_URL and the network."
         ) from None
+    except ValueError as error:  # the SDK's, for JSON that is cut short, and for any later page that is no JSON
+        raise _unreadable(root_cause(error)) from None
+
+
+def _refusal(error: SlackApiError, token: str) -> GpuWasteError:
+    """Only one of Slack's own codes shows that a call did nothing. After any other answer, a post may have arrived."""
+    status, code = error.response.status_code, text_at(error.response.data, "error")
+    if not re.fullmatch(r"\w{1,100}", code):
+        return _unreadable(f"status {status}")
+    if code in PASSING or status == 429 or status >= 500:
+        return UnavailableError(f"Slack answered {code}. Try again later.")
+    fix = f"Check {token}." if code in BAD_TOKEN else "Check the app's settings and SLACK_API_URL."
+    if needed := text_at(error.response.data, "needed"):
+        fix = f"Give the Slack app the scope {needed}, and reinstall it."
+    return SlackRefusedError(f"Slack answered {code}. {fix}", code)
+
+
+def _unreadable(cause: str) -> UnavailableError:
+    return UnavailableError(f"Slack's answer cannot be read ({cause}). Check SLACK_API_URL.")
 
 
 class Person(NamedTuple):
     id: str
-    zone: ZoneInfo
+    zone: tzinfo
 
 
 @dataclass
@@ -67,6 +85,11 @@ class Workspace:
     _channels: dict[str, str] = field(default_factory=dict, init=False)
     _listed_at: float = field(default=-CHANNELS_FRESH_SECONDS, init=False)
 
+    def scopes(self) -> set[str]:
+        with own_errors():
+            headers = {name.lower(): value for name, value in self.client.auth_test().headers.items()}
+        return {scope.strip() for scope in headers.get("x-oauth-scopes", "").split(",")}
+
     def check_app_token(self, token: str) -> None:
         with own_errors("SLACK_APP_TOKEN"):
             self.client.apps_connections_open(app_token=token)  # only asks for an address
@@ -74,19 +97,19 @@ class Workspace:
     def channel_id(self, name: str) -> str | None:
         """Of a channel that the bot is in, given its name or id."""
         if time.monotonic() - self._listed_at >= CHANNELS_FRESH_SECONDS:
-            with own_errors():
-                pages = self.client.users_conversations(types=CHANNELS, exclude_archived=True, limit=500)
-                self._channels = {
-                    c[key].lower(): c["id"] for page in pages for c in page["channels"] for key in ("id", "name")
-                }
+            self._channels = {c[key].lower(): c["id"] for c in self._joined_by(None) for key in ("id", "name")}
             self._listed_at = time.monotonic()
         return self._channels.get(name.removeprefix("#").lower())
 
     def channels_of(self, user: str) -> set[str]:
         """Those that the bot can see."""
+        return {channel["id"] for channel in self._joined_by(user)}
+
+    def _joined_by(self, user: str | None) -> list[dict[str, Any]]:
+        """None is the bot."""
         with own_errors():
             pages = self.client.users_conversations(user=user, types=CHANNELS, exclude_archived=True, limit=500)
-            return {channel["id"] for page in pages for channel in page["channels"]}
+            return [channel for page in pages for channel in page["channels"]]
 
     def person(self, email: str) -> Person | None:
         try:
@@ -96,7 +119,7 @@ class Workspace:
             if error.code == "users_not_found":
                 return None
             raise
-        return None if user.get("deleted") else Person(user["id"], ZoneInfo(user.get("tz") or "UTC"))
+        return None if user.get("deleted") else Person(user["id"], _zone_of(user))
 
     def email_of(self, user: str) -> str:
         with own_errors():
@@ -134,12 +157,15 @@ class Workspace:
         read = partial(client.conversations_replies, ts=thread_ts) if thread_ts else client.conversations_history
         try:
             with own_errors():
-                recent = read(channel=channel, limit=200, include_all_metadata=True)["messages"]
+                pages = read(channel=channel, limit=RECENT_MESSAGES, include_all_metadata=True)
+                messages = (message for page in pages for message in page["messages"])  # a short page is not the last
+                # A channel is listed from its latest message, but a thread from its first.
+                recent = reversed(list(messages)) if thread_ts else islice(messages, RECENT_MESSAGES)
+                return next((m for m in recent if dig(m, "metadata", "event_payload", tag) == value), None)
         except SlackRefusedError as error:
             if error.code in (*CLOSED, "thread_not_found"):
                 return None
             raise
-        return next((m for m in recent if m.get("metadata", {}).get("event_payload", {}).get(tag) == value), None)
 
     def update(self, channel: str, ts: str, message: Message) -> None:
         with own_errors():
@@ -156,3 +182,10 @@ class Workspace:
                 self.client.chat_postEphemeral(channel=channel, user=user, **message._asdict())
                 return
         self.post(self.direct_channel(user), message, {}, None)
+
+
+def _zone_of(user: dict[str, Any]) -> tzinfo:
+    try:
+        return ZoneInfo(user.get("tz") or "UTC")
+    except ZoneInfoNotFoundError:  # Slack may know a newer one
+        return timezone(timedelta(seconds=user.get("tz_offset") or 0))
