@@ -1,4 +1,7 @@
-"""Buttons, menus and the form. What decides something is stored before it is acknowledged."""
+"""Buttons, menus and the form. What decides something is stored before it is acknowledged.
+
+Bolt sends the acknowledgement when a listener returns. Without one, Slack itself shows that the click failed.
+"""
 
 import json
 import re
@@ -7,6 +10,7 @@ from typing import Any
 import structlog
 from slack_bolt import Ack, App, Respond
 from slack_sdk import WebClient
+from slack_sdk.errors import SlackApiError
 
 from bot import metrics
 from bot.blocks import holds, kit, pages
@@ -19,6 +23,7 @@ log = structlog.get_logger()
 Json = dict[str, Any]
 TRY_AGAIN = "gpuwaste cannot reach its store just now, so that may not have been recorded. Please try again."
 GONE = "This is no longer on offer."
+NO_FORM = "Slack did not open the form. Please try again."
 
 
 def register(app: App, inbox: Inbox) -> None:
@@ -43,23 +48,26 @@ def register(app: App, inbox: Inbox) -> None:
             else (action["action_id"], None, action["value"])
         )
         if f"{button}:{days}" == holds.FORM:
-            ack()
             trouble = open_form(client, body["trigger_id"], {"cluster": cluster, "value": value, **place})
         else:
             trouble = store(cluster, body, button=button, days=days, value=value, **place)
-        if trouble and "response_url" in body:
-            respond(text=kit.escape(trouble), response_type="ephemeral", replace_original=False)
-        elif trouble:  # the Home has nowhere to answer
+        if not trouble:
+            ack()
+        elif "response_url" in body:
+            _answer(ack, respond, text=kit.escape(trouble), replace_original=False)
+        else:  # the Home has nowhere to answer
             client.chat_postMessage(channel=body["user"]["id"], text=kit.escape(trouble))
-        ack()  # last, so that a click is never acknowledged with neither a record nor an apology
+            ack()
 
     def open_form(client: WebClient, trigger: str, context: dict[str, str]) -> str | None:
         try:
-            offer = inbox.of(context["cluster"]).offer(context["value"].partition(":")[0])
+            if offer := inbox.of(context["cluster"]).offer(context["value"].partition(":")[0]):
+                client.views_open(trigger_id=trigger, view=holds.form(offer.proposal, context))
         except GpuWasteError as error:
             return apology(error)
-        if offer:
-            client.views_open(trigger_id=trigger, view=holds.form(offer.proposal, context))
+        except SlackApiError as error:  # a trigger lasts three seconds
+            log.warning("form not opened", cause=str(error.response.get("error")))
+            return NO_FORM
         return None if offer else GONE
 
     @app.view("hold")
@@ -72,7 +80,6 @@ def register(app: App, inbox: Inbox) -> None:
 
     @app.action(re.compile("^(findings|offers)_"))
     def turn_page(ack: Ack, body: Json, action: Json, respond: Respond) -> None:
-        ack()
         cluster, (id_, page) = kit.cluster_of(action), action["value"].split(":")
         try:
             if action["action_id"].startswith("offers"):
@@ -83,7 +90,7 @@ def register(app: App, inbox: Inbox) -> None:
         except GpuWasteError as error:
             message = note(apology(error))
         in_place = _place(body)["source"] == "reply"
-        respond(**kit.signed(message, cluster)._asdict(), response_type="ephemeral", replace_original=in_place)
+        _answer(ack, respond, **kit.signed(message, cluster)._asdict(), replace_original=in_place)
 
     @app.action("link")
     def follow_link(ack: Ack) -> None:
@@ -97,6 +104,14 @@ def register(app: App, inbox: Inbox) -> None:
 
 def apology(error: GpuWasteError) -> str:
     return TRY_AGAIN if isinstance(error, UnavailableError) else str(error)
+
+
+def _answer(ack: Ack, respond: Respond, **message: Any) -> None:
+    """The SDK raises nothing when Slack refuses a response."""
+    if (reply := respond(response_type="ephemeral", **message)).status_code == 200:
+        ack()
+    else:
+        log.warning("click not answered", status=reply.status_code, cause=str(reply.body)[:200])
 
 
 def _place(body: Json) -> dict[str, str]:

@@ -8,14 +8,17 @@ from typing import Any
 from slack_bolt import Ack, App
 
 from bot.blocks import kit, report
-from bot.blocks.kit import Message
+from bot.blocks.kit import Block, Message
 from bot.blocks.showback import showback
 from bot.blocks.trail import trail
 from bot.handlers.clicks import apology
 from core.model.errors import GpuWasteError
 from core.service.inbox import Inbox
 
-MOST_BLOCKS = 50
+# Slack refuses a message with more.
+MOST_BLOCKS, MOST_CHARTS = 50, 2
+CHART = "data_visualization"
+LEFT_OUT = "There is no room for every cluster. To ask one, put its name first."
 MOST_CHARACTERS = 600
 VERBS = ("report", "decisions", "explain", "undo", "scan", "showback", "fit", "alerts", "wait")
 
@@ -32,7 +35,7 @@ def register(app: App, inbox: Inbox) -> None:
         except GpuWasteError as error:
             answer = report.note(apology(error))
         if answer:
-            ack(text=answer.text, blocks=answer.blocks[:MOST_BLOCKS], response_type="ephemeral")
+            ack(text=answer.text, blocks=answer.blocks, response_type="ephemeral")
         else:
             ack()
 
@@ -53,8 +56,7 @@ class _Asker:
             for inbox in inboxes:
                 inbox.ask("wait" if verb == "wait" else "alerts", name, self.user, self.channel)
             return None
-        answers = [kit.signed(self._answer(verb, name, one), one.cluster) for one in inboxes]
-        return Message(answers[0].text, [block for answer in answers for block in answer.blocks])
+        return _as_one([kit.signed(self._answer(verb, name, one), one.cluster) for one in inboxes])
 
     def _answer(self, verb: str, name: str, inbox: Inbox) -> Message:
         match verb:
@@ -76,3 +78,17 @@ class _Asker:
                 inbox.record_click(button="undo", value=f"name:{name}", source="reply", **who)
                 return report.note("Undoing…")
         return report.report(inbox.latest_report(), name)
+
+
+def _as_one(answers: Sequence[Message]) -> Message:
+    """Each is whole or left out, since its last block names its cluster. With too many charts, none has one."""
+    kinds = [block["type"] for answer in answers for block in answer.blocks]
+    dropped = CHART if kinds.count(CHART) > MOST_CHARTS else None
+    blocks: list[Block] = []
+    for answer in answers:
+        its_own = [block for block in answer.blocks if block["type"] != dropped]
+        if blocks and len(blocks) + len(its_own) >= MOST_BLOCKS:
+            blocks += filter(None, [kit.small_print(LEFT_OUT)])
+            break
+        blocks += its_own
+    return Message(answers[0].text, blocks[:MOST_BLOCKS])
