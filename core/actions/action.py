@@ -11,13 +11,14 @@ from core.model.proposals import Advice, Remedy
 
 
 class Action(ABC):
-    name: ClassVar[str]
     purpose: ClassVar[str]
     """What it answers, to follow "only for"."""
     frees_gpus: ClassVar[bool] = True
     """If not, its pull request stays good after its findings have gone, and has no saving to measure."""
     needs_everyone: ClassVar[bool] = False
     """Whether a Snooze or Keep of any workload that it reaches holds back the whole change."""
+    is_platforms: ClassVar[bool] = False
+    """Whether it is the platform team's to approve, even where it has one team's findings and a namespace."""
 
     @abstractmethod
     def answers(self, finding: Finding, workload: Workload | None) -> bool:

@@ -19,8 +19,8 @@ SHORTEST_TIMEOUT_HOURS = 4
 
 
 class CullIdleNotebook(Action):
-    name = "cull_idle_notebook"
     purpose = "an idle notebook"
+    is_platforms = True
 
     def answers(self, finding: Finding, workload: Workload | None) -> bool:
         return finding.kind is Kind.IDLE and workload is not None and workload.category is Category.NOTEBOOK
@@ -88,3 +88,6 @@ class CullIdleNotebook(Action):
 
 def _culler(notebook: Workload) -> Subject:
     return Subject(namespace=notebook.namespace, name=notebook.hub, object_kind=HUB) if notebook.hub else KUBEFLOW
+
+
+ACTION = CullIdleNotebook()

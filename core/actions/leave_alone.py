@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from core.actions.action import Action
 from core.actions.sharing import pool_of
 from core.model.cluster import Workload
-from core.model.findings import LEAVE_ALONE, Finding, Kind, Subject, Survey
+from core.model.findings import Finding, Kind, Subject, Survey
 from core.model.proposals import Advice, Remedy
 
 WORDING = {
@@ -20,7 +20,6 @@ WORDING = {
 
 
 class LeaveAlone(Action):
-    name = LEAVE_ALONE
     purpose = "any finding"
 
     def answers(self, finding: Finding, workload: Workload | None) -> bool:
@@ -43,3 +42,6 @@ class LeaveAlone(Action):
         reasons = list(findings[0].refused_actions.values())
         because = (f"Nothing is proposed, because {reasons[-1]}.",) if reasons else ()
         return Advice(title=title.format(target.name), how=how, risks=because)
+
+
+ACTION = LeaveAlone()

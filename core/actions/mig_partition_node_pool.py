@@ -35,8 +35,6 @@ MIXED = "the MIG strategy is mixed, so every pod would have to ask for a slice b
 
 
 class MigPartitionNodePool(SharePool):
-    name = "mig_partition_node_pool"
-
     def refusal(self, target: Subject, survey: Survey) -> str | None:
         if reason := super().refusal(target, survey):
             return reason
@@ -112,3 +110,6 @@ def _profiles(pool: Subject, survey: Survey) -> tuple[Profile, ...]:
     models = {node.model for node in nodes_of(pool.name, survey.inventory)}
     words = set(models.pop().split()) if len(models) == 1 else set()
     return next((profiles for name, profiles in PROFILES.items() if set(name.split()) <= words), ())
+
+
+ACTION = MigPartitionNodePool()

@@ -36,7 +36,6 @@ The other quotas are not meant to be reached."""
 
 
 class MoveBehindKueueQueue(Action):
-    name = "move_behind_kueue_queue"
     purpose = "waiting batch work that is in no queue"
     frees_gpus = False
 
@@ -167,3 +166,6 @@ def _demand(remedy: Remedy, jobs: Sequence[Definition], kueue: Kueue) -> Demand:
 
 def _as_applied(one: Definition) -> dict[str, Any]:
     return {**one.content, "metadata": {"name": one.name, "namespace": one.namespace}}
+
+
+ACTION = MoveBehindKueueQueue()

@@ -25,7 +25,6 @@ BY_HAND = "Lower the pool's minimum size. Under Karpenter, look for `consolidate
 
 
 class ReleaseEmptyNodes(Action):
-    name = "release_empty_nodes"
     purpose = "an empty node"
 
     def answers(self, finding: Finding, workload: Workload | None) -> bool:
@@ -131,3 +130,6 @@ def _under_eksctl(pool: Pool, staying: int) -> Iterator[Change]:
         f"After the merge, someone must run eksctl scale nodegroup on the cluster "
         f"{text_at(pool.source.content, 'metadata', 'name')}, and an autoscaler must remove the nodes."
     )
+
+
+ACTION = ReleaseEmptyNodes()

@@ -25,7 +25,6 @@ STAYS_DOWN = Caution("Nothing wakes it but a revert.")
 
 
 class ScaleToZero(Action):
-    name = "scale_to_zero"
     purpose = "an idle service"
 
     def answers(self, finding: Finding, workload: Workload | None) -> bool:
@@ -148,3 +147,6 @@ def _check_templates(templates: Sequence[str], keys: Keys) -> None:
     field = rf"replicas:[^\n]*\.Values\.{re.escape('.'.join(map(str, keys)))}\b"
     if sum(len(re.findall(field, text)) for text in templates) > 1:
         raise DeclinedError(f"its chart gives {keys[-1]} to several workloads, which would all stop")
+
+
+ACTION = ScaleToZero()

@@ -28,7 +28,6 @@ STOPS_FIRST = ("StatefulSet", "Notebook", "Workspace", "Pod")
 
 
 class ShrinkGpuRequest(Action):
-    name = "shrink_gpu_request"
     purpose = "an oversized workload"
 
     def answers(self, finding: Finding, workload: Workload | None) -> bool:
@@ -115,3 +114,6 @@ def _repeats(content: Any, gpus: int) -> Iterator[str]:
 def _name_of(content: Any, keys: Keys) -> str:
     is_variable = keys[-1] == "value" and text_at(content, *keys[:-1], "name")
     return str(dig(content, *keys[:-1], "name") if is_variable else keys[-1])
+
+
+ACTION = ShrinkGpuRequest()

@@ -28,8 +28,6 @@ sharing:
 
 
 class TimeSliceNodePool(SharePool):
-    name = "time_slice_node_pool"
-
     def advise(self, target: Subject, findings: Sequence[Finding], survey: Survey) -> Advice:
         workloads = [workload for workload in self.reach(target, survey) if workload.pods]
         usages = [survey.usage[workload.key] for workload in workloads]
@@ -128,3 +126,6 @@ def _new_key(where: Definition, keys: Keys, config: str) -> Iterator[Change]:
         yield Set(where, keys, config)
     elif existing.split() != config.split():
         raise DeclinedError(f"{where.path} already has a different config named {keys[-1]}")
+
+
+ACTION = TimeSliceNodePool()

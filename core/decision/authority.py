@@ -4,6 +4,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
+from core.actions import ACTIONS
 from core.model.base import AnyCase, SettingsGroup
 from core.model.proposals import Remedy
 
@@ -20,7 +21,7 @@ class AuthoritySettings(SettingsGroup):
 
     def groups_for(self, remedy: Remedy) -> list[str] | None:
         """None if anyone may."""
-        is_wide = remedy.team is None or remedy.target.namespace is None or remedy.action == "cull_idle_notebook"
+        is_wide = remedy.team is None or remedy.target.namespace is None or ACTIONS[remedy.action].is_platforms
         if is_wide and self.platform_approvers:
             return list(self.platform_approvers)
         everyone = self.approvers.get(ANY_TEAM)

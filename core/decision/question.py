@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Any
 
 from core.actions import ACTIONS
+from core.decision.remedies import group
 from core.model.base import fingerprint
 from core.model.findings import LEAVE_ALONE, Finding, Survey
 from core.model.proposals import Remedy
@@ -93,7 +94,8 @@ class Question:
     def _option(self, name: str) -> dict[str, Any]:
         if name == LEAVE_ALONE:
             return {"does": "Change nothing, and ask a person"}
-        advice = ACTIONS[name].advise(self.remedy.target, self.remedy.findings, self.survey)
+        # Its target need not be that of the rules' choice.
+        advice = group((f.model_copy(update={"action": name}) for f in self.remedy.findings), self.survey)[0].advice
         return {"does": advice.title, "risks": list(advice.risks)}
 
     def _evidence(self, finding: Finding) -> dict[str, Any]:
