@@ -6,6 +6,8 @@ from typing import Any, NamedTuple, Protocol
 from core.model.cluster import Origin, Workload
 from core.model.trees import Keys
 
+GPU = "nvidia.com/gpu"
+
 
 class DeclinedError(Exception):
     """No edit would be both safe and effective. The text tells the team why."""
@@ -100,3 +102,10 @@ class Caution(NamedTuple):
 
 
 Change = Set | Add | Caution
+
+
+def plain_number(text: str, name: str, where: Definition) -> int:
+    """Anything else may be a variable or a template, whose value is not known."""
+    if not text.isdecimal():
+        raise DeclinedError(f"in {where.path}, {name} is not a plain number")
+    return int(text)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from core.actions.changes import Caution, Change, DeclinedError, Definition, Set, Sources, Wanted
+from core.actions.changes import Caution, Change, DeclinedError, Definition, Set, Sources, Wanted, plain_number
 from core.model.base import HOUR
 from core.model.cluster import Origin, Workload
 from core.model.trees import Keys, dig, flag_at, list_at, text_at
@@ -16,6 +16,7 @@ UNNAMED = "jupyterhub"
 CHART_DEFAULT_SECONDS = 3600
 # `timeout: 0` drops the flag, which leaves the culler's own default.
 CULLER_DEFAULT_SECONDS = 600
+OPEN_TAB = Caution("An open browser tab keeps a notebook alive.")
 
 ENABLE, IDLE_TIME = "ENABLE_CULLING", "CULL_IDLE_TIME"
 KUBEFLOW_DEFAULT_MINUTES = 1440
@@ -25,16 +26,7 @@ def tighten_hub(
     sources: Sources, hub: Workload, others: dict[str, Origin], seconds: int, quiet: float
 ) -> Iterator[Change]:
     """`hub` is any of its notebooks, and `quiet` how many hours the idle ones have been so, at least."""
-    wanted = Wanted(
-        f"set of Helm values for the hub in {hub.namespace}",
-        f"{hub.namespace}/{hub.hub}",
-        hub.namespace,
-        hub.origin,
-        others,
-    )
-    hubs = [inner for values in sources.values(*HUB_KEYS) if (inner := _hub_in(values))]
-    named = [one for one in hubs if one.name == hub.hub and one.namespace == hub.namespace]
-    values = sources.only(named or [one for one in hubs if not one.name or hub.hub in (one.name, UNNAMED)], wanted)
+    values = _values_of(hub, others, sources)
     cull = dig(values.content, "cull")
     if not values.name and not any(str(name) in values.path for name in (hub.namespace, f"/{hub.hub}/")):
         yield Caution(
@@ -42,18 +34,16 @@ def tighten_hub(
         )
     if not text_at(cull, "timeout") and any("cannot read" in caution for caution in values.cautions):
         raise DeclinedError(f"some of the values in {values.path} come from elsewhere, so its timeout is not known")
-    timeout = text_at(cull, "timeout") or str(CHART_DEFAULT_SECONDS)
-    if not timeout.isdecimal():
-        raise DeclinedError(f"in {values.path}, cull.timeout is not a plain number")
+    timeout = plain_number(text_at(cull, "timeout") or str(CHART_DEFAULT_SECONDS), "cull.timeout", values)
     if flag_at(cull, "enabled") is False:
         if flag_at(cull, "users") or text_at(cull, "maxAge") not in ("", "0"):
             raise DeclinedError(
                 f"in {values.path}, switching the culler on would also act on cull.users or cull.maxAge"
             )
         yield from (Set(values, ("cull", "enabled"), True), Set(values, ("cull", "timeout"), seconds))
-        yield Caution("An open browser tab keeps a notebook alive.")
+        yield OPEN_TAB
         return
-    current = int(timeout) or CULLER_DEFAULT_SECONDS
+    current = timeout or CULLER_DEFAULT_SECONDS
     if current <= seconds:
         raise DeclinedError(
             f"with {values.path}, the hub already culls after {duration(current / HOUR)}, and no shorter time is safe. "
@@ -66,7 +56,15 @@ def tighten_hub(
             "keep them alive, and this will probably free nothing."
         )
     else:
-        yield Caution("An open browser tab keeps a notebook alive.")
+        yield OPEN_TAB
+
+
+def _values_of(hub: Workload, others: dict[str, Origin], sources: Sources) -> Definition:
+    what = f"set of Helm values for the hub in {hub.namespace}"
+    wanted = Wanted(what, f"{hub.namespace}/{hub.hub}", hub.namespace, hub.origin, others)
+    hubs = [inner for values in sources.values(*HUB_KEYS) if (inner := _hub_in(values))]
+    named = [one for one in hubs if one.name == hub.hub and one.namespace == hub.namespace]
+    return sources.only(named or [one for one in hubs if not one.name or hub.hub in (one.name, UNNAMED)], wanted)
 
 
 def _hub_in(values: Definition) -> Definition | None:
@@ -83,12 +81,10 @@ def tighten_kubeflow(sources: Sources, minutes: int) -> Iterator[Change]:
     wanted = Wanted("settings for Kubeflow's notebook controller", "notebook-controller")
     source = sources.only([place[0] for place in places], wanted)
     enable, idle_time = next((enable, idle_time) for one, enable, idle_time in places if one is source)
-    current = text_at(source.content, *idle_time) or str(KUBEFLOW_DEFAULT_MINUTES)
-    if not current.isdecimal():
-        raise DeclinedError(f"in {source.path}, {IDLE_TIME} is not a plain number")
-    if text_at(source.content, *enable) == "true" and int(current) <= minutes:
+    current = plain_number(text_at(source.content, *idle_time) or str(KUBEFLOW_DEFAULT_MINUTES), IDLE_TIME, source)
+    if text_at(source.content, *enable) == "true" and current <= minutes:
         raise DeclinedError(
-            f"with {source.path}, Kubeflow already culls after {duration(int(current) / 60)}, and no shorter time is "
+            f"with {source.path}, Kubeflow already culls after {duration(current / 60)}, and no shorter time is "
             "safe. If these have been quiet for longer, a kernel that is not idle is what keeps them alive"
         )
     yield from (Set(source, enable, "true"), Set(source, idle_time, str(minutes)))

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from core.actions.action import Action
-from core.actions.sharing import pool_of
+from core.actions.pools import pool_of
 from core.model.cluster import Workload
 from core.model.findings import Finding, Kind, Subject, Survey
 from core.model.proposals import Advice, Remedy

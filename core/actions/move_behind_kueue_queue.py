@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from core.actions.action import Action
-from core.actions.changes import Add, Caution, Change, DeclinedError, Definition, Set, Sources
-from core.actions.queues import GPU, LATEST, Demand, Queues
+from core.actions.changes import GPU, Add, Caution, Change, DeclinedError, Definition, Set, Sources
+from core.actions.queues import LATEST, Demand, Queues
 from core.model.cluster import Category, Kueue, Workload
 from core.model.findings import Finding, Kind, Subject, Survey
 from core.model.proposals import Advice, Remedy

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from core.actions.changes import Caution, Change, DeclinedError, Definition, Set, Sources, Wanted
 from core.model.cluster import Inventory, Node
+from core.model.findings import Finding, Subject
 from core.model.trees import Keys, dig, list_at, text_at
 
 
@@ -16,6 +17,10 @@ class Pool(NamedTuple):
     @property
     def content(self) -> Any:
         return dig(self.source.content, *self.group)
+
+
+def pool_of(finding: Finding) -> Subject:
+    return Subject(namespace=None, name=finding.node_pool or "", object_kind="NodePool")
 
 
 def nodes_of(name: str, inventory: Inventory) -> list[Node]:

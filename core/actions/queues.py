@@ -7,10 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from core.actions.changes import DeclinedError
+from core.actions.changes import GPU, DeclinedError
 from core.model.trees import dig, list_at, mapping_at, text_at
 
-GPU = "nvidia.com/gpu"
 LATEST = "kueue.x-k8s.io/v1beta2"
 COHORT = "gpu-teams"
 FLAVOR = "default-flavor"

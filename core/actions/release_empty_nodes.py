@@ -5,9 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from core.actions.action import Action
-from core.actions.changes import Caution, Change, DeclinedError, Set, Sources
-from core.actions.pools import Pool, find_pool, nodes_of
-from core.actions.sharing import pool_of
+from core.actions.changes import Caution, Change, DeclinedError, Set, Sources, plain_number
+from core.actions.pools import Pool, find_pool, nodes_of, pool_of
 from core.model.base import HOUR
 from core.model.cluster import Inventory, Workload
 from core.model.findings import Finding, Kind, Subject, Survey
@@ -74,9 +73,7 @@ class ReleaseEmptyNodes(Action):
 
 
 def _number(pool: Pool, *keys: str, default: str = "") -> int:
-    if not (text := text_at(pool.content, *keys) or default).isdecimal():
-        raise DeclinedError(f"in {pool.source.path}, {keys[-1]} is not a plain number")
-    return int(text)
+    return plain_number(text_at(pool.content, *keys) or default, keys[-1], pool.source)
 
 
 def _static(pool: Pool, staying: int) -> Iterator[Change]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from core.actions.action import Action, all_of_their_pods
-from core.actions.changes import Caution, Change, Chart, DeclinedError, Definition, Set, Sources, Wanted
+from core.actions.changes import Caution, Change, Chart, DeclinedError, Definition, Set, Sources, Wanted, plain_number
 from core.actions.helm_values import own_settings
 from core.model.cluster import Category, Inventory, Workload
 from core.model.findings import Finding, Kind, Subject, Survey
@@ -88,8 +88,7 @@ def _by_hand(workload: Workload) -> tuple[tuple[str, ...], Any]:
 
 
 def _to_zero(source: Definition, keys: Keys) -> Set:
-    if not (text_at(source.content, *keys) or "1").isdecimal():
-        raise DeclinedError(f"in {source.path}, {keys[-1]} is not a plain number")
+    plain_number(text_at(source.content, *keys) or "1", str(keys[-1]), source)
     return Set(source, keys, 0)
 
 

@@ -1,6 +1,7 @@
 """What the two ways to share a pool's cards have in common: every workload there must be small."""
 
 from core.actions.action import Action
+from core.actions.pools import pool_of
 from core.model.cluster import Category, Inventory, Workload
 from core.model.findings import Finding, Kind, Subject, Survey
 from core.model.proposals import Remedy
@@ -46,10 +47,6 @@ class SharePool(Action):
         if sum(len(workload.pods) for workload in workloads) < 2:
             return "nothing else in the pool could share its card"
         return None
-
-
-def pool_of(finding: Finding) -> Subject:
-    return Subject(namespace=None, name=finding.node_pool or "", object_kind="NodePool")
 
 
 def _objection(workload: Workload, survey: Survey) -> str | None:

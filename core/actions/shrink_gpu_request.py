@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from core.actions.action import Action
-from core.actions.changes import Change, DeclinedError, Definition, Set, Sources
+from core.actions.changes import GPU, Change, DeclinedError, Definition, Set, Sources, plain_number
 from core.actions.helm_values import component_of
 from core.model.cluster import Category, Inventory, Workload
 from core.model.findings import Finding, Kind, Subject, Survey
@@ -13,7 +13,6 @@ from core.model.proposals import Advice, Remedy
 from core.model.trees import Keys, dig, text_at, walk
 from core.model.words import count
 
-GPU = "nvidia.com/gpu"
 ARGUMENTS = {"args", "command", "extraArgs", "extraArguments", "cmd"}
 # In the names of arguments, variables and Helm values that tell a program how many GPUs it has.
 COUNTING = re.compile(r"gpu|parallel|nproc|world.?size|shard|devices|(?<![a-z])[tpd]p(?![a-z])", re.IGNORECASE)
@@ -74,10 +73,9 @@ class ShrinkGpuRequest(Action):
             places = [keys for keys in places if component.replace("-", "") in str(keys).lower().replace("-", "")]
         if len({keys[:-2] for keys in places}) != 1:
             raise DeclinedError(f"{source.path} does not ask for {GPU} in exactly one place")
-        written, running = {text_at(source.content, *keys) for keys in places}, max(pod.units for pod in workload.pods)
-        if not all(amount.isdecimal() for amount in written):
-            raise DeclinedError(f"in {source.path}, the GPU count is not a plain number")
-        if not written <= {str(running), str(needed)}:
+        written = {plain_number(text_at(source.content, *keys), "the GPU count", source) for keys in places}
+        running = max(pod.units for pod in workload.pods)
+        if not written <= {running, needed}:
             raise DeclinedError(f"{source.path} asks for {max(written)} GPUs, while its pods have {running}")
         for path, content in _all_that_it_reads(source, sources):
             if name := next(_repeats(content, running), None):
