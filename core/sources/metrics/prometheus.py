@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 import requests
-from prometheus_api_client import PrometheusConnect
+from prometheus_api_client import PrometheusApiClientException, PrometheusConnect
 from requests.auth import HTTPBasicAuth
 from urllib3.util import Retry
 
 from core.model.errors import GpuWasteError, UnavailableError, root_cause
+from core.model.words import printable
 from core.sources.settings import SourceSettings
 
 Labels = dict[str, str]
@@ -23,12 +24,15 @@ Result = TypeVar("Result")
 CONCURRENCY = 4
 # A little over the server's own default limit, so that its message comes first.
 TIMEOUT = (5, 130)
+# Not 503, which is how a query times out. Left alone, urllib3 would obey a Retry-After of up to six hours.
+RETRY = Retry(2, backoff_factor=0.3, status_forcelist=(429, 502, 504), raise_on_status=False, retry_after_max=10)
 # Thanos and VictoriaMetrics answer in part unless told not to; other stores ignore these.
 WHOLE_ANSWERS = {"partial_response": "false", "deny_partial_response": "1"}
 # How Prometheus, VictoriaMetrics, Mimir and Thanos say that a query asks for too much.
 SAMPLE_LIMITS = (
     "too many samples",
     "too many points",
+    "maximum resolution",
     "maxsamplesper",
     "maximum number of",
     "exceeded chunks",
@@ -49,8 +53,7 @@ class Prometheus:
         self._selector = settings.selector
         session = _session(settings)
         session.hooks["response"].append(self._check)
-        retry = Retry(2, backoff_factor=0.3, status_forcelist=(429, 502, 504), raise_on_status=False)
-        self._client = PrometheusConnect(str(url).rstrip("/"), session=session, retry=retry, timeout=TIMEOUT)
+        self._client = PrometheusConnect(str(url).rstrip("/"), session=session, retry=RETRY, timeout=TIMEOUT)
 
     def select(self, metric: str, *matchers: str) -> str:
         """Every selector is made here, so none can miss the setting that picks the cluster."""
@@ -60,14 +63,14 @@ class Prometheus:
     def instant(self, query: str, at: float) -> list[tuple[Labels, float]]:
         with self._own_errors():
             rows = self._client.custom_query(query, {"time": at, **WHOLE_ANSWERS})
-            return [(row["metric"], float(row["value"][1])) for row in rows]
+            return [(row["metric"], float(row["value"][1])) for row in rows or ()]
 
     def range(self, query: str, start: float, end: float, step: int) -> list[tuple[Labels, Points]]:
         """A series may come in several parts."""
         try:
             with self._own_errors():
                 rows = self._client.custom_query_range(query, _time(start), _time(end), f"{step}s", WHOLE_ANSWERS)
-                return [(row["metric"], row["values"]) for row in rows]
+                return [(row["metric"], row["values"]) for row in rows or ()]
         except TooManySamplesError:
             if start + step > end:
                 raise
@@ -76,7 +79,8 @@ class Prometheus:
 
     def series(self, selector: str, start: float, end: float) -> list[Labels]:
         with self._own_errors():
-            return list(self._client.get_series(_time(start), _time(end), {"match[]": selector, **WHOLE_ANSWERS}))
+            rows = self._client.get_series(_time(start), _time(end), {"match[]": selector, **WHOLE_ANSWERS})
+            return list(rows or ())
 
     def label_values(self, label: str, selectors: list[str], start: float, end: float) -> set[str]:
         with self._own_errors():
@@ -90,20 +94,22 @@ class Prometheus:
     def _own_errors(self) -> Iterator[None]:
         try:
             yield
-        except (requests.JSONDecodeError, KeyError, TypeError):
-            raise GpuWasteError(
-                f"{self.address} does not answer like Prometheus. Check --prometheus and its path prefix."
-            ) from None
-        except requests.exceptions.SSLError as error:
-            raise GpuWasteError(
+        except (PrometheusApiClientException, OSError, AttributeError, LookupError, TypeError, ValueError) as error:
+            raise self._failure(error) from None
+
+    def _failure(self, error: Exception) -> GpuWasteError:
+        if isinstance(error, requests.exceptions.SSLError):
+            return GpuWasteError(
                 f"TLS with {self.address} failed ({root_cause(error)}). "
                 "Check prometheus_ca_file, and prometheus_cert_file if it wants a client certificate."
-            ) from None
-        except requests.RequestException as error:
-            raise UnavailableError(
+            )
+        # Every error of requests' own is an OSError, and so is a certificate file that has gone.
+        if isinstance(error, OSError) and not isinstance(error, requests.JSONDecodeError):
+            return UnavailableError(
                 f"Cannot reach Prometheus at {self.address} ({root_cause(error)}). "
                 "Check --prometheus, and any port-forward."
-            ) from None
+            )
+        return GpuWasteError(f"{self.address} does not answer like Prometheus. Check --prometheus and its path prefix.")
 
     def _check(self, response: requests.Response, **_: object) -> None:
         """The client drops warnings and the server's own words, so both are read here."""
@@ -121,17 +127,17 @@ class Prometheus:
 
     def _refusal(self, response: requests.Response) -> GpuWasteError:
         status = response.status_code
-        is_json = "json" in response.headers.get("Content-Type", "")
-        said = " ".join(str(response.json().get("error") or response.reason if is_json else response.reason).split())
+        said = " ".join(printable(_reason(response)).split())
         cause = f"Prometheus at {self.address} answered {status} ({said[-300:]})."
         if status in (401, 403):
             return GpuWasteError(
                 f"{cause} Set GPUWASTE_PROMETHEUS_TOKEN, or prometheus_user and prometheus_password; "
                 "a tenant goes in prometheus_headers."
             )
-        if any(sign in said.lower() for sign in SAMPLE_LIMITS):
+        # "Rate limit exceeded" is about too many queries, and splitting would make more.
+        if status != 429 and any(sign in said.lower() for sign in SAMPLE_LIMITS):
             return TooManySamplesError(f"{cause} Raise its limit on samples per query.")
-        if status == 429 or status >= 500:
+        if status in (408, 429) or status >= 500:
             return UnavailableError(f"{cause} Check that it is healthy, and scan again.")
         return GpuWasteError(f"{cause} Check --prometheus, its path prefix and the selector setting.")
 
@@ -152,11 +158,21 @@ def in_parts(ask: Callable[[list[str]], dict[Item, Result]], targets: list[str])
         return in_parts(ask, targets[:half]) | in_parts(ask, targets[half:])
 
 
+def _reason(response: requests.Response) -> str:
+    """A store gives it as JSON and a query frontend as plain text. A proxy's page is not worth quoting."""
+    with suppress(ValueError, LookupError, TypeError):
+        return str(response.json()["error"])
+    is_plain = response.headers.get("Content-Type", "").startswith("text/plain")
+    return (is_plain and response.text.strip()) or response.reason
+
+
 def _session(settings: SourceSettings) -> requests.Session:
     session = requests.Session()
     session.headers.update({name: value.get_secret_value() for name, value in settings.prometheus_headers.items()})
     if settings.prometheus_token:
         session.headers["Authorization"] = f"Bearer {settings.prometheus_token.get_secret_value()}"
+    if "Authorization" in session.headers:
+        session.auth = lambda request: request  # with none, requests would replace the header from ~/.netrc
     if settings.prometheus_user:
         session.auth = HTTPBasicAuth(
             settings.prometheus_user.encode(), settings.prometheus_password.get_secret_value().encode()

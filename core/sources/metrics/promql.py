@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from urllib.parse import quote
 
 # Queries travel in the URL, proxies stop at 8 kB, and one query may repeat its selector.
 SELECTOR_CHARS = 2000
@@ -26,10 +27,11 @@ def batches(names: Sequence[str], chars: int = SELECTOR_CHARS) -> Iterator[list[
     batch: list[str] = []
     length = 0
     for name in names:
-        if batch and length + len(name) > chars:
+        size = len(quote(literal(name).replace("\\", "\\\\")))  # as it is in a URL, where one dot takes seven
+        if batch and length + size > chars:
             yield batch
             batch, length = [], 0
         batch.append(name)
-        length += len(name) + 3  # the separator, URL-encoded
+        length += size + len(quote("|"))
     if batch:
         yield batch
