@@ -1,23 +1,22 @@
 """The one way to the Kubernetes API. It can only list, so nothing here can change a cluster."""
 
 import json
-import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import urllib3
-import yaml
 from kubernetes import client, config
 
 from core.model.errors import GpuWasteError, UnavailableError, root_cause
+from core.model.trees import text_at
+from core.sources.objects.credentials import INSTEAD, connect
 
 Json = dict[str, Any]
 
 PAGE = 500
 TIMEOUT = (5, 60)
 METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
-INSTEAD = "or pass --kubeconfig none to use kube-state-metrics alone"
 
 
 class ForbiddenError(GpuWasteError):
@@ -30,71 +29,95 @@ class ForbiddenError(GpuWasteError):
 
 class ApiServer:
     def __init__(self, kubeconfig: Path | None) -> None:
-        """With no file named: the pod's own service account, or else kubectl's current context."""
-        settings = client.Configuration()
-        settings.retries = 1
-        try:
-            if kubeconfig is None and "KUBERNETES_SERVICE_HOST" in os.environ:
-                config.load_incluster_config(client_configuration=settings)
-                settings.proxy = None  # one that is set for Slack and GitHub cannot reach it
-            else:
-                path = kubeconfig and str(kubeconfig.expanduser())
-                config.load_kube_config(path, client_configuration=settings, persist_config=False)
-        except (config.ConfigException, yaml.YAMLError, OSError, ValueError, TypeError, AttributeError) as error:
-            missing = kubeconfig and not kubeconfig.expanduser().exists()
-            cause = "no such file" if missing else root_cause(error).rstrip(".")
-            named = f"The kubeconfig {kubeconfig}" if kubeconfig else "The default kubeconfig"
-            raise GpuWasteError(f"{named} cannot be used ({cause}). Check --kubeconfig, {INSTEAD}.") from None
-        self._client = client.ApiClient(settings)
-        self.address = settings.host
+        self._kubeconfig = kubeconfig
+        self._client = connect(kubeconfig)
+        self.address = self._client.configuration.host
 
     def list(self, path: str, *, metadata_only: bool = False, fields: str = "") -> Iterator[Json]:
         """Every object of a resource in all namespaces, a page at a time; none if it is not served."""
         query = {"limit": PAGE, "fieldSelector": fields}
-        while page := self._get(path, query, METADATA_ONLY if metadata_only else "application/json"):
+        while (page := self._get(path, query, METADATA_ONLY if metadata_only else "application/json")) is not None:
             yield from page.get("items") or ()
-            if not (token := page["metadata"].get("continue")):
+            if not (token := text_at(page, "metadata", "continue")):
                 return
             query["continue"] = token
+        if "continue" in query:
+            raise self._refusal(404, path)
 
     def path_of(self, api_version: str, kind: str) -> str | None:
-        root = f"/apis/{api_version}" if "/" in api_version else f"/api/{api_version}"
-        resources = (self._get(root) or {}).get("resources", ())
-        return next((f"{root}/{r['name']}" for r in resources if r["kind"] == kind and "/" not in r["name"]), None)
+        """An owner reference keeps the version that it was written with, which may be served no more."""
+        if path := self._path_in(api_version, kind):
+            return path
+        preferred = self.preferred_versions().get(api_version.rpartition("/")[0])
+        return self._path_in(preferred, kind) if preferred and preferred != api_version else None
 
     def preferred_versions(self) -> dict[str, str]:
-        groups = (self._get("/apis") or {}).get("groups", ())
-        return {group["name"]: group["preferredVersion"]["groupVersion"] for group in groups}
+        if not (groups := (self._get("/apis") or {}).get("groups")):
+            raise self._stranger()
+        return {group["name"]: text_at(group, "preferredVersion", "groupVersion") for group in groups}
 
     def serves(self, path: str) -> bool:
         return self._get(path, {"limit": 1}, METADATA_ONLY) is not None
 
     def require(self, path: str) -> None:
         if not self.serves(path):
-            raise GpuWasteError(f"{self.address} does not answer like a Kubernetes API. Check --kubeconfig, {INSTEAD}.")
+            raise self._stranger()
+
+    def _path_in(self, api_version: str, kind: str) -> str | None:
+        root = f"/apis/{api_version}" if "/" in api_version else f"/api/{api_version}"
+        resources = (self._get(root) or {}).get("resources") or ()
+        return next((f"{root}/{r['name']}" for r in resources if r["kind"] == kind and "/" not in r["name"]), None)
 
     def _get(self, path: str, query: Json | None = None, accept: str = "application/json") -> Json | None:
-        # Plain JSON: building the client's model objects takes many times as long as the request.
-        method, url, headers, _, _ = self._client.param_serialize(
-            "GET",
-            path,
-            query_params=list((query or {}).items()),
-            header_params={"Accept": accept},
-            auth_settings=["BearerToken"],
-        )
+        """None only if it is not served: taking any other answer for "there are none" could hide a guard."""
+        status, body = self._send(path, query or {}, accept)
+        if status == 401 and self._log_in_again():
+            status, body = self._send(path, query or {}, accept)
+        # A page's token lasts some five minutes. The refusal brings one that goes on from the same object.
+        if status == 200 or (status == 410 and text_at(body, "metadata", "continue")):
+            if not (isinstance(body, dict) and "kind" in body):
+                raise self._stranger()
+            return body
+        if status == 404:
+            return None
+        raise self._refusal(status, path)
+
+    def _send(self, path: str, query: Json, accept: str) -> tuple[int, object]:
         try:
+            # This is also where the client renews a token.
+            method, url, headers, _, _ = self._client.param_serialize(
+                "GET",
+                path,
+                query_params=list(query.items()),
+                header_params={"Accept": accept},
+                auth_settings=["BearerToken"],
+            )
+            headers = {name: value.strip() for name, value in headers.items()}  # a token file ends in a line break
             response = self._client.call_api(method, url, headers, _request_timeout=TIMEOUT)
             body = response.read()
-        except (urllib3.exceptions.HTTPError, client.ApiException, OSError) as error:
+        except (urllib3.exceptions.HTTPError, client.ApiException, config.ConfigException, OSError) as error:
             raise UnavailableError(
                 f"Cannot reach the Kubernetes API at {self.address} ({root_cause(error)}). "
                 f"Check --kubeconfig, {INSTEAD}."
             ) from None
-        if response.status == 200 and response.getheader("Content-Type", "").startswith("application/json"):
-            return dict(json.loads(body))
-        if response.status in (200, 404):
-            return None
-        raise self._refusal(response.status, path)
+        except ValueError:  # a token that no header can carry, and that the error would quote
+            raise self._refusal(401, path) from None
+        try:
+            # Plain JSON: building the client's model objects takes many times as long as the request.
+            return response.status, json.loads(body)
+        except ValueError:
+            return response.status, None
+
+    def _log_in_again(self) -> bool:
+        """The client never renews a token file, an OIDC token or a plugin's certificate, and a bot outlives them."""
+        fresh = connect(self._kubeconfig)
+        if fresh.configuration.host != self.address:  # someone has since switched to another cluster's context
+            return False
+        self._client = fresh
+        return True
+
+    def _stranger(self) -> GpuWasteError:
+        return GpuWasteError(f"{self.address} does not answer like a Kubernetes API. Check --kubeconfig, {INSTEAD}.")
 
     def _refusal(self, status: int, path: str) -> GpuWasteError:
         server = f"The Kubernetes API at {self.address}"
