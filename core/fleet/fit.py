@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 
 from core.fleet.growth import room_to_grow
 from core.fleet.pending import Pending, Queue
-from core.fleet.room import Room
 from core.fleet.settings import FitSettings
+from core.miner.room import Room
 from core.model.base import Frozen
 from core.model.cluster import Inventory, Node
 from core.model.placement import (

@@ -2,7 +2,7 @@
 
 import math
 
-from core.fleet.room import Room
+from core.miner.room import Room
 from core.model.cluster import Inventory, Node
 from core.model.placement import PoolLimit, Request
 from core.model.words import count

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from core.fleet.room import Room
+from core.miner.room import Gang, Room
 from core.model.base import HOUR, Frozen
 from core.model.cluster import Category, Inventory, Workload
 from core.model.history import Values
@@ -63,7 +63,7 @@ class Planner:
     idle: frozenset[str]
     _freeable: dict[tuple[bool, str], Values] = field(default_factory=dict)
 
-    def plan(self, gang: Sequence[tuple[Request, int]]) -> Plan | None:
+    def plan(self, gang: Gang) -> Plan | None:
         room, steps, moves = self.room, list[_Step](), list[Move]()
         for request, pods in gang:
             for _ in range(MOST_NODES_CLEARED):

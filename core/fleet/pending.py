@@ -1,19 +1,15 @@
 """Why each waiting job waits, the least that would make room for it, and which job a change would start."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from core.fleet.making_room import Plan, Planner
-from core.fleet.room import TOO_FEW_GPUS, Amounts, Room
+from core.miner.room import TOO_FEW_GPUS, Amounts, Gang, Room, gang_of
 from core.model.base import HOUR, Frozen
 from core.model.cluster import Inventory, Workload
 from core.model.placement import CPU, UNSEEN, VOLUMES, Request, Start
 from core.model.words import count, listing
-
-Gang = tuple[tuple[Request, int], ...]
-"""A job's waiting pods: each shape with its number, the largest first."""
 
 
 class Pending(Frozen):
@@ -53,11 +49,7 @@ class _Job:
 
     @classmethod
     def of(cls, workload: Workload) -> "_Job":
-        shapes: Counter[Request] = Counter()
-        for waiter in workload.waiters:
-            shapes[waiter.request] += waiter.pods
-        gang = sorted(shapes.items(), key=lambda shape: -sum(shape[0].gpus.values()))
-        return cls(workload, tuple(gang), min(waiter.since for waiter in workload.waiters))
+        return cls(workload, gang_of(workload.waiters), min(waiter.since for waiter in workload.waiters))
 
     @property
     def held_by(self) -> str | None:
@@ -91,7 +83,7 @@ class Queue:
     def _short_of_room(self) -> list[_Job]:
         """The first of each shape, since a later one can do no better. What fits already waits for something else."""
         firsts = {job.gang: job for job in reversed(self._jobs) if job.asks_for_gpus and not job.held_by}
-        return [job for job in self._jobs if firsts.get(job.gang) is job and _place(job.gang, self.room)[1]]
+        return [job for job in self._jobs if firsts.get(job.gang) is job and self.room.placing_gang(job.gang)[1]]
 
     def started_by(self, freed: Sequence[tuple[str, Amounts]], changed: Iterable[str]) -> Start | None:
         """The first job to get all of its pods placed, once those ahead of it have taken what they can."""
@@ -101,7 +93,7 @@ class Queue:
             return None
         room, changed = self.room.freeing(freed), set(changed)
         for job in (job for job in self._short_of_room if job.workload.key not in changed):
-            room, unplaced = _place(job.gang, room)
+            room, unplaced = room.placing_gang(job.gang)
             if not unplaced:
                 start = Start(job=job.workload.label, waited_hours=self._waited(job), unless=job.unmodelled)
                 return start if set(job.unmodelled) <= {VOLUMES, UNSEEN} else None
@@ -134,7 +126,7 @@ class Queue:
     def _judge(self, job: _Job, planner: Planner) -> tuple[str, dict[str, int], Plan | None]:
         if not job.asks_for_gpus:
             return "its resource claims, which are not modelled", {}, None
-        room, unplaced = _place(job.gang, self.room)
+        room, unplaced = self.room.placing_gang(job.gang)
         held = job.held_by and f"{job.held_by}, which has not let it through"
         if not unplaced:
             others = f"; perhaps {listing(job.unmodelled)}" if job.unmodelled else ""
@@ -157,12 +149,3 @@ class Queue:
                 f"fragmentation: {free.sum():,.0f} GPUs are free where it can run, at most {free.max():.0f} on a node"
             )
         return f"{why} ({count(nodes, 'node')})"
-
-
-def _place(gang: Gang, room: Room) -> tuple[Room, Request | None]:
-    """The room that is left once those of its pods that fit are placed, and the first shape that did not all fit."""
-    unplaced = None
-    for request, pods in gang:
-        room, placed = room.placing(request, pods)
-        unplaced = unplaced or (request if len(placed) < pods else None)
-    return room, unplaced

@@ -1,27 +1,30 @@
 """Work that waits for GPUs, beside the idle GPUs that it would fit. Waiting wastes no GPU-hours."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
+import numpy as np
+
+from core.miner.room import Amounts, Room, gang_of
 from core.model.base import HOUR
-from core.model.cluster import Inventory, Workload
+from core.model.cluster import Inventory, Waiter, Workload
 from core.model.findings import Evidence, Finding, Kind
 from core.model.words import count, duration
 from core.pricing.rates import PricingSettings, price_of
 
+# Idle GPUs are placed like one more resource, in whole cards.
+IDLE = "idle"
+# Sevenths of a card do not quite add up.
+ROUNDING = 1e-6
+
 
 def find(inventory: Inventory, waste: Sequence[Finding], pricing: PricingSettings) -> Iterator[Finding]:
-    idle: dict[str, float] = defaultdict(float)
-    for finding in waste:
-        for node, gpus in finding.idle_gpus_by_node.items():
-            idle[node] += gpus
-    for workload in inventory.workloads.values():
-        if workload.waiters:
-            yield _finding(workload, inventory, idle, pricing)
+    if waiting := [workload for workload in inventory.workloads.values() if workload.waiters]:
+        room = _room_without(waste, inventory)
+        yield from (_finding(workload, inventory, room, pricing) for workload in waiting)
 
 
-def _finding(workload: Workload, inventory: Inventory, idle: Mapping[str, float], pricing: PricingSettings) -> Finding:
+def _finding(workload: Workload, inventory: Inventory, room: Room, pricing: PricingSettings) -> Finding:
     first = min(workload.waiters, key=lambda waiter: waiter.since)
     gpus = sum(waiter.pods * waiter.gpus_each for waiter in workload.waiters)
     hours = max(0, inventory.at - first.since) / HOUR
@@ -38,20 +41,52 @@ def _finding(workload: Workload, inventory: Inventory, idle: Mapping[str, float]
         gpu_model=node.model if node and first.pool else None,
         price=price_of(node, pricing),
         evidence=Evidence(
-            summary=f"Waiting {duration(hours)}; {_fit(workload, idle)}",
+            summary=f"Waiting {duration(hours)}; {_fit(workload.waiters, room)}",
             since=datetime.fromtimestamp(round(first.since), UTC),
             hours=round(hours, 2),
         ),
     )
 
 
-def _fit(workload: Workload, idle: Mapping[str, float]) -> str:
-    """By GPUs and node selector alone. Idle GPUs spread over many nodes may fit no large pod."""
-    largest = max(workload.waiters, key=lambda waiter: waiter.gpus_each)
-    near = [idle[node] for node in largest.nodes if idle.get(node)]
-    if not near:
+def _room_without(waste: Sequence[Finding], inventory: Inventory) -> Room:
+    """What the nodes would have left if every idle GPU were given back."""
+    room = Room.on(inventory.nodes.values())
+    idle = np.zeros(len(inventory.nodes))
+    freed: list[tuple[str, Amounts]] = []
+    for finding in waste:
+        for node, gpus in finding.idle_gpus_by_node.items():
+            idle[room.nodes.index[node]] += gpus
+        if workload := inventory.workloads.get(finding.key):
+            freed += _given_back(finding, workload)
+    return Room(room.nodes, {**room.freeing(freed).changed, IDLE: idle})
+
+
+def _given_back(finding: Finding, workload: Workload) -> Iterator[tuple[str, Amounts]]:
+    """Where it goes on working, it keeps its CPU and memory."""
+    held = workload.gpus_by_node
+    for pod in workload.pods:
+        if (share := round(finding.idle_gpus_by_node.get(pod.node, 0) / held[pod.node], 9)) >= 1:
+            yield pod.node, pod.request.amounts
+        elif share:
+            yield pod.node, [(resource, units * share + ROUNDING) for resource, units in pod.request.gpus.items()]
+
+
+def _fit(waiters: Sequence[Waiter], room: Room) -> str:
+    """It places the pods as `fit` does, so idle GPUs that are tainted, or spread over many nodes, may not do."""
+    usable = np.full(len(room.nodes.all), False)
+    for request, _ in (gang := gang_of(waiters)):
+        has_them = np.all([room.nodes.allocatable(resource) > 0 for resource in request.gpus], axis=0)
+        usable |= room.nodes.admitted(request.rules) & has_them
+    if not (near := room.free(IDLE)[usable].sum()):
         return "no idle GPU is where it can run"
-    slots = sum(int(round(gpus / largest.gpus_each, 6)) for gpus in near)
-    if slots >= sum(waiter.pods for waiter in workload.waiters):
-        return f"it would fit in {count(sum(near), 'idle GPU')}"
-    return f"{count(sum(near), 'idle GPU')} where it can run would not fit it"
+    idle, would = count(near, "idle GPU"), "may" if any(request.unmodelled for request, _ in gang) else "would"
+    if not room.placing_gang(gang_of(map(_on_idle_gpus, waiters)))[1]:
+        return f"it {would} fit in {idle}"
+    if all(request.gpus for request, _ in gang) and not room.placing_gang(gang)[1]:
+        return f"it {would} fit in {idle} and what else is free"
+    return f"{idle} where it can run would not fit it"
+
+
+def _on_idle_gpus(waiter: Waiter) -> Waiter:
+    amounts = (*waiter.request.amounts, (IDLE, waiter.gpus_each - ROUNDING))
+    return waiter.model_copy(update={"request": waiter.request.model_copy(update={"amounts": amounts})})

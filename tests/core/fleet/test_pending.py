@@ -4,7 +4,10 @@ import pytest
 
 from core.fleet.fit import fit
 from core.fleet.pending import Queue
+from core.miner.waiting import find
+from core.model.findings import Evidence, Finding
 from core.model.placement import PoolLimit
+from core.pricing.rates import UNKNOWN_MODEL
 from core.sources.objects.scheduling import pool_limit
 from gpuwaste.settings import Settings
 from tests.support.scheduling import inventory, node, pod
@@ -114,6 +117,47 @@ def test_a_gang_needs_room_for_every_pod():
     assert job.blocked_by.startswith("room for only 1 of its 3 pods")
     assert sorted(job.plan.release) == ["default/one", "default/two"]
     assert waiting(nodes, [*holders, *gang], ["one"])["gang"].plan is None
+
+
+def said_by_a_scan(nodes, pods, idle_gpus):
+    """Of the pod `job`, when so many GPUs of the pod `idle` on the node `a` do nothing."""
+    subject = {"namespace": "default", "name": "idle", "object_kind": "Pod", "node_pool": None, "team": None}
+    figures = {"gpus": idle_gpus, "idle_gpus_by_node": {"a": idle_gpus}, "price": UNKNOWN_MODEL}
+    waste = Finding(kind="idle", evidence=Evidence(summary=""), **subject, **figures)
+    (pending,) = find(inventory(nodes, pods), [waste], Settings())
+    return pending.evidence.summary.partition("; ")[2]
+
+
+FITS, NOWHERE = "it would fit in 2 idle GPUs", "no idle GPU is where it can run"
+TOO_LITTLE = "2 idle GPUs where it can run would not fit it"
+
+
+@pytest.mark.parametrize(
+    ("host", "job", "said"),
+    [
+        (node("a", 2), pod("job", 2), FITS),
+        (node("a", 2), pod("job", 2, overhead={"ephemeral-storage": "0"}), FITS),
+        (node("a", 2, cpu="1", pods=1), pod("job", 2), FITS),
+        (node("a", 2, **TAINTED), pod("job", 2), NOWHERE),
+        (node("a", 2, **TAINTED), pod("job", 2, tolerations=[{"key": "dedicated", "operator": "Exists"}]), FITS),
+        (node("a", 2, unschedulable=True), pod("job", 2), NOWHERE),
+        (node("a", 2), pod("job", 2, nodeSelector={"zone": "b"}), NOWHERE),
+        (node("a", 2, cpu="8"), pod("job", 2, cpu="16"), TOO_LITTLE),
+        (node("a", 2), pod("job", 3), TOO_LITTLE),
+        (node("a", 3), pod("job", 3), f"{FITS} and what else is free"),
+        (node("a", 2), pod("job", 2, affinity=ANTI), "it may fit in 2 idle GPUs"),
+    ],
+)
+def test_a_scan_says_that_a_job_fits_in_idle_gpus_only_where_fit_would_release_them(host, job, said):
+    pods = [pod("idle", 2, "a"), job]
+    assert said_by_a_scan([host], pods, 2) == said
+    assert bool(waiting([host], pods, ["idle"])["job"].plan) == said.startswith("it ")
+
+
+def test_spare_gpus_come_without_their_pods_cpu():
+    nodes, holder = [node("a", 3, cpu="8")], pod("idle", 3, "a", cpu="6")
+    assert said_by_a_scan(nodes, [holder, pod("job", 2, cpu="2")], 2) == FITS
+    assert said_by_a_scan(nodes, [holder, pod("job", 2, cpu="4")], 2) == TOO_LITTLE
 
 
 def started(nodes, pods):
