@@ -14,7 +14,6 @@ from core.sources.hardware import Hardware
 from core.sources.inventory import Census
 from core.sources.metrics.pod_lives import STEP, Life, PodLives
 from core.sources.objects.from_state_metrics import tags_of
-from core.sources.objects.state_scheduling import terms_of
 from core.sources.objects.types import Meta, RawPod, RawWorkload, Ref, Tags
 from core.sources.past_nodes import PastNodes
 
@@ -90,18 +89,19 @@ class JobReader:
         owner = Ref(labels["created_by_kind"], labels["created_by_name"]) if "created_by_name" in labels else None
         selector = Tags(tags_of(labels, "nodeselector_"))
         raw = RawPod(
-            labels["namespace"], labels["pod"], labels.get("uid", ""), Meta(owner=owner), node, 0, life.requests
+            namespace=labels["namespace"],
+            name=labels["pod"],
+            uid=labels.get("uid", ""),
+            meta=Meta(owner=owner),
+            node=node,
+            since=0,
+            requests=life.requests,
+            node_selector=selector,
+            created=times["created"],
+            request=Request(rules=Rules(selector=selector.terms), unmodelled=(UNSEEN,)),
         )
-        raw.created, raw.node_selector, raw.request = (
-            times["created"],
-            selector,
-            Request(rules=Rules(selector=terms_of(selector)), unmodelled=(UNSEEN,)),
-        )
-        return _Pod(
-            raw,
-            started,
-            None if life.last_seen == self.lives.end else min(ended or started or raw.created, self.lives.end),
-        )
+        is_alive = life.last_seen == self.lives.end
+        return _Pod(raw, started, None if is_alive else min(ended or started or raw.created, self.lives.end))
 
     def _of_pod(self, pod: _Pod) -> Job | None:
         raw, times = pod.raw, {"submitted": pod.raw.created, "started": pod.started, "ended": pod.ended}

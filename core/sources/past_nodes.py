@@ -10,12 +10,12 @@ from core.model.cluster import Node
 from core.sources.hardware import Hardware, pool_named
 from core.sources.inventory import Census
 from core.sources.memory import Memory
-from core.sources.metrics.allocations import ALLOCATABLE
+from core.sources.metrics.batching import batches
 from core.sources.metrics.devices import Device, note_series
 from core.sources.metrics.dialect import EXPORTER_POD, HOST_LABELS, Dialect, card_of, first
-from core.sources.metrics.gpu_requests import GPUS
+from core.sources.metrics.gpu_requests import ALLOCATABLE, GPUS
 from core.sources.metrics.prometheus import Labels, Prometheus
-from core.sources.metrics.promql import batches, matches, one_of
+from core.sources.metrics.promql import matches, one_of
 from core.sources.objects.from_state_metrics import tags_of
 from core.sources.objects.types import RawNode, Tags
 

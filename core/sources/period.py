@@ -77,9 +77,7 @@ class Period:
         return pods
 
     def _allocations(self, buckets: Buckets) -> Allocations:
-        return Allocations(
-            GpuRequests(self.prometheus, buckets, frozenset(pod.uid for pod in self.census.objects.pods))
-        )
+        return Allocations(GpuRequests(self.prometheus, buckets, self.census.objects.pod_uids))
 
     def _activity(self, buckets: Buckets) -> Fetch:
         return ActivityReader(

@@ -17,6 +17,7 @@ from core.sources.inventory import Census
 from core.sources.jobs import JobReader
 from core.sources.metrics import neighbours, vacancies
 from core.sources.metrics.activity import ActivityReader
+from core.sources.metrics.batching import concurrently
 from core.sources.metrics.bucketed import BucketReader
 from core.sources.metrics.devices import read_devices
 from core.sources.metrics.dialect import Dialect, Role, card_of
@@ -24,7 +25,7 @@ from core.sources.metrics.ended import EndedPods
 from core.sources.metrics.gpu_requests import GpuRequests
 from core.sources.metrics.past_pods import PastPods
 from core.sources.metrics.pod_lives import PodLives
-from core.sources.metrics.prometheus import Prometheus, concurrently
+from core.sources.metrics.prometheus import Prometheus
 from core.sources.metrics.scopes import Cards, PodNames
 from core.sources.metrics.tracks import TrackReader
 from core.sources.metrics.vitals import VitalsReader
@@ -150,7 +151,7 @@ class Look:
         return {pool: pod for pool, pod in zip(pools, found, strict=True) if pod}
 
     def _requests(self, buckets: Buckets) -> GpuRequests:
-        return GpuRequests(self.prometheus, buckets, frozenset(pod.uid for pod in self.census.objects.pods))
+        return GpuRequests(self.prometheus, buckets, self.census.objects.pod_uids)
 
     def _throughput(self, needs: Needs) -> dict[str, Throughput]:
         if neighbours.TOKENS not in self.dialect.metric_names:

@@ -11,10 +11,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from core.model.history import Buckets, Mask, Values, runs
+from core.sources.metrics.batching import SELECTOR_CHARS, batches
 from core.sources.metrics.bucketed import per_bucket
 from core.sources.metrics.dialect import Dialect, Metric, Role, Signal, is_slice
 from core.sources.metrics.prometheus import Prometheus
-from core.sources.metrics.promql import SELECTOR_CHARS, batches
+from core.sources.metrics.promql import sampled
 from core.sources.metrics.scopes import Key, Scope, Selection
 
 PEAK, MEAN, COVERAGE, MEMORY = range(4)
@@ -100,10 +101,9 @@ class ActivityReader:
         def query(chosen: Selection, seconds: int) -> str:
             valid = " or ".join(m.valid(self.prometheus.select(m.name, chosen.matchers)) for m in signal.metrics)
             step = COVERAGE_STEP if seconds == self.buckets.step else min(60, seconds)
-            # A millisecond less leaves out the left edge, as only Prometheus 3 does by itself.
-            present = f"count_over_time((max by ({chosen.by}) ({valid}))[{seconds * 1000 - 1}ms:{step}s])"
+            present = sampled(f"max by ({chosen.by}) ({valid})", seconds, step)
             start = self.buckets.starts[-1] if seconds != self.buckets.step else 0
-            return f"{present} / {(start + seconds) // step - start // step:.0f}"
+            return f"count_over_time({present}) / {(start + seconds) // step - start // step:.0f}"
 
         lacking = {key: mask & ~(found[key][COVERAGE] >= 1) for key, mask in seen.items()}
         for key, share in self._ask(query, *_extent(lacking)).items():

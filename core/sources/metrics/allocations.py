@@ -9,15 +9,22 @@ from dataclasses import dataclass
 import numpy as np
 
 from core.model.history import Values
+from core.sources.metrics.batching import SELECTOR_CHARS, batches, concurrently
 from core.sources.metrics.bucketed import per_bucket
-from core.sources.metrics.gpu_requests import FINISHED, GPUS, INIT_REQUESTS, REQUESTS, GpuRequests
-from core.sources.metrics.prometheus import Labels, concurrently
-from core.sources.metrics.promql import SELECTOR_CHARS, batches, one_of
+from core.sources.metrics.gpu_requests import (
+    ALLOCATABLE,
+    GPUS,
+    INIT_REQUESTS,
+    POD,
+    REQUESTS,
+    GpuRequests,
+    finished,
+)
+from core.sources.metrics.prometheus import Labels
+from core.sources.metrics.promql import one_of, sampled
 from core.sources.metrics.scopes import Key
 
-ALLOCATABLE = "kube_node_status_allocatable"
 OBSERVED = " "
-POD = "node,resource,namespace,pod"
 MINUTE, PEAK_STEP = 60, 300
 # Prometheus steps through every series of a query, ended or not, so a week of pods is much quicker in parts.
 BUCKETS_AT_ONCE = 12
@@ -31,29 +38,25 @@ class Allocations:
 
     def by_node(self, nodes: list[str], span: range) -> dict[Key, Values]:
         """Rows are "namespace/pod resource", " resource" for what the node offered, and OBSERVED for its hours."""
-        return _in_parts(lambda part: self._by_node(nodes, part), span)
+        return _by_half_days(lambda part: self._by_node(nodes, part), span)
 
     def peaks(self, namespaces: list[str], span: range) -> dict[Key, Values]:
         """By namespace and resource."""
-        where = one_of("namespace", namespaces)
-        over = self.requests.prometheus.select("kube_pod_status_phase", FINISHED, where)
-        scheduled = self.requests.by_pod(f'{where},node!=""')
-        total = f"sum by (namespace,resource) (({scheduled}) unless on (namespace,pod) {over} == 1)"
+        total = f"sum by (namespace,resource) ({self.requests.held_in(namespaces)})"
 
         def query(seconds: int) -> str:
-            return f"max_over_time({_sampled(total, seconds, min(seconds, PEAK_STEP))})"
+            return f"max_over_time({sampled(total, seconds, min(seconds, PEAK_STEP))})"
 
-        return _in_parts(lambda part: self._ask(query, part, lambda row: (row["namespace"], row["resource"])), span)
+        return _by_half_days(lambda part: self._ask(query, part, lambda row: (row["namespace"], row["resource"])), span)
 
     def _by_node(self, nodes: list[str], span: range) -> dict[Key, Values]:
         where, select = one_of("node", nodes), self.requests.prometheus.select
         offered = select(ALLOCATABLE, where, GPUS)
         both = f"group by (node) ({offered}) or max by (node,resource) ({offered})"
         rows = self._ask(lambda seconds: _hours(both, seconds), span, _key) | self._held(where, "", span)
-        # Requests outlive their pod's end.
         for pods in batches(sorted({labels["pod"] for labels in self.requests.ended_on(nodes, span)}), NAMES_CHARS):
             named = one_of("pod", pods)
-            over = f" and on (namespace,pod) {select('kube_pod_status_phase', FINISHED, named)} == 1"
+            over = f" and on (namespace,pod) {finished(self.requests.prometheus, named)}"
             for key, hours in self._held(named, over, span).items():
                 if key in rows:
                     rows[key] -= np.nan_to_num(hours)
@@ -73,7 +76,7 @@ class Allocations:
         return per_bucket(self.requests.prometheus, lambda seconds: [query(seconds)], key, self.requests.buckets, span)
 
 
-def _in_parts(read: Callable[[range], dict[Key, Values]], span: range) -> dict[Key, Values]:
+def _by_half_days(read: Callable[[range], dict[Key, Values]], span: range) -> dict[Key, Values]:
     found: dict[Key, Values] = {}
     for rows in concurrently(read, (span[n : n + BUCKETS_AT_ONCE] for n in range(0, len(span), BUCKETS_AT_ONCE))):
         for key, values in rows.items():
@@ -82,12 +85,7 @@ def _in_parts(read: Callable[[range], dict[Key, Values]], span: range) -> dict[K
 
 
 def _hours(query: str, seconds: int) -> str:
-    return f"sum_over_time({_sampled(query, seconds, MINUTE)}) / 60"
-
-
-def _sampled(query: str, seconds: int, step: int) -> str:
-    """A millisecond less leaves out the left edge, as only Prometheus 3 does by itself."""
-    return f"({query})[{seconds * 1000 - 1}ms:{step}s]"
+    return f"sum_over_time({sampled(query, seconds, MINUTE)}) / 60"
 
 
 def _key(row: Labels) -> Key:

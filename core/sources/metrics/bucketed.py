@@ -11,8 +11,8 @@ import numpy as np
 from core.model.base import HOUR
 from core.model.cache import Cache
 from core.model.history import Buckets, Values
-from core.sources.metrics.prometheus import Labels, Points, Prometheus, concurrently, in_parts
-from core.sources.metrics.promql import batches
+from core.sources.metrics.batching import batches, concurrently, in_parts
+from core.sources.metrics.prometheus import Labels, Points, Prometheus
 from core.sources.metrics.scopes import Key
 
 Rows = dict[str, Values]

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from core.model.errors import GpuWasteError, UnavailableError
-from core.model.words import listing
+from core.model.errors import UnavailableError
 from core.sources.metrics import dialect as names
+from core.sources.metrics.batching import SELECTOR_CHARS, batches, concurrently, in_parts
+from core.sources.metrics.clusters import refuse_strangers
 from core.sources.metrics.dialect import Dialect, Metric, Role, Signal
-from core.sources.metrics.prometheus import Labels, Prometheus, concurrently, in_parts
-from core.sources.metrics.promql import SELECTOR_CHARS, batches, one_of
+from core.sources.metrics.prometheus import Labels, Prometheus
+from core.sources.metrics.promql import one_of
 
 RECENT = "4h"
 
@@ -48,28 +49,9 @@ def read_devices(
     return list(devices.values())
 
 
-def refuse_several_clusters(rows: list[Labels], cluster_labels: Sequence[str]) -> None:
-    for label in cluster_labels:
-        if len(clusters := sorted({labels[label] for labels in rows if label in labels}, key=lambda c: (not c, c))) > 1:
-            found = listing([cluster or "one with no name" for cluster in clusters], 5)
-            raise GpuWasteError(
-                f"The metrics come from {len(clusters)} clusters ({found}), which must not be mixed. "
-                f"""Pick one with --selector '{label}="{clusters[0]}"', """
-                f"or set cluster_label if {label} does not name clusters here."
-            )
-
-
-def _refuse_strangers(rows: list[Labels], dialect: Dialect, cluster_labels: Sequence[str]) -> None:
-    """A store's own cluster may have no label. Its GPUs are another cluster's only if no labelled series has them."""
-    for label in cluster_labels:
-        known = {dialect.device(row) for row in rows if label in row}
-        unlabelled = [{label: ""}] * any(dialect.device(row) not in known for row in rows)
-        refuse_several_clusters([*rows, *unlabelled], [label])
-
-
 def _reporting(prometheus: Prometheus, dialect: Dialect, cluster_labels: Sequence[str], at: float) -> dict[str, Device]:
     described = (*names.PROFILE_LABELS, *names.MODEL_LABELS, *names.HOST_LABELS, *sum(names.HOLDER_LABELS, ()))
-    by = ",".join({*dialect.device_labels, *dialect.having(described), *cluster_labels})
+    by = ",".join(sorted({*dialect.device_labels, *dialect.having(described), *cluster_labels}))
 
     def ask(pair: tuple[Signal, Metric]) -> list[tuple[Labels, float]]:
         signal, metric = pair
@@ -82,7 +64,7 @@ def _reporting(prometheus: Prometheus, dialect: Dialect, cluster_labels: Sequenc
 
     asked = [(signal, metric) for signal in dialect.signals(Role.COMPUTE) for metric in signal.metrics]
     rows = [row for answer in concurrently(ask, asked) for row in answer]
-    _refuse_strangers([labels for labels, _ in rows], dialect, cluster_labels)
+    refuse_strangers([labels for labels, _ in rows], dialect, cluster_labels)
     devices: dict[str, Device] = {}
     for labels, activity in rows:
         device = note_series(devices, labels, dialect)

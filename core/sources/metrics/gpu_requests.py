@@ -7,16 +7,24 @@ import numpy as np
 
 from core.model.history import Buckets, Values
 from core.model.placement import GPU_RESOURCE
+from core.sources.metrics.batching import batches, concurrently
 from core.sources.metrics.bucketed import per_bucket
-from core.sources.metrics.prometheus import Labels, Prometheus, concurrently
-from core.sources.metrics.promql import batches, matches, one_of
+from core.sources.metrics.prometheus import Labels, Prometheus
+from core.sources.metrics.promql import matches, one_of
 from core.sources.metrics.scopes import Key
 
+ALLOCATABLE = "kube_node_status_allocatable"
 REQUESTS = "kube_pod_container_resource_requests"
 INIT_REQUESTS = "kube_pod_init_container_resource_requests"
 GPUS = matches("resource", [GPU_RESOURCE])
+POD = "node,resource,namespace,pod"
 FINISHED = 'phase=~"Succeeded|Failed"'
 NOT_BATCH = 'owner_kind!~"ReplicaSet|StatefulSet|DaemonSet|<none>|"'
+
+
+def finished(prometheus: Prometheus, *matchers: str) -> str:
+    """A query for the pods that have run to their end, whose requests are exported until they are deleted."""
+    return f"{prometheus.select('kube_pod_status_phase', FINISHED, *matchers)} == 1"
 
 
 @dataclass(frozen=True)
@@ -34,17 +42,17 @@ class GpuRequests:
     def by_node(self, nodes: list[str], span: range) -> dict[Key, Values]:
         """A row for each resource, and one with no name that shows when the node was observed."""
         where = one_of("node", nodes)
-        offered = self.prometheus.select("kube_node_status_allocatable", where, GPUS)
+        offered = self.prometheus.select(ALLOCATABLE, where, GPUS)
         rows = self._by_resource(f"max by (node) ({offered})", span)
-        rows |= self._by_resource(f"sum by (node,resource) ({self.by_pod(where)})", span)
-        # Requests outlive their pod's end. Naming the pods spares a week of every other pod's phases.
+        rows |= self._by_resource(f"sum by (node,resource) ({self._by_pod(where)})", span)
+        # Naming the ended pods spares a week of every other pod's phases.
         for pods in batches(sorted({labels["pod"] for labels in self.ended_on(nodes, span)})):
             named = one_of("pod", pods)
-            over = self.prometheus.select("kube_pod_status_phase", FINISHED, named)
-            query = f"sum by (node,resource) (({self.by_pod(named)}) and on (namespace,pod) {over} == 1)"
-            for key, finished in self._by_resource(query, span).items():
+            over = finished(self.prometheus, named)
+            query = f"sum by (node,resource) (({self._by_pod(named)}) and on (namespace,pod) {over})"
+            for key, units in self._by_resource(query, span).items():
                 if key in rows:
-                    rows[key] -= np.nan_to_num(finished)
+                    rows[key] -= np.nan_to_num(units)
         return rows
 
     def whereabouts(self, targets: list[str], span: range) -> dict[Key, Values]:
@@ -77,21 +85,21 @@ class GpuRequests:
         """The most GPUs that each namespace's scheduled pods had requested at once."""
 
         def peak(namespace: str) -> float:
-            where = one_of("namespace", [namespace])
-            over = self.prometheus.select("kube_pod_status_phase", FINISHED, where)
-            scheduled = self.by_pod(f'{where},node!=""')
-            rows = self._by_resource(
-                f"sum(({scheduled}) unless on (namespace,pod) {over} == 1)", range(len(self.buckets))
-            )
+            rows = self._by_resource(f"sum({self.held_in([namespace])})", range(len(self.buckets)))
             return max((float(np.nanmax(values)) for values in rows.values()), default=0)
 
         return dict(zip(namespaces, concurrently(peak, namespaces), strict=True))
 
-    def by_pod(self, matcher: str) -> str:
+    def held_in(self, namespaces: list[str]) -> str:
+        """A query for what each pod there holds, which it does from its scheduling until it has finished."""
+        where = one_of("namespace", namespaces)
+        scheduled = self._by_pod(f'{where},node!=""')
+        return f"({scheduled}) unless on (namespace,pod) {finished(self.prometheus, where)}"
+
+    def _by_pod(self, matcher: str) -> str:
         """The inner maximum merges duplicate scrapes. Init containers count where they alone ask."""
         main, init = (self.prometheus.select(metric, matcher, GPUS) for metric in (REQUESTS, INIT_REQUESTS))
-        pod = "node,resource,namespace,pod"
-        return f"sum by ({pod}) (max by ({pod},container) ({main})) or max by ({pod}) ({init})"
+        return f"sum by ({POD}) (max by ({POD},container) ({main})) or max by ({POD}) ({init})"
 
     def ended_on(self, nodes: list[str], span: range) -> list[Labels]:
         selector = self.prometheus.select(

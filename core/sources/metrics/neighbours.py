@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from core.model.cluster import Workload
 from core.model.history import Throughput
+from core.sources.metrics.batching import SELECTOR_CHARS
 from core.sources.metrics.prometheus import Prometheus
-from core.sources.metrics.promql import SELECTOR_CHARS, one_of
+from core.sources.metrics.promql import one_of
 
 TOKENS = "vllm:generation_tokens_total"
 

@@ -5,10 +5,11 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
+from core.sources.metrics.batching import batches, concurrently
 from core.sources.metrics.dialect import Dialect
 from core.sources.metrics.gpu_requests import GPUS, REQUESTS
-from core.sources.metrics.prometheus import Labels, Prometheus, concurrently
-from core.sources.metrics.promql import batches, literal, matches, one_of
+from core.sources.metrics.prometheus import Labels, Prometheus
+from core.sources.metrics.promql import literal, matches, one_of
 from core.sources.objects.types import HUB_POD_PREFIX, Ref
 
 # What is added to a name for each rollout (under Knative, each revision too) and for each run of a CronJob.

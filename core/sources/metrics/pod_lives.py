@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from core.model.base import DAY
-from core.sources.metrics.allocations import ALLOCATABLE
-from core.sources.metrics.gpu_requests import FINISHED, GPUS, INIT_REQUESTS, REQUESTS
+from core.sources.metrics.batching import batches
+from core.sources.metrics.gpu_requests import ALLOCATABLE, GPUS, INIT_REQUESTS, REQUESTS, finished
 from core.sources.metrics.prometheus import Labels, Prometheus
-from core.sources.metrics.promql import batches, one_of
+from core.sources.metrics.promql import one_of
 
 POD = "namespace,pod,uid"
 STEP = 60
@@ -65,9 +65,7 @@ class PodLives:
         main, init = (f"max by ({POD},node,resource,container) ({over(m, GPUS)})" for m in (REQUESTS, INIT_REQUESTS))
         sizes = f"sum by ({POD},node,resource) ({main}) or max by ({POD},node,resource) ({init})"
         wanting = " or ".join(select(metric, where, GPUS) for metric in (REQUESTS, INIT_REQUESTS))
-        alive = (
-            f"group by ({POD}) ({wanting}) unless on ({POD}) {select('kube_pod_status_phase', where, FINISHED)} == 1"
-        )
+        alive = f"group by ({POD}) ({wanting}) unless on ({POD}) {finished(self.prometheus, where)}"
         queries = [("requests", sizes), ("last_seen", f"max_over_time((({alive}) * time())[{seconds}s:{STEP}s])")]
         queries.append(("last_seen", f"({alive}) * time()"))
         facts = [*TIMES.items(), ("kube_pod_info", "labels"), ("kube_pod_nodeselectors", "labels")]

@@ -1,10 +1,9 @@
 """The one way to the metrics store. An answer is whole or it is an error."""
 
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
-from typing import Any, TypeVar
+from typing import Any
 
 import requests
 from prometheus_api_client import PrometheusApiClientException, PrometheusConnect
@@ -17,11 +16,7 @@ from core.sources.settings import SourceSettings
 
 Labels = dict[str, str]
 Points = list[tuple[float, str]]
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
-# A default Prometheus runs 20 queries at once, and others need it too.
-CONCURRENCY = 4
 # A little over the server's own default limit, so that its message comes first.
 TIMEOUT = (5, 130)
 # Not 503, which is how a query times out. Left alone, urllib3 would obey a Retry-After of up to six hours.
@@ -140,22 +135,6 @@ class Prometheus:
         if status in (408, 429) or status >= 500:
             return UnavailableError(f"{cause} Check that it is healthy, and scan again.")
         return GpuWasteError(f"{cause} Check --prometheus, its path prefix and the selector setting.")
-
-
-def concurrently(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Results in order. The first failure cancels what has not started."""
-    with ThreadPoolExecutor(CONCURRENCY) as pool:
-        yield from pool.map(work, items)
-
-
-def in_parts(ask: Callable[[list[str]], dict[Item, Result]], targets: list[str]) -> dict[Item, Result]:
-    """Asks for half of the targets at a time wherever all of them are over the store's sample limit."""
-    try:
-        return ask(targets)
-    except TooManySamplesError:
-        if not (half := len(targets) // 2):
-            raise
-        return in_parts(ask, targets[:half]) | in_parts(ask, targets[half:])
 
 
 def _reason(response: requests.Response) -> str:

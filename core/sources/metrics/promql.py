@@ -1,12 +1,8 @@
-"""Names from the cluster go into PromQL through here, so that they stay text."""
+"""Pieces of PromQL. Names from the cluster go in through here, so that they stay text."""
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from urllib.parse import quote
-
-# Queries travel in the URL, proxies stop at 8 kB, and one query may repeat its selector.
-SELECTOR_CHARS = 2000
+from collections.abc import Iterable
 
 
 def literal(text: str) -> str:
@@ -22,16 +18,6 @@ def one_of(label: str, values: Iterable[str]) -> str:
     return matches(label, map(literal, values))
 
 
-def batches(names: Sequence[str], chars: int = SELECTOR_CHARS) -> Iterator[list[str]]:
-    """Runs of names, each short enough for one selector."""
-    batch: list[str] = []
-    length = 0
-    for name in names:
-        size = len(quote(literal(name).replace("\\", "\\\\")))  # as it is in a URL, where one dot takes seven
-        if batch and length + size > chars:
-            yield batch
-            batch, length = [], 0
-        batch.append(name)
-        length += size + len(quote("|"))
-    if batch:
-        yield batch
+def sampled(query: str, seconds: int, step: int) -> str:
+    """A subquery. A millisecond less leaves out the left edge, as only Prometheus 3 does by itself."""
+    return f"({query})[{seconds * 1000 - 1}ms:{step}s]"

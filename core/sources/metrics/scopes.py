@@ -35,9 +35,12 @@ class Cards:
     dialect: Dialect
     name: str = "card"
 
+    @property
+    def by(self) -> str:
+        return ",".join(self.dialect.device_labels)
+
     def selections(self, targets: Sequence[str]) -> list[Selection]:
-        by = ",".join(self.dialect.device_labels)
-        return [Selection(one_of(label, targets), by) for label in self.dialect.card_labels]
+        return [Selection(one_of(label, targets), self.by) for label in self.dialect.card_labels]
 
     def key(self, labels: Labels) -> Key:
         return self.dialect.card(labels), self.dialect.device(labels)
@@ -65,19 +68,16 @@ class PodNames:
 
 
 @dataclass(frozen=True)
-class CardsByHolder:
+class CardsByHolder(Cards):
     """Rows are "namespace/pod profile device", with no pod where a series names none."""
 
-    dialect: Dialect
     name: str = "card-by-holder"
 
-    def selections(self, targets: Sequence[str]) -> list[Selection]:
-        dialect = self.dialect
-        by = ",".join(
-            dict.fromkeys([*dialect.device_labels, *dialect.having((*PROFILE_LABELS, *sum(HOLDER_LABELS, ())))])
-        )
-        return [Selection(one_of(label, targets), by) for label in dialect.card_labels]
+    @property
+    def by(self) -> str:
+        more = self.dialect.having((*PROFILE_LABELS, *sum(HOLDER_LABELS, ())))
+        return ",".join(dict.fromkeys([*self.dialect.device_labels, *more]))
 
     def key(self, labels: Labels) -> Key:
-        pod, profile = "/".join(holder(labels) or ()), first(labels, PROFILE_LABELS)
-        return self.dialect.card(labels), f"{pod} {profile} {self.dialect.device(labels)}"
+        card, device = super().key(labels)
+        return card, f"{'/'.join(holder(labels) or ())} {first(labels, PROFILE_LABELS)} {device}"

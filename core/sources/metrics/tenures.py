@@ -10,9 +10,9 @@ import numpy as np
 from core.model.base import HOUR
 from core.model.history import NO_MEMORY_MIB, Buckets, Mask, Track, Values
 from core.sources.metrics.activity import COVERAGE, MEAN, MEMORY, PEAK, ActivityReader
+from core.sources.metrics.batching import concurrently
 from core.sources.metrics.bucketed import Rows
 from core.sources.metrics.dialect import card_of
-from core.sources.metrics.prometheus import concurrently
 from core.sources.metrics.scopes import Key
 
 # Work in a bucket that ended later than this is under four hours old, whichever minute it was.

@@ -10,10 +10,11 @@ from core.model.alerts import Vitals
 from core.model.base import WEEK
 from core.model.history import Buckets
 from core.sources.hardware import Hardware
+from core.sources.metrics.batching import batches
 from core.sources.metrics.dialect import Dialect, Metric, Role, card_of
 from core.sources.metrics.gpu_requests import GpuRequests
 from core.sources.metrics.prometheus import Prometheus
-from core.sources.metrics.promql import batches, one_of
+from core.sources.metrics.promql import one_of, sampled
 
 STEP = 300
 HALF_HOUR = 6
@@ -108,7 +109,7 @@ class VitalsReader:
         means: dict[str, list[float | None]] = defaultdict(lambda: [None] * HALF_HOUR)
         start = self.at - (HALF_HOUR - 1) * STEP
         for metric in metrics:
-            query = f"avg_over_time({self._series(metric)}[{STEP * 1000 - 1}ms:30s])"
+            query = f"avg_over_time({sampled(self._series(metric), STEP, 30)})"
             for labels, points in self.prometheus.range(query, start, self.at, STEP):
                 own = means[self.dialect.device(labels)]
                 for time, value in points:

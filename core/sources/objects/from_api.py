@@ -1,17 +1,16 @@
 """Reads objects from the API server. What it may not read becomes "unknown" and a note, never "absent"."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from core.model.cluster import Kueue
 from core.sources.metrics.dialect import EXPORTER_POD
-from core.sources.objects import manifests, scheduling
+from core.sources.objects import kueue, manifests, scheduling
 from core.sources.objects.api_server import ApiServer, ForbiddenError, Json
 from core.sources.objects.deployers import read_deployers
-from core.sources.objects.types import Meta, Objects, RawNode, RawPod, Ref, limits_gpus
+from core.sources.objects.owners import OwnerReader
+from core.sources.objects.types import Objects, RawNode, limits_gpus
 
 REQUIRED = ("/api/v1/nodes", "/api/v1/pods", "/api/v1/namespaces")
 # The group of each, and what is lost if it may not be listed.
@@ -44,8 +43,6 @@ def read_objects(api: ApiServer) -> Objects:
 class _Reader:
     api: ApiServer
     notes: list[str] = field(default_factory=list)
-    forbidden_owners: set[tuple[str, str]] = field(default_factory=set)
-    kubeflow_namespaces: set[str] = field(default_factory=set)
 
     def read(self) -> Objects:
         nodes = {item["metadata"]["name"]: manifests.node(item) for item in self.api.list("/api/v1/nodes")}
@@ -62,10 +59,11 @@ class _Reader:
                 node.pinned_by = node.pinned_by or manifests.pin_of(item)
                 node.lodger = node.lodger or ("/".join(manifests.identity(item)) if manifests.is_lodger(item) else None)
         queued = self._optional("workloads")
-        pods += [pod for item in queued or () for pod in manifests.queued_pods(item)]
+        pods += [pod for item in queued or () for pod in kueue.queued_pods(item)]
         budgets = self._optional("poddisruptionbudgets")
         scalers = self._optional("horizontalpodautoscalers") or []
-        namespaces, owners = list(self.api.list("/api/v1/namespaces")), self._owners(pods)
+        namespaces, above = list(self.api.list("/api/v1/namespaces")), OwnerReader(self.api, self.notes)
+        owners = above.read(pods)
         return Objects(
             from_api=True,
             nodes=nodes,
@@ -77,10 +75,10 @@ class _Reader:
             keda_targets={manifests.scale_target(item) for item in scalers if manifests.is_kedas(item)},
             hpa_targets=set(map(manifests.scale_target, scalers)),
             kueue=self._kueue(namespaces) if KUEUE in self._versions else None,
-            kubeflow_namespaces=self.kubeflow_namespaces,
+            kubeflow_namespaces=above.kubeflow_namespaces,
             deployers=read_deployers(owners.values(), lambda resource: self._optional(resource) or []),
-            forbidden_owners=self.forbidden_owners,
-            workloads=[workload for item in queued or () for workload in manifests.workloads(item)],
+            forbidden_owners=above.forbidden,
+            workloads=[workload for item in queued or () for workload in kueue.workloads(item)],
             gpu_quotas=self._gpu_quotas(),
             pool_limits={p["metadata"]["name"]: scheduling.pool_limit(p) for p in self._optional("nodepools") or ()},
             notes=self.notes,
@@ -124,53 +122,8 @@ class _Reader:
                 self.notes.append(f"This account may not list {resource}.{group}, so {loss}.")
             return None
 
-    def _owners(self, pods: list[RawPod]) -> dict[tuple[str, str, str], Meta]:
-        """Climbs a level at a time, with one paged listing for each kind on that level."""
-        owners: dict[tuple[str, str, str], Meta] = {}
-        level = {(pod.namespace, pod.meta.owner) for pod in pods if pod.meta.owner}
-        while level:
-            by_kind: dict[tuple[str, str], set[tuple[str, str]]] = defaultdict(set)
-            for namespace, ref in level:
-                by_kind[ref.api_version or "", ref.kind].add((namespace, ref.name))
-            found = {
-                (namespace, kind, name): meta
-                for (api_version, kind), names in by_kind.items()
-                for (namespace, name), meta in self._of_kind(api_version, kind, names).items()
-            }
-            owners |= found
-            level = set(_unread_parents(found, owners))
-        return owners
-
-    def _of_kind(self, api_version: str, kind: str, names: set[tuple[str, str]]) -> dict[tuple[str, str], Meta]:
-        """An owner that was deleted has no annotations; one that may not be read has unknown ones."""
-        found = {}
-        try:
-            path = self.api.path_of(api_version, kind)
-            # Only a StatefulSet's spec matters, for what becomes of its volumes.
-            items = self.api.list(path, metadata_only=kind != "StatefulSet") if path else ()
-            for item in items:
-                if (key := manifests.identity(item)) in names:
-                    found[key] = manifests.meta(item)
-                self.kubeflow_namespaces.update([key[0]] * (kind == "Notebook"))  # a stopped one has no pod
-        except ForbiddenError as error:
-            self.forbidden_owners.add((api_version.rpartition("/")[0], error.resource))
-            self.notes.append(
-                f"This account may not list {kind} objects ({api_version}), so keep annotations on them are "
-                "invisible and nothing is proposed for their pods."
-            )
-            return {name: Meta() for name in names}
-        return {name: found.get(name) or manifests.meta({"metadata": {}}) for name in names}
-
 
 def take_room(node: RawNode, pod: Json) -> None:
     for resource, amount in scheduling.requested(pod["spec"]).items():
         node.requested[resource] += amount
         node.daemons[resource] += 0 if manifests.is_lodger(pod) else amount
-
-
-def _unread_parents(
-    found: dict[tuple[str, str, str], Meta], known: dict[tuple[str, str, str], Meta]
-) -> Iterator[tuple[str, Ref]]:
-    for (namespace, _, _), meta in found.items():
-        if meta.owner and (namespace, meta.owner.kind, meta.owner.name) not in known:
-            yield namespace, meta.owner

@@ -11,9 +11,9 @@ from functools import cached_property
 from core.model.cluster import Kueue
 from core.model.errors import GpuWasteError
 from core.model.placement import snake
-from core.sources.metrics.devices import refuse_several_clusters
+from core.sources.metrics.clusters import refuse_several_clusters
 from core.sources.metrics.dialect import EXPORTER_POD
-from core.sources.metrics.gpu_requests import FINISHED, GPUS
+from core.sources.metrics.gpu_requests import ALLOCATABLE, FINISHED, GPUS, INIT_REQUESTS, REQUESTS
 from core.sources.metrics.prometheus import Labels, Prometheus
 from core.sources.metrics.promql import matches
 from core.sources.objects.state_scheduling import describe_nodes, describe_pods
@@ -99,7 +99,7 @@ class _Reader:
 
     def _require_requests(self) -> None:
         by = self.settings.cluster_labels
-        for metric in ("kube_pod_container_resource_requests", "kube_node_status_allocatable"):
+        for metric in (REQUESTS, ALLOCATABLE):
             rows = self._ask(f"count by ({','.join(by)}) ({self.prometheus.select(metric)})")
             if not rows:
                 raise GpuWasteError(
@@ -110,9 +110,9 @@ class _Reader:
 
     def _nodes(self) -> dict[str, RawNode]:
         nodes: dict[str, RawNode] = defaultdict(RawNode)
-        for row, _ in self._ask(f"group by (node) ({self.prometheus.select('kube_node_status_allocatable')})"):
+        for row, _ in self._ask(f"group by (node) ({self.prometheus.select(ALLOCATABLE)})"):
             nodes[row["node"]] = RawNode()  # under DRA a node advertises no GPU
-        for row, amount in self._ask(f"{self.prometheus.select('kube_node_status_allocatable', GPUS)} > 0"):
+        for row, amount in self._ask(f"{self.prometheus.select(ALLOCATABLE, GPUS)} > 0"):
             nodes[row["node"]].offered[row["resource"]] = amount
         for row in self._rows("kube_node_labels"):
             nodes[row["node"]].labels.by_key |= tags_of(row, "label_")
@@ -127,7 +127,7 @@ class _Reader:
         claiming = set(map(_pod, self._pod_rows("kube_pod_resourceclaim_info")))
         finished = {_pod(r) for r, on in self._pod_values("kube_pod_status_phase", FINISHED) if on}
         info: dict[Name, Labels] = defaultdict(dict)
-        for metric in ("kube_pod_container_resource_requests", "kube_pod_info", "kube_pod_nodeselectors"):
+        for metric in (REQUESTS, "kube_pod_info", "kube_pod_nodeselectors"):
             for row in self._pod_rows(metric):
                 info[_pod(row)] |= row
         since = {
@@ -220,8 +220,7 @@ class _Reader:
     def _pod_values(self, metric: str, *matchers: str) -> list[tuple[Labels, float]]:
         """Only for pods that want GPUs, since the others are most of a cluster."""
         select = self.prometheus.select
-        wanting = [select(f"kube_pod_{kind}_resource_requests", GPUS) for kind in ("container", "init_container")]
-        wanting.append(select("kube_pod_resourceclaim_info"))
+        wanting = [select(REQUESTS, GPUS), select(INIT_REQUESTS, GPUS), select("kube_pod_resourceclaim_info")]
         return self._ask(f"{select(metric, *matchers)} and on (namespace,pod) ({' or '.join(wanting)})")
 
     def _pod_rows(self, metric: str, *matchers: str) -> list[Labels]:

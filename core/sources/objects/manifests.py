@@ -1,13 +1,14 @@
 """What we need from each kind of object, as the API server serialises it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from datetime import datetime
 
 from core.model.cluster import Suspect
 from core.model.placement import is_gpu
+from core.model.trees import dig, list_at
 from core.sources.objects import scheduling
 from core.sources.objects.api_server import Json
-from core.sources.objects.types import POD_PINS, Budget, Meta, RawNode, RawPod, RawWorkload, Ref, Tags
+from core.sources.objects.types import POD_PINS, Budget, Meta, RawNode, RawPod, Ref, Tags
 
 DRA_DRIVER = "gpu.nvidia.com"
 # Often as large as the object itself, and never read.
@@ -35,7 +36,9 @@ def node(item: Json) -> RawNode:
     pin = _pin(item, NODE_PINS)
     labels, allocatable = Tags(item["metadata"].get("labels")), scheduling.amounts(item["status"].get("allocatable"))
     taints = scheduling.taints(item)
-    return RawNode(labels, _gpus(allocatable), pin and f"its annotation {pin}", taints=taints, allocatable=allocatable)
+    return RawNode(
+        labels, gpus_among(allocatable), pin and f"its annotation {pin}", taints=taints, allocatable=allocatable
+    )
 
 
 def pin_of(pod: Json) -> str | None:
@@ -67,7 +70,7 @@ def _pin(item: Json, pins: Mapping[str, str]) -> str | None:
 
 def gpu_pod(item: Json, claims: Mapping[tuple[str, str], float] | None) -> RawPod | None:
     spec, status, (namespace, name) = item["spec"], item["status"], identity(item)
-    requests = _gpus(scheduling.requested(spec))
+    requests = gpus_among(scheduling.requested(spec))
     claimed = None if claims is None else sum(claims.get((namespace, claim), 0) for claim in _claim_names(item))
     if not requests and claimed == 0:
         return None
@@ -81,65 +84,15 @@ def gpu_pod(item: Json, claims: Mapping[tuple[str, str], float] | None) -> RawPo
         uid=item["metadata"]["uid"],
         meta=meta(item),
         node=spec.get("nodeName"),
-        since=min(map(_seconds, filter(None, times)), default=_seconds(created)),
+        since=min(map(seconds, filter(None, times)), default=seconds(created)),
         requests=requests,
         claimed=claimed,
         node_selector=Tags(spec.get("nodeSelector")),
-        created=min(_seconds(stamp) for stamp in (*times, created) if stamp),
+        created=min(seconds(stamp) for stamp in (*times, created) if stamp),
         request=scheduling.request(spec),
         images=_images(spec),
         service_account=spec.get("serviceAccountName") or "default",
     )
-
-
-def queued_pods(item: Json) -> list[RawPod]:
-    """A job that Kueue holds back has no pods yet, only this Workload."""
-    owners = {ref["kind"] for ref in item["metadata"].get("ownerReferences") or ()}
-    # Queued pods exist, behind a scheduling gate, and are counted as pods.
-    if _holding(item).keys() & {"Admitted", "Finished"} or item["spec"].get("active") is False or "Pod" in owners:
-        return []
-    return list(_pod_sets(item))
-
-
-def workloads(item: Json) -> list[RawWorkload]:
-    """Itself, if it wants GPUs."""
-    if not (pods := list(_pod_sets(item))):
-        return []
-    owners = item["metadata"].get("ownerReferences") or [{"kind": "Workload", "name": pods[0].name}]
-    holding = _holding(item)
-    end = holding.get("Finished") or (max(_changes(item)) if item["spec"].get("active") is False else None)
-    whose = sorted((pods[0].namespace, owner["kind"], owner["name"]) for owner in owners)
-    return [RawWorkload(whose, item["metadata"]["uid"], pods, min(_changes(item)), holding.get("Admitted"), end)]
-
-
-def _holding(item: Json) -> dict[str, float]:
-    """Since when each of its conditions has been true."""
-    conditions = (item.get("status") or {}).get("conditions") or ()
-    created = item["metadata"]["creationTimestamp"]
-    return {c["type"]: _seconds(c.get("lastTransitionTime") or created) for c in conditions if c["status"] == "True"}
-
-
-def _changes(item: Json) -> list[float]:
-    stamps = (condition.get("lastTransitionTime") for condition in (item.get("status") or {}).get("conditions") or ())
-    return [_seconds(stamp) for stamp in (item["metadata"]["creationTimestamp"], *stamps) if stamp]
-
-
-def _pod_sets(item: Json) -> Iterator[RawPod]:
-    for pod_set in item["spec"].get("podSets") or ():
-        spec = pod_set["template"]["spec"]
-        if requests := _gpus(scheduling.requested(spec)):
-            yield RawPod(
-                *identity(item),
-                uid=item["metadata"]["uid"],
-                meta=meta(item),
-                node=None,
-                since=_holding(item).get("Requeued") or min(_changes(item)),
-                requests=requests,
-                node_selector=Tags(spec.get("nodeSelector")),
-                count=pod_set.get("count", 1),
-                queue=item["spec"].get("queueName") or "default",
-                request=scheduling.request(spec, is_queued=True),
-            )
 
 
 def claimed_cards(claim: Json) -> float:
@@ -153,16 +106,10 @@ def claimed_cards(claim: Json) -> float:
 
 
 def budget(item: Json) -> Budget:
-    selector = item.get("spec", {}).get("selector")
-
-    def selects(labels: Tags) -> bool:
-        return (
-            selector is not None
-            and labels.includes(Tags(selector.get("matchLabels")))
-            and all(scheduling.term(term).holds(labels.by_key) for term in selector.get("matchExpressions") or ())
-        )
-
-    return Budget(*identity(item), selects)
+    """An empty selector covers its whole namespace, and a missing one nothing."""
+    selector = dig(item, "spec", "selector")
+    terms = [*Tags(dig(selector, "matchLabels")).terms, *map(scheduling.term, list_at(selector, "matchExpressions"))]
+    return Budget(*identity(item), lambda labels: selector is not None and all(t.holds(labels.by_key) for t in terms))
 
 
 def scale_target(autoscaler: Json) -> tuple[str, str, str]:
@@ -178,11 +125,11 @@ def is_kedas(autoscaler: Json) -> bool:
 def _images(spec: Json) -> tuple[str, ...]:
     """Of the containers that have the GPUs."""
     every = [*(spec.get("containers") or ()), *(spec.get("initContainers") or ())]
-    with_gpus = [container for container in every if _gpus(scheduling.requested({"containers": [container]}))]
+    with_gpus = [container for container in every if gpus_among(scheduling.requested({"containers": [container]}))]
     return tuple(dict.fromkeys(container.get("image", "") for container in with_gpus or every))
 
 
-def _gpus(amounts: Mapping[str, float]) -> dict[str, float]:
+def gpus_among(amounts: Mapping[str, float]) -> dict[str, float]:
     return {resource: amount for resource, amount in amounts.items() if amount and is_gpu(resource)}
 
 
@@ -191,5 +138,5 @@ def _claim_names(pod: Json) -> set[str]:
     return {entry["resourceClaimName"] for entry in entries if entry.get("resourceClaimName")}
 
 
-def _seconds(stamp: str) -> float:
+def seconds(stamp: str) -> float:
     return datetime.fromisoformat(stamp).timestamp()

@@ -24,7 +24,7 @@ from core.model.placement import (
 )
 from core.model.trees import dig, list_at
 from core.sources.objects.api_server import Json
-from core.sources.objects.types import effective_requests
+from core.sources.objects.types import Tags, effective_requests
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 KUEUE_GATE = "kueue.x-k8s.io/"
@@ -59,7 +59,7 @@ def request(spec: Json, *, is_queued: bool = False) -> Request:
     return Request(
         amounts=tuple(sorted(requested(spec).items())),
         rules=Rules(
-            selector=tuple(Term(key=snake(k), values=(v,)) for k, v in (spec.get("nodeSelector") or {}).items()),
+            selector=Tags(spec.get("nodeSelector")).terms,
             affinity=tuple(tuple(_terms(term)) for term in terms),
             tolerations=tuple(map(Toleration.model_validate, spec.get("tolerations") or ())),
         ),

@@ -12,13 +12,12 @@ from core.model.placement import (
     Request,
     Rules,
     Taint,
-    Term,
     Toleration,
     is_gpu,
 )
-from core.sources.metrics.gpu_requests import FINISHED, REQUESTS
+from core.sources.metrics.gpu_requests import ALLOCATABLE, REQUESTS, finished
 from core.sources.metrics.prometheus import Labels, Prometheus
-from core.sources.objects.types import RawNode, RawPod, Tags
+from core.sources.objects.types import RawNode, RawPod
 
 Rows = list[tuple[Labels, float]]
 
@@ -28,9 +27,9 @@ def describe_nodes(nodes: Mapping[str, RawNode], pods: Sequence[RawPod], prometh
         return [(nodes[row["node"]], row, n) for row, n in prometheus.instant(query, at) if row.get("node") in nodes]
 
     select = prometheus.select
-    for node, row, amount in ask(select("kube_node_status_allocatable")):
+    for node, row, amount in ask(select(ALLOCATABLE)):
         node.allocatable[row["resource"]] = _amount(row["resource"], amount)
-    unfinished = f"unless on (namespace,pod) {select('kube_pod_status_phase', FINISHED)} == 1"
+    unfinished = f"unless on (namespace,pod) {finished(prometheus)}"
     each = f"max by (node,resource,namespace,pod,container) ({select(REQUESTS)})"
     for node, row, amount in ask(f"sum by (node,resource) ({each} {unfinished})"):
         node.requested[row["resource"]] = 0 if is_gpu(row["resource"]) else _amount(row["resource"], amount)
@@ -77,13 +76,9 @@ def _request(pod: RawPod, requests: Rows, tolerations: list[Labels]) -> Request:
     allowed = list(map(Toleration.model_validate, tolerations)) or [Toleration(operator="Exists")]
     return Request(
         amounts=tuple(sorted((amounts | pod.requests | {PODS: 1}).items())),
-        rules=Rules(selector=terms_of(pod.node_selector), tolerations=tuple(allowed)),
+        rules=Rules(selector=pod.node_selector.terms, tolerations=tuple(allowed)),
         unmodelled=(UNSEEN, *["its tolerations, which are not exported"] * (not tolerations)),
     )
-
-
-def terms_of(selector: Tags) -> tuple[Term, ...]:
-    return tuple(Term(key=key, values=(value,)) for key, value in selector.by_key.items())
 
 
 def _amount(resource: str, value: float) -> float:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from core.model.cluster import Kueue, Suspect
-from core.model.placement import PoolLimit, Request, Taint, snake
+from core.model.placement import PoolLimit, Request, Taint, Term, snake
 
 KEEP = "gpu-waste/keep"
 HUB_POD_PREFIX = "jupyter-"
@@ -22,8 +22,10 @@ class Tags:
     def get(self, *keys: str) -> str | None:
         return next((self.by_key[snake(key)] for key in keys if snake(key) in self.by_key), None)
 
-    def includes(self, other: "Tags") -> bool:
-        return other.by_key.items() <= self.by_key.items()
+    @property
+    def terms(self) -> tuple[Term, ...]:
+        """The same, read as a selector."""
+        return tuple(Term(key=key, values=(value,)) for key, value in self.by_key.items())
 
 
 class Ref(NamedTuple):
@@ -129,6 +131,10 @@ class Objects:
     forbidden_owners: set[tuple[str, str]] = field(default_factory=set)
     """The group and resource of each kind of owner that may not be listed."""
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def pod_uids(self) -> frozenset[str]:
+        return frozenset(pod.uid for pod in self.pods)
 
 
 def limits_gpus(quota_key: str) -> bool:

@@ -5,8 +5,9 @@ from types import SimpleNamespace
 import pytest
 
 from core.model.errors import GpuWasteError, UnavailableError
+from core.sources.metrics.batching import SELECTOR_CHARS, batches
 from core.sources.metrics.prometheus import Prometheus
-from core.sources.metrics.promql import SELECTOR_CHARS, batches, one_of
+from core.sources.metrics.promql import one_of
 from core.sources.settings import SourceSettings
 from sandbox.loopback import Response, json_response, serving
 
