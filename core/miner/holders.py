@@ -20,7 +20,7 @@ from core.miner.waste import Waste
 from core.model.base import DAY, HOUR
 from core.model.cluster import Category, Workload
 from core.model.findings import Kind, Usage
-from core.model.history import Track, Values
+from core.model.history import Track
 from core.model.words import count, duration, number, percent
 
 # Coverage is counted in five-minute steps, so less than this is rounding and not a gap.
@@ -78,7 +78,7 @@ def _quiet(holder: Holder) -> Waste | None:
         summary=f"No GPU work for {duration(usage.quiet_hours)}",
         notes=_blind_spots(holder),
         gpus_by_node=workload.gpus_by_node,
-        gpu_hours=_of_present_size(holder, holder.timeline.gpu_hours_since(usage.quiet_since), workload.gpus),
+        gpu_hours=holder.timeline.wasted_since(usage.quiet_since, workload.gpus),
         since=usage.quiet_since,
         hours=usage.quiet_hours,
     )
@@ -93,11 +93,6 @@ def _blind_spots(holder: Holder) -> tuple[str, ...]:
     if usage.history_hours * HOUR < LOOKBACK - DAY and holder.workload.category is not Category.BATCH:
         notes.append("With under 15 days of history, a weekly rhythm cannot be ruled out.")
     return tuple(notes)
-
-
-def _of_present_size(holder: Holder, gpu_hours: Values, gpus: float) -> Values:
-    """A finding is about the GPUs held now; replicas that have since gone are not its waste."""
-    return np.minimum(gpu_hours, gpus * holder.timeline.buckets.hours)
 
 
 def spare_tracks(timeline: Timeline) -> list[Track]:
@@ -126,7 +121,7 @@ def _oversized(holder: Holder) -> Waste | None:
     for track in spare:
         by_node[node_of[track.pod]] += track.gpus
     gpus = sum(by_node.values())
-    hours = _of_present_size(holder, timeline.gpu_hours_since(0, [*spare, *spare_before]), gpus)
+    hours = timeline.wasted_since(0, gpus, [*spare, *spare_before])
     return Waste(
         kind=Kind.OVERSIZED,
         summary=f"{number(gpus)} of its {count(holder.workload.gpus, 'GPU')} did no work in "

@@ -11,7 +11,7 @@ from core.miner.settings import QUIET_HOURS, MinerSettings
 from core.miner.timeline import Timeline, by_day
 from core.miner.waste import Waste
 from core.model.base import HOUR
-from core.model.cluster import Category, Inventory, Node, Workload
+from core.model.cluster import Category, Inventory, Workload
 from core.model.findings import Finding, Survey, Unlisted
 from core.model.history import Snapshot
 from core.model.words import duration
@@ -116,7 +116,8 @@ class _Miner:
                 yield _unlisted(workload, reason)
         for name, vacancy in self.snapshot.vacancies.items():
             if np.isnan(vacancy.free_gpus).all():
-                yield _unlisted_node(self.inventory.nodes[name])
+                reason = "it has free GPUs, but the metrics do not show since when"
+                yield Unlisted(namespace=None, name=name, object_kind="Node", reason=reason)
 
     def _doubt(self, workload: Workload, holder: Holder | None) -> str | None:
         if blind := [pod.node for pod in workload.pods if not pod.devices]:
@@ -147,8 +148,3 @@ class _Miner:
 
 def _unlisted(workload: Workload, reason: str) -> Unlisted:
     return Unlisted(namespace=workload.namespace, name=workload.name, object_kind=workload.kind, reason=reason)
-
-
-def _unlisted_node(node: Node) -> Unlisted:
-    reason = "it has free GPUs, but the metrics do not show since when"
-    return Unlisted(namespace=None, name=node.name, object_kind="Node", reason=reason)

@@ -41,6 +41,10 @@ class Timeline:
         chosen = self.tracks if tracks is None else tracks
         return sum((self.seen_since(t, time) * t.gpus for t in chosen), np.zeros(len(self.buckets)))
 
+    def wasted_since(self, time: float, gpus: float, tracks: Sequence[Track] | None = None) -> Values:
+        """GPU-hours of at most `gpus`: a finding is about those held now, and not replicas that have since gone."""
+        return np.minimum(self.gpu_hours_since(time, tracks), gpus * self.buckets.hours)
+
     def hours_since(self, time: float) -> Values:
         """Hours in which the whole workload was observed: one blind replica blinds it."""
         seen = np.max([self.seen_since(track, time) for track in self.tracks], axis=0)

@@ -61,7 +61,7 @@ def _waste(holder: Holder, small_gpus: float, throughput: Throughput | None, win
         summary=f"{percent(usage.mean).capitalize()} busy on average, {percent(usage.peak)} at peak",
         notes=tuple(notes),
         gpus_by_node=workload.gpus_by_node,
-        gpu_hours=np.minimum(holder.timeline.gpu_hours_since(0), workload.gpus * holder.timeline.buckets.hours),
+        gpu_hours=holder.timeline.wasted_since(0, workload.gpus),
         does_nothing=False,
         freeable=max(by_sharing, by_replicas),
     )
