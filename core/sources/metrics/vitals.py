@@ -14,7 +14,8 @@ from core.sources.metrics.batching import batches
 from core.sources.metrics.dialect import Dialect, Metric, Role, card_of
 from core.sources.metrics.gpu_requests import GpuRequests
 from core.sources.metrics.prometheus import Prometheus
-from core.sources.metrics.promql import one_of, sampled
+from core.sources.metrics.promql import sampled
+from core.sources.metrics.scopes import Cards
 
 STEP = 300
 HALF_HOUR = 6
@@ -76,9 +77,9 @@ class VitalsReader:
     def busy_since(self, devices: Collection[str], level: float) -> dict[str, float]:
         """When the present spell of work with no holder began on each, up to a week ago."""
         busy: dict[str, set[float]] = defaultdict(set)
-        for cards in batches(sorted(set(map(card_of, devices)))):
+        for cards in self._matchers(devices):
             for metric in self.dialect.metrics_of_every_gpu:
-                series = self._series(metric, one_of(self.dialect.card_labels[0], cards), *self.dialect.naming_nobody)
+                series = self._series(metric, cards, *self.dialect.naming_nobody)
                 for labels, points in self.prometheus.range(f"{series} >= {level}", self.at - WEEK, self.at, STEP):
                     busy[self.dialect.device(labels)].update(round((self.at - time) / STEP) for time, _ in points)
         return {d: self.at - STEP * next(n for n in range(1, WEEK) if n + 1 not in busy[d]) for d in devices}
@@ -86,13 +87,17 @@ class VitalsReader:
     def usual_watts(self, devices: Collection[str]) -> tuple[float, float] | None:
         """The least and the most that any of them drew from a day ago to two hours ago."""
         found = []
-        for cards in batches(sorted(set(map(card_of, devices)))):
+        for cards in self._matchers(devices):
             for metric in self.dialect.signal("power").metrics:
-                series = self._series(metric, one_of(self.dialect.card_labels[0], cards))
+                series = self._series(metric, cards)
                 for how in ("min", "max"):
                     rows = self.prometheus.instant(f"{how}({how}_over_time({series}[22h:5m] offset 2h))", self.at)
                     found += [watts for _, watts in rows]
         return (min(found), max(found)) if found else None
+
+    def _matchers(self, devices: Collection[str]) -> list[str]:
+        parts = batches(sorted(set(map(card_of, devices))))
+        return [chosen.matchers for cards in parts for chosen in Cards(self.dialect).selections(cards)]
 
     def _signal(self, name: str, form: str = "{0}") -> dict[str, float]:
         return self._each(self.dialect.signal(name).metrics, form)

@@ -6,8 +6,10 @@ import pytest
 
 from core.model.errors import GpuWasteError, UnavailableError
 from core.sources.metrics.batching import SELECTOR_CHARS, batches
+from core.sources.metrics.dialect import Dialect
 from core.sources.metrics.prometheus import Prometheus
 from core.sources.metrics.promql import one_of
+from core.sources.metrics.vitals import VitalsReader
 from core.sources.settings import SourceSettings
 from sandbox.loopback import Response, json_response, serving
 
@@ -105,3 +107,10 @@ def test_names_with_dots_make_no_longer_an_address_than_others(store):
     nodes = next(batches([f"10.0.{n // 250}.{n % 250}" for n in range(1000)]))
     store.client().instant(one_of("node", nodes), 0)
     assert len(store.asked[0].target) < SELECTOR_CHARS + 200
+
+
+def test_an_alerts_past_is_found_under_either_spelling_of_a_cards_id(store):
+    watts = [{"metric": {}, "value": [0, "70"]}]
+    store.reply = lambda request: result(watts if "uuid=~" in request.query["query"] else [])
+    dialect = Dialect(frozenset({"DCGM_FI_DEV_POWER_USAGE"}), frozenset({"UUID", "uuid"}))
+    assert VitalsReader(store.client(), dialect, 0).usual_watts(["GPU-1##"]) == (70, 70)
