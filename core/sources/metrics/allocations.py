@@ -11,15 +11,7 @@ import numpy as np
 from core.model.history import Values
 from core.sources.metrics.batching import SELECTOR_CHARS, batches, concurrently
 from core.sources.metrics.bucketed import per_bucket
-from core.sources.metrics.gpu_requests import (
-    ALLOCATABLE,
-    GPUS,
-    INIT_REQUESTS,
-    POD,
-    REQUESTS,
-    GpuRequests,
-    finished,
-)
+from core.sources.metrics.gpu_requests import ALLOCATABLE, GPUS, INIT_REQUESTS, POD, REQUESTS, GpuRequests, finished
 from core.sources.metrics.prometheus import Labels
 from core.sources.metrics.promql import one_of, sampled
 from core.sources.metrics.scopes import Key

@@ -35,10 +35,8 @@ def meta(item: Json) -> Meta:
 def node(item: Json) -> RawNode:
     pin = _pin(item, NODE_PINS)
     labels, allocatable = Tags(item["metadata"].get("labels")), scheduling.amounts(item["status"].get("allocatable"))
-    taints = scheduling.taints(item)
-    return RawNode(
-        labels, gpus_among(allocatable), pin and f"its annotation {pin}", taints=taints, allocatable=allocatable
-    )
+    pinned_by = pin and f"its annotation {pin}"
+    return RawNode(labels, gpus_among(allocatable), pinned_by, taints=scheduling.taints(item), allocatable=allocatable)
 
 
 def pin_of(pod: Json) -> str | None:
