@@ -50,6 +50,8 @@ def tighten_hub(
             "If these have been quiet for longer, open browser tabs are what keeps them alive"
         )
     yield Set(values, ("cull", "timeout"), seconds)
+    if flag_at(cull, "users"):
+        yield Caution("cull.users is on, so the hub will also delete its record of a user after this time.")
     if quiet * HOUR > current:
         yield Caution(
             f"These have outlasted the present timeout of {duration(current / HOUR)}, so open browser tabs or CPU work "

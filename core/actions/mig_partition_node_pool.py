@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from core.actions.changes import AmbiguousError, Change, DeclinedError, Definition, NotFoundError, Set, Sources
 from core.actions.gpu_operator import find_operator
-from core.actions.pools import find_pool, label_pool, nodes_of
+from core.actions.pools import find_pool, label_pool, nodes_of, runs_gkes_plugin
 from core.actions.sharing import SharePool
 from core.model.findings import Finding, Subject, Survey
 from core.model.proposals import Advice, Remedy
@@ -46,9 +46,12 @@ class MigPartitionNodePool(SharePool):
 
     def advise(self, target: Subject, findings: Sequence[Finding], survey: Survey) -> Advice:
         profile = self._fitting(target, survey)[0]
+        how = f"Label the pool's nodes `{LABEL}={_config(profile.gigabytes)}`."
+        if runs_gkes_plugin(target.name, survey.inventory):
+            how = f"Replace the pool with one that has `gpuPartitionSize: 1g.{profile.gigabytes}gb`."
         return Advice(
             title=f"Partition {target.name} into {profile.per_card} MIG slices a card",
-            how=f"Label the pool's nodes `{LABEL}={_config(profile.gigabytes)}`.",
+            how=how,
             risks=(
                 f"Each pod gets {profile.gigabytes} GB and a part of the compute, which fit every measured peak.",
                 "A node must be empty to be partitioned, and may reboot.",

@@ -7,8 +7,9 @@ from typing import Any
 from core.actions.action import Action
 from core.actions.changes import GPU, Add, Caution, Change, DeclinedError, Definition, Set, Sources
 from core.actions.queues import LATEST, Demand, Queues
-from core.model.cluster import Category, Kueue, Workload
+from core.model.cluster import Category, Inventory, Kueue, Workload
 from core.model.findings import Finding, Kind, Subject, Survey
+from core.model.placement import CPU, MEMORY
 from core.model.proposals import Advice, Remedy
 from core.model.trees import dig, flag_at, mapping_at, text_at, walk
 from core.model.words import count
@@ -70,7 +71,7 @@ class MoveBehindKueueQueue(Action):
 
     def snippet(self, remedy: Remedy, survey: Survey) -> list[dict[str, Any]]:
         kueue = survey.inventory.kueue or Kueue()
-        queues, demand = Queues(kueue.objects or ()), _demand(remedy, [], kueue)
+        queues, demand = Queues(kueue.objects or ()), _demand(remedy, [], survey.inventory)
         name, objects = (
             (name, []) if (name := queues.working(demand)) else Queues(()).new(demand, _quota(remedy), LATEST)
         )
@@ -81,7 +82,8 @@ class MoveBehindKueueQueue(Action):
         kueue = survey.inventory.kueue or Kueue()
         # Where the cluster's own queues can be seen, one that is only in some other build is not there.
         written = [one for kind in KINDS for one in sources.built_with(jobs[0], kind, kueue.objects is not None)]
-        queues, demand = Queues([*(kueue.objects or ()), *map(_as_applied, written)]), _demand(remedy, jobs, kueue)
+        queues = Queues([*(kueue.objects or ()), *map(_as_applied, written)])
+        demand = _demand(remedy, jobs, survey.inventory)
         if not (queue := queues.working(demand)):
             version = text_at(written[0].content, "apiVersion") if written else kueue.version or LATEST
             queue, objects = queues.new(demand, _quota(remedy), version)
@@ -151,13 +153,16 @@ def _resources(job: Definition) -> set[str]:
     return {str(keys[-1]) for keys, _ in walk(job.content) if keys[-3:-1] in sides}
 
 
-def _demand(remedy: Remedy, jobs: Sequence[Definition], kueue: Kueue) -> Demand:
-    namespace = remedy.target.namespace or ""
+def _demand(remedy: Remedy, jobs: Sequence[Definition], inventory: Inventory) -> Demand:
+    namespace, kueue = remedy.target.namespace or "", inventory.kueue or Kueue()
+    # A LimitRange or a training runtime can add requests that the job's own source does not show.
+    waiters = (waiter for f in remedy.findings if (job := inventory.workloads.get(f.key)) for waiter in job.waiters)
+    requested = {name for waiter in waiters for name, amount in waiter.request.amounts if amount} & {CPU, MEMORY}
     return Demand(
         namespace=namespace,
         namespace_labels={"kubernetes.io/metadata.name": namespace} | kueue.namespace_labels.get(namespace, {}),
         gpus=remedy.advice.sizes["job"],
-        resources=frozenset({GPU}.union(*map(_resources, jobs))),
+        resources=frozenset({GPU}.union(requested, *map(_resources, jobs))),
         node_selectors=[
             mapping_at(value) for job in jobs for keys, value in walk(job.content) if keys[-1] == "nodeSelector"
         ],

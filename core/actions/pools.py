@@ -6,7 +6,10 @@ from typing import Any, NamedTuple
 from core.actions.changes import Caution, Change, DeclinedError, Definition, Set, Sources, Wanted
 from core.model.cluster import Inventory, Node
 from core.model.findings import Finding, Subject
+from core.model.placement import snake
 from core.model.trees import Keys, dig, list_at, text_at
+
+NO_GKE_PLUGIN = snake("gke-no-default-nvidia-gpu-device-plugin")
 
 
 class Pool(NamedTuple):
@@ -25,6 +28,12 @@ def pool_of(finding: Finding) -> Subject:
 
 def nodes_of(name: str, inventory: Inventory) -> list[Node]:
     return [node for node in inventory.nodes.values() if node.pool == name]
+
+
+def runs_gkes_plugin(name: str, inventory: Inventory) -> bool:
+    """Then the GPU operator's labels do nothing, and a pool's cards are shared only as it was created."""
+    nodes = nodes_of(name, inventory)
+    return any(node.manager == "GKE" and node.host.labels.get(NO_GKE_PLUGIN) != "true" for node in nodes)
 
 
 def find_pool(name: str, sources: Sources, inventory: Inventory) -> Pool:

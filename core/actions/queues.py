@@ -83,15 +83,14 @@ class Queues:
 
     def _admits(self, cluster: Any, demand: Demand) -> bool:
         groups, flavors = list_at(cluster, "resourceGroups"), self._named("ResourceFlavor")
-        covered = {name for group in groups for name in list_at(group, "coveredResources")}
         used = [text_at(flavor, "name") for group in groups for flavor in list_at(group, "flavors")]
         return (
-            demand.resources <= covered
+            all(_has_some(cluster, resource) for resource in demand.resources)
             and all(name in flavors for name in used)
             and _selects(dig(cluster, "namespaceSelector"), demand.namespace_labels)
             and any(
                 self._room(cluster, flavor, quota) >= demand.gpus and _suits(flavors[flavor], demand)
-                for flavor, quota in _gpu_quotas(cluster)
+                for flavor, quota in _quotas(cluster, GPU)
             )
         )
 
@@ -100,7 +99,7 @@ class Queues:
         cohort = [
             one for one in self._named("ClusterQueue").values() if _cohort(one) and _cohort(one) == _cohort(cluster)
         ]
-        everyones = sum(_amount(q, "nominalQuota") for one in cohort for f, q in _gpu_quotas(one) if f == flavor)
+        everyones = sum(_amount(q, "nominalQuota") for one in cohort for f, q in _quotas(one, GPU) if f == flavor)
         own = _amount(quota, "nominalQuota")
         limit = own + _amount(quota, "borrowingLimit") if text_at(quota, "borrowingLimit") else everyones
         return max(own, min(limit, everyones))
@@ -122,9 +121,17 @@ def _amount(quota: Any, key: str) -> int:
     return int(text) if (text := text_at(quota, key)).isdecimal() else 0
 
 
-def _gpu_quotas(cluster: Any) -> Iterator[tuple[str, Any]]:
-    for flavor in (flavor for group in list_at(cluster, "resourceGroups") for flavor in list_at(group, "flavors")):
-        yield from ((text_at(flavor, "name"), q) for q in list_at(flavor, "resources") if text_at(q, "name") == GPU)
+def _quotas(cluster: Any, resource: str) -> Iterator[tuple[str, Any]]:
+    """Each with its flavor's name."""
+    groups = (group for group in list_at(cluster, "resourceGroups") if resource in list_at(group, "coveredResources"))
+    for flavor in (flavor for group in groups for flavor in list_at(group, "flavors")):
+        quotas = (quota for quota in list_at(flavor, "resources") if text_at(quota, "name") == resource)
+        yield from ((text_at(flavor, "name"), quota) for quota in quotas)
+
+
+def _has_some(cluster: Any, resource: str) -> bool:
+    """Of its own, or perhaps to borrow."""
+    return any(text_at(quota, "nominalQuota") != "0" or _cohort(cluster) for _, quota in _quotas(cluster, resource))
 
 
 def _suits(flavor: Any, demand: Demand) -> bool:

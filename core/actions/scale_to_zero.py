@@ -115,9 +115,15 @@ def _under_kserve(service: Definition, workload: Workload) -> Iterator[Change]:
     """Outside Knative, a minimum of zero silently becomes one."""
     mode = text_at(service.content, "metadata", "annotations", "serving.kserve.io/deploymentMode")
     if workload.wakes_on_request or mode in ("Knative", "Serverless"):
-        yield from (_to_zero(service, MIN_REPLICAS), Caution("A request wakes it, and waits for the model to load."))
+        yield from _under_knative(service, MIN_REPLICAS)
     else:
         yield from (Set(service, STOP, "true"), STAYS_DOWN, Caution("The annotation needs KServe 0.16 or newer."))
+
+
+def _under_knative(source: Definition, keys: Keys) -> Iterator[Change]:
+    if text_at(source.content, *keys) == "0":
+        raise DeclinedError(f"{source.path} already lets Knative scale it to zero, so requests may be keeping it up")
+    yield from (_to_zero(source, keys), Caution("A request wakes it, and waits for the model to load."))
 
 
 def _in_values(values: Definition, chart: Chart, workload: Workload) -> Iterator[Change]:
@@ -131,7 +137,7 @@ def _in_values(values: Definition, chart: Chart, workload: Workload) -> Iterator
     is_wrapped = keys[0] in chart.wrapped
     if templates := chart.wrapped[str(keys[0])] if is_wrapped else chart.templates:
         _check_templates(templates, keys[is_wrapped:])
-    yield from (_to_zero(values, keys), STAYS_DOWN)
+    yield from _under_knative(values, keys) if workload.wakes_on_request else (_to_zero(values, keys), STAYS_DOWN)
     if not templates:
         yield Caution("Its chart is not in the repository. One that takes 0 for unset would still run a replica.")
 

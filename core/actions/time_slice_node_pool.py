@@ -5,7 +5,7 @@ from typing import Any
 
 from core.actions.changes import Add, Change, DeclinedError, Definition, Set, Sources, Wanted
 from core.actions.gpu_operator import OPERATOR, find_operator
-from core.actions.pools import find_pool, label_pool
+from core.actions.pools import find_pool, label_pool, runs_gkes_plugin
 from core.actions.sharing import SHARERS, SharePool
 from core.model.findings import Finding, Subject, Survey
 from core.model.proposals import Advice, Remedy
@@ -25,6 +25,11 @@ sharing:
     resources:
       - name: nvidia.com/gpu
         replicas: {}"""
+BY_HAND = (
+    "Give the GPU operator a time-slicing config with `replicas: {}`, "
+    f"and select it for this pool alone with the node label `{LABEL}`."
+)
+ON_GKE = "Replace the pool with one that has `gpuSharingStrategy: TIME_SHARING` and `maxSharedClientsPerGpu: {}`."
 
 
 class TimeSliceNodePool(SharePool):
@@ -37,8 +42,7 @@ class TimeSliceNodePool(SharePool):
         slower = " Pods that peak together will slow each other down." if activity * replicas > 1 else ""
         return Advice(
             title=f"Time-slice {target.name}, {replicas} pods to a card",
-            how=f"Give the GPU operator a time-slicing config with `replicas: {replicas}`, "
-            f"and select it for this pool alone with the node label `{LABEL}`.",
+            how=(ON_GKE if runs_gkes_plugin(target.name, survey.inventory) else BY_HAND).format(replicas),
             risks=(
                 f"No pod has peaked above {percent(memory)} of a card's memory or {percent(activity)} busy.{slower}",
                 "Pods on one card share its memory with no isolation, and DCGM can no longer tell them apart.",
@@ -57,10 +61,8 @@ class TimeSliceNodePool(SharePool):
     def changes(self, remedy: Remedy, sources: Sources, survey: Survey) -> Iterator[Change]:
         """No default is ever set, since that would slice every node."""
         key, config = _config(remedy)
-        pool, (settings, is_plugin_alone) = (
-            find_pool(remedy.target.name, sources, survey.inventory),
-            find_operator(sources),
-        )
+        pool = find_pool(remedy.target.name, sources, survey.inventory)
+        settings, is_plugin_alone = find_operator(sources)
         if is_plugin_alone:
             yield from _for_plugin(settings.at("config"), key, config)
         elif flag_at(settings.content, "devicePlugin", "enabled") is False:
@@ -100,6 +102,8 @@ def _for_plugin(settings: Definition, key: str, config: str) -> Iterator[Change]
 
 def _in_config_map(settings: Definition, sources: Sources, name: str, key: str, config: str) -> Iterator[Change]:
     named = [one for one in sources.built_with(settings, "ConfigMap") if one.name == name]
+    if settings.chart is not None and settings.namespace:  # the operator reads only its own namespace
+        named = [one for one in named if one.namespace in (None, settings.namespace)]
     if not named and not text_at(settings.content, "name"):
         yield Add(
             settings,

@@ -25,6 +25,11 @@ def test_notebooks_that_have_outlasted_the_timeout_will_probably_stay(bench, tim
     assert ("probably free nothing" in made.risks) == doubtful
 
 
+def test_a_culler_that_also_deletes_users_is_not_tightened_without_a_word(bench):
+    made = bench(CULL, "hub/hub", {"hub.yaml": "cull: {timeout: 86400, users: true}"})
+    assert "delete its record of a user" in made.risks
+
+
 def test_the_timeout_outlasts_the_longest_run_even_of_a_notebook_that_has_ended(bench):
     changed = bench(CULL, "long/hub", {"long.yaml": "cull:\n  timeout: 604800\n"}).changed()
     assert 10 * 3600 < changed["cull.timeout"] <= 12 * 3600

@@ -3,6 +3,8 @@
 import pytest
 import yaml
 
+from core.actions import ACTIONS
+from core.model.placement import Host
 from sandbox.research_files import OPERATOR, pool_manifest
 from tests.support.edits import MIG, RELEASE, SLICE, document, dump
 
@@ -32,6 +34,7 @@ def test_time_slicing_is_one_config_with_no_default_and_one_pools_label(bench):
 
 def test_a_config_map_that_the_operator_names_gets_a_key(bench):
     files = operator(devicePlugin={"config": {"name": "mine"}})
+    files["c.yaml"] = document("v1", "ConfigMap", "mine", "another-namespace", data={"theirs": "version: v1"})
     assert "no ConfigMap mine" in bench(SLICE, "small", files).refusal
     files["c.yaml"] = document("v1", "ConfigMap", "mine", "gpu-operator", data={"theirs": "version: v1"})
     assert bench(SLICE, "small", files).changed().keys() == {
@@ -51,6 +54,22 @@ def test_the_plugins_own_chart_keeps_other_nodes_as_they_were(bench, config, fie
 def test_mig_is_a_label_with_the_smallest_profile_that_fits(bench):
     assert bench(MIG, "slices", operator()).changed() == {f"{LABELS}.nvidia.com/mig.config": "all-1g.10gb"}
     assert "single" in bench(MIG, "slices", operator(mig={"strategy": "none"})).changed().values()
+
+
+@pytest.mark.parametrize(
+    ("action", "labels", "advice"),
+    [
+        (SLICE, {}, "`maxSharedClientsPerGpu: 6`"),
+        (MIG, {}, "`gpuPartitionSize: 1g.10gb`"),
+        (MIG, {"gke_no_default_nvidia_gpu_device_plugin": "true"}, "nvidia.com/mig.config"),
+    ],
+)
+def test_where_gke_runs_its_own_plugin_the_advice_is_not_the_operators_label(bench, action, labels, advice):
+    inventory, on_gke = bench.survey.inventory, {"manager": "GKE", "host": Host(labels=labels)}
+    nodes = {name: node.model_copy(update=on_gke) for name, node in inventory.nodes.items()}
+    survey = bench.survey.model_copy(update={"inventory": inventory.model_copy(update={"nodes": nodes})})
+    remedy = bench.remedy(action, "slices")
+    assert advice in ACTIONS[action].advise(remedy.target, remedy.findings, survey).how
 
 
 TAKEN = {"config": {"create": True, "name": "c", "data": {"time-sliced-6": "flags: {}"}}}

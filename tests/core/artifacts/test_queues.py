@@ -11,12 +11,13 @@ LABEL = "kueue.x-k8s.io/queue-name"
 QUOTA = "ClusterQueue spec.resourceGroups.0.flavors.0.resources.0.nominalQuota"
 
 
-def queues(version="v1beta2", quota=8, flavor="any", local=None, **spec):
+def queues(version="v1beta2", quota=8, flavor="any", local=None, cpu=100, **spec):
     version = f"kueue.x-k8s.io/{version}"
-    flavors = [{"name": flavor, "resources": [{"name": "nvidia.com/gpu", "nominalQuota": quota}]}]
+    quotas = {"nvidia.com/gpu": quota, "memory": "1Ti"} | ({} if cpu is None else {"cpu": cpu})
+    flavors = [{"name": flavor, "resources": [{"name": name, "nominalQuota": n} for name, n in quotas.items()]}]
     spec = {
         "namespaceSelector": {},
-        "resourceGroups": [{"coveredResources": ["nvidia.com/gpu"], "flavors": flavors}],
+        "resourceGroups": [{"coveredResources": list(quotas), "flavors": flavors}],
     } | spec
     objects = [
         document(version, "ResourceFlavor", "any"),
@@ -45,6 +46,8 @@ def test_a_working_queue_is_used(bench):
     "broken",
     [
         queues(quota=1),
+        queues(cpu=0),
+        queues(cpu=None),  # its pods ask for some, though its source does not
         queues(flavor="undefined"),
         queues(namespaceSelector=None),
         queues(namespaceSelector={"matchLabels": {"team": "other"}}),

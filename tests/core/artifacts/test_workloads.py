@@ -56,6 +56,22 @@ def test_kserve_is_stopped_in_the_way_that_its_mode_honours(bench, mode, changed
     assert bench(ZERO, "ml/model", {"a.yaml": service}).changed() == changed
 
 
+def served(minimum):
+    spec = {"predictor": {"minReplicas": minimum}}
+    return {"a.yaml": document("serving.kserve.io/v1beta1", "InferenceService", "model", "ml", spec=spec)}
+
+
+def charted(minimum):
+    spec = {"chart": {"spec": {"chart": "server"}}, "values": {"minReplicas": minimum}}
+    return {"a.yaml": document("helm.toolkit.fluxcd.io/v2", "HelmRelease", "model", "ml", spec=spec)}
+
+
+@pytest.mark.parametrize("files", [served, charted])
+def test_under_knative_it_is_requests_that_wake_it_or_keep_it_up(bench, files):
+    assert "A request wakes it" in bench(ZERO, "ml/model", files(1), wakes_on_request=True).risks
+    assert "requests may be keeping it up" in bench(ZERO, "ml/model", files(0), wakes_on_request=True).refusal
+
+
 def wide(extra="", namespace="ml", request='"4"', limit="4"):
     text = deployment("wide", namespace).replace("gpu: 1", f"gpu: {limit}")
     return text.replace('cpu: "2"', f"nvidia.com/gpu: {request}") + (extra and f"          {extra}\n")
