@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from core.actions.changes import DeclinedError
+from core.artifacts.gitops import pinned, sources_of, suspended
 from core.artifacts.index import Index, beside, within
 from core.model.cluster import repo_named
 from core.model.trees import Keys, dig, flag_at, list_at, mapping_at, text_at
@@ -16,7 +17,6 @@ KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 PATCH_KEYS = ("patchesStrategicMerge", "patches", "patchesJson6902")
 # By convention these are for others to build on, even while only one does.
 BASES = {"base", "bases", "_base", "upstream"}
-FOLLOWS_THE_BASE = ("", "HEAD", "main", "master")
 # Folders that include each other in a diamond multiply the ways through them.
 MOST_CHAINS = 2000
 
@@ -161,38 +161,6 @@ class Builds:
     def is_here(self, source: Any) -> bool:
         """Whether an Application's source is this repository. A local checkout may be any."""
         return self.repo is None or repo_named(text_at(source, "repoURL")) in (None, self.repo.lower())
-
-
-def sources_of(application: Any) -> list[tuple[Keys, Any]]:
-    """Argo CD ignores `source` where there are `sources`."""
-    several = [(("spec", "sources", n), one) for n, one in enumerate(list_at(application, "spec", "sources"))]
-    return [*several] or [(("spec", "source"), dig(application, "spec", "source"))]
-
-
-def pinned(source: Any) -> Iterator[str]:
-    if (revision := text_at(source, "targetRevision")) not in FOLLOWS_THE_BASE:
-        yield f"Argo CD follows the revision {revision}, so nothing changes until that has this commit."
-
-
-def suspended(spec: Any) -> Iterator[str]:
-    if flag_at(spec, "suspend"):
-        yield "Flux has this suspended, so nothing changes until it is resumed."
-
-
-def argo_overrides(index: Index, folder: str, application: str) -> Iterator[tuple[str, str]]:
-    """The files in an Application's folder that overrule its parameters, and their text."""
-    paths = (within(folder, f".argocd-source{suffix}.yaml") for suffix in ("", f"-{application}"))
-    return ((path, index.texts[path]) for path in paths if index.texts.get(path))
-
-
-def ignores(application: Any, kind: str | None, name: str, field: str) -> bool:
-    """Whether Argo CD would overlook a change to it. A release has no kind, and its objects start with its name."""
-    return any(
-        (f"/{field}" in str(rule) or f".{field}" in str(rule))
-        and (kind is None or text_at(rule, "kind") in (kind, "*", ""))
-        and (text_at(rule, "name") in ("", name) or (kind is None and text_at(rule, "name").startswith(name)))
-        for rule in list_at(application, "spec", "ignoreDifferences")
-    )
 
 
 def generator_files(generator: Any) -> dict[str, str]:

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from core.artifacts.builds import Builds, Chain, Step, argo_overrides
+from core.artifacts.builds import Builds, Chain, Step
 from core.artifacts.definition import Defined, Stage
 from core.artifacts.generators import generated
+from core.artifacts.gitops import argo_overrides
 from core.artifacts.index import beside
 from core.artifacts.layers import Layered, Spot
 from core.artifacts.patches import Patch, patches_of

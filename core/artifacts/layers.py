@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
-from core.artifacts.loader import UNREADABLE, load
+from core.artifacts.loader import load_if_readable
 from core.artifacts.spans import INSIDE
 from core.model.trees import Keys, dig, entries, text_at
 
@@ -60,10 +60,7 @@ class Layered:
 
     def inside(self) -> "Layered | None":
         """The YAML that this string holds."""
-        try:
-            content = dig(load(self.content), 0) if isinstance(self.content, str) else None
-        except UNREADABLE:
-            return None
+        content = dig(load_if_readable(self.content), 0) if isinstance(self.content, str) else None
         spot = self.spots[-1]
         return Layered(content, (spot.at(INSIDE, 0) if spot.keys else spot.at(0),)) if content else None
 

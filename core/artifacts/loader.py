@@ -23,6 +23,13 @@ def load(text: str | bytes, *, unique_keys: bool = False) -> list[Any]:
     return [builder.value(node) for node in compose(text)]
 
 
+def load_if_readable(text: str) -> list[Any]:
+    try:
+        return load(text)
+    except UNREADABLE:
+        return []
+
+
 def check_syntax(text: str) -> None:
     """Many times quicker than loading, since it builds nothing."""
     yaml.CBaseLoader(text).raw_parse()

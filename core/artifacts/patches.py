@@ -9,7 +9,7 @@ from typing import Any
 from core.artifacts.builds import PATCH_KEYS, Builds, Step
 from core.artifacts.index import beside
 from core.artifacts.layers import Layered, Spot
-from core.artifacts.loader import UNREADABLE, load
+from core.artifacts.loader import load_if_readable
 from core.artifacts.spans import INSIDE
 from core.model.trees import Keys, dig, list_at, mapping_at, text_at, walk
 
@@ -35,8 +35,7 @@ class Patch:
     def selects(self, content: Any, names: set[str], namespaces: set[str]) -> bool | None:
         """None where that cannot be told."""
         target = self.target
-        by_name = _matches(text_at(target, "name"), names)
-        if by_name is False or _matches(text_at(target, "kind"), {text_at(content, "kind")}) is False:
+        if (by_name := _matches(text_at(target, "name"), names)) is False:  # as most are, so it goes first
             return False
         verdicts = [
             by_name,
@@ -78,7 +77,7 @@ def patches_of(step: Step, builds: Builds) -> Iterator[Patch]:
             inline = entry if isinstance(entry, str) and "\n" in entry else text_at(entry, "patch")
             if inline:
                 keys = (*step.keys, key, n, *(() if isinstance(entry, str) else ("patch",)), INSIDE)
-                spot, documents = Spot(step.path, keys, own=True), _load(inline)
+                spot, documents = Spot(step.path, keys, own=True), load_if_readable(inline)
             else:
                 path = beside(step.path, entry if isinstance(entry, str) else text_at(entry, "path"))
                 spot, documents = Spot(path, (), own=builds.uses[path] == 1), builds.index.load(path)
@@ -86,13 +85,6 @@ def patches_of(step: Step, builds: Builds) -> Iterator[Patch]:
                 if content or not documents:
                     target = mapping_at(entry, "target") or _itself(content)
                     yield Patch(spot.at(position), content, target, key == PATCH_KEYS[-1])
-
-
-def _load(text: str) -> list[Any]:
-    try:
-        return load(text)
-    except UNREADABLE:
-        return []
 
 
 def _itself(content: Any) -> dict[str, Any]:

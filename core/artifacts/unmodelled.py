@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from core.artifacts.builds import Builds, sources_of
+from core.artifacts.builds import Builds
+from core.artifacts.gitops import sources_of
 from core.artifacts.index import beside, within
 from core.model.trees import dig, list_at, text_at
 

@@ -2,24 +2,20 @@
 
 import posixpath
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
 from typing import Any, cast
 
 from core.actions.changes import Add, DeclinedError, Set
-from core.artifacts.builds import ignores
-from core.artifacts.definition import Defined, Stage
-from core.artifacts.emit import Layout, as_loaded, block
+from core.artifacts.definition import Defined
+from core.artifacts.emit import Layout, as_loaded
 from core.artifacts.generators import set_in_env_file
+from core.artifacts.gitops import ignores
 from core.artifacts.index import beside
-from core.artifacts.kustomize import SCALED, Objects
+from core.artifacts.kustomize import Objects
 from core.artifacts.layers import Spot
-from core.artifacts.patches import BUILT_IN
+from core.artifacts.overlays import override, pointer, shared
 from core.artifacts.spans import END, Field, set_fields
 from core.model.proposals import FileChange
 from core.model.trees import Keys, dig, list_at, text_at
-
-REPLICAS = ("spec", "replicas")
 
 
 class Writer:
@@ -47,7 +43,7 @@ class Writer:
         stages = [stage for stage in where.stages if not stage.step.deployer]
         home = next((stage.step for stage in stages if stage.own), None)
         if not (home or (not stages and where.value.spots[0].own)):
-            raise _shared(where)
+            raise shared(where)
         later = where.chain[where.chain.index(home) :] if home else where.chain
         if renames := [step for step in later if step.content.get("namePrefix") or step.content.get("nameSuffix")]:
             raise DeclinedError(f"{renames[0].path} would rename the new objects, but not the references to them")
@@ -64,10 +60,8 @@ class Writer:
 
     def files(self) -> list[FileChange]:
         for where, fields in self._overrides.values():
-            stage = self._overlay(where, fields)
-            is_alone = all(len(self._namesakes(kind, stage)) <= (kind == where.content.get("kind")) for kind in SCALED)
-            overrides = _overrides(where, stage, fields, is_alone)
-            self._fields[stage.step.path] += [((*stage.step.keys, key, END), entry) for key, entry in overrides]
+            path, entry = override(where, fields, self._objects)
+            self._fields[path].append(entry)
         for path, fields in self._fields.items():
             try:
                 self._texts[path] = set_fields(self._index.texts[path], fields)
@@ -91,69 +85,12 @@ class Writer:
         else:
             self._fields[spot.path].append((spot.keys, value))
 
-    def _overlay(self, where: Defined, fields: Sequence[Field]) -> Stage:
-        """The first step of this environment's own that comes after whatever sets the fields now."""
-        depth = max((spot.depth for keys, _ in fields for spot in where.value.trail(keys)[-1].spots), default=0)
-        stage = next((stage for stage in where.stages[depth:] if stage.own and stage.step.can_patch), None)
-        if stage is None:
-            raise _shared(where, fields[0][0])
-        if len(twins := self._namesakes(text_at(where.value.content, "kind"), stage)) > 1:
-            raise DeclinedError(f"a patch in {stage.step.path} would reach {len(twins)} objects named {stage.name}")
-        return stage
-
-    def _namesakes(self, kind: str, stage: Stage) -> list[Defined]:
-        """Kustomize also knows an object by every name that it has had before."""
-        there = (other for other in self._objects.of_kind(kind) if stage.step in other.chain)
-        return [one for one in there if stage.name in (s.name for s in one.stages[: one.chain.index(stage.step) + 1])]
-
-
-def _overrides(where: Defined, stage: Stage, fields: Sequence[Field], is_alone: bool) -> Iterator[tuple[str, Any]]:
-    """An entry in `replicas` goes by name alone, whatever the kind."""
-    content = where.value.content
-    kind, version = text_at(content, "kind"), text_at(content, "apiVersion")
-    is_flux = stage.step.deployer and not stage.step.application  # which has patches, and nothing else
-    if kind in SCALED and [keys for keys, _ in fields] == [REPLICAS] and is_alone and not is_flux:
-        yield "replicas", {"name": stage.name, "count": fields[0][1]}
-    elif where.is_generated and not stage.step.deployer and not any("\n" in str(value) for _, value in fields):
-        literals = [f"{keys[-1]}={value}" for keys, value in fields]
-        yield "configMapGenerator", {"name": stage.name, "behavior": "merge", "literals": literals}
-    else:
-        patch: Any = {"apiVersion": version, "kind": kind, "metadata": {"name": stage.name}}
-        if version not in BUILT_IN and any(isinstance(key, int) for keys, _ in fields for key in keys):
-            patch = [{"op": "replace", "path": _pointer(keys), "value": value} for keys, value in fields]
-        else:
-            for keys, value in fields:
-                _merge_into(patch, content, keys, value)
-        yield "patches", {"target": {"kind": kind, "name": stage.name}, "patch": block(patch)}
-
-
-def _merge_into(patch: Any, content: Any, keys: Keys, value: Any) -> None:
-    """In a strategic merge, a list's item goes by its name."""
-    for key, following in pairwise(keys):
-        content = dig(content, key)
-        if isinstance(key, int):
-            patch += [] if patch else [{"name": text_at(content, "name")}]
-            patch = patch[0]
-        else:
-            patch = patch.setdefault(key, [] if isinstance(following, int) else {})
-    patch[keys[-1]] = value
-
-
-def _pointer(keys: Keys) -> str:
-    return "".join("/" + str(key).replace("~", "~0").replace("/", "~1") for key in keys)
-
 
 def _refuse_unfollowed(where: Defined, keys: Keys) -> None:
     name = str(keys[-1])
     for path, text in where.unfollowed:
-        if not text or name in text or _pointer((name,)) in text:
+        if not text or name in text or pointer((name,)) in text:
             raise DeclinedError(f"{path} may also set or copy {name}, in a way that gpuwaste cannot follow")
     kind = text_at(where.value.content, "kind")
     if any(ignores(stage.step.application, kind, where.name, name) for stage in where.stages):
         raise DeclinedError(f"the Argo CD Application {where.deployer} ignores differences in {name}")
-
-
-def _shared(where: Defined, keys: Keys = ()) -> DeclinedError:
-    spots = where.value.trail(keys)[-1].spots
-    path = spots[-1].path if spots else where.path
-    return DeclinedError(f"{path} is shared with others, and this environment has no file of its own to override it")
