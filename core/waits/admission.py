@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from core.fleet.room import Room
+from core.miner.room import Room
 from core.model.cluster import Inventory, Node
 from core.model.placement import CORDON, NOT_READY, Request, is_gpu
 from core.model.waits import MOST_GPUS_A_JOB, Forecast

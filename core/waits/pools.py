@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from core.fleet.growth import can_grow
-from core.fleet.room import TAINTS, Room
+from core.miner.room import TAINTS, Room
 from core.model.base import HOUR
 from core.model.cluster import Category, Inventory, Node, Waiter
 from core.model.outlook import PoolState

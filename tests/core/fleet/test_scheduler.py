@@ -5,7 +5,7 @@ import random
 import pytest
 
 from core.fleet.fit import fit
-from core.fleet.room import Room
+from core.miner.room import Room
 from core.sources.objects.from_api import read_objects
 from core.sources.source import glance
 from gpuwaste import wiring
