@@ -4,6 +4,7 @@ Each function imports its own SDK, since together they take over a second and a 
 """
 
 import os
+import re
 from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import cache, partial
@@ -37,6 +38,8 @@ NO_API = Path("none")
 NAMES_AN_API = {"KUBECONFIG", "KUBERNETES_SERVICE_HOST"}
 NOW = partial(datetime.now, UTC)
 REDIS_TIMEOUT_SECONDS = 5.0
+# Options in a URL that other programs share, under which redis-py would give the ledger replies that it cannot read.
+OTHER_REPLY_SHAPES = re.compile(r"(?<=[?&])(decode_responses=\w*|legacy_responses=\w*|protocol=3)(?=&|$)")
 # With one retry, a click is stored or refused within Slack's three seconds.
 CLICK_TIMEOUT_SECONDS = 0.6
 # With the SDK's own ten, a few slow replies would leave the next click unacknowledged.
@@ -69,6 +72,7 @@ def connection(url: str, settings: Settings, timeout: float = REDIS_TIMEOUT_SECO
 
     from core.ledger.connection import Connection
 
+    url = OTHER_REPLY_SHAPES.sub("", url)
     try:
         client = redis.Redis.from_url(
             url, socket_timeout=timeout, socket_connect_timeout=min(1, timeout), retry=Retry(NoBackoff(), 1)
@@ -243,12 +247,16 @@ def slack_client(secrets: Secrets) -> "WebClient":
 def socket(settings: Settings, secrets: Secrets, clock: Callable[[], datetime] = NOW) -> "SocketModeHandler":
     from slack_bolt import App
     from slack_bolt.adapter.socket_mode import SocketModeHandler
+    from slack_bolt.authorization import AuthorizeResult
 
     from bot.handlers import clicks, command
     from core.service.inbox import Inbox
 
+    client = slack_client(secrets)
+    # Without this, Bolt asks Slack during the first click, and if that fails acknowledges the click and drops it.
+    ours = AuthorizeResult(enterprise_id=None, team_id=None, bot_token=client.token)
     # A listener runs in the thread that acknowledges, which would otherwise poll for it.
-    app = App(client=slack_client(secrets), token_verification_enabled=False, process_before_response=True)
+    app = App(client=client, authorize=lambda: ours, process_before_response=True)
     inbox = Inbox(ledger(settings, secrets, clock, CLICK_TIMEOUT_SECONDS))
     clicks.register(app, inbox)
     command.register(app, inbox)

@@ -1,6 +1,7 @@
 """Claims that last while their holder lives, and lapse soon after it dies."""
 
 import threading
+import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
@@ -44,5 +45,6 @@ def exclusive(connection: Connection, name: str) -> Iterator[None]:
 
 def is_due(connection: Connection, name: str, seconds: int) -> bool:
     """True for one caller in each period, however many replicas ask."""
-    with connection.use() as client:
-        return bool(client.set(connection.key(f"due:{name}"), 1, nx=True, ex=seconds))
+    key, claim = connection.key(f"due:{name}"), uuid.uuid4().bytes
+    with connection.use() as client:  # a SET that is sent again, as its reply was lost, finds the key taken
+        return bool(client.set(key, claim, nx=True, ex=seconds) or client.get(key) == claim)

@@ -1,14 +1,16 @@
 """Reading one GitHub repository, with GitHub's errors turned into our own."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import requests
 import urllib3
 from github import Github, GithubException, RateLimitExceededException
 from github.Repository import Repository
 
+from core.model.base import HOUR
 from core.model.errors import GpuWasteError, UnavailableError, root_cause
 from core.model.trees import list_at, text_at
 from core.repos.archive import download
@@ -19,13 +21,14 @@ TOKEN, APP = "GITHUB_TOKEN", "the GitHub App"
 UNREADABLE = (AssertionError, AttributeError, KeyError, RuntimeError, TypeError, ValueError)
 
 
-@dataclass(frozen=True)
+@dataclass
 class GitHubRepo:
     connect: Callable[..., Github]
     """A client must not be shared between threads, so each operation makes its own."""
     name: str
     base_branch: str | None = None
     credential: str = TOKEN
+    _resume_at: float = field(default=0, init=False)
 
     def head(self) -> str:
         with self.using() as repo:
@@ -42,6 +45,8 @@ class GitHubRepo:
     @contextmanager
     def using(self, *, lazy: bool = False) -> Iterator[Repository]:
         """With `lazy`, only what is looked at is asked for."""
+        if (wait := self._resume_at - time.time()) > 0:  # GitHub may ban a client that goes on asking
+            raise UnavailableError(f"GitHub's rate limit for {self.name} lasts another {wait:.0f} s. Try again later.")
         try:
             with self.connect(lazy=lazy) as github:
                 repo = github.get_repo(self.name)
@@ -49,6 +54,7 @@ class GitHubRepo:
                     raise ValueError("it names no default branch")
                 yield repo
         except GithubException as error:
+            self._resume_at = min(_end_of_limit(error), time.time() + HOUR)
             raise self._refusal(error) from None
         except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
             raise UnavailableError(
@@ -89,3 +95,11 @@ def _is_rate_limit(error: GithubException) -> bool:
     headers = error.headers or {}
     says_so = "retry-after" in headers or headers.get("x-ratelimit-remaining") == "0"
     return error.status == 429 or isinstance(error, RateLimitExceededException) or (error.status == 403 and says_so)
+
+
+def _end_of_limit(error: GithubException) -> float:
+    headers = error.headers or {}
+    if (seconds := str(headers.get("retry-after"))).isdecimal():
+        return time.time() + int(seconds)
+    reset = str(headers.get("x-ratelimit-reset"))
+    return int(reset) if headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal() else 0

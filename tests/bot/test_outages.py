@@ -29,6 +29,13 @@ def test_while_redis_is_down_people_are_told_to_try_again_and_a_restart_loses_no
         assert len(bot.github.pulls) == 1
 
 
+def test_a_click_needs_nothing_of_slacks_web_api_to_be_stored(bot):
+    bot.scan()
+    bot.slack.fail("auth.test", "internal_error", times=10)
+    bot.press("team-vision", "Approve")
+    assert len(bot.github.pulls) == 1
+
+
 def test_after_redis_loses_everything_an_undecided_card_is_found_again_and_its_click_counts(bot, redis_url):
     bot.scan()
     redis.from_url(redis_url).flushall()

@@ -6,6 +6,7 @@ import time
 import pytest
 
 from core.ledger.jobs import Lane, ShowCard
+from core.ledger.leases import is_due
 from core.ledger.records import CardRecord
 from core.ledger.store import Ledger
 from core.ledger.stream import Stream
@@ -39,9 +40,9 @@ def test_a_job_whose_worker_died_is_taken_over_and_a_finished_one_is_gone(ledger
 
 def test_a_slow_job_stays_with_its_living_worker(ledger):
     ledger.enqueue(ShowCard(card="a"))
-    stream = Stream(ledger.connection, Lane.QUICK, lease_seconds=2, wait_seconds=0.05)
+    stream = Stream(ledger.connection, Lane.QUICK, lease_seconds=1, wait_seconds=0.05)
     with stream.working_on(next_job(stream)):
-        time.sleep(2.2)
+        time.sleep(1.1)
         assert stream.take() is None
 
 
@@ -66,3 +67,16 @@ def test_concurrent_transactions_lose_no_write(ledger):
     for thread in threads:
         thread.join()
     assert ledger.transact(lambda tx: tx.cards.get("a")).jobs_waiting == 20
+
+
+@pytest.mark.parametrize("options", ["protocol=2", "protocol=3", "db=0&decode_responses=True&legacy_responses=no"])
+def test_a_urls_options_for_other_programs_change_no_reply(redis_url, options):
+    ledger = Ledger(wiring.connection(f"{redis_url}?{options}", Settings()))
+    ledger.enqueue(ShowCard(card="a"))
+    assert next_job(Stream(ledger.connection, Lane.QUICK)).job == ShowCard(card="a")
+
+
+def test_a_claim_that_is_sent_twice_is_still_its_senders_alone(ledger, monkeypatch):
+    send = ledger.connection.client.set
+    monkeypatch.setattr(ledger.connection.client, "set", lambda *a, **k: [send(*a, **k) for _ in range(2)][-1])
+    assert [is_due(ledger.connection, "scan", 60) for _ in range(2)] == [True, False]

@@ -72,6 +72,23 @@ def test_what_may_pass_is_worth_another_try_and_is_not_sent_again_at_once(script
 
 
 @pytest.mark.parametrize(
+    ("headers", "requests"),
+    [
+        ({"Retry-After": "60"}, 1),
+        ({"X-RateLimit-Remaining": "0", "X-RateLimit-Reset": str(2**32)}, 1),
+        ({"X-RateLimit-Remaining": "0", "X-RateLimit-Reset": "1"}, 2),
+        ({"X-RateLimit-Remaining": "9", "X-RateLimit-Reset": str(2**32), "X-RateLimit-Limit": "9"}, 2),
+    ],
+)
+def test_nothing_is_asked_until_a_rate_limit_has_ended(script, headers, requests):
+    repo = script(*[refusal(429, "Slow down", **headers)] * 2)
+    for _ in range(2):
+        with pytest.raises(UnavailableError):
+            repo.head()
+    assert len(script.requests) == requests
+
+
+@pytest.mark.parametrize(
     ("reply", "ending"),
     [
         (refusal(401, "Bad credentials"), "Check GITHUB_TOKEN."),
