@@ -6,13 +6,13 @@ from bot.blocks import kit
 from bot.blocks.kit import Block, Message
 from core.model.alerts import Alert, Incident
 from core.model.prices import priced_at
-from core.model.words import count, dollars, lower_first
+from core.model.words import count, dollars, lower_first, moment
 
 MOST_ROWS = 20
 
 
 def incident(one: Incident, meant_for: str | None = None, is_shadow: bool = False) -> Message:
-    alert, channel = one.alert, f"#{(meant_for or '').removeprefix('#')}"
+    alert, channel = one.alert, kit.channel(meant_for or "")
     why_here = (
         f"Shadow mode: this would go to {channel}."
         if is_shadow
@@ -61,13 +61,13 @@ def _facts(alert: Alert) -> Iterator[Block]:
         if name:
             yield kit.line(kit.words(f"{what} "), kit.words(name, None if name == unseen else "code"))
     if alert.since:
-        since = f" since {alert.since:%b} {alert.since.day}, {alert.since:%H:%M} UTC"
+        since = f" since {moment(alert.since)}"
         yield kit.line(kit.words("Cost so far "), kit.words(dollars(alert.cost_usd), "bold"), kit.words(since))
 
 
 def _status(one: Incident) -> Block:
     seen = f"Acknowledged by <@{one.acknowledged_by}>. " if one.acknowledged_by else ""
-    over = f"Last seen on {one.seen_at:%b} {one.seen_at.day} at {one.seen_at:%H:%M} UTC." * one.is_over
+    over = f"Last seen {moment(one.seen_at)}." * one.is_over
     if seen or over:
         return kit.section(kit.mrkdwn((seen + over).strip()))
     return kit.buttons(kit.button("Acknowledge", "acknowledge", one.id, primary=True))

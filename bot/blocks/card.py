@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from bot.blocks import evidence, holds, kit
 from bot.blocks.kit import Block, Message
 from bot.blocks.offer import in_brief, in_full
+from bot.blocks.report import note
 from core.model.decisions import Hold
 from core.model.findings import Finding
+from core.model.footnotes import pricing
 from core.model.offers import Offer, State
-from core.model.prices import cash_or_capacity, priced_at
 from core.model.words import count, dollars, listing
 
 # These keep a card under Slack's 50 blocks, and short enough to read.
@@ -56,20 +57,22 @@ def card(view: CardView) -> Message:
         [
             kit.header(title),
             kit.small_print(_whose(view)),
-            kit.section(kit.plain(view.bill)) if view.bill else None,
-            *((evidence.cost(findings), evidence.chart(findings)) if any(f.weekly_rate_usd for f in findings) else ()),
+            evidence.cost(findings),
+            evidence.chart(findings),
             *(block for offer in live[:MOST_OFFERS] for block in in_full(offer)),
             _overflow(live[MOST_OFFERS:]),
             kit.divider() if live and (gone or view.holds) else None,
             *(block for offer in gone[:MOST_SETTLED] for block in in_brief(offer)),
             *holds.decided(view.holds, MOST_DECISIONS),
-            kit.small_print(*_footnotes(view, live, findings)),
+            kit.small_print(*pricing(findings, sum(offer.proposal.weekly_cash_usd for offer in live))),
+            kit.small_print(view.bill, "Its prices: /gpuwaste showback.") if view.bill else None,
+            kit.small_print(*_delivery_notes(view)),
         ],
     )
 
 
 def superseded(view: CardView) -> Message:
-    text = f"An earlier card about {view.pool}. A newer one has replaced it."
+    text = f"A newer card about {view.pool} has replaced this one."
     return kit.message(text, [kit.small_print(text)])
 
 
@@ -78,8 +81,7 @@ def reminder(view: CardView) -> Message | None:
         return None
     rate = sum(proposal.weekly_rate_usd for proposal in waiting)
     cost = f", and costs {dollars(rate)} a week" if rate else ""
-    text = f"This still awaits a decision{cost}. If the GPUs are needed, Keep says so. This is the only reminder."
-    return kit.message(text, [kit.section(kit.plain(text))])
+    return note(f"The only reminder: this awaits a decision{cost}. If the GPUs are needed, press Keep.")
 
 
 def ranked(offers: Sequence[Offer]) -> list[Offer]:
@@ -94,8 +96,8 @@ def _rank(offer: Offer) -> tuple[object, ...]:
 
 def _title(view: CardView, findings: Sequence[Finding]) -> str:
     if cost := sum(finding.weekly_cost_usd for finding in findings):
-        return f"{dollars(cost)} of GPU time wasted in {view.pool}"
-    return f"Work is waiting for GPUs in {view.pool}" if findings else f"Nothing to decide in {view.pool}"
+        return f"{dollars(cost)} wasted in {view.pool}"
+    return f"Jobs are waiting in {view.pool}" if findings else f"Nothing to decide in {view.pool}"
 
 
 def _whose(view: CardView) -> str:
@@ -103,7 +105,7 @@ def _whose(view: CardView) -> str:
     if view.team:
         whose = f"Team {view.team}"
     else:
-        whose = f"For the platform team, as it reaches {listing(teams, 6)}" if teams else "For the platform team"
+        whose = f"Platform team · affects {listing(teams, 6)}" if teams else "Platform team"
     return f"{whose} · {count(view.jobs_waiting, 'job')} waiting for this pool" if view.jobs_waiting else whose
 
 
@@ -115,14 +117,11 @@ def _overflow(rest: Sequence[Offer]) -> Block | None:
     return kit.section(kit.plain(text), kit.button("Show them", "offers_all", f"{rest[0].card}:0"))
 
 
-def _footnotes(view: CardView, live: Sequence[Offer], findings: Sequence[Finding]) -> Iterator[str]:
-    if rate := sum(finding.weekly_rate_usd for finding in findings):
-        yield priced_at([finding.price for finding in findings])
-        yield cash_or_capacity(rate, sum(offer.proposal.weekly_cash_usd for offer in live))
+def _delivery_notes(view: CardView) -> Iterator[str]:
     if view.unknown_owners:
         yield (
             f"Not reached in Slack, and so not told: {listing(view.unknown_owners, 10)}. "
             "Please pass this on; email_domain or user_emails may find them."
         )
     if view.misrouted:
-        yield WHY_HERE.get(view.refusal, NOT_THERE).format(f"#{view.misrouted.removeprefix('#')}")
+        yield WHY_HERE.get(view.refusal, NOT_THERE).format(kit.channel(view.misrouted))

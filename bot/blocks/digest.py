@@ -9,8 +9,8 @@ from bot.blocks.kit import Block, Message
 from bot.blocks.waits import reliefs
 from core.model.decisions import Deed, Did
 from core.model.findings import Finding, Kind, Report, waiting_by_pool
-from core.model.prices import cash_or_capacity, priced_at
-from core.model.words import count, dollars, duration, listing
+from core.model.footnotes import pricing
+from core.model.words import count, dollars, duration, gpu_hours, listing, moment
 from core.waits.sizing import PoolSizing
 
 MOST_ROWS = 8
@@ -29,32 +29,28 @@ def digest(
     waste = [finding for finding in report.findings if finding.weekly_cost_usd]
     trend = _week_by_week({**costs, report.at.date(): report.totals.weekly_cost_usd}, report.at.date())
     title = f"The week in GPUs: {dollars(report.totals.weekly_cost_usd)} wasted"
-    scope = f"Of {count(report.totals.fleet_gpus, 'GPU')}, as of {report.at:%Y-%m-%d %H:%M} UTC."
+    scope = f"Of {count(report.totals.fleet_gpus, 'GPU')}, as of {moment(report.at)}."
+    admitted = [f"{n:,} {outcome}" for outcome, n in admissions.items()]
+    parts = {
+        "By team": _shares(waste, lambda finding: finding.team or "unallocated"),
+        "By pool": _shares(waste, lambda finding: finding.node_pool or "no pool"),
+        "Idle GPUs beside waiting jobs": _idle_and_waiting(report.findings) or ["No job is waiting."],
+        "What reclaiming would do to the wait": list(reliefs(queues, _reclaimable(report.findings))),
+        "Admission": [listing(admitted)] * any(admissions.values()),
+        "Decisions": [_decisions(deeds)],
+        "Savings measured": _savings(deeds) or ["No merge was measured this week."],
+    }
     return kit.message(
         title,
         [
             kit.header(title),
             kit.section(kit.plain(_change(trend, report.at.date()))),
-            evidence.cost(waste) if waste else None,
+            evidence.cost(waste),
             _chart(trend),
-            _part("By team", _shares(waste, lambda finding: finding.team or "Requested by nobody")),
-            _part("By pool", _shares(waste, lambda finding: finding.node_pool or "No pool")),
-            _part("Idle GPUs beside waiting jobs", _idle_and_waiting(report.findings) or ["No job is waiting."]),
-            _part("What reclaiming would do to the wait", list(reliefs(queues, _reclaimable(report.findings)))),
-            _part(
-                "Admission",
-                [listing([f"{n:,} {outcome}" for outcome, n in admissions.items()])] * any(admissions.values()),
-            ),
-            _part("Decisions", [_decisions(deeds)]),
-            _part("Savings measured", _savings(deeds) or ["No merge was measured this week."]),
-            kit.small_print(scope, *(_pricing(waste, report) if waste else [])),
+            *(kit.titled(heading, lines, MOST_ROWS) for heading, lines in parts.items()),
+            kit.small_print(scope, *pricing(waste, report.totals.weekly_cash_usd)),
         ],
     )
-
-
-def _pricing(waste: Sequence[Finding], report: Report) -> list[str]:
-    totals = report.totals
-    return [priced_at([f.price for f in waste]), cash_or_capacity(totals.weekly_rate_usd, totals.weekly_cash_usd)]
 
 
 def _week_by_week(costs: Mapping[date, float], today: date) -> dict[date, float]:
@@ -73,11 +69,6 @@ def _change(trend: Mapping[date, float], today: date) -> str:
 def _chart(trend: Mapping[date, float]) -> Block | None:
     labels = [f"{day:%b} {day.day}" for day in trend]
     return kit.bar_chart("Dollars wasted, by week", labels, {"Wasted": list(trend.values())}) if labels[1:] else None
-
-
-def _part(title: str, lines: Sequence[str]) -> Block | None:
-    rest = [f"and {len(lines) - MOST_ROWS} more"] * (len(lines) > MOST_ROWS)
-    return kit.titled(title, [*lines[:MOST_ROWS], *rest])
 
 
 def _shares(waste: Sequence[Finding], name_of: Callable[[Finding], str]) -> list[str]:
@@ -110,12 +101,12 @@ def _reclaimable(findings: Sequence[Finding]) -> dict[str | None, float]:
 def _decisions(deeds: Sequence[Deed]) -> str:
     done = Counter(deed.what for deed in deeds)
     counts = [f"{done[what]} {what}" for what in DECISIONS if done[what]]
-    return f"{listing(counts, len(counts))}. /gpuwaste decisions has the latest." if counts else "None was taken."
+    return f"{listing(counts, len(counts))}." if counts else "None was taken."
 
 
 def _savings(deeds: Sequence[Deed]) -> list[str]:
     return [
-        f"{deed.title}: {count(deed.freed_gpu_hours or 0, 'GPU-hour')} ({dollars(deed.freed_usd or 0)}) freed in the "
+        f"{deed.title}: {gpu_hours(deed.freed_gpu_hours or 0)} ({dollars(deed.freed_usd or 0)}) freed in the "
         f"{duration(deed.observed_hours or 0)} after its merge"
         for deed in sorted(deeds, key=lambda deed: -(deed.freed_usd or 0))
         if deed.what is Did.MEASURED

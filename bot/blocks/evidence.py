@@ -7,18 +7,18 @@ from datetime import date
 from bot.blocks import kit
 from bot.blocks.kit import Block
 from core.model.findings import Finding, Kind
-from core.model.words import count, dollars, duration, lower_first
+from core.model.words import count, dollars, duration, gpu_hours, lower_first
 
 
-def finding_lines(findings: Sequence[Finding], most: int, *, with_team: bool = False) -> Block | None:
+def finding_lines(findings: Sequence[Finding], most: int, *, with_team: bool) -> list[Block]:
     several = len(findings) > 1
     lines = [
-        kit.line(*_amount([f] if several else []), kit.words(name_of(f), "code"), kit.words(f" {facts(f, with_team)}"))
+        kit.line(*_amount([f] * several), kit.words(name_of(f), "code"), kit.words(f" · {facts(f, with_team)}"))
         for f in findings[:most]
     ]
     if rest := findings[most:]:
-        lines.append(kit.line(*_amount(rest), kit.words(f"{len(rest)} more")))
-    return kit.bullets(lines)
+        lines.append(kit.line(*_amount(rest), kit.words(f"{len(rest):,} more")))
+    return lines
 
 
 def _amount(findings: Sequence[Finding]) -> list[Block]:
@@ -40,27 +40,26 @@ def facts(finding: Finding, with_team: bool) -> str:
     return " · ".join(filter(None, parts))
 
 
-def cost(findings: Sequence[Finding]) -> Block:
+def cost(findings: Sequence[Finding]) -> Block | None:
     wasted, rate = sum(f.weekly_cost_usd for f in findings), sum(f.weekly_rate_usd for f in findings)
-    hours = count(round(sum(finding.weekly_gpu_hours for finding in findings)), "GPU-hour")
+    if not (wasted or rate):
+        return None
+    hours = gpu_hours(sum(finding.weekly_gpu_hours for finding in findings))
     return kit.figures(
-        (f"Wasted in the last {duration(min(f.costed_hours for f in findings))}", f"*{dollars(wasted)}* · {hours}"),
+        (f"Last {duration(min(f.costed_hours for f in findings))}", f"*{dollars(wasted)}* · {hours}"),
         ("If nothing changes", f"*{dollars(rate)}* a week"),
     )
 
 
 def chart(findings: Sequence[Finding]) -> Block | None:
-    held: dict[date, float] = defaultdict(float)
-    busy: dict[date, float] = defaultdict(float)
-    for day in (day for finding in findings for day in finding.evidence.days):
-        held[day.day] += day.held
-        busy[day.day] += day.busy
-    if not held:
-        return None
-    days = sorted(held)[-8:]
-    labels = [f"{day:%a} {day.day}" for day in days]
-    unrequested = all(finding.kind is Kind.UNALLOCATED for finding in findings)
-    series = {"Unrequested": held} if unrequested else {"Held": held, "Busy": busy}
-    return kit.bar_chart(
-        "GPUs, daily average", labels, {name: [gpus[d] for d in days] for name, gpus in series.items()}
-    )
+    series: dict[str, dict[date, float]] = defaultdict(lambda: defaultdict(float))
+    for finding in findings:
+        for day in finding.evidence.days:
+            if finding.kind is Kind.UNALLOCATED:
+                series["Unallocated"][day.day] += day.held
+            else:
+                series["Held"][day.day] += day.held
+                series["Busy"][day.day] += day.busy
+    days = sorted({day for gpus in series.values() for day in gpus})[-8:]
+    bars = {name: [gpus[day] for day in days] for name, gpus in series.items()}
+    return kit.bar_chart("GPUs, daily average", [f"{day:%a} {day.day}" for day in days], bars) if days else None

@@ -3,6 +3,7 @@
 from bot.blocks import evidence, kit
 from bot.blocks.kit import Message
 from core.model.explanation import Explanation, Measure
+from core.model.footnotes import pricing
 from core.model.words import lower_first
 
 
@@ -15,12 +16,12 @@ def explanation(why: Explanation) -> Message:
         [
             kit.header(why.workload.label),
             *(kit.section(kit.plain(verdict)) for verdict in verdicts if verdict),
-            evidence.cost(findings) if any(finding.weekly_rate_usd for finding in findings) else None,
+            evidence.cost(findings),
             evidence.chart(findings),
             kit.titled("Points to waste", [_line(measure) for measure in why.measures if measure.crosses]),
             kit.titled("Also measured", [_line(measure) for measure in why.measures if not measure.crosses]),
             kit.titled("Actions", actions),
-            kit.small_print(*(note for finding in findings for note in finding.evidence.notes)),
+            kit.small_print(*(note for finding in findings for note in finding.evidence.notes), *pricing(findings)),
         ],
     )
 

@@ -11,23 +11,18 @@ MOST_JOBS = 8
 
 
 def fit(answer: Fit) -> Message:
-    jobs = list(map(_job, answer.pending[:MOST_JOBS]))
-    jobs += [kit.line(kit.words(f"and {len(answer.pending) - MOST_JOBS} more"))] * (len(answer.pending) > MOST_JOBS)
-    is_overview, waiting = (
-        len(answer.sizes) > 1,
-        f"{count(len(answer.pending), 'job')} waiting: /gpuwaste fit says why.",
-    )
+    if len(answer.sizes) > 1:
+        parts = [_sizes(answer), kit.titled("Waiting", list(map(_job, answer.pending)), MOST_JOBS)]
+    else:
+        waiting = f"{count(len(answer.pending), 'job')} waiting: /gpuwaste fit says why."
+        parts = [_pools(answer), kit.small_print(waiting) if answer.pending else None]
     return kit.message(
         answer.headline,
         [
             kit.header(answer.headline),
-            _sizes(answer) if is_overview else _pools(answer),
-            kit.rich(kit.line(kit.words("Waiting", "bold")), kit.bullets(jobs)) if jobs and is_overview else None,
-            kit.small_print(
-                *[waiting] * bool(jobs and not is_overview),
-                *answer.notes,
-                f"Not modelled: {listing(answer.not_modelled, 10)}.",
-            ),
+            kit.small_print(*answer.notes),
+            *parts,
+            kit.small_print(f"Not modelled: {listing(answer.not_modelled, 10)}."),
         ],
     )
 
@@ -43,12 +38,12 @@ def _sizes(answer: Fit) -> Block | None:
 
 
 def _pools(answer: Fit) -> Block | None:
-    pools = sorted(answer.sizes[0].pools, key=lambda pool: -pool.slots)[:MOST_POOLS]
+    pools = sorted(answer.sizes[0].pools, key=lambda pool: -pool.slots)
     lines = [
         f"{pool.node_pool}: {count(pool.slots, 'slot')}" + (f" · room to grow: {pool.growth}" if pool.growth else "")
         for pool in pools
     ]
-    return kit.titled("By pool", lines)
+    return kit.titled("By pool", lines, MOST_POOLS)
 
 
 def _job(job: Pending) -> Block:

@@ -8,8 +8,9 @@ from bot.blocks.card import ranked
 from bot.blocks.kit import Block
 from core.model.decisions import Hold, HoldKind
 from core.model.findings import Finding
+from core.model.footnotes import pricing
 from core.model.offers import Offer, State
-from core.model.words import count, dollars
+from core.model.words import count, dollars, duration
 
 MOST_ROWS = 10
 MOST_BLOCKS = 100
@@ -41,11 +42,15 @@ def home(views: dict[str, HomeView]) -> Block:
 def _blocks(view: HomeView) -> Iterator[Block | None]:
     owned = sorted(view.owned, key=lambda one: -one.finding.weekly_cost_usd if one.finding else 1)
     yield from _part("Your workloads", [_owned(one) for one in owned], "No GPU workload is known to be yours.")
-    offers = [_offer(offer, view.channels.get(offer.card)) for offer in ranked(view.offers)]
+    live = ranked(view.offers)
+    offers = [_offer(offer, view.channels.get(offer.card)) for offer in live]
     yield from _part("Open in your teams", offers, "Nothing awaits a decision.")
     for kind, title in ((HoldKind.SNOOZE, "Snoozed"), (HoldKind.KEEP, "Kept")):
         held = [hold for hold in view.holds if hold.kind is kind]
         yield from _part(title, list(holds.decided(held, len(held), view.user)), "Nothing.")
+    findings = [*(one.finding for one in owned if one.finding), *(f for one in live for f in one.proposal.findings)]
+    if prices := pricing(findings):
+        yield kit.small_print(f"Dollars are the waste of the last {duration(findings[0].costed_hours)}.", *prices)
 
 
 def _part(title: str, rows: Sequence[Block], if_none: str) -> Iterator[Block | None]:

@@ -66,7 +66,8 @@ def section(text: Block, accessory: Block | None = None) -> Block:
 
 
 def figures(*pairs: tuple[str, str]) -> Block:
-    return {"type": "section", "fields": [mrkdwn(f"{name}\n{value}") for name, value in pairs]}
+    """A line each, since Slack's fields are too narrow for them on a phone."""
+    return section(mrkdwn("\n".join(f"{name}: {value}" for name, value in pairs)))
 
 
 def small_print(*sentences: str) -> Block | None:
@@ -99,8 +100,10 @@ def bar_chart(title: str, labels: Sequence[str], series: Mapping[str, Sequence[f
     return {"type": "data_visualization", "title": title, "chart": chart}
 
 
-def titled(title: str, lines: Sequence[str]) -> Block | None:
-    rows = bullets([line(words(one)) for one in lines])
+def titled(title: str, lines: Sequence[str | Block], most: int | None = None) -> Block | None:
+    """Nothing, if there are no lines."""
+    shown = [*lines[:most], f"{len(lines) - most:,} more"] if most and lines[most:] else lines
+    rows = bullets([line(words(one)) if isinstance(one, str) else one for one in shown])
     return rows and rich(line(words(title, "bold")), rows)
 
 
@@ -136,6 +139,10 @@ def words(text: str, style: str | None = None, most: int = 500) -> Block:
 def code(text: str, most: int = 120) -> str:
     """For mrkdwn, where a button has to stand beside somebody's words."""
     return "`" + escape(clip(text, most)).replace("`", "'") + "`"
+
+
+def channel(name: str) -> str:
+    return f"#{name.removeprefix('#')}"
 
 
 def pull_link(url: str) -> str:

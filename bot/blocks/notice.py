@@ -6,8 +6,8 @@ from bot.blocks import evidence, holds, kit
 from bot.blocks.kit import Block, Message
 from core.model.decisions import HOLD_DAYS, Hold, HoldKind
 from core.model.findings import Finding
-from core.model.prices import priced_at
-from core.model.words import count, duration
+from core.model.footnotes import pricing
+from core.model.words import count, duration, moment
 
 KUBEFLOW = "Notebooks → Stop, in Kubeflow"
 HOW_TO_STOP = {"Pod": "File → Hub Control Panel → Stop My Server", "Notebook": KUBEFLOW, "Workspace": KUBEFLOW}
@@ -22,8 +22,7 @@ def notice(
 ) -> Message:
     """With `as_of`, it has not been found idle since."""
     quiet, noun = duration(finding.evidence.hours or 0), "notebook" if finding.is_notebook else finding.object_kind
-    how = HOW_TO_STOP[finding.object_kind] if finding.is_notebook else "stop it, or scale it to zero"
-    takes, has, when = ("held", "had", f", as of {as_of:%Y-%m-%d %H:%M} UTC") if as_of else ("holds", "has", "")
+    takes, has, when = ("held", "had", f", as of {moment(as_of)}") if as_of else ("holds", "has", "")
     return kit.message(
         f"Your {noun} {finding.name} has held a GPU with no work for {quiet}",
         [
@@ -38,17 +37,15 @@ def notice(
                 )
             ),
             evidence.cost([finding]),
-            kit.rich(
-                kit.line(
-                    kit.words("If you are done, save your work and free it for someone else: "),
-                    kit.words(how, "bold"),
-                    kit.words(". This message stops nothing, though an idle timeout may."),
-                )
-            ),
-            *(holds.decided([hold], 1) if hold else [_choices(finding, stop_url)]),
-            kit.small_print("This is the only message about this quiet spell.", priced_at([finding.price])),
+            *(holds.decided([hold], 1) if hold else [_how_to_stop(finding), _choices(finding, stop_url)]),
+            kit.small_print("This message stops nothing, though an idle timeout may.", *pricing([finding])),
         ],
     )
+
+
+def _how_to_stop(finding: Finding) -> Block:
+    how = HOW_TO_STOP[finding.object_kind] if finding.is_notebook else "stop it, or scale it to zero"
+    return kit.rich(kit.line(kit.words("If you are done, save your work, then: "), kit.words(how, "bold")))
 
 
 def _choices(finding: Finding, stop_url: str | None) -> Block:

@@ -4,11 +4,13 @@ from collections.abc import Iterator
 
 from bot.blocks import evidence, holds, kit
 from bot.blocks.kit import Block
+from core.model.footnotes import cautions
 from core.model.offers import DECLINED_FOR, Offer, State
 from core.model.proposals import Proposal
 from core.model.words import count
 
-MOST_FINDINGS = 5
+MOST_FINDINGS = 3
+MOST_NOTES = 3
 MOST_FILES = 6
 # Enough for a new queue with its flavor.
 MOST_LINES = 50
@@ -20,14 +22,13 @@ def in_full(offer: Offer) -> Iterator[Block | None]:
     yield kit.rich(
         kit.line(kit.words(proposal.advice.title, "bold")),
         kit.line(kit.words(offer.returned, "italic")) if offer.returned else None,
-        evidence.finding_lines(proposal.findings, MOST_FINDINGS, with_team=len(proposal.teams) > 1),
+        kit.bullets(evidence.finding_lines(proposal.findings, MOST_FINDINGS, with_team=len(proposal.teams) > 1)),
         kit.line(kit.words(proposal.what_it_starts, "bold")) if proposal.what_it_starts else None,
         kit.line(kit.words(proposal.decision_note, "italic", 900)) if proposal.decision_note else None,
     )
     yield kit.rich(*(_edits(proposal, offer.state) if proposal.edits else _advice(proposal)))
-    notes = dict.fromkeys(note for finding in proposal.findings[:MOST_FINDINGS] for note in finding.evidence.notes)
-    no_edit = [f"There is no pull request: {proposal.no_edit_because}."] if proposal.no_edit_because else []
-    yield kit.small_print(*no_edit, *filter(None, [proposal.pointer]), *proposal.risks, *list(notes)[:3])
+    no_edit = [f"No edit: {proposal.no_edit_because}."] if proposal.no_edit_because else []
+    yield kit.small_print(*no_edit, *filter(None, [proposal.pointer]), *cautions(proposal, MOST_NOTES))
     yield _setback(offer)
     yield _buttons(proposal) if offer.state is State.OFFERED else _pull(offer)
 
@@ -83,7 +84,7 @@ def _pull(offer: Offer) -> Block:
 
 def _status(offer: Offer) -> str:
     if offer.state is State.MERGED and offer.closed_at:
-        coming = " What it frees will be measured for a day, and reported in the thread."
+        coming = " In a day, the thread will say what it freed."
         return f" was merged on {kit.day(offer.closed_at)}.{coming if offer.proposal.weekly_rate_usd else ''}"
     if offer.state is State.DECLINED and offer.closed_at:
         return f" was closed, so this will not be proposed again before {kit.day(offer.closed_at + DECLINED_FOR)}."

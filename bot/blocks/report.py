@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from bot.blocks import evidence, kit
 from bot.blocks.kit import Message
 from core.model.findings import Kind, Report
-from core.model.prices import cash_or_capacity, priced_at
-from core.model.words import count, dollars, duration, listing
+from core.model.footnotes import pricing
+from core.model.words import count, dollars, listing, moment
 
 MOST_FINDINGS = 10
 USAGE = {
@@ -29,24 +29,18 @@ def report(latest: Report | None, name: str = "") -> Message:
         return note("No scan has finished yet. Try again in a minute; if this lasts, the bot's log says why.")
     if name:
         return _part(latest, name)
-    totals, waste = (latest.totals, [finding for finding in latest.findings if finding.kind is not Kind.PENDING])
-    footnotes = [f"Of {count(totals.fleet_gpus, 'GPU')}, as of {latest.at:%Y-%m-%d %H:%M} UTC."]
+    totals, waste = latest.totals, [finding for finding in latest.findings if finding.kind is not Kind.PENDING]
+    footnotes = [f"Of {count(totals.fleet_gpus, 'GPU')}, as of {moment(latest.at)}."]
     left_out = {"kept by annotation": latest.kept, "that could not be judged": latest.unjudged}
     if counts := [f"{len(subjects)} {why}" for why, subjects in left_out.items() if subjects]:
         footnotes.append(f"Left out: {listing(counts)}.")
-    if totals.weekly_rate_usd:
-        footnotes += [
-            priced_at([f.price for f in waste]),
-            cash_or_capacity(totals.weekly_rate_usd, totals.weekly_cash_usd),
-        ]
-    largest = evidence.finding_lines(waste, MOST_FINDINGS, with_team=True)
     return kit.message(
         latest.headline,
         [
             kit.header(latest.headline),
-            evidence.cost(waste) if waste else None,
-            largest and kit.rich(kit.line(kit.words("The largest", "bold")), largest),
-            kit.small_print(*footnotes),
+            evidence.cost(waste),
+            kit.titled("The largest", evidence.finding_lines(waste, MOST_FINDINGS, with_team=True)),
+            kit.small_print(*footnotes, *pricing(waste, totals.weekly_cash_usd)),
             kit.small_print(*latest.notes),
         ],
     )
@@ -72,14 +66,15 @@ def _part(latest: Report, name: str) -> Message:
         others = f" These have some: {listing(known, 30)}." if known else ""
         return note(f"The latest scan has no finding for a team or pool named {name}.{others}")
     cost = sum(finding.weekly_cost_usd for finding in findings)
-    title = f"{name}: {dollars(cost)} wasted in the last {duration(latest.costed_hours)}"
+    title = f"{name}: {dollars(cost)} wasted"
+    lines = evidence.finding_lines(findings, MOST_FINDINGS, with_team=len({finding.team for finding in findings}) > 1)
     return kit.message(
         title,
         [
             kit.header(title),
             evidence.cost(findings),
             evidence.chart(findings),
-            kit.rich(evidence.finding_lines(findings, MOST_FINDINGS, with_team=True)),
-            kit.small_print(f"As of {latest.at:%Y-%m-%d %H:%M} UTC.", priced_at([f.price for f in findings])),
+            kit.rich(kit.bullets(lines)),
+            kit.small_print(f"As of {moment(latest.at)}.", *pricing(findings)),
         ],
     )

@@ -2,8 +2,8 @@
 
 from bot.blocks import kit
 from bot.blocks.kit import Block, Message
-from core.fleet.showback import UNALLOCATED, Row, Showback, share
-from core.model.words import dollars
+from core.fleet.showback import UNALLOCATED, Row, Showback
+from core.model.words import dollars, gpu_hours, number, percent, rounded
 
 MOST_ROWS = 15
 MOST_QUOTAS = 8
@@ -17,28 +17,30 @@ def showback(bill: Showback) -> Message:
     if rest := rows[MOST_ROWS:]:
         lines.append(_money(sum(row.cost_usd for row in rest), f"{len(rest)} more"))
     lines += [
-        _money(row.cost_usd, f"unallocated · {row.unallocated_gpu_hours:,.0f} GPU-hours")
+        _money(row.cost_usd, f"unallocated · {gpu_hours(row.unallocated_gpu_hours)}")
         for row in bill.rows
         if row.name == UNALLOCATED
     ]
-    quotas = [f"{quota.namespace}: {quota.limits}" for quota in bill.quotas[:MOST_QUOTAS]]
+    quotas = [f"{quota.namespace}: {quota.limits}" for quota in bill.quotas]
     return kit.message(
         bill.headline,
         [
             kit.header(bill.headline),
             kit.section(kit.plain(f"{bill.shares} {bill.causes}")) if bill.days else None,
             _chart(bill),
-            kit.rich(kit.line(kit.words(f"By {bill.by}", "bold")), kit.bullets(lines)) if lines else None,
-            kit.titled("With no GPU quota; one at the measured peak would be", quotas),
+            kit.titled(f"By {bill.by}", lines),
+            kit.titled("Missing GPU quotas, at the measured peak", quotas, MOST_QUOTAS),
             kit.small_print(*bill.caveats, *bill.pricing),
         ],
     )
 
 
 def _line(row: Row, has_own_gpus: bool) -> Block:
-    of = f" of {row.available_gpu_hours:,.0f}" * has_own_gpus
-    active = f", {share(row.active_of_allocated)} of them active" * bool(row.allocated_gpu_hours)
-    return _money(row.cost_usd, f"{row.name} · {row.allocated_gpu_hours:,.0f}{of} GPU-hours allocated{active}")
+    allocated = gpu_hours(row.allocated_gpu_hours)
+    if has_own_gpus:
+        allocated = f"{number(rounded(row.allocated_gpu_hours))} of {gpu_hours(row.available_gpu_hours)}"
+    active = f", {percent(row.active_of_allocated, 1)} of them active" * bool(row.allocated_gpu_hours)
+    return _money(row.cost_usd, f"{row.name} · {allocated} allocated{active}")
 
 
 def _money(usd: float, text: str) -> Block:

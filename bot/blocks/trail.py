@@ -24,5 +24,5 @@ def trail(standing: Sequence[Hold], deeds: Sequence[Deed]) -> Message:
 
 
 def _line(deed: Deed) -> str:
-    parts = [f"{deed.at:%b %d %H:%M}", deed.who_name, deed.what, deed.title or listing(deed.workloads), deed.why]
+    parts = [f"{deed.at:%Y-%m-%d %H:%M}", deed.who_name, deed.what, deed.title or listing(deed.workloads), deed.why]
     return " · ".join(filter(None, parts))

@@ -4,9 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from bot.blocks import kit
 from bot.blocks.kit import Message
-from core.model.base import HOUR
 from core.model.outlook import WaitAnswer
-from core.model.words import length, percent
+from core.model.words import length, percent, wait
 from core.waits.erlang import Steady
 from core.waits.reclaiming import reclaiming
 from core.waits.sizing import PoolSizing
@@ -15,14 +14,12 @@ from core.waits.sizing import PoolSizing
 def wait_answer(answer: WaitAnswer) -> Message:
     median, p90 = answer.forecast.median_seconds, answer.forecast.p90_seconds
     half = "Half of such jobs start" if answer.forecast.basis == "model" else "Half of all jobs have started"
-    times = ((f"{half} within", median), ("Nine in ten within", p90))
+    times = f"{half} within *{wait(median or 0)}*, and nine in ten within *{wait(p90 or 0)}*."
     return kit.message(
         answer.headline,
         [
             kit.header(answer.headline),
-            kit.figures(*((name, f"*{length((seconds or 0) / HOUR)}*") for name, seconds in times))
-            if median is not None
-            else None,
+            None if median is None else kit.section(kit.mrkdwn(times)),
             kit.section(kit.plain(answer.recommendation)),
             kit.small_print(*answer.trust),
         ],
@@ -33,15 +30,16 @@ def reliefs(pools: Sequence[PoolSizing], idle: Mapping[str | None, float]) -> It
     """`idle` has the GPUs that were held and did nothing, on average and by pool."""
     for pool in sorted((pool for pool in pools if idle.get(pool.pool)), key=lambda pool: -idle[pool.pool]):
         if relief := reclaiming(pool, idle[pool.pool]):
-            rough = " A rough guide; gpuwaste queue says why." * bool(relief.caveats)
-            yield f"{pool.pool}: {_state(relief.before)} now; {_state(relief.after)} with its idle GPUs back.{rough}"
+            before, after = _state(relief.before), _state(relief.after)
+            rough = " A rough guide: see gpuwaste queue." * bool(relief.caveats)
+            yield f"{pool.pool}: in the model, {before}; with its idle GPUs back, {after}.{rough}"
         elif pool.autoscaled:
             yield f"{pool.pool}: it is autoscaled, so reclaiming saves nodes more than waiting."
         else:
-            yield f"{pool.pool}: too few jobs have come and gone to tell."
+            yield f"{pool.pool}: too few jobs to tell."
 
 
 def _state(queue: Steady) -> str:
     if queue.mean_wait_hours is None:
         return "the queue keeps growing"
-    return f"{percent(queue.wait_probability)} of jobs wait (mean {length(queue.mean_wait_hours)})"
+    return f"{percent(queue.wait_probability, 1)} wait (mean {length(queue.mean_wait_hours)})"

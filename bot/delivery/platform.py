@@ -10,7 +10,7 @@ from core.ledger.admissions import counts_since
 from core.ledger.leases import exclusive
 from core.ledger.store import LATEST
 from core.model.schedule import last_time
-from core.model.words import count
+from core.model.words import count, moment
 from core.service.forecasts import Forecasts
 
 DIGEST, FAILURES = "digest", "failures"
@@ -50,7 +50,8 @@ class Platform:
             if scans and scans.failures >= FAILURES_TO_TELL and not told:
                 text = f"The last {count(scans.failures, 'scan')} failed, so cards may be out of date. {scans.cause}"
                 self.poster.post(FAILURES, self.poster.platform_channel(), note(text))
-            elif scans and not scans.failures and told:
-                when = f"{scans.succeeded_at:%Y-%m-%d %H:%M} UTC"
-                self.poster.rewrite(told, note(f"Scans kept failing for a while, and work again since {when}."))
+            elif scans and scans.succeeded_at and not scans.failures and told:
+                self.poster.rewrite(
+                    told, note(f"Scans kept failing, and work again since {moment(scans.succeeded_at)}.")
+                )
                 self.poster.remember(FAILURES, None)

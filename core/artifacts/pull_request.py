@@ -4,14 +4,14 @@ import re
 
 from core.model.base import fingerprint
 from core.model.findings import Finding
+from core.model.footnotes import cautions, pricing
 from core.model.offers import DECLINED_FOR, Offer, PullRequest
-from core.model.prices import cash_or_capacity, priced_at
 from core.model.proposals import FileChange, Proposal
-from core.model.words import code_span, count, dollars, duration, markdown_text, number, printable
+from core.model.words import code_span, dollars, duration, gpu_hours, markdown_text, number, printable
 
 # GitHub refuses a body of over 65,536 characters.
 MOST_ROWS = 50
-MOST_CAUTIONS = 20
+MOST_NOTES = 15
 MOST_CHARACTERS = 600
 FORGOTTEN = (
     "**Please do not merge this as it stands.** gpuwaste has lost its record of it, and does not find the same waste "
@@ -56,7 +56,6 @@ def do_not_merge(reason: str) -> str:
 
 def _body(offer: Offer) -> str:
     proposal, findings = offer.proposal, offer.proposal.findings
-    cautions = dict.fromkeys([*proposal.risks, *(note for f in findings[:MOST_ROWS] for note in f.evidence.notes)])
     table = [
         "| Workload | Team | GPUs | Evidence | Wasted |",
         "|---|---|--:|---|--:|",
@@ -68,10 +67,10 @@ def _body(offer: Offer) -> str:
         f"And {len(findings) - MOST_ROWS} more." if len(findings) > MOST_ROWS else None,
         proposal.decision_note and f"> {code_span(proposal.decision_note)}",  # where a model's words can link nowhere
         "### Before you merge",
-        "\n".join(f"- {_text(caution[:MOST_CHARACTERS])}" for caution in list(cautions)[:MOST_CAUTIONS]),
+        "\n".join(f"- {_text(caution[:MOST_CHARACTERS])}" for caution in cautions(proposal, MOST_NOTES)),
         "To undo it, revert this commit. "
         f"To say no, close this: it will not be proposed again for {DECLINED_FOR.days} days.",
-        f"Approved in Slack by {code_span(offer.approver_name or '')} on {offer.approved_at:%Y-%m-%d at %H:%M} UTC. "
+        f"Approved in Slack by {code_span(offer.approver_name or '')} on {offer.approved_at:%Y-%m-%d %H:%M} UTC. "
         "gpuwaste checked the evidence again before opening this.",
     ]
     return "\n\n".join(filter(None, parts))
@@ -84,10 +83,9 @@ def _worth(proposal: Proposal) -> str:
     hours = sum(finding.weekly_gpu_hours for finding in findings)
     return (
         f"These GPUs wasted **{dollars(proposal.weekly_cost_usd)}** in the last "
-        f"{duration(findings[0].costed_hours)} ({count(round(hours), 'GPU-hour')}), and cost "
-        f"**{dollars(proposal.weekly_rate_usd)} a week** ({count(round(proposal.weekly_rate_hours), 'GPU-hour')}) "
-        f"if nothing changes. {_text(priced_at([finding.price for finding in findings]))} "
-        f"{cash_or_capacity(proposal.weekly_rate_usd, proposal.weekly_cash_usd)}"
+        f"{duration(findings[0].costed_hours)} ({gpu_hours(hours)}), and cost "
+        f"**{dollars(proposal.weekly_rate_usd)} a week** ({gpu_hours(proposal.weekly_rate_hours)}) if nothing changes. "
+        + _text(" ".join(pricing(findings, proposal.weekly_cash_usd)))
     )
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 
 
 def dollars(amount: float) -> str:
@@ -18,8 +19,27 @@ def count(amount: float, noun: str) -> str:
     return f"{figure} {noun}" if figure == "1" else f"{figure} {noun}s"
 
 
-def percent(share: float) -> str:
-    return "under 1%" if 0 < share < 0.01 else f"{share:.0%}"
+def rounded(hours: float) -> float:
+    """GPU-hours are given whole, unless there is less than one."""
+    return round(hours) if hours >= 1 else hours
+
+
+def gpu_hours(hours: float) -> str:
+    return count(rounded(hours), "GPU-hour")
+
+
+def percent(share: float | None, decimals: int = 0) -> str:
+    """Rounding never makes a little look like none, or most like all."""
+    if share is None:
+        return "-"
+    step, figure = 10**-decimals, round(100 * share, decimals)
+    if 0 < 100 * share < step:
+        return f"under {step:g}%"
+    return f"over {100 - step:g}%" if figure == 100 and round(share, 6) < 1 else f"{figure:,g}%"
+
+
+def moment(time: datetime) -> str:
+    return f"{time:%Y-%m-%d %H:%M} UTC"
 
 
 def duration(hours: float) -> str:
@@ -39,13 +59,6 @@ def length(hours: float | None) -> str:
 
 def wait(seconds: float) -> str:
     return length(seconds / 3600)
-
-
-def chance(share: float | None) -> str:
-    """Rounding never makes a thing look certain."""
-    if share is None:
-        return "-"
-    return "under 0.1%" if 0 < share < 0.001 else "over 99.9%" if 0.999 < share < 1 else f"{share:,.1%}"
 
 
 def listing(names: Sequence[str], most: int = 3) -> str:

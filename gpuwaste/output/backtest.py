@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from core.model.words import chance, count
+from core.model.words import count, percent, wait
 from core.waits.backtest import Scores
 from core.waits.scores import Bin
 from gpuwaste.output.sheet import Grid, Part, print_csv, print_sheet
@@ -23,7 +23,7 @@ def print_scores(scores: Scores, format_: str) -> None:
 def _parts(scores: Scores) -> Iterator[Part]:
     yield (
         f"Of the {scores.labelled_jobs:,} whose outcome is known, "
-        f"{scores.waited_jobs:,} waited over {scores.threshold_seconds:,} s."
+        f"{scores.waited_jobs:,} waited over {wait(scores.threshold_seconds)}."
     )
     if without := scores.scored_jobs - scores.model_jobs:
         yield f"{count(without, 'job')} got the base rate, as the model had too little history or no skill over it."
@@ -46,4 +46,9 @@ def _parts(scores: Scores) -> Iterator[Part]:
 
 
 def _row(one: Bin) -> tuple[str, ...]:
-    return f"{one.low * 100:.0f} to {one.high:.0%}", f"{one.jobs:,}", chance(one.predicted), chance(one.observed)
+    return (
+        f"{one.low * 100:.0f} to {one.high:.0%}",
+        f"{one.jobs:,}",
+        percent(one.predicted, 1),
+        percent(one.observed, 1),
+    )

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from bot.blocks.card import CardView, card
-from bot.blocks.kit import Message
+from bot.blocks.kit import Message, channel
 from bot.blocks.notice import notice
 from core.artifacts.render import Rendered
 from core.fleet.showback import bill
 from core.model.findings import is_new_spell, waiting_by_pool
 from core.model.offers import Offer
-from core.model.words import printable
+from core.model.words import moment, printable
 from core.service.preview import Preview
 from gpuwaste.output.messages import lines_of
 from gpuwaste.output.plan import diff_of
@@ -25,7 +25,7 @@ class Transcript:
     _last_idle: dict[str, datetime] = field(default_factory=dict)
 
     def add(self, preview: Preview) -> None:
-        heading = f"=== {preview.report.at:%Y-%m-%d %H:%M} UTC: {preview.report.headline}"
+        heading = f"=== {moment(preview.report.at)}: {preview.report.headline}"
         print(heading, *self._card_news(preview), *self._notice_news(preview), "", sep="\n", flush=True)
 
     def _card_news(self, preview: Preview) -> Iterator[str]:
@@ -57,7 +57,7 @@ class Transcript:
             self._last_idle[key] = now
 
     def _channel(self, steps: Sequence[Rendered]) -> str:
-        return f"#{(steps[0].proposal.channel or self.settings.channel or '').removeprefix('#')}"
+        return channel(steps[0].proposal.channel or self.settings.channel or "")
 
 
 def _rank(steps: Sequence[Rendered]) -> tuple[bool, float]:

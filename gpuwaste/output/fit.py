@@ -29,7 +29,7 @@ def _parts(answer: Fit) -> Iterator[Part]:
         [f"{size.gpus:,}", f"{size.eligible_nodes:,}", f"{size.slots:,}", size.growth or ""] for size in answer.sizes
     ]
     growth = "By autoscaling" * any(size.growth for size in answer.sizes)
-    yield Grid(f"Pods that ask for {answer.resource}", [">GPUs", ">eligible_nodes", ">slots", growth], rows)
+    yield Grid(f"Pods that ask for {answer.resource}", [">GPUs", ">Eligible nodes", ">Slots", growth], rows)
     if len(answer.sizes) == 1:
         yield from _one_size(answer.sizes[0])
     if answer.pending:
@@ -37,7 +37,7 @@ def _parts(answer: Fit) -> Iterator[Part]:
             [job.label, count(job.gpus, "GPU"), duration(job.waited_hours), job.blocked_by, job.way_out]
             for job in answer.pending
         ]
-        yield Grid("Waiting", ["Job", ">Wants", ">For", "Blocked by", "To make it fit, and it alone"], rows)
+        yield Grid("Waiting jobs, each taken alone", ["Job", ">Wants", ">Waited", "Blocked by", "To make it fit"], rows)
 
 
 def _one_size(size: Size) -> Iterator[Part]:

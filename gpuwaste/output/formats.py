@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from core.model.findings import Finding, Report
-from core.model.words import code_span, dollars, markdown_text, number, printable
+from core.model.words import code_span, dollars, markdown_text, number, printable, rounded
 from gpuwaste.output import summary
 
 COLUMNS = (
@@ -34,7 +34,7 @@ def print_report(report: Report, format_: str) -> None:
     elif format_ == "csv":
         csv.writer(sys.stdout).writerows([(*COLUMNS, "price_source", "evidence"), *map(_row, report.findings)])
         for caveat in summary.caveats(report):
-            print(printable(caveat).replace("; see below", ""), file=sys.stderr)
+            print(printable(caveat), file=sys.stderr)
     elif format_ == "markdown":
         print("\n\n".join(_markdown(report)))
     else:
@@ -65,9 +65,9 @@ def as_text(cell: str) -> str:
 
 def _markdown(report: Report) -> Iterator[str]:
     yield f"## {report.headline}"
-    yield from map(markdown_text, [summary.scope(report), *summary.outlook(report), *summary.caveats(report)])
+    yield from map(markdown_text, [*summary.introduction(report), *summary.caveats(report)])
     if report.findings:
-        head = ["| Kind | Name | Team | Pool | GPUs | GPU-hours | Cost | Evidence | Action |", "|---" * 9 + "|"]
+        head = ["| Kind | Name | Team | Pool | GPUs | GPU-hours | Wasted | Evidence | Action |", "|---" * 9 + "|"]
         yield "\n".join([*head, *map(_markdown_row, report.findings)])
     for title, subjects in (("Kept", report.kept), ("Could not be judged", report.unjudged)):
         if subjects:
@@ -77,6 +77,6 @@ def _markdown(report: Report) -> Iterator[str]:
 
 def _markdown_row(finding: Finding) -> str:
     names = (code_span(name) if name else "" for name in (finding.label, finding.team, finding.node_pool))
-    figures = number(finding.gpus), number(finding.wasted_gpu_hours), dollars(finding.weekly_cost_usd)
+    figures = number(finding.gpus), number(rounded(finding.wasted_gpu_hours)), dollars(finding.weekly_cost_usd)
     cells = [finding.kind, *names, *figures, markdown_text(finding.evidence.summary), code_span(finding.action)]
     return f"| {' | '.join(cells)} |"

@@ -14,7 +14,7 @@ def lines_of(message: Message) -> list[str]:
 def _lines(block: Block) -> Iterator[str]:
     match block["type"]:
         case "header" | "section":
-            yield from (_text(part) for part in block.get("fields") or [block["text"]])
+            yield from _text(block["text"]).split("\n")
         case "context":
             yield from map(_text, block["elements"])
         case "rich_text":
@@ -33,4 +33,4 @@ def _lines(block: Block) -> Iterator[str]:
 
 def _text(part: Block) -> str:
     text: str = part["text"]
-    return html.unescape(text.replace("*", "").replace("\n", ": ")) if part["type"] == "mrkdwn" else text
+    return html.unescape(text.replace("*", "")) if part["type"] == "mrkdwn" else text

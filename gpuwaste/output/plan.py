@@ -7,13 +7,15 @@ import textwrap
 from collections.abc import Iterator
 
 from core.model.findings import Survey
+from core.model.footnotes import cautions, pricing
 from core.model.proposals import FileChange, Proposal
-from core.model.words import count, dollars, listing, printable
+from core.model.words import count, dollars, duration, listing, printable
 from core.service.plan import Plan
 from gpuwaste.output.terminal import terminal, text
 
-WIDTH = 110
+WIDTH = 76
 MOST_FINDINGS = 5
+MOST_NOTES = 3
 MOST_SKIPPED = 20
 STYLES = {"##": "bold", "# ": "dim", "--": "bold", "++": "bold", "@@": "cyan", "+": "green", "-": "red"}
 
@@ -39,22 +41,25 @@ def print_outcome(plan: Plan, survey: Survey, written: bool) -> None:
         f"{', written' if written and edits else ''}; {len(plan.steps) - edits} with advice only; "
         f"{plan.under_threshold} under the threshold.{' Pass --write to make them.' if edits and not written else ''}"
     )
+    prices = pricing([finding for step in plan.steps for finding in step.proposal.findings])
     sys.stdout.flush()
-    for line in [*survey.notes, *unjudged, *skipped[:MOST_SKIPPED], *more, summary]:
+    for line in [*prices, *survey.notes, *unjudged, *skipped[:MOST_SKIPPED], *more, summary]:
         print(printable(line), file=sys.stderr)
 
 
 def _about(proposal: Proposal) -> Iterator[str]:
-    rate = f", {dollars(proposal.weekly_rate_usd)} a week" if proposal.weekly_rate_usd else ""
-    yield printable(f"## {proposal.advice.title} ({proposal.action}{rate})")
+    yield printable(f"## {proposal.advice.title} ({proposal.action})")
     findings, rest = proposal.findings[:MOST_FINDINGS], proposal.findings[MOST_FINDINGS:]
     sentences = [
+        proposal.weekly_rate_usd
+        and f"Last {duration(findings[0].costed_hours)}: {dollars(proposal.weekly_cost_usd)} wasted. "
+        f"If nothing changes: {dollars(proposal.weekly_rate_usd)} a week.",
         *(f"{finding.label}: {finding.evidence.summary}." for finding in findings),
         rest and f"And {len(rest)} more.",
         proposal.decision_note,
         proposal.no_edit_because and f"No edit: {proposal.no_edit_because}.",
         proposal.pointer,
-        *proposal.risks,
+        *cautions(proposal, MOST_NOTES),
         not proposal.edits and proposal.advice.how,
     ]
     for sentence in filter(None, sentences):

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 
-from core.model.words import chance, count, length, number
+from core.model.words import count, length, number, percent, wait
 from core.waits.settings import WaitSettings
 from core.waits.sizing import PoolSizing, load_range
 from gpuwaste.output.sheet import HEADING, Grid, Part, Say, print_csv, print_sheet
@@ -30,7 +30,8 @@ def _parts(pool: PoolSizing, settings: WaitSettings) -> Iterator[Part]:
     if pool.load is not None:
         low, high = load_range(pool.interactive)
         kind = "an interactive" if pool.interactive else "a batch"
-        yield f"Load is {chance(pool.load)}: {pool.load_mark} the {low * 100:.0f} to {high:.0%} that suits {kind} pool."
+        suits = f"the {low * 100:.0f} to {high:.0%} that suits {kind} pool"
+        yield f"Load is {percent(pool.load, 1)}: {pool.load_mark} {suits}."
     if pool.overloaded:
         yield "The queue is overloaded: work arrives at least as fast as it can be done."
     if pool.gpus_needed is not None:
@@ -53,8 +54,12 @@ def _comparison(pool: PoolSizing, threshold: int) -> list[tuple[str, str, str]]:
     mean_wait = "no end" if pool.overloaded else length(pool.mean_wait_hours)
     by_little = "-" if pool.littles_law_jobs is None else number(pool.littles_law_jobs)
     return [
-        ("Waiting at all, by Erlang C", chance(pool.wait_probability), "-"),
-        (f"Waiting over {threshold:,} s", chance(pool.long_wait_probability), chance(pool.observed_long_wait_share)),
+        ("Waiting at all, by Erlang C", percent(pool.wait_probability, 1), "-"),
+        (
+            f"Waiting over {wait(threshold)}",
+            percent(pool.long_wait_probability, 1),
+            percent(pool.observed_long_wait_share, 1),
+        ),
         ("Mean wait", mean_wait, length(pool.observed_mean_wait_hours)),
         ("Jobs present, by Little's law", by_little, number(pool.jobs_present)),
     ]

@@ -13,6 +13,9 @@ from gpuwaste.output.formats import as_text
 from gpuwaste.output.terminal import indented, terminal, text
 
 HEADING = "bold"
+INDENT = GAP = 2
+# Sentences that are folded any narrower than this are hard to read.
+LEAST_PROSE = 20
 
 
 class Say(NamedTuple):
@@ -47,7 +50,7 @@ def print_sheet(headline: str, parts: Iterable[Part], format_: str) -> None:
         if part[0]:
             console.print(text(*part) if isinstance(part, Say) else text(part.title, HEADING))
         if isinstance(part, Grid):
-            console.print(indented(_table(part)))
+            console.print(indented(_table(part) if _fits(part, console.width) else _records(part)))
         elif isinstance(part, Snippet):
             print(part.yaml)
 
@@ -63,14 +66,37 @@ def _cell(value: object) -> object:
     return as_text(value) if isinstance(value, str) else str(value).lower() if isinstance(value, bool) else value
 
 
+def _fits(grid: Grid, width: int) -> bool:
+    """Whether sentences in the last column have room beside the others. A table of figures stays a table."""
+    *others, last = (max(map(len, cells)) for cells in zip(grid.headings, *grid.rows, strict=True))
+    longest_word = max((len(word) for row in grid.rows for word in row[-1].split()), default=0)
+    room = width - INDENT - sum(column + GAP for column in others)
+    return grid.headings[-1].startswith(">") or room >= min(last, max(LEAST_PROSE, longest_word))
+
+
 def _table(grid: Grid) -> Table:
-    columns = (
+    columns = [
         Column(heading[1:], justify="right", no_wrap=True) if heading[:1] == ">" else Column(heading, overflow="fold")
         for heading in grid.headings
-    )
-    table = Table(*columns, box=None, padding=(0, 2, 0, 0), pad_edge=False, header_style="dim")
+    ]
+    if not grid.headings[-1].startswith(">"):
+        for column in columns[:-1]:
+            column.no_wrap = True
+    table = Table(*columns, box=None, padding=(0, GAP, 0, 0), pad_edge=False, header_style="dim")
     for row in grid.rows:
         table.add_row(*(text(cell or " ") for cell in row))
+    return table
+
+
+def _records(grid: Grid) -> Table:
+    """A cell to a line, so that no name is chopped up."""
+    table = Table.grid(Column(style="dim", no_wrap=True), Column(overflow="fold"), padding=(0, GAP, 0, 0))
+    for n, row in enumerate(grid.rows):
+        if n:
+            table.add_row()
+        for heading, cell in zip(grid.headings, row, strict=True):
+            if cell:
+                table.add_row(heading.lstrip(">"), text(cell))
     return table
 
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import yaml
 
-from core.fleet.showback import Inactive, Showback, Sums, share
+from core.fleet.showback import Inactive, Showback, Sums
 from core.model.showback import Quota
-from core.model.words import dollars
+from core.model.words import dollars, number, percent, rounded
 from gpuwaste.output.sheet import Grid, Part, Say, Snippet, print_csv, print_sheet
 
 BAR_WIDTH = 30
@@ -56,18 +56,17 @@ def _parts(bill: Showback) -> Iterator[Part]:
 
 def _measures(bill: Showback, named: Sequence[tuple[str, Sums]]) -> Grid:
     """A team has no GPUs of its own, so its denominator is the fleet's."""
-    headings = [">Cost", ">Available", ">Allocated", ">of avail.", ">Active", ">of alloc."]
+    first = "available" if bill.by in ("pool", "model") else "unallocated"
+    headings = [">Cost", f">{first.capitalize()}", ">Allocated", ">of avail.", ">Active", ">of alloc."]
     rows = [
         [
             name,
             dollars(sums.cost_usd),
-            _hours(
-                sums.available_gpu_hours if bill.by in ("pool", "model") or sums is bill else sums.unallocated_gpu_hours
-            ),
+            _hours(getattr(sums, f"{first}_gpu_hours")),
             _hours(sums.allocated_gpu_hours),
-            share(sums.allocated_of_available or None),
+            percent(sums.allocated_of_available or None, 1),
             _hours(sums.active_gpu_hours),
-            share(sums.active_of_allocated),
+            percent(sums.active_of_allocated, 1),
         ]
         for name, sums in named
     ]
@@ -82,12 +81,12 @@ def _chart(bill: Showback) -> Grid:
         active, allocated, available = (round(n * scale) for n in hours)
         bar = (ACTIVE * active).ljust(allocated, ALLOCATED).ljust(available, UNALLOCATED)
         rows.append([f"{day.day:%b %d}", bar, *map(_hours, hours), dollars(day.cost_usd)])
-    legend = f"{ACTIVE} active {ALLOCATED} allocated {UNALLOCATED} free"
+    legend = f"{ACTIVE} active {ALLOCATED} allocated {UNALLOCATED} unallocated"
     return Grid("GPU-hours by day", ["UTC", legend, ">Active", ">Alloc.", ">Avail.", ">Cost"], rows)
 
 
 def _hours(hours: float) -> str:
-    return "-" if not hours else f"{hours:,.{0 if hours >= 1 else 2}f}"
+    return number(rounded(hours)) if hours else "-"
 
 
 def _manifest(quota: Quota) -> dict[str, Any]:

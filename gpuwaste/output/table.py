@@ -1,15 +1,15 @@
 """A report for a person at a terminal: the headline, then the findings by kind and action."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import timedelta
 
-from rich.console import Console
+from rich.console import Console, RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
 from core.model.findings import LEAVE_ALONE, Finding, Kind, Report, Unlisted
-from core.model.words import count, dollars, listing, number
+from core.model.words import count, dollars, listing, lower_first, number, rounded
 from gpuwaste.output import summary
 from gpuwaste.output.terminal import NO_SAMPLES, NO_WORK, bar, indented, terminal, text
 
@@ -21,15 +21,17 @@ COLOURS = {
     Kind.UNALLOCATED: "cyan",
     Kind.PENDING: "blue",
 }
-# Narrower than this, the evidence and the pool go under the name and the team.
+# Narrower than this, the team, the pool and the evidence go on a line under the name.
 WIDE = 132
+# The indent, the figures and their gaps.
+BESIDE_THE_NAME = 31
 LEGEND = f"Week: how busy its GPUs were each day ({NO_WORK} no work, {NO_SAMPLES} no samples)."
 
 
 def print_table(report: Report) -> None:
     console = terminal()
     console.print(text(report.headline, "bold"))
-    for sentence in (summary.scope(report), *summary.outlook(report)):
+    for sentence in summary.introduction(report):
         console.print(text(sentence, "dim"))
     for caveat in summary.caveats(report):
         console.print(text(caveat, "yellow"))
@@ -38,7 +40,8 @@ def print_table(report: Report) -> None:
         groups[finding.kind, finding.action].append(finding)
     for (kind, action), findings in groups.items():
         console.print(Text("\n") + _heading(kind, action, findings))
-        console.print(indented(_table(findings, report, console.width)))
+        for part in _rows(findings, report, console.width):
+            console.print(part)
         for note in _notes(findings):
             console.print(indented(text(note, "dim")))
     _print_unlisted(console, "Kept", report.kept)
@@ -57,39 +60,37 @@ def _heading(kind: Kind, action: str, findings: Sequence[Finding]) -> Text:
     )
 
 
-def _table(findings: Sequence[Finding], report: Report, width: int) -> Table:
+def _rows(findings: Sequence[Finding], report: Report, width: int) -> Iterator[RenderableType]:
     """Every group's columns are as wide as the whole report needs, so that they line up."""
-
-    def column(title: str, cells: Sequence[str | None], most: int) -> Column:
-        return Column(title, width=min(most, max(len(cell or "") for cell in [title, *cells])), overflow="fold")
-
     names, teams, pools = zip(*((f.label, f.team, f.node_pool) for f in report.findings), strict=True)
-    figures = [Column(title, justify="right", width=n) for title, n in (("GPUs", 4), ("GPU-h", 6), ("Cost", 7))]
-    figures.append(Column("Week", width=8))
-    if wide := width >= WIDE:
-        columns = [
-            column("Name", names, 44),
-            column("Team", teams, 16),
-            column("Pool", pools, 20),
-            *figures,
-            Column("Evidence"),
-        ]
-    else:
-        whose = column("Team, pool", teams + pools, 16)
-        columns = [
-            Column("Name, evidence", width=max(12, width - 37 - (whose.width or 0)), overflow="fold"),
-            whose,
-            *figures,
-        ]
-    table = Table(*columns, box=None, padding=(0, 1 + wide, 0, 0), pad_edge=False, header_style="dim")
-    for finding in findings:
-        name, team, pool = map(text, (finding.label, finding.team, finding.node_pool))
-        if wide:
-            table.add_row(name, team, pool, *_figures(finding, report), text(finding.evidence.summary))
-        else:
-            under = text(finding.evidence.summary, "dim"), text(finding.node_pool, "dim")
-            table.add_row(name + "\n" + under[0], team + "\n" + under[1], *_figures(finding, report))
-    return table
+    if width >= WIDE:
+        whose = _column("Name", names, 44), _column("Team", teams, 16), _column("Pool", pools, 20)
+        table = _table([*whose, *_figure_columns(), Column("Evidence")], gap=2)
+        for f in findings:
+            table.add_row(*map(text, (f.label, f.team, f.node_pool)), *_figures(f, report), text(f.evidence.summary))
+        yield indented(table)
+        return
+    name = _column("Name", names, max(12, width - BESIDE_THE_NAME))
+    for n, finding in enumerate(findings):
+        table = _table([name.copy(), *_figure_columns()], gap=1, show_header=not n)
+        table.add_row(text(finding.label), *_figures(finding, report))
+        facts = filter(None, [finding.team, finding.node_pool, lower_first(finding.evidence.summary)])
+        yield from (indented(table), indented(text(" · ".join(facts), "dim"), 4))
+
+
+def _table(columns: Sequence[Column], gap: int, show_header: bool = True) -> Table:
+    return Table(
+        *columns, box=None, padding=(0, gap, 0, 0), pad_edge=False, header_style="dim", show_header=show_header
+    )
+
+
+def _column(title: str, cells: Sequence[str | None], most: int) -> Column:
+    return Column(title, width=min(most, max(len(cell or "") for cell in [title, *cells])), overflow="fold")
+
+
+def _figure_columns() -> list[Column]:
+    figures = [Column(title, justify="right", width=n) for title, n in (("GPUs", 4), ("GPU-h", 6), ("Wasted", 7))]
+    return [*figures, Column("Week", width=8)]
 
 
 def _figures(finding: Finding, report: Report) -> list[Text]:
@@ -97,7 +98,7 @@ def _figures(finding: Finding, report: Report) -> list[Text]:
         return [Text(number(finding.gpus)), Text(), Text(), Text()]
     return [
         Text(number(finding.gpus)),
-        Text(f"{finding.wasted_gpu_hours:,.0f}"),
+        Text(number(rounded(finding.wasted_gpu_hours))),
         Text(dollars(finding.weekly_cost_usd), "bold"),
         Text(_week(finding, report), "cyan"),
     ]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from core.model.words import chance, count, length
+from core.model.words import count, length, percent
 from core.waits.what_if import WhatIf
 from gpuwaste.output.sheet import Grid, Part, print_csv, print_sheet
 
@@ -24,8 +24,8 @@ def _parts(answer: WhatIf) -> Iterator[Part]:
         "",
         ("Erlang C", ">Value"),
         [
-            ("Load", chance(answer.load)),
-            ("Chance of waiting", chance(answer.wait_probability)),
+            ("Load", percent(answer.load, 1)),
+            ("Chance of waiting", percent(answer.wait_probability, 1)),
             ("Mean wait", "no end" if answer.overloaded else length(answer.mean_wait_hours)),
             (f"GPUs for a chance of {answer.wait_target * 100:g}% or less", f"{answer.gpus_needed:,}"),
         ],

@@ -12,7 +12,7 @@ from sandbox.loopback import Json
 
 TEMPLATE = Path(__file__).parent / "pull.html"
 _HUNK = re.compile(r"@@ -(\d+)\S* \+(\d+)")
-_COMMENT = re.compile(r"<!--(?:(?!-->).)*-->", re.DOTALL)
+_COMMENT = re.compile(r"(?:<!--(?:(?!-->).)*-->\s*)+", re.DOTALL)
 
 
 class _Markdown(MarkdownIt):

@@ -82,7 +82,7 @@ def test_the_trail_has_who_what_when_and_why_and_a_spreadsheet_reads_it_as_text(
     rows = list(csv.DictReader(trail("--format=csv").splitlines(keepends=True)))
     assert (rows[0]["why"][:12], rows[2]["pull_url"]) == ("'=HYPERLINK(", bot.github.pulls[0]["html_url"])
     assert "[red]" in trail()
-    assert len(trail("--format=markdown").splitlines()) == 5
+    assert trail("--format=markdown").count("\n|") == 5
 
 
 def test_the_trail_and_the_daily_totals_are_forgotten_after_history_days(bot):

@@ -11,7 +11,9 @@ from bot.blocks.pages import findings_page
 from bot.blocks.report import report
 from bot.blocks.trail import trail
 from core.model.decisions import Deed
+from core.model.findings import Evidence
 from core.model.offers import State
+from core.model.prices import Price
 from sandbox.slack import problems
 from tests.support import values
 from tests.support.bot import text_of
@@ -72,3 +74,24 @@ def test_the_digest_sets_idle_gpus_beside_waiting_jobs_and_gives_what_was_measur
     text = text_of(digest(values.report(*findings), {}, [measured], [], {})._asdict())
     assert "a100: 3 GPUs idle, 1 job waiting" in text
     assert "Scale a: 46 GPU-hours ($184) freed in the 24 h after its merge" in text
+
+
+def test_a_weekly_rhythm_is_mentioned_though_the_card_has_no_room_for_that_workload():
+    notes = [*(f"Another {n} h had no samples." for n in range(8)), "A weekly rhythm cannot be ruled out."]
+    findings = (finding(evidence=Evidence(summary="Idle", notes=(note,))) for note in notes)
+    assert notes[-1] in text_of(card(CardView("vision", "a100", [offer(*findings)]))._asdict())
+
+
+def test_a_waiting_jobs_price_is_not_given_for_the_waste():
+    job = finding("job", 0, kind="pending", weekly_rate_usd=0, price=Price(usd_per_gpu_hour=9, source="elsewhere"))
+    for message in (
+        card(CardView("vision", "a100", [offer(finding()), offer(job)])),
+        report(values.report(finding(), job), "vision"),
+    ):
+        assert "Priced at $4.00 a GPU-hour, from the gpu_price setting." in text_of(message._asdict())
+
+
+def test_unallocated_gpus_are_not_charted_as_held():
+    offers = [offer(finding()), offer(finding("node", kind="unallocated"))]
+    (chart,) = (block["chart"] for block in card(CardView(None, "a100", offers)).blocks if "chart" in block)
+    assert {one["name"]: one["data"][0]["value"] for one in chart["series"]} == {"Held": 1, "Busy": 0, "Unallocated": 1}

@@ -12,11 +12,11 @@ def test_a_card_shows_what_whose_the_cost_the_week_and_the_changed_line(bot):
     bot.scan()
     (card,) = bot.slack.messages("team-vision")
     for part in (
-        "$1,344 of GPU time wasted in serving",
+        "$1,344 wasted in serving",
         "Team vision",
         "*$1,344* · 336 GPU-hours",
         "*$1,344* a week",
-        "vision/ranker 2 GPUs · no GPU work for 15 days",
+        "vision/ranker · 2 GPUs · no GPU work for 15 days",
         "apps/ranker.yaml in acme/gitops",
         "-  replicas: 2  # each takes a whole GPU\n+  replicas: 0  # each takes a whole GPU",
         "CPU-only traffic and local data go too",
@@ -40,14 +40,14 @@ def test_a_finding_with_no_edit_gets_advice_and_no_approve_button(bot):
 
 def test_a_stalled_jobs_team_is_told_before_the_waste_adds_up(bot):
     bot.scan()
-    assert "$20 of GPU time wasted in training" in text_of(bot.card("team-speech"))
+    assert "$20 wasted in training" in text_of(bot.card("team-speech"))
     assert "gpuwaste never stops a job" in text_of(bot.card("team-speech"))
 
 
 def test_the_platform_channel_gets_what_reaches_several_teams_or_has_no_channel(bot):
     bot.scan()
     hub, lost = sorted(map(text_of, bot.slack.messages(PLATFORM)), key=lambda text: "nowhere" in text)
-    assert "as it reaches speech and vision" in hub
+    assert "affects speech and vision" in hub
     assert "+  timeout: 14400" in hub
     assert "gpuwaste is not in #team-nowhere" in lost
 
@@ -142,7 +142,7 @@ def test_waste_that_falls_under_the_threshold_is_not_called_gone(bot):
 def test_a_shorter_window_is_named_beside_its_cost(bot):
     bot.restart(window="2d")
     bot.scan()
-    assert "Wasted in the last 2 days\n*$384*" in text_of(bot.card("team-vision"))
+    assert "Last 2 days: *$384*" in text_of(bot.card("team-vision"))
 
 
 def test_with_github_down_offers_stay_and_what_needs_no_repository_is_still_sent(bot):

@@ -37,6 +37,7 @@ def test_each_question_gets_its_own_answer(bot, text, has, lacks):
     answer = bot.ask(text)
     assert has in answer
     assert lacks not in answer
+    assert "$" not in answer or "Priced at" in answer
 
 
 def test_scan_scans_and_says_what_it_found(bot):
@@ -85,6 +86,7 @@ def test_the_home_has_a_persons_workloads_and_their_teams_items_and_no_others(bo
     assert "SnoozedNothing.Kept" in teams
     assert "kept `search/unlisted`" in teams
     assert "lost" not in teams
+    assert "waste of the last 7 days. Priced at $4.00 a GPU-hour" in teams
     assert labels_of(home) == []  # the Keep is another person's
 
     bot.slack.choose(home, "Snooze 30 days")

@@ -9,10 +9,10 @@ from gpuwaste.output.messages import lines_of
 def test_it_prints_the_real_cards_with_their_diffs_and_then_only_what_changes(bot, capsys):
     previewer, transcript = wiring.previewer(bot.settings, bot.secrets), Transcript(bot.settings)
 
-    def printed(hours_ago, held=()):
+    def printed(hours_ago, held=None):
         bot.go_to(hours_ago)
         capsys.readouterr()
-        transcript.add(previewer.preview(bot.now, held))
+        transcript.add(previewer.preview(bot.now, held or {}))
         return capsys.readouterr().out
 
     first = printed(22)
@@ -21,11 +21,12 @@ def test_it_prints_the_real_cards_with_their_diffs_and_then_only_what_changes(bo
         assert part in first
     bot.scan()
     assert "\n".join(f"│ {line}".rstrip() for line in lines_of(Message("", bot.card("team-vision")["blocks"]))) in first
-    assert "│ Wasted in the last 7 days: $1,344 · 336 GPU-hours\n" in first
+    assert "│ Last 7 days: $1,344 · 336 GPU-hours\n" in first
     assert "│ [Approve] [Snooze 7 days] [Keep 90 days]\n" in first
 
     assert len(printed(21).strip().splitlines()) == 1
-    later = printed(10, held={"vision/Deployment/ranker"})
+    bot.press("team-vision", "Keep")
+    later = printed(10, bot.worker.ledger.standing_holds())
     assert "No longer proposed in #team-speech: Scale wakes to zero" in later
     assert "No longer proposed in #team-vision" in later
     assert "#team-safety" not in printed(0)  # whose GPU has gone unseen

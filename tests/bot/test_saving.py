@@ -36,5 +36,6 @@ def test_each_merge_is_reported_once_beside_its_estimate(store, redis_url):
             assert one["thread_ts"] == bot.slack.messages(channel)[0]["ts"]
             return text_of(one)
 
-        assert "Measured\n*36 GPU-hours* · $144Estimated for that time\n*48 GPU-hours* · $192" in reply("goes")
+        assert "Measured: *$144* · 36 GPU-hours\nEstimated: *$192* · 48 GPU-hours" in reply("goes")
+        assert "Priced at $4.00" in reply("goes")
         assert "freed nothing in 24 h" in reply("stays")

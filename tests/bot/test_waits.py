@@ -196,7 +196,7 @@ def test_the_digest_says_what_reclaiming_would_do_and_counts_admissions(bot):
     record(bot)
     bot.tick(0)
     text = text_of(bot.saying(PLATFORM, "The week in GPUs")[-1])
-    before, after = map(int, re.search(r"a100: (\d+)% of jobs wait .* now; \D*(\d+)% .* GPUs back", text).groups())
+    before, after = map(float, re.search(r"a100: in the model, ([\d.]+)% .* GPUs back\D*([\d.]+)%", text).groups())
     assert before > after
     assert "2 warned and 1 denied" in text
 

@@ -69,7 +69,7 @@ def test_a_backtest_scores_the_last_jobs_and_writes_each_ones_probability(histor
 
 def test_a_backtest_prints_in_every_format_from_any_job(history):
     assert "Scored 2 of 10 jobs, from [b]08 on" in gpuwaste("backtest", history, "--from-job=[b]08").stdout
-    assert "| 10 to 20% | 2 | 13.4% | 50.0% |" in gpuwaste("backtest", history, "--format=markdown").stdout
+    assert "| 10 to 20% | 2 | 13.4% | 50% |" in gpuwaste("backtest", history, "--format=markdown").stdout
     rows = list(csv.DictReader(io.StringIO(gpuwaste("backtest", history, "--format=csv", "--from-job==1+1").stdout)))
     assert [(row["first_job"], row["auc"], row["bin_jobs"]) for row in rows] == [("'=1+1", "", "0")] * 10
     assert "No job has the id 7." in one_line_error(gpuwaste("backtest", history, "--from-job=7"))

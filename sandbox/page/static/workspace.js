@@ -25,7 +25,10 @@ let noticeTimer;
 function current() {
   const wanted = [HOME, ...workspace.channels, ...workspace.directs].find(({ id }) => `#${id}` === location.hash);
   if (wanted) return wanted;
-  const inviting = workspace.channels.find(({ messages }) => messages.some(offersApproval));
+  // An alert or the digest may have come first, and would push the card off the screen.
+  const inviting =
+    workspace.channels.find(({ messages }) => messages.slice(0, 1).some(offersApproval)) ??
+    workspace.channels.find(({ messages }) => messages.some(offersApproval));
   // Pin it, or approving its last card would move the visitor elsewhere.
   if (inviting) history.replaceState(null, "", `#${inviting.id}`);
   return inviting ?? workspace.channels[0];

@@ -5,6 +5,7 @@ import re
 from markdown_it import MarkdownIt
 
 from core.artifacts.pull_request import describe
+from core.model.findings import Evidence
 from tests.support.values import HOSTILE, NOW, finding, hostile_finding, offer
 
 APPROVED = {"approver_name": HOSTILE, "approved_at": NOW}
@@ -25,3 +26,9 @@ def test_a_body_for_thousands_of_workloads_fits_githubs_limit():
     pull = describe(offer(*(finding(f"{n}{'x' * 250}") for n in range(2000)), **APPROVED), [], "default")
     assert len(pull.body) < 65_536
     assert "And 1950 more." in pull.body
+
+
+def test_a_weekly_rhythm_is_mentioned_among_any_number_of_notes():
+    notes = [*(f"Another {n} h had no samples." for n in range(60)), "A weekly rhythm cannot be ruled out."]
+    findings = (finding(evidence=Evidence(summary="Idle", notes=(note,))) for note in notes)
+    assert notes[-1] in describe(offer(*findings, **APPROVED), [], "default").body
