@@ -16,6 +16,7 @@ def _clean_environment(tmp_path_factory):
         for name in (os.environ.keys() - demo.environment().keys()) | {"KUBECONFIG", "KUBERNETES_SERVICE_HOST"}:
             patch.delenv(name, raising=False)
         patch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
+        patch.setenv("GOGC", "300")  # the servers are in Go, and would spend much of their time collecting
         yield
 
 

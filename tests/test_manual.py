@@ -36,6 +36,7 @@ def blocks(language):
     return [block for page in PAGES for block in re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)]
 
 
+@pytest.mark.slow
 def test_every_command_runs_with_the_package_that_the_readme_installs(tmp_path, redis_url):
     checkout, cluster = tmp_path / "checkout", research.cluster()
     shutil.copytree(ROOT, checkout, ignore=shutil.ignore_patterns(".*", "__pycache__"))

@@ -5,6 +5,7 @@ import pytest
 from sandbox.cluster import Cluster, Namespace, Node, Pod, StateMetrics, between, busy, notebook, quiet, until
 from tests.support import loaded, replica
 from tests.support.bot import FILES, running_bot
+from tests.support.memo import asking_once
 
 
 @pytest.fixture(scope="session")
@@ -29,9 +30,8 @@ def store():
     ]
     namespaces = [Namespace(name, name, f"team-{name}") for name in ("vision", "speech", "safety", "nowhere")]
     namespaces.append(Namespace("search", "vision", "team-search"))
-    with loaded(
-        Cluster(nodes, pods, namespaces, state=StateMetrics(allowlist=True), hours=400, interval=240), False
-    ) as store:
+    cluster = Cluster(nodes, pods, namespaces, state=StateMetrics(allowlist=True), hours=400, interval=240)
+    with loaded(cluster, False) as store, asking_once(store.url):
         yield store
 
 

@@ -9,6 +9,6 @@ from tests.support import loaded
 @pytest.fixture(scope="session")
 def store():
     cluster = research.cluster()
-    cluster.interval = 120
+    cluster.interval = 240
     with loaded(cluster) as store:
         yield store

@@ -7,20 +7,27 @@ from contextlib import ExitStack, contextmanager
 
 import pytest
 
-from sandbox import demo, research, servers
+from sandbox import demo, servers
 from sandbox.github import LocalGitHub
 from sandbox.loopback import json_response, serving
 from sandbox.slack import LocalSlack
-from tests.support import eventually, gpuwaste, one_line_error
+from tests.support import eventually, gpuwaste, loaded, one_idle_one_busy, one_line_error
 from tests.support.bot import PLATFORM, text_of
+from tests.support.edits import deployment
 from tests.support.gateway import self_signed
 
 PASSWORD = "correct-horse"
 
 
+@pytest.fixture(scope="module")
+def store():
+    with loaded(one_idle_one_busy(hours=80)) as store:
+        yield store
+
+
 @pytest.fixture
 def peers(redis_url):
-    with LocalSlack(research.CHANNELS) as slack, LocalGitHub(files=research.FILES) as github:
+    with LocalSlack([PLATFORM, "team-vision"]) as slack, LocalGitHub(files={"idle.yaml": deployment()}) as github:
         yield slack, github, demo.endpoints(slack, github, redis_url)
 
 
@@ -55,11 +62,11 @@ def test_from_metrics_to_a_pull_request_and_a_clean_stop(store, peers):
         metrics = get("/metrics").text.splitlines()
     assert "+  replicas: 0" in github.diff(1)
     assert slack.rejections == []
-    for line in ('proposals{state="opened"} 1.0', "fleet_gpus 48.0", "click_store_seconds_count 1.0", "redis_up 1.0"):
+    for line in ('proposals{state="opened"} 1.0', "fleet_gpus 2.0", "click_store_seconds_count 1.0", "redis_up 1.0"):
         assert f"gpuwaste_{line}" in metrics
 
 
-def test_on_redis_with_tls_and_a_password_losing_it_is_unready_and_a_deaf_socket_unhealthy(store, peers, tmp_path):
+def test_on_redis_with_tls_and_a_password_losing_it_is_unready_but_alive(store, peers, tmp_path):
     (slack, _, environment), port, own = peers, servers.free_port(), self_signed(tmp_path / "redis.pem")
     flags = f"--tls-port {port} --tls-cert-file {own} --tls-key-file {own} --tls-auth-clients no --requirepass"
     url = f"rediss://:{PASSWORD}@127.0.0.1:{port}/0?ssl_ca_certs={own}"
@@ -72,10 +79,17 @@ def test_on_redis_with_tls_and_a_password_losing_it_is_unready_and_a_deaf_socket
             redis.close()
             assert [get(path).status_code for path in ("/healthz", "/readyz")] == [200, 503]
             assert "gpuwaste_redis_up 0.0" in get("/metrics").text
-            slack.deafen()
-            eventually(lambda: time.sleep(1) or "Slack has not been heard" in get("/healthz").text)
-            slack.hear()
-            eventually(lambda: time.sleep(1) or get("/healthz").ok)
+
+
+@pytest.mark.slow
+def test_a_socket_that_stays_open_but_brings_nothing_is_unhealthy_until_it_does(store, peers):
+    slack, _, environment = peers
+    with serving_bot(store, environment) as get:
+        eventually(lambda: slack.messages("team-vision"))
+        slack.deafen()
+        eventually(lambda: time.sleep(1) or "Slack has not been heard" in get("/healthz").text)
+        slack.hear()
+        eventually(lambda: time.sleep(1) or get("/healthz").ok)
 
 
 @pytest.mark.parametrize(

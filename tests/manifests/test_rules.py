@@ -28,6 +28,8 @@ from sandbox.cluster import (
 from tests.support import Loaded, eventually
 from tests.support.chart import NEEDED, only, render
 
+pytestmark = pytest.mark.slow
+
 MINUTE, HOURS = 1 / 60, 2
 SIGNALS = ("util", "engine", "enc", "used", "free", "temp", "power")
 # By the `cluster` label, which the first has none of.

@@ -23,6 +23,7 @@ def running():
         yield addresses
 
 
+@pytest.mark.slow
 def test_every_query_of_the_dashboard_returns_data(running):
     dashboard = json.loads((rules.FILE.parent / "dashboard.json").read_text())
     variables = {one["name"]: one for one in dashboard["templating"]["list"] if one["type"] == "query"}
@@ -56,6 +57,7 @@ def test_every_query_of_the_dashboard_returns_data(running):
     assert {group["name"] for group in loaded} == {group["name"] for group in rules.shipped()}
 
 
+@pytest.mark.slow
 def test_a_visitor_approves_snoozes_undoes_and_asks_for_a_report(running, page):
     page.goto(running.page)
     expect(page.locator(".banner")).to_contain_text("simulated")
@@ -98,6 +100,7 @@ def test_a_visitor_approves_snoozes_undoes_and_asks_for_a_report(running, page):
     expect(page.locator(".home")).to_contain_text("A deadline")
 
 
+@pytest.mark.slow
 def test_a_visitor_sees_the_bill_and_what_fits_and_acknowledges_the_miner(running, page):
     page.goto(running.page)
     page.get_by_role("link", name="gpu-security").click()

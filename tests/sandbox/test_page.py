@@ -14,6 +14,7 @@ from slack_sdk.socket_mode.response import SocketModeResponse
 from sandbox.github import LocalGitHub
 from sandbox.page import serving_page
 from sandbox.slack import LocalSlack, views
+from tests.support.sockets import hang_up
 
 OWNER = "user-1@example.com"
 HOSTILE = "<img src=x onerror=alert(1)><script>alert(1)</script>"
@@ -101,7 +102,7 @@ def heard(slack, client):
     while not slack.connected:
         time.sleep(0.01)
     yield payloads
-    socket.close()
+    hang_up(socket)
 
 
 def test_it_opens_on_the_first_channel_with_something_to_approve(page, address, client, slack):

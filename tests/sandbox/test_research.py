@@ -1,6 +1,7 @@
 """The demo's simulated cluster is the one that the demo says it is."""
 
 from collections import Counter
+from dataclasses import replace
 
 import yaml
 
@@ -11,7 +12,7 @@ ENGINE = "DCGM_FI_PROF_GR_ENGINE_ACTIVE"
 
 def test_prometheus_shows_the_advertised_waste():
     with servers.prometheus() as url, servers.local_session() as session:
-        research.cluster().load(url)
+        replace(research.cluster(), hours=13).load(url)
 
         def count(promql: str, by: str) -> Counter[str]:
             rows = session.get(f"{url}/api/v1/query", params={"query": promql}).json()["data"]["result"]

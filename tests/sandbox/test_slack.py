@@ -25,6 +25,7 @@ from websockets.sync.client import connect
 
 from sandbox.slack import DeliveryError, LocalSlack, sockets, views
 from sandbox.slack.controls import buttons
+from tests.support.sockets import hang_up
 
 CHANNELS = ["platform", "vision", "speech", "search", "robotics"]
 FIRST, SECOND = "user-1@example.com", "user-2@example.com"
@@ -110,7 +111,7 @@ def heard(slack, client):
     while not slack.connected:
         time.sleep(0.01)
     yield bodies
-    handler.close()
+    hang_up(handler.client)
 
 
 def error_of(call, **args):

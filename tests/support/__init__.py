@@ -32,6 +32,11 @@ def past_the_hour(seconds):
     return now - (now - seconds) % 3600
 
 
+def slow_after(count, cases):
+    """For a test that is repeated over seeds or installations: `make test` runs the first few."""
+    return [pytest.param(case, marks=[pytest.mark.slow] * (n >= count)) for n, case in enumerate(cases)]
+
+
 def program(name):
     if not (tools.find(name) or os.environ.get("CI")):
         pytest.skip(f"{name} is not installed")

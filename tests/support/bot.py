@@ -12,6 +12,7 @@ from sandbox.github import LocalGitHub
 from sandbox.research_files import HUB_VALUES, deployment_manifest
 from sandbox.slack import LocalSlack
 from sandbox.slack.local import buttons
+from tests.support.sockets import hang_up
 
 PLATFORM = "gpu-platform"
 ME = "me@example.com"
@@ -31,9 +32,11 @@ class Bot:
     def connect(self, redis_url, **settings):
         self.secrets = Secrets(**{k.lower(): v for k, v in endpoints(self.slack, self.github, redis_url).items()})
         self.restart(**settings)
+        for stream in self.worker.streams:
+            stream.take()  # the first makes its group
         self.socket = wiring.socket(self.settings, self.secrets, lambda: self.now)
         self.socket.connect()
-        self._stack.callback(self.socket.close)
+        self._stack.callback(hang_up, self.socket.client)
 
     def restart(self, **settings):
         defaults = {"repo": self.github.repo, "channel": PLATFORM, "keep_annotation_exported": True}
@@ -82,12 +85,16 @@ class Bot:
     def work(self):
         """Until nothing is left, going on after a failure as a worker's thread does. Returns the failures."""
         failures, empty = [], 0
-        while empty < 3:
+        while empty < 16 and (streams := self._with_jobs()):  # one that has failed often stays away for 12 waits
             try:
-                empty = 0 if sum(map(self.worker.work_once, self.worker.streams)) else empty + 1
+                empty = 0 if sum(map(self.worker.work_once, streams)) else empty + 1
             except UnavailableError as error:
                 failures, empty = [*failures, error], 0
         return failures
+
+    def _with_jobs(self):
+        connection = self.worker.ledger.connection
+        return [stream for stream in self.worker.streams if connection.client.xlen(connection.key(stream.lane))]
 
     def card(self, channel):
         return self.slack.messages(channel)[-1]

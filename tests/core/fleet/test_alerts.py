@@ -22,7 +22,7 @@ from sandbox.cluster import (
     quiet,
     until,
 )
-from tests.support import PRICE, loaded, replica
+from tests.support import PRICE, loaded, replica, slow_after
 
 SIGNALS = (*Exporter.signals, "temp", "power")
 HOT, TRAINING = busy(0.98), {"workload-type": "training"}
@@ -97,7 +97,7 @@ INSTALLATIONS = {
 }
 
 
-@pytest.fixture(scope="module", params=INSTALLATIONS)
+@pytest.fixture(scope="module", params=slow_after(1, INSTALLATIONS))
 def store(request):
     exporter, interval, with_api = INSTALLATIONS[request.param]
     nodes, pods = (first + second for first, second in zip(healthy(), troubled(), strict=True))

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from sandbox.cluster import Cluster, Exporter, Node, Pod, between, busy, notebook, quiet
-from tests.support import by_label, loaded, replica
+from tests.support import by_label, loaded, replica, slow_after
 
 WORKLOADS = 40
 HOURS = 100
@@ -51,7 +51,7 @@ def random_cluster(seed):
     return cluster
 
 
-@pytest.fixture(scope="module", params=[1, 2])
+@pytest.fixture(scope="module", params=slow_after(1, [1, 2]))
 def seed(request):
     return request.param
 

@@ -4,14 +4,16 @@ import pytest
 
 from sandbox import servers
 from sandbox.cluster import StateMetrics, between, busy
-from tests.support import Loaded, loaded, one_idle_one_busy
+from tests.support import Loaded, loaded, one_idle_one_busy, slow_after
 from tests.support.gateway import gateway
 from tests.support.situations import SITUATIONS, cluster_of
 
 
-@pytest.fixture(scope="module")
-def store():
-    with loaded(cluster_of(SITUATIONS, state=StateMetrics(allowlist=True)), with_api=False) as store:
+@pytest.fixture(scope="module", params=slow_after(1, [5, 1]))
+def store(request):
+    """Every fifth situation, and then all."""
+    situations = dict(list(SITUATIONS.items())[:: request.param])
+    with loaded(cluster_of(situations, state=StateMetrics(allowlist=True)), with_api=False) as store:
         yield store
 
 
