@@ -71,7 +71,7 @@ class CommandSettings(SettingsGroup):
     )
     """How a command prints: `table`, `json`, `csv` or `markdown`."""
     at: Annotated[datetime, AfterValidator(_past)] | None = None
-    """The time that `scan` judges, as ISO 8601 (UTC unless it says otherwise) or Unix seconds."""
+    """The time to judge instead of now, as ISO 8601 (UTC unless it says otherwise) or Unix seconds."""
     listen: Annotated[tuple[str, int], BeforeValidator(_host_and_port)] | None = None
     """Where `serve` answers `/healthz`, `/readyz` and `/metrics`, as `HOST:PORT`. `webhook` listens there too."""
     tls_cert_file: Path | None = None
