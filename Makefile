@@ -2,16 +2,31 @@
 
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := pytest -n 3 --dist loadfile
 
-.PHONY: demo test lint
+# The tests start many processes, and each would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test test-slow coverage lint test-servers
 
 demo: .venv/installed-demo
 	@$(BIN)/python -m sandbox.tools demo
 	@$(BIN)/python -m sandbox.demo
 
-test: .venv/installed-dev
+test: test-servers
+	$(BIN)/$(PYTEST) -m "not slow"
+
+test-slow: test-servers
+	$(BIN)/$(PYTEST) -m slow
+
+coverage: test-servers
+	$(BIN)/coverage erase
+	$(BIN)/coverage run -m $(PYTEST) -m "not slow"
+	$(BIN)/coverage combine --quiet
+	$(BIN)/coverage report --skip-covered
+
+test-servers: .venv/installed-dev
 	@$(BIN)/python -m sandbox.tools test
-	$(BIN)/pytest -n 2 --dist loadfile
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from sandbox.cluster import Cluster, Namespace, Node, busy, notebook, quiet, until
 from sandbox.research_files import deployment_manifest
 from tests.support import eventually, loaded, replica
@@ -17,6 +19,7 @@ def turn(bot, message, label):
     return bot.slack.ephemerals[-1]
 
 
+@pytest.mark.slow
 def test_500_findings_are_one_card_with_the_largest_first_and_every_one_can_be_reached(redis_url):
     pods = [notebook("hub", f"user{n}x", [until(9 if n == 321 else 5, busy())], f"n{n // 10}") for n in range(500)]
     nodes = [Node(f"n{n}", "lab", 10) for n in range(50)]

@@ -116,6 +116,7 @@ def test_a_click_or_command_reaches_its_cluster_whichever_clusters_bot_slack_han
     assert "can be proposed again" in bot.ask("second undo")
 
 
+@pytest.mark.slow
 def test_repeating_the_same_week_leaves_no_more_in_redis(bot, redis_url):
     client, sizes = redis.from_url(redis_url), []
     for _ in range(3):

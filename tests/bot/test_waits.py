@@ -129,6 +129,7 @@ def earlier_jobs(store, count):
     ]
 
 
+@pytest.mark.slow
 def test_the_history_is_bounded_and_loses_its_oldest_ended_jobs(bot, store):
     bot.restart(wait_history_jobs=1000)
     keep_jobs(bot.worker.ledger, old := earlier_jobs(store, 1000))
@@ -270,6 +271,7 @@ def test_it_knows_of_what_is_free_on_terms_of_jobs_that_name_no_pool_and_of_pool
         assert "To start now, choose burst: 4 GPUs free on one node." in bot.ask("wait 4 h100")
 
 
+@pytest.mark.slow
 def test_where_jobs_name_no_hardware_the_clusters_model_answers_for_the_pool_that_they_get(bot, store):
     anywhere = {"pool": None, "gpu_type": None, "ran_in": "a100"}
     keep_jobs(bot.worker.ledger, [job.model_copy(update=anywhere) for job in earlier_jobs(store, 800)])

@@ -216,6 +216,7 @@ def test_in_a_pod_the_api_is_reached_past_a_proxy_and_is_never_quietly_done_with
 
 
 @pytest.mark.parametrize("dry_run", [False, True])
+@pytest.mark.slow
 def test_the_containers_arguments_and_settings_start_the_bot_and_pass_its_probes(store, token, tmp_path, dry_run):
     store.cluster.scrape(store.url)
     settings = NEEDED | {"prometheus": store.url, "gpu_price": 2.5, "team_channels": {"vision": "#team-safety"}}

@@ -269,6 +269,7 @@ def history(site):
     site.ledger.connection.client.delete(*map(site.ledger.connection.key, ("history", "pools")))
 
 
+@pytest.mark.slow
 def test_with_a_history_the_warning_and_the_log_have_the_predicted_wait(site, history):
     with site.webhook():
         eventually(lambda: "Predicted wait" in site.apply(workload("Job", 2), "--dry-run=server")[1])

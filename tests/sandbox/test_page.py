@@ -16,6 +16,8 @@ from sandbox.page import serving_page
 from sandbox.slack import LocalSlack, views
 from tests.support.sockets import hang_up
 
+pytestmark = pytest.mark.slow
+
 OWNER = "user-1@example.com"
 HOSTILE = "<img src=x onerror=alert(1)><script>alert(1)</script>"
 

@@ -20,6 +20,8 @@ from tests.support.edits import (
     waiting,
 )
 
+pytestmark = pytest.mark.slow
+
 SLICED = "NodePool spec.template.metadata.labels.nvidia.com/device-plugin.config"
 QUEUED = "metadata.labels.kueue.x-k8s.io/queue-name"
 HALF_HOUR = {"timeout": 1800}

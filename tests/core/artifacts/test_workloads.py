@@ -49,6 +49,7 @@ def test_under_an_hpa_the_replicas_are_added_and_the_hpa_stays(bench):
         ("RawDeployment", {"InferenceService metadata.annotations.serving.kserve.io/stop": "true"}),
     ],
 )
+@pytest.mark.slow
 def test_kserve_is_stopped_in_the_way_that_its_mode_honours(bench, mode, changed):
     metadata = {"annotations": {"serving.kserve.io/deploymentMode": mode}}
     spec = {"predictor": {"minReplicas": 1, "model": {"modelFormat": {"name": "pytorch"}}}}

@@ -132,6 +132,7 @@ def test_settings_name_what_else_may_run_flat_out_and_where(store):
     assert alerts(store, allowed_namespaces=[], **own).keys() == EXPECTED - gone
 
 
+@pytest.mark.slow
 def test_a_healthy_clusters_day_raises_none(store):
     """The API shows only the present, so the past is checked through kube-state-metrics."""
     nodes = {node.name for node in healthy()[0]}

@@ -190,6 +190,7 @@ INSTALLATIONS = {
 
 
 @pytest.mark.parametrize("installation", INSTALLATIONS)
+@pytest.mark.slow
 def test_every_kind_of_installation_gives_the_same_bill(installation):
     pods = [
         alone("ml", busy(0.5), "a"),

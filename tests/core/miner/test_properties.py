@@ -87,6 +87,7 @@ def test_adding_work_never_makes_a_workload_more_idle(seed, store, report, prome
     assert {name: hours for name, hours in after.items() if hours > before.get(name, 0)} == {}
 
 
+@pytest.mark.slow
 def test_duplicating_every_series_changes_nothing(seed, store, report, prometheus):
     doubled = replace(random_cluster(seed), exporter=Exporter(copies=2))
     replace(random_cluster(seed), relabel=lambda labels: labels | {"job": "second"}).load(prometheus, end=store.end)

@@ -12,6 +12,8 @@ from sandbox.cluster import Cluster, Exporter, Node, quiet, remote_write
 from sandbox.cluster.series import Series, Timeline
 from tests.support import Loaded, replica, shared_data
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def trace():

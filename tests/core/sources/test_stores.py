@@ -81,6 +81,7 @@ def test_two_clusters_with_the_same_names_are_refused_until_one_is_picked(promet
     assert idle(first.scan(selector=f'{{{label}="b"}}')) == {"ml/busy": 168}
 
 
+@pytest.mark.slow
 def test_a_low_sample_limit_splits_queries_and_changes_no_answer():
     noisy = faulty(quiet(), "util", 1980, (40, 20))
     pods = [replica("ml", f"app{n}", [noisy], "gpu-1") for n in range(24)]

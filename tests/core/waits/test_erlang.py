@@ -20,6 +20,7 @@ def test_it_agrees_with_the_textbook_formula_in_exact_fractions(offered, servers
 
 
 @pytest.mark.parametrize(("arrivals", "hours", "gpus"), [(8, 1, 10), (1, 2, 4)])
+@pytest.mark.slow
 def test_it_agrees_with_a_seeded_simulation(arrivals, hours, gpus):
     waits = np.array([job.started - job.submitted for job in simulated(150_000, arrivals, hours, gpus)]) / 3600
     state = steady(arrivals, hours, gpus)

@@ -74,6 +74,7 @@ def test_no_feature_of_any_job_changes_when_the_future_is_erased():
 
 
 @pytest.mark.parametrize("cut", [450, 523])
+@pytest.mark.slow
 def test_erasing_the_future_changes_no_prediction(replayed, cut):
     jobs = untidy()
     erased = backtest(known_at(jobs[: cut + 1], jobs[cut].submitted + 0.5), SETTINGS, jobs[400].id)
@@ -81,6 +82,7 @@ def test_erasing_the_future_changes_no_prediction(replayed, cut):
     assert erased.probabilities == {job.id: replayed.probabilities[job.id] for job in jobs[400 : cut + 1]}
 
 
+@pytest.mark.slow
 def test_a_server_says_what_the_backtest_says(replayed):
     forecaster = Forecaster(SETTINGS)
     for job in (jobs := untidy())[440:520]:
@@ -88,10 +90,12 @@ def test_a_server_says_what_the_backtest_says(replayed):
         assert ask(forecaster, job).probability == pytest.approx(replayed.probabilities[job.id], abs=1e-12)
 
 
+@pytest.mark.slow
 def test_a_restart_changes_no_answer(answers):
     assert ask(told(QUEUE, QUEUE[-1].submitted), QUEUE[-1]) == answers[-1]
 
 
+@pytest.mark.slow
 def test_the_model_learns_a_queue_and_its_quantiles_hold(answers):
     waits = np.array([job.started - job.submitted for job in QUEUE[-300:]])
     assert {answer.basis for answer in answers} == {"model"}
@@ -103,6 +107,7 @@ def test_the_model_learns_a_queue_and_its_quantiles_hold(answers):
     assert answers[-1].calibration.jobs > 1100
 
 
+@pytest.mark.slow
 def test_the_quantiles_agree_with_the_probability(answers):
     assert len({(answer.probability > 0.1, answer.probability > 0.5) for answer in answers}) == 3
     for answer in answers:
@@ -156,6 +161,7 @@ def test_recalibration_mends_forecasts_that_are_too_sure_and_too_low():
     assert fit_correction(skewed, waited)(skewed) == pytest.approx(true, abs=0.06)
 
 
+@pytest.mark.slow
 def test_a_bounded_history_slides_on_and_a_back_fill_is_learnt_from():
     forecaster = told(QUEUE[590:], QUEUE[600].submitted)
     assert ask(forecaster, QUEUE[600]).basis == "too_little_history"
@@ -165,6 +171,7 @@ def test_a_bounded_history_slides_on_and_a_back_fill_is_learnt_from():
     assert 490 < forecaster.calibration.jobs <= 500
 
 
+@pytest.mark.slow
 def test_an_answer_during_an_update_is_the_old_one_or_the_new():
     forecaster, now = told(QUEUE, QUEUE[300].submitted), QUEUE[500].submitted
     before, during = ask(forecaster, QUEUE[500]), []
@@ -192,6 +199,7 @@ def test_the_scores_are_the_usual_ones():
     assert auc(told, np.zeros(5, dtype=bool)) is None
 
 
+@pytest.mark.slow
 def test_a_replay_that_skips_old_jobs_tells_the_later_ones_the_same(monkeypatch):
     monkeypatch.setattr("core.waits.learner.RECENT", 150)  # so that a short history has jobs to skip
     jobs = untidy()

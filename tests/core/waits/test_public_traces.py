@@ -7,6 +7,8 @@ from core.waits.settings import WaitSettings
 from gpuwaste.cli.jobs_file import read_jobs
 from tests.support import shared_data
 
+pytestmark = pytest.mark.slow
+
 
 def jobs_of(trace):
     return read_jobs(shared_data(f"traces/{trace}/jobs.csv.gz"))
