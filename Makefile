@@ -3,6 +3,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := pytest -n 3 --dist loadfile
+# The report's total mixes in statements, which are easier to cover.
+BRANCHES_ALONE := import json, sys; share = json.load(sys.stdin)["totals"]["percent_branches_covered"]; \
+	print(f"{share:.1f}% of branches"); sys.exit(share < 90)
 
 # The tests start many processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -24,6 +27,7 @@ coverage: test-servers
 	$(BIN)/coverage run -m $(PYTEST) -m "not slow"
 	$(BIN)/coverage combine --quiet
 	$(BIN)/coverage report --skip-covered
+	@$(BIN)/coverage json --quiet -o - | $(BIN)/python -c '$(BRANCHES_ALONE)'
 
 test-servers: .venv/installed-dev
 	@$(BIN)/python -m sandbox.tools test

@@ -130,3 +130,27 @@ def test_a_click_is_handled_while_scans_and_pull_requests_wait(bot):
     while bot.worker.work_once(quick):
         pass
     assert (labels_of(bot.card("team-search")), bot.github.pulls) == (["Undo"], [])
+
+
+def test_a_pull_request_whose_answer_was_lost_is_found_and_not_opened_again(bot):
+    bot.scan()
+    bot.github.fail("POST", "/pulls", 502, is_performed=True)
+    bot.press("team-vision", "Approve")
+    (pull,) = bot.github.pulls
+    assert pull["html_url"] in text_of(bot.card("team-vision"))
+
+
+def test_a_job_that_comes_for_what_nobody_approved_opens_nothing(bot):
+    bot.scan()
+    for id_ in [*bot.worker.ledger.transact(lambda tx: tx.offers.all()), "forgotten"]:
+        bot.worker.jobs.approver.open_pull(id_, bot.now)
+    assert bot.github.branches == ["main"]
+
+
+def test_a_repository_that_has_left_the_settings_gets_no_pull_request(bot):
+    bot.scan()
+    bot.github.add("acme/other", {"a.yaml": "a: b\n"})
+    bot.restart(repo="acme/other")
+    bot.press("team-vision", "Approve")
+    assert bot.github.branches == ["main"]
+    assert "acme/gitops is no longer in the settings" in text_of(bot.card("team-vision"))

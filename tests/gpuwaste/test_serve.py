@@ -100,6 +100,8 @@ def test_a_socket_that_stays_open_but_brings_nothing_is_unhealthy_until_it_does(
         ([], {"SLACK_BOT_TOKEN": "xoxb-revoked"}, "invalid_auth. Check SLACK_BOT_TOKEN"),
         ([], {"SLACK_APP_TOKEN": "xapp-revoked"}, "invalid_auth. Check SLACK_APP_TOKEN"),
         ([], {"GITHUB_TOKEN": "expired"}, "Check GITHUB_TOKEN"),
+        ([], {"GITHUB_TOKEN": "“quoted”"}, "GITHUB_TOKEN"),
+        ([], {"GITHUB_API_URL": "github.example.com"}, "GITHUB_API_URL is not valid"),
         ([], {"REDIS_URL": "localhost:6379"}, "REDIS_URL is not valid"),
         ([], {"REDIS_URL": "redis://127.0.0.1:{port}"}, "Redis cannot be used (Connection refused)"),
         ([], {"REDIS_URL": "redis://127.0.0.1:{port}?ssl=true"}, "rediss:// for TLS"),
@@ -111,6 +113,11 @@ def test_a_socket_that_stays_open_but_brings_nothing_is_unhealthy_until_it_does(
 def test_a_mistake_stops_it_with_one_line(store, peers, flags, wrong, said):
     wrong = {name: value.format(port=servers.free_port()) for name, value in wrong.items()}
     assert said in one_line_error(gpuwaste(*serve(store), *flags, **peers[2] | wrong))
+
+
+@pytest.mark.parametrize(("given", "said"), [("--channel=a", "Pass --repo"), ("--repo=a/b", "Pass --channel")])
+def test_it_needs_a_repository_and_a_channel(store, peers, given, said):
+    assert said in one_line_error(gpuwaste("serve", f"--prometheus={store.url}", given, **peers[2]))
 
 
 @pytest.mark.parametrize("status", [200, 404])

@@ -61,6 +61,8 @@ def test_names_that_yaml_would_turn_into_numbers_or_booleans_stay_names(from_fil
         ("schedule: */5 * * * *", "Quote a key or value"),
         ("pilot_teams: vision", "give a list"),
         (r'kubeconfig: "C:\Users\me"', "Windows path in single quotes"),
+        ("at: 2999-01-01T00:00Z", "a time that has passed"),
+        ("listen: localhost:80800", "as HOST:PORT"),
         ("window: 7", "from 4h to 30d"),
         ("selector: cluster=prod", 'such as cluster="prod"'),
         ('selector: a="b"} or {c="d"', "give label matchers"),

@@ -42,6 +42,36 @@ def test_this_environments_overlay_changes_and_the_other_builds_as_before(bench,
     assert (made.changed(*kustomize("ml")), made.changed(*kustomize("other"))) == (STOPPED, {})
 
 
+@pytest.mark.parametrize(
+    ("name", "operations"),
+    [
+        ("another", JSON_PATCH),
+        ("web-.*", JSON_PATCH),
+        ("web|id.*", JSON_PATCH),
+        ("idle", "- op: remove\n  path: /spec/replicas\n"),
+        ("idle", "- op: test\n  path: /spec/replicas\n  value: 2\n"),
+    ],
+)
+def test_a_patch_for_others_or_that_sets_nothing_is_left_alone(bench, name, operations):
+    overlay = dump(
+        {"namespace": "ml", "resources": ["../base"], "patches": [{"path": "p.yaml", "target": {"name": name}}]}
+    )
+    made = bench(ZERO, "ml/idle", BASE | {"ml/kustomization.yaml": overlay, "ml/p.yaml": operations})
+    assert (list(made.diff), made.changed(*kustomize("ml"))) == (["ml/kustomization.yaml"], STOPPED)
+
+
+@pytest.mark.parametrize(("users", "edited"), [(["ml"], "part/p.yaml"), (["ml", "other"], "ml/kustomization.yaml")])
+def test_a_components_patch_changes_only_if_no_other_overlay_has_it(bench, users, edited):
+    component = {"apiVersion": "kustomize.config.k8s.io/v1alpha1", "kind": "Component", "patches": [{"path": "p.yaml"}]}
+    files = BASE | OTHER | {"part/kustomization.yaml": dump(component), "part/p.yaml": PATCH}
+    files |= {
+        f"{n}/kustomization.yaml": f"namespace: {n}\nresources: [../base]\ncomponents: [../part]\n" for n in users
+    }
+    made = bench(ZERO, "ml/idle", files)
+    assert list(made.diff) == [edited]
+    assert (made.changed(*kustomize("ml")), made.changed(*kustomize("other"))) == (STOPPED, {})
+
+
 def test_a_base_is_left_alone_even_with_one_overlay_and_a_prefix_is_followed(bench):
     overlay = {"ml/kustomization.yaml": "namespace: ml\nnamePrefix: id\nresources: [../base]\n"}
     made = bench(ZERO, "ml/idle", BASE | {"base/a.yaml": deployment("le", None)} | overlay)
@@ -101,6 +131,8 @@ def test_with_no_source_there_is_a_snippet_and_a_way_to_point_at_it(bench):
 
 
 REPLACED = "resources: [a.yaml]\nreplacements: [{source: {name: x}, targets: [{fieldPaths: [spec.replicas]}]}]"
+DELETED = dump({"resources": ["a.yaml"], "patches": [{"patch": deployment() + "$patch: delete\n"}]})
+PATTERNED = dump({"resources": ["a.yaml"], "patches": [{"target": {"name": "[a-i]dle"}, "patch": JSON_PATCH}]})
 IGNORED = {"ignoreDifferences": [{"kind": "Deployment", "jsonPointers": ["/spec/replicas"]}]}
 
 
@@ -115,6 +147,8 @@ IGNORED = {"ignoreDifferences": [{"kind": "Deployment", "jsonPointers": ["/spec/
         ({"idle.yaml": deployment().encode("utf-16")}, "idle.yaml could not be read"),
         ({"a.yaml": deployment(), "kustomization.yaml": "resources: []\n#- a.yaml"}, "no source"),
         ({"a.yaml": deployment(), "kustomization.yaml": REPLACED}, "may also set or copy replicas"),
+        ({"a.yaml": deployment(), "kustomization.yaml": PATTERNED}, "may also set or copy replicas"),
+        ({"a.yaml": deployment(), "kustomization.yaml": DELETED}, "no source"),
         ({"x/a.yaml": deployment(), "app.yaml": argo("x", more=IGNORED, path="x")}, "ignores differences in replicas"),
         ({"x/a.yaml": BARE} | {f"{n}.yaml": argo(n, n, path="x") for n in ("ml", "b")}, "is shared with others"),
     ],
