@@ -199,6 +199,9 @@ def _show(port: int) -> None:
     with ExitStack() as stack:
         addresses, bot = _start(stack, port)
         _say(f"\nPrometheus has the rules, and the bot's metrics, at {addresses.prometheus}")
+        _say("To try the other commands, in another terminal:")
+        _say(f"  export GPUWASTE_PROMETHEUS={addresses.prometheus} GPUWASTE_KUBECONFIG=none")
+        _say("  .venv/bin/gpuwaste --help")
         print(f"\nThe cards are waiting at {addresses.page}\nPress Ctrl-C to stop.", flush=True)
         bot.process.wait()
         raise bot.failure("stopped")

@@ -62,7 +62,8 @@ def _facts(alert: Alert) -> Iterator[Block]:
             yield kit.line(kit.words(f"{what} "), kit.words(name, None if name == unseen else "code"))
     if alert.since:
         since = f" since {moment(alert.since)}"
-        yield kit.line(kit.words("Cost so far "), kit.words(dollars(alert.cost_usd), "bold"), kit.words(since))
+        lead = "The pod's cost so far " if alert.pod else "Cost so far "
+        yield kit.line(kit.words(lead), kit.words(dollars(alert.cost_usd), "bold"), kit.words(since))
 
 
 def _status(one: Incident) -> Block:

@@ -8,7 +8,7 @@ from bot.blocks.kit import Block, Message
 from bot.blocks.offer import in_brief, in_full
 from bot.blocks.report import note
 from core.model.decisions import Hold
-from core.model.findings import Finding
+from core.model.findings import Finding, Kind
 from core.model.footnotes import pricing
 from core.model.offers import Offer, State
 from core.model.words import count, dollars, listing
@@ -56,7 +56,7 @@ def card(view: CardView) -> Message:
         title,
         [
             kit.header(title),
-            kit.small_print(_whose(view)),
+            kit.small_print(_whose(view, findings)),
             evidence.cost(findings),
             evidence.chart(findings),
             *(block for offer in live[:MOST_OFFERS] for block in in_full(offer)),
@@ -65,7 +65,7 @@ def card(view: CardView) -> Message:
             *(block for offer in gone[:MOST_SETTLED] for block in in_brief(offer)),
             *holds.decided(view.holds, MOST_DECISIONS),
             kit.small_print(*pricing(findings, sum(offer.proposal.weekly_cash_usd for offer in live))),
-            kit.small_print(view.bill, "Its prices: /gpuwaste showback.") if view.bill else None,
+            kit.small_print(view.bill, "Details and prices: /gpuwaste showback.") if view.bill else None,
             kit.small_print(*_delivery_notes(view)),
         ],
     )
@@ -97,16 +97,21 @@ def _rank(offer: Offer) -> tuple[object, ...]:
 def _title(view: CardView, findings: Sequence[Finding]) -> str:
     if cost := sum(finding.weekly_cost_usd for finding in findings):
         return f"{dollars(cost)} wasted in {view.pool}"
-    return f"Jobs are waiting in {view.pool}" if findings else f"Nothing to decide in {view.pool}"
+    if not findings:
+        return f"Nothing to decide in {view.pool}"
+    # One queue serves a namespace, whose jobs may wait for several pools.
+    return f"Jobs are waiting in {listing(sorted({finding.node_pool or 'the cluster' for finding in findings}))}"
 
 
-def _whose(view: CardView) -> str:
+def _whose(view: CardView, findings: Sequence[Finding]) -> str:
     teams = sorted({team for offer in view.offers for team in offer.proposal.teams})
     if view.team:
         whose = f"Team {view.team}"
     else:
         whose = f"Platform team · affects {listing(teams, 6)}" if teams else "Platform team"
-    return f"{whose} · {count(view.jobs_waiting, 'job')} waiting for this pool" if view.jobs_waiting else whose
+    if not view.jobs_waiting or all(finding.kind is Kind.PENDING for finding in findings):
+        return whose
+    return f"{whose} · {count(view.jobs_waiting, 'job')} waiting for this pool"
 
 
 def _overflow(rest: Sequence[Offer]) -> Block | None:

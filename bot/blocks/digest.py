@@ -32,7 +32,7 @@ def digest(
     scope = f"Of {count(report.totals.fleet_gpus, 'GPU')}, as of {moment(report.at)}."
     admitted = [f"{n:,} {outcome}" for outcome, n in admissions.items()]
     parts = {
-        "By team": _shares(waste, lambda finding: finding.team or "unallocated"),
+        "By team": _shares(waste, lambda finding: finding.team or "unallocated now"),
         "By pool": _shares(waste, lambda finding: finding.node_pool or "no pool"),
         "Idle GPUs beside waiting jobs": _idle_and_waiting(report.findings) or ["No job is waiting."],
         "What reclaiming would do to the wait": list(reliefs(queues, _reclaimable(report.findings))),

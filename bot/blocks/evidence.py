@@ -58,8 +58,8 @@ def chart(findings: Sequence[Finding]) -> Block | None:
             if finding.kind is Kind.UNALLOCATED:
                 series["Unallocated"][day.day] += day.held
             else:
-                series["Held"][day.day] += day.held
-                series["Busy"][day.day] += day.busy
+                series["Allocated"][day.day] += day.held
+                series["Active"][day.day] += day.busy
     days = sorted({day for gpus in series.values() for day in gpus})[-8:]
     bars = {name: [gpus[day] for day in days] for name, gpus in series.items()}
     return kit.bar_chart("GPUs, daily average", [f"{day:%a} {day.day}" for day in days], bars) if days else None

@@ -42,7 +42,11 @@ def escape(text: str) -> str:
 
 
 def clip(text: str, most: int) -> str:
-    return printable(text if len(text) <= most else f"{text[: most - 1]}…")
+    return printable(_cut(text, most))
+
+
+def _cut(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most - 1]}…"
 
 
 def plain(text: str, most: int = 1000) -> Block:
@@ -72,6 +76,14 @@ def figures(*pairs: tuple[str, str]) -> Block:
 
 def small_print(*sentences: str) -> Block | None:
     return {"type": "context", "elements": [plain(" ".join(sentences), 2000)]} if sentences else None
+
+
+def small_list(sentences: Sequence[str]) -> Block | None:
+    """Small print with a line for each, so that one risk does not hide among others."""
+    if not sentences[1:]:
+        return small_print(*sentences)
+    text = _cut("\n".join(f"• {printable(sentence)}" for sentence in sentences), 2000)
+    return {"type": "context", "elements": [{"type": "plain_text", "text": text, "emoji": False}]}
 
 
 def button(label: str, action: str, value: str, *, primary: bool = False) -> Block:

@@ -11,6 +11,7 @@ from core.model.words import count, duration, moment
 
 KUBEFLOW = "Notebooks → Stop, in Kubeflow"
 HOW_TO_STOP = {"Pod": "File → Hub Control Panel → Stop My Server", "Notebook": KUBEFLOW, "Workspace": KUBEFLOW}
+NO_SHIELD = "An idle timeout can still stop the notebook, so save your work."
 
 
 def notice(
@@ -38,7 +39,10 @@ def notice(
             ),
             evidence.cost([finding]),
             *(holds.decided([hold], 1) if hold else [_how_to_stop(finding), _choices(finding, stop_url)]),
-            kit.small_print("This message stops nothing, though an idle timeout may.", *pricing([finding])),
+            kit.section(kit.plain(NO_SHIELD)) if hold and finding.is_notebook else None,
+            kit.small_print(
+                *["This message stops nothing, though an idle timeout may."] * (not hold), *pricing([finding])
+            ),
         ],
     )
 

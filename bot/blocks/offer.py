@@ -28,7 +28,7 @@ def in_full(offer: Offer) -> Iterator[Block | None]:
     )
     yield kit.rich(*(_edits(proposal, offer.state) if proposal.edits else _advice(proposal)))
     no_edit = [f"No edit: {proposal.no_edit_because}."] if proposal.no_edit_because else []
-    yield kit.small_print(*no_edit, *filter(None, [proposal.pointer]), *cautions(proposal, MOST_NOTES))
+    yield kit.small_list([*no_edit, *filter(None, [proposal.pointer]), *cautions(proposal, MOST_NOTES)])
     yield _setback(offer)
     yield _buttons(proposal) if offer.state is State.OFFERED else _pull(offer)
 

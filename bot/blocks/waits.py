@@ -31,7 +31,9 @@ def reliefs(pools: Sequence[PoolSizing], idle: Mapping[str | None, float]) -> It
     for pool in sorted((pool for pool in pools if idle.get(pool.pool)), key=lambda pool: -idle[pool.pool]):
         if relief := reclaiming(pool, idle[pool.pool]):
             before, after = _state(relief.before), _state(relief.after)
-            rough = " A rough guide: see gpuwaste queue." * bool(relief.caveats)
+            seen = pool.observed_mean_wait_hours
+            check = "see gpuwaste queue" if seen is None else f"the observed mean was {length(seen)}"
+            rough = f" A rough guide: {check}." * bool(relief.caveats)
             yield f"{pool.pool}: in the model, {before}; with its idle GPUs back, {after}.{rough}"
         elif pool.autoscaled:
             yield f"{pool.pool}: it is autoscaled, so reclaiming saves nodes more than waiting."

@@ -40,7 +40,7 @@ class CullIdleNotebook(Action):
         reach = (
             f"The culler reaches everyone {'in the cluster' if target == KUBEFLOW else 'on the hub'}: "
             f"{count(others, 'other GPU notebook') + ' and ' if others else ''}all CPU notebooks. "
-            f"Keep exempts no notebook from it.{run}"
+            f"It stops snoozed and kept ones too.{run}"
         )
         if target == KUBEFLOW:
             return Advice(

@@ -57,8 +57,8 @@ def do_not_merge(reason: str) -> str:
 def _body(offer: Offer) -> str:
     proposal, findings = offer.proposal, offer.proposal.findings
     table = [
-        "| Workload | Team | GPUs | Evidence | Wasted |",
-        "|---|---|--:|---|--:|",
+        "| Workload | Wasted | GPUs | Evidence | Team |",
+        "|---|--:|--:|---|---|",
         *map(_row, findings[:MOST_ROWS]),
     ]
     parts = [
@@ -98,9 +98,9 @@ def _text(sentence: str) -> str:
 def _row(finding: Finding) -> str:
     cells = (
         code_span(finding.label),
-        code_span(finding.team or ""),
+        dollars(finding.weekly_cost_usd),
         number(finding.gpus),
         markdown_text(finding.evidence.summary),
-        dollars(finding.weekly_cost_usd),
+        code_span(finding.team or ""),
     )
     return f"| {' | '.join(cells)} |"

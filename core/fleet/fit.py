@@ -87,7 +87,8 @@ class Fit(Frozen):
                 f"{free}, and room for {self._gang(largest)}" if largest else f"{free}, and no room for {self._gang(1)}"
             )
         size = self.sizes[0]
-        slots = f"{count(size.slots, 'slot')} for {count(size.gpus, 'GPU')} on {count(size.eligible_nodes, 'node')}"
+        slots = f"{count(size.slots, 'slot')} for {count(size.gpus, 'GPU')}"
+        slots += f" on {count(size.eligible_nodes, 'node')}" * bool(size.slots)
         verdict = f", so {self.pods:,} pods {'fit' if size.fits else 'do not fit'}" * (self.pods > 1)
         return f"{free}: {slots}{verdict}"
 

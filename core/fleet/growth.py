@@ -17,7 +17,7 @@ def room_to_grow(request: Request, nodes: list[Node], inventory: Inventory) -> t
     lasting = tuple(taint for taint in lasting if not taint.key.startswith("node.kubernetes.io/"))
     new = largest.host.model_copy(update={"requested": largest.host.daemons, "taints": lasting})
     if not (each := int(Room.on([largest.model_copy(update={"host": new})]).slots(request)[0])):
-        return 0, "none on more nodes like its own"
+        return 0, "none, as it would not fit a new node"
     if not (limit := inventory.pool_limits.get(pool)):
         return None, f"{count(each, 'slot')} for each new node, up to a limit that cannot be seen"
     more = _nodes_to_come(limit, largest, [node for node in inventory.nodes.values() if node.pool == pool])

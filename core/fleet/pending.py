@@ -32,7 +32,7 @@ class Pending(Frozen):
     @property
     def way_out(self) -> str:
         if not (plan := self.plan):
-            return "No release or move would do." if self.ruled_out else ""
+            return "No release or move would do, leaving stalled jobs aside." if self.ruled_out else ""
         steps = [f"release the idle {listing(plan.release)}"] * bool(plan.release)
         if plan.move:
             lost = f"{count(plan.lost_gpu_hours, 'GPU-hour')} of work at most" if plan.lost_gpu_hours else "no work"

@@ -53,8 +53,8 @@ def _waste(holder: Holder, small_gpus: float, throughput: Throughput | None, win
     notes = [*replica_notes, *_habits(holder, window_from)]
     if by_sharing:
         notes.append(
-            f"The pool's {count(small_gpus, 'lightly used GPU')} would fit on {count(shared_cards, 'shared card')}, "
-            "at four to a card."
+            f"Even at only four pods to a card, the pool's {count(small_gpus, 'lightly used GPU')} "
+            f"would fit on {shared_cards:,}."
         )
     return Waste(
         kind=Kind.UNDERUTILIZED,

@@ -84,7 +84,7 @@ def _fit(waiters: Sequence[Waiter], room: Room) -> str:
         return f"it {would} fit in {idle}"
     if all(request.gpus for request, _ in gang) and not room.placing_gang(gang)[1]:
         return f"it {would} fit in {idle} and what else is free"
-    return f"{idle} where it can run would not fit it"
+    return f"the {idle} that it could use would not be enough"
 
 
 def _on_idle_gpus(waiter: Waiter) -> Waiter:

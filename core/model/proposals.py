@@ -47,7 +47,7 @@ class Remedy(Frozen):
         these = f"these {len(self.findings):,}" if self.findings[1:] else "this"
         job = f"a job that has waited {duration(self.starts.waited_hours)}"
         if self.starts.unless:
-            return f"Freeing {these} makes room for {job}, {listing(self.starts.unless)} permitting."
+            return f"Freeing {these} makes room for {job}. Not checked: {listing(self.starts.unless)}."
         return f"Freeing {these} starts {job}."
 
     @property

@@ -86,7 +86,7 @@ def serve(
     selector: flags.Selector = None,
     config: flags.Config = None,
 ) -> None:
-    """Run the Slack bot: post cards, and open a pull request on Approve.
+    """Run the Slack bot: post cards, and open pull requests.
 
     Needs SLACK_BOT_TOKEN, SLACK_APP_TOKEN, REDIS_URL and GITHUB_TOKEN, or a GitHub App, in the environment.
     A dry run needs only to read the repository.
@@ -126,7 +126,7 @@ def doctor(
     selector: flags.Selector = None,
     config: flags.Config = None,
 ) -> None:
-    """Check every connection, permission, metric and label, and print how to mend each gap."""
+    """Check the installation, and say how to mend each gap."""
     from gpuwaste.cli.doctor import run
 
     raise typer.Exit(run(settings(context)))
@@ -157,7 +157,7 @@ def showback(
     cluster: flags.Cluster = None,
     config: flags.Config = None,
 ) -> None:
-    """Show the GPU bill: the hours available, allocated and active, and whose they were."""
+    """Show each team's GPU-hours and dollars."""
     from gpuwaste.cli.showback import run
 
     run(settings(context))
@@ -183,7 +183,7 @@ def fit(
     cluster: flags.Cluster = None,
     config: flags.Config = None,
 ) -> None:
-    """Show how many pods of a size would fit now, and why each waiting job waits."""
+    """Show how many pods would fit now, and why jobs wait."""
     from gpuwaste.cli.fit import run
 
     run(settings(context))
@@ -237,7 +237,7 @@ def backtest(
     format: flags.Format = None,
     config: flags.Config = None,
 ) -> None:
-    """Replay a history of jobs, and score the forecast of their waits.
+    """Score the forecast of waits on a history of jobs.
 
     The columns are job_id, submit_time, start_time, end_time and gpus, and if known gpu_type, pool and queue.
     """
@@ -257,7 +257,7 @@ def webhook(
     cluster: flags.Cluster = None,
     config: flags.Config = None,
 ) -> None:
-    """Run the admission webhook, which warns of the wait at kubectl apply.
+    """Run the webhook that warns of the wait at kubectl apply.
 
     With REDIS_URL it forecasts the wait and counts its decisions. It needs no other secret.
     """

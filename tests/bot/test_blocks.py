@@ -94,4 +94,22 @@ def test_a_waiting_jobs_price_is_not_given_for_the_waste():
 def test_unallocated_gpus_are_not_charted_as_held():
     offers = [offer(finding()), offer(finding("node", kind="unallocated"))]
     (chart,) = (block["chart"] for block in card(CardView(None, "a100", offers)).blocks if "chart" in block)
-    assert {one["name"]: one["data"][0]["value"] for one in chart["series"]} == {"Held": 1, "Busy": 0, "Unallocated": 1}
+    assert {one["name"]: one["data"][0]["value"] for one in chart["series"]} == {
+        "Allocated": 1,
+        "Active": 0,
+        "Unallocated": 1,
+    }
+
+
+def test_each_risk_has_a_line_of_its_own():
+    risky = offer(finding(evidence=Evidence(summary="Idle", notes=("A note\nof two lines.",))))
+    assert "• It stops.\n• A note of two lines." in text_of(
+        {"blocks": card(CardView("vision", "a100", [risky])).blocks}
+    )
+
+
+def test_a_card_of_waiting_jobs_names_each_pool_that_they_wait_for():
+    jobs = [finding(pool, 0, kind="pending", node_pool=pool, weekly_rate_usd=0) for pool in ("a100", "h100")]
+    drawn = card(CardView("vision", "a100", [offer(*jobs)], jobs_waiting=3))
+    assert drawn.text == "Jobs are waiting in a100 and h100"
+    assert "for this pool" not in text_of({"blocks": drawn.blocks})

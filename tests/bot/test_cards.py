@@ -24,7 +24,10 @@ def test_a_card_shows_what_whose_the_cost_the_week_and_the_changed_line(bot):
     ):
         assert part in text_of(card)
     (chart,) = (block["chart"] for block in card["blocks"] if block["type"] == "data_visualization")
-    assert {s["name"]: {point["value"] for point in s["data"]} for s in chart["series"]} == {"Held": {2}, "Busy": {0}}
+    assert {s["name"]: {point["value"] for point in s["data"]} for s in chart["series"]} == {
+        "Allocated": {2},
+        "Active": {0},
+    }
     assert labels_of(card) == ["Approve", "Snooze 7 days", "Keep 90 days"]
     assert bot.github.pulls == []
 

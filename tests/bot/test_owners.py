@@ -30,6 +30,7 @@ def test_the_owners_answer_takes_the_notebook_off_the_card_and_can_be_undone(bot
     bot.scan()
     bot.press(ONE, label)
     assert labels_of(bot.card(ONE)) == ["Undo"]
+    assert "An idle timeout can still stop the notebook" in text_of(bot.card(ONE))
     (card,) = bot.saying(PLATFORM, f"<@{bot.slack.user_id(ONE)}> {verb} `hub/jupyter-one-example-com`")
     assert "Approve" not in labels_of(card)
     bot.press(ONE, "Undo")

@@ -16,7 +16,7 @@ from tests.support.edits import CULL, deployment, document, dump, kustomize
 def test_the_hubs_own_culler_is_tightened(bench, values, changed):
     made = bench(CULL, "hub/hub", {"hubs/hub/values.yaml": values, "hubs/long/values.yaml": values})
     assert (list(made.diff), made.changed()) == (["hubs/hub/values.yaml"], changed)
-    assert "all CPU notebooks. Keep exempts no notebook" in made.risks
+    assert "all CPU notebooks. It stops snoozed and kept ones too" in made.risks
 
 
 @pytest.mark.parametrize(("timeout", "doubtful"), [(86400, True), (30 * 86400, False)])

@@ -129,7 +129,7 @@ def said_by_a_scan(nodes, pods, idle_gpus):
 
 
 FITS, NOWHERE = "it would fit in 2 idle GPUs", "no idle GPU is where it can run"
-TOO_LITTLE = "2 idle GPUs where it can run would not fit it"
+TOO_LITTLE = "the 2 idle GPUs that it could use would not be enough"
 
 
 @pytest.mark.parametrize(

@@ -55,4 +55,4 @@ def test_a_weekly_rhythm_is_ruled_out_only_with_two_weeks_of_history(findings):
 
 def test_a_waiting_pod_fits_only_idle_gpus_that_are_on_one_node_and_only_may_where_its_affinity_is_unseen(findings):
     assert findings["ml/narrow"].evidence.summary == "Waiting 3 h; it may fit in 2 idle GPUs"
-    assert findings["ml/wide"].evidence.summary == "Waiting 3 h; 2 idle GPUs where it can run would not fit it"
+    assert findings["ml/wide"].evidence.summary == "Waiting 3 h; the 2 idle GPUs that it could use would not be enough"
