@@ -2,7 +2,7 @@
 
 PYTHON ?= python3
 BIN := .venv/bin
-PYTEST := pytest -n 3 --dist loadfile
+PYTEST := pytest -n 3 --dist loadfile --no-loadscope-reorder
 # The report's total mixes in statements, which are easier to cover.
 BRANCHES_ALONE := import json, sys; share = json.load(sys.stdin)["totals"]["percent_branches_covered"]; \
 	print(f"{share:.1f}% of branches"); sys.exit(share < 90)

@@ -256,7 +256,7 @@ def socket(settings: Settings, secrets: Secrets, clock: Callable[[], datetime] =
     # Without this, Bolt asks Slack during the first click, and if that fails acknowledges the click and drops it.
     ours = AuthorizeResult(enterprise_id=None, team_id=None, bot_token=client.token)
     # A listener runs in the thread that acknowledges, which would otherwise poll for it.
-    app = App(client=client, authorize=lambda: ours, process_before_response=True)
+    app = App(name="gpuwaste", client=client, authorize=lambda: ours, process_before_response=True)
     inbox = Inbox(ledger(settings, secrets, clock, CLICK_TIMEOUT_SECONDS))
     clicks.register(app, inbox)
     command.register(app, inbox)

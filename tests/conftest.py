@@ -1,5 +1,6 @@
 """Real servers for every test that asks, and an environment with nothing of the developer's in it."""
 
+import gc
 import os
 
 import pytest
@@ -17,7 +18,14 @@ def _clean_environment(tmp_path_factory):
             patch.delenv(name, raising=False)
         patch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
         patch.setenv("GOGC", "300")  # the servers are in Go, and would spend much of their time collecting
+        patch.setenv("no_proxy", "127.0.0.1")  # or each request searches the environment for a proxy
         yield
+
+
+def pytest_collection_finish():
+    """The collector need not go through everything that was imported, again and again."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture

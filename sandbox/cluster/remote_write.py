@@ -6,7 +6,7 @@ The protobuf is assembled with numpy, since encoding millions of samples one by 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import lru_cache, partial
 
 import cramjam
 import numpy as np
@@ -64,8 +64,12 @@ def _encode(identity: Identity, parts: list[Series], blank: NDArray[np.void], wa
         return b""
     samples = blank.compress(written)
     samples["value"] = values[written]
-    labels = (_field(1, _field(1, name.encode()) + _field(2, value.encode())) for name, value in identity)
-    return _field(1, b"".join(labels) + samples.tobytes())
+    return _field(1, b"".join(map(_label, identity)) + samples.tobytes())
+
+
+@lru_cache(maxsize=4096)
+def _label(pair: tuple[str, str]) -> bytes:
+    return _field(1, _field(1, pair[0].encode()) + _field(2, pair[1].encode()))
 
 
 def _field(number: int, content: bytes) -> bytes:
