@@ -5,7 +5,7 @@ import json
 import pytest
 import redis
 
-from tests.support import gpuwaste, one_line_error
+from tests.support import gpuwaste, one_line_error, slow_after
 from tests.support.bot import PLATFORM, text_of
 
 
@@ -24,7 +24,7 @@ def backup(bot, redis_url, tmp_path):
     return path
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", slow_after(1, ["utf-8", "utf-8-sig", "utf-16"]))
 def test_a_backup_brings_back_every_record_and_waiting_click(bot, redis_url, backup, encoding):
     before, posted = tables(bot), len(bot.slack.messages(PLATFORM))
     redis.from_url(redis_url).flushall()

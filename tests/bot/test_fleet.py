@@ -105,6 +105,7 @@ def test_days_stay_whole_as_they_leave_the_window_and_go_after_13_months(bot):
     assert sum(bill.observed_hours for bill in after.values()) == pytest.approx(24 + 188, abs=0.01)
 
 
+@pytest.mark.slow
 def test_this_month_joins_redis_and_prometheus(bot, store, redis_url):
     def month(**environment):
         done = gpuwaste(

@@ -82,6 +82,7 @@ def test_the_form_holds_the_chosen_workloads_with_a_reason_and_the_rest_stay_on_
     assert labels_of(card) == ["Approve", "Snooze 7 days", "Keep 90 days", "Undo"]
 
 
+@pytest.mark.slow
 def test_a_hold_ends_early_only_once_the_gpus_have_doubled_and_says_so(redis_url):
     ages = {"a": 300, "b": 300, "c": 200, "d": 100}
     pods = [replica("vision", "ranker", [quiet()], "n", f"x7k2{name}", age=age) for name, age in ages.items()]

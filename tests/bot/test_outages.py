@@ -45,6 +45,7 @@ def test_after_redis_loses_everything_an_undecided_card_is_found_again_and_its_c
     assert "/pull/1" in text_of(card)
 
 
+@pytest.mark.slow
 def test_after_redis_loses_everything_an_open_pull_request_is_followed_and_not_doubled(bot, redis_url):
     bot.scan(hours_ago=22)
     stale = bot.card("team-speech")
@@ -87,6 +88,7 @@ def test_a_newer_versions_job_stops_no_scan_and_is_dropped_in_the_end(bot, monke
     assert (len(bot.slack.messages("team-vision")), connection.client.xlen(connection.key(Lane.SCANS))) == (1, 0)
 
 
+@pytest.mark.slow
 def test_failed_scans_close_nothing_and_the_platform_hears_once(bot):
     bot.scan(hours_ago=22)
     bot.press("team-speech", "Approve")

@@ -47,6 +47,7 @@ def test_a_user_name_is_never_guessed_and_the_card_names_who_could_not_be_told(b
     assert bot.saying(PLATFORM, "Not reached in Slack") == []
 
 
+@pytest.mark.slow
 def test_each_quiet_spell_gets_its_own_message(bot):
     bot.restart(user_emails={"two": "two@example.com"})
     for hours_ago in (12, 11, 7, 1):
@@ -54,6 +55,7 @@ def test_each_quiet_spell_gets_its_own_message(bot):
     assert len(bot.slack.messages("two@example.com")) == 2
 
 
+@pytest.mark.slow
 def test_a_spell_that_outlasts_the_history_is_still_one_spell(bot):
     for hours_ago in (395, 200, 0):
         bot.scan(hours_ago)

@@ -96,6 +96,7 @@ def test_the_first_run_fills_the_history_from_prometheus_and_kueue(bot, store):
     assert history(bot, store.end) == sorted(FROM_PODS + from_kueue)
 
 
+@pytest.mark.slow
 def test_recording_as_it_happens_gives_the_same_history(bot, store):
     bot.restart(kubeconfig="none")
     for hours_ago in (40.2, 35, 29.5, 27, 15, 8.5, 4, 3.99, 1, 0):
@@ -109,6 +110,7 @@ def test_a_job_that_could_have_run_anywhere_is_not_taken_to_have_asked_for_what_
     assert (late.pool, late.gpu_type, late.ran_in) == (None, None, "a100")
 
 
+@pytest.mark.slow
 def test_without_kube_state_metrics_the_api_tells_of_present_pods(redis_url):
     state = StateMetrics(drop=("kube_pod_container_resource_requests",))
     cluster = Cluster([Node("a", "a100")], [job("runs", 1, "a", age=2)], state=state, hours=1)
@@ -163,6 +165,7 @@ def test_the_recommendation_fits_what_is_free(bot, words, says):
     assert says in bot.ask(f"wait {words}")
 
 
+@pytest.mark.slow
 def test_with_a_history_the_route_gives_the_models_forecast_and_its_calibration(bot, store):
     answers = bot.worker.jobs.forecasts
     assert predict(answers, {})[0] == 503

@@ -74,6 +74,7 @@ def test_a_shared_card_that_names_nobody_and_a_namespace_with_no_team_are_gaps()
     assert mend(output, "No team label is on ml") == "kubectl label namespace ml team=TEAM"
 
 
+@pytest.mark.slow
 def test_the_printed_rules_and_settings_close_their_gaps(tmp_path):
     cluster = one_idle_one_busy(hours=360)
     cluster.namespaces[0].channel = None

@@ -66,6 +66,7 @@ def test_from_metrics_to_a_pull_request_and_a_clean_stop(store, peers):
         assert f"gpuwaste_{line}" in metrics
 
 
+@pytest.mark.slow
 def test_on_redis_with_tls_and_a_password_losing_it_is_unready_but_alive(store, peers, tmp_path):
     (slack, _, environment), port, own = peers, servers.free_port(), self_signed(tmp_path / "redis.pem")
     flags = f"--tls-port {port} --tls-cert-file {own} --tls-key-file {own} --tls-auth-clients no --requirepass"

@@ -54,6 +54,7 @@ def test_a_what_if_that_cannot_be_is_refused(arguments, said):
     assert said in one_line_error(gpuwaste(*arguments))
 
 
+@pytest.mark.slow
 def test_only_the_forecast_needs_the_extra(history, tmp_path):
     (tmp_path / "sklearn.py").write_text("raise ModuleNotFoundError(name='sklearn')")
     assert "40.9%" in gpuwaste(*WHAT_IF, 10, PYTHONPATH=str(tmp_path)).stdout
@@ -67,6 +68,7 @@ def test_a_backtest_scores_the_last_jobs_and_writes_each_ones_probability(histor
     assert (tmp_path / "out.csv").read_text() == "job_id,probability\n007,0.142857\n[b]08,0.125000\n'=1+1,0.222222\n"
 
 
+@pytest.mark.slow
 def test_a_backtest_prints_in_every_format_from_any_job(history):
     assert "Scored 2 of 10 jobs, from [b]08 on" in gpuwaste("backtest", history, "--from-job=[b]08").stdout
     assert "| 10 to 20% | 2 | 13.4% | 50% |" in gpuwaste("backtest", history, "--format=markdown").stdout

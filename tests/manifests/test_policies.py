@@ -14,6 +14,8 @@ from tests.support.admission import workload
 from tests.support.chart import NAMESPACE, render
 from tests.support.scheduling import GPU, container
 
+pytestmark = pytest.mark.slow
+
 POLICIES = {"gpusPerPod": {"enabled": True, "max": 4}, "jobDeadline": {"enabled": True, "maxSeconds": 2_000_000}}
 IN_TIME = {"activeDeadlineSeconds": 2_000_000}
 MIG, SHARED = "nvidia.com/mig-1g.10gb", "nvidia.com/gpu.shared"

@@ -1,20 +1,15 @@
 """The API server's users, and the simulated cluster's objects on it."""
 
-import os
 from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
 from kubernetes import client, config
 
-from sandbox import servers, tools
-from sandbox.apiserver import ApiServer, kube_apiserver
+from sandbox import servers
+from sandbox.apiserver import ApiServer
 from sandbox.cluster import Cluster, Namespace, Node, Pod, busy, notebook, quiet
-
-pytestmark = pytest.mark.skipif(
-    not (os.environ.get("CI") or (tools.find("kube-apiserver") and tools.find("etcd"))),
-    reason="kube-apiserver or etcd is not installed",
-)
+from tests.support import kube_apiserver
 
 WEB = [("ReplicaSet", "web-5d9c7b6f4"), ("Deployment", "web")]
 

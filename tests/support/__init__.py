@@ -33,7 +33,7 @@ def past_the_hour(seconds):
 
 
 def slow_after(count, cases):
-    """For a test that is repeated over seeds or installations: `make test` runs the first few."""
+    """For a test that is repeated over many cases: `make test` runs the first few."""
     return [pytest.param(case, marks=[pytest.mark.slow] * (n >= count)) for n, case in enumerate(cases)]
 
 

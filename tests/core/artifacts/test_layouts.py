@@ -94,6 +94,7 @@ def test_a_sample_gives_way_to_the_real_thing(bench):
     ]
 
 
+@pytest.mark.slow
 def test_what_the_live_cluster_says_decides_between_environments_and_spares_pinned_nodes(tmp_path):
     pods = [*(replica("ml", name, [quiet()], "big") for name in ("fluxed", "argued")), Pod("ml", "web", [], "lodged")]
     pools = ("pinned", "lodged", "empty")

@@ -98,6 +98,7 @@ def test_in_any_layout_only_the_value_changes_and_only_once(around, beside, layo
     assert after == before.replace("17", "0") == set_fields(after, [(REPLICAS, 0)])
 
 
+@pytest.mark.slow
 @QUICK
 @given(FIELDS, FIELDS.filter(bool), LAYOUTS, st.sampled_from([0, "true", "two\nlines"]))
 def test_in_any_layout_a_new_field_is_one_insertion_and_is_made_once(around, beside, layout, value):

@@ -152,6 +152,7 @@ def test_the_card_says_who_decided(store, claude, redis_url, monkeypatch, script
         assert (said in text_of(card), "Approve" in labels_of(card)) == (True, approvable)
 
 
+@pytest.mark.slow
 def test_the_command_shows_the_models_reason_and_needs_a_key(store, claude):
     arguments = ["scan", *store.flags, "--decider", "claude"]
     assert "ANTHROPIC_API_KEY" in one_line_error(gpuwaste(*arguments, ANTHROPIC_BASE_URL=claude.url))

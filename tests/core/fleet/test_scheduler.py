@@ -103,7 +103,7 @@ def test_the_command_counts_the_pods_that_the_scheduler_places(api, seed):
     assert len(nodes - {None}) == size.eligible_nodes
 
 
-@pytest.mark.parametrize("seed", slow_after(3, range(12)))
+@pytest.mark.parametrize("seed", slow_after(1, range(12)))
 def test_a_waiting_pods_own_affinity_and_tolerations_are_read_as_the_scheduler_reads_them(api, seed):
     rng, name = random.Random(100 + seed), f"spec-{seed}"
     build(api, rng, name)

@@ -23,7 +23,7 @@ from sandbox.cluster import (
     quiet,
     until,
 )
-from tests.support import PRICE, loaded, replica
+from tests.support import PRICE, loaded, replica, slow_after
 
 FULL = busy(1)
 
@@ -131,7 +131,7 @@ def test_a_node_that_has_gone_is_billed_for_its_time_in_its_own_pool(store):
     assert burst.cost_usd == pytest.approx(56 * 6.88)
 
 
-@pytest.mark.parametrize("by", ["team", "namespace", "pool", "model"])
+@pytest.mark.parametrize("by", slow_after(1, ["team", "namespace", "pool", "model"]))
 def test_the_rows_and_the_days_each_add_up_to_the_whole_bill(store, by):
     answer = bill(store, by)
     assert (answer.available_gpu_hours, answer.cost_usd) == (27 * 48 + 56, (27 * 48 + 56) * PRICE)
@@ -157,6 +157,7 @@ def test_a_quota_is_suggested_at_the_peak_where_there_is_none(by_namespace):
     assert "limited" not in quotas
 
 
+@pytest.mark.slow
 def test_the_cache_changes_no_figure(store, redis_url, by_namespace):
     bill(store, redis_url=redis_url, hours_ago=3)
     assert bill(store, "namespace", redis_url=redis_url) == by_namespace

@@ -17,12 +17,13 @@ def store(request):
         yield store
 
 
-@pytest.mark.parametrize("hours_ago", [1, 26.4])
+@pytest.mark.parametrize("hours_ago", slow_after(1, [1, 26.4]))
 def test_a_scan_after_an_earlier_one_gives_the_fresh_report(store, redis_url, hours_ago):
     store.scan(hours_ago, redis_url)
     assert store.scan(0, redis_url) == store.scan()
 
 
+@pytest.mark.slow
 def test_a_later_scan_in_the_cache_does_not_leak_into_an_earlier_one(store, redis_url):
     store.scan(0, redis_url)
     assert store.scan(40, redis_url) == store.scan(40)
@@ -34,6 +35,7 @@ def longest_range_hours(requests):
     return max(float(query["end"]) - float(query["start"]) for query in ranges) / 3600
 
 
+@pytest.mark.slow
 def test_the_next_hours_scan_reads_only_the_last_hours_unless_it_is_another_tenants(prometheus, redis_url):
     store = Loaded.into(one_idle_one_busy(), prometheus)
     with gateway(prometheus) as (url, passed):

@@ -89,6 +89,7 @@ def test_a_low_sample_limit_splits_queries_and_changes_no_answer():
         assert idle(store.scan()) == {f"ml/app{n}": 168 for n in range(24)}
 
 
+@pytest.mark.slow
 def test_no_address_is_longer_than_a_proxy_takes(prometheus):
     pods = [replica("ml", f"a-service-with-a-long-name-{n}", [quiet()], f"gpu-{n // 8}") for n in range(120)]
     cluster = Cluster([Node(f"gpu-{n}", "a100", 8) for n in range(15)], pods, hours=6, interval=120)

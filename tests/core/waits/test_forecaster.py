@@ -130,6 +130,7 @@ def test_the_base_rate_counts_only_jobs_whose_outcome_is_known():
     assert told(jobs, 1000, WaitSettings(wait_threshold_seconds=30)).forecast(1, now=1000).probability == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("chance", [0, 0.2])
 def test_with_nothing_to_learn_it_gives_the_base_rate_and_says_so(chance):
     jobs = by_chance(np.full(1100, chance))
@@ -147,6 +148,7 @@ def test_hardware_is_matched_in_any_case_and_unknown_hardware_gets_the_base_rate
             forecaster.forecast(gpus, now=now)
 
 
+@pytest.mark.slow
 def test_it_recalibrates_only_when_the_error_leaves_its_budget():
     strict, lax = (told(QUEUE, QUEUE[500].submitted, WaitSettings(wait_ece_budget=budget)) for budget in (0.001, 1))
     assert (strict.calibration.is_recalibrated, lax.calibration.is_recalibrated) == (True, False)
