@@ -2,13 +2,16 @@
 
 PYTHON ?= python3
 BIN := .venv/bin
-PYTEST := pytest -n 3 --dist loadfile --no-loadscope-reorder
+PYTEST := pytest -n 3 --dist loadgroup
 # The report's total mixes in statements, which are easier to cover.
 BRANCHES_ALONE := import json, sys; share = json.load(sys.stdin)["totals"]["percent_branches_covered"]; \
 	print(f"{share:.1f}% of branches"); sys.exit(share < 90)
 
 # The tests start many processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
+# glibc would hand freed arrays back to the system, and fault them in again for the next test.
+test test-slow coverage: export MALLOC_TOP_PAD_ = 64000000
+test test-slow coverage: export MALLOC_ARENA_MAX = 1
 
 .PHONY: demo test test-slow coverage lint test-servers
 

@@ -17,9 +17,19 @@ def _clean_environment(tmp_path_factory):
         for name in (os.environ.keys() - demo.environment().keys()) | {"KUBECONFIG", "KUBERNETES_SERVICE_HOST"}:
             patch.delenv(name, raising=False)
         patch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
-        patch.setenv("GOGC", "300")  # the servers are in Go, and would spend much of their time collecting
+        # The servers are in Go, and would spend much of their time collecting and handing memory back.
+        for name, value in {"GOGC": "300", "GOMAXPROCS": "1", "GODEBUG": "madvdontneed=0"}.items():
+            patch.setenv(name, value)
         patch.setenv("no_proxy", "127.0.0.1")  # or each request searches the environment for a proxy
         yield
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """A folder's tests share its loaded servers, so `--dist loadgroup` keeps them in one process."""
+    for item in items:
+        folder = item.path.relative_to(config.rootpath / "tests").parts[0]
+        item.add_marker(pytest.mark.xdist_group(folder if folder in ("bot", "gpuwaste") else str(item.path.stem)))
 
 
 def pytest_collection_finish():
