@@ -26,10 +26,11 @@ def _clean_environment(tmp_path_factory):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
-    """A folder's tests share its loaded servers, so `--dist loadgroup` keeps them in one process."""
+    """Tests that share a loaded cluster stay in one process: a file's, or those that use their folder's `store`."""
     for item in items:
         folder = item.path.relative_to(config.rootpath / "tests").parts[0]
-        item.add_marker(pytest.mark.xdist_group(folder if folder in ("bot", "gpuwaste") else str(item.path.stem)))
+        shared = folder in ("bot", "gpuwaste") and not hasattr(item.module, "store")
+        item.add_marker(pytest.mark.xdist_group(folder if shared else item.module.__name__))
 
 
 def pytest_collection_finish():

@@ -36,6 +36,7 @@ def test_a_backup_brings_back_every_record_and_waiting_click(bot, redis_url, bac
     assert [len(bot.slack.messages(place)) for place in (PLATFORM, "one@example.com")] == [posted, 1]
 
 
+@pytest.mark.slow
 def test_an_import_revives_nothing_that_was_undone_and_repeats_no_click(bot, redis_url, backup):
     bot.press("team-search", "Undo")
     cards = bot.slack.messages("team-search")

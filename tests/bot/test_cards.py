@@ -91,6 +91,7 @@ def test_missing_data_closes_no_card(bot):
     assert bot.slack.messages("team-safety") == [before]
 
 
+@pytest.mark.slow
 def test_a_workload_that_works_again_leaves_a_card_that_missing_data_keeps_open(redis_url):
     pods = [notebook("hub", "unseen", [quiet()], "a"), notebook("hub", "woken", [between(8, 0, busy())], "b")]
     cluster = Cluster([Node("a", "lab", blind=(9, 0)), Node("b", "lab")], pods, hours=100, interval=240)
@@ -126,6 +127,7 @@ def test_a_stall_gets_a_new_message_and_the_top_of_a_card_that_was_already_open(
     assert text_of(new).index("train looks stalled") < text_of(new).index("Scale wakes to zero")
 
 
+@pytest.mark.slow
 def test_advice_that_ripens_into_an_edit_replaces_it_without_a_word(bot):
     bot.scan(hours_ago=340)
     assert "ranker is idle" in text_of(bot.card("team-vision"))

@@ -55,6 +55,7 @@ def test_a_teams_first_card_shows_its_bill_and_what_starts_a_job_comes_first(bot
     assert first.count("Freeing") == 1
 
 
+@pytest.mark.slow
 def test_showback_gives_the_commands_figures_and_counts_a_keep(bot, store, redis_url):
     assert "No scan has finished" in bot.ask("showback")
     bot.scan()
@@ -92,6 +93,7 @@ def test_a_month_that_prometheus_has_forgotten_comes_from_redis_and_names_its_mi
     assert f"Missing, and not counted: {first:%Y-%m}-03 to {first:%Y-%m}-04" in bot.ask(f"showback {first:%Y-%m}")
 
 
+@pytest.mark.slow
 def test_days_stay_whole_as_they_leave_the_window_and_go_after_13_months(bot):
     old, older = (bot.now.date() - timedelta(days=ago) for ago in (13 * 30, 15 * 30))
     keep(bot, day_of(old), day_of(older))

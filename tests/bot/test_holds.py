@@ -40,6 +40,7 @@ def test_an_approve_from_a_stale_screen_opens_nothing_after_keep(bot):
     assert "Undo that first" in bot.slack.ephemerals[-1]["text"]
 
 
+@pytest.mark.slow
 def test_a_snooze_that_runs_out_brings_a_new_card(bot):
     bot.scan(hours_ago=200)
     bot.press("team-vision", "Snooze")

@@ -89,6 +89,7 @@ def test_shadow_mode_reminds_nobody_under_a_card_from_before(bot):
     assert counts(bot)[:3] == [1, 1, 1]
 
 
+@pytest.mark.slow
 def test_a_card_that_cannot_be_edited_is_posted_again_only_after_a_week(bot):
     bot.restart(remind_after_days=0)
     bot.slack.fail("chat.update", "edit_window_closed", times=100)

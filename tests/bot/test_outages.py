@@ -70,6 +70,7 @@ def test_after_redis_loses_everything_a_closed_pull_request_still_means_no(bot, 
     assert "was closed" in text_of(bot.card("team-vision"))
 
 
+@pytest.mark.slow
 def test_a_forgotten_pull_request_whose_workload_has_woken_gets_a_warning_and_another_clusters_none(bot, redis_url):
     bot.scan(hours_ago=22)
     bot.press("team-speech", "Approve")

@@ -72,6 +72,7 @@ def test_more_clicks_neither_repeat_nor_shorten_a_keep(bot):
     assert "is kept already" in bot.slack.ephemerals[-1]["text"]
 
 
+@pytest.mark.slow
 def test_an_owner_may_undo_anothers_keep_for_their_own_notebook_and_is_not_accused_anew(bot):
     bot.restart(email_domain="example.com")
     bot.scan(hours_ago=12)
@@ -89,6 +90,7 @@ def test_an_owner_whom_slack_will_not_deliver_to_is_named_on_the_card(bot):
     assert len(bot.saying(PLATFORM, f"not told: {ONE} and two.")) == 1
 
 
+@pytest.mark.slow
 def test_a_message_waits_for_working_hours_in_the_owners_time_zone(bot):
     zone = bot.slack.time_zones[ONE] = "Asia/Tokyo"
     nine = next(n for n in range(24) if (bot.now - timedelta(hours=n)).astimezone(ZoneInfo(zone)).hour == 9)

@@ -81,6 +81,7 @@ def test_a_gap_in_the_metrics_closes_nothing(bot):
     assert bot.github.pulls[0]["state"] == "open"
 
 
+@pytest.mark.slow
 def test_a_persons_closing_is_no_for_90_days(bot):
     opened(bot)
     bot.github.close(1)
@@ -121,6 +122,7 @@ def test_no_more_are_opened_than_the_cap_allows(bot):
     assert len(bot.github.pulls) == 2
 
 
+@pytest.mark.slow
 def test_a_teams_own_repository_is_written_to_only_if_the_settings_list_it(bot):
     theirs = bot.github.add("acme/search", {"unlisted.yaml": UNLISTED})
     bot.restart(sources={"search/*": "acme/search:."})

@@ -214,6 +214,7 @@ def test_queue_sizes_each_pool_from_prometheus_alone(store):
     assert any("autoscaled" in caveat for caveat in pools["a100"]["caveats"])
 
 
+@pytest.mark.slow
 def test_a_workloads_pods_are_those_of_its_lifetime_and_tell_of_it_once_it_is_deleted(redis_url):
     pods = [
         job("unwatched", 1, "a", age=7.9, ended=7),

@@ -17,7 +17,7 @@ INSTALLATIONS = {
     "doubled-and-upgraded": {"exporter": Exporter(("util", "engine", "enc", "used"), copies=2, renamed_since=50)},
     "legacy-without-profiling": {"exporter": Exporter(("util", "used", "free"), holder="pod_name")},
 }
-QUICK = ("operator", "no-api")
+QUICK = "operator"
 # Each installation is scanned at another point of its last bucket.
 SECONDS_PAST_THE_HOUR = (2240, 0, 1, 3599, 200)
 # Without the API, kube-state-metrics cannot show what is annotated on an add-on's objects.
@@ -56,7 +56,7 @@ CASES += [("no-api", name) for name in SITUATIONS if name not in NEEDS_THE_API]
 
 
 @pytest.mark.parametrize(
-    ("installation", "name"), [pytest.param(*case, marks=[pytest.mark.slow] * (case[0] not in QUICK)) for case in CASES]
+    ("installation", "name"), [pytest.param(*case, marks=[pytest.mark.slow] * (case[0] != QUICK)) for case in CASES]
 )
 def test_the_answer_is_right(report_from, installation, name):
     report, right = report_from(installation), SITUATIONS[name]

@@ -37,6 +37,7 @@ def explained(store, name):
     return explain(scanner, name, datetime.fromtimestamp(store.end, UTC), no_progress)
 
 
+@pytest.mark.slow
 def test_every_finding_is_explained_exactly_as_it_was_found(situations):
     findings = [finding for finding in situations.scan().findings if finding.namespace]
     assert len(findings) > 10

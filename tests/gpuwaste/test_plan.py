@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from sandbox import research
-from tests.support import gpuwaste, one_line_error, slow_after
+from tests.support import gpuwaste, one_line_error
 
 CAPTIONS = "apps/vision/caption-demo.yaml"
 
@@ -21,7 +21,8 @@ def contents(folder):
     return {path.relative_to(folder).as_posix(): path.read_bytes().decode() for path in folder.rglob("*.yaml")}
 
 
-@pytest.mark.parametrize("newline", slow_after(1, ["\n", "\r\n"]))
+@pytest.mark.slow
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
 def test_it_prints_the_patch_that_write_makes_and_a_second_run_changes_nothing(store, tmp_path, newline):
     files = {path: text.replace("\n", newline) for path, text in research.FILES.items()}
     shown, written = (checkout(tmp_path / name, files) for name in ("shown", "written"))

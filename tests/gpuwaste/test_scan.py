@@ -50,6 +50,7 @@ def test_csv_has_a_row_for_each_finding(store, as_json):
     ]
 
 
+@pytest.mark.slow
 def test_a_shorter_window_counts_fewer_hours(store):
     report = json.loads(gpuwaste("scan", *store.flags, "--window=1d", "--gpu-price=2", "--format=json").stdout)
     (node,) = (finding for finding in report["findings"] if finding["kind"] == "unallocated")

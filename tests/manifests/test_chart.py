@@ -196,6 +196,7 @@ def test_its_account_scans_as_one_that_reads_everything_and_may_only_list(store,
         assert "forbidden" in kubectl(store, token, *arguments.split()).stderr
 
 
+@pytest.mark.slow
 def test_in_a_pod_the_api_is_reached_past_a_proxy_and_is_never_quietly_done_without(
     store, token, tmp_path, monkeypatch
 ):

@@ -299,6 +299,7 @@ def test_while_it_is_down_everything_is_admitted(site):
     assert (site.api.exists(item), site.calls()) == (True, before + 1)
 
 
+@pytest.mark.slow
 def test_a_redis_that_never_answers_delays_no_answer(site):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         url = f"redis://127.0.0.1:{silent.getsockname()[1]}/0"
@@ -307,6 +308,7 @@ def test_a_redis_that_never_answers_delays_no_answer(site):
             assert "1 GPU free" in site.apply(workload("Job", 2, "uncounted"))[1]
 
 
+@pytest.mark.slow
 def test_without_redis_it_still_says_what_is_free(site):
     with site.webhook(REDIS_URL=""):
         assert "1 GPU free" in site.apply(workload("Job", 2, "alone"))[1]

@@ -90,6 +90,7 @@ LAYOUTS = st.fixed_dictionaries(
 )
 
 
+@pytest.mark.slow
 @QUICK
 @given(FIELDS, FIELDS, LAYOUTS)
 def test_in_any_layout_only_the_value_changes_and_only_once(around, beside, layout):

@@ -86,7 +86,7 @@ def placed(api, name, probe, pods):
     return sum("nodeName" in item["spec"] for item in eventually(settled))
 
 
-@pytest.mark.parametrize("seed", slow_after(3, range(11)))
+@pytest.mark.parametrize("seed", slow_after(1, range(11)))
 def test_the_command_counts_the_pods_that_the_scheduler_places(api, seed):
     rng, name = random.Random(seed), f"flags-{seed}"
     build(api, rng, name)

@@ -125,6 +125,7 @@ def test_each_hour_goes_where_it_belongs(by_namespace, name, allocated, active, 
     )
 
 
+@pytest.mark.slow
 def test_a_node_that_has_gone_is_billed_for_its_time_in_its_own_pool(store):
     burst = rows(bill(store, "pool", gpu_price=None))["burst"]
     assert (burst.available_gpu_hours, burst.allocated_gpu_hours) == (56, 20)
@@ -163,6 +164,7 @@ def test_the_cache_changes_no_figure(store, redis_url, by_namespace):
     assert bill(store, "namespace", redis_url=redis_url) == by_namespace
 
 
+@pytest.mark.slow
 def test_days_before_the_metrics_begin_are_named_and_not_counted(store):
     answer = bill(store, window="8d")
     assert answer.available_gpu_hours == pytest.approx(27 * 100 + 56, abs=1)
@@ -224,6 +226,7 @@ def test_a_card_that_came_to_be_time_sliced_was_a_whole_card_before():
     assert rows(answer)["after"].allocated_gpu_hours == pytest.approx(1.5, abs=0.1)
 
 
+@pytest.mark.slow
 def test_what_the_api_has_forgotten_is_billed_as_it_was(redis_url):
     pods = [notebook("hub", "one", [FULL], "a", labels={"team": "speech"}), alone("brief", FULL, "b")]
     nodes = [Node("a", "main"), Node("b", "cheap", labels={"karpenter.sh/capacity-type": "spot"})]

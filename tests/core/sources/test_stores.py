@@ -41,6 +41,7 @@ def test_a_password_in_the_address_is_used_and_never_shown(store):
     assert "s3cret" not in str(refusal.value)
 
 
+@pytest.mark.slow
 def test_mutual_tls_needs_the_authority_and_the_client_certificate(store, tmp_path, monkeypatch):
     server, client = self_signed(tmp_path / "server.pem"), self_signed(tmp_path / "client.pem")
     monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(client))  # the setting must win over the machine's own bundle

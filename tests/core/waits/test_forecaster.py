@@ -65,6 +65,7 @@ def answers():
     return answers
 
 
+@pytest.mark.slow
 def test_no_feature_of_any_job_changes_when_the_future_is_erased():
     jobs = untidy()
     whole = History(jobs, 120)
