@@ -9,6 +9,7 @@ from core.model.errors import GpuWasteError
 from core.service.explain import explain
 from core.service.scan import no_progress
 from gpuwaste import wiring
+from gpuwaste.output.explanation import print_explanation
 from gpuwaste.settings import Secrets
 from sandbox.cluster import StateMetrics, every
 from tests.support import gpuwaste, loaded, one_line_error
@@ -76,3 +77,17 @@ def test_it_prints_the_week_the_numbers_each_refusal_and_promql_that_runs(situat
     assert re.search("scale_to_zero +refused: it has been quiet for 24 h of the 3 days that make it safe", output)
     queries = re.findall(r"^  (max by .*)$", output, re.MULTILINE)
     assert [[float(row["value"][1]) for row in situations.query(query)] for query in queries] == [*[[0]] * 5, [14000]]
+
+
+@pytest.mark.parametrize(
+    ("name", "said", "unsaid"),
+    [
+        ("training/app", "Not flagged: it has been at least 50% busy", ["wasted in the last", "Actions"]),
+        ("job-waiting/app", "no GPU yet", ["wasted in the last", "Hour by hour", "thresholds", "PromQL"]),
+    ],
+)
+def test_what_wastes_nothing_is_shown_no_cost_and_no_empty_part(situations, capsys, name, said, unsaid):
+    print_explanation(explained(situations, name))
+    output = capsys.readouterr().out
+    assert said in output
+    assert [words for words in unsaid if words in output] == []

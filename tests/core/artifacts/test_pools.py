@@ -51,9 +51,26 @@ def test_the_plugins_own_chart_keeps_other_nodes_as_they_were(bench, config, fie
     assert changed[f"HelmRelease spec.values.config.{field}"] == value
 
 
+def test_where_the_plugins_chart_has_several_configs_and_no_default_it_gets_none(bench):
+    files = operator("nvidia-device-plugin", config={"map": {"one": "a: b", "two": "a: c"}})
+    assert bench(SLICE, "small", files).changed().keys() == {
+        "HelmRelease spec.values.config.map.time-sliced-6",
+        f"{LABELS}.nvidia.com/device-plugin.config",
+    }
+
+
+def cluster_policy(**spec):
+    policy = {"apiVersion": "nvidia.com/v1", "kind": "ClusterPolicy", "metadata": {"name": "cluster-policy"}}
+    return POOLS | {"policy.yaml": dump(policy | {"spec": spec})}
+
+
 def test_mig_is_a_label_with_the_smallest_profile_that_fits(bench):
     assert bench(MIG, "slices", operator()).changed() == {f"{LABELS}.nvidia.com/mig.config": "all-1g.10gb"}
     assert "single" in bench(MIG, "slices", operator(mig={"strategy": "none"})).changed().values()
+
+
+def test_nodes_that_show_the_single_strategy_need_no_operator_in_the_repository(bench):
+    assert bench(MIG, "slices", POOLS).changed() == {f"{LABELS}.nvidia.com/mig.config": "all-1g.10gb"}
 
 
 @pytest.mark.parametrize(
@@ -82,8 +99,11 @@ TAKEN = {"config": {"create": True, "name": "c", "data": {"time-sliced-6": "flag
         (SLICE, {"operator.yaml": OPERATOR}, "no Karpenter NodePool or eksctl group slices"),
         (SLICE, operator(devicePlugin={"enabled": False}), "switches the operator's device plugin off"),
         (SLICE, operator(devicePlugin=TAKEN), "already has a different config"),
+        (SLICE, operator("nvidia-device-plugin", config={"name": "theirs"}), "whose lone key may be in use"),
+        (SLICE, cluster_policy(devicePlugin={}), "does not show the operator's namespace"),
         (MIG, operator(mig={"strategy": "mixed"}), "strategy is mixed"),
         (MIG, operator(migManager={"enabled": False}), "switches the MIG manager off"),
+        (MIG, operator(migManager={"config": {"name": "theirs"}}), "profiles of its own"),
         (MIG, operator("nvidia-device-plugin"), "nothing would cut the cards"),
     ],
 )

@@ -57,6 +57,19 @@ def test_a_value_shared_through_an_anchor_is_declined(text):
 
 
 @pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        ("spec: [replicas]\n", "is of another type"),
+        ("spec:\n  replicas: {min: 1}\n", "is not a simple value"),
+        ("spec:\n  replicas: >\n    2\n", "written as a . block"),
+    ],
+)
+def test_a_field_of_another_shape_is_declined(text, reason):
+    with pytest.raises(DeclinedError, match=reason):
+        set_fields(text, [(REPLICAS, 0)])
+
+
+@pytest.mark.parametrize(
     ("before", "after"),
     [
         ("to:\n- a\n# the rest\nb: c\n", "to:\n- a\n- z\n# the rest\nb: c\n"),

@@ -136,9 +136,38 @@ def test_a_review_is_asked_for_at_a_renamed_repositorys_new_address(script):
     assert script.requests[-1] == "POST /repos/acme/renamed/pulls/1/requested_reviewers"
 
 
-def test_a_pull_request_that_is_as_long_as_github_allows_can_still_be_withdrawn():
-    with LocalGitHub(files={"a.yaml": "a: 1\n"}) as github:
-        pulls, change = Pulls(connect(github.api_url)), FileChange(path="a.yaml", before="a: 1\n", after="a: 0\n")
-        longest = PullRequest(branch="ours", title="t" * 256, body="b" * 65_536, files=(change,))
-        pull = pulls.withdraw(pulls.put(longest, Base(pulls.repo.head(), ())).number, "It woke.")
+def test_a_pull_request_that_is_as_long_as_github_allows_can_still_be_withdrawn(github):
+    pulls, change = Pulls(connect(github.api_url)), FileChange(path="a.yaml", before="a: 1\n", after="a: 0\n")
+    longest = PullRequest(branch="ours", title="t" * 256, body="b" * 65_536, files=(change,))
+    pull = pulls.withdraw(pulls.put(longest, Base(pulls.repo.head(), ())).number, "It woke.")
     assert (pull.is_open, pull.declined_at) == (False, None)
+
+
+def proposal(title="Scale it down", before="a: 1\n"):
+    files = (
+        FileChange(path="a.yaml", before=before, after="a: 0\n"),
+        FileChange(path="b.yaml", before=None, after="b:\n"),
+    )
+    return PullRequest(branch="ours", title=title, body="Why.", files=files)
+
+
+@pytest.fixture
+def github():
+    with LocalGitHub(files={"a.yaml": "a: 1\n"}) as github:
+        yield github
+
+
+def test_putting_it_again_updates_the_open_pull_request_and_withdrawing_it_again_changes_nothing(github):
+    pulls = Pulls(connect(github.api_url))
+    base = Base(pulls.repo.head(), ())
+    first, second = pulls.put(proposal(), base), pulls.put(proposal("Scale it to zero"), base)
+    assert first.number == second.number
+    assert pulls.withdraw(first.number, "It woke.").body == pulls.withdraw(first.number, "It woke again.").body
+    assert [pull["title"] for pull in github.pulls] == ["Scale it to zero (withdrawn)"]
+
+
+def test_a_file_that_git_stores_otherwise_than_it_was_read_is_not_committed(github):
+    pulls = Pulls(connect(github.api_url))
+    with pytest.raises(GpuWasteError, match=r"Git attributes alter a\.yaml"):
+        pulls.put(proposal(before="a: 1\r\n"), Base(pulls.repo.head(), ()))
+    assert github.branches == ["main"]
