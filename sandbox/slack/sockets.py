@@ -8,8 +8,10 @@ import threading
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
 from websockets.exceptions import ConnectionClosed
+from websockets.protocol import State
 from websockets.sync.server import ServerConnection, serve
 
 from sandbox.loopback import HOST, Json
@@ -28,17 +30,28 @@ class DeliveryError(Exception):
 
 class Sockets:
     def __init__(self) -> None:
-        self.connections: list[ServerConnection] = []
+        self._joined: list[ServerConnection] = []
+        self._joining = threading.Lock()
         self._awaited: dict[str, queue.SimpleQueue[Json]] = {}
         self._deaf = False
         self._ungreeted: list[ServerConnection] = []
         self._greeting = threading.Lock()
+
+    @property
+    def connections(self) -> list[ServerConnection]:
+        with self._joining:
+            return [connection for connection in self._joined if connection.state is State.OPEN]
 
     @contextmanager
     def listening(self) -> Iterator[str]:
         sockets = self
 
         class Connection(ServerConnection):
+            def handshake(self, *args: Any, **kwargs: Any) -> None:
+                with sockets._joining:  # a bot that has read the reply must be found by the next click
+                    super().handshake(*args, **kwargs)
+                    sockets._joined.append(self)
+
             def send_data(self) -> None:
                 if sockets._deaf:  # websockets answers pings by itself, and has no setting to stop it
                     self.protocol.writes = [frame for frame in self.protocol.writes if not frame.startswith(PONG)]
@@ -52,7 +65,7 @@ class Sockets:
             yield f"ws://{HOST}:{server.socket.getsockname()[1]}/link"
 
     def hang_up(self) -> None:
-        for connection in list(self.connections):
+        for connection in self.connections:
             connection.close_socket()
 
     def deafen(self) -> None:
@@ -79,20 +92,16 @@ class Sockets:
             del self._awaited[envelope_id]
 
     def _any_connection(self) -> ServerConnection:
-        if connections := list(self.connections):
+        if connections := self.connections:
             return random.choice(connections)  # Slack promises no particular one
         raise DeliveryError("No bot is connected.")
 
     def _attend(self, connection: ServerConnection) -> None:
-        self.connections.append(connection)
         self._ungreeted.append(connection)
-        try:
-            self._greet()
-            with suppress(ConnectionClosed):
-                for frame in connection:
-                    self._acknowledge(json.loads(frame))
-        finally:
-            self.connections.remove(connection)
+        self._greet()
+        with suppress(ConnectionClosed):
+            for frame in connection:
+                self._acknowledge(json.loads(frame))
 
     def _greet(self) -> None:
         with self._greeting:

@@ -1,7 +1,6 @@
 """The demo page in Chromium, showing messages and pull requests that the real SDKs made."""
 
 import queue
-import time
 
 import pytest
 import requests
@@ -101,8 +100,6 @@ def heard(slack, client):
     socket = SocketModeClient(slack.app_token, web_client=client)
     socket.socket_mode_request_listeners.append(acknowledge)
     socket.connect()
-    while not slack.connected:
-        time.sleep(0.01)
     yield payloads
     hang_up(socket)
 

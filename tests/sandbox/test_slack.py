@@ -108,8 +108,6 @@ def heard(slack, client):
 
     handler = SocketModeHandler(app, slack.app_token)
     handler.connect()
-    while not slack.connected:
-        time.sleep(0.01)
     yield bodies
     hang_up(handler.client)
 
@@ -369,6 +367,18 @@ def test_a_restricted_channel_refuses_only_new_messages(slack, client):
     assert error_of(client.chat_postMessage, channel="platform", text="y") == "restricted_action"
     assert client.chat_update(channel=posted["channel"], ts=posted["ts"], text="y")["ok"]
     assert channels_of(client) == CHANNELS
+
+
+def test_a_bot_is_connected_as_soon_as_its_handshake_is_answered(slack, client, monkeypatch):
+    answer = sockets.ServerConnection.handshake
+
+    def answer_and_stall(*args, **kwargs):
+        answer(*args, **kwargs)
+        time.sleep(0.1)  # as a busy machine may
+
+    monkeypatch.setattr(sockets.ServerConnection, "handshake", answer_and_stall)
+    with connect(client.apps_connections_open(app_token=slack.app_token)["url"], proxy=None):
+        assert slack.connected == 1
 
 
 def test_a_deaf_socket_gets_its_hello_and_pongs_only_after_hearing_again(slack, client):
