@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from sandbox import research
+from sandbox import demo, research
 from tests.support import gpuwaste, one_line_error
 
 CAPTIONS = "apps/vision/caption-demo.yaml"
@@ -26,9 +26,9 @@ def contents(folder):
 def test_it_prints_the_patch_that_write_makes_and_a_second_run_changes_nothing(store, tmp_path, newline):
     files = {path: text.replace("\n", newline) for path, text in research.FILES.items()}
     shown, written = (checkout(tmp_path / name, files) for name in ("shown", "written"))
-    command = gpuwaste("plan", *store.flags, "--checkout", shown).args
+    patch = subprocess.check_output([demo.GPUWASTE, "plan", *store.flags, "--checkout", shown])  # bytes keep the \r
     assert contents(shown) == files
-    subprocess.run(["git", "apply"], input=subprocess.check_output(command), cwd=shown, check=True)
+    subprocess.run(["git", "apply"], input=patch, cwd=shown, check=True)
 
     for summary in ("written;", "0 changes to 0 files"):
         assert summary in gpuwaste("plan", *store.flags, "--checkout", written, "--write").stderr
