@@ -28,10 +28,11 @@ class Visitor:
         else:
             shown = [message for message in self._visible(args["channel"]) if message["ts"] == args["ts"]]
         # Matched by content, not position: the bot may have rewritten the card since it was drawn.
+        pressed = {key: value for key, value in args["button"].items() if key != "block_id"}
         for surface in shown:
             for control in (*buttons(surface), *choices(surface)):
-                if args["button"].items() <= control.items():
-                    self._slack.press(surface, control)
+                if pressed.items() <= control.items():
+                    self._slack.press(surface, control | args["button"])  # Slack too sends the block id that was seen
                     return
         raise LookupError("That message has just changed. Look again, then press the button.")
 

@@ -196,6 +196,20 @@ def test_an_overflow_option_reaches_the_bot_with_its_own_block(page, show, heard
     expect(page.get_by_role("menu")).to_have_count(0)
 
 
+def test_an_open_menu_outlasts_an_edit_of_its_message(page, show, client, slack, heard):
+    menu = {"type": "overflow", "action_id": "more", "options": options("Keep")}
+    message = show(section("$4") | {"accessory": menu, "block_id": "before"})
+    message.get_by_role("button", name="More options").click()
+    [posted] = slack.messages("platform")
+    edited = section("$5") | {"accessory": menu, "block_id": "after"}
+    client.chat_update(channel=posted["channel"], ts=posted["ts"], text="Edited", blocks=[edited])
+    for _ in range(3):  # the first may have set out before the edit, and the third follows the drawing of the second
+        page.wait_for_event("response")
+    page.get_by_role("menuitem", name="Keep").click(timeout=5000)
+    assert heard.get(timeout=60)["actions"][0]["selected_option"]["value"] == "keep"
+    expect(message).to_contain_text("$5")
+
+
 @pytest.fixture
 def modal(page, show, client, heard, monkeypatch):
     monkeypatch.setattr(views, "TRIGGER_SECONDS", 600)

@@ -142,6 +142,7 @@ async function poll() {
   const answer = await fetch("/api/workspace").then((reply) => reply.text()).catch(() => notify(STOPPED));
   setTimeout(poll, POLL_MILLISECONDS);
   if (!answer || answer === lastAnswer) return;
+  if (document.querySelector(":popover-open")) return; // redrawing its message would close an open menu
   lastAnswer = answer;
   workspace = JSON.parse(answer);
   draw();
