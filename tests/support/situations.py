@@ -105,6 +105,7 @@ WORKING = {
     "two-minute-burst": Situation([service(between(2.41, 2.37, BUSY))], "underutilized", 0),
     "every-night": Situation([service(every(24, 1, 20))], "underutilized", 0),
     "twice-a-week": Situation([service(every(84, 2, 80))], "underutilized", 0),
+    "lightly-twice-a-week": Situation([service(every(84, 2, 80, SMALL))], "underutilized", 0),
     "a-few-milliseconds": Situation([service(busy(0.002, 1200))], "underutilized", 0, needs=("engine",)),
     "profiling-stuck": Situation([service(stuck(BUSY, "engine", "sm", "tensor"))], needs=("util",)),
     "utilisation-stuck": Situation([service(stuck(BUSY, "util"))], needs=("engine",)),
