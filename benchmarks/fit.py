@@ -15,7 +15,7 @@ from pathlib import Path
 
 from core.fleet.fit import fit
 from core.sources.objects.from_api import read_objects
-from core.sources.source import glance
+from core.sources.source import inventory_without_metrics
 from gpuwaste import wiring
 from gpuwaste.settings import Settings
 from sandbox.apiserver import Object, kube_apiserver
@@ -70,7 +70,7 @@ def main() -> None:
     with kube_apiserver() as api, ThreadPoolExecutor(4) as pool:
         list(pool.map(api.create, [*map(node, nodes), *pods]))
         settings, start = Settings(kubeconfig=api.kubeconfig), time.perf_counter()
-        inventory = glance(read_objects(wiring.api_server(settings)), settings, time.time())
+        inventory = inventory_without_metrics(read_objects(wiring.api_server(settings)), settings, time.time())
         read = time.perf_counter() - start
     idle, seconds = [key for key, one in inventory.workloads.items() if one.pods and rng.random() < IDLE_SHARE], []
     for _ in range(RUNS):

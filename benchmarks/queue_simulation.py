@@ -7,7 +7,7 @@ import numpy as np
 
 from core.ledger.store import Ledger, Transaction
 from core.model.base import HOUR
-from core.model.waits import Job
+from core.model.fleet.waits import GpuJob
 
 START = 1_700_000_000
 
@@ -22,7 +22,7 @@ def simulated(
     seed: int = 0,
     pool: str = "main",
     gpu_type: str = "a100",
-) -> list[Job]:
+) -> list[GpuJob]:
     """One pool that serves jobs in their order. They arrive at random, `burst` at once, and run for random times."""
     random = np.random.default_rng(seed)
     submissions = START + np.cumsum(random.exponential(HOUR * burst / arrivals_per_hour, jobs)).repeat(burst)[:jobs]
@@ -33,21 +33,21 @@ def simulated(
         for _ in range(size):
             heapq.heappush(free_at, start + run)
         times = {"submitted": submitted, "started": start, "ended": start + run}
-        history.append(Job(id=f"{pool}-{index:06}", gpus=size, gpu_type=gpu_type, pool=pool, **times))
+        history.append(GpuJob(id=f"{pool}-{index:06}", gpus=size, gpu_type=gpu_type, pool=pool, **times))
     return history
 
 
-def known_at(jobs: Iterable[Job], now: float) -> list[Job]:
+def known_at(jobs: Iterable[GpuJob], now: float) -> list[GpuJob]:
     """The history as a server would have it just before `now`."""
     return [_without_future(job, now) for job in jobs if job.submitted < now]
 
 
-def _without_future(job: Job, now: float) -> Job:
+def _without_future(job: GpuJob, now: float) -> GpuJob:
     later = {name: None for name, time in (("started", job.started), ("ended", job.ended)) if time and time >= now}
     return job.model_copy(update=later) if later else job
 
 
-def keep_jobs(ledger: Ledger, jobs: list[Job]) -> None:
+def keep_jobs(ledger: Ledger, jobs: list[GpuJob]) -> None:
     """As if the bot had recorded them."""
 
     def work(tx: Transaction) -> None:

@@ -7,7 +7,7 @@ import argparse
 import sys
 import time
 
-from core.service.repositories import Repositories
+from core.service.proposals.repositories import Repositories
 from gpuwaste import wiring
 from gpuwaste.settings import Secrets, Settings
 from sandbox.github import LocalGitHub

@@ -13,8 +13,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.queue_simulation import known_at, simulated
-from core.model.waits import Forecast, Job
-from core.waits.forecaster import Forecaster
+from core.model.fleet.waits import Forecast, GpuJob
+from core.waits.forecast.forecaster import Forecaster
 from core.waits.settings import WaitSettings
 from gpuwaste.cli.jobs_file import read_jobs
 
@@ -23,11 +23,11 @@ ASKED = 200
 PAUSE_SECONDS = 0.005
 
 
-def ask(forecaster: Forecaster, job: Job) -> Forecast:
+def ask(forecaster: Forecaster, job: GpuJob) -> Forecast:
     return forecaster.forecast(job.gpus, job.gpu_type, pool=job.pool, queue=job.queue, now=job.submitted)
 
 
-def answer_seconds(forecaster: Forecaster, job: Job, pause: float = PAUSE_SECONDS) -> float:
+def answer_seconds(forecaster: Forecaster, job: GpuJob, pause: float = PAUSE_SECONDS) -> float:
     """From when it was due, so that waiting for another thread counts, as it would for a request."""
     due = time.perf_counter() + pause
     time.sleep(pause)
@@ -35,7 +35,7 @@ def answer_seconds(forecaster: Forecaster, job: Job, pause: float = PAUSE_SECOND
     return time.perf_counter() - due
 
 
-def update_seconds(forecaster: Forecaster, jobs: Sequence[Job], now: float) -> float:
+def update_seconds(forecaster: Forecaster, jobs: Sequence[GpuJob], now: float) -> float:
     start = time.perf_counter()
     forecaster.update(jobs, now)
     return time.perf_counter() - start

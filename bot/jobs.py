@@ -10,7 +10,7 @@ from bot.blocks.fit import fit
 from bot.blocks.kit import Message
 from bot.blocks.report import note
 from bot.blocks.waits import wait_answer
-from bot.delivery.cards import Cards
+from bot.delivery.cards import CardDelivery
 from bot.delivery.home import Homes
 from bot.delivery.incidents import Incidents
 from bot.delivery.owners import Owners
@@ -31,15 +31,15 @@ from core.ledger.jobs import (
     ShowHome,
     ShowNotice,
 )
-from core.service.approve import Approver
-from core.service.decide import Clerk
-from core.service.explain import explain
-from core.service.fit import what_fits
-from core.service.forecasts import Forecasts
-from core.service.outcomes import keep_failure
-from core.service.propose import Proposer
-from core.service.questions import fit_question, wait_question
-from core.service.scan import no_progress
+from core.service.clicks.decide import ClickProcessor
+from core.service.clicks.questions import fit_question, wait_question
+from core.service.proposals.propose import Proposer
+from core.service.pulls.approve import Approver
+from core.service.scan.explain import explain
+from core.service.scan.fit import what_fits
+from core.service.scan.outcomes import keep_failure
+from core.service.scan.scanner import no_progress
+from core.service.waits.forecasts import Forecasts
 
 log = structlog.get_logger()
 
@@ -47,7 +47,7 @@ log = structlog.get_logger()
 @dataclass(frozen=True)
 class Jobs:
     proposer: Proposer
-    clerk: Clerk
+    clerk: ClickProcessor
     approver: Approver
     poster: Poster
     forecasts: Forecasts
@@ -63,7 +63,7 @@ class Jobs:
             case OpenPull():
                 self.approver.open_pull(job.proposal, poster.ledger.clock())
             case ShowCard():
-                Cards(poster).show(job.card)
+                CardDelivery(poster).show(job.card)
             case Post():
                 self._post(job)
             case ReportSaving():
@@ -110,7 +110,7 @@ class Jobs:
 
     def _post(self, job: Post) -> None:
         if job.what == "cards":
-            Cards(self.poster).post_due()
+            CardDelivery(self.poster).post_due()
             Threads(self.poster).remind()
         elif job.what == "owners":
             Owners(self.poster).tell_all()

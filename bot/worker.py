@@ -16,10 +16,10 @@ from core.ledger.store import Ledger, Transaction
 from core.ledger.stream import QUICK_ATTEMPTS, Stream, Taken
 from core.model.base import HOUR
 from core.model.errors import GpuWasteError, UnavailableError
-from core.service.follow_up import Follower
-from core.service.forecasts import why_off
-from core.service.incidents import Watcher
-from core.service.record import Recorder
+from core.service.alerts.incidents import IncidentTracker
+from core.service.pulls.follow_up import PullRequestTracker
+from core.service.waits.forecasts import why_off
+from core.service.waits.record import JobRecorder
 
 log = structlog.get_logger()
 
@@ -44,9 +44,9 @@ class Worker:
     ledger: Ledger
     streams: Sequence[Stream]
     jobs: Jobs
-    follower: Follower
-    watcher: Watcher
-    recorder: Recorder
+    follower: PullRequestTracker
+    watcher: IncidentTracker
+    recorder: JobRecorder
     stopping: threading.Event = field(default_factory=threading.Event)
     _threads: list[threading.Thread] = field(default_factory=list)
     _warned: tuple[str, float] | None = None

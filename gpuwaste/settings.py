@@ -23,7 +23,7 @@ from core.model.errors import GpuWasteError
 from core.pricing.rates import PricingSettings
 from core.repos.settings import RepoSettings
 from core.sources.settings import SourceSettings
-from core.waits.admission_settings import AdmissionSettings
+from core.waits.admission.settings import AdmissionSettings
 from core.waits.settings import WaitSettings
 from gpuwaste import settings_file
 

@@ -14,10 +14,10 @@ from typing import TYPE_CHECKING
 from core.decision.rules import Decider, as_chosen
 from core.model.cache import Cache
 from core.model.errors import GpuWasteError
-from core.service.scan import Scanner
+from core.service.scan.scanner import Scanner
 from core.sources.metrics.prometheus import Prometheus
 from core.sources.objects import from_state_metrics
-from core.sources.objects.types import Objects
+from core.sources.objects.types import ClusterObjects
 from core.sources.source import Source
 from gpuwaste.settings import Secrets, Settings
 
@@ -30,8 +30,8 @@ if TYPE_CHECKING:
     from core.ledger.connection import Connection
     from core.ledger.store import Ledger
     from core.repos.github_repo import GitHubRepo
-    from core.service.draft import Drafter
-    from core.service.preview import Previewer
+    from core.service.proposals.planner import ProposalPlanner
+    from core.service.proposals.preview import Previewer
     from core.sources.objects.api_server import ApiServer
 
 NO_API = Path("none")
@@ -101,7 +101,7 @@ def _cache(settings: Settings, secrets: Secrets) -> Callable[[], Cache | None]:
     return partial(RedisCache, connection(secrets.redis_url.get_secret_value(), settings))
 
 
-def _object_reader(store: Prometheus, settings: Settings) -> Callable[[float], Objects]:
+def _object_reader(store: Prometheus, settings: Settings) -> Callable[[float], ClusterObjects]:
     """A kubeconfig that was named has to work, and so does a pod's own account. One that was merely found need not."""
     if not has_api_access(settings):
         return partial(from_state_metrics.read_objects, store, settings)
@@ -133,41 +133,43 @@ def worker(settings: Settings, secrets: Secrets, clock: Callable[[], datetime] =
     from bot.worker import Worker
     from core.ledger.jobs import Lane
     from core.ledger.stream import Stream
-    from core.service.approve import Approver
-    from core.service.decide import Clerk
-    from core.service.follow_up import Follower
-    from core.service.forecasts import Forecasts
-    from core.service.incidents import Watcher
-    from core.service.propose import Proposer
-    from core.service.record import Recorder
-    from core.service.repositories import Repositories
+    from core.service.alerts.incidents import IncidentTracker
+    from core.service.clicks.decide import ClickProcessor
+    from core.service.proposals.propose import Proposer
+    from core.service.proposals.repositories import Repositories
+    from core.service.pulls.approve import Approver
+    from core.service.pulls.follow_up import PullRequestTracker
+    from core.service.waits.forecasts import Forecasts
+    from core.service.waits.record import JobRecorder
 
-    drafts, repositories, decide = drafter(settings), Repositories(repos(settings, secrets)), decider(settings, secrets)
+    drafts, repositories, decide = planner(settings), Repositories(repos(settings, secrets)), decider(settings, secrets)
     store, scans = ledger(settings, secrets, clock), scanner(settings, secrets)
-    workspace, follower = Workspace(slack_client(secrets)), Follower(drafts, repositories, store)
+    workspace, follower = Workspace(slack_client(secrets)), PullRequestTracker(drafts, repositories, store)
     jobs = Jobs(
         proposer=Proposer(scans, decide, drafts, repositories, follower, store, settings, settings.history_days),
-        clerk=Clerk(store, settings, workspace.is_member),
+        clerk=ClickProcessor(store, settings, workspace.is_member),
         approver=Approver(scans, drafts, repositories, store, settings),
         poster=Poster(workspace, store, settings),
         forecasts=Forecasts(store, settings),
     )
     streams = [Stream(store.connection, lane) for lane in Lane]
-    return Worker(store, streams, jobs, follower, Watcher(scans, settings, store), Recorder(scans, store, settings))
+    return Worker(
+        store, streams, jobs, follower, IncidentTracker(scans, settings, store), JobRecorder(scans, store, settings)
+    )
 
 
 def previewer(settings: Settings, secrets: Secrets) -> "Previewer":
-    from core.service.preview import Previewer
-    from core.service.repositories import Repositories
+    from core.service.proposals.preview import Previewer
+    from core.service.proposals.repositories import Repositories
 
     repositories = Repositories(repos(settings, secrets))
-    return Previewer(scanner(settings, secrets), decider(settings, secrets), drafter(settings), repositories, settings)
+    return Previewer(scanner(settings, secrets), decider(settings, secrets), planner(settings), repositories, settings)
 
 
-def drafter(settings: Settings) -> "Drafter":
-    from core.service.draft import Drafter
+def planner(settings: Settings) -> "ProposalPlanner":
+    from core.service.proposals.planner import ProposalPlanner
 
-    return Drafter(settings.cluster, settings, settings)
+    return ProposalPlanner(settings.cluster, settings, settings)
 
 
 def decider(settings: Settings, secrets: Secrets) -> Decider:
@@ -250,7 +252,7 @@ def socket(settings: Settings, secrets: Secrets, clock: Callable[[], datetime] =
     from slack_bolt.authorization import AuthorizeResult
 
     from bot.handlers import clicks, command
-    from core.service.inbox import Inbox
+    from core.service.clicks.inbox import Inbox
 
     client = slack_client(secrets)
     # Without this, Bolt asks Slack during the first click, and if that fails acknowledges the click and drops it.

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from bot.blocks import kit
 from bot.blocks.kit import Block, Message
-from core.model.alerts import Alert, Incident
-from core.model.prices import priced_at
+from core.model.fleet.alerts import Alert, Incident
+from core.model.waste.prices import priced_at
 from core.model.words import count, dollars, lower_first, moment
 
 MOST_ROWS = 20

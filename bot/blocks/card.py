@@ -7,19 +7,19 @@ from bot.blocks import evidence, holds, kit
 from bot.blocks.kit import Block, Message
 from bot.blocks.offer import in_brief, in_full
 from bot.blocks.report import note
-from core.model.decisions import Hold
-from core.model.findings import Finding, Kind
-from core.model.footnotes import pricing
-from core.model.offers import Offer, State
+from core.model.remedies.decisions import Hold
+from core.model.remedies.footnotes import pricing
+from core.model.remedies.offers import Offer, OfferState
+from core.model.waste.findings import Finding, FindingKind
 from core.model.words import count, dollars, listing
 
 # These keep a card under Slack's 50 blocks, and short enough to read.
 MOST_OFFERS = 4
 MOST_SETTLED = 3
 MOST_DECISIONS = 12
-LIVE = (State.OFFERED, State.APPROVED, State.OPENED)
+LIVE = (OfferState.OFFERED, OfferState.APPROVED, OfferState.OPENED)
 # The shortest-lived first, so that each gets its turn.
-SETTLED = (State.GONE, State.MERGED, State.DECLINED)
+SETTLED = (OfferState.GONE, OfferState.MERGED, OfferState.DECLINED)
 NOT_THERE = (
     "This is here because gpuwaste is not in {}. Invite it there with /invite; "
     "if that channel is archived or does not exist, name another in team_channels."
@@ -77,7 +77,7 @@ def superseded(view: CardView) -> Message:
 
 
 def reminder(view: CardView) -> Message | None:
-    if not (waiting := [offer.proposal for offer in view.offers if offer.state is State.OFFERED]):
+    if not (waiting := [offer.proposal for offer in view.offers if offer.state is OfferState.OFFERED]):
         return None
     rate = sum(proposal.weekly_rate_usd for proposal in waiting)
     cost = f", and costs {dollars(rate)} a week" if rate else ""
@@ -90,7 +90,7 @@ def ranked(offers: Sequence[Offer]) -> list[Offer]:
 
 
 def _rank(offer: Offer) -> tuple[object, ...]:
-    proposal, is_decided = offer.proposal, offer.state is not State.OFFERED
+    proposal, is_decided = offer.proposal, offer.state is not OfferState.OFFERED
     return is_decided, not proposal.starts, not proposal.is_urgent, -proposal.weekly_cost_usd, proposal.id
 
 
@@ -109,7 +109,7 @@ def _whose(view: CardView, findings: Sequence[Finding]) -> str:
         whose = f"Team {view.team}"
     else:
         whose = f"Platform team · affects {listing(teams, 6)}" if teams else "Platform team"
-    if not view.jobs_waiting or all(finding.kind is Kind.PENDING for finding in findings):
+    if not view.jobs_waiting or all(finding.kind is FindingKind.PENDING for finding in findings):
         return whose
     return f"{whose} · {count(view.jobs_waiting, 'job')} waiting for this pool"
 

@@ -7,21 +7,29 @@ from datetime import date, timedelta
 from bot.blocks import evidence, kit
 from bot.blocks.kit import Block, Message
 from bot.blocks.waits import reliefs
-from core.model.decisions import Deed, Did
-from core.model.findings import Finding, Kind, Report, waiting_by_pool
-from core.model.footnotes import pricing
+from core.model.remedies.decisions import AuditEvent, AuditKind
+from core.model.remedies.footnotes import pricing
+from core.model.waste.findings import Finding, FindingKind, Report, waiting_by_pool
 from core.model.words import count, dollars, duration, gpu_hours, listing, moment
-from core.waits.sizing import PoolSizing
+from core.waits.sizing.pools import PoolSizing
 
 MOST_ROWS = 8
 WEEKS = 12
-DECISIONS = (Did.APPROVED, Did.SNOOZED, Did.KEPT, Did.UNDONE, Did.MERGED, Did.CLOSED, Did.WITHDRAWN)
+DECISIONS = (
+    AuditKind.APPROVED,
+    AuditKind.SNOOZED,
+    AuditKind.KEPT,
+    AuditKind.UNDONE,
+    AuditKind.MERGED,
+    AuditKind.CLOSED,
+    AuditKind.WITHDRAWN,
+)
 
 
 def digest(
     report: Report,
     costs: Mapping[date, float],
-    deeds: Sequence[Deed],
+    deeds: Sequence[AuditEvent],
     queues: Sequence[PoolSizing],
     admissions: Mapping[str, int],
 ) -> Message:
@@ -93,21 +101,21 @@ def _idle_and_waiting(findings: Sequence[Finding]) -> list[str]:
 def _reclaimable(findings: Sequence[Finding]) -> dict[str | None, float]:
     """On average, as the queues are. GPUs that nobody has requested are there for a job already."""
     idle: dict[str | None, float] = defaultdict(float)
-    for finding in (finding for finding in findings if finding.kind in (Kind.IDLE, Kind.OVERSIZED)):
+    for finding in (finding for finding in findings if finding.kind in (FindingKind.IDLE, FindingKind.OVERSIZED)):
         idle[finding.node_pool] += finding.weekly_gpu_hours / finding.costed_hours
     return idle
 
 
-def _decisions(deeds: Sequence[Deed]) -> str:
+def _decisions(deeds: Sequence[AuditEvent]) -> str:
     done = Counter(deed.what for deed in deeds)
     counts = [f"{done[what]} {what}" for what in DECISIONS if done[what]]
     return f"{listing(counts, len(counts))}." if counts else "None was taken."
 
 
-def _savings(deeds: Sequence[Deed]) -> list[str]:
+def _savings(deeds: Sequence[AuditEvent]) -> list[str]:
     return [
         f"{deed.title}: {gpu_hours(deed.freed_gpu_hours or 0)} ({dollars(deed.freed_usd or 0)}) freed in the "
         f"{duration(deed.observed_hours or 0)} after its merge"
         for deed in sorted(deeds, key=lambda deed: -(deed.freed_usd or 0))
-        if deed.what is Did.MEASURED
+        if deed.what is AuditKind.MEASURED
     ]

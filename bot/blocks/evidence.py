@@ -6,7 +6,7 @@ from datetime import date
 
 from bot.blocks import kit
 from bot.blocks.kit import Block
-from core.model.findings import Finding, Kind
+from core.model.waste.findings import Finding, FindingKind
 from core.model.words import count, dollars, duration, gpu_hours, lower_first
 
 
@@ -55,7 +55,7 @@ def chart(findings: Sequence[Finding]) -> Block | None:
     series: dict[str, dict[date, float]] = defaultdict(lambda: defaultdict(float))
     for finding in findings:
         for day in finding.evidence.days:
-            if finding.kind is Kind.UNALLOCATED:
+            if finding.kind is FindingKind.UNALLOCATED:
                 series["Unallocated"][day.day] += day.held
             else:
                 series["Allocated"][day.day] += day.held

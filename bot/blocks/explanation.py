@@ -2,8 +2,8 @@
 
 from bot.blocks import evidence, kit
 from bot.blocks.kit import Message
-from core.model.explanation import Explanation, Measure
-from core.model.footnotes import pricing
+from core.model.remedies.footnotes import pricing
+from core.model.waste.explanation import Explanation, ThresholdCheck
 from core.model.words import lower_first
 
 
@@ -26,5 +26,5 @@ def explanation(why: Explanation) -> Message:
     )
 
 
-def _line(measure: Measure) -> str:
+def _line(measure: ThresholdCheck) -> str:
     return f"{measure.name}: {measure.value}" + f" ({measure.threshold})" * bool(measure.threshold)

@@ -3,8 +3,8 @@
 from bot.blocks import kit
 from bot.blocks.kit import Block, Message
 from core.fleet.fit import Fit
-from core.fleet.pending import Pending
 from core.model.words import count, duration, listing
+from core.placement.pending import PendingJob
 
 MOST_POOLS = 12
 MOST_JOBS = 8
@@ -46,6 +46,6 @@ def _pools(answer: Fit) -> Block | None:
     return kit.titled("By pool", lines, MOST_POOLS)
 
 
-def _job(job: Pending) -> Block:
+def _job(job: PendingJob) -> Block:
     facts = f" · {count(job.gpus, 'GPU')}, {duration(job.waited_hours)} · blocked by {job.blocked_by}. {job.way_out}"
     return kit.line(kit.words(job.label, "code"), kit.words(facts.rstrip(), most=900))

@@ -7,8 +7,8 @@ from typing import Any
 
 from bot.blocks import kit
 from bot.blocks.kit import Block
-from core.model.decisions import HOLD_DAYS, PAST_TENSE, Hold
-from core.model.proposals import Proposal
+from core.model.remedies.decisions import HOLD_DAYS, PAST_TENSE, Hold
+from core.model.remedies.proposals import Proposal
 from core.model.words import dollars
 
 # Each is the kind and its days, as a choice carries them.

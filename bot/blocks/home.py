@@ -6,15 +6,15 @@ from typing import NamedTuple
 from bot.blocks import evidence, holds, kit
 from bot.blocks.card import ranked
 from bot.blocks.kit import Block
-from core.model.decisions import Hold, HoldKind
-from core.model.findings import Finding
-from core.model.footnotes import pricing
-from core.model.offers import Offer, State
+from core.model.remedies.decisions import Hold, HoldKind
+from core.model.remedies.footnotes import pricing
+from core.model.remedies.offers import Offer, OfferState
+from core.model.waste.findings import Finding
 from core.model.words import count, dollars, duration
 
 MOST_ROWS = 10
 MOST_BLOCKS = 100
-STATUS = {State.OFFERED: "Awaits a decision", State.APPROVED: "Approved"}
+STATUS = {OfferState.OFFERED: "Awaits a decision", OfferState.APPROVED: "Approved"}
 
 
 class Owned(NamedTuple):

@@ -4,9 +4,9 @@ from datetime import datetime
 
 from bot.blocks import evidence, holds, kit
 from bot.blocks.kit import Block, Message
-from core.model.decisions import HOLD_DAYS, Hold, HoldKind
-from core.model.findings import Finding
-from core.model.footnotes import pricing
+from core.model.remedies.decisions import HOLD_DAYS, Hold, HoldKind
+from core.model.remedies.footnotes import pricing
+from core.model.waste.findings import Finding
 from core.model.words import count, duration, moment
 
 KUBEFLOW = "Notebooks → Stop, in Kubeflow"

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from bot.blocks import evidence, holds, kit
 from bot.blocks.kit import Block
-from core.model.footnotes import cautions
-from core.model.offers import DECLINED_FOR, Offer, State
-from core.model.proposals import Proposal
+from core.model.remedies.footnotes import cautions
+from core.model.remedies.offers import DECLINED_FOR, Offer, OfferState
+from core.model.remedies.proposals import Proposal
 from core.model.words import count
 
 MOST_FINDINGS = 3
@@ -30,13 +30,13 @@ def in_full(offer: Offer) -> Iterator[Block | None]:
     no_edit = [f"No edit: {proposal.no_edit_because}."] if proposal.no_edit_because else []
     yield kit.small_list([*no_edit, *filter(None, [proposal.pointer]), *cautions(proposal, MOST_NOTES)])
     yield _setback(offer)
-    yield _buttons(proposal) if offer.state is State.OFFERED else _pull(offer)
+    yield _buttons(proposal) if offer.state is OfferState.OFFERED else _pull(offer)
 
 
 def in_brief(offer: Offer) -> Iterator[Block | None]:
-    was_merged = offer.state is State.MERGED or (offer.ending or "").startswith("merged")
+    was_merged = offer.state is OfferState.MERGED or (offer.ending or "").startswith("merged")
     title = kit.words(offer.proposal.advice.title, "bold" if was_merged else "strike")
-    says_why = offer.state is State.GONE and not offer.setback
+    says_why = offer.state is OfferState.GONE and not offer.setback
     yield kit.rich(kit.line(title, *([kit.words(f" · {offer.ending or 'no longer needed'}")] if says_why else [])))
     yield _pull(offer) if offer.pull_url else _setback(offer)
 
@@ -47,9 +47,9 @@ def _advice(proposal: Proposal) -> Iterator[Block]:
         yield kit.listing(_first(proposal.snippet.split("\n")))
 
 
-def _edits(proposal: Proposal, state: State) -> Iterator[Block]:
+def _edits(proposal: Proposal, state: OfferState) -> Iterator[Block]:
     for n, path in enumerate(proposal.paths[:MOST_FILES]):
-        lead = "And " if n else "Approve opens a pull request on " if state is State.OFFERED else "The change to "
+        lead = "And " if n else "Approve opens a pull request on " if state is OfferState.OFFERED else "The change to "
         repo = [kit.words(f" in {proposal.repo}")] if proposal.repo and not n else []
         yield kit.line(kit.words(lead), kit.words(path, "code"), *repo)
         yield kit.listing(_first([line for edit in proposal.edits if edit.path == path for line in edit.diff]))
@@ -83,9 +83,9 @@ def _pull(offer: Offer) -> Block:
 
 
 def _status(offer: Offer) -> str:
-    if offer.state is State.MERGED and offer.closed_at:
+    if offer.state is OfferState.MERGED and offer.closed_at:
         coming = " In a day, the thread will say what it freed."
         return f" was merged on {kit.day(offer.closed_at)}.{coming if offer.proposal.weekly_rate_usd else ''}"
-    if offer.state is State.DECLINED and offer.closed_at:
+    if offer.state is OfferState.DECLINED and offer.closed_at:
         return f" was closed, so this will not be proposed again before {kit.day(offer.closed_at + DECLINED_FOR)}."
-    return " is ready for review." if offer.state is State.OPENED and not offer.warning else ""
+    return " is ready for review." if offer.state is OfferState.OPENED and not offer.warning else ""

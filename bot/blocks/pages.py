@@ -7,14 +7,14 @@ from bot.blocks import evidence, holds, kit
 from bot.blocks.card import MOST_OFFERS, ranked
 from bot.blocks.kit import Block, Message
 from bot.blocks.offer import in_full
-from core.model.offers import Offer, State
+from core.model.remedies.offers import Offer, OfferState
 from core.model.words import dollars
 
 FINDINGS_A_PAGE, OFFERS_A_PAGE = 20, 6
 
 
 def findings_page(offer: Offer, page: int) -> Message:
-    proposal, can_hold = offer.proposal, offer.state is State.OFFERED
+    proposal, can_hold = offer.proposal, offer.state is OfferState.OFFERED
     shown, footer = _page(proposal.findings, page, FINDINGS_A_PAGE, "findings", proposal.id)
     rows = (
         kit.section(

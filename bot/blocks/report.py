@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from bot.blocks import evidence, kit
 from bot.blocks.kit import Message
-from core.model.findings import Kind, Report
-from core.model.footnotes import pricing
+from core.model.remedies.footnotes import pricing
+from core.model.waste.findings import FindingKind, Report
 from core.model.words import count, dollars, listing, moment
 
 MOST_FINDINGS = 10
@@ -29,7 +29,7 @@ def report(latest: Report | None, name: str = "") -> Message:
         return note("No scan has finished yet. Try again in a minute; if this lasts, the bot's log says why.")
     if name:
         return _part(latest, name)
-    totals, waste = latest.totals, [finding for finding in latest.findings if finding.kind is not Kind.PENDING]
+    totals, waste = latest.totals, [finding for finding in latest.findings if finding.kind is not FindingKind.PENDING]
     footnotes = [f"Of {count(totals.fleet_gpus, 'GPU')}, as of {moment(latest.at)}."]
     left_out = {"kept by annotation": latest.kept, "that could not be judged": latest.unjudged}
     if counts := [f"{len(subjects)} {why}" for why, subjects in left_out.items() if subjects]:

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from bot.blocks import holds, kit
 from bot.blocks.kit import Message
-from core.model.decisions import Deed, Hold
+from core.model.remedies.decisions import AuditEvent, Hold
 from core.model.words import listing
 
 MOST_ROWS = 10
 
 
-def trail(standing: Sequence[Hold], deeds: Sequence[Deed]) -> Message:
+def trail(standing: Sequence[Hold], deeds: Sequence[AuditEvent]) -> Message:
     """`deeds` has the latest first."""
     return kit.message(
         "Decisions",
@@ -23,6 +23,6 @@ def trail(standing: Sequence[Hold], deeds: Sequence[Deed]) -> Message:
     )
 
 
-def _line(deed: Deed) -> str:
+def _line(deed: AuditEvent) -> str:
     parts = [f"{deed.at:%Y-%m-%d %H:%M}", deed.who_name, deed.what, deed.title or listing(deed.workloads), deed.why]
     return " · ".join(filter(None, parts))

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from bot.blocks import kit
 from bot.blocks.kit import Message
-from core.model.outlook import WaitAnswer
+from core.model.fleet.outlook import WaitAnswer
 from core.model.words import length, percent, wait
-from core.waits.erlang import Steady
-from core.waits.reclaiming import reclaiming
-from core.waits.sizing import PoolSizing
+from core.waits.sizing.erlang import Steady
+from core.waits.sizing.pools import PoolSizing
+from core.waits.sizing.reclaiming import reclaiming
 
 
 def wait_answer(answer: WaitAnswer) -> Message:

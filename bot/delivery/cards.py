@@ -16,7 +16,7 @@ from core.ledger.jobs import Post
 from core.ledger.leases import exclusive
 from core.ledger.records import CardRecord, MessageRecord
 from core.ledger.store import Transaction
-from core.model.offers import State
+from core.model.remedies.offers import OfferState
 
 log = structlog.get_logger()
 
@@ -35,7 +35,7 @@ class Route(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Cards:
+class CardDelivery:
     poster: Poster
 
     def show(self, id_: str) -> None:
@@ -48,7 +48,9 @@ class Cards:
                 if not is_shown and old.posted_at and old.posted_at <= self.poster.ledger.clock() - REPOST_AFTER:
                     self.poster.remember(id_, None)
                     self.poster.ledger.enqueue(Post(what="cards"))
-            elif any(offer.state not in (State.OFFERED, State.GONE) for offer in view.offers):  # so it was posted once
+            elif any(
+                offer.state not in (OfferState.OFFERED, OfferState.GONE) for offer in view.offers
+            ):  # so it was posted once
                 self._adopt(next(self._routes(record)), id_, record.round, view, is_decided=True)
 
     def post_due(self) -> None:
@@ -81,7 +83,7 @@ class Cards:
         yield Route(self.poster.platform_channel(), record.channel, SHADOW if is_shadow else None)
 
     def _post(self, id_: str, record: CardRecord, posted: Counter[str]) -> None:
-        if not ((view := self._view(id_)) and any(offer.state is State.OFFERED for offer in view.offers)):
+        if not ((view := self._view(id_)) and any(offer.state is OfferState.OFFERED for offer in view.offers)):
             return
         old, refusal = self._posted(id_, view), None
         for route in self._routes(record):

@@ -8,7 +8,7 @@ from bot.blocks.home import HomeView, Owned, home
 from bot.delivery.posting import Poster
 from core.ledger.leases import exclusive
 from core.ledger.store import LATEST, Transaction
-from core.model.findings import Subject
+from core.model.waste.findings import Subject
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from bot.delivery.workspace import SlackRefusedError
 from core.ledger.leases import exclusive
 from core.ledger.records import INCIDENT, MessageRecord
 from core.ledger.store import Transaction
-from core.model.alerts import Incident
+from core.model.fleet.alerts import Incident
 
 log = structlog.get_logger()
 

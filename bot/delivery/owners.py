@@ -15,7 +15,7 @@ from core.ledger.jobs import ShowCard
 from core.ledger.leases import exclusive
 from core.ledger.records import SHADOW, NoticeRecord
 from core.ledger.store import Transaction
-from core.model.findings import Finding
+from core.model.waste.findings import Finding
 
 log = structlog.get_logger()
 

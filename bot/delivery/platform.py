@@ -11,7 +11,7 @@ from core.ledger.leases import exclusive
 from core.ledger.store import LATEST
 from core.model.schedule import last_time
 from core.model.words import count, moment
-from core.service.forecasts import Forecasts
+from core.service.waits.forecasts import Forecasts
 
 DIGEST, FAILURES = "digest", "failures"
 # One or two may be a restart of Prometheus.

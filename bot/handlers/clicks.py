@@ -16,7 +16,7 @@ from bot import metrics
 from bot.blocks import holds, kit, pages
 from bot.blocks.report import note
 from core.model.errors import GpuWasteError, UnavailableError
-from core.service.inbox import Inbox
+from core.service.clicks.inbox import Inbox
 
 log = structlog.get_logger()
 

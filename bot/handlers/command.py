@@ -13,7 +13,7 @@ from bot.blocks.showback import showback
 from bot.blocks.trail import trail
 from bot.handlers.clicks import apology
 from core.model.errors import GpuWasteError
-from core.service.inbox import Inbox
+from core.service.clicks.inbox import Inbox
 
 # Slack refuses a message with more.
 MOST_BLOCKS, MOST_CHARTS = 50, 2

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 from core.actions.changes import Change, Sources
-from core.model.cluster import Inventory, Workload
-from core.model.findings import Finding, Subject, Survey
-from core.model.proposals import Advice, Remedy
+from core.model.cluster.inventory import Inventory, Workload
+from core.model.remedies.proposals import Advice, Remedy
+from core.model.waste.findings import Finding, ScanResult, Subject
 
 
 class Action(ABC):
@@ -21,18 +21,18 @@ class Action(ABC):
     """Whether it is the platform team's to approve, even where it has one team's findings and a namespace."""
 
     @abstractmethod
-    def answers(self, finding: Finding, workload: Workload | None) -> bool:
+    def applies_to(self, finding: Finding, workload: Workload | None) -> bool:
         """Whether this is the sort of finding that the action is for. A node has no workload."""
 
-    def target(self, finding: Finding, survey: Survey) -> Subject:
+    def target(self, finding: Finding, scan_result: ScanResult) -> Subject:
         """What would be changed. Findings with one target make one remedy."""
         return Subject(namespace=finding.namespace, name=finding.name, object_kind=finding.object_kind)
 
-    def refusal(self, target: Subject, survey: Survey) -> str | None:
+    def refusal(self, target: Subject, scan_result: ScanResult) -> str | None:
         """The guardrail: why changing the target is unsafe, if it is."""
         return None
 
-    def reach(self, target: Subject, survey: Survey) -> list[Workload]:
+    def reach(self, target: Subject, scan_result: ScanResult) -> list[Workload]:
         """Workloads that the change touches besides those of its findings."""
         return []
 
@@ -41,13 +41,13 @@ class Action(ABC):
         return remedy.weekly_cost_usd
 
     @abstractmethod
-    def advise(self, target: Subject, findings: Sequence[Finding], survey: Survey) -> Advice: ...
+    def advise(self, target: Subject, findings: Sequence[Finding], scan_result: ScanResult) -> Advice: ...
 
-    def changes(self, remedy: Remedy, sources: Sources, survey: Survey) -> Iterator[Change]:
+    def changes(self, remedy: Remedy, sources: Sources, scan_result: ScanResult) -> Iterator[Change]:
         """Raises DeclinedError if no edit would be both safe and effective."""
         yield from ()
 
-    def snippet(self, remedy: Remedy, survey: Survey) -> list[dict[str, Any]]:
+    def snippet(self, remedy: Remedy, scan_result: ScanResult) -> list[dict[str, Any]]:
         """What to paste, for when the source cannot be found."""
         return []
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
-from core.model.cluster import Origin, Workload
+from core.model.cluster.inventory import Origin, Workload
 from core.model.trees import Keys
 
 GPU = "nvidia.com/gpu"

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from core.actions.changes import Caution, Change, DeclinedError, Definition, Set, Sources, Wanted, plain_number
 from core.model.base import HOUR
-from core.model.cluster import Origin, Workload
+from core.model.cluster.inventory import Origin, Workload
 from core.model.trees import Keys, dig, flag_at, list_at, text_at
 from core.model.words import duration
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from core.actions.changes import Chart, Definition
-from core.model.cluster import Workload
+from core.model.cluster.inventory import Workload
 from core.model.trees import Keys, text_at, walk
 
 REPLICA_KEYS = {"replicas", "replicaCount"}

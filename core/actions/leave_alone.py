@@ -5,28 +5,31 @@ from collections.abc import Sequence
 
 from core.actions.action import Action
 from core.actions.pools import pool_of
-from core.model.cluster import Workload
-from core.model.findings import Finding, Kind, Subject, Survey
-from core.model.proposals import Advice, Remedy
+from core.model.cluster.inventory import Workload
+from core.model.remedies.proposals import Advice, Remedy
+from core.model.waste.findings import Finding, FindingKind, ScanResult, Subject
 
 WORDING = {
-    Kind.IDLE: ("{} is idle", "If nobody needs it, stop it."),
-    Kind.STALLED: ("{} looks stalled", "Check its logs. gpuwaste never stops a job."),
-    Kind.OVERSIZED: ("{} has spare GPUs", "If they are not standbys, ask for fewer."),
-    Kind.UNDERUTILIZED: ("{} is lightly used", "A smaller or shared GPU, or fewer replicas, would do."),
-    Kind.UNALLOCATED: ("{} has GPUs that nobody requests", "Pack its pods onto fewer nodes, or use smaller ones."),
-    Kind.PENDING: ("{} is waiting for GPUs", "Free some, or let its pool grow."),
+    FindingKind.IDLE: ("{} is idle", "If nobody needs it, stop it."),
+    FindingKind.STALLED: ("{} looks stalled", "Check its logs. gpuwaste never stops a job."),
+    FindingKind.OVERSIZED: ("{} has spare GPUs", "If they are not standbys, ask for fewer."),
+    FindingKind.UNDERUTILIZED: ("{} is lightly used", "A smaller or shared GPU, or fewer replicas, would do."),
+    FindingKind.UNALLOCATED: (
+        "{} has GPUs that nobody requests",
+        "Pack its pods onto fewer nodes, or use smaller ones.",
+    ),
+    FindingKind.PENDING: ("{} is waiting for GPUs", "Free some, or let its pool grow."),
 }
 
 
 class LeaveAlone(Action):
     purpose = "any finding"
 
-    def answers(self, finding: Finding, workload: Workload | None) -> bool:
+    def applies_to(self, finding: Finding, workload: Workload | None) -> bool:
         return True
 
-    def target(self, finding: Finding, survey: Survey) -> Subject:
-        usual = pool_of(finding) if finding.kind is Kind.UNALLOCATED else super().target(finding, survey)
+    def target(self, finding: Finding, scan_result: ScanResult) -> Subject:
+        usual = pool_of(finding) if finding.kind is FindingKind.UNALLOCATED else super().target(finding, scan_result)
         return finding.referred_about or usual
 
     def stake(self, remedy: Remedy) -> float:
@@ -35,7 +38,7 @@ class LeaveAlone(Action):
             return math.inf  # the model is asked only about what is worth a card
         return max(remedy.weekly_cost_usd, remedy.weekly_rate_usd * remedy.is_urgent)
 
-    def advise(self, target: Subject, findings: Sequence[Finding], survey: Survey) -> Advice:
+    def advise(self, target: Subject, findings: Sequence[Finding], scan_result: ScanResult) -> Advice:
         title, how = WORDING[findings[0].kind]
         if any(finding.referred_about for finding in findings):
             return Advice(title=f"{target.label} needs a person's decision", how=how)

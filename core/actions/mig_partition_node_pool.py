@@ -7,9 +7,9 @@ from core.actions.changes import AmbiguousError, Change, DeclinedError, Definiti
 from core.actions.gpu_operator import find_operator
 from core.actions.pools import find_pool, label_pool, nodes_of, runs_gkes_plugin
 from core.actions.sharing import SharePool
-from core.model.findings import Finding, Subject, Survey
-from core.model.proposals import Advice, Remedy
+from core.model.remedies.proposals import Advice, Remedy
 from core.model.trees import flag_at, text_at
+from core.model.waste.findings import Finding, ScanResult, Subject
 
 LABEL = "nvidia.com/mig.config"
 
@@ -35,19 +35,19 @@ MIXED = "the MIG strategy is mixed, so every pod would have to ask for a slice b
 
 
 class MigPartitionNodePool(SharePool):
-    def refusal(self, target: Subject, survey: Survey) -> str | None:
-        if reason := super().refusal(target, survey):
+    def refusal(self, target: Subject, scan_result: ScanResult) -> str | None:
+        if reason := super().refusal(target, scan_result):
             return reason
-        if not _profiles(target, survey):
+        if not _profiles(target, scan_result):
             return "the pool's cards have no MIG profile in common"
-        if "mixed" in _strategies(target, survey):
+        if "mixed" in _strategies(target, scan_result):
             return MIXED
-        return None if self._fitting(target, survey) else "no slice fits every workload's peak"
+        return None if self._fitting(target, scan_result) else "no slice fits every workload's peak"
 
-    def advise(self, target: Subject, findings: Sequence[Finding], survey: Survey) -> Advice:
-        profile = self._fitting(target, survey)[0]
+    def advise(self, target: Subject, findings: Sequence[Finding], scan_result: ScanResult) -> Advice:
+        profile = self._fitting(target, scan_result)[0]
         how = f"Label the pool's nodes `{LABEL}={_config(profile.gigabytes)}`."
-        if runs_gkes_plugin(target.name, survey.inventory):
+        if runs_gkes_plugin(target.name, scan_result.inventory):
             how = f"Replace the pool with one that has `gpuPartitionSize: 1g.{profile.gigabytes}gb`."
         return Advice(
             title=f"Partition {target.name} into {profile.per_card} MIG slices a card",
@@ -59,16 +59,16 @@ class MigPartitionNodePool(SharePool):
             sizes={"gigabytes": profile.gigabytes},
         )
 
-    def snippet(self, remedy: Remedy, survey: Survey) -> list[dict[str, Any]]:
+    def snippet(self, remedy: Remedy, scan_result: ScanResult) -> list[dict[str, Any]]:
         return [{"labels": {LABEL: _config(remedy.advice.sizes["gigabytes"])}}]
 
-    def changes(self, remedy: Remedy, sources: Sources, survey: Survey) -> Iterator[Change]:
-        pool = find_pool(remedy.target.name, sources, survey.inventory)
+    def changes(self, remedy: Remedy, sources: Sources, scan_result: ScanResult) -> Iterator[Change]:
+        pool = find_pool(remedy.target.name, sources, scan_result.inventory)
         try:
             operator = find_operator(sources)
         except NotFoundError as missing:
             # The nodes themselves can show that the operator needs no change.
-            if isinstance(missing, AmbiguousError) or _strategies(remedy.target, survey) != {"single"}:
+            if isinstance(missing, AmbiguousError) or _strategies(remedy.target, scan_result) != {"single"}:
                 raise
         else:
             if operator.is_plugin_alone:
@@ -76,9 +76,9 @@ class MigPartitionNodePool(SharePool):
             yield from _for_operator(operator.settings)
         yield from label_pool(pool, LABEL, _config(remedy.advice.sizes["gigabytes"]))
 
-    def _fitting(self, pool: Subject, survey: Survey) -> list[Profile]:
-        usages = [survey.usage[workload.key] for workload in self.reach(pool, survey) if workload.pods]
-        profiles = _profiles(pool, survey)
+    def _fitting(self, pool: Subject, scan_result: ScanResult) -> list[Profile]:
+        usages = [scan_result.usage[workload.key] for workload in self.reach(pool, scan_result) if workload.pods]
+        profiles = _profiles(pool, scan_result)
         compute = 1 / profiles[0].per_card
         return [
             profile
@@ -105,12 +105,12 @@ def _config(gigabytes: int) -> str:
     return f"all-1g.{gigabytes}gb"
 
 
-def _strategies(pool: Subject, survey: Survey) -> set[str | None]:
-    return {node.mig_strategy for node in nodes_of(pool.name, survey.inventory)}
+def _strategies(pool: Subject, scan_result: ScanResult) -> set[str | None]:
+    return {node.mig_strategy for node in nodes_of(pool.name, scan_result.inventory)}
 
 
-def _profiles(pool: Subject, survey: Survey) -> tuple[Profile, ...]:
-    models = {node.model for node in nodes_of(pool.name, survey.inventory)}
+def _profiles(pool: Subject, scan_result: ScanResult) -> tuple[Profile, ...]:
+    models = {node.model for node in nodes_of(pool.name, scan_result.inventory)}
     words = set(models.pop().split()) if len(models) == 1 else set()
     return next((profiles for name, profiles in PROFILES.items() if set(name.split()) <= words), ())
 

@@ -6,12 +6,12 @@ from typing import Any
 
 from core.actions.action import Action
 from core.actions.changes import GPU, Add, Caution, Change, DeclinedError, Definition, Set, Sources
-from core.actions.queues import LATEST, Demand, Queues
-from core.model.cluster import Category, Inventory, Kueue, Workload
-from core.model.findings import Finding, Kind, Subject, Survey
-from core.model.placement import CPU, MEMORY
-from core.model.proposals import Advice, Remedy
+from core.actions.queues import LATEST, QueueDemand, Queues
+from core.model.cluster.inventory import Inventory, Kueue, Workload, WorkloadClass
+from core.model.cluster.scheduling import CPU, MEMORY
+from core.model.remedies.proposals import Advice, Remedy
 from core.model.trees import dig, flag_at, mapping_at, text_at, walk
+from core.model.waste.findings import Finding, FindingKind, ScanResult, Subject
 from core.model.words import count
 
 LABEL = "kueue.x-k8s.io/queue-name"
@@ -40,22 +40,22 @@ class MoveBehindKueueQueue(Action):
     purpose = "waiting batch work that is in no queue"
     frees_gpus = False
 
-    def answers(self, finding: Finding, workload: Workload | None) -> bool:
-        return finding.kind is Kind.PENDING and workload is not None and workload.waits_unqueued
+    def applies_to(self, finding: Finding, workload: Workload | None) -> bool:
+        return finding.kind is FindingKind.PENDING and workload is not None and workload.waits_unqueued
 
-    def target(self, finding: Finding, survey: Survey) -> Subject:
+    def target(self, finding: Finding, scan_result: ScanResult) -> Subject:
         return Subject(namespace=finding.namespace, name="gpu", object_kind="LocalQueue")
 
-    def refusal(self, target: Subject, survey: Survey) -> str | None:
-        return None if survey.inventory.kueue else "Kueue is not installed"
+    def refusal(self, target: Subject, scan_result: ScanResult) -> str | None:
+        return None if scan_result.inventory.kueue else "Kueue is not installed"
 
     def stake(self, remedy: Remedy) -> float:
         return sum(_waited(finding) * finding.price.usd_per_gpu_hour for finding in remedy.findings)
 
-    def advise(self, target: Subject, findings: Sequence[Finding], survey: Survey) -> Advice:
-        workloads = [w for w in survey.inventory.workloads.values() if w.namespace == target.namespace]
+    def advise(self, target: Subject, findings: Sequence[Finding], scan_result: ScanResult) -> Advice:
+        workloads = [w for w in scan_result.inventory.workloads.values() if w.namespace == target.namespace]
         now = sum(pod.units for workload in workloads for pod in workload.pods)
-        largest = max(_size(survey.inventory.workloads[finding.key]) for finding in findings)
+        largest = max(_size(scan_result.inventory.workloads[finding.key]) for finding in findings)
         return Advice(
             title=f"Queue the GPU jobs in {target.namespace}",
             how=f"Give the namespace a LocalQueue with quota, then label the jobs `{LABEL}`.",
@@ -64,26 +64,26 @@ class MoveBehindKueueQueue(Action):
                 "A queue puts the waiting in order, and frees no GPU.",
             ),
             sizes={
-                "quota": math.ceil(max(survey.peak_units.get(target.namespace or "", 0), now, largest)),
+                "quota": math.ceil(max(scan_result.peak_units.get(target.namespace or "", 0), now, largest)),
                 "job": largest,
             },
         )
 
-    def snippet(self, remedy: Remedy, survey: Survey) -> list[dict[str, Any]]:
-        kueue = survey.inventory.kueue or Kueue()
-        queues, demand = Queues(kueue.objects or ()), _demand(remedy, [], survey.inventory)
+    def snippet(self, remedy: Remedy, scan_result: ScanResult) -> list[dict[str, Any]]:
+        kueue = scan_result.inventory.kueue or Kueue()
+        queues, demand = Queues(kueue.objects or ()), _demand(remedy, [], scan_result.inventory)
         name, objects = (
             (name, []) if (name := queues.working(demand)) else Queues(()).new(demand, _quota(remedy), LATEST)
         )
         return [*objects, {"labels": {LABEL: name}}]
 
-    def changes(self, remedy: Remedy, sources: Sources, survey: Survey) -> Iterator[Change]:
-        jobs, left_out = _jobs(remedy, sources, survey)
-        kueue = survey.inventory.kueue or Kueue()
+    def changes(self, remedy: Remedy, sources: Sources, scan_result: ScanResult) -> Iterator[Change]:
+        jobs, left_out = _jobs(remedy, sources, scan_result)
+        kueue = scan_result.inventory.kueue or Kueue()
         # Where the cluster's own queues can be seen, one that is only in some other build is not there.
         written = [one for kind in KINDS for one in sources.built_with(jobs[0], kind, kueue.objects is not None)]
         queues = Queues([*(kueue.objects or ()), *map(_as_applied, written)])
-        demand = _demand(remedy, jobs, survey.inventory)
+        demand = _demand(remedy, jobs, scan_result.inventory)
         if not (queue := queues.working(demand)):
             version = text_at(written[0].content, "apiVersion") if written else kueue.version or LATEST
             queue, objects = queues.new(demand, _quota(remedy), version)
@@ -111,10 +111,10 @@ def _quota(remedy: Remedy) -> int:
 
 
 def _size(job: Workload) -> int:
-    return math.ceil(sum(pod.units for pod in job.pods) + sum(w.pods * w.units_each for w in job.waiters))
+    return math.ceil(sum(pod.units for pod in job.pods) + sum(w.pods * w.units_each for w in job.pending_pods))
 
 
-def _jobs(remedy: Remedy, sources: Sources, survey: Survey) -> tuple[list[Definition], list[str]]:
+def _jobs(remedy: Remedy, sources: Sources, scan_result: ScanResult) -> tuple[list[Definition], list[str]]:
     """Those that can be labelled, and a sentence on each of the others."""
     jobs, refusals = [], {}
     for finding in sorted(remedy.findings, key=lambda finding: finding.key):
@@ -122,11 +122,11 @@ def _jobs(remedy: Remedy, sources: Sources, survey: Survey) -> tuple[list[Defini
             namespace=finding.namespace or "",
             name=finding.name,
             kind=finding.object_kind,
-            category=Category.BATCH,
+            category=WorkloadClass.BATCH,
             team="",
         )
         try:
-            jobs.append(_job(survey.inventory.workloads.get(finding.key, gone), sources))
+            jobs.append(_job(scan_result.inventory.workloads.get(finding.key, gone), sources))
         except DeclinedError as reason:
             refusals[finding.name] = reason
     if not jobs:
@@ -153,12 +153,14 @@ def _resources(job: Definition) -> set[str]:
     return {str(keys[-1]) for keys, _ in walk(job.content) if keys[-3:-1] in sides}
 
 
-def _demand(remedy: Remedy, jobs: Sequence[Definition], inventory: Inventory) -> Demand:
+def _demand(remedy: Remedy, jobs: Sequence[Definition], inventory: Inventory) -> QueueDemand:
     namespace, kueue = remedy.target.namespace or "", inventory.kueue or Kueue()
     # A LimitRange or a training runtime can add requests that the job's own source does not show.
-    waiters = (waiter for f in remedy.findings if (job := inventory.workloads.get(f.key)) for waiter in job.waiters)
-    requested = {name for waiter in waiters for name, amount in waiter.request.amounts if amount} & {CPU, MEMORY}
-    return Demand(
+    pending_pods = (
+        waiter for f in remedy.findings if (job := inventory.workloads.get(f.key)) for waiter in job.pending_pods
+    )
+    requested = {name for waiter in pending_pods for name, amount in waiter.request.amounts if amount} & {CPU, MEMORY}
+    return QueueDemand(
         namespace=namespace,
         namespace_labels={"kubernetes.io/metadata.name": namespace} | kueue.namespace_labels.get(namespace, {}),
         gpus=remedy.advice.sizes["job"],

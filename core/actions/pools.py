@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from core.actions.changes import Caution, Change, DeclinedError, Definition, Set, Sources, Wanted
-from core.model.cluster import Inventory, Node
-from core.model.findings import Finding, Subject
-from core.model.placement import snake
+from core.model.cluster.inventory import Inventory, Node
+from core.model.cluster.scheduling import metric_label_name
 from core.model.trees import Keys, dig, list_at, text_at
+from core.model.waste.findings import Finding, Subject
 
-NO_GKE_PLUGIN = snake("gke-no-default-nvidia-gpu-device-plugin")
+NO_GKE_PLUGIN = metric_label_name("gke-no-default-nvidia-gpu-device-plugin")
 
 
 class Pool(NamedTuple):

@@ -19,7 +19,7 @@ AMPLE_COUNT = 100_000
 
 
 @dataclass(frozen=True)
-class Demand:
+class QueueDemand:
     namespace: str
     namespace_labels: Mapping[str, str]
     gpus: int
@@ -32,7 +32,7 @@ class Demand:
 class Queues:
     objects: Sequence[Any]
 
-    def working(self, demand: Demand) -> str | None:
+    def working(self, demand: QueueDemand) -> str | None:
         """The name of a LocalQueue."""
         clusters = self._named("ClusterQueue")
         for name, queue in sorted(self._named("LocalQueue", demand.namespace).items()):
@@ -41,7 +41,7 @@ class Queues:
                 return name
         return None
 
-    def new(self, demand: Demand, quota: int, version: str) -> tuple[str, list[dict[str, Any]]]:
+    def new(self, demand: QueueDemand, quota: int, version: str) -> tuple[str, list[dict[str, Any]]]:
         """The new LocalQueue's name, and all that has to come with it."""
         plain = sorted(name for name, spec in self._named("ResourceFlavor").items() if not dig(spec, "nodeLabels"))
         flavor = plain[0] if plain else self._free("ResourceFlavor", [FLAVOR, "any-node"])
@@ -81,7 +81,7 @@ class Queues:
             return free[0]
         raise DeclinedError(f"the {kind} {names[0]} exists, but would not admit these jobs. Check its quota")
 
-    def _admits(self, cluster: Any, demand: Demand) -> bool:
+    def _admits(self, cluster: Any, demand: QueueDemand) -> bool:
         groups, flavors = list_at(cluster, "resourceGroups"), self._named("ResourceFlavor")
         used = [text_at(flavor, "name") for group in groups for flavor in list_at(group, "flavors")]
         return (
@@ -134,7 +134,7 @@ def _has_some(cluster: Any, resource: str) -> bool:
     return any(text_at(quota, "nominalQuota") != "0" or _cohort(cluster) for _, quota in _quotas(cluster, resource))
 
 
-def _suits(flavor: Any, demand: Demand) -> bool:
+def _suits(flavor: Any, demand: QueueDemand) -> bool:
     labels = mapping_at(flavor, "nodeLabels")
     return all(labels.get(key, value) == value for selector in demand.node_selectors for key, value in selector.items())
 

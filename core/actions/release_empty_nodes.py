@@ -8,10 +8,10 @@ from core.actions.action import Action
 from core.actions.changes import Caution, Change, DeclinedError, Set, Sources, plain_number
 from core.actions.pools import Pool, find_pool, nodes_of, pool_of
 from core.model.base import HOUR
-from core.model.cluster import Inventory, Workload
-from core.model.findings import Finding, Kind, Subject, Survey
-from core.model.proposals import Advice, Remedy
+from core.model.cluster.inventory import Inventory, Workload
+from core.model.remedies.proposals import Advice, Remedy
 from core.model.trees import dig, flag_at, list_at, text_at
+from core.model.waste.findings import Finding, FindingKind, ScanResult, Subject
 from core.model.words import count
 
 DISRUPTION = ("spec", "disruption")
@@ -26,45 +26,45 @@ BY_HAND = "Lower the pool's minimum size. Under Karpenter, look for `consolidate
 class ReleaseEmptyNodes(Action):
     purpose = "an empty node"
 
-    def answers(self, finding: Finding, workload: Workload | None) -> bool:
-        return finding.kind is Kind.UNALLOCATED and finding.evidence.empty_node is True
+    def applies_to(self, finding: Finding, workload: Workload | None) -> bool:
+        return finding.kind is FindingKind.UNALLOCATED and finding.evidence.empty_node is True
 
-    def target(self, finding: Finding, survey: Survey) -> Subject:
+    def target(self, finding: Finding, scan_result: ScanResult) -> Subject:
         return pool_of(finding)
 
-    def advise(self, target: Subject, findings: Sequence[Finding], survey: Survey) -> Advice:
-        nodes = [survey.inventory.nodes[finding.name] for finding in findings]
+    def advise(self, target: Subject, findings: Sequence[Finding], scan_result: ScanResult) -> Advice:
+        nodes = [scan_result.inventory.nodes[finding.name] for finding in findings]
         blockers = [
             f"{node.name} stays because of {node.pinned_by}."
             if node.pinned_by
-            else f"{node.name} also runs {node.lodger}, and stays until that moves."
+            else f"{node.name} also runs {node.unevictable_pod}, and stays until that moves."
             for node in nodes
-            if node.pinned_by or node.lodger
+            if node.pinned_by or node.unevictable_pod
         ]
         going = len(nodes) - len(blockers)
         return Advice(
             title=f"Release {count(going or len(nodes), 'empty node')} from {target.name}",
             how=BY_HAND if going else "Remove what keeps them.",
             risks=("The next GPU pod will wait for a node to start.", *blockers[:MOST_BLOCKERS]),
-            sizes={"staying": len(nodes_of(target.name, survey.inventory)) - going},
+            sizes={"staying": len(nodes_of(target.name, scan_result.inventory)) - going},
         )
 
     def gpus_held(self, remedy: Remedy, inventory: Inventory) -> float:
         """The whole pool's, since a node that is only replaced has freed nothing."""
         return sum(node.gpus for node in nodes_of(remedy.target.name, inventory))
 
-    def snippet(self, remedy: Remedy, survey: Survey) -> list[dict[str, Any]]:
-        if any(node.manager == "Karpenter" for node in nodes_of(remedy.target.name, survey.inventory)):
+    def snippet(self, remedy: Remedy, scan_result: ScanResult) -> list[dict[str, Any]]:
+        if any(node.manager == "Karpenter" for node in nodes_of(remedy.target.name, scan_result.inventory)):
             return [{"spec": {"disruption": {"consolidationPolicy": "WhenEmpty", "consolidateAfter": EMPTY_FOR}}}]
         return [{"minSize": 0}]
 
-    def changes(self, remedy: Remedy, sources: Sources, survey: Survey) -> Iterator[Change]:
+    def changes(self, remedy: Remedy, sources: Sources, scan_result: ScanResult) -> Iterator[Change]:
         staying = remedy.advice.sizes["staying"]
-        if staying >= len(nodes_of(remedy.target.name, survey.inventory)):
+        if staying >= len(nodes_of(remedy.target.name, scan_result.inventory)):
             raise DeclinedError(
                 "an annotation or another pod keeps these nodes, and no setting of the pool overrules it"
             )
-        pool = find_pool(remedy.target.name, sources, survey.inventory)
+        pool = find_pool(remedy.target.name, sources, scan_result.inventory)
         if pool.group:
             return _under_eksctl(pool, staying)
         if dig(pool.content, "spec", "replicas") is not None:

@@ -7,10 +7,10 @@ from typing import Any
 from core.actions.action import Action, all_of_their_pods
 from core.actions.changes import Caution, Change, Chart, DeclinedError, Definition, Set, Sources, Wanted, plain_number
 from core.actions.helm_values import own_settings
-from core.model.cluster import Category, Inventory, Workload
-from core.model.findings import Finding, Kind, Subject, Survey
-from core.model.proposals import Advice, Remedy
+from core.model.cluster.inventory import Inventory, Workload, WorkloadClass
+from core.model.remedies.proposals import Advice, Remedy
 from core.model.trees import Keys, dig, flag_at, list_at, text_at
+from core.model.waste.findings import Finding, FindingKind, ScanResult, Subject
 from core.model.words import duration
 
 # Longer than a weekend.
@@ -27,11 +27,11 @@ STAYS_DOWN = Caution("Nothing wakes it but a revert.")
 class ScaleToZero(Action):
     purpose = "an idle service"
 
-    def answers(self, finding: Finding, workload: Workload | None) -> bool:
-        return finding.kind is Kind.IDLE and workload is not None and workload.category is Category.SERVICE
+    def applies_to(self, finding: Finding, workload: Workload | None) -> bool:
+        return finding.kind is FindingKind.IDLE and workload is not None and workload.category is WorkloadClass.SERVICE
 
-    def refusal(self, target: Subject, survey: Survey) -> str | None:
-        workload, quiet = survey.inventory.workloads[target.key], survey.usage[target.key].quiet_hours
+    def refusal(self, target: Subject, scan_result: ScanResult) -> str | None:
+        workload, quiet = scan_result.inventory.workloads[target.key], scan_result.usage[target.key].quiet_hours
         needed = QUIET_HOURS_IF_WOKEN if workload.wakes_on_request else QUIET_HOURS
         if workload.scale_blocker:
             return workload.scale_blocker
@@ -39,8 +39,8 @@ class ScaleToZero(Action):
             return f"it has been quiet for {duration(quiet)} of the {duration(needed)} that make it safe"
         return None
 
-    def advise(self, target: Subject, findings: Sequence[Finding], survey: Survey) -> Advice:
-        workload = survey.inventory.workloads[target.key]
+    def advise(self, target: Subject, findings: Sequence[Finding], scan_result: ScanResult) -> Advice:
+        workload = scan_result.inventory.workloads[target.key]
         keys, value = _by_hand(workload)
         field = f"the annotation `{keys[-1]}`" if "annotations" in keys else f"`{'.'.join(keys)}`"
         holder = "its ScaledObject" if keys == PAUSE else f"the {workload.kind}"
@@ -53,14 +53,14 @@ class ScaleToZero(Action):
     def frees(self, remedy: Remedy, inventory: Inventory) -> list[tuple[str, dict[str, float]]]:
         return all_of_their_pods(remedy.findings, inventory)
 
-    def snippet(self, remedy: Remedy, survey: Survey) -> list[dict[str, Any]]:
-        keys, value = _by_hand(survey.inventory.workloads[remedy.target.key])
+    def snippet(self, remedy: Remedy, scan_result: ScanResult) -> list[dict[str, Any]]:
+        keys, value = _by_hand(scan_result.inventory.workloads[remedy.target.key])
         for key in reversed(keys):
             value = {key: value}
         return [value]
 
-    def changes(self, remedy: Remedy, sources: Sources, survey: Survey) -> Iterator[Change]:
-        workload = survey.inventory.workloads[remedy.target.key]
+    def changes(self, remedy: Remedy, sources: Sources, scan_result: ScanResult) -> Iterator[Change]:
+        workload = scan_result.inventory.workloads[remedy.target.key]
         scalers = [one for one in sources.objects("ScaledObject") if _scales(one, workload)]
         if workload.scaled_by_keda:  # which would undo a change to the replicas
             wanted = Wanted(f"ScaledObject for {workload.label}", workload.label, workload.namespace, workload.origin)

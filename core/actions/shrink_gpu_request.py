@@ -7,10 +7,10 @@ from typing import Any
 from core.actions.action import Action
 from core.actions.changes import GPU, Change, DeclinedError, Definition, Set, Sources, plain_number
 from core.actions.helm_values import component_of
-from core.model.cluster import Category, Inventory, Workload
-from core.model.findings import Finding, Kind, Subject, Survey
-from core.model.proposals import Advice, Remedy
+from core.model.cluster.inventory import Inventory, Workload, WorkloadClass
+from core.model.remedies.proposals import Advice, Remedy
 from core.model.trees import Keys, dig, text_at, walk
+from core.model.waste.findings import Finding, FindingKind, ScanResult, Subject
 from core.model.words import count
 
 ARGUMENTS = {"args", "command", "extraArgs", "extraArguments", "cmd"}
@@ -29,12 +29,15 @@ STOPS_FIRST = ("StatefulSet", "Notebook", "Workspace", "Pod")
 class ShrinkGpuRequest(Action):
     purpose = "an oversized workload"
 
-    def answers(self, finding: Finding, workload: Workload | None) -> bool:
-        return finding.kind is Kind.OVERSIZED
+    def applies_to(self, finding: Finding, workload: Workload | None) -> bool:
+        return finding.kind is FindingKind.OVERSIZED
 
-    def refusal(self, target: Subject, survey: Survey) -> str | None:
-        workload, needed = (survey.inventory.workloads[target.key], survey.usage[target.key].gpus_needed_per_pod)
-        if workload.category is Category.BATCH:
+    def refusal(self, target: Subject, scan_result: ScanResult) -> str | None:
+        workload, needed = (
+            scan_result.inventory.workloads[target.key],
+            scan_result.usage[target.key].gpus_needed_per_pod,
+        )
+        if workload.category is WorkloadClass.BATCH:
             return "a running job's GPU count cannot change"
         if not all(pod.exact for pod in workload.pods):
             return "DCGM does not say which GPUs each pod uses"
@@ -44,8 +47,8 @@ class ShrinkGpuRequest(Action):
             return "in some pod every GPU has worked or holds memory"
         return None
 
-    def advise(self, target: Subject, findings: Sequence[Finding], survey: Survey) -> Advice:
-        needed = survey.usage[target.key].gpus_needed_per_pod
+    def advise(self, target: Subject, findings: Sequence[Finding], scan_result: ScanResult) -> Advice:
+        needed = scan_result.usage[target.key].gpus_needed_per_pod
         surge = f"A rolling update needs {count(needed, 'GPU')} free for its first new pod, or the strategy Recreate."
         return Advice(
             title=f"Shrink {target.name} to {count(needed, 'GPU')} a pod",
@@ -60,11 +63,11 @@ class ShrinkGpuRequest(Action):
         pods, needed = inventory.workloads[remedy.target.key].pods, remedy.advice.sizes["gpus"]
         return [(pod.node, {resource: n - needed for resource, n in pod.request.gpus.items()}) for pod in pods]
 
-    def snippet(self, remedy: Remedy, survey: Survey) -> list[dict[str, Any]]:
+    def snippet(self, remedy: Remedy, scan_result: ScanResult) -> list[dict[str, Any]]:
         return [{"resources": {side: {GPU: remedy.advice.sizes["gpus"]} for side in ("requests", "limits")}}]
 
-    def changes(self, remedy: Remedy, sources: Sources, survey: Survey) -> Iterator[Change]:
-        workload, needed = survey.inventory.workloads[remedy.target.key], remedy.advice.sizes["gpus"]
+    def changes(self, remedy: Remedy, sources: Sources, scan_result: ScanResult) -> Iterator[Change]:
+        workload, needed = scan_result.inventory.workloads[remedy.target.key], remedy.advice.sizes["gpus"]
         if workload.hub:
             raise DeclinedError("its GPUs come from a profile that the hub's other users share")
         source = sources.workload(workload)

@@ -7,9 +7,9 @@ from core.actions.changes import Add, Change, DeclinedError, Definition, Set, So
 from core.actions.gpu_operator import OPERATOR, find_operator
 from core.actions.pools import find_pool, label_pool, runs_gkes_plugin
 from core.actions.sharing import SHARERS, SharePool
-from core.model.findings import Finding, Subject, Survey
-from core.model.proposals import Advice, Remedy
+from core.model.remedies.proposals import Advice, Remedy
 from core.model.trees import Keys, flag_at, mapping_at, text_at
+from core.model.waste.findings import Finding, ScanResult, Subject
 from core.model.words import percent
 
 LABEL = "nvidia.com/device-plugin.config"
@@ -33,16 +33,16 @@ ON_GKE = "Replace the pool with one that has `gpuSharingStrategy: TIME_SHARING` 
 
 
 class TimeSliceNodePool(SharePool):
-    def advise(self, target: Subject, findings: Sequence[Finding], survey: Survey) -> Advice:
-        workloads = [workload for workload in self.reach(target, survey) if workload.pods]
-        usages = [survey.usage[workload.key] for workload in workloads]
+    def advise(self, target: Subject, findings: Sequence[Finding], scan_result: ScanResult) -> Advice:
+        workloads = [workload for workload in self.reach(target, scan_result) if workload.pods]
+        usages = [scan_result.usage[workload.key] for workload in workloads]
         memory, activity = max(u.memory_peak_share or 0 for u in usages), max(u.peak for u in usages)
         pods = sum(len(workload.pods) for workload in workloads)
         replicas = max(SHARERS, min(MOST_SHARERS, pods, int(FULL / max(memory, activity, 0.01))))
         slower = " Pods that peak together will slow each other down." if activity * replicas > 1 else ""
         return Advice(
             title=f"Time-slice {target.name}, {replicas} pods to a card",
-            how=(ON_GKE if runs_gkes_plugin(target.name, survey.inventory) else BY_HAND).format(replicas),
+            how=(ON_GKE if runs_gkes_plugin(target.name, scan_result.inventory) else BY_HAND).format(replicas),
             risks=(
                 f"No pod has peaked above {percent(memory)} of a card's memory or {percent(activity)} busy.{slower}",
                 "Pods on one card share its memory with no isolation, and DCGM can no longer tell them apart.",
@@ -53,15 +53,15 @@ class TimeSliceNodePool(SharePool):
     def has_outgrown(self, approved: Mapping[str, int], fresh: Mapping[str, int]) -> bool:
         return fresh["replicas"] < approved["replicas"]
 
-    def snippet(self, remedy: Remedy, survey: Survey) -> list[dict[str, Any]]:
+    def snippet(self, remedy: Remedy, scan_result: ScanResult) -> list[dict[str, Any]]:
         key, config = _config(remedy)
         values = {"config": {"create": True, "name": CONFIG_MAP, "data": {key: config}}}
         return [{"devicePlugin": values}, {"labels": {LABEL: key}}]
 
-    def changes(self, remedy: Remedy, sources: Sources, survey: Survey) -> Iterator[Change]:
+    def changes(self, remedy: Remedy, sources: Sources, scan_result: ScanResult) -> Iterator[Change]:
         """No default is ever set, since that would slice every node."""
         key, config = _config(remedy)
-        pool = find_pool(remedy.target.name, sources, survey.inventory)
+        pool = find_pool(remedy.target.name, sources, scan_result.inventory)
         settings, is_plugin_alone = find_operator(sources)
         if is_plugin_alone:
             yield from _for_plugin(settings.at("config"), key, config)

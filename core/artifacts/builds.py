@@ -10,7 +10,7 @@ from typing import Any
 from core.actions.changes import DeclinedError
 from core.artifacts.gitops import pinned, sources_of, suspended
 from core.artifacts.index import Index, beside, within
-from core.model.cluster import repo_named
+from core.model.cluster.inventory import repo_named
 from core.model.trees import Keys, dig, flag_at, list_at, mapping_at, text_at
 
 KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")

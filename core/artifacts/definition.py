@@ -18,7 +18,7 @@ class Stage(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Defined:
+class SourceDefinition:
     builds: Builds
     value: Layered
     path: str
@@ -51,5 +51,5 @@ class Defined:
         """The file that tells this environment from the others."""
         return self.stages[-1].step.path if self.stages else self.path
 
-    def at(self, *keys: str) -> "Defined":
+    def at(self, *keys: str) -> "SourceDefinition":
         return replace(self, keys=self.keys + keys)

@@ -12,12 +12,12 @@ from typing import cast
 from core.actions.changes import AmbiguousError, DeclinedError, Definition, NotFoundError, Wanted
 from core.actions.helm_values import component_of
 from core.artifacts.builds import Builds
-from core.artifacts.definition import Defined
+from core.artifacts.definition import SourceDefinition
 from core.artifacts.helm import Releases
 from core.artifacts.hints import is_at, is_for_another, is_sample, names, parts_of, words_of
 from core.artifacts.index import Index, is_under
-from core.artifacts.kustomize import Objects
-from core.model.cluster import Inventory, Workload
+from core.artifacts.kustomize import BuiltObjects
+from core.model.cluster.inventory import Inventory, Workload
 from core.model.trees import text_at
 from core.model.words import listing
 
@@ -34,8 +34,8 @@ class Repository:
     index: Index
 
     @cached_property
-    def objects(self) -> Objects:
-        return Objects(Builds(self.index, self.name))
+    def objects(self) -> BuiltObjects:
+        return BuiltObjects(Builds(self.index, self.name))
 
     @cached_property
     def releases(self) -> Releases:
@@ -58,7 +58,7 @@ class Finder:
 
     def built_with(self, definition: Definition, kind: str, surely: bool = False) -> list[Definition]:
         """Those of the same build, and perhaps those that only one environment has, unless that is plainly another."""
-        mine, others = cast(Defined, definition), cast(list[Defined], self.objects(kind))
+        mine, others = cast(SourceDefinition, definition), cast(list[SourceDefinition], self.objects(kind))
         siblings = mine.builds.chains(mine.path) if mine.stages else []
         foreign = {chain[-1].path for chain in siblings if chain} - {mine.top}
         copies = Counter((one.namespace, one.name) for one in others)
@@ -76,12 +76,12 @@ class Finder:
         }
         wanted = Wanted(f"source of {workload.label}", workload.label, workload.namespace, workload.origin, namesakes)
         manifests = [one for one in self.objects(workload.kind) if _is_manifest_of(one, workload)]
-        values = cast(list[Defined], self.values(*WORKLOAD_WORDS))
+        values = cast(list[SourceDefinition], self.values(*WORKLOAD_WORDS))
         releases = [one for one in values if self._is_release_of(one, workload, wanted)]
         # A file with no namespace could be for a namesake with no GPU, which the inventory does not list.
         return self.only([one for one in manifests + releases if one.namespace or GPU in str(one.content)], wanted)
 
-    def _is_release_of(self, values: Defined, workload: Workload, wanted: Wanted) -> bool:
+    def _is_release_of(self, values: SourceDefinition, workload: Workload, wanted: Wanted) -> bool:
         if not values.is_loose:
             is_named = workload.origin.release in (None, values.name, values.deployer)
             return is_named and component_of(workload, values) is not None
@@ -91,8 +91,8 @@ class Finder:
         return bool(is_set or own & {*words_of(values), *said, *(values.chart.names if values.chart else ())})
 
     def only(self, candidates: Sequence[Definition], wanted: Wanted) -> Definition:
-        found = [one for one in cast(list[Defined], candidates) if one.namespace in (None, wanted.namespace)]
-        found = found if wanted.namespace else cast(list[Defined], list(candidates))
+        found = [one for one in cast(list[SourceDefinition], candidates) if one.namespace in (None, wanted.namespace)]
+        found = found if wanted.namespace else cast(list[SourceDefinition], list(candidates))
         if not found:
             raise NotFoundError(f"{self._where} no {wanted.what}{self._skipped(wanted)}", wanted.name)
         found = _preferred(self._hinted(found, wanted), lambda one: not is_sample(one))
@@ -107,7 +107,7 @@ class Finder:
             )
         return found[0] if self._pointer(wanted) else self._checked(found[0], wanted)
 
-    def _checked(self, one: Defined, wanted: Wanted) -> Defined:
+    def _checked(self, one: SourceDefinition, wanted: Wanted) -> SourceDefinition:
         """The only one that fits may still be another cluster's, or everybody's."""
         origin = wanted.origin
         if not (origin.source or origin.folders) and is_for_another(one, self.cluster):
@@ -126,7 +126,7 @@ class Finder:
     def _pointer(self, wanted: Wanted) -> str | None:
         return self.pointers.get(wanted.name) or self.pointers.get(f"{wanted.namespace}/*")
 
-    def _hinted(self, found: list[Defined], wanted: Wanted) -> list[Defined]:
+    def _hinted(self, found: list[SourceDefinition], wanted: Wanted) -> list[SourceDefinition]:
         origin = wanted.origin
         if hint := self._pointer(wanted) or origin.source:
             who = "the sources setting" if self._pointer(wanted) else "its gpu-waste/source annotation"
@@ -146,7 +146,9 @@ class Finder:
             raise NotFoundError(f"it is deployed by {origin.deployer}, and not by {found[0].deployer}", wanted.name)
         return _preferred(found, lambda one: one.deployer == origin.release and bool(origin.release))
 
-    def _at(self, hints: Sequence[str], found: list[Defined], lead: str, wanted: Wanted) -> list[Defined]:
+    def _at(
+        self, hints: Sequence[str], found: list[SourceDefinition], lead: str, wanted: Wanted
+    ) -> list[SourceDefinition]:
         if there := [one for one in found if any(is_at(one, hint) for hint in hints)]:
             return there
         listed = {repository.name and repository.name.lower() for repository in self.repositories}
@@ -154,7 +156,7 @@ class Finder:
         fault = f"which has no {wanted.what}" if is_listed else "a repository that is not in the settings"
         raise NotFoundError(f"{lead} {hints[0][:200]}, {fault}", wanted.name)
 
-    def _unclaimed(self, found: list[Defined], wanted: Wanted) -> list[Defined]:
+    def _unclaimed(self, found: list[SourceDefinition], wanted: Wanted) -> list[SourceDefinition]:
         """Of those that name no namespace, the ones that nothing else that is running could have come from."""
         if self._pointer(wanted):
             return found
@@ -163,7 +165,7 @@ class Finder:
         rival = next(self._rivals(found[0], wanted))
         raise NotFoundError(f"{found[0].path} names no namespace, so it may be for the one in {rival}", wanted.name)
 
-    def _rivals(self, one: Defined, wanted: Wanted) -> Iterator[str]:
+    def _rivals(self, one: SourceDefinition, wanted: Wanted) -> Iterator[str]:
         for namespace, origin in sorted(wanted.namesakes.items()):
             hints = [origin.source] if origin.source else origin.folders
             may_be_theirs = any(is_at(one, hint) for hint in hints) or not hints or names(one, namespace)
@@ -190,5 +192,7 @@ def _is_manifest_of(one: Definition, workload: Workload) -> bool:
     return one.name == workload.name and workload.api_group in (None, group)
 
 
-def _preferred(found: list[Defined], is_preferred: Callable[[Defined], bool]) -> list[Defined]:
+def _preferred(
+    found: list[SourceDefinition], is_preferred: Callable[[SourceDefinition], bool]
+) -> list[SourceDefinition]:
     return list(filter(is_preferred, found)) or found

@@ -10,9 +10,9 @@ from typing import Any
 
 from core.actions.changes import Chart
 from core.artifacts.builds import Builds
-from core.artifacts.definition import Defined
+from core.artifacts.definition import SourceDefinition
 from core.artifacts.index import Index, within
-from core.artifacts.kustomize import Objects
+from core.artifacts.kustomize import BuiltObjects
 from core.artifacts.layers import Layered, Spot
 from core.artifacts.releases import Release, releases_in
 from core.artifacts.unmodelled import Unmodelled
@@ -24,8 +24,8 @@ COMMON = re.compile(r"(values[.-])?(values|common|base|defaults?|shared)([.-]val
 
 @dataclass
 class Releases:
-    objects: Objects
-    _loose: dict[tuple[str, ...], list[Defined]] = field(default_factory=dict)
+    objects: BuiltObjects
+    _loose: dict[tuple[str, ...], list[SourceDefinition]] = field(default_factory=dict)
 
     @property
     def builds(self) -> Builds:
@@ -40,15 +40,15 @@ class Releases:
         return Unmodelled(self.builds)
 
     @cached_property
-    def deployed(self) -> list[Defined]:
+    def deployed(self) -> list[SourceDefinition]:
         return [self._valued(release) for release in self._releases]
 
-    def loose(self, words: tuple[str, ...]) -> list[Defined]:
+    def loose(self, words: tuple[str, ...]) -> list[SourceDefinition]:
         if words not in self._loose:
             self._loose[words] = list(self._find_loose(words))
         return self._loose[words]
 
-    def _find_loose(self, words: Sequence[str]) -> Iterator[Defined]:
+    def _find_loose(self, words: Sequence[str]) -> Iterator[SourceDefinition]:
         """Each is taken to lie over its folder's common files, which are then no environment of their own."""
         folders: dict[str, list[str]] = defaultdict(list)
         for path in self._loose_paths:
@@ -60,7 +60,7 @@ class Releases:
             layered = [path for path in paths if path not in common and self._shares_keys(path, common)]
             for path in (path for path in paths if not (layered and path in common)):
                 chart = folder if folder in self.index.charts else None
-                defined = Defined(self.builds, Layered({}, ()), path, "", None, is_loose=True)
+                defined = SourceDefinition(self.builds, Layered({}, ()), path, "", None, is_loose=True)
                 defined = replace(defined, unfollowed=tuple(self.unmodelled.releases.get(path, ())))
                 yield self._valued(Release(defined, [*(common if path in layered else ()), path], chart))
 
@@ -88,7 +88,7 @@ class Releases:
         uses = Counter(layer for release in self._releases for layer in release.layers if isinstance(layer, str))
         return uses + Counter(f"{r.chart_folder}/values.yaml".lstrip("/") for r in self._releases if r.chart_folder)
 
-    def _valued(self, release: Release) -> Defined:
+    def _valued(self, release: Release) -> SourceDefinition:
         defined, folder = release.defined, release.chart_folder
         defaults = [] if folder is None else [within(folder, "values.yaml")]
         layers = [*(path for path in defaults if path not in release.layers), *release.layers]

@@ -3,7 +3,7 @@
 import re
 
 from core.artifacts.builds import BASES
-from core.artifacts.definition import Defined
+from core.artifacts.definition import SourceDefinition
 from core.artifacts.index import is_under, within
 
 SHARED = {*BASES, "common", "shared", "all"}
@@ -16,28 +16,28 @@ def parts_of(hint: str) -> tuple[str | None, str]:
     return repo.lower() or None, within("", path.replace("\\", "/"))
 
 
-def is_at(one: Defined, hint: str) -> bool:
+def is_at(one: SourceDefinition, hint: str) -> bool:
     repo, folder = parts_of(hint)
     in_repo = None in (repo, one.builds.repo) or repo == str(one.builds.repo).lower()
     return in_repo and any(is_under(path, folder) for path in one.paths)
 
 
-def words_of(one: Defined) -> set[str]:
+def words_of(one: SourceDefinition) -> set[str]:
     paths = (one.path,) if one.is_loose else one.paths
     return {re.sub("^values-|-values$", "", word) for path in paths for word in re.split(r"[/.]", path)}
 
 
-def names(one: Defined, name: str | None) -> bool:
+def names(one: SourceDefinition, name: str | None) -> bool:
     """Whether its path spells the name, whole or in parts, as workshop/prod.yaml does workshop-prod."""
     words = words_of(one)
     return bool(name) and (name in words or set(str(name).split("-")) <= words)
 
 
-def is_sample(one: Defined) -> bool:
+def is_sample(one: SourceDefinition) -> bool:
     return not one.deployer and bool(SAMPLES & set(one.top.split("/")))
 
 
-def is_for_another(one: Defined, cluster: str) -> bool:
+def is_for_another(one: SourceDefinition, cluster: str) -> bool:
     """Whether it lies in a folder beside one that has this cluster's name, as clusters/prod does to clusters/test."""
     folders = one.top.split("/")[:-1]
     if cluster == "default" or names(one, cluster):

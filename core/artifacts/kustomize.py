@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from core.artifacts.builds import Builds, Chain, Step
-from core.artifacts.definition import Defined, Stage
+from core.artifacts.definition import SourceDefinition, Stage
 from core.artifacts.generators import generated
 from core.artifacts.gitops import argo_overrides
 from core.artifacts.index import beside
@@ -16,14 +16,14 @@ SCALED = ("Deployment", "StatefulSet")
 
 
 @dataclass
-class Objects:
+class BuiltObjects:
     """Every object of one commit, once for each environment that gets it."""
 
     builds: Builds
-    _by_kind: dict[str, list[Defined]] = field(default_factory=dict)
+    _by_kind: dict[str, list[SourceDefinition]] = field(default_factory=dict)
     _patches: dict[Step, list[Patch]] = field(default_factory=dict)
 
-    def of_kind(self, kind: str) -> list[Defined]:
+    def of_kind(self, kind: str) -> list[SourceDefinition]:
         if kind not in self._by_kind:
             ways = [*self._written(kind), *(self._generated() if kind == "ConfigMap" else ())]
             self._by_kind[kind] = [defined for way in ways if (defined := way.follow())]
@@ -53,7 +53,7 @@ class Objects:
 class _Way:
     """One object on its way up one chain."""
 
-    objects: Objects
+    objects: BuiltObjects
     chain: Chain
     path: str
     value: Layered
@@ -63,14 +63,14 @@ class _Way:
     namespaces: set[str] = field(default_factory=set)
     unfollowed: list[tuple[str, str]] = field(default_factory=list)
 
-    def follow(self) -> Defined | None:
+    def follow(self) -> SourceDefinition | None:
         stages = []
         for depth, step in enumerate(self.chain):
             stages.append(Stage(step, self.builds.owns_step(step, self.chain), self._metadata("name")))
             self._transform(step, stages[-1].own, depth, self.chain)
         top = self.chain[-1] if self.chain else None
         namespace = self._metadata("namespace") or (top.default_namespace if top else "")
-        defined = Defined(
+        defined = SourceDefinition(
             builds=self.builds,
             value=self.value,
             path=self.path,

@@ -5,9 +5,9 @@ from itertools import pairwise
 from typing import Any
 
 from core.actions.changes import DeclinedError
-from core.artifacts.definition import Defined, Stage
+from core.artifacts.definition import SourceDefinition, Stage
 from core.artifacts.emit import block
-from core.artifacts.kustomize import SCALED, Objects
+from core.artifacts.kustomize import SCALED, BuiltObjects
 from core.artifacts.patches import BUILT_IN
 from core.artifacts.spans import END, Field
 from core.model.trees import Keys, dig, text_at
@@ -15,7 +15,7 @@ from core.model.trees import Keys, dig, text_at
 REPLICAS = ("spec", "replicas")
 
 
-def override(where: Defined, fields: Sequence[Field], objects: Objects) -> tuple[str, Field]:
+def override(where: SourceDefinition, fields: Sequence[Field], objects: BuiltObjects) -> tuple[str, Field]:
     """The overlay's file, and the entry to add to it."""
     stage = _overlay(where, fields, objects)
     is_alone = all(len(_namesakes(kind, stage, objects)) <= (kind == where.content.get("kind")) for kind in SCALED)
@@ -23,7 +23,7 @@ def override(where: Defined, fields: Sequence[Field], objects: Objects) -> tuple
     return stage.step.path, ((*stage.step.keys, key, END), entry)
 
 
-def _overlay(where: Defined, fields: Sequence[Field], objects: Objects) -> Stage:
+def _overlay(where: SourceDefinition, fields: Sequence[Field], objects: BuiltObjects) -> Stage:
     """The first step of this environment's own that comes after whatever sets the fields now."""
     depth = max((spot.depth for keys, _ in fields for spot in where.value.trail(keys)[-1].spots), default=0)
     stage = next((stage for stage in where.stages[depth:] if stage.own and stage.step.can_patch), None)
@@ -34,13 +34,13 @@ def _overlay(where: Defined, fields: Sequence[Field], objects: Objects) -> Stage
     return stage
 
 
-def _namesakes(kind: str, stage: Stage, objects: Objects) -> list[Defined]:
+def _namesakes(kind: str, stage: Stage, objects: BuiltObjects) -> list[SourceDefinition]:
     """Kustomize also knows an object by every name that it has had before."""
     there = (other for other in objects.of_kind(kind) if stage.step in other.chain)
     return [one for one in there if stage.name in (s.name for s in one.stages[: one.chain.index(stage.step) + 1])]
 
 
-def _entry(where: Defined, stage: Stage, fields: Sequence[Field], is_alone: bool) -> tuple[str, Any]:
+def _entry(where: SourceDefinition, stage: Stage, fields: Sequence[Field], is_alone: bool) -> tuple[str, Any]:
     """An entry in `replicas` goes by name alone, whatever the kind."""
     content = where.value.content
     kind, version = text_at(content, "kind"), text_at(content, "apiVersion")
@@ -75,7 +75,7 @@ def pointer(keys: Keys) -> str:
     return "".join("/" + str(key).replace("~", "~0").replace("/", "~1") for key in keys)
 
 
-def shared(where: Defined, keys: Keys = ()) -> DeclinedError:
+def shared(where: SourceDefinition, keys: Keys = ()) -> DeclinedError:
     spots = where.value.trail(keys)[-1].spots
     path = spots[-1].path if spots else where.path
     return DeclinedError(f"{path} is shared with others, and this environment has no file of its own to override it")

@@ -3,10 +3,10 @@
 import re
 
 from core.model.base import fingerprint
-from core.model.findings import Finding
-from core.model.footnotes import cautions, pricing
-from core.model.offers import DECLINED_FOR, Offer, PullRequest
-from core.model.proposals import FileChange, Proposal
+from core.model.remedies.footnotes import cautions, pricing
+from core.model.remedies.offers import DECLINED_FOR, Offer, PullRequest
+from core.model.remedies.proposals import FileChange, Proposal
+from core.model.waste.findings import Finding
 from core.model.words import code_span, dollars, duration, gpu_hours, markdown_text, number, printable
 
 # GitHub refuses a body of over 65,536 characters.

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from core.artifacts.builds import Builds
-from core.artifacts.definition import Defined
+from core.artifacts.definition import SourceDefinition
 from core.artifacts.gitops import argo_overrides, ignores, pinned, sources_of, suspended
 from core.artifacts.index import within
-from core.artifacts.kustomize import Objects
+from core.artifacts.kustomize import BuiltObjects
 from core.artifacts.layers import Layered
 from core.model.trees import Keys, dig, list_at, mapping_at, text_at
 
@@ -23,7 +23,7 @@ UNSEEN = "Some of the release's values come from {}, which gpuwaste cannot read,
 class Release:
     """Its values, lowest first: each a file's path, or what is written in its deployer."""
 
-    defined: Defined
+    defined: SourceDefinition
     layers: list[str | Layered]
     chart_folder: str | None = None
     chart_name: str = ""
@@ -32,13 +32,13 @@ class Release:
     parameters: Sequence[tuple[Keys, Layered]] = ()
 
 
-def releases_in(objects: Objects) -> list[Release]:
+def releases_in(objects: BuiltObjects) -> list[Release]:
     flux = (_of_flux(one, objects) for one in objects.of_kind("HelmRelease"))
     argo = (release for one in objects.of_kind("Application") for release in _of_argo(one, objects.builds))
     return [*flux, *argo]
 
 
-def _of_flux(release: Defined, objects: Objects) -> Release:
+def _of_flux(release: SourceDefinition, objects: BuiltObjects) -> Release:
     spec = mapping_at(release.content, "spec")
     target, chart = text_at(spec, "targetNamespace"), text_at(spec, "chart", "spec", "chart")
     folder = within("", chart) if text_at(spec, "chart", "spec", "sourceRef", "kind") == "GitRepository" else None
@@ -66,7 +66,7 @@ def _of_flux(release: Defined, objects: Objects) -> Release:
     return Release(defined, layers, folder, posixpath.basename(chart) or text_at(spec, "chartRef", "name"))
 
 
-def _from_config_map(release: Defined, entry: Any, objects: Objects) -> Layered | None:
+def _from_config_map(release: SourceDefinition, entry: Any, objects: BuiltObjects) -> Layered | None:
     maps = objects.of_kind("ConfigMap") if text_at(entry, "kind") == "ConfigMap" else []
     named = [one for one in maps if one.name == text_at(entry, "name") and one.namespace == release.namespace]
     found = [one for one in named if one.top == release.top] or named
@@ -74,7 +74,7 @@ def _from_config_map(release: Defined, entry: Any, objects: Objects) -> Layered 
     return text.inside() if text else None
 
 
-def _of_argo(application: Defined, builds: Builds) -> Iterator[Release]:
+def _of_argo(application: SourceDefinition, builds: Builds) -> Iterator[Release]:
     sources, index = sources_of(application.content), builds.index
     refs = {f"${text_at(source, 'ref')}" for _, source in sources if builds.is_here(source)}
     for keys, source in sources:

@@ -5,30 +5,30 @@ from collections import defaultdict
 from typing import Any, cast
 
 from core.actions.changes import Add, DeclinedError, Set
-from core.artifacts.definition import Defined
+from core.artifacts.definition import SourceDefinition
 from core.artifacts.emit import Layout, as_loaded
 from core.artifacts.generators import set_in_env_file
 from core.artifacts.gitops import ignores
 from core.artifacts.index import beside
-from core.artifacts.kustomize import Objects
+from core.artifacts.kustomize import BuiltObjects
 from core.artifacts.layers import Spot
 from core.artifacts.overlays import override, pointer, shared
 from core.artifacts.spans import END, Field, set_fields
-from core.model.proposals import FileChange
+from core.model.remedies.proposals import FileChange
 from core.model.trees import Keys, dig, list_at, text_at
 
 
 class Writer:
     """For the changes to one repository."""
 
-    def __init__(self, objects: Objects) -> None:
+    def __init__(self, objects: BuiltObjects) -> None:
         self._objects, self._index = objects, objects.builds.index
         self._fields: dict[str, list[Field]] = defaultdict(list)
         self._texts: dict[str, str] = {}
-        self._overrides: dict[int, tuple[Defined, list[Field]]] = {}
+        self._overrides: dict[int, tuple[SourceDefinition, list[Field]]] = {}
 
     def set(self, change: Set) -> None:
-        where = cast(Defined, change.where)
+        where = cast(SourceDefinition, change.where)
         keys = where.keys + change.keys
         if dig(where.value.content, *keys) == as_loaded(change.value):
             return
@@ -39,7 +39,7 @@ class Writer:
             self._overrides.setdefault(id(where.value), (where, []))[1].append((keys, change.value))
 
     def add(self, change: Add) -> None:
-        where = cast(Defined, change.beside)
+        where = cast(SourceDefinition, change.beside)
         stages = [stage for stage in where.stages if not stage.step.deployer]
         home = next((stage.step for stage in stages if stage.own), None)
         if not (home or (not stages and where.value.spots[0].own)):
@@ -86,7 +86,7 @@ class Writer:
             self._fields[spot.path].append((spot.keys, value))
 
 
-def _refuse_unfollowed(where: Defined, keys: Keys) -> None:
+def _refuse_unfollowed(where: SourceDefinition, keys: Keys) -> None:
     name = str(keys[-1])
     for path, text in where.unfollowed:
         if not text or name in text or pointer((name,)) in text:

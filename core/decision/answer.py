@@ -8,8 +8,8 @@ from pydantic import Field, ValidationError
 
 from core.decision.question import MOST_REASON, Question
 from core.model.base import Frozen
-from core.model.findings import LEAVE_ALONE
 from core.model.trees import walk
+from core.model.waste.findings import LEAVE_ALONE
 from core.model.words import printable
 
 LEAST_CONFIDENCE = 0.7
@@ -17,7 +17,7 @@ NUMBER = re.compile(r"(?<![\w.])\d+(?:,\d{3})*(?:\.\d+)?")
 NAMED = re.compile(r"\W*(?:[\w\[\]]+\.)*(\w+)\W*?[:=]\s*(.+)", re.DOTALL)
 
 
-class Verdict(Frozen):
+class ModelChoice(Frozen):
     action: str
     note: str
 
@@ -29,7 +29,7 @@ class _Answer(Frozen):
     confidence: float = Field(ge=0, le=1, strict=True)
 
 
-def check(arguments: object, question: Question) -> Verdict:
+def check(arguments: object, question: Question) -> ModelChoice:
     """`arguments` are those of its tool call, or None if it made none."""
     if arguments is None:
         return _to_a_person("it proposed nothing")
@@ -47,11 +47,11 @@ def check(arguments: object, question: Question) -> Verdict:
     if answer.confidence < LEAST_CONFIDENCE:
         return _to_a_person(f"its confidence was only {answer.confidence:.0%}")
     lead = "Claude would have a person look first" if action == LEAVE_ALONE else "Chosen by Claude"
-    return Verdict(action=action, note=f"{lead}: {reason}")
+    return ModelChoice(action=action, note=f"{lead}: {reason}")
 
 
-def _to_a_person(fault: str) -> Verdict:
-    return Verdict(action=LEAVE_ALONE, note=f"Claude's answer was not taken, because {fault}.")
+def _to_a_person(fault: str) -> ModelChoice:
+    return ModelChoice(action=LEAVE_ALONE, note=f"Claude's answer was not taken, because {fault}.")
 
 
 def _is_in(cited: str, candidate: dict[str, Any]) -> bool:

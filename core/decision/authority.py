@@ -6,7 +6,7 @@ from pydantic import AfterValidator
 
 from core.actions import ACTIONS
 from core.model.base import AnyCase, SettingsGroup
-from core.model.proposals import Remedy
+from core.model.remedies.proposals import Remedy
 
 ANY_TEAM = "*"
 

@@ -8,14 +8,14 @@ import anthropic
 import structlog
 from anthropic.types import ToolParam
 
-from core.decision.answer import Verdict, check
+from core.decision.answer import ModelChoice, check
 from core.decision.question import DEFINITION, SYSTEM, TOOL, Question
 from core.decision.remedies import group, is_worth_a_card
 from core.decision.settings import DecisionSettings
 from core.model.cache import Cache
 from core.model.errors import UnavailableError, root_cause
-from core.model.findings import LEAVE_ALONE, Finding, Survey
-from core.model.proposals import Remedy
+from core.model.remedies.proposals import Remedy
+from core.model.waste.findings import LEAVE_ALONE, Finding, ScanResult
 from core.model.words import count
 
 log = structlog.get_logger()
@@ -31,15 +31,15 @@ class Claude:
     settings: DecisionSettings
     cache: Callable[[], Cache | None]
 
-    def decide(self, survey: Survey, held: Collection[str]) -> Survey:
-        """`survey` has the rules' choices. The costliest come first, in case the calls run out."""
-        remedies = group((finding for finding in survey.findings if finding.key not in held), survey)
+    def decide(self, scan_result: ScanResult, held: Collection[str]) -> ScanResult:
+        """`scan_result` has the rules' choices. The costliest come first, in case the calls run out."""
+        remedies = group((finding for finding in scan_result.findings if finding.key not in held), scan_result)
         worthy = [r for r in remedies if r.action != LEAVE_ALONE and is_worth_a_card(r, self.settings)]
-        questions = [Question(remedy, survey) for remedy in sorted(worthy, key=lambda r: -r.weekly_cost_usd)]
+        questions = [Question(remedy, scan_result) for remedy in sorted(worthy, key=lambda r: -r.weekly_cost_usd)]
         decided = {(finding.key, finding.kind): finding for finding in self._decided(questions)}
         fallbacks = sorted({f.decision_note for f in decided.values() if f.decided_by == "rules" and f.decision_note})
-        findings = tuple(decided.get((finding.key, finding.kind), finding) for finding in survey.findings)
-        return survey.model_copy(update={"findings": findings, "notes": (*survey.notes, *fallbacks)})
+        findings = tuple(decided.get((finding.key, finding.kind), finding) for finding in scan_result.findings)
+        return scan_result.model_copy(update={"findings": findings, "notes": (*scan_result.notes, *fallbacks)})
 
     def _decided(self, questions: list[Question]) -> Iterator[Finding]:
         cache, calls, outage = self.cache(), self.settings.claude_max_calls, None
@@ -47,7 +47,7 @@ class Claude:
         for question, key, kept in zip(
             questions, keys, cache.get_many(keys) if cache else [None] * len(keys), strict=True
         ):
-            verdict = Verdict.model_validate_json(kept) if kept else None
+            verdict = ModelChoice.model_validate_json(kept) if kept else None
             if not (verdict or outage) and calls:
                 calls -= 1
                 try:
@@ -83,7 +83,7 @@ class Claude:
         return calls[0] if message.stop_reason == "tool_use" and len(calls) == 1 else None
 
 
-def _as_chosen(remedy: Remedy, verdict: Verdict | None, why_not: str) -> Iterator[Finding]:
+def _as_chosen(remedy: Remedy, verdict: ModelChoice | None, why_not: str) -> Iterator[Finding]:
     changes: dict[str, Any] = {"decision_note": f"The rules decided, because {why_not}."}
     if verdict:
         changes = {"action": verdict.action, "decided_by": "claude", "decision_note": verdict.note}

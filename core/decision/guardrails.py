@@ -3,22 +3,22 @@
 from collections.abc import Iterator, Sequence
 
 from core.actions import ACTIONS
-from core.model.cluster import Category, Workload
-from core.model.findings import LEAVE_ALONE, Finding, Survey
+from core.model.cluster.inventory import Workload, WorkloadClass
+from core.model.waste.findings import LEAVE_ALONE, Finding, ScanResult
 
 
-def guard(survey: Survey) -> Iterator[Finding]:
+def guard(scan_result: ScanResult) -> Iterator[Finding]:
     verdicts: dict[tuple[str, str], str | None] = {}  # a pool is judged once, not once per finding
-    for finding in survey.findings:
-        workload = survey.inventory.workloads.get(finding.key)
+    for finding in scan_result.findings:
+        workload = scan_result.inventory.workloads.get(finding.key)
         allowed, refused = [], {}
         for name, action in ACTIONS.items():
-            if not action.answers(finding, workload):
+            if not action.applies_to(finding, workload):
                 continue
-            target = action.target(finding, survey)
+            target = action.target(finding, scan_result)
             if (name, target.key) not in verdicts:
-                verdicts[name, target.key] = action.refusal(target, survey)
-            hands_off = _hands_off(workload, survey) if name != LEAVE_ALONE else None
+                verdicts[name, target.key] = action.refusal(target, scan_result)
+            hands_off = _hands_off(workload, scan_result) if name != LEAVE_ALONE else None
             if reason := hands_off or verdicts[name, target.key]:
                 refused[name] = reason
             else:
@@ -35,12 +35,12 @@ def outcomes(findings: Sequence[Finding]) -> dict[str, str]:
     return fates | {finding.action: "chosen" for finding in findings}
 
 
-def _hands_off(workload: Workload | None, survey: Survey) -> str | None:
+def _hands_off(workload: Workload | None, scan_result: ScanResult) -> str | None:
     """What rules out every action at once."""
-    if not survey.inventory.keep_visible or (workload and workload.keep_unknown):
+    if not scan_result.inventory.keep_visible or (workload and workload.keep_unknown):
         return "a gpu-waste/keep annotation would be invisible here"
     if workload and workload.kept_by:
         return "it is kept"
-    if workload and workload.category is Category.OTHER:
+    if workload and workload.category is WorkloadClass.OTHER:
         return f"a {workload.kind} is not a kind of workload that gpuwaste knows how to change"
     return None

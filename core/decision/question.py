@@ -12,8 +12,8 @@ from typing import Any
 from core.actions import ACTIONS
 from core.decision.remedies import group
 from core.model.base import fingerprint
-from core.model.findings import LEAVE_ALONE, Finding, Survey
-from core.model.proposals import Remedy
+from core.model.remedies.proposals import Remedy
+from core.model.waste.findings import LEAVE_ALONE, Finding, ScanResult
 
 TOOL = "propose_gpu_remediation"
 MOST_REASON = 400
@@ -54,7 +54,7 @@ DEFINITION: dict[str, Any] = {
 class Question:
     remedy: Remedy
     """As the rules would have it."""
-    survey: Survey
+    scan_result: ScanResult
 
     @cached_property
     def allowed(self) -> list[str]:
@@ -95,11 +95,13 @@ class Question:
         if name == LEAVE_ALONE:
             return {"does": "Change nothing, and ask a person"}
         # Its target need not be that of the rules' choice.
-        advice = group((f.model_copy(update={"action": name}) for f in self.remedy.findings), self.survey)[0].advice
+        advice = group((f.model_copy(update={"action": name}) for f in self.remedy.findings), self.scan_result)[
+            0
+        ].advice
         return {"does": advice.title, "risks": list(advice.risks)}
 
     def _evidence(self, finding: Finding) -> dict[str, Any]:
-        evidence, usage = finding.evidence, self.survey.usage.get(finding.key)
+        evidence, usage = finding.evidence, self.scan_result.usage.get(finding.key)
         fields = {
             **finding.model_dump(
                 include={"namespace", "name", "object_kind", "kind", "node_pool", "gpu_model", "gpus"}

@@ -5,26 +5,26 @@ from collections.abc import Iterable, Sequence
 
 from core.actions import ACTIONS
 from core.decision.settings import DecisionSettings
-from core.model.findings import Finding, Subject, Survey
-from core.model.proposals import Remedy
+from core.model.remedies.proposals import Remedy
+from core.model.waste.findings import Finding, ScanResult, Subject
 
 
-def group(findings: Iterable[Finding], survey: Survey) -> list[Remedy]:
+def group(findings: Iterable[Finding], scan_result: ScanResult) -> list[Remedy]:
     groups: dict[tuple[str, Subject], list[Finding]] = defaultdict(list)
     for finding in findings:
-        groups[finding.action, ACTIONS[finding.action].target(finding, survey)].append(finding)
-    return [_remedy(action, target, members, survey) for (action, target), members in groups.items()]
+        groups[finding.action, ACTIONS[finding.action].target(finding, scan_result)].append(finding)
+    return [_remedy(action, target, members, scan_result) for (action, target), members in groups.items()]
 
 
-def regroup(remedy: Remedy, findings: Iterable[Finding], survey: Survey) -> Remedy | None:
+def regroup(remedy: Remedy, findings: Iterable[Finding], scan_result: ScanResult) -> Remedy | None:
     """The same action on the same target, if the guardrails still allow it. Whoever chose it is not asked again."""
     action, chosen = ACTIONS[remedy.action], remedy.findings[0].model_dump(include={"decided_by", "decision_note"})
     members = [
         finding.model_copy(update={"action": remedy.action, **chosen})
         for finding in findings
-        if remedy.action in finding.allowed_actions and action.target(finding, survey) == remedy.target
+        if remedy.action in finding.allowed_actions and action.target(finding, scan_result) == remedy.target
     ]
-    return _remedy(remedy.action, remedy.target, members, survey) if members else None
+    return _remedy(remedy.action, remedy.target, members, scan_result) if members else None
 
 
 def is_worth_a_card(remedy: Remedy, settings: DecisionSettings) -> bool:
@@ -32,9 +32,9 @@ def is_worth_a_card(remedy: Remedy, settings: DecisionSettings) -> bool:
     return stake > 0 and stake >= settings.threshold
 
 
-def _remedy(name: str, target: Subject, findings: Sequence[Finding], survey: Survey) -> Remedy:
-    action, workloads = ACTIONS[name], survey.inventory.workloads
-    reached = [*(workloads[f.key] for f in findings if f.key in workloads), *action.reach(target, survey)]
+def _remedy(name: str, target: Subject, findings: Sequence[Finding], scan_result: ScanResult) -> Remedy:
+    action, workloads = ACTIONS[name], scan_result.inventory.workloads
+    reached = [*(workloads[f.key] for f in findings if f.key in workloads), *action.reach(target, scan_result)]
     teams = tuple(sorted({workload.team for workload in reached}))
     return Remedy(
         action=name,
@@ -45,5 +45,5 @@ def _remedy(name: str, target: Subject, findings: Sequence[Finding], survey: Sur
         or None,
         channel=min(filter(None, (w.channel for w in reached)), default=None) if len(teams) == 1 else None,
         findings=tuple(findings),
-        advice=action.advise(target, findings, survey),
+        advice=action.advise(target, findings, scan_result),
     )

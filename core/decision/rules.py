@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Collection
 
-from core.model.findings import Finding, Survey
+from core.model.waste.findings import Finding, ScanResult
 
-Decider = Callable[[Survey, Collection[str]], Survey]
+Decider = Callable[[ScanResult, Collection[str]], ScanResult]
 """May choose again for a survey's findings, but for the workloads that are snoozed or kept."""
 
 
@@ -12,5 +12,5 @@ def choose(finding: Finding) -> Finding:
     return finding.model_copy(update={"action": finding.allowed_actions[0]})
 
 
-def as_chosen(survey: Survey, held: Collection[str]) -> Survey:
-    return survey
+def as_chosen(scan_result: ScanResult, held: Collection[str]) -> ScanResult:
+    return scan_result

@@ -7,11 +7,11 @@ from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 
 from core.fleet.settings import AlertSettings
-from core.fleet.watch import BUSY, UNSURE, Holding, Past, Watch
-from core.model.alerts import Alert, AlertKind, Vitals
+from core.fleet.watch import BUSY, UNSURE, FleetReadings, Holding, Past
 from core.model.base import HOUR
-from core.model.cluster import Category, Pod, Workload
-from core.model.placement import snake
+from core.model.cluster.inventory import Pod, Workload, WorkloadClass
+from core.model.cluster.scheduling import metric_label_name
+from core.model.fleet.alerts import Alert, AlertKind, DeviceReadings
 from core.model.words import count, duration, listing, percent
 
 FLAT_OUT, FLAT_OUT_SECONDS = 0.9, 1800
@@ -28,7 +28,7 @@ NO_LABELS = "Its labels cannot be seen here, and may say that it is training."
 NO_IMAGE = "Its image cannot be seen here, and may be a model server's."
 
 
-def find_abuse(watch: Watch, past: Past, settings: AlertSettings) -> Iterator[Alert]:
+def find_abuse(watch: FleetReadings, past: Past, settings: AlertSettings) -> Iterator[Alert]:
     for workload in watch.inventory.workloads.values():
         yield from _outside(watch, workload, settings)
     yield from _unexplained(watch, settings)
@@ -36,7 +36,7 @@ def find_abuse(watch: Watch, past: Past, settings: AlertSettings) -> Iterator[Al
         yield from _unrequested(watch, node, past)
 
 
-def _outside(watch: Watch, workload: Workload, settings: AlertSettings) -> Iterator[Alert]:
+def _outside(watch: FleetReadings, workload: Workload, settings: AlertSettings) -> Iterator[Alert]:
     allowed = settings.allowed_namespaces
     if allowed and not any(fnmatchcase(workload.namespace, name.lower()) for name in allowed):
         working = [pod for pod in workload.pods if _works(watch, pod)]
@@ -46,14 +46,14 @@ def _outside(watch: Watch, workload: Workload, settings: AlertSettings) -> Itera
             yield watch.about_pods(AlertKind.OUTSIDE_NAMESPACES, workload, pods, summary)
 
 
-def _works(watch: Watch, pod: Pod) -> bool:
+def _works(watch: FleetReadings, pod: Pod) -> bool:
     """Beyond what its neighbours could account for."""
     busy = {one.device for one in watch.of(pod) if one.activity >= BUSY}
     others = (other for _, other in watch.holdings[pod.node] if other is not pod and not busy.isdisjoint(other.devices))
     return len(busy) > sum(other.units for other in others)
 
 
-def _unexplained(watch: Watch, settings: AlertSettings) -> Iterator[Alert]:
+def _unexplained(watch: FleetReadings, settings: AlertSettings) -> Iterator[Alert]:
     """One for each workload, but only one for a node whose pods DCGM does not tell apart."""
     suspects: dict[str, list[Holding]] = defaultdict(list)
     for held, hot in _under_load(watch, settings):
@@ -62,7 +62,9 @@ def _unexplained(watch: Watch, settings: AlertSettings) -> Iterator[Alert]:
             suspects[held.workload.key if is_own else held.pod.node].append(held)
     for subject, found in suspects.items():
         # A job is likelier to be a miner than a service is, and so is the newest.
-        workload = min(found, key=lambda held: (held.workload.category is Category.SERVICE, -held.pod.started)).workload
+        workload = min(
+            found, key=lambda held: (held.workload.category is WorkloadClass.SERVICE, -held.pod.started)
+        ).workload
         pods = [pod for whose, pod in found if whose is workload]
         means = [mean or 0 for pod in pods for one in watch.of(pod) if _is_flat_out(one) for mean in one.means]
         others = sorted({whose.label for whose, _ in found if whose is not workload})
@@ -73,24 +75,24 @@ def _unexplained(watch: Watch, settings: AlertSettings) -> Iterator[Alert]:
         yield alert.model_copy(update={"subject": subject})
 
 
-def excused(watch: Watch, settings: AlertSettings) -> list[str]:
+def excused(watch: FleetReadings, settings: AlertSettings) -> list[str]:
     """The workloads whose heavy load may as well be a neighbour's, which has its reasons."""
     under_load = _under_load(watch, settings)
     return sorted({held.workload.label for held, hot in under_load if len(hot) <= _explained(watch, hot, settings)})
 
 
-def _under_load(watch: Watch, settings: AlertSettings) -> Iterator[tuple[Holding, list[Vitals]]]:
+def _under_load(watch: FleetReadings, settings: AlertSettings) -> Iterator[tuple[Holding, list[DeviceReadings]]]:
     for held in (held for holdings in list(watch.holdings.values()) for held in holdings):
         hot = [one for one in watch.of(held.pod) if _is_flat_out(one)]
         if hot and watch.age(held.pod) >= FLAT_OUT_SECONDS and not _may_run_flat_out(*held, settings):
             yield held, hot
 
 
-def _is_flat_out(one: Vitals) -> bool:
+def _is_flat_out(one: DeviceReadings) -> bool:
     return bool(one.means) and all((mean or 0) > FLAT_OUT for mean in one.means)
 
 
-def _explained(watch: Watch, devices: list[Vitals], settings: AlertSettings) -> int:
+def _explained(watch: FleetReadings, devices: list[DeviceReadings], settings: AlertSettings) -> int:
     """How many of them could be the work of a neighbour that has its reasons."""
     ids = {one.device for one in devices}
     neighbours = (held for held in watch.holdings[devices[0].node] if not ids.isdisjoint(held.pod.devices))
@@ -100,12 +102,12 @@ def _explained(watch: Watch, devices: list[Vitals], settings: AlertSettings) -> 
 def _may_run_flat_out(workload: Workload, pod: Pod, settings: AlertSettings) -> bool:
     labels = workload.labels or {}
     return (
-        workload.category is Category.NOTEBOOK
+        workload.category is WorkloadClass.NOTEBOOK
         or workload.has_operator
         or any(_serves_models(image, settings) for image in pod.images)
         or any(value.lower() == "training" and SAYS_WHAT_IT_IS.fullmatch(key) for key, value in labels.items())
         or any(
-            snake(key) in labels and fnmatchcase(labels[snake(key)], value)
+            metric_label_name(key) in labels and fnmatchcase(labels[metric_label_name(key)], value)
             for key, value in settings.training_labels.items()
         )
     )
@@ -117,7 +119,7 @@ def _serves_models(image: str, settings: AlertSettings) -> bool:
     return bool(MODEL_SERVERS.fullmatch(name)) or any(own)
 
 
-def _unrequested(watch: Watch, name: str, past: Past) -> Iterator[Alert]:
+def _unrequested(watch: FleetReadings, name: str, past: Past) -> Iterator[Alert]:
     node, pods = watch.inventory.nodes[name], [pod for _, pod in watch.holdings[name]]
     held = {device for pod in pods if pod.exact for device in pod.devices}
     busy = [one for one in watch.by_node[name] if one.device not in held and (one.least_activity or 0) >= BUSY]

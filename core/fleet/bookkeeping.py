@@ -11,17 +11,17 @@ import numpy as np
 
 from core.miner.settings import QUIET_HOURS, RHYTHM_MARGIN
 from core.model.base import DAY
-from core.model.cluster import Category, Inventory
-from core.model.findings import Finding, Kind, Survey
-from core.model.history import Buckets, Values, runs
-from core.model.occupancy import Occupancy, Stay
-from core.model.placement import resource_name
-from core.model.prices import Price
-from core.model.showback import Books, DayBill, Line, Quota
+from core.model.cluster.history import Buckets, Values, runs
+from core.model.cluster.inventory import Inventory, WorkloadClass
+from core.model.cluster.occupancy import NodeGpuHours, PodGpuHours
+from core.model.cluster.scheduling import resource_name
+from core.model.fleet.bill import Bill, BillLine, DayBill, Quota
+from core.model.waste.findings import Finding, FindingKind, ScanResult
+from core.model.waste.prices import Price
 from core.pricing.rates import PricingSettings, price_of
 
 FIGURES = ("gpu_hours", "usd", "active", "abandoned", "stalled", "kept", "unknown")
-CAUSES = {Kind.IDLE: "abandoned", Kind.OVERSIZED: "abandoned", Kind.STALLED: "stalled"}
+CAUSES = {FindingKind.IDLE: "abandoned", FindingKind.OVERSIZED: "abandoned", FindingKind.STALLED: "stalled"}
 APPORTIONED = "Where DCGM does not tell a node's pods apart, its activity is shared among them by allocation."
 GUESSED = (
     "Some nodes have gone and left no labels, so their GPU model stands for their pool, and none counts as spot. "
@@ -32,14 +32,14 @@ Whose = tuple[str | None, str | None, str, str]
 
 
 @dataclass(frozen=True)
-class Bookkeeper:
+class BillBuilder:
     buckets: Buckets
-    survey: Survey
+    scan_result: ScanResult
     kept: Collection[str]
     """The workloads that someone has pressed Keep on."""
     pricing: PricingSettings
 
-    def books(self, occupancies: Iterable[Occupancy]) -> Books:
+    def books(self, occupancies: Iterable[NodeGpuHours]) -> Bill:
         lines: dict[Whose, Values] = defaultdict(lambda: np.zeros((len(FIGURES), len(self.buckets))))
         prices: dict[Price, Values] = defaultdict(lambda: np.zeros(len(self.buckets)))
         notes: set[str] = set()
@@ -55,7 +55,7 @@ class Bookkeeper:
                     line[FIGURES.index(cause)] += hours
             notes.update([APPORTIONED] * one.is_apportioned, [GUESSED] * bool(one.is_guessed and one.available.any()))
         start, end = (datetime.fromtimestamp(time, UTC) for time in (self.buckets.starts[0], self.buckets.ends[-1]))
-        return Books(start=start, end=end, days=tuple(self._days(lines, prices)), notes=tuple(sorted(notes)))
+        return Bill(start=start, end=end, days=tuple(self._days(lines, prices)), notes=tuple(sorted(notes)))
 
     def _days(self, lines: Mapping[Whose, Values], prices: Mapping[Price, Values]) -> Iterator[DayBill]:
         day_of, observed = self.buckets.starts // DAY, np.any(list(prices.values()), axis=0)
@@ -66,7 +66,7 @@ class Bookkeeper:
                 day=datetime.fromtimestamp(day * DAY, UTC).date(),
                 observed_hours=round(self.buckets.hours[within & observed].sum(), 4),
                 lines=tuple(
-                    Line(
+                    BillLine(
                         team=team,
                         namespace=namespace,
                         pool=pool,
@@ -79,7 +79,7 @@ class Bookkeeper:
                 prices=tuple(price for price, hours in prices.items() if hours[within].any()),
             )
 
-    def _causes(self, stay: Stay) -> Iterator[tuple[str, Values]]:
+    def _causes(self, stay: PodGpuHours) -> Iterator[tuple[str, Values]]:
         """Of the time that was not active. Any doubt leaves it between bursts, which accuses nobody."""
         key, left = stay.tenant.workload, stay.seen - stay.active
         yield "unknown", stay.held - stay.seen
@@ -88,12 +88,12 @@ class Bookkeeper:
             return
         if (finding := self._findings.get(key)) and finding.evidence.since:
             since = self.buckets.hours_within(finding.evidence.since.timestamp()) / self.buckets.hours
-            found = np.minimum(left, since * (stay.unused if finding.kind is Kind.OVERSIZED else stay.seen))
+            found = np.minimum(left, since * (stay.unused if finding.kind is FindingKind.OVERSIZED else stay.seen))
             yield CAUSES[finding.kind], found
             left = left - found
         for spell in self._last_spells(stay):
             if spell.stop < len(self.buckets):
-                cause = "stalled" if stay.tenant.category is Category.BATCH else "abandoned"
+                cause = "stalled" if stay.tenant.category is WorkloadClass.BATCH else "abandoned"
             elif key in self._unjudged:
                 cause = "unknown"
             else:
@@ -102,12 +102,12 @@ class Bookkeeper:
             hours[spell.start : spell.stop] = left[spell.start : spell.stop]
             yield cause, hours
 
-    def _last_spells(self, stay: Stay) -> Iterator[range]:
+    def _last_spells(self, stay: PodGpuHours) -> Iterator[range]:
         """The long quiet at the end of each of a pod's lives, unless its rhythm explains it."""
         key = stay.tenant.workload
         if (
-            stay.tenant.category is Category.SERVICE
-            and key in self.survey.inventory.workloads
+            stay.tenant.category is WorkloadClass.SERVICE
+            and key in self.scan_result.inventory.workloads
             and key not in self._unjudged
         ):
             return  # its next pod took over, and the scan has judged them together
@@ -123,14 +123,14 @@ class Bookkeeper:
 
     @cached_property
     def _findings(self) -> dict[str, Finding]:
-        return {finding.key: finding for finding in self.survey.findings if finding.kind in CAUSES}
+        return {finding.key: finding for finding in self.scan_result.findings if finding.kind in CAUSES}
 
     @cached_property
     def _unjudged(self) -> set[str]:
-        return {subject.key for subject in self.survey.unjudged}
+        return {subject.key for subject in self.scan_result.unjudged}
 
 
-def without_quota(books: Books, inventory: Inventory) -> dict[str, str]:
+def without_quota(books: Bill, inventory: Inventory) -> dict[str, str]:
     """Each namespace that could use one, with its main team. A Kueue queue is a quota too."""
     objects = (inventory.kueue and inventory.kueue.objects) or ()
     queued = {one["metadata"]["namespace"] for one in objects if one["kind"] == "LocalQueue"}

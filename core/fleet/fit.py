@@ -4,25 +4,25 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from datetime import UTC, datetime
 
-from core.fleet.growth import room_to_grow
-from core.fleet.pending import Pending, Queue
 from core.fleet.settings import FitSettings
-from core.miner.room import Room
 from core.model.base import Frozen
-from core.model.cluster import Inventory, Node
-from core.model.placement import (
+from core.model.cluster.inventory import Inventory, Node
+from core.model.cluster.scheduling import (
     CPU,
     MEMORY,
     PODS,
-    Request,
-    Rules,
-    Term,
+    LabelRequirement,
+    PlacementRules,
+    PodRequest,
     Toleration,
     is_gpu,
+    metric_label_name,
     resource_name,
-    snake,
 )
 from core.model.words import count, listing, model_words
+from core.placement.capacity import Capacity
+from core.placement.growth import room_to_grow
+from core.placement.pending import PendingJob, PendingQueue
 
 SIZES = (1, 2, 4, 8)
 NOT_MODELLED = (
@@ -74,7 +74,7 @@ class Fit(Frozen):
     free_gpus: int
     """On the nodes that such a pod may use."""
     sizes: tuple[Size, ...]
-    pending: tuple[Pending, ...]
+    pending: tuple[PendingJob, ...]
     not_modelled: tuple[str, ...] = NOT_MODELLED
     notes: tuple[str, ...]
 
@@ -99,7 +99,7 @@ class Fit(Frozen):
 def fit(inventory: Inventory, wish: FitSettings, gpus: int | None, idle: Collection[str]) -> Fit:
     """`idle` are the keys of the workloads that may be released."""
     nodes = [node for node in inventory.nodes.values() if _is_of_model(node, wish.model)]
-    room, pools = Room.on(nodes), _by_pool(nodes)
+    room, pools = Capacity.on(nodes), _by_pool(nodes)
     sizes = [_size(_request(wish, n), wish, room, pools, inventory) for n in ([gpus] if gpus else SIZES)]
     return Fit(
         at=datetime.fromtimestamp(inventory.at, UTC),
@@ -107,19 +107,22 @@ def fit(inventory: Inventory, wish: FitSettings, gpus: int | None, idle: Collect
         pods=wish.pods,
         free_gpus=sum(pool.free_gpus for pool in sizes[0].pools),
         sizes=tuple(sizes),
-        pending=tuple(Queue(inventory).explain(idle)),
+        pending=tuple(PendingQueue(inventory).explain(idle)),
         notes=tuple(_notes(inventory, nodes, wish)),
     )
 
 
-def _request(wish: FitSettings, gpus: int) -> Request:
-    amounts = {snake(wish.resource): gpus, CPU: wish.cpu, MEMORY: wish.memory, PODS: 1}
+def _request(wish: FitSettings, gpus: int) -> PodRequest:
+    amounts = {metric_label_name(wish.resource): gpus, CPU: wish.cpu, MEMORY: wish.memory, PODS: 1}
     # Clusters that taint their GPU nodes give every GPU pod this toleration.
     keys = {"nvidia.com/gpu", wish.resource, *wish.tolerate}
-    return Request(
+    return PodRequest(
         amounts=tuple((resource, amount) for resource, amount in amounts.items() if amount),
-        rules=Rules(
-            selector=tuple(Term(key=snake(key), values=(value,)) for key, value in wish.node_selector.items()),
+        rules=PlacementRules(
+            selector=tuple(
+                LabelRequirement(key=metric_label_name(key), values=(value,))
+                for key, value in wish.node_selector.items()
+            ),
             tolerations=tuple(Toleration(key=key, operator="Exists") for key in sorted(keys)),
         ),
     )
@@ -137,7 +140,9 @@ def _by_pool(nodes: list[Node]) -> dict[str, list[int]]:
     return dict(sorted(pools.items()))
 
 
-def _size(request: Request, wish: FitSettings, room: Room, pools: dict[str, list[int]], inventory: Inventory) -> Size:
+def _size(
+    request: PodRequest, wish: FitSettings, room: Capacity, pools: dict[str, list[int]], inventory: Inventory
+) -> Size:
     ((resource, gpus),) = request.gpus.items()
     slots, free = room.slots(request), room.free(resource).clip(0) * room.nodes.admitted(request.rules)
     by_pool = [
@@ -167,7 +172,7 @@ def _size(request: Request, wish: FitSettings, room: Room, pools: dict[str, list
 
 
 def _notes(inventory: Inventory, nodes: list[Node], wish: FitSettings) -> Iterator[str]:
-    resource, every = snake(wish.resource), inventory.nodes.values()
+    resource, every = metric_label_name(wish.resource), inventory.nodes.values()
     if wish.model and not nodes:
         models = listing(sorted({node.model for node in every}), 10) or "no GPUs"
         yield f"No node has the model {wish.model}. The cluster has {models}."

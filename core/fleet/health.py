@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import cache
 
-from core.fleet.watch import BUSY, UNSURE, Past, Watch
-from core.model.alerts import Alert, AlertKind, Vitals
-from core.model.cluster import Workload
+from core.fleet.watch import BUSY, UNSURE, FleetReadings, Past
+from core.model.cluster.inventory import Workload
+from core.model.fleet.alerts import Alert, AlertKind, DeviceReadings
 from core.model.words import by_model, count
 
 FULL = 0.95
@@ -36,7 +36,7 @@ LIMIT_WATTS = {
 }
 
 
-def find_ill_health(watch: Watch, past: Past) -> Iterator[Alert]:
+def find_ill_health(watch: FleetReadings, past: Past) -> Iterator[Alert]:
     @cache
     def usual(model: str) -> tuple[float, float]:
         nodes = watch.inventory.nodes
@@ -54,12 +54,12 @@ def find_ill_health(watch: Watch, past: Past) -> Iterator[Alert]:
             yield watch.about_devices(AlertKind.POWER, cards, odd[0][1] + _on_several(cards))
 
 
-def _on_several(devices: list[Vitals]) -> str:
+def _on_several(devices: list[DeviceReadings]) -> str:
     cards = len({one.card for one in devices})
     return f"; likewise {count(cards - 1, 'more GPU')} of its node" * (cards > 1)
 
 
-def _memory(watch: Watch, workload: Workload) -> Iterator[Alert]:
+def _memory(watch: FleetReadings, workload: Workload) -> Iterator[Alert]:
     settled = (pod for pod in workload.pods if watch.age(pod) >= SETTLED_SECONDS)
     filling = [(pod, one) for pod in settled for one in watch.of(pod) if _is_filling(one)]
     # A neighbour that has just started explains the rise.
@@ -75,15 +75,15 @@ def _memory(watch: Watch, workload: Workload) -> Iterator[Alert]:
         yield watch.about_pods(AlertKind.MEMORY, workload, list(pods.values()), summary, notes)
 
 
-def _is_filling(one: Vitals) -> bool:
+def _is_filling(one: DeviceReadings) -> bool:
     """A model server that takes nearly all of the memory and stays there is healthy."""
     earlier = one.earlier_memory_share or 0
     return (one.memory_share or 0) > FULL and earlier > LOADED and (one.least_memory_share or 0) > earlier + RISE
 
 
 def _odd_draws(
-    devices: list[Vitals], model: str, usual: Callable[[str], tuple[float, float]]
-) -> Iterator[tuple[Vitals, str]]:
+    devices: list[DeviceReadings], model: str, usual: Callable[[str], tuple[float, float]]
+) -> Iterator[tuple[DeviceReadings, str]]:
     """`usual` gives the least and the most that cards of a model drew the day before."""
     cards = defaultdict(list)
     for one in devices:

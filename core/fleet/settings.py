@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from core.model.base import SettingsGroup
-from core.model.placement import is_gpu, snake
+from core.model.cluster.scheduling import is_gpu, metric_label_name
 
 NUMBER = r"(\d{1,15}(?:\.\d{1,9})?|\.\d{1,9})"
 UNITS = {"": 1, "k": 10**3, "M": 10**6, "G": 10**9, "T": 10**12, "Ki": 2**10, "Mi": 2**20, "Gi": 2**30, "Ti": 2**40}
@@ -31,7 +31,7 @@ def _bytes(text: object) -> int:
 
 
 def _gpu_resource(name: str) -> str:
-    if not (name.startswith("nvidia.com/") and is_gpu(snake(name))):
+    if not (name.startswith("nvidia.com/") and is_gpu(metric_label_name(name))):
         raise ValueError("give nvidia.com/gpu, nvidia.com/gpu.shared, or a MIG resource such as nvidia.com/mig-1g.10gb")
     return name
 

@@ -6,8 +6,8 @@ from datetime import date, datetime, time, timedelta
 
 from core.fleet.settings import Grouping
 from core.model.base import Frozen
-from core.model.prices import Price, priced_at
-from core.model.showback import Books, Line, Quota
+from core.model.fleet.bill import Bill, BillLine, Quota
+from core.model.waste.prices import Price, priced_at
 from core.model.words import count, dollars, duration, listing
 
 UNALLOCATED = "(unallocated)"
@@ -97,7 +97,7 @@ def share(part: float | None) -> str:
     return "-" if part is None else f"{part:.1%}".replace(".0%", "%")
 
 
-def showback(books: Books, by: Grouping) -> Showback:
+def showback(books: Bill, by: Grouping) -> Showback:
     lines = [line for day in books.days for line in day.lines]
     fleet, groups = sum(line.gpu_hours for line in lines), defaultdict(list)
     for line in lines:
@@ -122,7 +122,7 @@ def showback(books: Books, by: Grouping) -> Showback:
     )
 
 
-def add_up(lines: Sequence[Line], available: float | None = None) -> Sums:
+def add_up(lines: Sequence[BillLine], available: float | None = None) -> Sums:
     def total(figure: str) -> float:
         return float(sum(getattr(line, figure) for line in lines))
 
@@ -143,7 +143,7 @@ def add_up(lines: Sequence[Line], available: float | None = None) -> Sums:
     )
 
 
-def bill(books: Books, team: str) -> str | None:
+def bill(books: Bill, team: str) -> str | None:
     """One team's, in a sentence."""
     if not (lines := [line for day in books.days for line in day.lines if line.team == team]):
         return None

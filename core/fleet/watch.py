@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import NamedTuple, Protocol
 
-from core.model.alerts import Alert, AlertKind, Vitals
 from core.model.base import HOUR
-from core.model.cluster import Inventory, Pod, Workload
+from core.model.cluster.inventory import Inventory, Pod, Workload
+from core.model.fleet.alerts import Alert, AlertKind, DeviceReadings
 from core.model.words import count
 from core.pricing.rates import PricingSettings, price_of
 
@@ -34,17 +34,17 @@ class Holding(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Watch:
+class FleetReadings:
     inventory: Inventory
-    vitals: Sequence[Vitals]
+    vitals: Sequence[DeviceReadings]
     pricing: PricingSettings
 
     @cached_property
-    def by_device(self) -> dict[str, Vitals]:
+    def by_device(self) -> dict[str, DeviceReadings]:
         return {one.device: one for one in self.vitals}
 
     @cached_property
-    def by_node(self) -> dict[str, list[Vitals]]:
+    def by_node(self) -> dict[str, list[DeviceReadings]]:
         nodes = defaultdict(list)
         for one in self.vitals:
             nodes[one.node].append(one)
@@ -59,10 +59,10 @@ class Watch:
                 nodes[pod.node].append(Holding(workload, pod))
         return nodes
 
-    def of(self, pod: Pod) -> list[Vitals]:
+    def of(self, pod: Pod) -> list[DeviceReadings]:
         return [self.by_device[device] for device in pod.devices if device in self.by_device]
 
-    def holders(self, one: Vitals) -> list[Holding]:
+    def holders(self, one: DeviceReadings) -> list[Holding]:
         """Whoever may be using it."""
         return [held for held in self.holdings[one.node] if one.device in held.pod.devices]
 
@@ -92,7 +92,7 @@ class Watch:
             notes=(*_others(workload, pods), *notes),
         )
 
-    def about_devices(self, kind: AlertKind, devices: Sequence[Vitals], summary: str) -> Alert:
+    def about_devices(self, kind: AlertKind, devices: Sequence[DeviceReadings], summary: str) -> Alert:
         """One for their node, with whoever holds the first."""
         node = self.inventory.nodes[devices[0].node]
         about = {"subject": node.name, "gpus": round(sum(one.gpus for one in devices), 4)}

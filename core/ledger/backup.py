@@ -7,10 +7,10 @@ from pydantic import BaseModel, ValidationError
 from core.ledger.jobs import JOB, Click, Job, Lane, OpenPull, Scan
 from core.ledger.store import Ledger, Transaction
 from core.model.errors import GpuWasteError
-from core.model.offers import State
+from core.model.remedies.offers import OfferState
 
 # A scan makes these anew, so a backup's copy may know more.
-UNDECIDED = (State.OFFERED, State.GONE)
+UNDECIDED = (OfferState.OFFERED, OfferState.GONE)
 
 
 class Backup(BaseModel):
@@ -45,7 +45,9 @@ def restore(ledger: Ledger, backup: Backup) -> Restored:
         deeds = backup.tables.get("deeds", {})
         has_seen_it_all = bool(deeds) and deeds.keys() <= tx.deeds.all().keys()
         added = sum(_add(tx, name, records, has_seen_it_all) for name, records in backup.tables.items())
-        approved = [id_ for id_, offer in backup.tables.get("offers", {}).items() if offer["state"] == State.APPROVED]
+        approved = [
+            id_ for id_, offer in backup.tables.get("offers", {}).items() if offer["state"] == OfferState.APPROVED
+        ]
         jobs: list[Job] = [*backup.clicks, *(OpenPull(proposal=id_) for id_ in approved), Scan()]
         for job in jobs:
             tx.enqueue(job)

@@ -23,7 +23,7 @@ class StoredSubject(Frozen):
     object_kind: str
 
 
-class StoredDay(Frozen):
+class StoredDailyUsage(Frozen):
     day: date
     held: float
     busy: float
@@ -32,7 +32,7 @@ class StoredDay(Frozen):
 class StoredEvidence(Frozen):
     summary: str
     notes: tuple[str, ...]
-    days: tuple[StoredDay, ...]
+    days: tuple[StoredDailyUsage, ...]
     since: datetime | None
     hours: float | None
 
@@ -77,7 +77,7 @@ class StoredEdit(Frozen):
     added: tuple[str, ...]
 
 
-class StoredStart(Frozen):
+class StoredUnblockedJob(Frozen):
     job: str
     waited_hours: float
     unless: tuple[str, ...]
@@ -99,7 +99,7 @@ class StoredProposal(Frozen):
     cautions: tuple[str, ...] = ()
     snippet: str | None = None
     pointer: str | None = None
-    starts: StoredStart | None = None
+    starts: StoredUnblockedJob | None = None
 
 
 class StoredSaving(Frozen):
@@ -140,7 +140,7 @@ class HoldRecord(Record):
     gpus: float = 0
 
 
-class DeedRecord(Record):
+class AuditRecord(Record):
     at: datetime
     what: str
     who: str | None
@@ -166,7 +166,7 @@ class StoredTotals(Frozen):
     weekly_cash_usd: float
 
 
-class StoredUnlisted(StoredSubject):
+class StoredSkippedSubject(StoredSubject):
     reason: str
 
 
@@ -175,8 +175,8 @@ class ReportRecord(Record):
     window_hours: float
     totals: StoredTotals
     findings: tuple[StoredFinding, ...]
-    kept: tuple[StoredUnlisted, ...]
-    unjudged: tuple[StoredUnlisted, ...]
+    kept: tuple[StoredSkippedSubject, ...]
+    unjudged: tuple[StoredSkippedSubject, ...]
     notes: tuple[str, ...]
 
 

@@ -12,15 +12,15 @@ from core.ledger import fleet_records, records
 from core.ledger.connection import Connection
 from core.ledger.jobs import Job, Lane
 from core.ledger.stream import entry
-from core.model import waits
-from core.model.alerts import Incident
 from core.model.base import DAY, HOUR
-from core.model.decisions import Deed, Hold
 from core.model.errors import GpuWasteError
-from core.model.findings import Report
-from core.model.offers import Offer
-from core.model.outlook import Pools
-from core.model.showback import Books, DayBill
+from core.model.fleet import waits
+from core.model.fleet.alerts import Incident
+from core.model.fleet.bill import Bill, DayBill
+from core.model.fleet.outlook import PoolStates
+from core.model.remedies.decisions import AuditEvent, Hold
+from core.model.remedies.offers import Offer
+from core.model.waste.findings import Report
 
 Value = TypeVar("Value", bound=BaseModel)
 Result = TypeVar("Result")
@@ -89,7 +89,7 @@ class Transaction:
         self.tables: dict[str, Table[Any]] = {}
         self.offers = self._table("offers", records.OfferRecord, Offer)
         self.holds = self._table("holds", records.HoldRecord, Hold)
-        self.deeds = self._table("deeds", records.DeedRecord, Deed)
+        self.deeds = self._table("deeds", records.AuditRecord, AuditEvent)
         self.reports = self._table("reports", records.ReportRecord, Report)
         self.days = self._table("days", records.DayRecord, records.DayRecord)
         self.owners = self._table("owners", records.OwnersRecord, records.OwnersRecord)
@@ -97,11 +97,11 @@ class Transaction:
         self.cards = self._table("cards", records.CardRecord, records.CardRecord)
         self.messages = self._table("messages", records.MessageRecord, records.MessageRecord)
         self.notices = self._table("notices", records.NoticeRecord, records.NoticeRecord)
-        self.books = self._table("books", fleet_records.BooksRecord, Books)
+        self.books = self._table("books", fleet_records.BooksRecord, Bill)
         self.bills = self._table("bills", fleet_records.BillRecord, DayBill)
         self.incidents = self._table("incidents", fleet_records.IncidentRecord, Incident)
-        self.history = self._table("history", fleet_records.JobRecord, waits.Job)
-        self.pools = self._table("pools", fleet_records.PoolsRecord, Pools)
+        self.history = self._table("history", fleet_records.JobRecord, waits.GpuJob)
+        self.pools = self._table("pools", fleet_records.PoolsRecord, PoolStates)
 
     def _table(self, name: str, record: type[records.Record], value: type[Value]) -> Table[Value]:
         self.tables[name] = table = Table(self._pipe, self._connection.key(name), record, value)

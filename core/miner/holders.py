@@ -18,9 +18,9 @@ from core.miner.settings import (
 from core.miner.timeline import Timeline
 from core.miner.waste import Waste
 from core.model.base import DAY, HOUR
-from core.model.cluster import Category, Workload
-from core.model.findings import Kind, Usage
-from core.model.history import Track
+from core.model.cluster.history import UsageSeries
+from core.model.cluster.inventory import Workload, WorkloadClass
+from core.model.waste.findings import FindingKind, Usage
 from core.model.words import count, duration, number, percent
 
 # Coverage is counted in five-minute steps, so less than this is rounding and not a gap.
@@ -59,7 +59,7 @@ class Holder:
 
 def is_plainly_busy(workload: Workload, now: float) -> bool:
     """Which needs no history. A service's new pod may owe its GPU's last hours to the previous holder."""
-    just_rolled_out = workload.category is Category.SERVICE and all(
+    just_rolled_out = workload.category is WorkloadClass.SERVICE and all(
         now - pod.started < QUIET_HOURS * HOUR for pod in workload.pods
     )
     return not just_rolled_out and all(pod.recent_mean >= PLAINLY_BUSY for pod in workload.pods)
@@ -74,7 +74,7 @@ def _quiet(holder: Holder) -> Waste | None:
         return None
     workload, usage = holder.workload, holder.usage
     return Waste(
-        kind=Kind.STALLED if workload.category is Category.BATCH else Kind.IDLE,
+        kind=FindingKind.STALLED if workload.category is WorkloadClass.BATCH else FindingKind.IDLE,
         summary=f"No GPU work for {duration(usage.quiet_hours)}",
         notes=_blind_spots(holder),
         gpus_by_node=workload.gpus_by_node,
@@ -90,12 +90,12 @@ def _blind_spots(holder: Holder) -> tuple[str, ...]:
     # The spell of a workload that never worked starts with its first bucket, up to an hour early.
     if unseen > NOTABLE_GAP_HOURS + (usage.longest_run_hours == 0):
         notes.append(f"Another {duration(unseen)} of this quiet spell had no samples, and is not counted.")
-    if usage.history_hours * HOUR < LOOKBACK - DAY and holder.workload.category is not Category.BATCH:
+    if usage.history_hours * HOUR < LOOKBACK - DAY and holder.workload.category is not WorkloadClass.BATCH:
         notes.append("With under 15 days of history, a weekly rhythm cannot be ruled out.")
     return tuple(notes)
 
 
-def spare_tracks(timeline: Timeline) -> list[Track]:
+def spare_tracks(timeline: Timeline) -> list[UsageSeries]:
     """The GPUs that never worked, though they were there while others did."""
     last_work = max(track.last_work or 0 for track in timeline.present)
     spare = [
@@ -123,7 +123,7 @@ def _oversized(holder: Holder) -> Waste | None:
     gpus = sum(by_node.values())
     hours = timeline.wasted_since(0, gpus, [*spare, *spare_before])
     return Waste(
-        kind=Kind.OVERSIZED,
+        kind=FindingKind.OVERSIZED,
         summary=f"{number(gpus)} of its {count(holder.workload.gpus, 'GPU')} did no work in "
         f"{duration(hours.sum() / gpus)}",
         gpus_by_node=by_node,
@@ -135,7 +135,7 @@ def _oversized(holder: Holder) -> Waste | None:
 
 def _starved(holder: Holder) -> Waste | None:
     workload, timeline, usage = holder.workload, holder.timeline, holder.usage
-    if workload.category is not Category.BATCH or any(pod.shared for pod in workload.pods):
+    if workload.category is not WorkloadClass.BATCH or any(pod.shared for pod in workload.pods):
         return None
     if holder.is_quiet or (usage.memory_peak_share or 0) < SMALL_MEMORY:
         return None
@@ -147,7 +147,7 @@ def _starved(holder: Holder) -> Waste | None:
         return None
     mean = timeline.busy_gpu_hours_since(since).sum() / held.sum()
     return Waste(
-        kind=Kind.STALLED,
+        kind=FindingKind.STALLED,
         summary=f"Only {percent(mean)} busy for {duration(hours)} with its model loaded",
         notes=("It does work, but looks starved of input: check its data loader and storage.",),
         gpus_by_node=workload.gpus_by_node,

@@ -11,15 +11,15 @@ from core.miner.settings import QUIET_HOURS, MinerSettings
 from core.miner.timeline import Timeline, by_day
 from core.miner.waste import Waste
 from core.model.base import HOUR
-from core.model.cluster import Category, Inventory, Workload
-from core.model.findings import Finding, Survey, Unlisted
-from core.model.history import Snapshot
+from core.model.cluster.history import Snapshot
+from core.model.cluster.inventory import Inventory, Workload, WorkloadClass
+from core.model.waste.findings import Finding, ScanResult, SkippedSubject
 from core.model.words import duration
 from core.pricing.rates import PricingSettings
 
 
-def mine(snapshot: Snapshot, settings: MinerSettings, pricing: PricingSettings) -> Survey:
-    return _Miner(snapshot, settings, pricing).survey()
+def mine(snapshot: Snapshot, settings: MinerSettings, pricing: PricingSettings) -> ScanResult:
+    return _Miner(snapshot, settings, pricing).scan_result()
 
 
 @dataclass(frozen=True)
@@ -36,12 +36,12 @@ class _Miner:
     def window_from(self) -> float:
         return self.inventory.at - self.settings.window
 
-    def survey(self) -> Survey:
+    def scan_result(self) -> ScanResult:
         measured = {holder.workload.key: holder for holder in self._measure()}
         waste = [*self._holder_findings(measured), *self._node_findings()]
         findings = [*waste, *waiting.find(self.inventory, waste, self.pricing)]
         workloads = self.inventory.workloads.values()
-        return Survey(
+        return ScanResult(
             inventory=self.inventory,
             usage={key: holder.usage for key, holder in measured.items()},
             longest_notebook_run_hours=self._longest_notebook_runs(measured),
@@ -106,18 +106,18 @@ class _Miner:
             for hub, tracks in self.snapshot.ended_notebooks.items()
         }
         for holder in measured.values():
-            if holder.workload.category is Category.NOTEBOOK:
+            if holder.workload.category is WorkloadClass.NOTEBOOK:
                 runs.setdefault(holder.workload.namespace, []).append(holder.usage.longest_run_hours)
         return {hub: max(hours, default=0) for hub, hours in runs.items()}
 
-    def _unjudged(self, measured: dict[str, Holder]) -> Iterator[Unlisted]:
+    def _unjudged(self, measured: dict[str, Holder]) -> Iterator[SkippedSubject]:
         for workload in self.inventory.workloads.values():
             if not workload.kept_by and (reason := self._doubt(workload, measured.get(workload.key))):
                 yield _unlisted(workload, reason)
         for name, vacancy in self.snapshot.vacancies.items():
             if np.isnan(vacancy.free_gpus).all():
                 reason = "it has free GPUs, but the metrics do not show since when"
-                yield Unlisted(namespace=None, name=name, object_kind="Node", reason=reason)
+                yield SkippedSubject(namespace=None, name=name, object_kind="Node", reason=reason)
 
     def _doubt(self, workload: Workload, holder: Holder | None) -> str | None:
         if blind := [pod.node for pod in workload.pods if not pod.devices]:
@@ -146,5 +146,5 @@ class _Miner:
             )
 
 
-def _unlisted(workload: Workload, reason: str) -> Unlisted:
-    return Unlisted(namespace=workload.namespace, name=workload.name, object_kind=workload.kind, reason=reason)
+def _unlisted(workload: Workload, reason: str) -> SkippedSubject:
+    return SkippedSubject(namespace=workload.namespace, name=workload.name, object_kind=workload.kind, reason=reason)

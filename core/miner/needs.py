@@ -5,18 +5,18 @@ from itertools import filterfalse
 
 from core.miner import holders, underused
 from core.miner.settings import MinerSettings
-from core.model.cluster import Inventory, Workload
-from core.model.history import Needs
+from core.model.cluster.history import HistoryRequest
+from core.model.cluster.inventory import Inventory, Workload
 
 
-def needs(inventory: Inventory, settings: MinerSettings) -> Needs:
+def needs(inventory: Inventory, settings: MinerSettings) -> HistoryRequest:
     visible = list(filter(_is_visible, inventory.workloads.values()))
     doubtful = [w for w in visible if not w.kept_by and not holders.is_plainly_busy(w, inventory.at)]
     hubs = {w.namespace for w in doubtful if w.hub}
     # The culler reaches busy and kept notebooks too, so their runs bound its timeout.
     kubeflow = inventory.kubeflow_namespaces if any(w.is_kubeflow_notebook for w in doubtful) else frozenset()
     neighbours = [w for w in visible if (w.hub and w.namespace in hubs) or (w.is_kubeflow_notebook and kubeflow)]
-    return Needs(
+    return HistoryRequest(
         workloads=frozenset(w.key for w in doubtful + neighbours),
         nodes=frozenset(name for name, node in inventory.nodes.items() if node.free_gpus > 0),
         hubs=frozenset(hubs),
@@ -30,10 +30,13 @@ def needs(inventory: Inventory, settings: MinerSettings) -> Needs:
     )
 
 
-def needs_about(workload: Workload, inventory: Inventory, settings: MinerSettings) -> Needs:
+def needs_about(workload: Workload, inventory: Inventory, settings: MinerSettings) -> HistoryRequest:
     """Its own history, however busy it is, and that of whatever shares a pool or a namespace with it."""
     nodes = inventory.nodes
-    places = [*(pod.node for pod in workload.pods), *(node for waiter in workload.waiters for node in waiter.nodes)]
+    places = [
+        *(pod.node for pod in workload.pods),
+        *(node for waiter in workload.pending_pods for node in waiter.nodes),
+    ]
     pools = {nodes[name].pool for name in places}
     near = {
         key: other
@@ -44,7 +47,7 @@ def needs_about(workload: Workload, inventory: Inventory, settings: MinerSetting
     return wanted.model_copy(
         update={
             "workloads": wanted.workloads | ({workload.key} if _is_visible(workload) else set()),
-            "nodes": frozenset(name for name in wanted.nodes if workload.waiters and nodes[name].pool in pools),
+            "nodes": frozenset(name for name in wanted.nodes if workload.pending_pods and nodes[name].pool in pools),
         }
     )
 

@@ -10,9 +10,9 @@ from itertools import pairwise
 import numpy as np
 
 from core.model.base import DAY, HOUR
-from core.model.cluster import Category, Workload
-from core.model.findings import Day, Usage
-from core.model.history import NO_MEMORY_MIB, Buckets, Mask, Track, Values, runs
+from core.model.cluster.history import NO_MEMORY_MIB, Buckets, Mask, UsageSeries, Values, runs
+from core.model.cluster.inventory import Workload, WorkloadClass
+from core.model.waste.findings import DailyUsage, Usage
 
 CHART_DAYS = 7
 
@@ -20,28 +20,28 @@ CHART_DAYS = 7
 @dataclass(frozen=True)
 class Timeline:
     buckets: Buckets
-    tracks: Sequence[Track]
+    tracks: Sequence[UsageSeries]
     noise_floor: float
 
     @property
-    def present(self) -> list[Track]:
+    def present(self) -> list[UsageSeries]:
         return [track for track in self.tracks if track.since is not None]
 
     @property
     def busy(self) -> Mask:
         return np.asarray(np.max([track.peak for track in self.tracks], axis=0) > self.noise_floor)
 
-    def seen_since(self, track: Track, time: float) -> Values:
+    def seen_since(self, track: UsageSeries, time: float) -> Values:
         """Observed hours after `time`. In the bucket that it splits, any gap is taken to be after it."""
         start = track.since or -math.inf
         unseen = self.buckets.hours_within(start) - track.coverage
         return np.maximum(self.buckets.hours_within(max(time, start)) - unseen, 0)
 
-    def gpu_hours_since(self, time: float, tracks: Sequence[Track] | None = None) -> Values:
+    def gpu_hours_since(self, time: float, tracks: Sequence[UsageSeries] | None = None) -> Values:
         chosen = self.tracks if tracks is None else tracks
         return sum((self.seen_since(t, time) * t.gpus for t in chosen), np.zeros(len(self.buckets)))
 
-    def wasted_since(self, time: float, gpus: float, tracks: Sequence[Track] | None = None) -> Values:
+    def wasted_since(self, time: float, gpus: float, tracks: Sequence[UsageSeries] | None = None) -> Values:
         """GPU-hours of at most `gpus`: a finding is about those held now, and not replicas that have since gone."""
         return np.minimum(self.gpu_hours_since(time, tracks), gpus * self.buckets.hours)
 
@@ -61,7 +61,7 @@ class Timeline:
         times = [float(first_seen), *(track.last_work for track in self.tracks if track.last_work)]
         started = min(pod.started for pod in workload.pods)
         # Starting a notebook, or a service that was down, is a sign of life. A rollout is not.
-        if workload.category is Category.NOTEBOOK or not self._was_running_before(started):
+        if workload.category is WorkloadClass.NOTEBOOK or not self._was_running_before(started):
             times.append(started)
         return max(times)
 
@@ -76,7 +76,7 @@ class Timeline:
         """Time with no samples at all is no pause: the workload or the exporter was away."""
         seen = self.hours_since(-math.inf) > 0
         counts = np.full(len(seen), True)
-        if workload.category is Category.BATCH:  # nor is the time between two runs of a job
+        if workload.category is WorkloadClass.BATCH:  # nor is the time between two runs of a job
             counts = seen | (self.buckets.ends > min(pod.started for pod in workload.pods))
         gaps = [slice(before.stop, after.start) for before, after in pairwise(runs(self.busy))]
         # The pause also took up part of the busy buckets on either side: an hour, on average.
@@ -118,7 +118,7 @@ class Timeline:
         )
 
 
-def by_day(buckets: Buckets, held: Values, busy: Values, hours: Values) -> tuple[Day, ...]:
+def by_day(buckets: Buckets, held: Values, busy: Values, hours: Values) -> tuple[DailyUsage, ...]:
     """The last days' GPU-hours as average numbers of GPUs. A day with no samples is left out."""
     day_of = buckets.starts // DAY
     days = []
@@ -127,7 +127,7 @@ def by_day(buckets: Buckets, held: Values, busy: Values, hours: Values) -> tuple
         if held[within].any():
             length = hours[within].sum()
             days.append(
-                Day(
+                DailyUsage(
                     day=datetime.fromtimestamp(day * DAY, UTC).date(),
                     held=round(held[within].sum() / length, 2),
                     busy=round(busy[within].sum() / length, 2),

@@ -9,9 +9,9 @@ import numpy as np
 from core.miner.holders import Holder
 from core.miner.settings import SHARERS, SMALL_MEMORY
 from core.miner.waste import Waste
-from core.model.cluster import Category, Workload
-from core.model.findings import Kind
-from core.model.history import Snapshot, Throughput
+from core.model.cluster.history import Snapshot, Throughput
+from core.model.cluster.inventory import Workload, WorkloadClass
+from core.model.waste.findings import FindingKind
 from core.model.words import count, duration, percent
 
 # Replicas are sized to be this busy at their combined peak, which leaves room for a worse day.
@@ -41,7 +41,7 @@ def _could_share(holder: Holder) -> bool:
 
 
 def takes_one_gpu_interactively(workload: Workload) -> bool:
-    interactive = workload.category in (Category.SERVICE, Category.NOTEBOOK)
+    interactive = workload.category in (WorkloadClass.SERVICE, WorkloadClass.NOTEBOOK)
     return interactive and all(pod.units == 1 for pod in workload.pods)
 
 
@@ -57,7 +57,7 @@ def _waste(holder: Holder, small_gpus: float, throughput: Throughput | None, win
             f"would fit on {shared_cards:,}."
         )
     return Waste(
-        kind=Kind.UNDERUTILIZED,
+        kind=FindingKind.UNDERUTILIZED,
         summary=f"{percent(usage.mean).capitalize()} busy on average, {percent(usage.peak)} at peak",
         notes=tuple(notes),
         gpus_by_node=workload.gpus_by_node,
@@ -70,7 +70,7 @@ def _waste(holder: Holder, small_gpus: float, throughput: Throughput | None, win
 def _fewer_replicas(holder: Holder, throughput: Throughput | None, window_from: float) -> tuple[float, list[str]]:
     workload, timeline = holder.workload, holder.timeline
     replicas = len(workload.pods)
-    if workload.category is not Category.SERVICE or replicas < 2:
+    if workload.category is not WorkloadClass.SERVICE or replicas < 2:
         return 0, []
     peaks = np.sum([track.peak * track.gpus for track in timeline.tracks], axis=0)
     combined = float(peaks[timeline.buckets.index(window_from) :].max())
@@ -88,7 +88,7 @@ def _fewer_replicas(holder: Holder, throughput: Throughput | None, window_from: 
 
 def _habits(holder: Holder, window_from: float) -> Iterator[str]:
     usage = holder.usage
-    if holder.workload.category is Category.NOTEBOOK and usage.longest_gap_hours:
+    if holder.workload.category is WorkloadClass.NOTEBOOK and usage.longest_gap_hours:
         quarters = max(1, round(_working_share(holder, window_from) * 24 * 4))
         yield (
             f"It works about {duration(quarters / 4)} a day. "

@@ -4,13 +4,13 @@ import numpy as np
 
 from core.miner.settings import UNALLOCATED_HOURS
 from core.miner.waste import Waste
-from core.model.cluster import Node
-from core.model.findings import Kind
-from core.model.history import Vacancy
+from core.model.cluster.history import FreeGpuSeries
+from core.model.cluster.inventory import Node
+from core.model.waste.findings import FindingKind
 from core.model.words import count, duration, number
 
 
-def judge(node: Node, vacancy: Vacancy) -> Waste | None:
+def judge(node: Node, vacancy: FreeGpuSeries) -> Waste | None:
     seen = ~np.isnan(vacancy.free_gpus)
     # Going back from now, a GPU counts only until the last time that it was requested.
     free_ever_since = np.fmin(np.fmin.accumulate(vacancy.free_gpus[::-1])[::-1], node.free_gpus)
@@ -24,7 +24,7 @@ def judge(node: Node, vacancy: Vacancy) -> Waste | None:
     empty = node.empty and round(gpus - node.gpus, 4) >= 0
     share = "Empty" if empty else f"{number(gpus)} of its {count(node.gpus, 'GPU')} unrequested"
     return Waste(
-        kind=Kind.UNALLOCATED,
+        kind=FindingKind.UNALLOCATED,
         summary=f"{share} for {duration(spell)}{' or more' if all_free[0] else ''}",
         gpus_by_node={node.name: gpus},
         gpu_hours=np.clip(free_ever_since, 0, gpus) * hours,

@@ -5,11 +5,11 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from core.miner.room import Amounts, Room, gang_of
 from core.model.base import HOUR
-from core.model.cluster import Inventory, Waiter, Workload
-from core.model.findings import Evidence, Finding, Kind
+from core.model.cluster.inventory import Inventory, PendingPods, Workload
+from core.model.waste.findings import Evidence, Finding, FindingKind
 from core.model.words import count, duration
+from core.placement.capacity import Amounts, Capacity, gang_of
 from core.pricing.rates import PricingSettings, price_of
 
 # Idle GPUs are placed like one more resource, in whole cards.
@@ -19,18 +19,18 @@ ROUNDING = 1e-6
 
 
 def find(inventory: Inventory, waste: Sequence[Finding], pricing: PricingSettings) -> Iterator[Finding]:
-    if waiting := [workload for workload in inventory.workloads.values() if workload.waiters]:
+    if waiting := [workload for workload in inventory.workloads.values() if workload.pending_pods]:
         room = _room_without(waste, inventory)
         yield from (_finding(workload, inventory, room, pricing) for workload in waiting)
 
 
-def _finding(workload: Workload, inventory: Inventory, room: Room, pricing: PricingSettings) -> Finding:
-    first = min(workload.waiters, key=lambda waiter: waiter.since)
-    gpus = sum(waiter.pods * waiter.gpus_each for waiter in workload.waiters)
+def _finding(workload: Workload, inventory: Inventory, room: Capacity, pricing: PricingSettings) -> Finding:
+    first = min(workload.pending_pods, key=lambda waiter: waiter.since)
+    gpus = sum(waiter.pods * waiter.gpus_each for waiter in workload.pending_pods)
     hours = max(0, inventory.at - first.since) / HOUR
     node = inventory.nodes[first.nodes[0]] if first.nodes else None
     return Finding(
-        kind=Kind.PENDING,
+        kind=FindingKind.PENDING,
         namespace=workload.namespace,
         name=workload.name,
         object_kind=workload.kind,
@@ -41,16 +41,16 @@ def _finding(workload: Workload, inventory: Inventory, room: Room, pricing: Pric
         gpu_model=node.model if node and first.pool else None,
         price=price_of(node, pricing),
         evidence=Evidence(
-            summary=f"Waiting {duration(hours)}; {_fit(workload.waiters, room)}",
+            summary=f"Waiting {duration(hours)}; {_fit(workload.pending_pods, room)}",
             since=datetime.fromtimestamp(round(first.since), UTC),
             hours=round(hours, 2),
         ),
     )
 
 
-def _room_without(waste: Sequence[Finding], inventory: Inventory) -> Room:
+def _room_without(waste: Sequence[Finding], inventory: Inventory) -> Capacity:
     """What the nodes would have left if every idle GPU were given back."""
-    room = Room.on(inventory.nodes.values())
+    room = Capacity.on(inventory.nodes.values())
     idle = np.zeros(len(inventory.nodes))
     freed: list[tuple[str, Amounts]] = []
     for finding in waste:
@@ -58,7 +58,7 @@ def _room_without(waste: Sequence[Finding], inventory: Inventory) -> Room:
             idle[room.nodes.index[node]] += gpus
         if workload := inventory.workloads.get(finding.key):
             freed += _given_back(finding, workload)
-    return Room(room.nodes, {**room.freeing(freed).changed, IDLE: idle})
+    return Capacity(room.nodes, {**room.freeing(freed).changed, IDLE: idle})
 
 
 def _given_back(finding: Finding, workload: Workload) -> Iterator[tuple[str, Amounts]]:
@@ -71,22 +71,22 @@ def _given_back(finding: Finding, workload: Workload) -> Iterator[tuple[str, Amo
             yield pod.node, [(resource, units * share + ROUNDING) for resource, units in pod.request.gpus.items()]
 
 
-def _fit(waiters: Sequence[Waiter], room: Room) -> str:
+def _fit(pending_pods: Sequence[PendingPods], room: Capacity) -> str:
     """It places the pods as `fit` does, so idle GPUs that are tainted, or spread over many nodes, may not do."""
     usable = np.full(len(room.nodes.all), False)
-    for request, _ in (gang := gang_of(waiters)):
+    for request, _ in (gang := gang_of(pending_pods)):
         has_them = np.all([room.nodes.allocatable(resource) > 0 for resource in request.gpus], axis=0)
         usable |= room.nodes.admitted(request.rules) & has_them
     if not (near := room.free(IDLE)[usable].sum()):
         return "no idle GPU is where it can run"
     idle, would = count(near, "idle GPU"), "may" if any(request.unmodelled for request, _ in gang) else "would"
-    if not room.placing_gang(gang_of(map(_on_idle_gpus, waiters)))[1]:
+    if not room.placing_gang(gang_of(map(_on_idle_gpus, pending_pods)))[1]:
         return f"it {would} fit in {idle}"
     if all(request.gpus for request, _ in gang) and not room.placing_gang(gang)[1]:
         return f"it {would} fit in {idle} and what else is free"
     return f"the {idle} that it could use would not be enough"
 
 
-def _on_idle_gpus(waiter: Waiter) -> Waiter:
+def _on_idle_gpus(waiter: PendingPods) -> PendingPods:
     amounts = (*waiter.request.amounts, (IDLE, waiter.gpus_each - ROUNDING))
     return waiter.model_copy(update={"request": waiter.request.model_copy(update={"amounts": amounts})})

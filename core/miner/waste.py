@@ -6,16 +6,16 @@ from datetime import UTC, datetime
 from typing import Any
 
 from core.model.base import HOUR, HOURS_A_WEEK, WEEK
-from core.model.cluster import Node
-from core.model.findings import Day, Evidence, Kind, Usage
-from core.model.history import Buckets, Values
-from core.model.prices import Price
+from core.model.cluster.history import Buckets, Values
+from core.model.cluster.inventory import Node
+from core.model.waste.findings import DailyUsage, Evidence, FindingKind, Usage
+from core.model.waste.prices import Price
 from core.pricing.rates import PricingSettings, price_of
 
 
 @dataclass(frozen=True)
 class Waste:
-    kind: Kind
+    kind: FindingKind
     summary: str
     gpus_by_node: Mapping[str, float]
     gpu_hours: Values
@@ -28,7 +28,7 @@ class Waste:
     freeable: float = 1
     """The share of those GPUs that is waste."""
 
-    def evidence(self, days: tuple[Day, ...], usage: Usage | None = None) -> Evidence:
+    def evidence(self, days: tuple[DailyUsage, ...], usage: Usage | None = None) -> Evidence:
         return Evidence(
             summary=self.summary,
             notes=self.notes,

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from core.model.base import HOURS_A_WEEK
-from core.model.cluster import Node
-from core.model.findings import Finding, Kind
+from core.model.cluster.inventory import Node
+from core.model.waste.findings import Finding, FindingKind
 from core.pricing.rates import PricingSettings, price_of
 
 
@@ -15,10 +15,10 @@ def weekly_cash(findings: Iterable[Finding], nodes: Mapping[str, Node], settings
     released: dict[str, float] = defaultdict(float)
     for finding in findings:
         # A stalled job is mended, not stopped, and an oversized one stays on its node.
-        if finding.kind in (Kind.IDLE, Kind.UNALLOCATED):
+        if finding.kind in (FindingKind.IDLE, FindingKind.UNALLOCATED):
             for name, gpus in finding.idle_gpus_by_node.items():
                 freed[name] += gpus
-                released[name] += gpus if finding.kind is Kind.IDLE else 0
+                released[name] += gpus if finding.kind is FindingKind.IDLE else 0
     return sum(
         gpus * price_of(nodes[name], settings).usd_per_gpu_hour * HOURS_A_WEEK
         for name, gpus in freed.items()

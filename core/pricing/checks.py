@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterable
 
 from core.model.checks import Check, gap, ok
-from core.model.cluster import Node
-from core.model.prices import Price, priced_at
+from core.model.cluster.inventory import Node
+from core.model.waste.prices import Price, priced_at
 from core.model.words import listing
 from core.pricing.rates import OPENCOST_DEFAULT, PricingSettings, own_price, price_of
 

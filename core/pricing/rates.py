@@ -5,8 +5,8 @@ from typing import Annotated
 from pydantic import Field
 
 from core.model.base import SettingsGroup
-from core.model.cluster import Node
-from core.model.prices import Price
+from core.model.cluster.inventory import Node
+from core.model.waste.prices import Price
 from core.model.words import by_model
 
 Dollars = Annotated[float, Field(gt=0)]

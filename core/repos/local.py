@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from core.model.errors import GpuWasteError, root_cause
-from core.model.proposals import FileChange
+from core.model.remedies.proposals import FileChange
 from core.repos.files import Files, is_wanted
 
 

@@ -12,8 +12,8 @@ from github.PullRequest import PullRequest as GitHubPull
 from github.Repository import Repository
 
 from core.model.errors import GpuWasteError
-from core.model.offers import PullRequest
-from core.model.proposals import FileChange
+from core.model.remedies.offers import PullRequest
+from core.model.remedies.proposals import FileChange
 from core.repos.github_repo import GitHubRepo
 
 log = structlog.get_logger()

@@ -8,14 +8,14 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from core.model.cluster import Pod
+from core.model.cluster.inventory import Pod
 from core.model.errors import GpuWasteError
 from core.sources.hardware import IN_USE, Hardware
 from core.sources.metrics.devices import Device
-from core.sources.objects.types import Objects, RawNode, RawPod
+from core.sources.objects.types import ClusterObjects, RawNode, RawPod
 
 
-def hardware_by_node(objects: Objects, devices: Sequence[Device]) -> dict[str, Hardware]:
+def hardware_by_node(objects: ClusterObjects, devices: Sequence[Device]) -> dict[str, Hardware]:
     pod_nodes = {(pod.namespace, pod.name): pod.node for pod in objects.pods if pod.node}
     host_nodes = {**objects.exporter_nodes, **{name: name for name in objects.nodes}}
     for device in devices:  # a held card places the exporter, and with it the node's free cards

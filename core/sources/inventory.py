@@ -5,26 +5,26 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from core.model.cluster import Inventory, Node, Pod, Waiter, Workload
-from core.model.placement import NODE_NAME, Host, PoolLimit, Rules
+from core.model.cluster.inventory import Inventory, Node, PendingPods, Pod, Workload
+from core.model.cluster.scheduling import NODE_NAME, NodeResources, PlacementRules, PoolLimit
 from core.model.words import listing
 from core.sources import attribution
 from core.sources.hardware import Hardware, pool_named
-from core.sources.lineage import Lineage
+from core.sources.lineage import OwnerChain
 from core.sources.metrics.past_pods import Family
 from core.sources.objects.deployers import origin_of
-from core.sources.objects.types import Meta, Objects, RawNode, RawPod
+from core.sources.objects.types import ClusterObjects, Meta, RawNode, RawPod
 from core.sources.settings import SourceSettings
 
 
 @dataclass(frozen=True)
-class Census:
-    objects: Objects
+class InventoryBuilder:
+    objects: ClusterObjects
     hardware: Mapping[str, Hardware]
     opencost: Mapping[str, tuple[float, float | None]]
     settings: SourceSettings
     at: float
-    _selections: dict[Rules, list[str]] = field(default_factory=dict, init=False)
+    _selections: dict[PlacementRules, list[str]] = field(default_factory=dict, init=False)
 
     @cached_property
     def inventory(self) -> Inventory:
@@ -32,7 +32,7 @@ class Census:
         return Inventory(
             at=self.at,
             nodes=self._nodes,
-            workloads={w.key: w for w in workloads if w.pods or w.waiters},
+            workloads={w.key: w for w in workloads if w.pods or w.pending_pods},
             kueue=self.objects.kueue,
             kubeflow_namespaces=frozenset(
                 {*self.objects.kubeflow_namespaces, *(w.namespace for w in workloads if w.is_kubeflow_notebook)}
@@ -62,10 +62,10 @@ class Census:
         return Family(lineages[0].top, lineages[0].pod.namespace, owners, uids)
 
     @cached_property
-    def _lineages(self) -> dict[str, list[Lineage]]:
+    def _lineages(self) -> dict[str, list[OwnerChain]]:
         grouped = defaultdict(list)
         for pod in sorted(self.objects.pods, key=lambda pod: pod.name):
-            lineage = Lineage.of(pod, self.objects)
+            lineage = OwnerChain.of(pod, self.objects)
             grouped[lineage.key].append(lineage)
         return grouped
 
@@ -108,10 +108,10 @@ class Census:
             manager=hardware.manager,
             mig_strategy=hardware.raw.labels.get("nvidia.com/mig.strategy"),
             pinned_by=hardware.raw.pinned_by,
-            lodger=hardware.raw.lodger,
+            unevictable_pod=hardware.raw.unevictable_pod,
             suspects=tuple(hardware.raw.suspects),
             has_unseen_claims=not (hardware.advertised or self.objects.from_api),
-            host=Host(
+            host=NodeResources(
                 labels=hardware.raw.labels.by_key | {NODE_NAME: name},
                 taints=tuple(hardware.raw.taints),
                 allocatable=hardware.raw.allocatable,
@@ -120,7 +120,7 @@ class Census:
             ),
         )
 
-    def _workload(self, lineages: Sequence[Lineage]) -> Workload:
+    def _workload(self, lineages: Sequence[OwnerChain]) -> Workload:
         first = lineages[0]
         namespace, top = first.pod.namespace, first.top
         held = (self._holdings.get(x.pod.node or "", {}).get((namespace, x.pod.name)) for x in lineages)
@@ -135,7 +135,7 @@ class Census:
             team=team,
             channel=self._channel(team, namespace),
             pods=tuple(filter(None, held)),
-            waiters=tuple(map(self.waiter, waiting)),
+            pending_pods=tuple(map(self.waiter, waiting)),
             kept_by=next(filter(None, (x.kept_by for x in lineages)), None),
             keep_unknown=any(x.keep_unknown for x in lineages),
             user=first.user,
@@ -151,7 +151,7 @@ class Census:
             pinned=any(x.is_pinned for x in lineages),
         )
 
-    def _selected(self, rules: Rules) -> list[str]:
+    def _selected(self, rules: PlacementRules) -> list[str]:
         if rules not in self._selections:
             hosts = ((name, node.host) for name, node in self._nodes.items())
             self._selections[rules] = [
@@ -159,12 +159,12 @@ class Census:
             ]
         return self._selections[rules]
 
-    def waiter(self, pod: RawPod) -> Waiter:
+    def waiter(self, pod: RawPod) -> PendingPods:
         selected = self._selected(pod.request.rules)
         nodes = [name for name in selected if pod.requests.keys() <= self.hardware[name].raw.offered.keys()]
         pools = {self._nodes[name].pool for name in nodes}
         hardware = self.hardware[nodes[0]] if len(pools) == 1 else Hardware(RawNode(), [])
-        return Waiter(
+        return PendingPods(
             since=pod.since,
             pods=pod.count,
             gpus_each=sum(n * hardware.share(resource) for resource, n in pod.requests.items()) + (pod.claimed or 0),
@@ -174,7 +174,7 @@ class Census:
             request=pod.request,
         )
 
-    def team_of(self, lineage: Lineage) -> str:
+    def team_of(self, lineage: OwnerChain) -> str:
         return (
             self.settings.user_teams.get(lineage.user or "")
             or lineage.pod.meta.labels.get(self.settings.team_label)
@@ -197,7 +197,7 @@ class Census:
                 channels[self.namespace_team(name)][name] = channel
         return channels
 
-    def _scale_blocker(self, lineage: Lineage) -> str | None:
+    def _scale_blocker(self, lineage: OwnerChain) -> str | None:
         if self.objects.budgets is None:
             return "its disruption budgets cannot be read"
         for budget in self.objects.budgets:

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from core.model.cluster import Node
-from core.model.outlook import KUEUE
-from core.model.placement import UNSEEN, Request, Rules
-from core.model.waits import MOST_GPUS_A_JOB, Job
+from core.model.cluster.inventory import Node
+from core.model.cluster.scheduling import UNSEEN, PlacementRules, PodRequest
+from core.model.fleet.outlook import KUEUE
+from core.model.fleet.waits import MOST_GPUS_A_JOB, GpuJob
 from core.sources.hardware import Hardware
-from core.sources.inventory import Census
+from core.sources.inventory import InventoryBuilder
 from core.sources.metrics.pod_lives import STEP, Life, PodLives
 from core.sources.objects.from_state_metrics import tags_of
 from core.sources.objects.types import Meta, RawPod, RawWorkload, Ref, Tags
@@ -37,11 +37,11 @@ class _Pod:
 
 @dataclass(frozen=True)
 class JobReader:
-    census: Census
+    census: InventoryBuilder
     lives: PodLives
     past: PastNodes
 
-    def read(self, most: int, stored: Mapping[str, Job]) -> list[Job]:
+    def read(self, most: int, stored: Mapping[str, GpuJob]) -> list[GpuJob]:
         """`stored` tells of workloads that have been deleted, whose pods must still not count a second time."""
         ids = {id_.rpartition("/")[2]: id_ for id_ in stored if id_.startswith(KUEUE)}
         present = {
@@ -98,21 +98,21 @@ class JobReader:
             requests=life.requests,
             node_selector=selector,
             created=times["created"],
-            request=Request(rules=Rules(selector=selector.terms), unmodelled=(UNSEEN,)),
+            request=PodRequest(rules=PlacementRules(selector=selector.terms), unmodelled=(UNSEEN,)),
         )
         is_alive = life.last_seen == self.lives.end
         return _Pod(raw, started, None if is_alive else min(ended or started or raw.created, self.lives.end))
 
-    def _of_pod(self, pod: _Pod) -> Job | None:
+    def _of_pod(self, pod: _Pod) -> GpuJob | None:
         raw, times = pod.raw, {"submitted": pod.raw.created, "started": pod.started, "ended": pod.ended}
         return self._job(f"{raw.namespace}/{raw.name}/{raw.uid}", [raw], raw, **times)
 
-    def _of_workload(self, id_: str, workload: RawWorkload, pods: list[_Pod]) -> Job | None:
+    def _of_workload(self, id_: str, workload: RawWorkload, pods: list[_Pod]) -> GpuJob | None:
         times = {"submitted": workload.created, "started": workload.admitted, "ended": workload.finished}
         job = self._job(id_, workload.pods, next((pod.raw for pod in pods if pod.raw.node), None), **times)
         return job and job.model_copy(update={"queue": f"{workload.pods[0].namespace}/{workload.pods[0].queue}"})
 
-    def _by_its_pods(self, job: Job, pods: list[_Pod]) -> Job:
+    def _by_its_pods(self, job: GpuJob, pods: list[_Pod]) -> GpuJob:
         """What became of a workload that was deleted between two readings."""
         ends, nodes = [pod.ended for pod in pods], [pod.raw.node for pod in pods if pod.raw.node]
         news = {
@@ -122,21 +122,21 @@ class JobReader:
         }
         return job.model_copy(update=news)
 
-    def _job(self, id_: str, pods: list[RawPod], placed: RawPod | None, **times: float | None) -> Job | None:
-        waiters = [self.census.waiter(pod) for pod in pods]
-        models = {self.census.inventory.nodes[name].model for name in waiters[0].nodes}
-        gpus = sum(waiter.pods * waiter.gpus_each for waiter in waiters)
-        where = {"pool": waiters[0].pool, "gpu_type": models.pop() if len(models) == 1 else None}
+    def _job(self, id_: str, pods: list[RawPod], placed: RawPod | None, **times: float | None) -> GpuJob | None:
+        pending_pods = [self.census.waiter(pod) for pod in pods]
+        models = {self.census.inventory.nodes[name].model for name in pending_pods[0].nodes}
+        gpus = sum(waiter.pods * waiter.gpus_each for waiter in pending_pods)
+        where = {"pool": pending_pods[0].pool, "gpu_type": models.pop() if len(models) == 1 else None}
         if placed and placed.node:
             node, hardware = self._node(placed.node)
             gpus = sum(pod.count * n * hardware.share(r) for pod in pods for r, n in pod.requests.items())
             gpus, where["ran_in"] = gpus + sum(pod.claimed or 0 for pod in pods), node.pool
             # Where what it asked for cannot be seen, or is no more, what it got has to stand for that.
-            if UNSEEN in pods[0].request.unmodelled or not waiters[0].nodes:
+            if UNSEEN in pods[0].request.unmodelled or not pending_pods[0].nodes:
                 where |= {"pool": node.pool, "gpu_type": node.model}
         if not 0 < round(gpus, 3) <= MOST_GPUS_A_JOB:
             return None
-        return Job.model_validate({"id": id_, "gpus": round(gpus, 4), **where, **times})
+        return GpuJob.model_validate({"id": id_, "gpus": round(gpus, 4), **where, **times})
 
     def _node(self, name: str) -> tuple[Node, Hardware]:
         if name not in self._nodes:

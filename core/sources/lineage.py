@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from core.model.cluster import Category
-from core.sources.objects.types import HUB_POD_PREFIX, KEEP, POD_PINS, Meta, Objects, RawPod, Ref, Tags
+from core.model.cluster.inventory import WorkloadClass
+from core.sources.objects.types import HUB_POD_PREFIX, KEEP, POD_PINS, ClusterObjects, Meta, RawPod, Ref, Tags
 
 # Kinds by API group, since other operators reuse names such as Job and StatefulSet.
 BATCH = {
@@ -35,14 +35,14 @@ NO = ("false", "no", "0")
 
 
 @dataclass(frozen=True)
-class Lineage:
+class OwnerChain:
     pod: RawPod
     owners: list[tuple[Ref, Meta]]
     """From the pod's own controller to the topmost."""
     namespace: Meta
 
     @classmethod
-    def of(cls, pod: RawPod, objects: Objects) -> "Lineage":
+    def of(cls, pod: RawPod, objects: ClusterObjects) -> "OwnerChain":
         owners: list[tuple[Ref, Meta]] = []
         ref = pod.meta.owner
         while ref and ref not in dict(owners):
@@ -63,12 +63,12 @@ class Lineage:
         return f"{self.pod.namespace}/{self.top.kind}/{self.top.name}"
 
     @property
-    def category(self) -> Category:
+    def category(self) -> WorkloadClass:
         if self.hub or _is(self.top, NOTEBOOK):
-            return Category.NOTEBOOK
+            return WorkloadClass.NOTEBOOK
         if self.pod.queue or any(_is(ref, BATCH) for ref, _ in self.owners):
-            return Category.BATCH
-        return Category.SERVICE if _is(self.top, SERVICE) else Category.OTHER
+            return WorkloadClass.BATCH
+        return WorkloadClass.SERVICE if _is(self.top, SERVICE) else WorkloadClass.OTHER
 
     @property
     def has_operator(self) -> bool:

@@ -9,9 +9,9 @@ from functools import cached_property
 import numpy as np
 
 from core.model.base import HOUR
-from core.model.cluster import Node, Pod
-from core.model.history import Buckets, Values
-from core.model.occupancy import Occupancy, Stay, Tenant
+from core.model.cluster.history import Buckets, Values
+from core.model.cluster.inventory import Node, Pod
+from core.model.cluster.occupancy import NodeGpuHours, PodGpuHours, Tenant
 from core.sources.hardware import Hardware
 from core.sources.metrics.activity import COVERAGE, COVERAGE_STEP, MEAN, PEAK
 from core.sources.metrics.allocations import OBSERVED
@@ -34,7 +34,7 @@ class NodeHistory:
     """By "namespace/pod"."""
     noise_floor: float
 
-    def occupancy(self, tenant_of: Callable[[str], Tenant], is_guessed: bool) -> Occupancy:
+    def occupancy(self, tenant_of: Callable[[str], Tenant], is_guessed: bool) -> NodeGpuHours:
         held, zeros = self._held, self._zeros
         # A time-sliced card's series names one of its sharers, with the work of all.
         named = {pod: self._own_use(pod) for pod in held if pod in self._by_holder and not self.hardware.time_sliced}
@@ -49,9 +49,11 @@ class NodeHistory:
             use = named.get(pod, 0) + rest * _ratio(unnamed[pod], unnamed_hours)
             seen = np.minimum(use[SEEN], hours)
             unused = np.minimum(self._unused(pod) if pod in named else zeros, seen) if use[WORKED].any() else seen
-            stays.append(Stay(tenant_of(pod), hours, seen, np.minimum(use[ACTIVE], seen), use[WORKED] > 0, unused))
+            stays.append(
+                PodGpuHours(tenant_of(pod), hours, seen, np.minimum(use[ACTIVE], seen), use[WORKED] > 0, unused)
+            )
         several = sum((hours > 0 for hours in unnamed.values()), zeros) > 1
-        return Occupancy(self.node, available, stays, bool(rest[ACTIVE][several].any()), is_guessed)
+        return NodeGpuHours(self.node, available, stays, bool(rest[ACTIVE][several].any()), is_guessed)
 
     def _own_use(self, pod: str) -> Values:
         rows, held = self._by_holder[pod], self._held[pod]

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from core.model.cluster import Node
+from core.model.cluster.inventory import Node
 from core.sources.hardware import Hardware, pool_named
-from core.sources.inventory import Census
+from core.sources.inventory import InventoryBuilder
 from core.sources.memory import Memory
 from core.sources.metrics.batching import batches
 from core.sources.metrics.devices import Device, note_series
@@ -24,7 +24,7 @@ from core.sources.objects.types import RawNode, Tags
 class PastNodes:
     prometheus: Prometheus
     dialect: Dialect
-    census: Census
+    census: InventoryBuilder
     start: float
     end: float
     memory: Memory = field(default_factory=lambda: Memory(None, ""))

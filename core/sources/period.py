@@ -9,10 +9,10 @@ import numpy as np
 
 from core.model.base import HOUR
 from core.model.cache import Cache
-from core.model.cluster import Pod
-from core.model.history import Buckets
-from core.model.occupancy import Occupancy
-from core.sources.inventory import Census
+from core.model.cluster.history import Buckets
+from core.model.cluster.inventory import Pod
+from core.model.cluster.occupancy import NodeGpuHours
+from core.sources.inventory import InventoryBuilder
 from core.sources.memory import Memory
 from core.sources.metrics.activity import ActivityReader
 from core.sources.metrics.allocations import OBSERVED, Allocations
@@ -20,7 +20,7 @@ from core.sources.metrics.bucketed import BucketReader, Fetch, Rows
 from core.sources.metrics.dialect import Dialect
 from core.sources.metrics.gpu_requests import GpuRequests
 from core.sources.metrics.prometheus import Prometheus
-from core.sources.metrics.scopes import CardsByHolder
+from core.sources.metrics.scopes import DevicesByHolderScope
 from core.sources.occupancy import NodeHistory
 from core.sources.past_nodes import PastNodes
 from core.sources.tenants import Tenants
@@ -32,7 +32,7 @@ NODES_AT_ONCE = 100
 class Period:
     prometheus: Prometheus
     dialect: Dialect
-    census: Census
+    census: InventoryBuilder
     start: int
     end: int
     noise_floor: float
@@ -45,7 +45,7 @@ class Period:
         whole = Buckets.between(self.start, self.end)
         return Buckets(starts=np.maximum(whole.starts, self.start), ends=whole.ends, step=HOUR)
 
-    def occupancies(self, advance: Callable[[int, int], None]) -> Iterator[Occupancy]:
+    def occupancies(self, advance: Callable[[int, int], None]) -> Iterator[NodeGpuHours]:
         memory = Memory(self.cache, f"{self.cache_prefix}:memory")
         past = PastNodes(self.prometheus, self.dialect, self.census, self.start, self.end, memory)
         tenants = Tenants(self.prometheus, self.census, self.start, self.end, memory)
@@ -54,7 +54,7 @@ class Period:
             names = past.names[first : first + NODES_AT_ONCE]
             allocations = self._read("allocations", names, lambda buckets: self._allocations(buckets).by_node)
             cards = self._read(
-                CardsByHolder.name, {card for name in names for card in past.cards(name)}, self._activity
+                DevicesByHolderScope.name, {card for name in names for card in past.cards(name)}, self._activity
             )
             for name in names:
                 node, hardware = past.describe(name, _most_offered(allocations[name]))
@@ -81,7 +81,7 @@ class Period:
 
     def _activity(self, buckets: Buckets) -> Fetch:
         return ActivityReader(
-            self.prometheus, self.dialect, CardsByHolder(self.dialect), buckets, self.noise_floor
+            self.prometheus, self.dialect, DevicesByHolderScope(self.dialect), buckets, self.noise_floor
         ).fetch
 
     def _read(self, kind: str, targets: Collection[str], fetcher: Callable[[Buckets], Fetch]) -> dict[str, Rows]:

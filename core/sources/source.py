@@ -9,11 +9,11 @@ from functools import partial
 
 from core.model.base import DAY, fingerprint
 from core.model.cache import Cache
-from core.model.cluster import Category, Inventory, Workload
-from core.model.history import Buckets, Needs, Snapshot, Throughput, Vacancy
+from core.model.cluster.history import Buckets, FreeGpuSeries, HistoryRequest, Snapshot, Throughput
+from core.model.cluster.inventory import Inventory, Workload, WorkloadClass
 from core.sources.attribution import hardware_by_node
 from core.sources.hardware import Hardware
-from core.sources.inventory import Census
+from core.sources.inventory import InventoryBuilder
 from core.sources.jobs import JobReader
 from core.sources.metrics import neighbours, vacancies
 from core.sources.metrics.activity import ActivityReader
@@ -26,10 +26,10 @@ from core.sources.metrics.gpu_requests import GpuRequests
 from core.sources.metrics.past_pods import PastPods
 from core.sources.metrics.pod_lives import PodLives
 from core.sources.metrics.prometheus import Prometheus
-from core.sources.metrics.scopes import Cards, PodNames
-from core.sources.metrics.tracks import TrackReader
-from core.sources.metrics.vitals import VitalsReader
-from core.sources.objects.types import Objects
+from core.sources.metrics.scopes import DeviceScope, PodNameScope
+from core.sources.metrics.tracks import UsageSeriesReader
+from core.sources.metrics.vitals import DeviceReadingsReader
+from core.sources.objects.types import ClusterObjects
 from core.sources.past_nodes import PastNodes
 from core.sources.period import Period
 from core.sources.settings import SourceSettings
@@ -46,10 +46,10 @@ LONGEST_WINDOW = 30 * DAY
 @dataclass(frozen=True)
 class Source:
     prometheus: Prometheus
-    read_objects: Callable[[float], Objects]
+    read_objects: Callable[[float], ClusterObjects]
     settings: SourceSettings
 
-    def look(self, at: float, *, with_recent_means: bool = True) -> "Look":
+    def look(self, at: float, *, with_recent_means: bool = True) -> "ClusterReader":
         """The means are most of its cost, and only a scan needs them."""
         dialect = Dialect.discover(self.prometheus, at - LONGEST_WINDOW, at)
         with ThreadPoolExecutor(1) as beside:
@@ -57,45 +57,47 @@ class Source:
             devices = read_devices(self.prometheus, dialect, self.settings.cluster_labels, at, with_recent_means)
             objects = reading.result()
         rates = neighbours.opencost_rates(self.prometheus, at)
-        return Look(
-            self.prometheus, dialect, Census(objects, hardware_by_node(objects, devices), rates, self.settings, at)
+        return ClusterReader(
+            self.prometheus,
+            dialect,
+            InventoryBuilder(objects, hardware_by_node(objects, devices), rates, self.settings, at),
         )
 
 
-def glance(objects: Objects, settings: SourceSettings, at: float) -> Inventory:
+def inventory_without_metrics(objects: ClusterObjects, settings: SourceSettings, at: float) -> Inventory:
     """With no GPU metrics, and so good for no judgement."""
     hardware = {name: Hardware(raw, []) for name, raw in objects.nodes.items() if raw.offered}
-    return Census(objects, hardware, {}, settings, at).inventory
+    return InventoryBuilder(objects, hardware, {}, settings, at).inventory
 
 
 @dataclass(frozen=True)
-class Look:
+class ClusterReader:
     """The cluster at one time, from which any of its history can be read."""
 
     prometheus: Prometheus
     dialect: Dialect
-    census: Census
+    census: InventoryBuilder
 
     @property
     def inventory(self) -> Inventory:
         return self.census.inventory
 
     @property
-    def vitals(self) -> VitalsReader:
-        return VitalsReader(self.prometheus, self.dialect, self.inventory.at)
+    def vitals(self) -> DeviceReadingsReader:
+        return DeviceReadingsReader(self.prometheus, self.dialect, self.inventory.at)
 
     def queries(self, workload: Workload) -> dict[str, str]:
         """For a person: the hourly peaks of each signal of its GPUs, as the store has them."""
         cards = sorted({card_of(device) for pod in workload.pods for device in pod.devices})
         signals = self.dialect.signals(Role.COMPUTE, Role.VIDEO, Role.VETO)
-        selections = Cards(self.dialect).selections(cards)[:1] if cards else []
+        selections = DeviceScope(self.dialect).selections(cards)[:1] if cards else []
         return {
             name: f"max by ({chosen.by}) (max_over_time({self.prometheus.select(name, chosen.matchers)}[1h]))"
             for chosen in selections
             for name in (metric.name for signal in [*signals, self.dialect.signal("used")] for metric in signal.metrics)
         }
 
-    def snapshot(self, needs: Needs, cache: Cache | None, progress: Progress) -> Snapshot:
+    def snapshot(self, needs: HistoryRequest, cache: Cache | None, progress: Progress) -> Snapshot:
         def reader(step: str, buckets: Buckets) -> BucketReader:
             return BucketReader(buckets, cache, self._cache_prefix(needs.noise_floor), partial(progress, step))
 
@@ -123,26 +125,26 @@ class Look:
         times, prefix = (int(start.timestamp()), int(end.timestamp())), self._cache_prefix(noise_floor)
         return Period(self.prometheus, self.dialect, self.census, *times, noise_floor, cache, prefix)
 
-    def _track_reader(self, reader: BucketReader, needs: Needs) -> TrackReader:
+    def _track_reader(self, reader: BucketReader, needs: HistoryRequest) -> UsageSeriesReader:
         by_card, by_name = (
             ActivityReader(self.prometheus, self.dialect, scope, reader.buckets, needs.noise_floor)
-            for scope in (Cards(self.dialect), PodNames(self.dialect))
+            for scope in (DeviceScope(self.dialect), PodNameScope(self.dialect))
         )
         names = frozenset((w.namespace, w.name) for w in self.inventory.workloads.values() if w.kind != "Pod")
         past = PastPods(self.prometheus, self.dialect, needs.lookback_from, self.inventory.at, names)
         requests = self._requests(reader.buckets)
         ended = EndedPods(self.inventory, self.census.hardware, reader, by_card, by_name, requests, past)
-        return TrackReader(self.inventory, reader, by_card, ended)
+        return UsageSeriesReader(self.inventory, reader, by_card, ended)
 
-    def _vacancies(self, reader: BucketReader, needs: Needs) -> dict[str, Vacancy]:
+    def _vacancies(self, reader: BucketReader, needs: HistoryRequest) -> dict[str, FreeGpuSeries]:
         pods = (pod for workload in self.inventory.workloads.values() for pod in workload.pods)
         held = frozenset(device for pod in pods if pod.exact for device in pod.devices)
         nodes = {name: self.census.hardware[name] for name in sorted(needs.nodes)}
-        return vacancies.VacancyReader(
+        return vacancies.FreeGpuReader(
             self.prometheus, self.dialect, reader, self._requests(reader.buckets), held
         ).read(nodes)
 
-    def _visitors(self, buckets: Buckets, needs: Needs) -> dict[str, str]:
+    def _visitors(self, buckets: Buckets, needs: HistoryRequest) -> dict[str, str]:
         requests, nodes = self._requests(buckets), defaultdict(list)
         for node in self.inventory.nodes.values():
             nodes[node.pool].append(node.name)
@@ -153,11 +155,11 @@ class Look:
     def _requests(self, buckets: Buckets) -> GpuRequests:
         return GpuRequests(self.prometheus, buckets, self.census.objects.pod_uids)
 
-    def _throughput(self, needs: Needs) -> dict[str, Throughput]:
+    def _throughput(self, needs: HistoryRequest) -> dict[str, Throughput]:
         if neighbours.TOKENS not in self.dialect.metric_names:
             return {}
         workloads = (self.inventory.workloads[key] for key in needs.workloads)
-        services = [w for w in workloads if w.category is Category.SERVICE and len(w.pods) > 1]
+        services = [w for w in workloads if w.category is WorkloadClass.SERVICE and len(w.pods) > 1]
         return dict(neighbours.throughputs(self.prometheus, services, needs.window_from, self.inventory.at))
 
     def _cache_prefix(self, noise_floor: float) -> str:

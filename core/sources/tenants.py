@@ -4,10 +4,10 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from core.model.occupancy import Tenant
-from core.model.placement import snake
-from core.sources.inventory import Census
-from core.sources.lineage import OWNERS, Lineage
+from core.model.cluster.occupancy import Tenant
+from core.model.cluster.scheduling import metric_label_name
+from core.sources.inventory import InventoryBuilder
+from core.sources.lineage import OWNERS, OwnerChain
 from core.sources.memory import Memory
 from core.sources.metrics.prometheus import Labels, Prometheus
 from core.sources.metrics.promql import one_of
@@ -18,7 +18,7 @@ from core.sources.objects.types import KEEP, Meta, RawPod, Tags
 @dataclass(frozen=True)
 class Tenants:
     prometheus: Prometheus
-    census: Census
+    census: InventoryBuilder
     start: float
     end: float
     memory: Memory
@@ -30,7 +30,7 @@ class Tenants:
         key = self._present.get(pod)
         if not key:
             meta = self._metas(namespace).get(name) or Meta()
-            lineage = Lineage.of(RawPod(namespace, name, "", meta, None, 0, {}), self.census.objects)
+            lineage = OwnerChain.of(RawPod(namespace, name, "", meta, None, 0, {}), self.census.objects)
             key = lineage.key
         if workload := self.census.inventory.workloads.get(key):
             team, category, is_kept = workload.team, workload.category, bool(workload.kept_by)
@@ -42,7 +42,7 @@ class Tenants:
             self.memory.noted[f"pod {pod}"] = team
         return Tenant(workload=key, namespace=namespace, team=team, category=category, is_kept=is_kept)
 
-    def _team_of_ended(self, lineage: Lineage) -> str:
+    def _team_of_ended(self, lineage: OwnerChain) -> str:
         team, namespace = self.census.team_of(lineage), lineage.pod.namespace
         return self._namespace_team(namespace) if team == namespace else team
 
@@ -58,7 +58,7 @@ class Tenants:
 
     @cached_property
     def _team_label(self) -> str:
-        return f"label_{snake(self.census.settings.team_label)}"
+        return f"label_{metric_label_name(self.census.settings.team_label)}"
 
     @cached_property
     def _past_namespace_teams(self) -> dict[str, str]:
@@ -73,7 +73,7 @@ class Tenants:
             for row in self._series("kube_pod_labels", where, f'{self._team_label}!=""'):
                 metas[row["pod"]].labels = Tags(tags_of(row, "label_"))
             for key in (KEEP, *(OWNERS if self.census.settings.user_teams else ())):
-                for row in self._series("kube_pod_annotations", where, f'annotation_{snake(key)}!=""'):
+                for row in self._series("kube_pod_annotations", where, f'annotation_{metric_label_name(key)}!=""'):
                     metas[row["pod"]].annotations = Tags(tags_of(row, "annotation_"))
             self._ended[namespace] = metas
         return self._ended[namespace]

@@ -1,6 +1,6 @@
 """gpuwaste alerts"""
 
-from core.service.check import check
+from core.service.alerts.check import check
 from gpuwaste import wiring
 from gpuwaste.output.alerts import print_alerts
 from gpuwaste.settings import Secrets, Settings

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from core.model.errors import GpuWasteError, root_cause
-from core.waits.backtest import backtest
+from core.waits.forecast.backtest import backtest
 from gpuwaste.cli.jobs_file import read_jobs
 from gpuwaste.output.backtest import print_scores
 from gpuwaste.output.formats import as_text

@@ -1,6 +1,6 @@
 """gpuwaste decisions"""
 
-from core.service.inbox import Inbox
+from core.service.clicks.inbox import Inbox
 from gpuwaste import wiring
 from gpuwaste.output.trail import print_trail
 from gpuwaste.settings import Secrets, Settings

@@ -10,7 +10,7 @@ from bot.delivery.workspace import Workspace
 from core.ledger.checks import check_redis
 from core.model.checks import Check, Status, gap, skipped
 from core.repos.checks import check_repo
-from core.service.diagnose import ClusterDoctor, Section, examine
+from core.service.scan.diagnose import ClusterDoctor, Section, examine
 from core.sources.checks import SETTINGS
 from core.sources.checks.access import check_access
 from core.sources.checks.store import check_store

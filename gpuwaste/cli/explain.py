@@ -1,6 +1,6 @@
 """gpuwaste explain"""
 
-from core.service.explain import explain
+from core.service.scan.explain import explain
 from gpuwaste import wiring
 from gpuwaste.output.explanation import print_explanation
 from gpuwaste.output.progress import progress_bar

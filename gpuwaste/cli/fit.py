@@ -1,7 +1,7 @@
 """gpuwaste fit"""
 
-from core.service.fit import what_fits, without_metrics
-from core.sources.source import glance
+from core.service.scan.fit import what_fits, without_metrics
+from core.sources.source import inventory_without_metrics
 from gpuwaste import wiring
 from gpuwaste.cli.holds import read_holds
 from gpuwaste.output.fit import print_fit
@@ -15,7 +15,7 @@ def run(settings: Settings) -> None:
     if not settings.prometheus and wiring.has_api_access(settings):
         from core.sources.objects.from_api import read_objects
 
-        inventory = glance(read_objects(wiring.api_server(settings)), settings, at.timestamp())
+        inventory = inventory_without_metrics(read_objects(wiring.api_server(settings)), settings, at.timestamp())
         answer = without_metrics(inventory, settings, settings.gpus, held, "Pass --prometheus URL.")
     else:
         scanner = wiring.scanner(settings, secrets)

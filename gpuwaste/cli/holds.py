@@ -2,8 +2,8 @@
 
 import structlog
 
-from core.model.decisions import Hold
 from core.model.errors import UnavailableError
+from core.model.remedies.decisions import Hold
 from gpuwaste import wiring
 from gpuwaste.settings import Secrets, Settings
 

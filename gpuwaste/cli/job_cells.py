@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from decimal import Decimal
 
-from core.model.waits import MOST_GPUS_A_JOB
+from core.model.fleet.waits import MOST_GPUS_A_JOB
 
 # How databases, schedulers, data frames and people write that there is no value.
 NOTHING = {"", "-", "\\n", "#n/a", "<na>", "n/a", "na", "nan", "nat", "none", "null", "unknown"}

@@ -11,7 +11,7 @@ from itertools import islice, pairwise
 from pathlib import Path
 
 from core.model.errors import GpuWasteError, root_cause
-from core.model.waits import Job
+from core.model.fleet.waits import GpuJob
 from core.model.words import listing
 from gpuwaste.cli import job_cells
 
@@ -37,12 +37,12 @@ class _Header:
         return [name for name in REQUIRED if name not in self.names]
 
 
-def read_jobs(path: Path) -> list[Job]:
+def read_jobs(path: Path) -> list[GpuJob]:
     lines = list(islice(io.StringIO(_text(path), newline=""), MOST_LINES + 2))
     if len(lines) > MOST_LINES + 1:
         raise GpuWasteError(f"{path} has over {MOST_LINES:,} lines of jobs. Keep the latest ones.")
     header = _header(path, lines)
-    jobs: dict[str, tuple[int, Job]] = {}
+    jobs: dict[str, tuple[int, GpuJob]] = {}
     for line, cells in _rows(path, lines, header):
         try:
             job = _job(cells, header)
@@ -115,7 +115,7 @@ def _rows(path: Path, lines: list[str], header: _Header) -> Iterator[tuple[int, 
         raise GpuWasteError(f"{path}, line {line}: {error}. Check that its quotes are closed.") from None
 
 
-def _job(cells: list[str], header: _Header) -> Job:
+def _job(cells: list[str], header: _Header) -> GpuJob:
     row = dict(zip(header.names, cells, strict=False))
     if any(cells[len(header.names) :]) or not all(name in row for name in REQUIRED):
         raise ValueError(f"the header has {len(header.names)} columns, and this row {len(cells)}")
@@ -129,7 +129,7 @@ def _job(cells: list[str], header: _Header) -> Job:
     _check_order({"submit_time": submitted, "start_time": started, "end_time": ended})
     gpus = _parsed(job_cells.gpus, "gpus", row, header)
     names = {name: row[name] for name in OPTIONAL if not job_cells.is_nothing(row.get(name, ""))}
-    return Job(id=row["job_id"], submitted=submitted, started=started, ended=ended, gpus=gpus, **names)
+    return GpuJob(id=row["job_id"], submitted=submitted, started=started, ended=ended, gpus=gpus, **names)
 
 
 def _parsed(parse: Callable[[str, str], float], name: str, row: dict[str, str], header: _Header) -> float:

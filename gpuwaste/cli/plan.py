@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from core.model.errors import GpuWasteError
 from core.repos.local import LocalCheckout
-from core.service.plan import plan
+from core.service.proposals.plan import plan
 from gpuwaste import wiring
 from gpuwaste.output.plan import print_outcome, print_plan
 from gpuwaste.output.progress import progress_bar
@@ -17,10 +17,10 @@ def run(settings: Settings) -> None:
     secrets, checkout = Secrets(), LocalCheckout(settings.checkout.expanduser())
     files, decide = checkout.read(), wiring.decider(settings, secrets)
     with progress_bar() as progress:
-        survey = decide(wiring.scanner(settings, secrets).scan(settings.at or datetime.now(UTC), progress), ())
+        scan_result = decide(wiring.scanner(settings, secrets).scan(settings.at or datetime.now(UTC), progress), ())
         progress("Finding the sources", 0, 1)
-        made = plan(survey, files, wiring.drafter(settings), settings)
+        made = plan(scan_result, files, wiring.planner(settings), settings)
     if settings.write:
         checkout.write(made.changes)
     print_plan(made)
-    print_outcome(made, survey, settings.write)
+    print_outcome(made, scan_result, settings.write)

@@ -1,9 +1,9 @@
 """gpuwaste queue"""
 
 from core.model.errors import GpuWasteError
-from core.model.waits import Job
+from core.model.fleet.waits import GpuJob
 from core.model.words import listing
-from core.waits.what_if import what_if
+from core.waits.sizing.what_if import what_if
 from gpuwaste.output.what_if import print_what_if
 from gpuwaste.settings import Secrets, Settings
 
@@ -26,12 +26,12 @@ def run(settings: Settings) -> None:
 def _size_the_pools(settings: Settings) -> None:
     """The bot's history knows of Kueue workloads that have since been deleted, and Prometheus does not."""
     from core.ledger.store import LATEST
-    from core.service.job_history import read_history
+    from core.service.waits.job_history import read_history
     from gpuwaste import wiring
     from gpuwaste.output.queues import print_queues
 
     secrets, at = Secrets(), int((settings.at or wiring.NOW()).timestamp())
-    scanner, stored, last = wiring.scanner(settings, secrets), dict[str, Job](), None
+    scanner, stored, last = wiring.scanner(settings, secrets), dict[str, GpuJob](), None
     if secrets.redis_url and not settings.at:
         stored, last = wiring.ledger(settings, secrets).transact(lambda tx: (tx.history.all(), tx.pools.get(LATEST)))
     history = read_history(scanner, at, settings.window, settings.wait_history_jobs, stored, last)

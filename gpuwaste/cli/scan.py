@@ -10,5 +10,5 @@ def run(settings: Settings) -> None:
     secrets = Secrets()
     decide, scanner = wiring.decider(settings, secrets), wiring.scanner(settings, secrets)
     with progress_bar() as progress:
-        survey = decide(scanner.scan(settings.at or wiring.NOW(), progress), ())
-    print_report(scanner.report(survey), settings.format)
+        scan_result = decide(scanner.scan(settings.at or wiring.NOW(), progress), ())
+    print_report(scanner.report(scan_result), settings.format)

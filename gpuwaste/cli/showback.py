@@ -4,8 +4,8 @@ from datetime import date
 
 from core.fleet.showback import showback
 from core.model.errors import GpuWasteError
-from core.model.showback import Books
-from core.service.showback import Accountant, empty_month, first_gap, stored_days, with_days
+from core.model.fleet.bill import Bill
+from core.service.showback.billing import BillReader, empty_month, first_gap, stored_days, with_days
 from gpuwaste import wiring
 from gpuwaste.cli.holds import read_holds
 from gpuwaste.output.progress import progress_bar
@@ -19,7 +19,7 @@ def run(settings: Settings) -> None:
     print_showback(showback(books, settings.by), settings.format)
 
 
-def _month(first: date, settings: Settings, secrets: Secrets) -> Books:
+def _month(first: date, settings: Settings, secrets: Secrets) -> Bill:
     month = empty_month(first, settings.at or wiring.NOW())
     if secrets.redis_url:
         month = with_days(month, wiring.ledger(settings, secrets).transact(lambda tx: stored_days(tx, month)))
@@ -34,9 +34,9 @@ def _month(first: date, settings: Settings, secrets: Secrets) -> Books:
     return with_days(month, fresh.days, fresh.notes)
 
 
-def _read(settings: Settings, secrets: Secrets, period: Books | None = None) -> Books:
+def _read(settings: Settings, secrets: Secrets, period: Bill | None = None) -> Bill:
     scanner, holds = wiring.scanner(settings, secrets), read_holds(settings, secrets)
     with progress_bar() as progress:
         look = scanner.look(settings.at or wiring.NOW(), progress)
-        accountant = Accountant(scanner, look, scanner.survey(look, progress), holds, progress)
+        accountant = BillReader(scanner, look, scanner.scan_result(look, progress), holds, progress)
         return accountant.between(period.start, period.end) if period else accountant.window()

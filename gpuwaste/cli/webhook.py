@@ -8,8 +8,8 @@ from collections.abc import Callable
 import structlog
 
 from core.model.errors import GpuWasteError
-from core.service.admit import Admitter, Tally
-from core.service.forecasts import Forecasts, why_off
+from core.service.waits.admit import AdmissionService, Tally
+from core.service.waits.forecasts import Forecasts, why_off
 from gpuwaste import wiring
 from gpuwaste.http.webhook import Certificate, reviewing
 from gpuwaste.settings import Secrets, Settings
@@ -31,7 +31,7 @@ def run(settings: Settings) -> None:
     tally = Tally(ledger.connection) if ledger else None
     why_not = why_off(settings) if ledger else "Waits are not forecast, and nothing is counted, without REDIS_URL."
     forecasts = Forecasts(ledger, settings) if ledger and not why_not else None
-    admitter = Admitter(wiring.api_server(settings), settings, settings, forecasts, tally, wiring.NOW)
+    admitter = AdmissionService(wiring.api_server(settings), settings, settings, forecasts, tally, wiring.NOW)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
     probes = {"/healthz": lambda: None, "/readyz": admitter.why_not_ready}

@@ -11,9 +11,9 @@ from prometheus_client.registry import Collector
 from core.ledger.jobs import Lane
 from core.ledger.records import ScansRecord
 from core.ledger.store import LATEST, Ledger
-from core.model.decisions import Did
 from core.model.errors import GpuWasteError
-from core.model.offers import State
+from core.model.remedies.decisions import AuditKind
+from core.model.remedies.offers import OfferState
 
 TOTALS = {
     "fleet_gpus": "GPUs in the cluster",
@@ -47,11 +47,11 @@ class Gauges(Collector):
         yield GaugeMetricFamily("gpuwaste_failed_scans", "Scans that have failed since", scans.failures)
         for name, means in TOTALS.items() if report else ():
             yield GaugeMetricFamily(f"gpuwaste_{name}", means, getattr(report and report.totals, name))
-        measured = [deed for deed in read(lambda tx: tx.deeds.all()).values() if deed.what is Did.MEASURED]
+        measured = [deed for deed in read(lambda tx: tx.deeds.all()).values() if deed.what is AuditKind.MEASURED]
         for name, means in SAVINGS.items():
             yield GaugeMetricFamily(f"gpuwaste_{name}", means, sum(getattr(deed, name) or 0 for deed in measured))
         states = Counter(offer.state for offer in read(lambda tx: tx.offers.all()).values())
-        yield _by("state", "gpuwaste_proposals", "Proposals on cards", {state: states[state] for state in State})
+        yield _by("state", "gpuwaste_proposals", "Proposals on cards", {state: states[state] for state in OfferState})
         backlog = read(lambda tx: {lane.name.lower(): tx.backlog(lane) for lane in Lane})
         yield _by("lane", "gpuwaste_queued_jobs", "Jobs that wait or run", backlog)
 

@@ -8,8 +8,8 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from core.model.errors import GpuWasteError, UnavailableError
-from core.service.forecasts import Forecasts, why_off
-from core.service.questions import WaitQuestion, checked
+from core.service.clicks.questions import WaitQuestion, checked
+from core.service.waits.forecasts import Forecasts, why_off
 
 
 def predict(forecasts: Forecasts, query: Mapping[str, str]) -> tuple[HTTPStatus, object]:

@@ -17,12 +17,12 @@ import structlog
 
 from core.model.errors import GpuWasteError, root_cause
 from core.model.trees import mapping_at, text_at
-from core.waits.admission import Verdict
+from core.waits.admission.policy import AdmissionVerdict
 from gpuwaste.http.server import Probe
 
 log = structlog.get_logger()
 
-Reviewer = Callable[[dict[str, Any]], Verdict | None]
+Reviewer = Callable[[dict[str, Any]], AdmissionVerdict | None]
 
 PATH = "/validate"
 # The API server takes objects of 3 MiB, and an update carries two.
@@ -138,7 +138,7 @@ def _request_in(body: bytes) -> dict[str, Any] | None:
     return request if text_at(request, "uid") else None
 
 
-def _answer(uid: str, verdict: Verdict | None) -> dict[str, Any]:
+def _answer(uid: str, verdict: AdmissionVerdict | None) -> dict[str, Any]:
     response: dict[str, Any] = {"uid": uid, "allowed": not (verdict and verdict.is_denied)}
     if verdict and verdict.is_denied:
         response["status"] = {"code": HTTPStatus.FORBIDDEN, "reason": "Forbidden", "message": verdict.denial}

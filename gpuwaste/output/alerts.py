@@ -4,10 +4,10 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from core.model.alerts import Alert
-from core.model.prices import priced_at
+from core.model.fleet.alerts import Alert
+from core.model.waste.prices import priced_at
 from core.model.words import dollars
-from core.service.check import Checkup
+from core.service.alerts.check import AlertReport
 from gpuwaste.output.sheet import Grid, Part, Say, print_csv, print_sheet
 
 COLUMNS = (
@@ -27,7 +27,7 @@ COLUMNS = (
 )
 
 
-def print_alerts(checkup: Checkup, format_: str) -> None:
+def print_alerts(checkup: AlertReport, format_: str) -> None:
     alerts = list(map(_fields, checkup.alerts))
     if format_ == "json":
         print(json.dumps({"headline": checkup.headline, **checkup.model_dump(mode="json"), "alerts": alerts}, indent=2))
@@ -42,7 +42,7 @@ def _fields(alert: Alert) -> dict[str, Any]:
     return {name: fields[name] for name in (*COLUMNS, "price", "notes")}
 
 
-def _parts(checkup: Checkup) -> Iterator[Part]:
+def _parts(checkup: AlertReport) -> Iterator[Part]:
     yield from (Say(note, "dim") for note in checkup.notes)
     for title in dict.fromkeys(alert.title for alert in checkup.alerts):
         alerts = [alert for alert in checkup.alerts if alert.title == title]

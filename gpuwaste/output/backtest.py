@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from core.model.words import count, percent, wait
-from core.waits.backtest import Scores
-from core.waits.scores import Bin
+from core.waits.forecast.backtest import Scores
+from core.waits.forecast.scores import Bin
 from gpuwaste.output.sheet import Grid, Part, print_csv, print_sheet
 
 

@@ -7,12 +7,12 @@ from datetime import datetime
 from bot.blocks.card import CardView, card
 from bot.blocks.kit import Message, channel
 from bot.blocks.notice import notice
-from core.artifacts.render import Rendered
+from core.artifacts.plan import PlannedProposal
 from core.fleet.showback import bill
-from core.model.findings import is_new_spell, waiting_by_pool
-from core.model.offers import Offer
+from core.model.remedies.offers import Offer
+from core.model.waste.findings import is_new_spell, waiting_by_pool
 from core.model.words import moment, printable
-from core.service.preview import Preview
+from core.service.proposals.preview import Preview
 from gpuwaste.output.messages import lines_of
 from gpuwaste.output.plan import diff_of
 from gpuwaste.settings import Settings
@@ -21,7 +21,7 @@ from gpuwaste.settings import Settings
 @dataclass
 class Transcript:
     settings: Settings
-    _cards: dict[str, Sequence[Rendered]] = field(default_factory=dict)
+    _cards: dict[str, Sequence[PlannedProposal]] = field(default_factory=dict)
     _last_idle: dict[str, datetime] = field(default_factory=dict)
 
     def add(self, preview: Preview) -> None:
@@ -56,19 +56,19 @@ class Transcript:
                 yield from _quoted(lead, notice(finding))
             self._last_idle[key] = now
 
-    def _channel(self, steps: Sequence[Rendered]) -> str:
+    def _channel(self, steps: Sequence[PlannedProposal]) -> str:
         return channel(steps[0].proposal.channel or self.settings.channel or "")
 
 
-def _rank(steps: Sequence[Rendered]) -> tuple[bool, float]:
+def _rank(steps: Sequence[PlannedProposal]) -> tuple[bool, float]:
     return not any(step.proposal.starts for step in steps), -sum(step.proposal.weekly_cost_usd for step in steps)
 
 
-def _workloads(steps: Sequence[Rendered]) -> set[str]:
+def _workloads(steps: Sequence[PlannedProposal]) -> set[str]:
     return {finding.key for step in steps for finding in step.proposal.findings}
 
 
-def _revisions(steps: Sequence[Rendered]) -> set[tuple[str, str]]:
+def _revisions(steps: Sequence[PlannedProposal]) -> set[tuple[str, str]]:
     return {(step.proposal.id, step.proposal.revision) for step in steps}
 
 

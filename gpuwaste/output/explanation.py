@@ -7,9 +7,9 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from core.model.explanation import Explanation, Hour
-from core.model.findings import Finding, Kind
-from core.model.prices import priced_at
+from core.model.waste.explanation import Explanation, HourlyActivity
+from core.model.waste.findings import Finding, FindingKind
+from core.model.waste.prices import priced_at
 from core.model.words import count, dollars, duration, listing, lower_first
 from gpuwaste.output.terminal import BARS, NO_SAMPLES, NO_WORK, bar, indented, terminal, text
 
@@ -44,7 +44,7 @@ def _verdicts(explanation: Explanation) -> Iterator[Text]:
 
 
 def _cost(finding: Finding) -> list[str]:
-    if finding.kind is Kind.PENDING:
+    if finding.kind is FindingKind.PENDING:
         return []
     return [
         f"{dollars(finding.weekly_cost_usd)} wasted in the last {duration(finding.costed_hours)}, and "
@@ -82,7 +82,7 @@ def _chart(explanation: Explanation) -> Iterator[Text]:
     yield Text(f"{BARS} mean activity, in hours with any work   {NO_WORK} no work   {NO_SAMPLES} no samples", "dim")
 
 
-def _cell(hour: Hour | None) -> tuple[str, str]:
+def _cell(hour: HourlyActivity | None) -> tuple[str, str]:
     if hour is None:
         return NO_SAMPLES * 2, "dim"
     return (bar(hour.mean) * 2, "green") if hour.worked else (NO_WORK * 2, "yellow")

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from core.model.findings import Finding, Report
+from core.model.waste.findings import Finding, Report
 from core.model.words import code_span, dollars, markdown_text, number, printable, rounded
 from gpuwaste.output import summary
 

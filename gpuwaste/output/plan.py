@@ -6,11 +6,11 @@ import sys
 import textwrap
 from collections.abc import Iterator
 
-from core.model.findings import Survey
-from core.model.footnotes import cautions, pricing
-from core.model.proposals import FileChange, Proposal
+from core.model.remedies.footnotes import cautions, pricing
+from core.model.remedies.proposals import FileChange, Proposal
+from core.model.waste.findings import ScanResult
 from core.model.words import count, dollars, duration, listing, printable
-from core.service.plan import Plan
+from core.service.proposals.plan import CheckoutPlan
 from gpuwaste.output.terminal import terminal, text
 
 WIDTH = 76
@@ -20,7 +20,7 @@ MOST_SKIPPED = 20
 STYLES = {"##": "bold", "# ": "dim", "--": "bold", "++": "bold", "@@": "cyan", "+": "green", "-": "red"}
 
 
-def print_plan(plan: Plan) -> None:
+def print_plan(plan: CheckoutPlan) -> None:
     console = terminal()
     for step in sorted(plan.steps, key=lambda step: not step.files):  # stable, since edits build on one another
         for line in [*_about(step.proposal), *(line for file in step.files for line in diff_of(file)), ""]:
@@ -31,10 +31,12 @@ def print_plan(plan: Plan) -> None:
                 print(line)
 
 
-def print_outcome(plan: Plan, survey: Survey, written: bool) -> None:
+def print_outcome(plan: CheckoutPlan, scan_result: ScanResult, written: bool) -> None:
     skipped = [f"Skipped {path}: {reason}." for path, reason in sorted(plan.skipped.items())]
     more = [f"Skipped {count(len(skipped) - MOST_SKIPPED, 'more file')}."] * (len(skipped) > MOST_SKIPPED)
-    unjudged = [f"Could not be judged: {listing([one.label for one in survey.unjudged])}."] * bool(survey.unjudged)
+    unjudged = [f"Could not be judged: {listing([one.label for one in scan_result.unjudged])}."] * bool(
+        scan_result.unjudged
+    )
     edits = sum(bool(step.files) for step in plan.steps)
     summary = (
         f"{count(edits, 'change')} to {count(len(plan.changes), 'file')}"
@@ -43,7 +45,7 @@ def print_outcome(plan: Plan, survey: Survey, written: bool) -> None:
     )
     prices = pricing([finding for step in plan.steps for finding in step.proposal.findings])
     sys.stdout.flush()
-    for line in [*prices, *survey.notes, *unjudged, *skipped[:MOST_SKIPPED], *more, summary]:
+    for line in [*prices, *scan_result.notes, *unjudged, *skipped[:MOST_SKIPPED], *more, summary]:
         print(printable(line), file=sys.stderr)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from core.model.words import count, length, number, percent, wait
 from core.waits.settings import WaitSettings
-from core.waits.sizing import PoolSizing, load_range
+from core.waits.sizing.pools import PoolSizing, load_range
 from gpuwaste.output.sheet import HEADING, Grid, Part, Say, print_csv, print_sheet
 
 COLUMNS = [name for name, field in PoolSizing.model_fields.items() if not field.exclude]

@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 from core.fleet.showback import Inactive, Showback, Sums
-from core.model.showback import Quota
+from core.model.fleet.bill import Quota
 from core.model.words import dollars, number, percent, rounded
 from gpuwaste.output.sheet import Grid, Part, Say, Snippet, print_csv, print_sheet
 

@@ -1,7 +1,7 @@
 """The sentences around a report's findings, shared by the table and Markdown."""
 
-from core.model.findings import Report
-from core.model.footnotes import pricing
+from core.model.remedies.footnotes import pricing
+from core.model.waste.findings import Report
 from core.model.words import count, dollars, duration, gpu_hours, moment
 
 

@@ -8,18 +8,18 @@ from rich.console import Console, RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
-from core.model.findings import LEAVE_ALONE, Finding, Kind, Report, Unlisted
+from core.model.waste.findings import LEAVE_ALONE, Finding, FindingKind, Report, SkippedSubject
 from core.model.words import count, dollars, listing, lower_first, number, rounded
 from gpuwaste.output import summary
 from gpuwaste.output.terminal import NO_SAMPLES, NO_WORK, bar, indented, terminal, text
 
 COLOURS = {
-    Kind.IDLE: "red",
-    Kind.STALLED: "magenta",
-    Kind.OVERSIZED: "yellow",
-    Kind.UNDERUTILIZED: "yellow",
-    Kind.UNALLOCATED: "cyan",
-    Kind.PENDING: "blue",
+    FindingKind.IDLE: "red",
+    FindingKind.STALLED: "magenta",
+    FindingKind.OVERSIZED: "yellow",
+    FindingKind.UNDERUTILIZED: "yellow",
+    FindingKind.UNALLOCATED: "cyan",
+    FindingKind.PENDING: "blue",
 }
 # Narrower than this, the team, the pool and the evidence go on a line under the name.
 WIDE = 132
@@ -35,8 +35,8 @@ def print_table(report: Report) -> None:
         console.print(text(sentence, "dim"))
     for caveat in summary.caveats(report):
         console.print(text(caveat, "yellow"))
-    groups: dict[tuple[Kind, str], list[Finding]] = defaultdict(list)
-    for finding in sorted(report.findings, key=lambda finding: list(Kind).index(finding.kind)):
+    groups: dict[tuple[FindingKind, str], list[Finding]] = defaultdict(list)
+    for finding in sorted(report.findings, key=lambda finding: list(FindingKind).index(finding.kind)):
         groups[finding.kind, finding.action].append(finding)
     for (kind, action), findings in groups.items():
         console.print(Text("\n") + _heading(kind, action, findings))
@@ -50,9 +50,9 @@ def print_table(report: Report) -> None:
         console.print(Text(f"\n{LEGEND}", "dim"))
 
 
-def _heading(kind: Kind, action: str, findings: Sequence[Finding]) -> Text:
+def _heading(kind: FindingKind, action: str, findings: Sequence[Finding]) -> Text:
     facts = [count(sum(finding.gpus for finding in findings), "GPU")]
-    facts += [dollars(sum(finding.weekly_cost_usd for finding in findings))] * (kind is not Kind.PENDING)
+    facts += [dollars(sum(finding.weekly_cost_usd for finding in findings))] * (kind is not FindingKind.PENDING)
     return Text.assemble(
         (kind.capitalize(), f"bold {COLOURS[kind]}"),
         f"  {', '.join(facts)}  ",
@@ -94,7 +94,7 @@ def _figure_columns() -> list[Column]:
 
 
 def _figures(finding: Finding, report: Report) -> list[Text]:
-    if finding.kind is Kind.PENDING:
+    if finding.kind is FindingKind.PENDING:
         return [Text(number(finding.gpus)), Text(), Text(), Text()]
     return [
         Text(number(finding.gpus)),
@@ -122,7 +122,7 @@ def _notes(findings: Sequence[Finding]) -> list[str]:
     return [note if len(names) == len(findings) else f"{listing(names)}: {note}" for note, names in about.items()]
 
 
-def _print_unlisted(console: Console, title: str, subjects: Sequence[Unlisted]) -> None:
+def _print_unlisted(console: Console, title: str, subjects: Sequence[SkippedSubject]) -> None:
     if subjects:
         console.print(Text(f"\n{title}", "bold"))
     for subject in subjects:

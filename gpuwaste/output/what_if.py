@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from core.model.words import count, length, percent
-from core.waits.what_if import WhatIf
+from core.waits.sizing.what_if import WhatIf
 from gpuwaste.output.sheet import Grid, Part, print_csv, print_sheet
 
 

@@ -10,17 +10,17 @@ from bot.blocks.notice import notice
 from bot.blocks.pages import findings_page
 from bot.blocks.report import report
 from bot.blocks.trail import trail
-from core.model.decisions import Deed
-from core.model.findings import Evidence
-from core.model.offers import State
-from core.model.prices import Price
+from core.model.remedies.decisions import AuditEvent
+from core.model.remedies.offers import OfferState
+from core.model.waste.findings import Evidence
+from core.model.waste.prices import Price
 from sandbox.slack import problems
 from tests.support import values
 from tests.support.bot import text_of
 from tests.support.values import HOSTILE, NOW, finding, hold, hostile_finding, offer
 
 HELD = hold(hostile_finding()).model_copy(update={"reason": HOSTILE})
-DEED = Deed(at=NOW, what="measured", who_name=HOSTILE, title=HOSTILE, why=HOSTILE)
+DEED = AuditEvent(at=NOW, what="measured", who_name=HOSTILE, title=HOSTILE, why=HOSTILE)
 HOME = HomeView("U1", [Owned(HOSTILE, 1, hostile_finding(), False)], [offer(hostile_finding())], {}, [HELD])
 
 
@@ -36,7 +36,7 @@ def interpreted(value):
     "message",
     [
         card(CardView(HOSTILE, HOSTILE, [offer(hostile_finding(), setback=HOSTILE)], misrouted=HOSTILE)),
-        card(CardView(None, HOSTILE, [offer(hostile_finding(), state=State.GONE)], [hold(hostile_finding())])),
+        card(CardView(None, HOSTILE, [offer(hostile_finding(), state=OfferState.GONE)], [hold(hostile_finding())])),
         notice(hostile_finding()),
         report(values.report(hostile_finding())),
         digest(values.report(hostile_finding()), {}, [DEED], [], {}),
@@ -59,7 +59,7 @@ def test_a_card_for_hundreds_of_findings_is_valid_and_puts_the_largest_first():
     name = "n" * 250
     groups = [[finding(f"{n}-{i}-{name}", 100 + n) for i in range(20)] for n in range(30)]
     offers = [offer(*group, setback="x" * 5000) for group in groups]
-    offers += [offer(*group, state=State.GONE, pull_url="https://example.com/pull/1") for group in groups]
+    offers += [offer(*group, state=OfferState.GONE, pull_url="https://example.com/pull/1") for group in groups]
     holds = [hold(group[0], f"decision-{n}") for n, group in enumerate(groups)]
     message = card(CardView(name, name, offers, holds))
     assert problems(message.blocks) == []
@@ -70,7 +70,9 @@ def test_a_card_for_hundreds_of_findings_is_valid_and_puts_the_largest_first():
 
 def test_the_digest_sets_idle_gpus_beside_waiting_jobs_and_gives_what_was_measured():
     findings = finding(idle_gpus_by_node={"n": 3}), finding("job", 0, kind="pending", weekly_rate_usd=0)
-    measured = Deed(at=NOW, what="measured", title="Scale a", observed_hours=24, freed_gpu_hours=46, freed_usd=184)
+    measured = AuditEvent(
+        at=NOW, what="measured", title="Scale a", observed_hours=24, freed_gpu_hours=46, freed_usd=184
+    )
     text = text_of(digest(values.report(*findings), {}, [measured], [], {})._asdict())
     assert "a100: 3 GPUs idle, 1 job waiting" in text
     assert "Scale a: 46 GPU-hours ($184) freed in the 24 h after its merge" in text

@@ -5,8 +5,8 @@ from datetime import timedelta
 
 import pytest
 
-from core.model.showback import Books, DayBill, Line
-from core.service.showback import keep_days
+from core.model.fleet.bill import Bill, BillLine, DayBill
+from core.service.showback.billing import keep_days
 from sandbox.cluster import Cluster, Exporter, Namespace, Node, Pod, StateMetrics, between, busy, faulty, quiet
 from sandbox.research_files import deployment_manifest
 from tests.support import gpuwaste, loaded, replica
@@ -72,12 +72,12 @@ def test_showback_gives_the_commands_figures_and_counts_a_keep(bot, store, redis
 
 
 def day_of(day, hours=24):
-    line = Line(team="vision", namespace="vision", pool="a", model="A100", gpu_hours=hours, usd=4 * hours, active=6)
+    line = BillLine(team="vision", namespace="vision", pool="a", model="A100", gpu_hours=hours, usd=4 * hours, active=6)
     return DayBill(day=day, observed_hours=hours, lines=(line,), prices=())
 
 
 def keep(bot, *days):
-    bot.worker.ledger.transact(lambda tx: keep_days(tx, Books(start=bot.now, end=bot.now, days=days)))
+    bot.worker.ledger.transact(lambda tx: keep_days(tx, Bill(start=bot.now, end=bot.now, days=days)))
 
 
 def test_a_month_that_prometheus_has_forgotten_comes_from_redis_and_names_its_missing_days(bot, store, redis_url):

@@ -8,7 +8,7 @@ import pytest
 
 from benchmarks.queue_simulation import keep_jobs, simulated
 from core.ledger import admissions
-from core.service import forecasts
+from core.service.waits import forecasts
 from gpuwaste.http.predict import CalibrationGauges, predict
 from sandbox.cluster import Cluster, Node, Pod, StateMetrics, busy, quiet
 from tests.support import gpuwaste, loaded, replica

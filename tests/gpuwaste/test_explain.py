@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 import pytest
 
 from core.model.errors import GpuWasteError
-from core.service.explain import explain
-from core.service.scan import no_progress
+from core.service.scan.explain import explain
+from core.service.scan.scanner import no_progress
 from gpuwaste import wiring
 from gpuwaste.output.explanation import print_explanation
 from gpuwaste.settings import Secrets

@@ -7,10 +7,10 @@ import re
 import pytest
 from markdown_it import MarkdownIt
 
-from core.artifacts.render import Rendered
-from core.model.findings import Evidence
+from core.artifacts.plan import PlannedProposal
+from core.model.waste.findings import Evidence
 from core.model.words import percent
-from core.service.plan import Plan
+from core.service.proposals.plan import CheckoutPlan
 from gpuwaste.output.formats import print_report
 from gpuwaste.output.plan import print_plan
 from gpuwaste.output.sheet import Grid, print_sheet
@@ -74,7 +74,7 @@ def test_a_name_of_usual_length_is_in_one_piece_to_copy(at_width, columns):
 def test_a_plan_has_the_cards_figures_and_cautions(capsys):
     note = "A weekly rhythm cannot be ruled out."
     proposal = offer(finding(cost=100, evidence=Evidence(summary="Idle", notes=(note,)))).proposal
-    print_plan(Plan([Rendered(proposal, ())], [], 0, {}))
+    print_plan(CheckoutPlan([PlannedProposal(proposal, ())], [], 0, {}))
     output = capsys.readouterr().out
     assert "# Last 7 days: $100 wasted. If nothing changes: $672 a week." in output
     assert note in output

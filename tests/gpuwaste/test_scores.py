@@ -5,8 +5,8 @@ import io
 
 import pytest
 
-from core.waits.backtest import Scores
-from core.waits.scores import Bin
+from core.waits.forecast.backtest import Scores
+from core.waits.forecast.scores import Bin
 from gpuwaste.output.backtest import print_scores
 
 SCORES = Scores(

@@ -8,7 +8,7 @@ import json
 import pytest
 
 from core.model.errors import GpuWasteError
-from core.model.waits import Job
+from core.model.fleet.waits import GpuJob
 from gpuwaste.cli.jobs_file import MOST_BYTES, MOST_LINES, read_jobs
 from tests.support import gpuwaste, one_line_error
 
@@ -16,8 +16,10 @@ WHAT_IF = ("queue", "--arrivals-per-hour", 8, "--mean-hours", 1, "--gpus")
 HEADER = "job_id,submit_time,start_time,end_time,gpus,gpu_type,queue\n"
 CLEAN = HEADER + "007,1700000000,1700000300,1700000900,0.5,A100,vision\né,1700000060,,,8,,\n"
 JOBS = [
-    Job(id="007", submitted=1.7e9, started=1.7e9 + 300, ended=1.7e9 + 900, gpus=0.5, gpu_type="A100", queue="vision"),
-    Job(id="é", submitted=1.7e9 + 60, gpus=8),
+    GpuJob(
+        id="007", submitted=1.7e9, started=1.7e9 + 300, ended=1.7e9 + 900, gpus=0.5, gpu_type="A100", queue="vision"
+    ),
+    GpuJob(id="é", submitted=1.7e9 + 60, gpus=8),
 ]
 
 

@@ -20,10 +20,10 @@ import redis
 from benchmarks.queue_simulation import keep_jobs
 from core.ledger.admissions import counts_since
 from core.ledger.store import LATEST
-from core.model.outlook import Pools
-from core.model.waits import Job
-from core.service.admit import Admitter
-from core.service.forecasts import Forecasts
+from core.model.fleet.outlook import PoolStates
+from core.model.fleet.waits import GpuJob
+from core.service.waits.admit import AdmissionService
+from core.service.waits.forecasts import Forecasts
 from gpuwaste import wiring
 from gpuwaste.settings import Secrets, Settings
 from sandbox import apiserver, demo, servers
@@ -262,9 +262,9 @@ def history(site):
     """Forty simulated jobs, of which thirty waited for half an hour."""
     now = datetime.now(UTC).timestamp()
     times = [(now - 7200 * n, 1800 if n % 4 else 0) for n in range(1, 41)]
-    jobs = [Job(id=str(at), submitted=at, started=at + wait, ended=at + 3600, gpus=2) for at, wait in times]
+    jobs = [GpuJob(id=str(at), submitted=at, started=at + wait, ended=at + 3600, gpus=2) for at, wait in times]
     keep_jobs(site.ledger, jobs)
-    site.ledger.transact(lambda tx: tx.pools.put(LATEST, Pools(at=now, since=0, pools=())))
+    site.ledger.transact(lambda tx: tx.pools.put(LATEST, PoolStates(at=now, since=0, pools=())))
     yield
     site.ledger.connection.client.delete(*map(site.ledger.connection.key, ("history", "pools")))
 
@@ -283,7 +283,7 @@ def test_with_a_history_the_warning_and_the_log_have_the_predicted_wait(site, hi
 def test_a_forecast_from_a_history_that_is_no_longer_recorded_is_left_out(site, history):
     settings, now = Settings(kubeconfig=site.api.kubeconfig), [datetime.now(UTC)]
     forecasts = Forecasts(replace(site.ledger, clock=lambda: now[0]), settings)
-    admitter = Admitter(wiring.api_server(settings), settings, settings, forecasts, None, lambda: now[0])
+    admitter = AdmissionService(wiring.api_server(settings), settings, settings, forecasts, None, lambda: now[0])
     lines = []
     for _ in range(2):
         now[0] += timedelta(minutes=20)
@@ -316,7 +316,7 @@ def test_without_redis_it_still_says_what_is_free(site):
 
 def test_with_no_fresh_reading_of_the_cluster_it_admits_and_is_not_ready(site):
     settings, now = Settings(kubeconfig=site.api.kubeconfig, enforce=True), [datetime.now(UTC)]
-    admitter = Admitter(wiring.api_server(settings), settings, settings, None, None, lambda: now[0])
+    admitter = AdmissionService(wiring.api_server(settings), settings, settings, None, None, lambda: now[0])
     asked = review(workload("Job"))
     assert (admitter.review(asked), admitter.why_not_ready()) == (None, "The cluster has not been read yet.")
     admitter.refresh()

@@ -86,7 +86,7 @@ class Loaded:
                 "result"
             ]
 
-    def survey(self, **settings):
+    def scan_result(self, **settings):
         return wiring.scanner(self.settings(**settings), Secrets()).scan(datetime.fromtimestamp(self.end, UTC))
 
     def scan(self, hours_ago=0, redis_url=None, **settings):

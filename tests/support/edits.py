@@ -9,10 +9,10 @@ import yaml
 
 from core.artifacts.find import Finder, Repository
 from core.artifacts.index import Index
-from core.artifacts.render import render
+from core.artifacts.plan import plan_edits
 from core.decision.remedies import group
-from core.model.cluster import Origin
-from core.model.proposals import Proposal
+from core.model.cluster.inventory import Origin
+from core.model.remedies.proposals import Proposal
 from core.model.trees import walk
 from sandbox.cluster import Cluster, Pod, busy
 from sandbox.research_files import deployment_manifest
@@ -34,7 +34,7 @@ def small(pool, level):
 def survey_of(nodes, pods):
     with loaded(Cluster(nodes, pods, interval=240)) as store:
         store.api.define("kueue.x-k8s.io", "v1beta2", "Workload")
-        return store.survey()
+        return store.scan_result()
 
 
 def deployment(name="idle", namespace="ml", replicas=2, kind="Deployment"):
@@ -136,12 +136,14 @@ def kustomize(folder):
 
 
 class Bench:
-    def __init__(self, survey, validate):
-        self.survey, self.validate = survey, validate
+    def __init__(self, scan_result, validate):
+        self.scan_result, self.validate = scan_result, validate
 
     def remedy(self, action, target):
-        chosen = [f.model_copy(update={"action": action}) for f in self.survey.findings if action in f.allowed_actions]
-        return next(remedy for remedy in group(chosen, self.survey) if remedy.target.label == target)
+        chosen = [
+            f.model_copy(update={"action": action}) for f in self.scan_result.findings if action in f.allowed_actions
+        ]
+        return next(remedy for remedy in group(chosen, self.scan_result) if remedy.target.label == target)
 
     def __call__(self, action, target, files, sources=None, cluster="test", sizes=None, origin=None, **workload):
         """`origin` and `workload` change what is known of the target's workloads."""
@@ -149,14 +151,16 @@ class Bench:
         if sizes:
             remedy = remedy.model_copy(update={"advice": remedy.advice.model_copy(update={"sizes": sizes})})
         workload |= {"origin": Origin(**origin)} if origin else {}
-        workloads, keys = self.survey.inventory.workloads, {finding.key for finding in remedy.findings}
+        workloads, keys = self.scan_result.inventory.workloads, {finding.key for finding in remedy.findings}
         workloads = {key: one.model_copy(update=workload) if key in keys else one for key, one in workloads.items()}
-        inventory = self.survey.inventory.model_copy(update={"workloads": workloads})
-        survey = self.survey.model_copy(update={"inventory": inventory})
+        inventory = self.scan_result.inventory.model_copy(update={"workloads": workloads})
+        scan_result = self.scan_result.model_copy(update={"inventory": inventory})
 
         def against(files):
             index = Index({path: text if isinstance(text, bytes) else text.encode() for path, text in files.items()})
-            return render(remedy, Finder([Repository("acme/gitops", index)], inventory, cluster, sources or {}), survey)
+            return plan_edits(
+                remedy, Finder([Repository("acme/gitops", index)], inventory, cluster, sources or {}), scan_result
+            )
 
         rendered = against(files)
         after = files | {file.path: file.after for file in rendered.files}

@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 
 from core.sources.objects import manifests
 from core.sources.objects.from_api import take_room
-from core.sources.objects.types import Meta, Objects, Tags
-from core.sources.source import glance
+from core.sources.objects.types import ClusterObjects, Meta, Tags
+from core.sources.source import inventory_without_metrics
 from gpuwaste.settings import Settings
 
 GPU = "nvidia.com/gpu"
@@ -46,5 +46,7 @@ def inventory(nodes, pods, limits=None, **settings):
         held += filter(None, [manifests.gpu_pod(stored, {})])
     seen = Meta(annotations=Tags())
     owners = {("default", *one.meta.owner[:2]): seen for one in held if one.meta.owner}
-    objects = Objects(True, raw, held, {"default": seen}, owners, {}, [], set(), set(), None, pool_limits=limits or {})
-    return glance(objects, Settings(**settings), NOW)
+    objects = ClusterObjects(
+        True, raw, held, {"default": seen}, owners, {}, [], set(), set(), None, pool_limits=limits or {}
+    )
+    return inventory_without_metrics(objects, Settings(**settings), NOW)

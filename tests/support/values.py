@@ -2,18 +2,18 @@
 
 from datetime import UTC, date, datetime
 
-from core.model.decisions import Hold
-from core.model.findings import Day, Evidence, Finding, Report, Subject, Totals, Unlisted
-from core.model.offers import Offer
-from core.model.prices import Price
-from core.model.proposals import Advice, Edit, Proposal
+from core.model.remedies.decisions import Hold
+from core.model.remedies.offers import Offer
+from core.model.remedies.proposals import Advice, Edit, Proposal
+from core.model.waste.findings import DailyUsage, Evidence, Finding, Report, SkippedSubject, Subject, Totals
+from core.model.waste.prices import Price
 
 NOW = datetime(2026, 3, 2, 9, 30, tzinfo=UTC)
 HOSTILE = "=1+1 <!channel> @here <http://x.test|a> *b* `c` [d](http://x.test) [red]e[/red] | \x1b[31m\n# f"
 
 
 def finding(name="app", cost=672.0, **more):
-    days = tuple(Day(day=date(2026, 2, day), held=1, busy=0) for day in range(21, 29))
+    days = tuple(DailyUsage(day=date(2026, 2, day), held=1, busy=0) for day in range(21, 29))
     fields = {
         "kind": "idle",
         "namespace": "ml",
@@ -77,5 +77,5 @@ def report(*findings):
         weekly_rate_usd=672,
         weekly_cash_usd=0,
     )
-    kept = tuple(Unlisted(**dict(subject(one)), reason="annotated on the pod") for one in findings[:1])
+    kept = tuple(SkippedSubject(**dict(subject(one)), reason="annotated on the pod") for one in findings[:1])
     return Report(at=NOW, window_hours=168, totals=totals, findings=findings, kept=kept)

@@ -7,7 +7,7 @@ from core.model.words import count, listing, lower_first
 from core.sources.checks import OPERATOR, SETTINGS, STACK
 from core.sources.checks.access import ROLE, rule
 from core.sources.hardware import POOL_LABELS, PRODUCT, pool_named
-from core.sources.inventory import Census
+from core.sources.inventory import InventoryBuilder
 from core.sources.objects.types import KEEP
 
 TOLERATE_ALL = "daemonsets:\n  tolerations:\n    - operator: Exists"
@@ -24,7 +24,7 @@ NAME_SHARERS = 'dcgmExporter:\n  env:\n    - name: KUBERNETES_VIRTUAL_GPUS\n    
 ANNOTATED = ("pods", "namespaces", "deployments", "statefulsets", "daemonsets", "jobs", "cronjobs")
 
 
-def check_cluster(census: Census) -> Iterator[Check]:
+def check_cluster(census: InventoryBuilder) -> Iterator[Check]:
     yield _exporters(census)
     yield from _holders(census)
     yield from _opt_outs(census)
@@ -41,7 +41,7 @@ def check_cluster(census: Census) -> Iterator[Check]:
         yield _export_labels("pod", "No service is scaled to zero, and notebooks are told by name alone.", "pods=[*]")
 
 
-def _exporters(census: Census) -> Check:
+def _exporters(census: InventoryBuilder) -> Check:
     used = {pod.node for workload in census.inventory.workloads.values() for pod in workload.pods}
     # An empty node's GPUs name no pod, so they may report without being placed.
     silent = sorted(name for name in used if not census.hardware[name].all_devices_report)
@@ -62,7 +62,7 @@ def _exporters(census: Census) -> Check:
     )
 
 
-def _holders(census: Census) -> Iterator[Check]:
+def _holders(census: InventoryBuilder) -> Iterator[Check]:
     named = {name for hardware in census.hardware.values() for device in hardware.devices for name in device.holders}
     workloads = census.inventory.workloads.values()
     vague = [pod for w in workloads for pod in w.pods if pod.devices and (w.namespace, pod.name) not in named]
@@ -79,7 +79,7 @@ def _holders(census: Census) -> Iterator[Check]:
         yield ok("Each reporting GPU's holder is known")
 
 
-def _opt_outs(census: Census) -> Iterator[Check]:
+def _opt_outs(census: InventoryBuilder) -> Iterator[Check]:
     lost = "Findings are reported, but nothing is proposed and no owner is told."
     unknown = sorted({w.kind for w in census.inventory.workloads.values() if w.keep_unknown})
     if not census.objects.keep_visible:
@@ -100,7 +100,7 @@ def _opt_outs(census: Census) -> Iterator[Check]:
         yield ok(f"{KEEP} annotations are visible")
 
 
-def _pools(census: Census) -> Check:
+def _pools(census: InventoryBuilder) -> Check:
     labels = {name: hardware.raw.labels for name, hardware in census.hardware.items()}
     if loose := sorted(name for name in labels if not pool_named(labels[name], census.settings.pool_label)):
         return gap(
@@ -115,7 +115,7 @@ def _pools(census: Census) -> Check:
     return ok(f"Every GPU node has a pool and a model ({count(len(labels), 'node')})")
 
 
-def _teams(census: Census) -> Iterator[Check]:
+def _teams(census: InventoryBuilder) -> Iterator[Check]:
     settings, workloads = census.settings, census.inventory.workloads.values()
     labelled = {name for name, meta in census.objects.namespaces.items() if meta.labels.get(settings.team_label)}
     if nameless := sorted({w.namespace for w in workloads if w.team == w.namespace} - labelled):

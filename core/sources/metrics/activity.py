@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from core.model.history import Buckets, Mask, Values, runs
+from core.model.cluster.history import Buckets, Mask, Values, runs
 from core.sources.metrics.batching import SELECTOR_CHARS, batches
 from core.sources.metrics.bucketed import per_bucket
 from core.sources.metrics.dialect import Dialect, Metric, Role, Signal, is_slice

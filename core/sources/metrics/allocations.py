@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from core.model.history import Values
+from core.model.cluster.history import Values
 from core.sources.metrics.batching import SELECTOR_CHARS, batches, concurrently
 from core.sources.metrics.bucketed import per_bucket
 from core.sources.metrics.gpu_requests import ALLOCATABLE, GPUS, INIT_REQUESTS, POD, REQUESTS, GpuRequests, finished

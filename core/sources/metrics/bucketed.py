@@ -10,7 +10,7 @@ import numpy as np
 
 from core.model.base import HOUR
 from core.model.cache import Cache
-from core.model.history import Buckets, Values
+from core.model.cluster.history import Buckets, Values
 from core.sources.metrics.batching import batches, concurrently, in_parts
 from core.sources.metrics.prometheus import Labels, Points, Prometheus
 from core.sources.metrics.scopes import Key

@@ -7,15 +7,15 @@ from functools import cache, cached_property
 import numpy as np
 
 from core.model.base import HOUR
-from core.model.cluster import Inventory
-from core.model.history import Buckets, Values
+from core.model.cluster.history import Buckets, Values
+from core.model.cluster.inventory import Inventory
 from core.sources.hardware import Hardware
 from core.sources.metrics.activity import COVERAGE, PEAK, ActivityReader, Readings
 from core.sources.metrics.bucketed import BucketReader, Rows
 from core.sources.metrics.dialect import card_of
 from core.sources.metrics.gpu_requests import GpuRequests
 from core.sources.metrics.past_pods import PastPods
-from core.sources.metrics.tenures import Tenure, cut, on_devices
+from core.sources.metrics.tenures import PodDeviceTime, cut, on_devices
 
 Finder = Callable[[PastPods], dict[str, set[str]]]
 """Names of ended pods, by a key that starts with their namespace."""
@@ -40,7 +40,7 @@ class EndedPods:
     def buckets(self) -> Buckets:
         return self.reader.buckets
 
-    def read(self, find: Finder, unnamed: Collection[str]) -> Iterator[tuple[str, list[Tenure]]]:
+    def read(self, find: Finder, unnamed: Collection[str]) -> Iterator[tuple[str, list[PodDeviceTime]]]:
         """Each pod's key and tenures. `unnamed` are the keys whose pods DCGM cannot be relied on to name."""
         keys = _targets(find(self.past))
         lately = cache(lambda: _targets(find(replace(self.past, start=self.inventory.at - LATELY))))
@@ -57,14 +57,14 @@ class EndedPods:
             others = {target: span for target, span in wanted.items() if not found.get(target)}
             for target, devices in self.reader.read(self.by_name.scope.name, others, fetch).items():
                 found[target] = [
-                    Tenure(target, 1, None, self.by_name, [(target, device)], values)
+                    PodDeviceTime(target, 1, None, self.by_name, [(target, device)], values)
                     for device, values in sorted(devices.items())
                 ]
             for target in wanted:
                 if tenures := list(filter(None, (self._own_time(target, tenure) for tenure in found[target]))):
                     yield keys[target], tenures
 
-    def _by_place(self, wanted: Mapping[str, range]) -> dict[str, list[Tenure]]:
+    def _by_place(self, wanted: Mapping[str, range]) -> dict[str, list[PodDeviceTime]]:
         """Each pod is given the busiest GPU of the node that it was on, if that node is still there."""
         places = self.reader.read("whereabouts", wanted, self.requests.whereabouts)
         nodes = {node for rows in places.values() for node in rows if node in self.hardware}
@@ -77,14 +77,16 @@ class EndedPods:
             for target, rows in places.items()
         }
 
-    def _on_node(self, target: str, node: str, units: Values, history: Mapping[str, Rows]) -> Iterator[Tenure]:
+    def _on_node(self, target: str, node: str, units: Values, history: Mapping[str, Rows]) -> Iterator[PodDeviceTime]:
         devices, count = [device.id for device in self.hardware[node].devices], int(np.nan_to_num(units).max())
         if devices and self.hardware[node].all_devices_report:
             for group in [[device] for device in devices] if len(devices) == count else [devices] * count:
                 values = np.where(units > 0, on_devices(group, history, self.buckets), np.nan)
-                yield Tenure(target, 1, None, self.by_card, [(card_of(device), device) for device in group], values)
+                yield PodDeviceTime(
+                    target, 1, None, self.by_card, [(card_of(device), device) for device in group], values
+                )
 
-    def _own_time(self, target: str, tenure: Tenure) -> Tenure | None:
+    def _own_time(self, target: str, tenure: PodDeviceTime) -> PodDeviceTime | None:
         own = cut(tenure.values, self.buckets, end=self._until(target))
         if target in self._started:
             last = self.buckets.index(self._started[target] - 1)  # a sample on the hour is in the bucket that it ends

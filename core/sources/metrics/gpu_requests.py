@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from core.model.history import Buckets, Values
-from core.model.placement import GPU_RESOURCE
+from core.model.cluster.history import Buckets, Values
+from core.model.cluster.scheduling import GPU_RESOURCE
 from core.sources.metrics.batching import batches, concurrently
 from core.sources.metrics.bucketed import per_bucket
 from core.sources.metrics.prometheus import Labels, Prometheus

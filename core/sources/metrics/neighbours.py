@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from core.model.cluster import Workload
-from core.model.history import Throughput
+from core.model.cluster.history import Throughput
+from core.model.cluster.inventory import Workload
 from core.sources.metrics.batching import SELECTOR_CHARS
 from core.sources.metrics.prometheus import Prometheus
 from core.sources.metrics.promql import one_of

@@ -29,7 +29,7 @@ class Scope(Protocol):
 
 
 @dataclass(frozen=True)
-class Cards:
+class DeviceScope:
     """A pod keeps its devices for life, so this sees its work even when the series names no pod or another."""
 
     dialect: Dialect
@@ -47,7 +47,7 @@ class Cards:
 
 
 @dataclass(frozen=True)
-class PodNames:
+class PodNameScope:
     """Targets are "namespace/pod"."""
 
     dialect: Dialect
@@ -68,7 +68,7 @@ class PodNames:
 
 
 @dataclass(frozen=True)
-class CardsByHolder(Cards):
+class DevicesByHolderScope(DeviceScope):
     """Rows are "namespace/pod profile device", with no pod where a series names none."""
 
     name: str = "card-by-holder"

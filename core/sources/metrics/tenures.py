@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from core.model.base import HOUR
-from core.model.history import NO_MEMORY_MIB, Buckets, Mask, Track, Values
+from core.model.cluster.history import NO_MEMORY_MIB, Buckets, Mask, UsageSeries, Values
 from core.sources.metrics.activity import COVERAGE, MEAN, MEMORY, PEAK, ActivityReader
 from core.sources.metrics.batching import concurrently
 from core.sources.metrics.bucketed import Rows
@@ -20,7 +20,7 @@ WORTH_A_CLOSE_LOOK = 3 * HOUR
 
 
 @dataclass
-class Tenure:
+class PodDeviceTime:
     pod: str
     gpus: float
     since: float | None
@@ -46,13 +46,13 @@ class Tenure:
         memory = self.memory_peak_mib
         return self.last_busy_bucket >= 0, memory is None or memory > NO_MEMORY_MIB
 
-    def absorb(self, other: "Tenure") -> None:
+    def absorb(self, other: "PodDeviceTime") -> None:
         if other.last_busy_bucket > self.last_busy_bucket:
             self.source, self.keys = other.source, other.keys
         self.values = np.fmax(self.values, other.values)
 
-    def track(self) -> Track:
-        return Track(
+    def track(self) -> UsageSeries:
+        return UsageSeries(
             pod=self.pod,
             gpus=self.gpus,
             since=self.since,
@@ -71,9 +71,9 @@ class Relay:
     An autoscaled service can leave thousands a week, and this way they take the room of those that ran at once.
     """
 
-    _legs: dict[tuple[tuple[bool, bool], ...], list[tuple[Mask, list[Tenure]]]] = field(default_factory=dict)
+    _legs: dict[tuple[tuple[bool, bool], ...], list[tuple[Mask, list[PodDeviceTime]]]] = field(default_factory=dict)
 
-    def add(self, pod: list[Tenure]) -> None:
+    def add(self, pod: list[PodDeviceTime]) -> None:
         pod = sorted(pod, key=lambda tenure: tenure.use)
         seen = np.any([tenure.values[[PEAK, COVERAGE]] > 0 for tenure in pod], axis=(0, 1))
         alike = self._legs.setdefault(tuple(tenure.use for tenure in pod), [])
@@ -86,7 +86,7 @@ class Relay:
         alike.append((np.asarray(seen), pod))
 
     @property
-    def tenures(self) -> list[Tenure]:
+    def tenures(self) -> list[PodDeviceTime]:
         return [tenure for alike in self._legs.values() for _, pod in alike for tenure in pod]
 
 
@@ -108,7 +108,7 @@ def cut(values: Values, buckets: Buckets, start: float = -math.inf, end: float =
     return own
 
 
-def date_last_work(workloads: Collection[list[Tenure]], buckets: Buckets) -> None:
+def date_last_work(workloads: Collection[list[PodDeviceTime]], buckets: Buckets) -> None:
     """To the minute where a quiet spell starts there, and leaving out what the previous holder did."""
     handovers = [
         (tenure, first)
@@ -132,9 +132,9 @@ def date_last_work(workloads: Collection[list[Tenure]], buckets: Buckets) -> Non
         tenure.last_work = last
 
 
-def _look_closely(questions: list[tuple[Tenure, int]]) -> Iterator[tuple[Tenure, int, float]]:
+def _look_closely(questions: list[tuple[PodDeviceTime, int]]) -> Iterator[tuple[PodDeviceTime, int, float]]:
     """The last minute in which each tenure's devices worked in a bucket, if that bucket is old enough to matter."""
-    groups: dict[tuple[int, str], list[Tenure]] = defaultdict(list)
+    groups: dict[tuple[int, str], list[PodDeviceTime]] = defaultdict(list)
     for tenure, bucket in questions:
         ends = tenure.source.buckets.ends
         if ends[bucket] <= ends[-1] - WORTH_A_CLOSE_LOOK:

@@ -4,18 +4,18 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from core.model.cluster import Category, Inventory, Pod, Workload
-from core.model.history import Buckets, Track
+from core.model.cluster.history import Buckets, UsageSeries
+from core.model.cluster.inventory import Inventory, Pod, Workload, WorkloadClass
 from core.sources.metrics.activity import ActivityReader
 from core.sources.metrics.bucketed import BucketReader, Rows
 from core.sources.metrics.dialect import card_of
 from core.sources.metrics.ended import EndedPods
 from core.sources.metrics.past_pods import Family
-from core.sources.metrics.tenures import Relay, Tenure, cut, date_last_work, on_devices
+from core.sources.metrics.tenures import PodDeviceTime, Relay, cut, date_last_work, on_devices
 
 
 @dataclass(frozen=True)
-class TrackReader:
+class UsageSeriesReader:
     inventory: Inventory
     reader: BucketReader
     by_card: ActivityReader
@@ -25,7 +25,9 @@ class TrackReader:
     def buckets(self) -> Buckets:
         return self.reader.buckets
 
-    def of_workloads(self, workloads: list[Workload], families: Mapping[str, Family]) -> dict[str, tuple[Track, ...]]:
+    def of_workloads(
+        self, workloads: list[Workload], families: Mapping[str, Family]
+    ) -> dict[str, tuple[UsageSeries, ...]]:
         cards = self._cards([pod for workload in workloads for pod in workload.pods])
         relays: dict[str, Relay] = defaultdict(Relay)
         unnamed = {workload.key for workload in _unnamed(workloads)}
@@ -39,9 +41,9 @@ class TrackReader:
         date_last_work(tenures.values(), self.buckets)
         return {key: tuple(tenure.track() for tenure in held) for key, held in tenures.items()}
 
-    def of_notebooks(self, hubs: frozenset[str], kubeflow: frozenset[str]) -> dict[str, tuple[Track, ...]]:
-        tracks: dict[str, list[Track]] = {namespace: [] for namespace in sorted(hubs | kubeflow)}
-        notebooks = (w for w in self.inventory.workloads.values() if w.category is Category.NOTEBOOK)
+    def of_notebooks(self, hubs: frozenset[str], kubeflow: frozenset[str]) -> dict[str, tuple[UsageSeries, ...]]:
+        tracks: dict[str, list[UsageSeries]] = {namespace: [] for namespace in sorted(hubs | kubeflow)}
+        notebooks = (w for w in self.inventory.workloads.values() if w.category is WorkloadClass.NOTEBOOK)
         unnamed = {workload.namespace for workload in _unnamed(notebooks)}
         for namespace, ended in self.ended.read(lambda past: past.of_notebooks(hubs, kubeflow), unnamed):
             # A user's notebook comes back under one name, on any card, and only its runs matter.
@@ -57,12 +59,12 @@ class TrackReader:
             wanted |= dict.fromkeys(map(card_of, pod.devices), span)
         return self.reader.read(self.by_card.scope.name, wanted, self.by_card.fetch)
 
-    def _present(self, pod: Pod, cards: Mapping[str, Rows]) -> Iterator[Tenure]:
+    def _present(self, pod: Pod, cards: Mapping[str, Rows]) -> Iterator[PodDeviceTime]:
         groups = [[device] for device in pod.devices] if pod.exact else [list(pod.devices)]
         for devices in groups:
             own = cut(on_devices(devices, cards, self.buckets), self.buckets, start=pod.started)
             keys = [(card_of(device), device) for device in devices]
-            yield Tenure(pod.name, pod.gpus / len(groups), pod.started, self.by_card, keys, own)
+            yield PodDeviceTime(pod.name, pod.gpus / len(groups), pod.started, self.by_card, keys, own)
 
 
 def _unnamed(workloads: Iterable[Workload]) -> list[Workload]:

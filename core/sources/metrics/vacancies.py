@@ -5,19 +5,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from core.model.history import Buckets, Vacancy, Values
+from core.model.cluster.history import Buckets, FreeGpuSeries, Values
 from core.sources.hardware import IN_USE, Hardware
 from core.sources.metrics.bucketed import BucketReader, Rows, per_bucket
 from core.sources.metrics.dialect import Dialect, Role, card_of
 from core.sources.metrics.gpu_requests import GpuRequests
 from core.sources.metrics.prometheus import Prometheus
-from core.sources.metrics.scopes import Cards, Key
+from core.sources.metrics.scopes import DeviceScope, Key
 
 STEP = 300
 
 
 @dataclass(frozen=True)
-class VacancyReader:
+class FreeGpuReader:
     prometheus: Prometheus
     dialect: Dialect
     reader: BucketReader
@@ -28,14 +28,14 @@ class VacancyReader:
     def buckets(self) -> Buckets:
         return self.reader.buckets
 
-    def read(self, nodes: Mapping[str, Hardware]) -> dict[str, Vacancy]:
+    def read(self, nodes: Mapping[str, Hardware]) -> dict[str, FreeGpuSeries]:
         """Each source gives a most that was free, or NaN where it cannot tell."""
         by_requests = self._by_requests(nodes)
         # Requests cannot tell which card a time-slice is on, and a DRA claim is no request.
         by_holders = self._by_holders({n: h for n, h in nodes.items() if h.time_sliced or n not in by_requests})
         by_work, unknown = self._by_work(nodes), np.full(len(self.buckets), np.nan)
         return {
-            name: Vacancy(
+            name: FreeGpuSeries(
                 buckets=self.buckets,
                 free_gpus=np.minimum(
                     np.fmin(by_requests.get(name, unknown), by_holders.get(name, unknown)), by_work[name]
@@ -73,7 +73,7 @@ class VacancyReader:
 
     def _named(self, cards: list[str], span: range) -> dict[Key, Values]:
         """1 while any series of a device named a holder, and 0 while none did."""
-        scope, select = Cards(self.dialect), self.prometheus.select
+        scope, select = DeviceScope(self.dialect), self.prometheus.select
         nobody = self.dialect.naming_nobody
         queries = [
             f"group by ({chosen.by}) ({series} unless {select(metric.name, chosen.matchers, *nobody)})"
@@ -86,7 +86,7 @@ class VacancyReader:
 
     def _worked(self, cards: list[str], span: range) -> dict[Key, Values]:
         """1 in each bucket in which a device worked."""
-        scope = Cards(self.dialect)
+        scope = DeviceScope(self.dialect)
         metrics = [
             *self.dialect.metrics_of_every_gpu,
             *(m for s in self.dialect.signals(Role.VIDEO) for m in s.metrics),

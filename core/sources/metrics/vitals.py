@@ -6,28 +6,28 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from core.model.alerts import Vitals
 from core.model.base import WEEK
-from core.model.history import Buckets
+from core.model.cluster.history import Buckets
+from core.model.fleet.alerts import DeviceReadings
 from core.sources.hardware import Hardware
 from core.sources.metrics.batching import batches
 from core.sources.metrics.dialect import Dialect, Metric, Role, card_of
 from core.sources.metrics.gpu_requests import GpuRequests
 from core.sources.metrics.prometheus import Prometheus
 from core.sources.metrics.promql import sampled
-from core.sources.metrics.scopes import Cards
+from core.sources.metrics.scopes import DeviceScope
 
 STEP = 300
 HALF_HOUR = 6
 
 
 @dataclass(frozen=True)
-class VitalsReader:
+class DeviceReadingsReader:
     prometheus: Prometheus
     dialect: Dialect
     at: float
 
-    def read(self, nodes: Mapping[str, Hardware]) -> list[Vitals]:
+    def read(self, nodes: Mapping[str, Hardware]) -> list[DeviceReadings]:
         work = [metric for signal in self.dialect.signals(Role.COMPUTE, Role.VIDEO) for metric in signal.metrics]
         least, means, named = self._each(work, _throughout(5)), self._means(work), self._named()
         used, free = self._signal("used"), self._signal("free")
@@ -43,7 +43,7 @@ class VitalsReader:
             self._signal("limit"),
         )
         return [
-            Vitals(
+            DeviceReadings(
                 device=device.id,
                 card=card_of(device.id) if self.dialect.names_cards else device.id.rpartition("#")[0],
                 node=name,
@@ -97,7 +97,7 @@ class VitalsReader:
 
     def _matchers(self, devices: Collection[str]) -> list[str]:
         parts = batches(sorted(set(map(card_of, devices))))
-        return [chosen.matchers for cards in parts for chosen in Cards(self.dialect).selections(cards)]
+        return [chosen.matchers for cards in parts for chosen in DeviceScope(self.dialect).selections(cards)]
 
     def _signal(self, name: str, form: str = "{0}") -> dict[str, float]:
         return self._each(self.dialect.signal(name).metrics, form)

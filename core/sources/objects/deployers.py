@@ -4,9 +4,9 @@ import posixpath
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from core.model.cluster import Origin, repo_named
+from core.model.cluster.inventory import Origin, repo_named
 from core.model.trees import dig, list_at, text_at
-from core.sources.objects.types import Deployer, Meta, Objects, Ref, Tags
+from core.sources.objects.types import ClusterObjects, Deployer, Meta, Ref, Tags
 
 SOURCE = "gpu-waste/source"
 TRACKING_ID = "argocd.argoproj.io/tracking-id"
@@ -29,7 +29,7 @@ def read_deployers(owners: Iterable[Meta], listed: Lister) -> Deployers:
     return found
 
 
-def origin_of(top: Ref, namespace: str, metas: list[Meta], objects: Objects) -> Origin:
+def origin_of(top: Ref, namespace: str, metas: list[Meta], objects: ClusterObjects) -> Origin:
     """`metas` are those of the topmost owner first, and of the namespace last."""
     labels, annotations = metas[0].labels, metas[0].annotations or Tags()
     keys = [_argo_key(annotations, top, namespace), *(_flux_key(labels, kind) for kind in FLUX)]

@@ -4,13 +4,13 @@ import re
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from core.model.cluster import Kueue
+from core.model.cluster.inventory import Kueue
 from core.sources.metrics.dialect import EXPORTER_POD
 from core.sources.objects import kueue, manifests, scheduling
 from core.sources.objects.api_server import ApiServer, ForbiddenError, Json
 from core.sources.objects.deployers import read_deployers
 from core.sources.objects.owners import OwnerReader
-from core.sources.objects.types import Objects, RawNode, limits_gpus
+from core.sources.objects.types import ClusterObjects, RawNode, limits_gpus
 
 REQUIRED = ("/api/v1/nodes", "/api/v1/pods", "/api/v1/namespaces")
 # The group of each, and what is lost if it may not be listed.
@@ -35,16 +35,16 @@ KUEUE = "kueue.x-k8s.io"
 UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 
 
-def read_objects(api: ApiServer) -> Objects:
-    return _Reader(api).read()
+def read_objects(api: ApiServer) -> ClusterObjects:
+    return _ApiObjectReader(api).read()
 
 
 @dataclass
-class _Reader:
+class _ApiObjectReader:
     api: ApiServer
     notes: list[str] = field(default_factory=list)
 
-    def read(self) -> Objects:
+    def read(self) -> ClusterObjects:
         nodes = {item["metadata"]["name"]: manifests.node(item) for item in self.api.list("/api/v1/nodes")}
         pods, exporter_nodes = [], {}
         for item in self.api.list("/api/v1/pods", fields=UNFINISHED):
@@ -57,14 +57,16 @@ class _Reader:
             elif node:
                 node.suspects += manifests.suspects(item)
                 node.pinned_by = node.pinned_by or manifests.pin_of(item)
-                node.lodger = node.lodger or ("/".join(manifests.identity(item)) if manifests.is_lodger(item) else None)
+                node.unevictable_pod = node.unevictable_pod or (
+                    "/".join(manifests.identity(item)) if manifests.is_unevictable(item) else None
+                )
         queued = self._optional("workloads")
         pods += [pod for item in queued or () for pod in kueue.queued_pods(item)]
         budgets = self._optional("poddisruptionbudgets")
         scalers = self._optional("horizontalpodautoscalers") or []
         namespaces, above = list(self.api.list("/api/v1/namespaces")), OwnerReader(self.api, self.notes)
         owners = above.read(pods)
-        return Objects(
+        return ClusterObjects(
             from_api=True,
             nodes=nodes,
             pods=pods,
@@ -126,4 +128,4 @@ class _Reader:
 def take_room(node: RawNode, pod: Json) -> None:
     for resource, amount in scheduling.requested(pod["spec"]).items():
         node.requested[resource] += amount
-        node.daemons[resource] += 0 if manifests.is_lodger(pod) else amount
+        node.daemons[resource] += 0 if manifests.is_unevictable(pod) else amount

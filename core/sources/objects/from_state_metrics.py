@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from core.model.cluster import Kueue
+from core.model.cluster.inventory import Kueue
+from core.model.cluster.scheduling import metric_label_name
 from core.model.errors import GpuWasteError
-from core.model.placement import snake
 from core.sources.metrics.clusters import refuse_several_clusters
 from core.sources.metrics.dialect import EXPORTER_POD
 from core.sources.metrics.gpu_requests import ALLOCATABLE, FINISHED, GPUS, INIT_REQUESTS, REQUESTS
@@ -20,8 +20,8 @@ from core.sources.objects.state_scheduling import describe_nodes, describe_pods
 from core.sources.objects.types import (
     KEEP,
     Budget,
+    ClusterObjects,
     Meta,
-    Objects,
     RawNode,
     RawPod,
     Ref,
@@ -52,17 +52,19 @@ LABELS_INVISIBLE = (
 )
 
 
-def read_objects(prometheus: Prometheus, settings: SourceSettings, at: float, notes: Sequence[str] = ()) -> Objects:
-    return _Reader(prometheus, settings, at).read(list(notes))
+def read_objects(
+    prometheus: Prometheus, settings: SourceSettings, at: float, notes: Sequence[str] = ()
+) -> ClusterObjects:
+    return _StateMetricsReader(prometheus, settings, at).read(list(notes))
 
 
 @dataclass
-class _Reader:
+class _StateMetricsReader:
     prometheus: Prometheus
     settings: SourceSettings
     at: float
 
-    def read(self, notes: list[str]) -> Objects:
+    def read(self, notes: list[str]) -> ClusterObjects:
         self._require_requests()
         nodes, pods = self._nodes(), self._pods()
         describe_nodes(nodes, pods, self.prometheus, self.at)
@@ -78,7 +80,7 @@ class _Reader:
             (r["namespace"], r["scaletargetref_kind"], r["scaletargetref_name"]): r["horizontalpodautoscaler"]
             for r in self._rows("kube_horizontalpodautoscaler_info")
         }
-        return Objects(
+        return ClusterObjects(
             from_api=False,
             nodes=nodes,
             pods=pods,
@@ -209,7 +211,7 @@ class _Reader:
 
     @cached_property
     def _kinds_with_keep(self) -> set[str]:
-        has_keep = f'annotation_{snake(KEEP)}!=""'
+        has_keep = f'annotation_{metric_label_name(KEEP)}!=""'
         return {kind for kind in NAME_LABELS if self._rows(f"kube_{kind.lower()}_annotations", has_keep)}
 
     @cached_property

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from datetime import datetime
 
-from core.model.cluster import Suspect
-from core.model.placement import is_gpu
+from core.model.cluster.inventory import Suspect
+from core.model.cluster.scheduling import is_gpu
 from core.model.trees import dig, list_at
 from core.sources.objects import scheduling
 from core.sources.objects.api_server import Json
@@ -44,7 +44,7 @@ def pin_of(pod: Json) -> str | None:
     return pin and f"the annotation {pin} of the pod {'/'.join(identity(pod))}"
 
 
-def is_lodger(pod: Json) -> bool:
+def is_unevictable(pod: Json) -> bool:
     """Whether it keeps a node from being empty. A DaemonSet's pods and static pods go with their node."""
     return not any(ref["kind"] in ("DaemonSet", "Node") for ref in pod["metadata"].get("ownerReferences") or ())
 
@@ -52,7 +52,7 @@ def is_lodger(pod: Json) -> bool:
 def suspects(pod: Json) -> list[Suspect]:
     """Itself, if it is given GPUs without asking. The GPU operator's DaemonSets all are."""
     spec, (namespace, name) = pod["spec"], identity(pod)
-    for container in (spec.get("containers") or ()) if is_lodger(pod) else ():
+    for container in (spec.get("containers") or ()) if is_unevictable(pod) else ():
         visible = {e.get("value") for e in container.get("env") or () if e["name"] == "NVIDIA_VISIBLE_DEVICES"}
         is_privileged = (container.get("securityContext") or {}).get("privileged")
         if visible - {None, "", "void", "none"} or is_privileged or spec.get("runtimeClassName") == "nvidia":

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from kubernetes.utils import parse_quantity
 
-from core.model.placement import (
+from core.model.cluster.scheduling import (
     CORDON,
     CPU,
     MEMORY,
@@ -14,13 +14,13 @@ from core.model.placement import (
     NOT_READY,
     PODS,
     VOLUMES,
+    LabelRequirement,
+    PlacementRules,
+    PodRequest,
     PoolLimit,
-    Request,
-    Rules,
     Taint,
-    Term,
     Toleration,
-    snake,
+    metric_label_name,
 )
 from core.model.trees import dig, list_at
 from core.sources.objects.api_server import Json
@@ -31,7 +31,7 @@ KUEUE_GATE = "kueue.x-k8s.io/"
 
 
 def amounts(resources: Json | None) -> dict[str, float]:
-    return {snake(name): _amount(name, quantity) for name, quantity in (resources or {}).items()}
+    return {metric_label_name(name): _amount(name, quantity) for name, quantity in (resources or {}).items()}
 
 
 @lru_cache(maxsize=4096)
@@ -52,13 +52,13 @@ def requested(spec: Json) -> dict[str, float]:
     return total | {PODS: 1}
 
 
-def request(spec: Json, *, is_queued: bool = False) -> Request:
+def request(spec: Json, *, is_queued: bool = False) -> PodRequest:
     gates = [gate["name"] for gate in spec.get("schedulingGates") or ()]
     is_queued = is_queued or any(gate.startswith(KUEUE_GATE) for gate in gates)
     terms = list_at(spec, "affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms")
-    return Request(
+    return PodRequest(
         amounts=tuple(sorted(requested(spec).items())),
-        rules=Rules(
+        rules=PlacementRules(
             selector=Tags(spec.get("nodeSelector")).terms,
             affinity=tuple(tuple(_terms(term)) for term in terms),
             tolerations=tuple(map(Toleration.model_validate, spec.get("tolerations") or ())),
@@ -69,12 +69,14 @@ def request(spec: Json, *, is_queued: bool = False) -> Request:
     )
 
 
-def term(expression: Json, key: str | None = None) -> Term:
+def term(expression: Json, key: str | None = None) -> LabelRequirement:
     values = expression.get("values") or ()
-    return Term(key=key or snake(expression["key"]), operator=expression["operator"], values=values)
+    return LabelRequirement(
+        key=key or metric_label_name(expression["key"]), operator=expression["operator"], values=values
+    )
 
 
-def _terms(selector: Json) -> Iterator[Term]:
+def _terms(selector: Json) -> Iterator[LabelRequirement]:
     yield from map(term, selector.get("matchExpressions") or ())
     yield from (term(field, NODE_NAME) for field in selector.get("matchFields") or ())
 

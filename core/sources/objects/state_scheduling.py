@@ -3,14 +3,14 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 
-from core.model.placement import (
+from core.model.cluster.scheduling import (
     CORDON,
     CPU,
     NOT_READY,
     PODS,
     UNSEEN,
-    Request,
-    Rules,
+    PlacementRules,
+    PodRequest,
     Taint,
     Toleration,
     is_gpu,
@@ -68,15 +68,15 @@ def describe_pods(pods: Sequence[RawPod], values: Callable[[str], Rows]) -> None
         pod.service_account = next((row.get("service_account") for row, _ in accounts[name]), None)
 
 
-def _request(pod: RawPod, requests: Rows, tolerations: list[Labels]) -> Request:
+def _request(pod: RawPod, requests: Rows, tolerations: list[Labels]) -> PodRequest:
     amounts: dict[str, float] = defaultdict(float)
     for (_, resource), amount in {(row.get("container"), row["resource"]): n for row, n in requests}.items():
         amounts[resource] += _amount(resource, amount)
     # Every pod has some tolerations, so none means that they are not exported.
     allowed = list(map(Toleration.model_validate, tolerations)) or [Toleration(operator="Exists")]
-    return Request(
+    return PodRequest(
         amounts=tuple(sorted((amounts | pod.requests | {PODS: 1}).items())),
-        rules=Rules(selector=pod.node_selector.terms, tolerations=tuple(allowed)),
+        rules=PlacementRules(selector=pod.node_selector.terms, tolerations=tuple(allowed)),
         unmodelled=(UNSEEN, *["its tolerations, which are not exported"] * (not tolerations)),
     )
 

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from core.model.cluster import Kueue, Suspect
-from core.model.placement import PoolLimit, Request, Taint, Term, snake
+from core.model.cluster.inventory import Kueue, Suspect
+from core.model.cluster.scheduling import LabelRequirement, PodRequest, PoolLimit, Taint, metric_label_name
 
 KEEP = "gpu-waste/keep"
 HUB_POD_PREFIX = "jupyter-"
@@ -17,15 +17,17 @@ class Tags:
     """Labels or annotations. Keys are kept as kube-state-metrics spells them, and found by either spelling."""
 
     def __init__(self, tags: Mapping[str, str] | None = None) -> None:
-        self.by_key = {snake(key): value for key, value in (tags or {}).items()}
+        self.by_key = {metric_label_name(key): value for key, value in (tags or {}).items()}
 
     def get(self, *keys: str) -> str | None:
-        return next((self.by_key[snake(key)] for key in keys if snake(key) in self.by_key), None)
+        return next(
+            (self.by_key[metric_label_name(key)] for key in keys if metric_label_name(key) in self.by_key), None
+        )
 
     @property
-    def terms(self) -> tuple[Term, ...]:
+    def terms(self) -> tuple[LabelRequirement, ...]:
         """The same, read as a selector."""
-        return tuple(Term(key=key, values=(value,)) for key, value in self.by_key.items())
+        return tuple(LabelRequirement(key=key, values=(value,)) for key, value in self.by_key.items())
 
 
 class Ref(NamedTuple):
@@ -61,7 +63,7 @@ class RawPod:
     count: int = 1
     queue: str | None = None
     created: float = 0
-    request: Request = field(default_factory=Request)
+    request: PodRequest = field(default_factory=PodRequest)
     images: tuple[str, ...] = ()
     service_account: str | None = None
 
@@ -84,7 +86,7 @@ class RawNode:
     labels: Tags = field(default_factory=Tags)
     offered: dict[str, float] = field(default_factory=dict)
     pinned_by: str | None = None
-    lodger: str | None = None
+    unevictable_pod: str | None = None
     suspects: list[Suspect] = field(default_factory=list)
     taints: list[Taint] = field(default_factory=list)
     allocatable: dict[str, float] = field(default_factory=dict)
@@ -106,7 +108,7 @@ class Deployer(NamedTuple):
 
 
 @dataclass
-class Objects:
+class ClusterObjects:
     from_api: bool
     nodes: dict[str, RawNode]
     pods: list[RawPod]

@@ -38,7 +38,7 @@ def validate():
 
 
 @pytest.fixture(scope="session")
-def survey():
+def scan_result():
     served = [("ReplicaSet", "m-5d9c7b6f4"), ("Deployment", "m"), ("InferenceService", "model")]
     pods = [
         replica("ml", "idle", [quiet()], "big"),
@@ -66,5 +66,5 @@ def survey():
 
 
 @pytest.fixture
-def bench(survey, validate):
-    return Bench(survey, validate)
+def bench(scan_result, validate):
+    return Bench(scan_result, validate)

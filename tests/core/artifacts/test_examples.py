@@ -225,7 +225,7 @@ def test_fsdp_takes_the_label_at_the_top_and_is_not_shrunk(bench, emptier):
     assert bench(QUEUE, "fsdp/gpu", files(EKS)).diff == bench(QUEUE, "fsdp/gpu", filled).diff
     changed = bench(QUEUE, "fsdp/gpu", filled).changed()
     assert [key for key in changed if key.startswith("PyTorchJob")] == [f"PyTorchJob {QUEUED}"]
-    (finding,) = (finding for finding in emptier.survey.findings if finding.namespace == "fsdp")
+    (finding,) = (finding for finding in emptier.scan_result.findings if finding.namespace == "fsdp")
     assert SHRINK in finding.refused_actions
 
 

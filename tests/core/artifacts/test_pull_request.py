@@ -5,7 +5,7 @@ import re
 from markdown_it import MarkdownIt
 
 from core.artifacts.pull_request import describe
-from core.model.findings import Evidence
+from core.model.waste.findings import Evidence
 from tests.support.values import HOSTILE, NOW, finding, hostile_finding, offer
 
 APPROVED = {"approver_name": HOSTILE, "approved_at": NOW}

@@ -31,8 +31,8 @@ def store():
 
 
 @pytest.fixture(scope="module")
-def survey(store):
-    return store.survey()
+def scan_result(store):
+    return store.scan_result()
 
 
 def answer(candidate, **more):
@@ -48,10 +48,10 @@ def claude():
 
 
 @pytest.fixture
-def decide(store, survey, claude):
+def decide(store, scan_result, claude):
     def decide(redis_url=None, held=(), **settings):
         secrets = Secrets(anthropic_api_key=claude.key, anthropic_base_url=claude.url, redis_url=redis_url)
-        decided = wiring.decider(store.settings(decider="claude", **settings), secrets)(survey, held)
+        decided = wiring.decider(store.settings(decider="claude", **settings), secrets)(scan_result, held)
         return {finding.name: finding for finding in decided.findings}
 
     return decide

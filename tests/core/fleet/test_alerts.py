@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from core.service.check import check
+from core.service.alerts.check import check
 from gpuwaste import wiring
 from gpuwaste.settings import Secrets
 from sandbox.cluster import (

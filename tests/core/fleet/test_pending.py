@@ -3,10 +3,10 @@
 import pytest
 
 from core.fleet.fit import fit
-from core.fleet.pending import Queue
 from core.miner.waiting import find
-from core.model.findings import Evidence, Finding
-from core.model.placement import PoolLimit
+from core.model.cluster.scheduling import PoolLimit
+from core.model.waste.findings import Evidence, Finding
+from core.placement.pending import PendingQueue
 from core.pricing.rates import UNKNOWN_MODEL
 from core.sources.objects.scheduling import pool_limit
 from gpuwaste.settings import Settings
@@ -22,7 +22,7 @@ def service(name, gpus, on, **more):
 
 
 def waiting(nodes, pods, idle=()):
-    found = Queue(inventory(nodes, pods)).explain(f"default/Pod/{name}" for name in idle)
+    found = PendingQueue(inventory(nodes, pods)).explain(f"default/Pod/{name}" for name in idle)
     return {job.name: job for job in found}
 
 
@@ -100,7 +100,7 @@ def test_a_standby_is_not_released_and_no_job_is_told_to_release_itself():
     standby["metadata"]["labels"] = {"role": "standby"}
     pods = [standby, service("app", 1, "a"), pod("app-2", 1, owner=("Deployment", "app"))]
     cluster = inventory([node("a", 2)], pods)
-    assert [job.plan for job in Queue(cluster).explain(cluster.workloads)] == [None]
+    assert [job.plan for job in PendingQueue(cluster).explain(cluster.workloads)] == [None]
 
 
 def test_two_pods_are_not_moved_to_the_same_free_gpu():
@@ -163,7 +163,9 @@ def test_spare_gpus_come_without_their_pods_cpu():
 def started(nodes, pods):
     cluster = inventory(nodes, pods)
     idle = [w for w in cluster.workloads.values() if w.name.startswith("idle")]
-    return Queue(cluster).started_by([(p.node, p.request.amounts) for w in idle for p in w.pods], [w.key for w in idle])
+    return PendingQueue(cluster).started_by(
+        [(p.node, p.request.amounts) for w in idle for p in w.pods], [w.key for w in idle]
+    )
 
 
 def test_freeing_starts_the_job_that_the_scheduler_would_take_first():

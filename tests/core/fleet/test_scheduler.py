@@ -5,9 +5,9 @@ import random
 import pytest
 
 from core.fleet.fit import fit
-from core.miner.room import Room
+from core.placement.capacity import Capacity
 from core.sources.objects.from_api import read_objects
-from core.sources.source import glance
+from core.sources.source import inventory_without_metrics
 from gpuwaste import wiring
 from gpuwaste.settings import Settings
 from sandbox.apiserver import kube_scheduler
@@ -72,7 +72,7 @@ def build(api, rng, name):
 
 def read(api):
     settings = Settings(kubeconfig=api.kubeconfig)
-    return glance(read_objects(wiring.api_server(settings)), settings, wiring.NOW().timestamp() + 60)
+    return inventory_without_metrics(read_objects(wiring.api_server(settings)), settings, wiring.NOW().timestamp() + 60)
 
 
 def placed(api, name, probe, pods):
@@ -115,7 +115,7 @@ def test_a_waiting_pods_own_affinity_and_tolerations_are_read_as_the_scheduler_r
     create(api, probe | {"spec": probe["spec"] | {"schedulerName": "nobody"}})
 
     inventory = read(api)
-    request = inventory.workloads[f"default/Pod/{name}"].waiters[0].request
-    slots = int(Room.on(inventory.nodes.values()).slots(request).sum())
+    request = inventory.workloads[f"default/Pod/{name}"].pending_pods[0].request
+    slots = int(Capacity.on(inventory.nodes.values()).slots(request).sum())
 
     assert placed(api, name, probe, slots + 2) == slots > 0

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from core.fleet.showback import showback
-from core.service.showback import Accountant
+from core.service.showback.billing import BillReader
 from gpuwaste import wiring
 from gpuwaste.settings import Secrets
 from sandbox.cluster import (
@@ -31,7 +31,7 @@ FULL = busy(1)
 def bill(store, by="team", window="48h", redis_url=None, hours_ago=0, **settings):
     scanner = wiring.scanner(store.settings(window=window, **settings), Secrets(redis_url=redis_url))
     look = scanner.look(datetime.fromtimestamp(store.end - hours_ago * 3600, UTC))
-    return showback(Accountant(scanner, look, scanner.survey(look), {}).window(), by)
+    return showback(BillReader(scanner, look, scanner.scan_result(look), {}).window(), by)
 
 
 def rows(answer):

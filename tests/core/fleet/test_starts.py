@@ -16,7 +16,7 @@ def test_only_what_frees_gpus_at_once_starts_a_job():
     nodes = [Node(pod.node, pod.node, len(pod.gpus)) for pod in pods]
     pods += [Pod("ml", node.name, [busy()], None, age=5, pool=node.pool) for node in nodes]
     with loaded(Cluster(nodes, pods, interval=240)) as store:
-        remedies = {r.target.namespace: r for r in wiring.drafter(store.settings()).remedies(store.survey(), ())}
+        remedies = {r.target.namespace: r for r in wiring.planner(store.settings()).remedies(store.scan_result(), ())}
 
     starts = {
         name: remedies[name].starts and remedies[name].starts.job

@@ -2,7 +2,7 @@
 
 import pytest
 
-from core.model.cluster import Node
+from core.model.cluster.inventory import Node
 from core.pricing.rates import PricingSettings, price_of
 from sandbox import cluster as simulated
 from tests.support import by_label, loaded, one_idle_one_busy, replica

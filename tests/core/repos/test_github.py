@@ -6,8 +6,8 @@ import zlib
 import pytest
 
 from core.model.errors import GpuWasteError, UnavailableError
-from core.model.offers import PullRequest
-from core.model.proposals import FileChange
+from core.model.remedies.offers import PullRequest
+from core.model.remedies.proposals import FileChange
 from core.repos.pulls import Base, Pulls
 from core.repos.settings import RepoSettings
 from gpuwaste import wiring

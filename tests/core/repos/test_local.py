@@ -3,7 +3,7 @@
 import pytest
 
 from core.model.errors import GpuWasteError
-from core.model.proposals import FileChange
+from core.model.remedies.proposals import FileChange
 from core.repos.local import LocalCheckout
 
 BEFORE = {"a.yaml": b"a: 1\r\n", "b.yaml": b"b: 1\n"}

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from core.sources.objects.types import snake
+from core.sources.objects.types import metric_label_name
 from sandbox.cluster import Cluster, Exporter, Node, StateMetrics, busy, every, faulty, notebook, quiet
 from tests.support import Loaded, by_label, loaded, one_idle_one_busy, past_the_hour, replica
 
@@ -49,10 +49,10 @@ def test_with_no_pod_labels_history_follows_a_rollout_by_node(prometheus):
     ]
     cluster = Cluster([Node(name, name) for name in "abcd"], pods, exporter=Exporter(holder=None), interval=120)
     store = Loaded.into(replace(cluster, relabel=on_gpu_series(as_aks_keeps_it)), prometheus)
-    survey = store.survey()
-    found = {f.name: (f.kind, round(f.wasted_gpu_hours)) for f in survey.findings}
+    scan_result = store.scan_result()
+    found = {f.name: (f.kind, round(f.wasted_gpu_hours)) for f in scan_result.findings}
     assert (found["nightly"], found["steady"]) == (("underutilized", 0), ("idle", 168))
-    assert 40 <= survey.longest_notebook_run_hours["hub"] <= 41
+    assert 40 <= scan_result.longest_notebook_run_hours["hub"] <= 41
 
 
 @pytest.mark.parametrize("labels", [{}, {"cloud.google.com/gke-accelerator": "nvidia-a100-80gb"}], ids=["none", "gke"])
@@ -61,7 +61,7 @@ def test_a_pod_on_a_silent_card_is_never_judged_by_its_neighbours(prometheus, la
         return series | {"__name__": "lost"} if series.get("gpu") == "1" else series
 
     store = Loaded.into(one_idle_one_busy(relabel=relabel), prometheus)
-    store.add_series("kube_node_labels", {"node": "gpu-1"} | {f"label_{snake(k)}": v for k, v in labels.items()}, 1)
+    store.add_series("kube_node_labels", {"node": "gpu-1"} | {f"label_{metric_label_name(k)}": v for k, v in labels.items()}, 1)
     report = store.scan()
     assert (hours(report), list(by_label(report.unjudged))) == ({"ml/idle": 168 if labels else 84}, ["ml/busy"])
     assert any("taken to be time-slicing" in note for note in report.notes) != bool(labels)

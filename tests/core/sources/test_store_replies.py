@@ -9,7 +9,7 @@ from core.sources.metrics.batching import SELECTOR_CHARS, batches
 from core.sources.metrics.dialect import Dialect
 from core.sources.metrics.prometheus import Prometheus
 from core.sources.metrics.promql import one_of
-from core.sources.metrics.vitals import VitalsReader
+from core.sources.metrics.vitals import DeviceReadingsReader
 from core.sources.settings import SourceSettings
 from sandbox.loopback import Response, json_response, serving
 
@@ -113,4 +113,4 @@ def test_an_alerts_past_is_found_under_either_spelling_of_a_cards_id(store):
     watts = [{"metric": {}, "value": [0, "70"]}]
     store.reply = lambda request: result(watts if "uuid=~" in request.query["query"] else [])
     dialect = Dialect(frozenset({"DCGM_FI_DEV_POWER_USAGE"}), frozenset({"UUID", "uuid"}))
-    assert VitalsReader(store.client(), dialect, 0).usual_watts(["GPU-1##"]) == (70, 70)
+    assert DeviceReadingsReader(store.client(), dialect, 0).usual_watts(["GPU-1##"]) == (70, 70)

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pytest
 
-from core.model.placement import PoolLimit
-from core.model.waits import Calibration, Forecast
+from core.model.cluster.scheduling import PoolLimit
+from core.model.fleet.waits import Calibration, Forecast
 from core.sources.objects import scheduling
-from core.waits.admission import Judge, Reason
-from core.waits.admission_review import demand_of
+from core.waits.admission.policy import AdmissionPolicy, AdmissionReason
+from core.waits.admission.review import submission_of
 from gpuwaste.settings import Settings
 from tests.support.admission import owned, review, workload
 from tests.support.scheduling import GPU, container, inventory, node, pod
@@ -28,10 +28,10 @@ def verdict(item, nodes=None, taken=0, pods=(), old=None, limits=None, forecaste
     settings["pool_label"] = "pool"
     pods = [*pods, *[pod("holder", taken, "a")] * bool(taken)]
     cluster = inventory([machine()] if nodes is None else nodes, pods, limits, **settings)
-    if not (demand := demand_of(review(item, old), scheduling.request, PRIORITIES)):
+    if not (demand := submission_of(review(item, old), scheduling.request, PRIORITIES)):
         return None
     demand = replace(demand, pool=next((t.values[0] for t in demand.request.rules.selector if t.key == "pool"), None))
-    return Judge(cluster, Settings(**settings)).verdict(demand, forecaster)
+    return AdmissionPolicy(cluster, Settings(**settings)).verdict(demand, forecaster)
 
 
 def reason(*arguments, **more):
@@ -56,7 +56,7 @@ def test_what_fits_hears_nothing_and_what_does_not_is_told_what_is_free(kind):
 
 def test_every_pod_that_runs_at_once_needs_room():
     assert "only 2 of 3 pods of 4 GPUs" in verdict(workload("Deployment", 4, own={"replicas": 3})).warnings[0]
-    assert reason(workload("Job", 4, own={"parallelism": 3})) is Reason.NO_ROOM
+    assert reason(workload("Job", 4, own={"parallelism": 3})) is AdmissionReason.NO_ROOM
     assert reason(workload("Job", 4, own={"parallelism": 3, "completions": 2})) is None
     assert reason(workload("Job", 4, own={"parallelism": 1, "completions": 9})) is None
 
@@ -80,19 +80,19 @@ def test_only_those_that_wait_for_the_same_nodes_are_its_queue():
 )
 def test_what_no_node_can_ever_fit_is_told_why_and_is_not_denied(item, why):
     found = verdict(item, taken=8, enforce=True)
-    assert (found.reason, found.is_denied) == (Reason.NEVER_FITS, False)
+    assert (found.reason, found.is_denied) == (AdmissionReason.NEVER_FITS, False)
     assert found.warnings[0].startswith("gpuwaste: No node can ever fit")
     assert why in found.warnings[0]
 
 
 def test_a_cordoned_node_comes_back_and_a_reserved_one_does_not():
     assert "now (cordoned): 0 GPUs free" in verdict(workload("Pod"), [machine(unschedulable=True)]).warnings[0]
-    assert reason(workload("Pod"), [machine(taints=[TAINT])]) is Reason.NEVER_FITS
+    assert reason(workload("Pod"), [machine(taints=[TAINT])]) is AdmissionReason.NEVER_FITS
 
 
 def test_tolerations_that_are_added_later_are_not_missed():
     tainted = [machine(taints=[TAINT | {"key": GPU}])]
-    assert (reason(workload("Job"), tainted), reason(workload("Pod"), tainted)) == (None, Reason.NEVER_FITS)
+    assert (reason(workload("Job"), tainted), reason(workload("Pod"), tainted)) == (None, AdmissionReason.NEVER_FITS)
     assert reason(workload("Job", labels=QUEUED), [machine(taints=[TAINT])]) is None
 
 
@@ -111,29 +111,36 @@ GROWING = [
 @pytest.mark.parametrize("cluster", GROWING)
 def test_where_a_node_may_yet_come_nothing_is_denied_or_called_hopeless(cluster):
     found = verdict(workload("Pod"), taken=8, enforce=True, **cluster)
-    assert (found.reason, found.warnings[-1]) == (Reason.NO_ROOM, "gpuwaste: An autoscaler may add a node for it.")
+    assert (found.reason, found.warnings[-1]) == (
+        AdmissionReason.NO_ROOM,
+        "gpuwaste: An autoscaler may add a node for it.",
+    )
     found = verdict(workload("Pod", 16), **cluster)
-    assert (found.reason, "ever" in found.denial) == (Reason.NO_NODE_YET, False)
+    assert (found.reason, "ever" in found.denial) == (AdmissionReason.NO_NODE_YET, False)
 
 
 def test_a_pool_that_is_scaled_to_zero_may_leave_no_trace():
     assert "none has GPUs" in verdict(workload("Pod"), []).warnings[0]
-    assert reason(workload("Pod"), []) is reason(workload("Pod", nodeSelector={"pool": "h100"})) is Reason.NO_NODE_YET
+    assert (
+        reason(workload("Pod"), [])
+        is reason(workload("Pod", nodeSelector={"pool": "h100"}))
+        is AdmissionReason.NO_NODE_YET
+    )
 
 
 def test_growth_that_is_of_no_use_to_it_does_not_count():
     no_gpus = {"cpu": PoolLimit(source="its NodePool", amounts={"nvidia_com_gpu": 0})}
-    assert reason(workload("Pod"), taken=8, limits=no_gpus, enforce=True) is Reason.CROWDED
+    assert reason(workload("Pod"), taken=8, limits=no_gpus, enforce=True) is AdmissionReason.CROWDED
     pinned, elsewhere = {"nodeSelector": {"pool": "own"}}, {"pool_max_nodes": {"at-zero": 4}}
-    assert reason(workload("Pod", **pinned), taken=8, enforce=True, **elsewhere) is Reason.CROWDED
-    assert reason(workload("Pod", 9, **pinned), **elsewhere) is Reason.NEVER_FITS
+    assert reason(workload("Pod", **pinned), taken=8, enforce=True, **elsewhere) is AdmissionReason.CROWDED
+    assert reason(workload("Pod", 9, **pinned), **elsewhere) is AdmissionReason.NEVER_FITS
 
 
 def test_a_clouds_pool_can_be_declared_fixed_unless_it_is_seen_to_be_autoscaled():
     found = [reason(workload("Pod"), taken=8, enforce=True, fixed_pools=["own"], **one) for one in GROWING[:2]]
-    assert found == [Reason.NO_ROOM, Reason.CROWDED]
+    assert found == [AdmissionReason.NO_ROOM, AdmissionReason.CROWDED]
     on_premises = [machine(labels={"node.kubernetes.io/instance-type": "k3s"})]
-    assert reason(workload("Pod"), on_premises, 8, enforce=True) is Reason.CROWDED
+    assert reason(workload("Pod"), on_premises, 8, enforce=True) is AdmissionReason.CROWDED
 
 
 def test_only_with_enforce_is_low_priority_work_denied_and_only_above_the_threshold():
@@ -143,13 +150,13 @@ def test_only_with_enforce_is_low_priority_work_denied_and_only_above_the_thresh
     )
     assert reason(workload("Job"), big, 18) is None
     assert reason(workload("Job"), big, 17, enforce=True) is None
-    assert reason(workload("Job"), big, 17, enforce=True, enforce_above_load=0.8) is Reason.CROWDED
+    assert reason(workload("Job"), big, 17, enforce=True, enforce_above_load=0.8) is AdmissionReason.CROWDED
 
 
 def test_it_is_denied_only_if_every_pool_that_it_could_use_is_crowded():
     nodes = [machine(), machine("b", 2, "small")]
     assert reason(workload("Pod", 2), nodes, 8, enforce=True) is None
-    assert reason(workload("Pod", 4), nodes, 8, enforce=True) is Reason.CROWDED
+    assert reason(workload("Pod", 4), nodes, 8, enforce=True) is AdmissionReason.CROWDED
 
 
 @pytest.mark.parametrize(
@@ -165,13 +172,13 @@ def test_it_is_denied_only_if_every_pool_that_it_could_use_is_crowded():
     ],
 )
 def test_what_is_not_known_to_be_low_priority_or_is_queued_is_only_warned(item):
-    assert reason(item, taken=8, enforce=True) is Reason.NO_ROOM
+    assert reason(item, taken=8, enforce=True) is AdmissionReason.NO_ROOM
 
 
 def test_what_counts_as_low_is_a_setting():
     settings = {"taken": 8, "enforce": True, "enforce_up_to_priority": -1}
-    assert reason(workload("Job"), **settings) is Reason.NO_ROOM
-    assert reason(workload("Job", priorityClassName="spare"), **settings) is Reason.CROWDED
+    assert reason(workload("Job"), **settings) is AdmissionReason.NO_ROOM
+    assert reason(workload("Job", priorityClassName="spare"), **settings) is AdmissionReason.CROWDED
 
 
 @pytest.mark.parametrize(
@@ -191,7 +198,7 @@ def test_what_asks_the_scheduler_for_nothing_new_hears_nothing(item):
 
 
 def test_a_cron_jobs_run_is_new_work():
-    assert reason(owned(workload("Job"), "CronJob"), taken=8, enforce=True) is Reason.CROWDED
+    assert reason(owned(workload("Job"), "CronJob"), taken=8, enforce=True) is AdmissionReason.CROWDED
 
 
 def test_an_update_is_never_denied_and_is_warned_only_of_what_it_adds():
@@ -199,16 +206,20 @@ def test_an_update_is_never_denied_and_is_warned_only_of_what_it_adds():
         return workload("StatefulSet", gpus, own={"replicas": replicas})
 
     running = [pod(f"train-{n}", 2, "a", owner=("StatefulSet", "train")) for n in range(2)]
-    cluster = Judge(inventory([machine()], [*running, pod("other", 3, "a")]), Settings(enforce=True))
+    cluster = AdmissionPolicy(inventory([machine()], [*running, pod("other", 3, "a")]), Settings(enforce=True))
 
     def after(gpus, replicas):
         asked = review(serving(gpus, replicas), serving(2, 2)) | {"namespace": "default"}
-        demand = demand_of(asked, scheduling.request, PRIORITIES)
+        demand = submission_of(asked, scheduling.request, PRIORITIES)
         found = demand and cluster.verdict(demand, lambda *_: None)
         return found and found.reason
 
     assert [after(2, 2), after(2, 1), after(1, 5)] == [None] * 3
-    assert [after(2, 3), after(3, 2), after(9, 2)] == [Reason.NO_ROOM, Reason.NO_ROOM, Reason.NEVER_FITS]
+    assert [after(2, 3), after(3, 2), after(9, 2)] == [
+        AdmissionReason.NO_ROOM,
+        AdmissionReason.NO_ROOM,
+        AdmissionReason.NEVER_FITS,
+    ]
 
 
 def test_the_forecast_is_asked_for_the_whole_job_in_whole_cards():
@@ -227,7 +238,7 @@ def test_a_warning_and_a_denial_end_with_the_predicted_wait():
 
 
 def test_behind_kueue_work_that_has_room_is_warned_if_it_is_likely_to_wait():
-    assert reason(workload("Job", labels=QUEUED), forecaster=foretelling(0.8)) is Reason.QUEUED
+    assert reason(workload("Job", labels=QUEUED), forecaster=foretelling(0.8)) is AdmissionReason.QUEUED
     assert reason(workload("Job", labels=QUEUED), forecaster=foretelling(0.2)) is None
     assert reason(workload("Job"), forecaster=foretelling(0.8)) is None
 

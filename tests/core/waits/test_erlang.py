@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from benchmarks.queue_simulation import simulated
-from core.waits.erlang import servers_needed, steady, wait_probability
+from core.waits.sizing.erlang import servers_needed, steady, wait_probability
 
 
 @pytest.mark.parametrize(("offered", "servers"), [("1/2", 1), ("8", 10), ("1/100", 3), ("95", 100), ("480", 500)])

@@ -8,15 +8,15 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks.queue_simulation import START, known_at, simulated
 from core.model.errors import GpuWasteError
-from core.model.waits import Job
-from core.waits.backtest import backtest
-from core.waits.durations import censored_quantile
-from core.waits.features import Features
-from core.waits.forecaster import Forecaster
-from core.waits.history import History
-from core.waits.recalibration import fit_correction
-from core.waits.scopes import Request
-from core.waits.scores import auc, brier, ece, reliability
+from core.model.fleet.waits import GpuJob
+from core.waits.forecast.backtest import backtest
+from core.waits.forecast.durations import censored_quantile
+from core.waits.forecast.features import Features
+from core.waits.forecast.forecaster import Forecaster
+from core.waits.forecast.history import JobColumns
+from core.waits.forecast.recalibration import fit_correction
+from core.waits.forecast.scopes import WaitRequest
+from core.waits.forecast.scores import auc, brier, ece, reliability
 from core.waits.settings import WaitSettings
 
 SETTINGS = WaitSettings()
@@ -36,7 +36,7 @@ def by_chance(chances):
     waits = np.where(np.random.default_rng(1).random(len(chances)) < chances, 600, 5).tolist()
     times = range(START, START + 3600 * len(waits), 3600)
     return [
-        Job(id=str(t), submitted=t, started=t + w, ended=t + 900, gpus=1) for t, w in zip(times, waits, strict=True)
+        GpuJob(id=str(t), submitted=t, started=t + w, ended=t + 900, gpus=1) for t, w in zip(times, waits, strict=True)
     ]
 
 
@@ -68,10 +68,10 @@ def answers():
 @pytest.mark.slow
 def test_no_feature_of_any_job_changes_when_the_future_is_erased():
     jobs = untidy()
-    whole = History(jobs, 120)
+    whole = JobColumns(jobs, 120)
     for job, row in list(zip(whole.jobs, Features(whole).of_jobs, strict=True))[::3]:
-        then = Features(History(known_at(jobs, job.submitted), 120)).at(job.submitted)
-        assert (then.row(Request(job.gpus, job.gpu_type, job.pool, job.queue), job.submitted) == row).all()
+        then = Features(JobColumns(known_at(jobs, job.submitted), 120)).at(job.submitted)
+        assert (then.row(WaitRequest(job.gpus, job.gpu_type, job.pool, job.queue), job.submitted) == row).all()
 
 
 @pytest.mark.parametrize("cut", [450, 523])
@@ -125,7 +125,7 @@ def test_with_no_history_there_are_no_figures():
 
 def test_the_base_rate_counts_only_jobs_whose_outcome_is_known():
     fates = [(0, 120, None), (0, 121, 500), (0, None, 300), (0, None, None), (0, None, 60), (900, None, None)]
-    jobs = [Job(id=str(n), submitted=a, started=b, ended=c, gpus=1) for n, (a, b, c) in enumerate(fates)]
+    jobs = [GpuJob(id=str(n), submitted=a, started=b, ended=c, gpus=1) for n, (a, b, c) in enumerate(fates)]
     answer = told(jobs, 1000).forecast(1, now=1000)
     assert (answer.basis, answer.probability) == ("too_little_history", 3 / 4)
     assert told(jobs, 1000, WaitSettings(wait_threshold_seconds=30)).forecast(1, now=1000).probability == 1
@@ -204,7 +204,7 @@ def test_the_scores_are_the_usual_ones():
 
 @pytest.mark.slow
 def test_a_replay_that_skips_old_jobs_tells_the_later_ones_the_same(monkeypatch):
-    monkeypatch.setattr("core.waits.learner.RECENT", 150)  # so that a short history has jobs to skip
+    monkeypatch.setattr("core.waits.forecast.learner.RECENT", 150)  # so that a short history has jobs to skip
     jobs = untidy()
     longer, shorter = (backtest(jobs, SETTINGS, jobs[first].id) for first in (400, 560))
     assert shorter.scores.model_jobs == len(shorter.probabilities) == 40

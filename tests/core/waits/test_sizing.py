@@ -9,11 +9,11 @@ import pytest
 from benchmarks.queue_simulation import START, known_at, simulated
 from core.model.base import DAY, HOUR
 from core.model.errors import GpuWasteError
-from core.model.waits import Job, QueuePool
-from core.waits.erlang import wait_probability
-from core.waits.reclaiming import reclaiming
+from core.model.fleet.waits import GpuJob, QueuePool
 from core.waits.settings import WaitSettings
-from core.waits.sizing import size_pools
+from core.waits.sizing.erlang import wait_probability
+from core.waits.sizing.pools import size_pools
+from core.waits.sizing.reclaiming import reclaiming
 from gpuwaste.output.queues import print_queues
 
 FROM, UNTIL = START + DAY, START + 101 * DAY
@@ -27,7 +27,7 @@ def sized(jobs, gpus=10, start=FROM, end=UNTIL, name="main", **pool):
 
 
 def held(gpus, since=START):
-    return Job(id=f"held-{since}", submitted=since, started=since, gpus=gpus, pool="main")
+    return GpuJob(id=f"held-{since}", submitted=since, started=since, gpus=gpus, pool="main")
 
 
 def test_a_plain_queue_gives_back_its_rates_and_fits():
@@ -73,7 +73,7 @@ def test_a_past_window_reads_as_it_did_then():
 
 def test_a_withdrawn_job_brings_no_load_but_its_wait_counts():
     times = range(FROM, UNTIL, HOUR)
-    withdrawn = [Job(id=str(time), submitted=time, ended=time + 600, gpus=1, pool="main") for time in times]
+    withdrawn = [GpuJob(id=str(time), submitted=time, ended=time + 600, gpus=1, pool="main") for time in times]
     pool, plain = sized(PLAIN + withdrawn), sized(PLAIN)
     assert pool.load == pytest.approx(plain.load)
     assert pool.observed_long_wait_share > plain.observed_long_wait_share + 0.05

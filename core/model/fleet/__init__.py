@@ -1,0 +1,1 @@
+"""The fleet as a whole: alerts, the GPU bill, and how long jobs wait."""

@@ -1,0 +1,99 @@
+"""What looks like abuse or ill health, from the readings to the incident that a channel is told of."""
+
+from datetime import datetime
+from enum import StrEnum
+
+from core.model.base import Frozen, fingerprint
+from core.model.waste.prices import Price
+
+
+class DeviceReadings(Frozen):
+    """One card or MIG slice. Activity is a share of it, and None was not observed for long enough."""
+
+    device: str
+    card: str
+    node: str
+    gpus: float
+    activity: float
+    least_activity: float | None = None
+    """In the last five minutes."""
+    means: tuple[float | None, ...] = ()
+    """Of each five minutes of the last half hour."""
+    names_a_pod: bool = False
+    """Whether DCGM has named any holder in the last ten minutes."""
+    memory_share: float | None = None
+    least_memory_share: float | None = None
+    earlier_memory_share: float | None = None
+    """The highest from an hour to half an hour ago."""
+    celsius: float | None = None
+    least_watts: float | None = None
+    """In the last ten minutes."""
+    limit_watts: float | None = None
+
+
+class AlertKind(StrEnum):
+    OUTSIDE_NAMESPACES = "outside_namespaces"
+    UNREQUESTED = "unrequested"
+    UNEXPLAINED_LOAD = "unexplained_load"
+    MEMORY = "memory"
+    TEMPERATURE = "temperature"
+    POWER = "power"
+
+
+TITLES = {
+    AlertKind.OUTSIDE_NAMESPACES: "GPU use outside the allowed namespaces",
+    AlertKind.UNREQUESTED: "A busy GPU that no pod requested",
+    AlertKind.UNEXPLAINED_LOAD: "Unexplained heavy GPU load",
+    AlertKind.MEMORY: "GPU memory is running out",
+    AlertKind.TEMPERATURE: "A GPU is too hot",
+    AlertKind.POWER: "Unusual GPU power draw",
+}
+ABUSE = (AlertKind.OUTSIDE_NAMESPACES, AlertKind.UNREQUESTED, AlertKind.UNEXPLAINED_LOAD)
+
+
+class Alert(Frozen):
+    kind: AlertKind
+    subject: str
+    """A workload's key or a node's name. There is one alert of a kind for each."""
+    summary: str
+    node: str
+    node_pool: str
+    namespace: str | None = None
+    pod: str | None = None
+    team: str | None = None
+    image: str | None = None
+    service_account: str | None = None
+    gpus: float
+    since: datetime | None = None
+    cost_usd: float = 0
+    """Since its pods started, or since the work that no pod requested began."""
+    price: Price
+    notes: tuple[str, ...] = ()
+
+    @property
+    def id(self) -> str:
+        return fingerprint(self.kind, self.subject)
+
+    @property
+    def is_abuse(self) -> bool:
+        return self.kind in ABUSE
+
+    @property
+    def title(self) -> str:
+        return TITLES[self.kind]
+
+    @property
+    def label(self) -> str:
+        return f"{self.namespace}/{self.pod}" if self.pod else self.node
+
+
+class Incident(Frozen):
+    alert: Alert
+    opened_at: datetime
+    seen_at: datetime
+    is_over: bool = False
+    acknowledged_by: str | None = None
+
+    @property
+    def id(self) -> str:
+        return fingerprint(self.alert.id, self.opened_at)

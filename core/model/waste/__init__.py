@@ -1,0 +1,1 @@
+"""What a scan concludes: findings, their prices, and the explanation of one workload."""

@@ -1,0 +1,38 @@
+"""Why one workload was or was not flagged."""
+
+from datetime import datetime
+
+from core.model.base import Frozen
+from core.model.cluster.inventory import Workload
+from core.model.waste.findings import Finding
+
+
+class HourlyActivity(Frozen):
+    """An hour in which the workload was observed, or seen to work."""
+
+    start: datetime
+    mean: float
+    worked: bool
+
+
+class ThresholdCheck(Frozen):
+    name: str
+    value: str
+    threshold: str
+    crosses: bool | None = None
+    """Whether the value is on the side of the threshold that points to waste; None if it decides nothing."""
+
+
+class Explanation(Frozen):
+    at: datetime
+    workload: Workload
+    node_pools: tuple[str, ...]
+    verdict: str | None
+    """Why its GPUs have no finding. None if they have one, or if it holds none."""
+    findings: tuple[Finding, ...]
+    hours: tuple[HourlyActivity, ...] = ()
+    measures: tuple[ThresholdCheck, ...] = ()
+    actions: dict[str, str] = {}
+    """What became of each action, by name."""
+    queries: dict[str, str] = {}
+    """PromQL for its GPUs, by the metric that it reads."""

@@ -1,0 +1,1 @@
+"""Use cases that turn findings into proposals, for Slack cards, a dry run or a local checkout."""

@@ -1,0 +1,1 @@
+"""Use cases that read the cluster and change nothing: scan, explain, fit and doctor."""

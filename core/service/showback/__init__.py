@@ -1,0 +1,1 @@
+"""The use case that draws up the GPU bill."""

@@ -1,0 +1,82 @@
+"""Answer from the history in Redis how long a job would wait."""
+
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from importlib.util import find_spec
+
+from core.ledger.store import LATEST, Ledger
+from core.model.base import WEEK
+from core.model.errors import GpuWasteError, UnavailableError
+from core.model.fleet.outlook import PoolStates, WaitAnswer
+from core.model.fleet.waits import Calibration, Forecast
+from core.service.waits.job_history import JobHistory
+from core.waits.forecast.answers import Answers
+from core.waits.forecast.forecaster import Forecaster
+from core.waits.settings import WaitSettings
+from core.waits.sizing.pools import PoolSizing
+
+# What was free longer ago than this is no advice.
+STALE_SECONDS = 1800
+
+
+@cache
+def _is_installed() -> bool:
+    return find_spec("sklearn") is not None
+
+
+def why_off(settings: WaitSettings) -> str | None:
+    if not _is_installed():
+        return "Waits are not forecast here. Install gpuwaste with its extra, as gpuwaste[waits]."
+    return None if settings.wait_forecast else "Waits are not forecast here, since wait_forecast is off."
+
+
+@dataclass
+class Forecasts:
+    """Each process learns for itself, so that an answer takes no request to Redis."""
+
+    ledger: Ledger
+    settings: WaitSettings
+    _answers: Answers | None = field(default=None, init=False)
+    _has_looked: bool = field(default=False, init=False)
+
+    @cached_property
+    def _forecaster(self) -> Forecaster:
+        return Forecaster(self.settings)
+
+    def refresh(self) -> None:
+        """Cheap, unless the cluster has been read again."""
+        self._has_looked = True
+        if (pools := self._pools()) and not (self._answers and self._answers.pools == pools):
+            jobs = self.ledger.transact(lambda tx: tx.history.all()).values()
+            self._forecaster.update(jobs, pools.at)
+            self._answers = Answers.prepared(self._forecaster, pools, jobs)
+
+    def forecast(self, gpus: float, gpu_type: str | None, pool: str | None) -> Forecast | None:
+        now = self.ledger.clock().timestamp()
+        return self._forecaster.forecast(gpus, gpu_type, pool=pool, now=now) if self._answers else None
+
+    def answer(self, gpus: float, gpu_type: str | None) -> WaitAnswer:
+        if why := why_off(self.settings):
+            raise GpuWasteError(why)
+        if not (answers := self._answers):
+            raise UnavailableError("The history of jobs has not been read yet. Try again in a minute.")
+        if self.ledger.clock().timestamp() - answers.pools.at > STALE_SECONDS:
+            raise UnavailableError("The cluster has not been read for over half an hour. The bot's log says why.")
+        return answers.to(gpus, gpu_type)
+
+    @property
+    def calibration(self) -> Calibration | None:
+        return self._forecaster.calibration if self._answers else None
+
+    @property
+    def is_starting(self) -> bool:
+        """Whether this process has looked for a history, and found none yet."""
+        return self._has_looked and not self._pools()
+
+    def weeks_sizing(self) -> list[PoolSizing]:
+        if why_off(self.settings) or not ((pools := self._pools()) and pools.since < pools.at):
+            return []
+        return JobHistory(self.ledger.transact(lambda tx: tx.history.all()), pools).sizing(WEEK, self.settings)
+
+    def _pools(self) -> PoolStates | None:
+        return self.ledger.transact(lambda tx: tx.pools.get(LATEST))

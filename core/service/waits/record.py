@@ -1,0 +1,43 @@
+"""Bring the history of jobs in Redis up to date."""
+
+from dataclasses import dataclass
+
+from core.ledger.jobs import Post
+from core.ledger.store import LATEST, Ledger, Transaction
+from core.model.fleet.waits import GpuJob
+from core.service.scan.scanner import Scanner
+from core.service.waits.job_history import read_history
+from core.waits.settings import WaitSettings
+
+
+@dataclass(frozen=True)
+class JobRecorder:
+    scanner: Scanner
+    ledger: Ledger
+    settings: WaitSettings
+
+    def record(self) -> None:
+        stored, last = self.ledger.transact(lambda tx: (tx.history.all(), tx.pools.get(LATEST)))
+        at, most = int(self.ledger.clock().timestamp()), self.settings.wait_history_jobs
+        jobs, pools = read_history(self.scanner, at, self.scanner.miner.lookback, most, stored, last)
+
+        def work(tx: Transaction) -> None:
+            if tx.pools.get(LATEST) == last:  # else another replica has recorded since
+                dropped = _store(tx, stored, jobs, most)
+                since = max([pools.since, *(job.submitted for job in dropped if job.ended)])
+                tx.pools.put(LATEST, pools.model_copy(update={"since": since}))
+            if not last:
+                tx.enqueue(Post(what="digest"))  # it may have waited for this
+
+        self.ledger.transact(work)
+
+
+def _store(tx: Transaction, before: dict[str, GpuJob], after: dict[str, GpuJob], most: int) -> list[GpuJob]:
+    """Those that still wait or run are the last to go. Returns what was left out."""
+    in_order = sorted(after.values(), key=lambda job: (job.ended is None, job.submitted), reverse=True)
+    for job in in_order[:most]:
+        if before.get(job.id) != job:
+            tx.history.put(job.id, job)
+    for job in in_order[most:]:
+        tx.history.delete(job.id)
+    return in_order[most:]
