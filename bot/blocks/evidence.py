@@ -35,7 +35,7 @@ def facts(finding: Finding, with_team: bool) -> str:
     parts = [
         finding.team if with_team and finding.team != finding.namespace else None,
         count(finding.gpus, "GPU") if finding.gpus != 1 else None,
-        lower_first(finding.evidence.summary),
+        lower_first(str(finding.evidence.summary)),
     ]
     return " · ".join(filter(None, parts))
 

@@ -41,7 +41,7 @@ def report(latest: Report | None, name: str = "") -> Message:
             evidence.cost(waste),
             kit.titled("The largest", evidence.finding_lines(waste, MOST_FINDINGS, with_team=True)),
             kit.small_print(*footnotes, *pricing(waste, totals.weekly_cash_usd)),
-            kit.small_print(*latest.notes),
+            kit.small_print(*map(str, latest.notes)),
         ],
     )
 

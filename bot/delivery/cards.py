@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import timedelta
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from core.ledger.jobs import Post
 from core.ledger.leases import exclusive
 from core.ledger.records import CardRecord, MessageRecord
 from core.ledger.store import Transaction
+from core.model.base import replace
 from core.model.remedies.offers import OfferState
 
 log = structlog.get_logger()
@@ -119,7 +120,7 @@ class CardDelivery:
         record = self.poster.posted(id_)
         if record and record.replaces:
             self.poster.rewrite(record.replaces, superseded(view))
-            self.poster.remember(id_, record := record.model_copy(update={"replaces": None}))
+            self.poster.remember(id_, record := replace(record, replaces=None))
         return record
 
     def _view(self, id_: str) -> CardView | None:

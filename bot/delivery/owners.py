@@ -15,6 +15,7 @@ from core.ledger.jobs import ShowCard
 from core.ledger.leases import exclusive
 from core.ledger.records import SHADOW, NoticeRecord
 from core.ledger.store import Transaction
+from core.model.base import replace
 from core.model.waste.findings import Finding
 
 log = structlog.get_logger()
@@ -84,7 +85,7 @@ class Owners:
 def _mark(tx: Transaction, workload: str, is_unknown: bool) -> None:
     """So that the team's card names an owner who cannot be told."""
     if (record := tx.notices.get(workload)) and record.owner_unknown != is_unknown:
-        tx.notices.put(workload, record.model_copy(update={"owner_unknown": is_unknown}))
+        tx.notices.put(workload, replace(record, owner_unknown=is_unknown))
 
 
 def _show_cards_if_changed(tx: Transaction, before: Mapping[str, NoticeRecord]) -> None:

@@ -11,7 +11,7 @@ from bot.delivery.settings import DeliverySettings
 from bot.delivery.workspace import CLOSED, SlackRefusedError, Workspace
 from core.ledger.records import MessageRecord
 from core.ledger.store import Ledger
-from core.model.base import fingerprint
+from core.model.base import fingerprint, replace
 from core.model.errors import GpuWasteError
 
 CANNOT_EDIT = (*CLOSED, "message_not_found", "cant_update_message", "edit_window_closed")
@@ -35,7 +35,7 @@ class Poster:
         record = self.ledger.transact(lambda tx: tx.messages.get(key))
         if record and not record.ts:
             found = self.workspace.find(record.channel, "marker", record.marker, record.thread_ts)
-            self.remember(key, record := record.model_copy(update={"ts": found["ts"]}) if found else record.replaces)
+            self.remember(key, record := replace(record, ts=found["ts"]) if found else record.replaces)
         return record
 
     def forgotten(self, key: str, channel: str) -> dict[str, Any] | None:
@@ -55,14 +55,14 @@ class Poster:
         except SlackRefusedError:
             self.remember(key, intent.replaces)
             raise
-        self.remember(key, intent.model_copy(update={"ts": ts}))
+        self.remember(key, replace(intent, ts=ts))
 
     def edit(self, key: str, record: MessageRecord, message: Message) -> bool:
         """Only if it would change. False if the message is gone or closed to edits."""
         if (digest := fingerprint(message)) != record.digest:
             if not self.rewrite(record, message):
                 return False
-            self.remember(key, record.model_copy(update={"digest": digest}))
+            self.remember(key, replace(record, digest=digest))
         return True
 
     def rewrite(self, record: MessageRecord, message: Message) -> bool:

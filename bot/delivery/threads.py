@@ -13,7 +13,7 @@ from bot.delivery.workspace import CLOSED, SlackRefusedError
 from core.ledger.jobs import ReportSaving
 from core.ledger.leases import exclusive
 from core.ledger.records import REMINDER, SAVING, MessageRecord
-from core.model.base import fingerprint
+from core.model.base import fingerprint, replace
 
 log = structlog.get_logger()
 
@@ -41,7 +41,7 @@ class Threads:
                 self.poster.post(key, parent.channel, message, thread_ts=parent.ts)
             except SlackRefusedError as error:  # it had its one try
                 log.warning("a reminder was refused", cause=str(error))
-                self.poster.remember(key, parent.model_copy(update={"thread_ts": parent.ts}))
+                self.poster.remember(key, replace(parent, thread_ts=parent.ts))
 
     def _may_speak_under(self, parent: MessageRecord) -> bool:
         return not self.poster.settings.shadow or parent.channel == self.poster.platform_channel()

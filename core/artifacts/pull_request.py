@@ -100,7 +100,7 @@ def _row(finding: Finding) -> str:
         code_span(finding.label),
         dollars(finding.weekly_cost_usd),
         number(finding.gpus),
-        markdown_text(finding.evidence.summary),
+        markdown_text(str(finding.evidence.summary)),
         code_span(finding.team or ""),
     )
     return f"| {' | '.join(cells)} |"

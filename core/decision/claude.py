@@ -12,6 +12,7 @@ from core.decision.answer import ModelChoice, check
 from core.decision.question import DEFINITION, SYSTEM, TOOL, Question
 from core.decision.remedies import group, is_worth_a_card
 from core.decision.settings import DecisionSettings
+from core.model.base import replace
 from core.model.cache import Cache
 from core.model.errors import UnavailableError, root_cause
 from core.model.remedies.proposals import Remedy
@@ -39,7 +40,7 @@ class Claude:
         decided = {(finding.key, finding.kind): finding for finding in self._decided(questions)}
         fallbacks = sorted({f.decision_note for f in decided.values() if f.decided_by == "rules" and f.decision_note})
         findings = tuple(decided.get((finding.key, finding.kind), finding) for finding in scan_result.findings)
-        return scan_result.model_copy(update={"findings": findings, "notes": (*scan_result.notes, *fallbacks)})
+        return replace(scan_result, findings=findings, notes=(*scan_result.notes, *fallbacks))
 
     def _decided(self, questions: list[Question]) -> Iterator[Finding]:
         cache, calls, outage = self.cache(), self.settings.claude_max_calls, None

@@ -3,7 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from core.actions import ACTIONS
+from core.model.base import replace
 from core.model.cluster.inventory import Workload, WorkloadClass
+from core.model.reasons import Reason
+from core.model.waste.explanation import ActionOutcome
 from core.model.waste.findings import LEAVE_ALONE, Finding, ScanResult
 
 
@@ -23,16 +26,22 @@ def guard(scan_result: ScanResult) -> Iterator[Finding]:
                 refused[name] = reason
             else:
                 allowed.append(name)
-        yield finding.model_copy(update={"allowed_actions": tuple(allowed), "refused_actions": refused})
+        yield replace(finding, allowed_actions=tuple(allowed), refused_actions=refused)
 
 
-def outcomes(findings: Sequence[Finding]) -> dict[str, str]:
+def outcomes(findings: Sequence[Finding]) -> dict[str, Reason]:
     """What became of every action, for one workload's decided findings."""
-    fates = {name: f"only for {action.purpose}" for name, action in ACTIONS.items()} if findings else {}
+    fates = (
+        {name: Reason(ActionOutcome.DOES_NOT_APPLY, purpose=action.purpose) for name, action in ACTIONS.items()}
+        if findings
+        else {}
+    )
     for finding in findings:
-        fates |= {name: f"refused: {reason}" for name, reason in finding.refused_actions.items()}
-        fates |= dict.fromkeys(finding.allowed_actions, "allowed")
-    return fates | {finding.action: "chosen" for finding in findings}
+        fates |= {
+            name: Reason(ActionOutcome.REFUSED, refusal=reason) for name, reason in finding.refused_actions.items()
+        }
+        fates |= dict.fromkeys(finding.allowed_actions, Reason(ActionOutcome.ALLOWED))
+    return fates | {finding.action: Reason(ActionOutcome.CHOSEN) for finding in findings}
 
 
 def _hands_off(workload: Workload | None, scan_result: ScanResult) -> str | None:

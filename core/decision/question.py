@@ -11,7 +11,7 @@ from typing import Any
 
 from core.actions import ACTIONS
 from core.decision.remedies import group
-from core.model.base import fingerprint
+from core.model.base import fingerprint, replace
 from core.model.remedies.proposals import Remedy
 from core.model.waste.findings import LEAVE_ALONE, Finding, ScanResult
 
@@ -95,10 +95,8 @@ class Question:
         if name == LEAVE_ALONE:
             return {"does": "Change nothing, and ask a person"}
         # Its target need not be that of the rules' choice.
-        advice = group((f.model_copy(update={"action": name}) for f in self.remedy.findings), self.scan_result)[
-            0
-        ].advice
-        return {"does": advice.title, "risks": list(advice.risks)}
+        advice = group((replace(f, action=name) for f in self.remedy.findings), self.scan_result)[0].advice
+        return {"does": advice.title, "risks": [str(risk) for risk in advice.risks]}
 
     def _evidence(self, finding: Finding) -> dict[str, Any]:
         evidence, usage = finding.evidence, self.scan_result.usage.get(finding.key)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 
+from core.model.base import replace
 from core.model.waste.findings import Finding, ScanResult
 
 Decider = Callable[[ScanResult, Collection[str]], ScanResult]
@@ -9,7 +10,7 @@ Decider = Callable[[ScanResult, Collection[str]], ScanResult]
 
 
 def choose(finding: Finding) -> Finding:
-    return finding.model_copy(update={"action": finding.allowed_actions[0]})
+    return replace(finding, action=finding.allowed_actions[0])
 
 
 def as_chosen(scan_result: ScanResult, held: Collection[str]) -> ScanResult:

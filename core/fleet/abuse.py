@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 
 from core.fleet.settings import AlertSettings
 from core.fleet.watch import BUSY, UNSURE, FleetReadings, Holding, Past
-from core.model.base import HOUR
+from core.model.base import HOUR, replace
 from core.model.cluster.inventory import Pod, Workload, WorkloadClass
 from core.model.cluster.scheduling import metric_label_name
 from core.model.fleet.alerts import Alert, AlertKind, DeviceReadings
@@ -72,7 +72,7 @@ def _unexplained(watch: FleetReadings, settings: AlertSettings) -> Iterator[Aler
         notes += [NO_LABELS] * (workload.labels is None) + [NO_IMAGE] * (not pods[0].images)
         summary = f"{percent(min(1, sum(means) / len(means)))} busy for 30 min, and {UNKNOWN}"
         alert = watch.about_pods(AlertKind.UNEXPLAINED_LOAD, workload, pods, summary, notes)
-        yield alert.model_copy(update={"subject": subject})
+        yield replace(alert, subject=subject)
 
 
 def excused(watch: FleetReadings, settings: AlertSettings) -> list[str]:

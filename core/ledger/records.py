@@ -5,12 +5,23 @@ needs a new version and a migration.
 """
 
 from datetime import date, datetime
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator
 
 from core.model.base import Frozen
+from core.model.reasons import Reason
 
 # What a key in `messages` starts with, unless it is a card's id or a workload's.
 REMINDER, SAVING, SHADOW, INCIDENT = "reminder:", "saving:", "shadow:", "incident:"
+
+
+def _in_words(value: object) -> object:
+    return str(value) if isinstance(value, Reason) else value
+
+
+# A `Reason` is stored as its words, so that its kind and facts are free to change between releases.
+Words = Annotated[str, BeforeValidator(_in_words)]
 
 
 class Record(Frozen):
@@ -30,11 +41,12 @@ class StoredDailyUsage(Frozen):
 
 
 class StoredEvidence(Frozen):
-    summary: str
-    notes: tuple[str, ...]
+    summary: Words
+    notes: tuple[Words, ...]
     days: tuple[StoredDailyUsage, ...]
     since: datetime | None
     hours: float | None
+    foremost_note: Words | None = None
 
 
 class StoredPrice(Frozen):
@@ -66,7 +78,7 @@ class StoredFinding(StoredSubject):
 class StoredAdvice(Frozen):
     title: str
     how: str
-    risks: tuple[str, ...]
+    risks: tuple[Words, ...]
     sizes: dict[str, int]
 
 
@@ -94,9 +106,9 @@ class StoredProposal(Frozen):
     advice: StoredAdvice
     weekly_cash_usd: float
     edits: tuple[StoredEdit, ...]
-    no_edit_because: str | None
+    no_edit_because: Words | None
     repo: str | None = None
-    cautions: tuple[str, ...] = ()
+    cautions: tuple[Words, ...] = ()
     snippet: str | None = None
     pointer: str | None = None
     starts: StoredUnblockedJob | None = None
@@ -167,7 +179,7 @@ class StoredTotals(Frozen):
 
 
 class StoredSkippedSubject(StoredSubject):
-    reason: str
+    reason: Words
 
 
 class ReportRecord(Record):
@@ -177,7 +189,7 @@ class ReportRecord(Record):
     findings: tuple[StoredFinding, ...]
     kept: tuple[StoredSkippedSubject, ...]
     unjudged: tuple[StoredSkippedSubject, ...]
-    notes: tuple[str, ...]
+    notes: tuple[Words, ...]
 
 
 class DayRecord(Record):

@@ -20,6 +20,7 @@ from core.miner.waste import Waste
 from core.model.base import DAY, HOUR
 from core.model.cluster.history import UsageSeries
 from core.model.cluster.inventory import Workload, WorkloadClass
+from core.model.reasons import Reason, Wording
 from core.model.waste.findings import FindingKind, Usage
 from core.model.words import count, duration, number, percent
 
@@ -77,6 +78,7 @@ def _quiet(holder: Holder) -> Waste | None:
         kind=FindingKind.STALLED if workload.category is WorkloadClass.BATCH else FindingKind.IDLE,
         summary=f"No GPU work for {duration(usage.quiet_hours)}",
         notes=_blind_spots(holder),
+        foremost_note=_short_history_warning(holder),
         gpus_by_node=workload.gpus_by_node,
         gpu_hours=holder.timeline.wasted_since(usage.quiet_since, workload.gpus),
         since=usage.quiet_since,
@@ -90,9 +92,21 @@ def _blind_spots(holder: Holder) -> tuple[str, ...]:
     # The spell of a workload that never worked starts with its first bucket, up to an hour early.
     if unseen > NOTABLE_GAP_HOURS + (usage.longest_run_hours == 0):
         notes.append(f"Another {duration(unseen)} of this quiet spell had no samples, and is not counted.")
-    if usage.history_hours * HOUR < LOOKBACK - DAY and holder.workload.category is not WorkloadClass.BATCH:
-        notes.append("With under 15 days of history, a weekly rhythm cannot be ruled out.")
+    if warning := _short_history_warning(holder):
+        notes.append(warning)
     return tuple(notes)
+
+
+class QuietNote(Wording):
+    """What a reader should know before trusting that a quiet workload is unused."""
+
+    MAY_BE_WEEKLY = "With under 15 days of history, a weekly rhythm cannot be ruled out."
+
+
+def _short_history_warning(holder: Holder) -> Reason | None:
+    if holder.usage.history_hours * HOUR < LOOKBACK - DAY and holder.workload.category is not WorkloadClass.BATCH:
+        return Reason(QuietNote.MAY_BE_WEEKLY)
+    return None
 
 
 def spare_tracks(timeline: Timeline) -> list[UsageSeries]:

@@ -5,6 +5,7 @@ from itertools import filterfalse
 
 from core.miner import holders, underused
 from core.miner.settings import MinerSettings
+from core.model.base import replace
 from core.model.cluster.history import HistoryRequest
 from core.model.cluster.inventory import Inventory, Workload
 
@@ -43,12 +44,11 @@ def needs_about(workload: Workload, inventory: Inventory, settings: MinerSetting
         for key, other in inventory.workloads.items()
         if other.namespace == workload.namespace or any(nodes[pod.node].pool in pools for pod in other.pods)
     }
-    wanted = needs(inventory.model_copy(update={"workloads": near}), settings)
-    return wanted.model_copy(
-        update={
-            "workloads": wanted.workloads | ({workload.key} if _is_visible(workload) else set()),
-            "nodes": frozenset(name for name in wanted.nodes if workload.pending_pods and nodes[name].pool in pools),
-        }
+    wanted = needs(replace(inventory, workloads=near), settings)
+    return replace(
+        wanted,
+        workloads=wanted.workloads | ({workload.key} if _is_visible(workload) else set()),
+        nodes=frozenset(name for name in wanted.nodes if workload.pending_pods and nodes[name].pool in pools),
     )
 
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from core.model.base import HOUR
+from core.model.base import HOUR, replace
 from core.model.cluster.inventory import Inventory, PendingPods, Workload
 from core.model.waste.findings import Evidence, Finding, FindingKind
 from core.model.words import count, duration
@@ -89,4 +89,4 @@ def _fit(pending_pods: Sequence[PendingPods], room: Capacity) -> str:
 
 def _on_idle_gpus(waiter: PendingPods) -> PendingPods:
     amounts = (*waiter.request.amounts, (IDLE, waiter.gpus_each - ROUNDING))
-    return waiter.model_copy(update={"request": waiter.request.model_copy(update={"amounts": amounts})})
+    return replace(waiter, request=replace(waiter.request, amounts=amounts))

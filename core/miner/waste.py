@@ -8,6 +8,7 @@ from typing import Any
 from core.model.base import HOUR, HOURS_A_WEEK, WEEK
 from core.model.cluster.history import Buckets, Values
 from core.model.cluster.inventory import Node
+from core.model.reasons import Reason
 from core.model.waste.findings import DailyUsage, Evidence, FindingKind, Usage
 from core.model.waste.prices import Price
 from core.pricing.rates import PricingSettings, price_of
@@ -21,6 +22,7 @@ class Waste:
     gpu_hours: Values
     """Wasted in each bucket."""
     notes: tuple[str, ...] = ()
+    foremost_note: Reason | None = None
     since: float | None = None
     hours: float | None = None
     does_nothing: bool = True
@@ -32,6 +34,7 @@ class Waste:
         return Evidence(
             summary=self.summary,
             notes=self.notes,
+            foremost_note=self.foremost_note,
             days=days,
             empty_node=self.empty_node,
             since=datetime.fromtimestamp(round(self.since), UTC) if self.since else None,

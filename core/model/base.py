@@ -1,8 +1,9 @@
 """What every value and every group of settings has in common."""
 
+import dataclasses
 import hashlib
 import json
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from pydantic import AfterValidator, BaseModel, ConfigDict
 
@@ -34,3 +35,15 @@ class SettingsGroup(BaseModel):
         coerce_numbers_to_str=True,
         use_attribute_docstrings=True,
     )
+
+
+if TYPE_CHECKING:
+    # A type checker takes pydantic models for dataclasses, so under this name it checks each field and its type.
+    from dataclasses import replace as replace
+else:
+
+    def replace(value, /, **changes):
+        """Returns a copy of a frozen model or dataclass in which the named fields are changed."""
+        if isinstance(value, BaseModel):
+            return value.model_copy(update=changes)
+        return dataclasses.replace(value, **changes)

@@ -2,6 +2,7 @@
 
 import math
 
+from core.model.base import replace
 from core.model.cluster.inventory import Inventory, Node
 from core.model.cluster.scheduling import PodRequest, PoolLimit
 from core.model.words import count
@@ -15,8 +16,8 @@ def room_to_grow(request: PodRequest, nodes: list[Node], inventory: Inventory) -
         return 0, None
     lasting = tuple(taint for taint in largest.host.taints if all(taint in node.host.taints for node in nodes))
     lasting = tuple(taint for taint in lasting if not taint.key.startswith("node.kubernetes.io/"))
-    new = largest.host.model_copy(update={"requested": largest.host.daemons, "taints": lasting})
-    if not (each := int(Capacity.on([largest.model_copy(update={"host": new})]).slots(request)[0])):
+    new = replace(largest.host, requested=largest.host.daemons, taints=lasting)
+    if not (each := int(Capacity.on([replace(largest, host=new)]).slots(request)[0])):
         return 0, "none, as it would not fit a new node"
     if not (limit := inventory.pool_limits.get(pool)):
         return None, f"{count(each, 'slot')} for each new node, up to a limit that cannot be seen"

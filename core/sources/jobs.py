@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from core.model.base import replace
 from core.model.cluster.inventory import Node
 from core.model.cluster.scheduling import UNSEEN, PlacementRules, PodRequest
 from core.model.fleet.outlook import KUEUE
@@ -110,7 +111,7 @@ class JobReader:
     def _of_workload(self, id_: str, workload: RawWorkload, pods: list[_Pod]) -> GpuJob | None:
         times = {"submitted": workload.created, "started": workload.admitted, "ended": workload.finished}
         job = self._job(id_, workload.pods, next((pod.raw for pod in pods if pod.raw.node), None), **times)
-        return job and job.model_copy(update={"queue": f"{workload.pods[0].namespace}/{workload.pods[0].queue}"})
+        return job and replace(job, queue=f"{workload.pods[0].namespace}/{workload.pods[0].queue}")
 
     def _by_its_pods(self, job: GpuJob, pods: list[_Pod]) -> GpuJob:
         """What became of a workload that was deleted between two readings."""

@@ -3,6 +3,7 @@
 from datetime import date
 
 from core.fleet.showback import showback
+from core.model.base import replace
 from core.model.errors import GpuWasteError
 from core.model.fleet.bill import Bill
 from core.service.showback.billing import BillReader, empty_month, first_gap, stored_days, with_days
@@ -26,7 +27,7 @@ def _month(first: date, settings: Settings, secrets: Secrets) -> Bill:
     if not (start := first_gap(month)) or (secrets.redis_url and not settings.prometheus):
         return month
     try:
-        fresh = _read(settings, secrets, month.model_copy(update={"start": start}))
+        fresh = _read(settings, secrets, replace(month, start=start))
     except GpuWasteError as error:
         if not month.days:
             raise

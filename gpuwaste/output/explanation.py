@@ -7,11 +7,14 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from core.model.waste.explanation import Explanation, HourlyActivity
+from core.model.reasons import Wording
+from core.model.waste.explanation import ActionOutcome, Explanation, HourlyActivity
 from core.model.waste.findings import Finding, FindingKind
 from core.model.waste.prices import priced_at
 from core.model.words import count, dollars, duration, listing, lower_first
 from gpuwaste.output.terminal import BARS, NO_SAMPLES, NO_WORK, bar, indented, terminal, text
+
+OUTCOME_STYLES: dict[Wording, str] = {ActionOutcome.CHOSEN: "green", ActionOutcome.DOES_NOT_APPLY: "dim"}
 
 
 def print_explanation(explanation: Explanation) -> None:
@@ -37,10 +40,12 @@ def _what_it_is(explanation: Explanation) -> str:
 
 def _verdicts(explanation: Explanation) -> Iterator[Text]:
     if explanation.verdict:
-        yield Text("\n") + text(explanation.verdict, "bold green")
+        yield Text("\n") + text(str(explanation.verdict), "bold green")
     for finding in explanation.findings:
-        yield Text("\n") + text(f"{finding.kind.capitalize()}: {lower_first(finding.evidence.summary)}.", "bold yellow")
-        yield from map(text, [*_cost(finding), *finding.evidence.notes])
+        yield Text("\n") + text(
+            f"{finding.kind.capitalize()}: {lower_first(str(finding.evidence.summary))}.", "bold yellow"
+        )
+        yield from map(text, [*_cost(finding), *map(str, finding.evidence.notes)])
 
 
 def _cost(finding: Finding) -> list[str]:
@@ -65,8 +70,8 @@ def _parts(explanation: Explanation) -> Iterator[tuple[str, RenderableType]]:
     if explanation.actions:
         actions = Table.grid(padding=(0, 2))
         for name, outcome in explanation.actions.items():
-            style = "green" if outcome == "chosen" else "dim" if outcome.startswith("only") else ""
-            actions.add_row(text(name, style), text(outcome, style))
+            style = OUTCOME_STYLES.get(outcome.kind, "")
+            actions.add_row(text(name, style), text(str(outcome), style))
         yield "Actions", actions
 
 

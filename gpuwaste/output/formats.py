@@ -53,7 +53,7 @@ def _json(report: Report) -> dict[str, Any]:
 
 
 def _row(finding: Finding) -> list[object]:
-    cells = [*(getattr(finding, column) for column in COLUMNS), finding.price.source, finding.evidence.summary]
+    cells = [*(getattr(finding, column) for column in COLUMNS), finding.price.source, str(finding.evidence.summary)]
     return [as_text(cell) if isinstance(cell, str) else cell for cell in cells]
 
 
@@ -72,11 +72,11 @@ def _markdown(report: Report) -> Iterator[str]:
     for title, subjects in (("Kept", report.kept), ("Could not be judged", report.unjudged)):
         if subjects:
             yield f"### {title}"
-            yield "\n".join(f"- {code_span(s.label)}: {markdown_text(s.reason)}" for s in subjects)
+            yield "\n".join(f"- {code_span(s.label)}: {markdown_text(str(s.reason))}" for s in subjects)
 
 
 def _markdown_row(finding: Finding) -> str:
     names = (code_span(name) if name else "" for name in (finding.label, finding.team, finding.node_pool))
     figures = number(finding.gpus), number(rounded(finding.wasted_gpu_hours)), dollars(finding.weekly_cost_usd)
-    cells = [finding.kind, *names, *figures, markdown_text(finding.evidence.summary), code_span(finding.action)]
+    cells = [finding.kind, *names, *figures, markdown_text(str(finding.evidence.summary)), code_span(finding.action)]
     return f"| {' | '.join(cells)} |"

@@ -45,7 +45,7 @@ def print_outcome(plan: CheckoutPlan, scan_result: ScanResult, written: bool) ->
     )
     prices = pricing([finding for step in plan.steps for finding in step.proposal.findings])
     sys.stdout.flush()
-    for line in [*prices, *scan_result.notes, *unjudged, *skipped[:MOST_SKIPPED], *more, summary]:
+    for line in [*prices, *map(str, scan_result.notes), *unjudged, *skipped[:MOST_SKIPPED], *more, summary]:
         print(printable(line), file=sys.stderr)
 
 

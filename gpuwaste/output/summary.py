@@ -18,4 +18,4 @@ def introduction(report: Report) -> list[str]:
 def caveats(report: Report) -> list[str]:
     """Before the findings, so that a half-blind scan is never read as a clean one."""
     blind = [f"{len(report.unjudged)} could not be judged, and may hide more."]
-    return [*(blind if report.unjudged else ()), *report.notes]
+    return [*(blind if report.unjudged else ()), *map(str, report.notes)]

@@ -67,14 +67,16 @@ def _rows(findings: Sequence[Finding], report: Report, width: int) -> Iterator[R
         whose = _column("Name", names, 44), _column("Team", teams, 16), _column("Pool", pools, 20)
         table = _table([*whose, *_figure_columns(), Column("Evidence")], gap=2)
         for f in findings:
-            table.add_row(*map(text, (f.label, f.team, f.node_pool)), *_figures(f, report), text(f.evidence.summary))
+            table.add_row(
+                *map(text, (f.label, f.team, f.node_pool)), *_figures(f, report), text(str(f.evidence.summary))
+            )
         yield indented(table)
         return
     name = _column("Name", names, max(12, width - BESIDE_THE_NAME))
     for n, finding in enumerate(findings):
         table = _table([name.copy(), *_figure_columns()], gap=1, show_header=not n)
         table.add_row(text(finding.label), *_figures(finding, report))
-        facts = filter(None, [finding.team, finding.node_pool, lower_first(finding.evidence.summary)])
+        facts = filter(None, [finding.team, finding.node_pool, lower_first(str(finding.evidence.summary))])
         yield from (indented(table), indented(text(" · ".join(facts), "dim"), 4))
 
 
@@ -117,7 +119,7 @@ def _notes(findings: Sequence[Finding]) -> list[str]:
         refusals = finding.refused_actions if finding.action == LEAVE_ALONE else {}
         reasons = [f"Nothing is proposed, because {reason}." for reason in list(refusals.values())[-1:]]
         by_model = [finding.decision_note] if finding.decision_note and finding.decided_by != "rules" else []
-        for note in (*finding.evidence.notes, *(by_model or reasons)):
+        for note in (*map(str, finding.evidence.notes), *(by_model or reasons)):
             about[note].append(finding.name)
     return [note if len(names) == len(findings) else f"{listing(names)}: {note}" for note, names in about.items()]
 

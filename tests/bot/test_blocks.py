@@ -10,6 +10,7 @@ from bot.blocks.notice import notice
 from bot.blocks.pages import findings_page
 from bot.blocks.report import report
 from bot.blocks.trail import trail
+from core.model.base import replace
 from core.model.remedies.decisions import AuditEvent
 from core.model.remedies.offers import OfferState
 from core.model.waste.findings import Evidence
@@ -19,7 +20,7 @@ from tests.support import values
 from tests.support.bot import text_of
 from tests.support.values import HOSTILE, NOW, finding, hold, hostile_finding, offer
 
-HELD = hold(hostile_finding()).model_copy(update={"reason": HOSTILE})
+HELD = replace(hold(hostile_finding()), reason=HOSTILE)
 DEED = AuditEvent(at=NOW, what="measured", who_name=HOSTILE, title=HOSTILE, why=HOSTILE)
 HOME = HomeView("U1", [Owned(HOSTILE, 1, hostile_finding(), False)], [offer(hostile_finding())], {}, [HELD])
 

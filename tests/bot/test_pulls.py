@@ -5,6 +5,7 @@ from datetime import timedelta
 import pytest
 from pydantic import SecretStr
 
+from core.model.base import replace
 from core.model.errors import GpuWasteError
 from sandbox.github.app import App
 from tests.support.bot import FILES, labels_of, text_of
@@ -149,6 +150,6 @@ def test_a_github_app_needs_no_token(bot):
     with pytest.raises(GpuWasteError, match="Check the App ID and its key"):
         bot.scan()
 
-    bot.secrets = bot.secrets.model_copy(update={"github_app_private_key": SecretStr(bot.github.app.private_key)})
+    bot.secrets = replace(bot.secrets, github_app_private_key=SecretStr(bot.github.app.private_key))
     bot.restart()
     assert opened(bot)["state"] == "open"

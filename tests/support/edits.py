@@ -11,6 +11,7 @@ from core.artifacts.find import Finder, Repository
 from core.artifacts.index import Index
 from core.artifacts.plan import plan_edits
 from core.decision.remedies import group
+from core.model.base import replace
 from core.model.cluster.inventory import Origin
 from core.model.remedies.proposals import Proposal
 from core.model.trees import walk
@@ -140,21 +141,19 @@ class Bench:
         self.scan_result, self.validate = scan_result, validate
 
     def remedy(self, action, target):
-        chosen = [
-            f.model_copy(update={"action": action}) for f in self.scan_result.findings if action in f.allowed_actions
-        ]
+        chosen = [replace(f, action=action) for f in self.scan_result.findings if action in f.allowed_actions]
         return next(remedy for remedy in group(chosen, self.scan_result) if remedy.target.label == target)
 
     def __call__(self, action, target, files, sources=None, cluster="test", sizes=None, origin=None, **workload):
         """`origin` and `workload` change what is known of the target's workloads."""
         remedy = self.remedy(action, target)
         if sizes:
-            remedy = remedy.model_copy(update={"advice": remedy.advice.model_copy(update={"sizes": sizes})})
+            remedy = replace(remedy, advice=replace(remedy.advice, sizes=sizes))
         workload |= {"origin": Origin(**origin)} if origin else {}
         workloads, keys = self.scan_result.inventory.workloads, {finding.key for finding in remedy.findings}
         workloads = {key: one.model_copy(update=workload) if key in keys else one for key, one in workloads.items()}
-        inventory = self.scan_result.inventory.model_copy(update={"workloads": workloads})
-        scan_result = self.scan_result.model_copy(update={"inventory": inventory})
+        inventory = replace(self.scan_result.inventory, workloads=workloads)
+        scan_result = replace(self.scan_result, inventory=inventory)
 
         def against(files):
             index = Index({path: text if isinstance(text, bytes) else text.encode() for path, text in files.items()})

@@ -7,6 +7,7 @@ from typing import Any
 
 from core.model.base import Frozen
 from core.model.cluster.scheduling import NodeResources, PodRequest, PoolLimit
+from core.model.reasons import Reason
 
 
 class WorkloadClass(StrEnum):
@@ -126,7 +127,7 @@ class Workload(Frozen):
     hub: str | None = None
     """The Helm release of the JupyterHub that spawned it."""
     queue: str | None = None
-    scale_blocker: str | None = None
+    scale_blocker: Reason | None = None
     """What makes it unsafe to scale down, such as a disruption budget."""
     wakes_on_request: bool = False
     scaled_by_keda: bool = False
@@ -186,7 +187,7 @@ class Inventory(Frozen):
     gpu_quotas: frozenset[str] | None = None
     """The namespaces that have a ResourceQuota on GPUs, or None if that cannot be seen."""
     pool_limits: dict[str, PoolLimit] = {}
-    notes: tuple[str, ...] = ()
+    notes: tuple[Reason, ...] = ()
     """What could not be seen, for the reader of the report."""
 
     def is_autoscaled(self, pool: str) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from core.model.reasons import Reason
 from core.model.remedies.proposals import Proposal
 from core.model.waste.findings import Finding
 from core.model.waste.prices import cash_or_capacity, priced_at
@@ -17,6 +18,12 @@ def pricing(findings: Sequence[Finding], weekly_cash_usd: float | None = None) -
 
 
 def cautions(proposal: Proposal, most_notes: int) -> list[str]:
-    """Every risk, and then the evidence's notes. That the pause may be a weekly rhythm is never cut."""
-    notes = dict.fromkeys(note for finding in proposal.findings for note in finding.evidence.notes)
-    return [*proposal.risks, *sorted(notes, key=lambda note: "weekly rhythm" not in note)[:most_notes]]
+    """Returns every risk of a proposal in words, and then up to `most_notes` of its findings' notes."""
+    foremost_notes = []
+    all_notes: list[Reason] = []
+    for finding in proposal.findings:
+        if finding.evidence.foremost_note:
+            foremost_notes.append(finding.evidence.foremost_note)
+        all_notes.extend(finding.evidence.notes)
+    distinct_notes = list(dict.fromkeys(foremost_notes + all_notes))
+    return [str(reason) for reason in (*proposal.risks, *distinct_notes[:most_notes])]

@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 from enum import StrEnum
 
-from core.model.base import Frozen
+from core.model.base import Frozen, replace
 from core.model.remedies.proposals import FileChange, Proposal
 from core.model.waste.findings import Finding
 
@@ -114,7 +114,7 @@ class Offer(Frozen):
         return self.state in (OfferState.OPENED, OfferState.MERGED, OfferState.DECLINED)
 
     def narrowed_to(self, findings: tuple[Finding, ...]) -> "Offer":
-        return self.model_copy(update={"proposal": self.proposal.model_copy(update={"findings": findings})})
+        return replace(self, proposal=replace(self.proposal, findings=findings))
 
     def accepts(self, event: OfferEvent) -> bool:
         return (self.state, event) in TRANSITIONS

@@ -2,6 +2,7 @@
 
 from core.model.base import Frozen, fingerprint
 from core.model.cluster.scheduling import UnblockedJob
+from core.model.reasons import Reason
 from core.model.waste.findings import Finding, FindingKind, Subject
 from core.model.words import duration, listing
 
@@ -12,7 +13,7 @@ class Advice(Frozen):
     title: str
     how: str
     """What a person would do by hand, with fields between backticks and no name from the cluster."""
-    risks: tuple[str, ...] = ()
+    risks: tuple[Reason, ...] = ()
     sizes: dict[str, int] = {}
 
 
@@ -103,16 +104,16 @@ class Proposal(Remedy):
     id: str
     edits: tuple[Edit, ...] = ()
     repo: str | None = None
-    cautions: tuple[str, ...] = ()
+    cautions: tuple[Reason, ...] = ()
     """What only the source shows, beside the advice's own risks."""
-    no_edit_because: str | None = None
+    no_edit_because: Reason | None = None
     snippet: str | None = None
     """What to paste, where the source could not be found."""
     pointer: str | None = None
     """How to tell gpuwaste where it is."""
 
     @property
-    def risks(self) -> tuple[str, ...]:
+    def risks(self) -> tuple[Reason, ...]:
         return (*self.advice.risks, *self.cautions)
 
     @property

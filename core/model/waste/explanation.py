@@ -4,6 +4,7 @@ from datetime import datetime
 
 from core.model.base import Frozen
 from core.model.cluster.inventory import Workload
+from core.model.reasons import Reason, Wording
 from core.model.waste.findings import Finding
 
 
@@ -23,16 +24,25 @@ class ThresholdCheck(Frozen):
     """Whether the value is on the side of the threshold that points to waste; None if it decides nothing."""
 
 
+class ActionOutcome(Wording):
+    """What became of one action when a workload's findings were decided."""
+
+    DOES_NOT_APPLY = "only for {purpose}"
+    REFUSED = "refused: {refusal}"
+    ALLOWED = "allowed"
+    CHOSEN = "chosen"
+
+
 class Explanation(Frozen):
     at: datetime
     workload: Workload
     node_pools: tuple[str, ...]
-    verdict: str | None
+    verdict: Reason | None
     """Why its GPUs have no finding. None if they have one, or if it holds none."""
     findings: tuple[Finding, ...]
     hours: tuple[HourlyActivity, ...] = ()
     measures: tuple[ThresholdCheck, ...] = ()
-    actions: dict[str, str] = {}
+    actions: dict[str, Reason] = {}
     """What became of each action, by name."""
     queries: dict[str, str] = {}
     """PromQL for its GPUs, by the metric that it reads."""

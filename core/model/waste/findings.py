@@ -5,8 +5,11 @@ from collections.abc import Iterable
 from datetime import date, datetime
 from enum import StrEnum
 
+from pydantic import Field
+
 from core.model.base import HOURS_A_WEEK, Frozen, fingerprint
 from core.model.cluster.inventory import Inventory
+from core.model.reasons import Reason
 from core.model.waste.prices import Price
 from core.model.words import count, dollars, duration
 
@@ -31,8 +34,10 @@ class DailyUsage(Frozen):
 
 
 class Evidence(Frozen):
-    summary: str
-    notes: tuple[str, ...] = ()
+    summary: Reason
+    notes: tuple[Reason, ...] = ()
+    foremost_note: Reason | None = Field(default=None, exclude=True)
+    """The one of `notes` that is still shown where there is no space for them all."""
     days: tuple[DailyUsage, ...] = ()
     since: datetime | None = None
     """When the present quiet spell, vacancy or wait began."""
@@ -86,7 +91,7 @@ class Finding(Subject):
     evidence: Evidence
     action: str = LEAVE_ALONE
     allowed_actions: tuple[str, ...] = (LEAVE_ALONE,)
-    refused_actions: dict[str, str] = {}
+    refused_actions: dict[str, Reason] = {}
     decided_by: str = "rules"
     decision_note: str | None = None
     """The model's reason, or why its answer was not taken."""
@@ -108,7 +113,7 @@ class Finding(Subject):
 class SkippedSubject(Subject):
     """A workload or node that has no finding because it is kept or could not be judged."""
 
-    reason: str
+    reason: Reason
 
 
 class Usage(Frozen):
@@ -146,7 +151,7 @@ class ScanResult(Frozen):
     findings: tuple[Finding, ...]
     kept: tuple[SkippedSubject, ...]
     unjudged: tuple[SkippedSubject, ...]
-    notes: tuple[str, ...]
+    notes: tuple[Reason, ...]
 
 
 class Totals(Frozen):
@@ -167,7 +172,7 @@ class Report(Frozen):
     findings: tuple[Finding, ...]
     kept: tuple[SkippedSubject, ...] = ()
     unjudged: tuple[SkippedSubject, ...] = ()
-    notes: tuple[str, ...] = ()
+    notes: tuple[Reason, ...] = ()
 
     @property
     def costed_hours(self) -> float:

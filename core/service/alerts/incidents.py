@@ -6,6 +6,7 @@ from datetime import timedelta
 from core.fleet.settings import AlertSettings
 from core.ledger.jobs import Click, Post, Reply
 from core.ledger.store import Ledger, Transaction
+from core.model.base import replace
 from core.model.fleet.alerts import Incident
 from core.model.remedies.decisions import AuditEvent, AuditKind
 from core.service.alerts.check import AlertReport, check
@@ -38,7 +39,7 @@ def _keep_incidents(tx: Transaction, checkup: AlertReport) -> None:
         )
     for incident in lasting.values():
         if checkup.at - incident.seen_at >= OVER_AFTER:
-            tx.incidents.put(incident.id, incident.model_copy(update={"is_over": True}))
+            tx.incidents.put(incident.id, replace(incident, is_over=True))
     tx.enqueue(Post(what="incidents"))
 
 
@@ -51,7 +52,7 @@ def acknowledge(tx: Transaction, click: Click) -> None:
         tx.enqueue(Reply(user=click.user, channel=click.channel, text=text))
         return
     alert = incident.alert
-    tx.incidents.put(incident.id, incident.model_copy(update={"acknowledged_by": click.user}))
+    tx.incidents.put(incident.id, replace(incident, acknowledged_by=click.user))
     about = {"title": alert.title, "workloads": [alert.label], "teams": filter(None, [alert.team])}
     tx.deeds.put(click.key, AuditEvent.model_validate({"what": AuditKind.ACKNOWLEDGED, **about, **click.signature}))
     tx.enqueue(Post(what="incidents"))

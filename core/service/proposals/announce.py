@@ -9,6 +9,7 @@ from core.fleet.showback import bill
 from core.ledger.jobs import Post, ShowCard
 from core.ledger.records import REMINDER, SHADOW, CardRecord, NoticeRecord
 from core.ledger.store import LATEST, Transaction
+from core.model.base import replace
 from core.model.remedies.decisions import Hold
 from core.model.remedies.offers import Offer, OfferState
 from core.model.waste.findings import Finding, FindingKind, ScanResult, is_new_spell, waiting_by_pool
@@ -57,7 +58,7 @@ def update_cards(
     }
     for id_ in cards.keys() - by_card.keys():
         if id_ in needed:
-            tx.cards.put(id_, cards[id_].model_copy(update={"proposals": (), "stake": None}))
+            tx.cards.put(id_, replace(cards[id_], proposals=(), stake=None))
             tx.enqueue(ShowCard(card=id_, is_routine=True))
         else:
             tx.cards.delete(id_)
@@ -72,7 +73,7 @@ def _first_cards(tx: Transaction, cards: Mapping[str, CardRecord], told: set[str
     firsts = {card.team: id_ for id_, card in in_order if card.team and card.team not in told}
     if not (firsts and (books := tx.books.get(LATEST))):
         return {}
-    return {id_: cards[id_].model_copy(update={"bill": bill(books, team)}) for team, id_ in firsts.items()}
+    return {id_: replace(cards[id_], bill=bill(books, team)) for team, id_ in firsts.items()}
 
 
 def _cards_with_news(before: Mapping[str, Offer], offers: Mapping[str, Offer]) -> set[str]:
@@ -115,7 +116,7 @@ def update_notices(
         _forget_message(tx, key)
     due = owners_to_tell(scan_result, holds, settings)
     for key in (notices.keys() & workloads.keys()) - due.keys():
-        tx.notices.put(key, notices[key].model_copy(update={"is_due": False}))
+        tx.notices.put(key, replace(notices[key], is_due=False))
     for key, finding in due.items():
         told = notices.get(key)
         tx.notices.put(key, NoticeRecord(finding=finding, at=now, owner_unknown=bool(told and told.owner_unknown)))

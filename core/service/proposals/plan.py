@@ -8,6 +8,7 @@ from core.artifacts.index import Index
 from core.artifacts.plan import PlannedProposal
 from core.decision.remedies import is_worth_a_card
 from core.decision.settings import DecisionSettings
+from core.model.base import replace
 from core.model.remedies.proposals import FileChange
 from core.model.waste.findings import ScanResult
 from core.repos.files import Files
@@ -38,7 +39,7 @@ def plan(scan_result: ScanResult, files: Files, planner: ProposalPlanner, settin
             checkout, stale = Repository(None, checkout.index.with_files(edited)), set()
             step = planner.plan_edits(remedy, [checkout], scan_result)
         for file in step.files:
-            changes[file.path] = changes.get(file.path, file).model_copy(update={"after": file.after})
+            changes[file.path] = replace(changes.get(file.path, file), after=file.after)
             stale.add(file.path)
         steps.append(step)
     return CheckoutPlan(steps, list(changes.values()), len(remedies) - len(worthy), skipped | checkout.index.skipped)

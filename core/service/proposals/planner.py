@@ -10,6 +10,7 @@ from core.artifacts.find import Finder, Repository
 from core.artifacts.plan import PlannedProposal, plan_edits, without_edits
 from core.artifacts.settings import ArtifactSettings
 from core.decision.remedies import group, regroup
+from core.model.base import replace
 from core.model.remedies.proposals import Remedy
 from core.model.waste.findings import ScanResult
 from core.placement.pending import PendingQueue
@@ -57,7 +58,7 @@ class ProposalPlanner:
         starts = queue.started_by(
             [(node, amounts.items()) for node, amounts in freed], (f.key for f in remedy.findings)
         )
-        return remedy.model_copy(update={"weekly_cash_usd": round(cash, 2), "starts": starts})
+        return replace(remedy, weekly_cash_usd=round(cash, 2), starts=starts)
 
 
 def _is_held_back(remedy: Remedy, scan_result: ScanResult, held: Collection[str]) -> bool:

@@ -7,6 +7,7 @@ from core.actions import ACTIONS
 from core.artifacts.pull_request import branch_for, describe, marker_for
 from core.ledger.leases import exclusive
 from core.ledger.store import Ledger
+from core.model.base import replace
 from core.model.remedies.offers import DECLINED_FOR, Offer, OfferEvent, OfferState, Saving
 from core.model.remedies.proposals import Proposal
 from core.model.waste.findings import ScanResult
@@ -64,7 +65,7 @@ class Approver:
             if full := self._why_no_room():
                 self.give_up(shown.id, full)
                 return
-            change_offer(self.ledger, shown.id, lambda stored: stored.model_copy(update={"saving": saving}))
+            change_offer(self.ledger, shown.id, lambda stored: replace(stored, saving=saving))
             pull = describe(offer, fresh.files, self.planner.cluster)
             self._opened(offer, pulls, pulls.put(pull, heads.bases[fresh.proposal.repo]))
 

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from core.actions import ACTIONS
 from core.ledger.jobs import ReportSaving
 from core.ledger.store import Ledger
-from core.model.base import HOURS_A_WEEK
+from core.model.base import HOURS_A_WEEK, replace
 from core.model.remedies.offers import MEASURED_HOURS, Offer, OfferEvent, Saving
 from core.model.waste.findings import ScanResult
 from core.model.words import count, duration
@@ -23,7 +23,7 @@ def measure(ledger: Ledger, offer: Offer, scan_result: ScanResult, now: datetime
         return
     saving = _sampled(offer.saving, action.gpus_held(proposal, scan_result.inventory), now)
     if saving.observed_hours < MEASURED_HOURS:
-        change_offer(ledger, proposal.id, lambda stored: stored.model_copy(update={"saving": saving}))
+        change_offer(ledger, proposal.id, lambda stored: replace(stored, saving=saving))
         return
     report = ReportSaving(
         card=offer.card,

@@ -6,6 +6,7 @@ from datetime import datetime
 from core.decision.guardrails import outcomes
 from core.miner import reasons
 from core.miner.needs import needs_about
+from core.model.base import replace
 from core.model.cluster.inventory import Inventory, Workload
 from core.model.errors import GpuWasteError
 from core.model.waste.explanation import Explanation
@@ -19,7 +20,7 @@ def explain(scanner: Scanner, name: str, at: datetime, progress: Progress) -> Ex
     workload = _named(name, look.inventory)
     snapshot = look.snapshot(needs_about(workload, look.inventory, scanner.miner), scanner.cache(), progress)
     explanation = reasons.explain(workload, snapshot, scanner.judge(snapshot), scanner.miner)
-    return explanation.model_copy(update={"actions": outcomes(explanation.findings), "queries": look.queries(workload)})
+    return replace(explanation, actions=outcomes(explanation.findings), queries=look.queries(workload))
 
 
 def _named(name: str, inventory: Inventory) -> Workload:

@@ -5,6 +5,7 @@ from datetime import datetime
 
 from core.fleet.fit import Fit, fit
 from core.fleet.settings import FitSettings
+from core.model.base import replace
 from core.model.cluster.inventory import Inventory
 from core.model.errors import GpuWasteError
 from core.model.waste.findings import FindingKind
@@ -42,10 +43,10 @@ def without_metrics(inventory: Inventory, wish: FitSettings, gpus: int | None, h
     answer = fit(_pinning(held, inventory), wish, gpus, idle=())
     needs_them = answer.pending or (wish.model and not answer.sizes[0].pools)
     notes = [f"Without GPU metrics, what is idle is unknown, and only labels name models. {why}"] * bool(needs_them)
-    return answer.model_copy(update={"notes": (*answer.notes, *notes)})
+    return replace(answer, notes=(*answer.notes, *notes))
 
 
 def _pinning(held: Collection[str], inventory: Inventory) -> Inventory:
     workloads = inventory.workloads
-    pinned = {key: workloads[key].model_copy(update={"pinned": True}) for key in workloads.keys() & held}
-    return inventory.model_copy(update={"workloads": workloads | pinned})
+    pinned = {key: replace(workloads[key], pinned=True) for key in workloads.keys() & held}
+    return replace(inventory, workloads=workloads | pinned)

@@ -5,6 +5,7 @@ from datetime import datetime
 from core.ledger.jobs import Post
 from core.ledger.records import DayRecord, OwnersRecord, ScansRecord, StoredOwned
 from core.ledger.store import LATEST, Transaction
+from core.model.base import replace
 from core.model.waste.findings import Report, ScanResult
 
 
@@ -29,7 +30,7 @@ def keep_success(tx: Transaction, began: datetime) -> None:
 
 def keep_failure(tx: Transaction, cause: str) -> None:
     scans = tx.scans.get(LATEST) or ScansRecord()
-    tx.scans.put(LATEST, scans.model_copy(update={"failures": scans.failures + 1, "cause": cause}))
+    tx.scans.put(LATEST, replace(scans, failures=scans.failures + 1, cause=cause))
     tx.enqueue(Post(what="failures"))
 
 

@@ -9,7 +9,7 @@ from core.decision.rules import choose
 from core.miner.mine import mine
 from core.miner.needs import needs
 from core.miner.settings import MinerSettings
-from core.model.base import HOUR
+from core.model.base import HOUR, replace
 from core.model.cache import Cache
 from core.model.cluster.history import Snapshot
 from core.model.waste.findings import FindingKind, Report, ScanResult, Totals
@@ -42,7 +42,7 @@ class Scanner:
 
     def judge(self, snapshot: Snapshot) -> ScanResult:
         scan_result = mine(snapshot, self.miner, self.pricing)
-        return scan_result.model_copy(update={"findings": tuple(map(choose, guard(scan_result)))})
+        return replace(scan_result, findings=tuple(map(choose, guard(scan_result))))
 
     def report(self, scan_result: ScanResult) -> Report:
         findings, nodes = scan_result.findings, scan_result.inventory.nodes

@@ -10,6 +10,7 @@ import structlog
 
 from core.fleet.bookkeeping import BillBuilder, quotas, without_quota
 from core.fleet.showback import NOTABLE_HOURS, hours_by_day
+from core.model.base import replace
 from core.model.errors import GpuWasteError
 from core.model.fleet.bill import Bill, DayBill
 from core.model.remedies.decisions import Hold, HoldKind
@@ -48,7 +49,7 @@ class BillReader:
         books = self._add_up(period)
         teams = without_quota(books, inventory)
         notes = (*books.notes, NO_QUOTAS) if inventory.gpu_quotas is None else books.notes
-        return books.model_copy(update={"quotas": tuple(quotas(teams, period.peaks(teams), inventory)), "notes": notes})
+        return replace(books, quotas=tuple(quotas(teams, period.peaks(teams), inventory)), notes=notes)
 
     def between(self, start: datetime, end: datetime) -> Bill:
         """Uncached, since it would push the window out."""
@@ -102,7 +103,7 @@ def stored_days(tx: "Transaction", month: Bill) -> list[DayBill]:
 def with_days(month: Bill, days: Collection[DayBill], notes: tuple[str, ...] = ()) -> Bill:
     """The fullest record of each day. Of two alike, the stored one was made with more labels to go by."""
     fullest = {day.day: day for day in sorted((*days, *month.days), key=lambda day: day.observed_hours)}
-    return month.model_copy(update={"days": tuple(fullest[day] for day in sorted(fullest)), "notes": notes})
+    return replace(month, days=tuple(fullest[day] for day in sorted(fullest)), notes=notes)
 
 
 def first_gap(month: Bill) -> datetime | None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from core.model.base import replace
 from core.model.fleet.outlook import PoolStates
 from core.model.fleet.waits import GpuJob
 from core.model.words import count
@@ -21,11 +22,11 @@ class JobHistory(NamedTuple):
 
     def sizing(self, window: int, settings: WaitSettings) -> list[PoolSizing]:
         start = max(self.pools.since, self.pools.at - window)
-        jobs = (job.model_copy(update={"pool": job.ran_in or job.pool}) for job in self.jobs.values())
+        jobs = (replace(job, pool=job.ran_in or job.pool) for job in self.jobs.values())
         pools = size_pools(jobs, self.pools.pools, start, self.pools.at, settings)
         unplaced = sum(not (job.ran_in or job.pool or job.started or job.ended) for job in self.jobs.values())
         left_out = [f"Not counted in any pool: {count(unplaced, 'waiting job')} that named none."] * bool(unplaced)
-        return [pool.model_copy(update={"caveats": (*pool.caveats, *left_out)}) for pool in pools]
+        return [replace(pool, caveats=(*pool.caveats, *left_out)) for pool in pools]
 
 
 def read_history(
@@ -51,4 +52,4 @@ def _changed(stored: Mapping[str, GpuJob], fresh: Sequence[GpuJob], now: float) 
         yield job
     for id_ in stored.keys() - {job.id for job in fresh}:
         if stored[id_].ended is None:
-            yield stored[id_].model_copy(update={"ended": now})
+            yield replace(stored[id_], ended=now)

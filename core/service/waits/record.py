@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from core.ledger.jobs import Post
 from core.ledger.store import LATEST, Ledger, Transaction
+from core.model.base import replace
 from core.model.fleet.waits import GpuJob
 from core.service.scan.scanner import Scanner
 from core.service.waits.job_history import read_history
@@ -25,7 +26,7 @@ class JobRecorder:
             if tx.pools.get(LATEST) == last:  # else another replica has recorded since
                 dropped = _store(tx, stored, jobs, most)
                 since = max([pools.since, *(job.submitted for job in dropped if job.ended)])
-                tx.pools.put(LATEST, pools.model_copy(update={"since": since}))
+                tx.pools.put(LATEST, replace(pools, since=since))
             if not last:
                 tx.enqueue(Post(what="digest"))  # it may have waited for this
 

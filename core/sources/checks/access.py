@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from core.model.base import replace
 from core.model.checks import Check, Status, gap, ok
 from core.model.words import listing
 from core.sources.objects.api_server import ApiServer, ForbiddenError
@@ -15,7 +16,7 @@ OWNERS_LOST = "Keep annotations on them are invisible, so nothing is proposed fo
 def check_access(api: ApiServer) -> Iterator[Check]:
     core = _may_list(api, "", "/api/v1", tuple(path.rpartition("/")[2] for path in REQUIRED), "Nothing can be judged.")
     yield ok(f"{api.address} answers")
-    yield core if core.status is Status.OK else core.model_copy(update={"status": Status.FAILED})
+    yield core if core.status is Status.OK else replace(core, status=Status.FAILED)
     versions = api.preferred_versions()
     wanted = [(group, resources, OWNERS_LOST) for group, resources in OWNERS.items()]
     wanted += [(group, (resource,), f"{lost[0].upper()}{lost[1:]}.") for resource, (group, lost) in OPTIONAL.items()]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from core.model.base import DAY, HOUR
+from core.model.base import DAY, HOUR, replace
 from core.model.checks import Check, Status, gap, ok
 from core.model.words import count, duration, lower_first
 from core.sources.checks import OPERATOR, STACK
@@ -49,7 +49,7 @@ def check_store(prometheus: Prometheus, settings: SourceSettings, at: float, loo
     except NoGpuMetricsError:
         yield ok(f"{prometheus.address} answers")
         missing = gap("It has no DCGM metrics", "Nothing can be judged.", OPERATOR, SCRAPE_DCGM)
-        yield missing.model_copy(update={"status": Status.FAILED})
+        yield replace(missing, status=Status.FAILED)
         return
     yield ok(f"{prometheus.address} answers")
     devices = {device.id for device in read_devices(prometheus, dialect, settings.cluster_labels, at)}

@@ -1,9 +1,10 @@
 """What an AdmissionReview's request asks of the GPUs."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
+from core.model.base import replace
 from core.model.cluster.scheduling import PodRequest, Toleration, resource_name
 from core.model.trees import Keys, dig, list_at, mapping_at, text_at
 
@@ -76,8 +77,8 @@ def submission_of(review: Json, read: Callable[[Json], PodRequest], priorities: 
 def tolerating(request: PodRequest, *keys: str) -> PodRequest:
     """An empty key stands for every taint."""
     more = tuple(Toleration(key=key, operator="Exists") for key in keys)
-    rules = request.rules.model_copy(update={"tolerations": request.rules.tolerations + more})
-    return request.model_copy(update={"rules": rules})
+    rules = replace(request.rules, tolerations=request.rules.tolerations + more)
+    return replace(request, rules=rules)
 
 
 def _is_a_consequence(item: Json) -> bool:

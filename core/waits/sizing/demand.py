@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_left
 
-from core.model.base import HOUR, Frozen
+from core.model.base import HOUR, Frozen, replace
 from core.waits.sizing.erlang import Steady, servers_needed, steady
 
 # Sums of fractions of a GPU are not exact.
@@ -44,8 +44,8 @@ class PoolDemand(Frozen):
         """Idle GPUs are held for long, so they come out of the standing ones first."""
         standing = min(gpus, self.standing_gpus)
         left = max(0.0, 1 - (gpus - standing) / self.queued_gpus) if self.queued_gpus else 0.0
-        return self.model_copy(
-            update={"standing_gpus": self.standing_gpus - standing, "arrivals_per_hour": self.arrivals_per_hour * left}
+        return replace(
+            self, standing_gpus=self.standing_gpus - standing, arrivals_per_hour=self.arrivals_per_hour * left
         )
 
 

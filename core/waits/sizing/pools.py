@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from core.model.base import HOUR, Frozen
+from core.model.base import HOUR, Frozen, replace
 from core.model.errors import GpuWasteError
 from core.model.fleet.waits import GpuJob, QueuePool
 from core.model.words import count
@@ -100,7 +100,7 @@ def _sized(pool: QueuePool, seen: Observed, hours: float, settings: WaitSettings
         caveats=(),
         demand=demand,
     )
-    return sizing.model_copy(update={"caveats": tuple(_caveats(sizing, seen, settings.wait_threshold_seconds))})
+    return replace(sizing, caveats=tuple(_caveats(sizing, seen, settings.wait_threshold_seconds)))
 
 
 def _caveats(sizing: PoolSizing, seen: Observed, threshold: int) -> Iterator[str]:

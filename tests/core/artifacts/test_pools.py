@@ -4,6 +4,7 @@ import pytest
 import yaml
 
 from core.actions import ACTIONS
+from core.model.base import replace
 from core.model.cluster.scheduling import NodeResources
 from sandbox.research_files import OPERATOR, pool_manifest
 from tests.support.edits import MIG, RELEASE, SLICE, document, dump
@@ -84,7 +85,7 @@ def test_nodes_that_show_the_single_strategy_need_no_operator_in_the_repository(
 def test_where_gke_runs_its_own_plugin_the_advice_is_not_the_operators_label(bench, action, labels, advice):
     inventory, on_gke = bench.scan_result.inventory, {"manager": "GKE", "host": NodeResources(labels=labels)}
     nodes = {name: node.model_copy(update=on_gke) for name, node in inventory.nodes.items()}
-    scan_result = bench.scan_result.model_copy(update={"inventory": inventory.model_copy(update={"nodes": nodes})})
+    scan_result = replace(bench.scan_result, inventory=replace(inventory, nodes=nodes))
     remedy = bench.remedy(action, "slices")
     assert advice in ACTIONS[action].advise(remedy.target, remedy.findings, scan_result).how
 

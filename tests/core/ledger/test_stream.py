@@ -10,6 +10,7 @@ from core.ledger.leases import is_due
 from core.ledger.records import CardRecord
 from core.ledger.store import Ledger
 from core.ledger.stream import Stream
+from core.model.base import replace
 from gpuwaste import wiring
 from gpuwaste.settings import Settings
 
@@ -59,7 +60,7 @@ def test_a_transaction_that_fails_stores_nothing_and_queues_nothing(ledger):
 
 def test_concurrent_transactions_lose_no_write(ledger):
     def count(tx):
-        tx.cards.put("a", CARD.model_copy(update={"jobs_waiting": (tx.cards.get("a") or CARD).jobs_waiting + 1}))
+        tx.cards.put("a", replace(CARD, jobs_waiting=(tx.cards.get("a") or CARD).jobs_waiting + 1))
 
     threads = [threading.Thread(target=ledger.transact, args=(count,)) for _ in range(20)]
     for thread in threads:

@@ -61,7 +61,9 @@ def test_a_pod_on_a_silent_card_is_never_judged_by_its_neighbours(prometheus, la
         return series | {"__name__": "lost"} if series.get("gpu") == "1" else series
 
     store = Loaded.into(one_idle_one_busy(relabel=relabel), prometheus)
-    store.add_series("kube_node_labels", {"node": "gpu-1"} | {f"label_{metric_label_name(k)}": v for k, v in labels.items()}, 1)
+    store.add_series(
+        "kube_node_labels", {"node": "gpu-1"} | {f"label_{metric_label_name(k)}": v for k, v in labels.items()}, 1
+    )
     report = store.scan()
     assert (hours(report), list(by_label(report.unjudged))) == ({"ml/idle": 168 if labels else 84}, ["ml/busy"])
     assert any("taken to be time-slicing" in note for note in report.notes) != bool(labels)

@@ -7,7 +7,7 @@ import json
 import pytest
 
 from benchmarks.queue_simulation import START, known_at, simulated
-from core.model.base import DAY, HOUR
+from core.model.base import DAY, HOUR, replace
 from core.model.errors import GpuWasteError
 from core.model.fleet.waits import GpuJob, QueuePool
 from core.waits.settings import WaitSettings
@@ -49,7 +49,7 @@ def test_load_is_marked_by_the_kind_of_pool(gpus, is_interactive, mark):
 
 @pytest.mark.parametrize("size", [8, 0.1])
 def test_jobs_of_one_size_queue_as_single_gpus_would(size):
-    pool, plain = sized([job.model_copy(update={"gpus": size}) for job in PLAIN], 10 * size), sized(PLAIN)
+    pool, plain = sized([replace(job, gpus=size) for job in PLAIN], 10 * size), sized(PLAIN)
     assert (pool.wait_probability, pool.load) == pytest.approx((plain.wait_probability, plain.load))
     assert (pool.gpus_needed, pool.caveats) == ({8: 104, 0.1: 2}[size], ())
 
