@@ -52,6 +52,6 @@ def keep_jobs(ledger: Ledger, jobs: list[GpuJob]) -> None:
 
     def work(tx: Transaction) -> None:
         for job in jobs:
-            tx.history.put(job.id, job)
+            tx.gpu_jobs.put(job.id, job)
 
     ledger.transact(work)

@@ -36,7 +36,7 @@ class Platform:
                 return
             report = ledger.transact(lambda tx: tx.reports.get(LATEST))
             if report and not (now - report.at < HISTORY_PATIENCE and forecasts.is_starting):
-                deeds = ledger.transact(lambda tx: tx.deeds.all()).values()
+                deeds = ledger.transact(lambda tx: tx.audit.all()).values()
                 recent = [deed for deed in deeds if deed.at > now - timedelta(weeks=1)]
                 costs = {day.at.date(): day.weekly_cost_usd for day in days}
                 admissions = counts_since(ledger.connection, now - timedelta(weeks=1))

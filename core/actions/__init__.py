@@ -1,10 +1,10 @@
-"""One module an action: its guardrail, sizing, field changes and wording."""
+"""The things that gpuwaste can propose, one module each, with its guardrail, sizes, field changes and wording."""
 
 from importlib import import_module
 
 from core.actions.action import Action
 
-# Each is a module here, in the order that the rules prefer them. They are stored, and are part of branch names.
+# The modules, in the order that the rules prefer them. The names are stored and are in branch names, so they stay.
 NAMES = (
     "cull_idle_notebook",
     "scale_to_zero",

@@ -1,68 +1,71 @@
-"""What every action answers. The defaults suit one that changes a single workload."""
+"""The questions that every action answers. The defaults suit one that changes a single workload."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, ClassVar
-
-from core.actions.changes import Change, Sources
-from core.model.cluster.inventory import Inventory, Workload
-from core.model.remedies.proposals import Advice, Remedy
-from core.model.waste.findings import Finding, ScanResult, Subject
+Freed = list[tuple[str, dict[str, float]]]
+"""What a change gives back to the scheduler: for each pod, its node and an amount of each resource."""
 
 
 class Action(ABC):
+    """One kind of change to a cluster's manifests."""
+
     purpose: ClassVar[str]
-    """What it answers, to follow "only for"."""
+    """The findings that it is for, in words that can follow "only for"."""
     frees_gpus: ClassVar[bool] = True
-    """If not, its pull request stays good after its findings have gone, and has no saving to measure."""
+    """Whether it frees GPUs. If not, its pull request outlives its findings, and has no saving to measure."""
     needs_everyone: ClassVar[bool] = False
     """Whether a Snooze or Keep of any workload that it reaches holds back the whole change."""
-    is_platforms: ClassVar[bool] = False
-    """Whether it is the platform team's to approve, even where it has one team's findings and a namespace."""
+    needs_platform_approval: ClassVar[bool] = False
+    """Whether the platform team approves it, even where its findings are one team's and in one namespace."""
 
     @abstractmethod
     def applies_to(self, finding: Finding, workload: Workload | None) -> bool:
-        """Whether this is the sort of finding that the action is for. A node has no workload."""
+        """Whether this is the sort of finding that the action is for. A finding about a node has no workload."""
 
-    def target(self, finding: Finding, scan_result: ScanResult) -> Subject:
-        """What would be changed. Findings with one target make one remedy."""
-        return Subject(namespace=finding.namespace, name=finding.name, object_kind=finding.object_kind)
+    def target(self, finding: Finding, inventory: Inventory) -> Subject:
+        """Returns what would be changed. Findings with the same target make one remedy."""
+        return finding.subject
 
-    def refusal(self, target: Subject, scan_result: ScanResult) -> str | None:
-        """The guardrail: why changing the target is unsafe, if it is."""
+    def refusal(self, target: Subject, scan_result: ScanResult) -> Reason | None:
+        """Returns why changing the target is unsafe, if it is. Neither the rules nor a model can overrule this."""
         return None
 
-    def reach(self, target: Subject, scan_result: ScanResult) -> list[Workload]:
-        """Workloads that the change touches besides those of its findings."""
+    def reach(self, target: Subject, inventory: Inventory) -> list[Workload]:
+        """Returns the workloads that the change touches, whether or not they have a finding."""
         return []
 
     def stake(self, remedy: Remedy) -> float:
-        """The dollars that are held against the threshold for a card."""
+        """Returns the dollars that must reach the threshold for the remedy to get a card."""
         return remedy.weekly_cost_usd
 
     @abstractmethod
-    def advise(self, target: Subject, findings: Sequence[Finding], scan_result: ScanResult) -> Advice: ...
+    def advise(self, target: Subject, findings: Sequence[Finding], scan_result: ScanResult) -> Advice:
+        """Works out the change's sizes, and words its title, its risks and how to do it by hand."""
 
-    def changes(self, remedy: Remedy, sources: Sources, scan_result: ScanResult) -> Iterator[Change]:
-        """Raises DeclinedError if no edit would be both safe and effective."""
+    def changes(self, remedy: Remedy, finder: DefinitionFinder, inventory: Inventory) -> Iterator[Change]:
+        """Yields the fields to set. Raises DeclinedError if no edit would be both safe and effective."""
         yield from ()
 
-    def snippet(self, remedy: Remedy, scan_result: ScanResult) -> list[dict[str, Any]]:
-        """What to paste, for when the source cannot be found."""
+    def snippet(self, remedy: Remedy, inventory: Inventory) -> list[dict[str, Any]]:
+        """Returns the YAML documents to paste by hand, for when the source cannot be found."""
         return []
 
     def has_outgrown(self, approved: Mapping[str, int], fresh: Mapping[str, int]) -> bool:
-        """Whether the sizes in an open pull request have become unsafe."""
+        """Whether the sizes in an open pull request have become unsafe, going by those of a fresh scan."""
         return any(size > approved.get(name, size) for name, size in fresh.items())
 
-    def frees(self, remedy: Remedy, inventory: Inventory) -> list[tuple[str, dict[str, float]]]:
-        """What the change is sure to give back, each with its node."""
+    def frees(self, remedy: Remedy, inventory: Inventory) -> Freed:
+        """Returns what the change is sure to give back, from which a waiting job could start."""
         return []
 
     def gpus_held(self, remedy: Remedy, inventory: Inventory) -> float:
-        """What a merge should bring down."""
-        return sum(workload.gpus for f in remedy.findings if (workload := inventory.workloads.get(f.key)))
+        """Returns the number of GPUs that a merge should bring down. Its fall is the measured saving."""
+        workloads = [inventory.workloads.get(finding.key) for finding in remedy.findings]
+        return sum(workload.gpus for workload in workloads if workload)
 
 
-def all_of_their_pods(findings: Iterable[Finding], inventory: Inventory) -> list[tuple[str, dict[str, float]]]:
-    return [(pod.node, dict(pod.request.amounts)) for f in findings for pod in inventory.workloads[f.key].pods]
+def freed_by_stopping(findings: Iterable[Finding], inventory: Inventory) -> Freed:
+    """Returns what is given back if all pods of some findings' workloads stop."""
+    freed = []
+    for finding in findings:
+        for pod in inventory.workloads[finding.key].pods:
+            freed.append((pod.node, dict(pod.request.amounts)))
+    return freed

@@ -1,111 +1,128 @@
-"""What an action may ask of the repositories, and the changes that it answers with."""
-
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
-
-from core.model.cluster.inventory import Origin, Workload
-from core.model.trees import Keys
-
-GPU = "nvidia.com/gpu"
+"""What an action may ask of the repositories, and the changes that it answers with. An action never sees a file."""
 
 
 class DeclinedError(Exception):
-    """No edit would be both safe and effective. The text tells the team why."""
+    """No edit would be both safe and effective. Its reason tells the team why."""
+
+    def __init__(self, kind: Wording, /, **facts: Any) -> None:
+        self.reason = Reason(kind, **facts)
+        super().__init__(self.reason)
 
 
 class NotFoundError(DeclinedError):
-    """The source is missing, or there are several. `name` is what a person can point at it by."""
+    """The definition that was searched for is not in the repositories, or not surely."""
 
-    def __init__(self, reason: str, name: str) -> None:
-        super().__init__(reason)
-        self.name = name
+    def __init__(self, kind: Wording, search: "Search", /, **facts: Any) -> None:
+        super().__init__(kind, **facts)
+        self.search = search
 
 
 class AmbiguousError(NotFoundError):
-    pass
+    """Several definitions fit, and nothing tells which of them this cluster runs."""
 
 
 class Chart(NamedTuple):
+    """What is known of a Helm release's chart."""
+
     names: tuple[str, ...] = ()
-    """Its own, and those of the charts that it wraps."""
+    """Its own name, and then those of the charts that it wraps."""
     templates: tuple[str, ...] = ()
-    """Their text, if the chart is in the repository."""
+    """The text of its templates, if the chart is in the repository."""
     wrapped: Mapping[str, tuple[str, ...]] = {}
-    """The same for each chart that it wraps."""
+    """The templates of each chart that it wraps, by name."""
 
 
 class Definition(Protocol):
-    """An object or a Helm release's values, as one environment gets them, with every scalar as text."""
+    """An object or a Helm release's values, as one environment gets them."""
 
     @property
-    def content(self) -> Any: ...
+    def content(self) -> Any:
+        """Its fields after all patches and layers, with every scalar as text."""
+
     @property
-    def path(self) -> str: ...
+    def path(self) -> str:
+        """The file that first defines it."""
+
     @property
     def name(self) -> str: ...
+
     @property
     def namespace(self) -> str | None: ...
+
     @property
     def chart(self) -> Chart | None:
-        """None for an object."""
+        """The chart that these values are for, or None if this is an object."""
 
     @property
-    def cautions(self) -> tuple[str, ...]: ...
+    def unread_layers(self) -> tuple[str, ...]:
+        """The names of the places with more of its values that gpuwaste cannot read, such as a Secret."""
 
-    def at(self, *keys: str) -> "Definition": ...
+    def at(self, *keys: str) -> "Definition":
+        """Returns a part of it as a definition of its own."""
 
 
-class Wanted(NamedTuple):
+class Search(NamedTuple):
+    """What is being looked for, with all that could tell it from its namesakes."""
+
     what: str
+    """It in words, such as "source of ml/ranker"."""
     name: str
     """Its key in the `sources` setting."""
     namespace: str | None = None
     origin: Origin = Origin()
     namesakes: Mapping[str, Origin] = {}
-    """By namespace: what else is running that a file with no namespace could be for."""
+    """By namespace, what else is running that a file with no namespace could be for."""
 
 
-class Sources(Protocol):
-    def objects(self, kind: str) -> list[Definition]: ...
+class DefinitionFinder(Protocol):
+    """Looks definitions up in the repositories."""
+
+    def objects(self, kind: str) -> list[Definition]:
+        """Returns every object of a kind, once for each environment that gets it."""
 
     def values(self, *words: str) -> list[Definition]:
-        """Every Helm release, and each values file that no release names and that has one of these words."""
+        """Returns the values of every Helm release, and each values file of no release that has any of some words."""
 
-    def only(self, candidates: Sequence[Definition], wanted: Wanted) -> Definition:
-        """The one that this cluster runs."""
+    def only(self, candidates: Sequence[Definition], search: Search) -> Definition:
+        """Returns the one candidate that this cluster runs. Raises NotFoundError if that cannot be told."""
 
-    def workload(self, workload: Workload) -> Definition: ...
+    def workload(self, workload: Workload) -> Definition:
+        """Returns a workload's manifest, or the values of its release. Raises NotFoundError likewise."""
 
     def built_with(self, definition: Definition, kind: str, surely: bool = False) -> list[Definition]:
-        """Objects that reach the same cluster as this one, or unless `surely`, that may."""
+        """Returns the objects of a kind that reach the same cluster as a definition, or unless `surely`, that may."""
 
 
-class Set(NamedTuple):
+class SetField(NamedTuple):
+    """A field to set in a definition. The file that it goes into is chosen later."""
+
     where: Definition
     keys: Keys
     value: Any
 
 
-class Add(NamedTuple):
-    """A new file, which is applied together with an object."""
+class AddFile(NamedTuple):
+    """A new file with some objects, to be applied together with a definition."""
 
-    beside: Definition
+    where: Definition
     file_name: str
     comment: str
     objects: Sequence[Mapping[str, Any]]
 
 
-class Caution(NamedTuple):
-    """What a reviewer should know, and only the source shows."""
-
-    text: str
+class Caution(Reason):
+    """Something that a reviewer should know, and that only the repository shows."""
 
 
-Change = Set | Add | Caution
+Change = SetField | AddFile | Caution
+
+
+class BadValue(Wording):
+    NOT_A_NUMBER = "in {path}, {name} is not a plain number"
 
 
 def plain_number(text: str, name: str, where: Definition) -> int:
-    """Anything else may be a variable or a template, whose value is not known."""
+    """Reads a field as a whole number, or declines. Anything else may be a variable or a template of unknown value."""
     if not text.isdecimal():
-        raise DeclinedError(f"in {where.path}, {name} is not a plain number")
+        raise DeclinedError(BadValue.NOT_A_NUMBER, path=where.path, name=name)
     return int(text)

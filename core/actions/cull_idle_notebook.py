@@ -1,53 +1,46 @@
-"""Tighten a notebook culler. It serves everyone and is blind to the GPU, so it must outlast every GPU run."""
+"""Stops idle notebooks by tightening their culler.
+
+A culler serves everyone and cannot see the GPU. So its timeout must be longer than any GPU run that it reaches.
+"""
 
 import math
-from collections.abc import Iterator, Sequence
-from typing import Any
 
-from core.actions import cullers
-from core.actions.action import Action, all_of_their_pods
-from core.actions.changes import Change, DeclinedError, Sources
-from core.model.base import HOUR
-from core.model.cluster.inventory import Inventory, Workload, WorkloadClass
-from core.model.remedies.proposals import Advice, Remedy
-from core.model.waste.findings import Finding, FindingKind, ScanResult, Subject
-from core.model.words import count, duration
-
-HUB = "JupyterHub"
 KUBEFLOW = Subject(namespace=None, name="notebook-controller", object_kind="Kubeflow")
 SHORTEST_TIMEOUT_HOURS = 4
 
 
+class CullRisk(Wording):
+    REACHES_EVERYONE = "The culler reaches everyone {where}: {who}. It stops snoozed and kept ones too."
+    AND_LONGEST_RUN = "{reach} The longest GPU run was up to {hours:duration}."
+    ONLY_KERNELS = "It sees only Jupyter kernels, so it also stops terminal jobs, VS Code and RStudio."
+
+
 class CullIdleNotebook(Action):
     purpose = "an idle notebook"
-    is_platforms = True
+    needs_platform_approval = True
 
     def applies_to(self, finding: Finding, workload: Workload | None) -> bool:
         return finding.kind is FindingKind.IDLE and workload is not None and workload.category is WorkloadClass.NOTEBOOK
 
-    def target(self, finding: Finding, scan_result: ScanResult) -> Subject:
-        return _culler(scan_result.inventory.workloads[finding.key])
+    def target(self, finding: Finding, inventory: Inventory) -> Subject:
+        return _culler_of(inventory.workloads[finding.key])
 
-    def reach(self, target: Subject, scan_result: ScanResult) -> list[Workload]:
-        notebooks = (w for w in scan_result.inventory.workloads.values() if w.category is WorkloadClass.NOTEBOOK)
-        return [notebook for notebook in notebooks if _culler(notebook) == target]
+    def reach(self, target: Subject, inventory: Inventory) -> list[Workload]:
+        notebooks = [one for one in inventory.workloads.values() if one.category is WorkloadClass.NOTEBOOK]
+        return [notebook for notebook in notebooks if _culler_of(notebook) == target]
 
     def advise(self, target: Subject, findings: Sequence[Finding], scan_result: ScanResult) -> Advice:
-        longest = self._longest_run_hours(target, scan_result)
-        hours = max(SHORTEST_TIMEOUT_HOURS, math.ceil(longest))  # a run counts every clock hour that it touched
-        others = len(self.reach(target, scan_result)) - len(findings)
-        run = f" The longest GPU run was up to {duration(longest)}." if longest else ""
-        reach = (
-            f"The culler reaches everyone {'in the cluster' if target == KUBEFLOW else 'on the hub'}: "
-            f"{count(others, 'other GPU notebook') + ' and ' if others else ''}all CPU notebooks. "
-            f"It stops snoozed and kept ones too.{run}"
-        )
+        notebooks = self.reach(target, scan_result.inventory)
+        longest_run = _longest_run_hours(target, notebooks, scan_result)
+        # A run counts every clock hour that it touched, so no further margin is needed.
+        hours = max(SHORTEST_TIMEOUT_HOURS, math.ceil(longest_run))
+        reach = _reach_risk(target, other_notebooks=len(notebooks) - len(findings), longest_run=longest_run)
         if target == KUBEFLOW:
             return Advice(
                 title=f"Stop Kubeflow notebooks after {duration(hours)} unattended",
-                how=f"Ask the owners to stop them, or give the notebook controller `{cullers.ENABLE}=true` "
-                f"and `{cullers.IDLE_TIME}={hours * 60}`.",
-                risks=(reach, "It sees only Jupyter kernels, so it also stops terminal jobs, VS Code and RStudio."),
+                how=f"Ask the owners to stop them, or give the notebook controller `{ENABLE_CULLING}=true` "
+                f"and `{CULL_IDLE_TIME}={hours * 60}`.",
+                risks=(reach, Reason(CullRisk.ONLY_KERNELS)),
                 sizes={"timeout": hours * HOUR},
             )
         return Advice(
@@ -57,37 +50,54 @@ class CullIdleNotebook(Action):
             sizes={"timeout": hours * HOUR},
         )
 
-    def frees(self, remedy: Remedy, inventory: Inventory) -> list[tuple[str, dict[str, float]]]:
-        overdue = (f for f in remedy.findings if (f.evidence.hours or 0) * HOUR >= remedy.advice.sizes["timeout"])
-        return all_of_their_pods(overdue, inventory)
+    def frees(self, remedy: Remedy, inventory: Inventory) -> Freed:
+        timeout_hours = remedy.advice.sizes["timeout"] / HOUR
+        overdue = [finding for finding in remedy.findings if (finding.evidence.hours or 0) >= timeout_hours]
+        return freed_by_stopping(overdue, inventory)
 
-    def snippet(self, remedy: Remedy, scan_result: ScanResult) -> list[dict[str, Any]]:
+    def snippet(self, remedy: Remedy, inventory: Inventory) -> list[dict[str, Any]]:
         seconds = remedy.advice.sizes["timeout"]
         if remedy.target == KUBEFLOW:
-            return [{"data": {cullers.ENABLE: "true", cullers.IDLE_TIME: str(seconds // 60)}}]
+            return [{"data": {ENABLE_CULLING: "true", CULL_IDLE_TIME: str(seconds // 60)}}]
         return [{"cull": {"enabled": True, "timeout": seconds}}]
 
-    def changes(self, remedy: Remedy, sources: Sources, scan_result: ScanResult) -> Iterator[Change]:
-        seconds, notebooks = remedy.advice.sizes["timeout"], self.reach(remedy.target, scan_result)
-        if remedy.target != KUBEFLOW:
-            hubs = {w.namespace: w.origin for w in scan_result.inventory.workloads.values() if w.hub}
-            del hubs[notebooks[0].namespace]
-            quiet = min(finding.evidence.hours or 0 for finding in remedy.findings)
-            return cullers.tighten_hub(sources, notebooks[0], hubs, seconds, quiet)
-        if all(finding.object_kind == "Workspace" for finding in remedy.findings):
-            raise DeclinedError("Kubeflow Notebooks v2 is culled by each WorkspaceKind's activityRules")
-        return cullers.tighten_kubeflow(sources, seconds // 60)
+    def changes(self, remedy: Remedy, finder: DefinitionFinder, inventory: Inventory) -> Iterator[Change]:
+        seconds = remedy.advice.sizes["timeout"]
+        if remedy.target == KUBEFLOW:
+            if all(finding.object_kind == "Workspace" for finding in remedy.findings):
+                raise DeclinedError(CullDecline.NOTEBOOKS_V2)
+            return tighten_kubeflow(finder, minutes=seconds // 60)
 
-    def _longest_run_hours(self, culler: Subject, scan_result: ScanResult) -> float:
-        """A notebook that cannot be seen may have been working ever since it started."""
-        unseen = [pod for w in self.reach(culler, scan_result) if w.key not in scan_result.usage for pod in w.pods]
-        ages = [(scan_result.inventory.at - pod.started) / HOUR for pod in unseen]
-        namespaces = [culler.namespace] if culler.namespace else scan_result.inventory.kubeflow_namespaces
-        return max([0, *(scan_result.longest_notebook_run_hours.get(namespace, 0) for namespace in namespaces), *ages])
+        notebook = self.reach(remedy.target, inventory)[0]
+        other_hubs = {one.namespace: one.origin for one in inventory.workloads.values() if one.hub}
+        del other_hubs[notebook.namespace]
+        quiet_hours = min(finding.evidence.hours or 0 for finding in remedy.findings)
+        return tighten_hub(finder, notebook, other_hubs, seconds, quiet_hours)
 
 
-def _culler(notebook: Workload) -> Subject:
-    return Subject(namespace=notebook.namespace, name=notebook.hub, object_kind=HUB) if notebook.hub else KUBEFLOW
+def _culler_of(notebook: Workload) -> Subject:
+    if notebook.hub:
+        return Subject(namespace=notebook.namespace, name=notebook.hub, object_kind="JupyterHub")
+    return KUBEFLOW
+
+
+def _longest_run_hours(culler: Subject, notebooks: list[Workload], scan_result: ScanResult) -> float:
+    """Returns the longest GPU run that a culler reaches. An unseen notebook may have worked ever since it started."""
+    inventory = scan_result.inventory
+    namespaces = [culler.namespace] if culler.namespace else inventory.kubeflow_namespaces
+    runs = [scan_result.longest_notebook_run_hours.get(namespace, 0) for namespace in namespaces]
+    for notebook in notebooks:
+        if notebook.pods and notebook.key not in scan_result.usage:
+            runs.append((inventory.at - notebook.started) / HOUR)
+    return max([0, *runs])
+
+
+def _reach_risk(culler: Subject, other_notebooks: int, longest_run: float) -> Reason:
+    who = "all CPU notebooks"
+    if other_notebooks:
+        who = f"{count(other_notebooks, 'other GPU notebook')} and {who}"
+    risk = Reason(CullRisk.REACHES_EVERYONE, where="in the cluster" if culler == KUBEFLOW else "on the hub", who=who)
+    return Reason(CullRisk.AND_LONGEST_RUN, reach=risk, hours=longest_run) if longest_run else risk
 
 
 ACTION = CullIdleNotebook()

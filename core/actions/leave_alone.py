@@ -1,14 +1,8 @@
-"""Change nothing, and tell the team what it can do itself."""
+"""Changes nothing, and tells the team what it can do itself. It is what is left when no other action is allowed."""
 
 import math
-from collections.abc import Sequence
 
-from core.actions.action import Action
-from core.actions.pools import pool_of
-from core.model.cluster.inventory import Workload
-from core.model.remedies.proposals import Advice, Remedy
-from core.model.waste.findings import Finding, FindingKind, ScanResult, Subject
-
+# The title and the advice for each kind of finding.
 WORDING = {
     FindingKind.IDLE: ("{} is idle", "If nobody needs it, stop it."),
     FindingKind.STALLED: ("{} looks stalled", "Check its logs. gpuwaste never stops a job."),
@@ -22,29 +16,36 @@ WORDING = {
 }
 
 
+class NoAction(Wording):
+    REFUSED = "Nothing is proposed, because {refusal}."
+
+
 class LeaveAlone(Action):
     purpose = "any finding"
 
     def applies_to(self, finding: Finding, workload: Workload | None) -> bool:
         return True
 
-    def target(self, finding: Finding, scan_result: ScanResult) -> Subject:
-        usual = pool_of(finding) if finding.kind is FindingKind.UNALLOCATED else super().target(finding, scan_result)
-        return finding.referred_about or usual
+    def target(self, finding: Finding, inventory: Inventory) -> Subject:
+        if finding.referred_about:
+            return finding.referred_about
+        return pool_of(finding) if finding.kind is FindingKind.UNALLOCATED else finding.subject
 
     def stake(self, remedy: Remedy) -> float:
-        """A stalled job's team is told at once, not when the waste has had time to add up."""
         if remedy.is_referred:
-            return math.inf  # the model is asked only about what is worth a card
-        return max(remedy.weekly_cost_usd, remedy.weekly_rate_usd * remedy.is_urgent)
+            return math.inf  # the model is only ever asked about what is worth a card
+        if remedy.is_urgent:
+            # A stalled job's team is told at once, and not when the waste has had time to add up.
+            return max(remedy.weekly_cost_usd, remedy.weekly_rate_usd)
+        return remedy.weekly_cost_usd
 
     def advise(self, target: Subject, findings: Sequence[Finding], scan_result: ScanResult) -> Advice:
         title, how = WORDING[findings[0].kind]
         if any(finding.referred_about for finding in findings):
             return Advice(title=f"{target.label} needs a person's decision", how=how)
-        reasons = list(findings[0].refused_actions.values())
-        because = (f"Nothing is proposed, because {reasons[-1]}.",) if reasons else ()
-        return Advice(title=title.format(target.name), how=how, risks=because)
+        refusals = list(findings[0].refused_actions.values())
+        risks = (Reason(NoAction.REFUSED, refusal=refusals[-1]),) if refusals else ()
+        return Advice(title=title.format(target.name), how=how, risks=risks)
 
 
 ACTION = LeaveAlone()

@@ -1,39 +1,36 @@
-"""Put waiting batch work behind a Kueue queue. It orders the wait, and claims no saving."""
+"""Puts waiting batch work behind a Kueue queue. That puts the waiting in order, and claims no saving."""
 
 import math
-from collections.abc import Iterator, Sequence
-from typing import Any
 
-from core.actions.action import Action
-from core.actions.changes import GPU, Add, Caution, Change, DeclinedError, Definition, Set, Sources
-from core.actions.queues import LATEST, QueueDemand, Queues
-from core.model.cluster.inventory import Inventory, Kueue, Workload, WorkloadClass
-from core.model.cluster.scheduling import CPU, MEMORY
-from core.model.remedies.proposals import Advice, Remedy
-from core.model.trees import dig, flag_at, mapping_at, text_at, walk
-from core.model.waste.findings import Finding, FindingKind, ScanResult, Subject
-from core.model.words import count
-
-LABEL = "kueue.x-k8s.io/queue-name"
-OWN = ("metadata", "labels")
-# Where each kind takes the label. Kueue queues a workflow pod by pod.
-LABELS = {
-    **dict.fromkeys(["Job", "JobSet", "TrainJob", "MPIJob", "RayJob"], OWN),
-    **dict.fromkeys(["PyTorchJob", "TFJob", "XGBoostJob", "PaddleJob", "JAXJob"], OWN),
-    "CronJob": ("spec", "jobTemplate", "metadata", "labels"),
-    "Workflow": ("spec", "podMetadata", "labels"),
-    "CronWorkflow": ("spec", "workflowSpec", "podMetadata", "labels"),
-}
-# What must be in Kueue's integrations.frameworks, and is not in every version's default.
-INTEGRATIONS = {
-    **{kind: f"kubeflow.org/{kind.lower()}" for kind in ("PyTorchJob", "TFJob", "XGBoostJob", "PaddleJob", "JAXJob")},
-    **dict.fromkeys(["Workflow", "CronWorkflow"], "pod"),
-}
-KINDS = ("ResourceFlavor", "ClusterQueue", "LocalQueue")
+QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
+KUEUE_KINDS = ("ResourceFlavor", "ClusterQueue", "LocalQueue")
+MOST_LEFT_OUT_NAMED = 3
 COMMENT = """\
 A queue for this namespace's GPU jobs. The GPU quota is the team's to negotiate:
 it starts at the measured peak, so that nothing that runs today is blocked.
 The other quotas are not meant to be reached."""
+
+
+class QueueRefusal(Wording):
+    NO_KUEUE = "Kueue is not installed"
+
+
+class QueueCaution(Wording):
+    FREES_NOTHING = "They have waited {gpu_hours:count GPU-hour}. A queue puts the waiting in order, and frees no GPU."
+    QUOTA = (
+        "The quota of {gpus:count GPU} is the namespace's measured peak, or its largest job if "
+        "that is more, and is the team's to negotiate. Jobs on borrowed GPUs can be preempted."
+    )
+    RECREATE = "A job that exists cannot take the label, so delete it and let it be made again."
+    INTEGRATION = "Kueue ignores a {kind} unless its integrations.frameworks has {integration}."
+    LEFT_OUT = "{name} is left out: {reason}."
+
+
+class _Job(NamedTuple):
+    """A job that can be labelled for a queue."""
+
+    source: Definition
+    kind: WorkloadKind
 
 
 class MoveBehindKueueQueue(Action):
@@ -43,82 +40,75 @@ class MoveBehindKueueQueue(Action):
     def applies_to(self, finding: Finding, workload: Workload | None) -> bool:
         return finding.kind is FindingKind.PENDING and workload is not None and workload.waits_unqueued
 
-    def target(self, finding: Finding, scan_result: ScanResult) -> Subject:
+    def target(self, finding: Finding, inventory: Inventory) -> Subject:
         return Subject(namespace=finding.namespace, name="gpu", object_kind="LocalQueue")
 
-    def refusal(self, target: Subject, scan_result: ScanResult) -> str | None:
-        return None if scan_result.inventory.kueue else "Kueue is not installed"
+    def refusal(self, target: Subject, scan_result: ScanResult) -> Reason | None:
+        return None if scan_result.inventory.kueue else Reason(QueueRefusal.NO_KUEUE)
 
     def stake(self, remedy: Remedy) -> float:
-        return sum(_waited(finding) * finding.price.usd_per_gpu_hour for finding in remedy.findings)
+        return sum(_gpu_hours_waited(finding) * finding.price.usd_per_gpu_hour for finding in remedy.findings)
 
     def advise(self, target: Subject, findings: Sequence[Finding], scan_result: ScanResult) -> Advice:
-        workloads = [w for w in scan_result.inventory.workloads.values() if w.namespace == target.namespace]
-        now = sum(pod.units for workload in workloads for pod in workload.pods)
-        largest = max(_size(scan_result.inventory.workloads[finding.key]) for finding in findings)
+        workloads = scan_result.inventory.workloads
+        held_now = sum(pod.units for one in workloads.values() if one.namespace == target.namespace for pod in one.pods)
+        past_peak = scan_result.peak_requests.get(target.namespace or "", 0)
+        largest_job = max(_units_needed(workloads[finding.key]) for finding in findings)
+        waited = round(sum(_gpu_hours_waited(finding) for finding in findings))
         return Advice(
             title=f"Queue the GPU jobs in {target.namespace}",
-            how=f"Give the namespace a LocalQueue with quota, then label the jobs `{LABEL}`.",
-            risks=(
-                f"They have waited {count(round(sum(map(_waited, findings))), 'GPU-hour')}. "
-                "A queue puts the waiting in order, and frees no GPU.",
-            ),
-            sizes={
-                "quota": math.ceil(max(scan_result.peak_units.get(target.namespace or "", 0), now, largest)),
-                "job": largest,
-            },
+            how=f"Give the namespace a LocalQueue with quota, then label the jobs `{QUEUE_LABEL}`.",
+            risks=(Reason(QueueCaution.FREES_NOTHING, gpu_hours=waited),),
+            sizes={"quota": math.ceil(max(past_peak, held_now, largest_job)), "job": largest_job},
         )
 
-    def snippet(self, remedy: Remedy, scan_result: ScanResult) -> list[dict[str, Any]]:
-        kueue = scan_result.inventory.kueue or Kueue()
-        queues, demand = Queues(kueue.objects or ()), _demand(remedy, [], scan_result.inventory)
-        name, objects = (
-            (name, []) if (name := queues.working(demand)) else Queues(()).new(demand, _quota(remedy), LATEST)
-        )
-        return [*objects, {"labels": {LABEL: name}}]
+    def snippet(self, remedy: Remedy, inventory: Inventory) -> list[dict[str, Any]]:
+        kueue = inventory.kueue or Kueue()
+        demand = _demand(remedy, [], inventory)
+        if queue := Queues(kueue.objects or ()).that_would_admit(demand):
+            return [{"labels": {QUEUE_LABEL: queue}}]
+        new = Queues(()).new_queue(demand, remedy.advice.sizes["quota"], LATEST_KUEUE_API)
+        return [*new.objects, {"labels": {QUEUE_LABEL: new.name}}]
 
-    def changes(self, remedy: Remedy, sources: Sources, scan_result: ScanResult) -> Iterator[Change]:
-        jobs, left_out = _jobs(remedy, sources, scan_result)
-        kueue = scan_result.inventory.kueue or Kueue()
-        # Where the cluster's own queues can be seen, one that is only in some other build is not there.
-        written = [one for kind in KINDS for one in sources.built_with(jobs[0], kind, kueue.objects is not None)]
-        queues = Queues([*(kueue.objects or ()), *map(_as_applied, written)])
-        demand = _demand(remedy, jobs, scan_result.inventory)
-        if not (queue := queues.working(demand)):
-            version = text_at(written[0].content, "apiVersion") if written else kueue.version or LATEST
-            queue, objects = queues.new(demand, _quota(remedy), version)
-            yield Add(jobs[0], f"{demand.namespace}-gpu-queue.yaml", COMMENT, objects)
-            yield Caution(
-                f"The quota of {count(_quota(remedy), 'GPU')} is the namespace's measured peak, or its largest job if "
-                "that is more, and is the team's to negotiate. Jobs on borrowed GPUs can be preempted."
-            )
+    def changes(self, remedy: Remedy, finder: DefinitionFinder, inventory: Inventory) -> Iterator[Change]:
+        jobs, left_out = _find_jobs(remedy, finder, inventory)
+        kueue = inventory.kueue or Kueue()
+        in_git = []
+        for kind in KUEUE_KINDS:
+            # Where the cluster's own queues can be seen, one that is only in some other build is not there.
+            in_git += finder.built_with(jobs[0].source, kind, surely=kueue.objects is not None)
+        queues = Queues([*(kueue.objects or ()), *map(_as_applied, in_git)])
+
+        demand = _demand(remedy, [job.source for job in jobs], inventory)
+        queue = queues.that_would_admit(demand)
+        if not queue:
+            version = text_at(in_git[0].content, "apiVersion") if in_git else kueue.version or LATEST_KUEUE_API
+            quota = remedy.advice.sizes["quota"]
+            queue, objects = queues.new_queue(demand, quota, version)
+            yield AddFile(jobs[0].source, f"{demand.namespace}-gpu-queue.yaml", COMMENT, objects)
+            yield Caution(QueueCaution.QUOTA, gpus=quota)
         for job in jobs:
-            kind = job.content["kind"]
-            yield Set(job, (*LABELS[kind], LABEL), queue)
-            if LABELS[kind] == OWN or kind == "Workflow":
-                yield Caution("A job that exists cannot take the label, so delete it and let it be made again.")
-            if kind in INTEGRATIONS:
-                yield Caution(f"Kueue ignores a {kind} unless its integrations.frameworks has {INTEGRATIONS[kind]}.")
-        yield from map(Caution, left_out[:3])
+            yield from _label(job, queue)
+        yield from left_out[:MOST_LEFT_OUT_NAMED]
 
 
-def _waited(finding: Finding) -> float:
+def _gpu_hours_waited(finding: Finding) -> float:
     return finding.gpus * (finding.evidence.hours or 0)
 
 
-def _quota(remedy: Remedy) -> int:
-    return remedy.advice.sizes["quota"]
+def _units_needed(job: Workload) -> int:
+    """Returns the GPUs that a job needs at once, for its running and its waiting pods together."""
+    waiting = sum(pending.pods * pending.units_each for pending in job.pending_pods)
+    return math.ceil(sum(pod.units for pod in job.pods) + waiting)
 
 
-def _size(job: Workload) -> int:
-    return math.ceil(sum(pod.units for pod in job.pods) + sum(w.pods * w.units_each for w in job.pending_pods))
-
-
-def _jobs(remedy: Remedy, sources: Sources, scan_result: ScanResult) -> tuple[list[Definition], list[str]]:
-    """Those that can be labelled, and a sentence on each of the others."""
-    jobs, refusals = [], {}
+def _find_jobs(remedy: Remedy, finder: DefinitionFinder, inventory: Inventory) -> tuple[list[_Job], list[Caution]]:
+    """Returns the jobs that can be labelled, and a caution on each of the others. Declines if none can."""
+    jobs = []
+    declined = {}
     for finding in sorted(remedy.findings, key=lambda finding: finding.key):
-        gone = Workload(
+        # The pull request stays good after a job has run, so its source is then looked for by name alone.
+        workload = inventory.workloads.get(finding.key) or Workload(
             namespace=finding.namespace or "",
             name=finding.name,
             kind=finding.object_kind,
@@ -126,53 +116,71 @@ def _jobs(remedy: Remedy, sources: Sources, scan_result: ScanResult) -> tuple[li
             team="",
         )
         try:
-            jobs.append(_job(scan_result.inventory.workloads.get(finding.key, gone), sources))
-        except DeclinedError as reason:
-            refusals[finding.name] = reason
+            jobs.append(_find_job(workload, finder))
+        except DeclinedError as error:
+            declined[finding.name] = error
     if not jobs:
-        raise next(iter(refusals.values()))
-    return jobs, [f"{name} is left out: {reason}." for name, reason in refusals.items()]
+        raise next(iter(declined.values()))
+    return jobs, [Caution(QueueCaution.LEFT_OUT, name=name, reason=error.reason) for name, error in declined.items()]
 
 
-def _job(workload: Workload, sources: Sources) -> Definition:
-    if workload.kind not in LABELS or workload.api_group == "batch.volcano.sh":
-        raise DeclinedError(f"Kueue does not queue this kind of {workload.kind}")
-    job = sources.workload(workload)
-    if job.chart is not None:
-        raise DeclinedError(f"the values in {job.path} do not show how their chart labels a job")
-    spec = dig(job.content, "spec")
+def _find_job(workload: Workload, finder: DefinitionFinder) -> _Job:
+    """Returns one job's manifest, or declines if Kueue would not queue it."""
+    if not workload.kind_traits.queue_labels:
+        raise DeclinedError(QueueDecline.KIND_NOT_QUEUED, kind=workload.kind)
+    source = finder.workload(workload)
+    if source.chart is not None:
+        raise DeclinedError(QueueDecline.IN_A_CHART, path=source.path)
+    spec = dig(source.content, "spec")
     if workload.kind == "RayJob" and (not flag_at(spec, "shutdownAfterJobFinishes") or dig(spec, "clusterSelector")):
-        raise DeclinedError("Kueue refuses a RayJob that has a clusterSelector, or no shutdownAfterJobFinishes")
-    if any(name.startswith("nvidia.com/") and name != GPU for name in _resources(job)):
-        raise DeclinedError("it asks for a part of a GPU, which a quota of whole ones would not cover")
-    return job
+        raise DeclinedError(QueueDecline.LASTING_RAY_JOB)
+    if any(name.startswith("nvidia.com/") and name != GPU_RESOURCE for name in _resources_of(source)):
+        raise DeclinedError(QueueDecline.PART_OF_A_GPU)
+    return _Job(source, workload.kind_traits)
 
 
-def _resources(job: Definition) -> set[str]:
-    sides = (("resources", "requests"), ("resources", "limits"))
-    return {str(keys[-1]) for keys, _ in walk(job.content) if keys[-3:-1] in sides}
+def _label(job: _Job, queue: str) -> Iterator[Change]:
+    yield SetField(job.source, (*job.kind.queue_labels, QUEUE_LABEL), queue)
+    if not job.kind.name.startswith("Cron"):  # a schedule's next run takes the label by itself
+        yield Caution(QueueCaution.RECREATE)
+    if job.kind.kueue_integration:
+        yield Caution(QueueCaution.INTEGRATION, kind=job.kind.name, integration=job.kind.kueue_integration)
+
+
+def _resources_of(job: Definition) -> set[str]:
+    """Returns the name of every resource that any container in a job's manifest asks for."""
+    places = (("resources", "requests"), ("resources", "limits"))
+    return {str(keys[-1]) for keys, _ in walk(job.content) if keys[-3:-1] in places}
 
 
 def _demand(remedy: Remedy, jobs: Sequence[Definition], inventory: Inventory) -> QueueDemand:
-    namespace, kueue = remedy.target.namespace or "", inventory.kueue or Kueue()
-    # A LimitRange or a training runtime can add requests that the job's own source does not show.
-    pending_pods = (
-        waiter for f in remedy.findings if (job := inventory.workloads.get(f.key)) for waiter in job.pending_pods
-    )
-    requested = {name for waiter in pending_pods for name, amount in waiter.request.amounts if amount} & {CPU, MEMORY}
+    """Gathers what a queue would have to allow, from the jobs' manifests and from their waiting pods."""
+    resources = {GPU_RESOURCE}
+    node_selectors = []
+    for job in jobs:
+        resources |= _resources_of(job)
+        node_selectors += [mapping_at(value) for keys, value in walk(job.content) if keys[-1] == "nodeSelector"]
+
+    # A LimitRange or a training runtime can add requests that the job's own manifest does not show.
+    workloads = [inventory.workloads[finding.key] for finding in remedy.findings if finding.key in inventory.workloads]
+    for workload in workloads:
+        for pending in workload.pending_pods:
+            resources.update(name for name, amount in pending.request.amounts if amount and name in (CPU, MEMORY))
+
+    namespace = remedy.target.namespace or ""
+    labels = inventory.kueue.namespace_labels.get(namespace, {}) if inventory.kueue else {}
     return QueueDemand(
         namespace=namespace,
-        namespace_labels={"kubernetes.io/metadata.name": namespace} | kueue.namespace_labels.get(namespace, {}),
+        namespace_labels={"kubernetes.io/metadata.name": namespace} | labels,
         gpus=remedy.advice.sizes["job"],
-        resources=frozenset({GPU}.union(requested, *map(_resources, jobs))),
-        node_selectors=[
-            mapping_at(value) for job in jobs for keys, value in walk(job.content) if keys[-1] == "nodeSelector"
-        ],
+        resources=frozenset(resources),
+        node_selectors=node_selectors,
     )
 
 
-def _as_applied(one: Definition) -> dict[str, Any]:
-    return {**one.content, "metadata": {"name": one.name, "namespace": one.namespace}}
+def _as_applied(definition: Definition) -> dict[str, Any]:
+    """Returns an object with the name and namespace that it gets in the cluster."""
+    return {**definition.content, "metadata": {"name": definition.name, "namespace": definition.namespace}}
 
 
 ACTION = MoveBehindKueueQueue()

@@ -1,70 +1,79 @@
-"""What the two ways to share a pool's cards have in common: every workload there must be small."""
+"""What time-slicing and MIG have in common. Both change a whole pool, so every workload there must be small."""
 
-from core.actions.action import Action
-from core.actions.pools import pool_of
-from core.model.cluster.inventory import Inventory, Workload, WorkloadClass
-from core.model.remedies.proposals import Remedy
-from core.model.waste.findings import Finding, FindingKind, ScanResult, Subject
-from core.model.words import percent
 
-# Four workloads under these limits fit one card.
-SHARERS = 4
-MEAN_LIMIT = 0.20
-MEMORY_LIMIT = 0.25
+class SharingRefusal(Wording):
+    KEPT = "{workload} is kept, or may be"
+    NOT_INTERACTIVE = "{workload} is neither a service nor a notebook"
+    SEVERAL_GPUS = "{workload} takes more than one GPU"
+    SHARES_ALREADY = "{workload} shares a GPU already"
+    UNMEASURED = "{workload} is busy, or could not be measured"
+    TOO_BUSY = "{workload} averages {mean:percent}"
+    TOO_LARGE = "{workload} peaks at {share:percent} of a GPU's memory"
+    RECENT_BATCH_WORK = "{pod}, which was batch work or took several GPUs, has run in the pool lately"
+    ALONE = "nothing else in the pool could share its GPU"
 
 
 class SharePool(Action):
+    """An action that puts several pods on each of a pool's GPUs."""
+
     purpose = "an underutilized workload"
     needs_everyone = True
 
     def applies_to(self, finding: Finding, workload: Workload | None) -> bool:
         return finding.kind is FindingKind.UNDERUTILIZED
 
-    def target(self, finding: Finding, scan_result: ScanResult) -> Subject:
+    def target(self, finding: Finding, inventory: Inventory) -> Subject:
         return pool_of(finding)
 
-    def reach(self, target: Subject, scan_result: ScanResult) -> list[Workload]:
-        nodes = scan_result.inventory.nodes
-        return [
-            workload
-            for workload in scan_result.inventory.workloads.values()
-            if any(nodes[pod.node].pool == target.name for pod in workload.pods)
-            or any(waiter.pool == target.name for waiter in workload.pending_pods)
-        ]
+    def reach(self, target: Subject, inventory: Inventory) -> list[Workload]:
+        reached = []
+        for workload in inventory.workloads.values():
+            waits_for_it = any(pending.pool == target.name for pending in workload.pending_pods)
+            if waits_for_it or target.name in inventory.pools_of(workload):
+                reached.append(workload)
+        return reached
 
     def gpus_held(self, remedy: Remedy, inventory: Inventory) -> float:
-        """The same pods then hold parts of cards. One that has gone is no saving of this change's."""
-        now = ((finding, inventory.workloads.get(finding.key)) for finding in remedy.findings)
-        return sum(f.gpus * (w.gpus / len(w.pods) if w and w.pods else 1) for f, w in now)
+        """Returns what the same number of pods would hold now. A workload that has gone is no saving of this change."""
+        gpus = 0.0
+        for finding in remedy.findings:
+            workload = inventory.workloads.get(finding.key)
+            gpus_a_pod = workload.gpus / len(workload.pods) if workload and workload.pods else 1
+            gpus += finding.gpus * gpus_a_pod
+        return gpus
 
-    def refusal(self, target: Subject, scan_result: ScanResult) -> str | None:
-        workloads = self.reach(target, scan_result)
+    def refusal(self, target: Subject, scan_result: ScanResult) -> Reason | None:
+        workloads = self.reach(target, scan_result.inventory)
         for workload in workloads:
-            if objection := _objection(workload, scan_result):
-                return f"{workload.label} {objection}"
-        if visitor := scan_result.visitors.get(target.name):
-            return f"{visitor}, which was batch work or took several GPUs, has run in the pool lately"
+            if reason := _why_it_cannot_share(workload, scan_result.usage.get(workload.key)):
+                return reason
+        if pod := scan_result.unshareable_pods.get(target.name):
+            return Reason(SharingRefusal.RECENT_BATCH_WORK, pod=pod)
         if sum(len(workload.pods) for workload in workloads) < 2:
-            return "nothing else in the pool could share its card"
+            return Reason(SharingRefusal.ALONE)
         return None
 
+    def usages_in(self, pool: Subject, scan_result: ScanResult) -> list[Usage]:
+        """Returns the usage of every workload that runs in a pool. The guardrail has shown that each was measured."""
+        running = [workload for workload in self.reach(pool, scan_result.inventory) if workload.pods]
+        return [scan_result.usage[workload.key] for workload in running]
 
-def _objection(workload: Workload, scan_result: ScanResult) -> str | None:
-    usage = scan_result.usage.get(workload.key)
+
+def _why_it_cannot_share(workload: Workload, usage: Usage | None) -> Reason | None:
     if workload.kept_by or workload.keep_unknown:
-        return "is kept, or may be"
-    if workload.category not in (WorkloadClass.SERVICE, WorkloadClass.NOTEBOOK):
-        return "is neither a service nor a notebook"
-    if any(pod.units > 1 for pod in workload.pods) or any(waiter.gpus_each > 1 for waiter in workload.pending_pods):
-        return "takes more than one GPU"
-    if any(pod.shared for pod in workload.pods):
-        return "shares a card already"
+        return Reason(SharingRefusal.KEPT, workload=workload.label)
+    if not is_interactive(workload):
+        return Reason(SharingRefusal.NOT_INTERACTIVE, workload=workload.label)
+    if not takes_one_gpu_a_pod(workload) or any(pending.gpus_each > 1 for pending in workload.pending_pods):
+        return Reason(SharingRefusal.SEVERAL_GPUS, workload=workload.label)
+    if workload.has_shared_gpus:
+        return Reason(SharingRefusal.SHARES_ALREADY, workload=workload.label)
     if not workload.pods:
         return None  # it waits for one GPU, which sharing would give it
     if usage is None or usage.memory_peak_share is None:
-        return "is busy, or could not be measured"
-    if usage.mean >= MEAN_LIMIT:
-        return f"averages {percent(usage.mean)}"
-    if usage.memory_peak_share >= MEMORY_LIMIT:
-        return f"peaks at {percent(usage.memory_peak_share)} of a card's memory"
+        return Reason(SharingRefusal.UNMEASURED, workload=workload.label)
+    if usage.mean >= LIGHT_MEAN:
+        return Reason(SharingRefusal.TOO_BUSY, workload=workload.label, mean=usage.mean)
+    if usage.memory_peak_share >= SMALL_MEMORY:
+        return Reason(SharingRefusal.TOO_LARGE, workload=workload.label, share=usage.memory_peak_share)
     return None

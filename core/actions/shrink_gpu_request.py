@@ -1,29 +1,38 @@
-"""Ask for only the GPUs that a workload's pods use."""
+"""Lowers a workload's GPU request to the number that its pods use.
+
+A program is often told its number of GPUs a second time, in an argument or a variable. Then no edit is made, since
+the program would fail on fewer.
+"""
 
 import re
-from collections.abc import Iterator, Sequence
-from typing import Any
 
-from core.actions.action import Action
-from core.actions.changes import GPU, Change, DeclinedError, Definition, Set, Sources, plain_number
-from core.actions.helm_values import component_of
-from core.model.cluster.inventory import Inventory, Workload, WorkloadClass
-from core.model.remedies.proposals import Advice, Remedy
-from core.model.trees import Keys, dig, text_at, walk
-from core.model.waste.findings import Finding, FindingKind, ScanResult, Subject
-from core.model.words import count
-
-ARGUMENTS = {"args", "command", "extraArgs", "extraArguments", "cmd"}
-# In the names of arguments, variables and Helm values that tell a program how many GPUs it has.
-COUNTING = re.compile(r"gpu|parallel|nproc|world.?size|shard|devices|(?<![a-z])[tpd]p(?![a-z])", re.IGNORECASE)
-# The count may also be the product of several of these, or come through a variable.
+ARGUMENT_KEYS = {"args", "command", "extraArgs", "extraArguments", "cmd"}
+# The names of arguments, variables and Helm values that may tell a program how many GPUs it has.
+COUNTING_NAME = re.compile(r"gpu|parallel|nproc|world.?size|shard|devices|(?<![a-z])[tpd]p(?![a-z])", re.IGNORECASE)
+# A flag that counts GPUs, with any value over one or a variable. The count may be the product of several of these.
 COUNT_FLAG = re.compile(
     r"""(parallel[-_]size|nproc[-_]per[-_]node|num[-_](gpus|shards?)|-[tpd]p(-size)?)["'=,\s]+([2-9]|\d\d|\$)""",
     re.IGNORECASE,
 )
-RESTART = "Its pods restart, and a program that names its GPUs by number may look for one that has gone."
-# These stop a pod before they start its replacement.
-STOPS_FIRST = ("StatefulSet", "Notebook", "Workspace", "Pod")
+
+
+class ShrinkRefusal(Wording):
+    RUNNING_JOB = "a running job's GPU count cannot change"
+    GPUS_NOT_TOLD_APART = "the metrics do not say which GPUs each pod uses"
+    WHOLE_REPLICAS = "the spare GPUs are whole replicas, which may be standbys"
+    ALL_USED = "in some pod every GPU has worked or holds memory"
+
+
+class ShrinkRisk(Wording):
+    RESTART = "Its pods restart, and a program that names its GPUs by number may look for one that has gone."
+    NEEDS_FREE_GPUS = "A rolling update needs {gpus:count GPU} free for its first new pod, or the strategy Recreate."
+
+
+class ShrinkDecline(Wording):
+    HUB_PROFILE = "its GPUs come from a profile that the hub's other users share"
+    NOT_IN_ONE_PLACE = "{path} does not ask for {resource} in exactly one place"
+    OTHER_COUNT = "{path} asks for {written} GPUs, while its pods have {running}"
+    COUNT_IS_REPEATED = "in {path}, {name} may repeat the GPU count, and would have to change too"
 
 
 class ShrinkGpuRequest(Action):
@@ -32,89 +41,111 @@ class ShrinkGpuRequest(Action):
     def applies_to(self, finding: Finding, workload: Workload | None) -> bool:
         return finding.kind is FindingKind.OVERSIZED
 
-    def refusal(self, target: Subject, scan_result: ScanResult) -> str | None:
-        workload, needed = (
-            scan_result.inventory.workloads[target.key],
-            scan_result.usage[target.key].gpus_needed_per_pod,
-        )
+    def refusal(self, target: Subject, scan_result: ScanResult) -> Reason | None:
+        workload = scan_result.inventory.workloads[target.key]
+        needed = scan_result.usage[target.key].gpus_needed_per_pod
         if workload.category is WorkloadClass.BATCH:
-            return "a running job's GPU count cannot change"
+            return Reason(ShrinkRefusal.RUNNING_JOB)
         if not all(pod.exact for pod in workload.pods):
-            return "DCGM does not say which GPUs each pod uses"
-        if all(pod.units == 1 for pod in workload.pods):
-            return "the spare GPUs are whole replicas, which may be standbys"
+            return Reason(ShrinkRefusal.GPUS_NOT_TOLD_APART)
+        if takes_one_gpu_a_pod(workload):
+            return Reason(ShrinkRefusal.WHOLE_REPLICAS)
         if not 0 < needed < min(pod.units for pod in workload.pods):
-            return "in some pod every GPU has worked or holds memory"
+            return Reason(ShrinkRefusal.ALL_USED)
         return None
 
     def advise(self, target: Subject, findings: Sequence[Finding], scan_result: ScanResult) -> Advice:
         needed = scan_result.usage[target.key].gpus_needed_per_pod
-        surge = f"A rolling update needs {count(needed, 'GPU')} free for its first new pod, or the strategy Recreate."
+        risks = [Reason(ShrinkRisk.RESTART)]
+        if not scan_result.inventory.workloads[target.key].kind_traits.stops_before_replacing:
+            risks.append(Reason(ShrinkRisk.NEEDS_FREE_GPUS, gpus=needed))
         return Advice(
             title=f"Shrink {target.name} to {count(needed, 'GPU')} a pod",
             how=f"Set its GPU request and limit to {needed}, and any argument that repeats the count.",
-            risks=(RESTART,) if target.object_kind in STOPS_FIRST else (RESTART, surge),
+            risks=tuple(risks),
             sizes={"gpus": needed},
         )
 
-    def frees(self, remedy: Remedy, inventory: Inventory) -> list[tuple[str, dict[str, float]]]:
-        if remedy.target.object_kind not in STOPS_FIRST:
+    def frees(self, remedy: Remedy, inventory: Inventory) -> Freed:
+        workload = inventory.workloads[remedy.target.key]
+        if not workload.kind_traits.stops_before_replacing:
             return []  # in a full pool, its rollout would wait beside the job
-        pods, needed = inventory.workloads[remedy.target.key].pods, remedy.advice.sizes["gpus"]
-        return [(pod.node, {resource: n - needed for resource, n in pod.request.gpus.items()}) for pod in pods]
+        needed = remedy.advice.sizes["gpus"]
+        freed = []
+        for pod in workload.pods:
+            freed.append((pod.node, {resource: units - needed for resource, units in pod.request.gpus.items()}))
+        return freed
 
-    def snippet(self, remedy: Remedy, scan_result: ScanResult) -> list[dict[str, Any]]:
-        return [{"resources": {side: {GPU: remedy.advice.sizes["gpus"]} for side in ("requests", "limits")}}]
+    def snippet(self, remedy: Remedy, inventory: Inventory) -> list[dict[str, Any]]:
+        gpus = {GPU_RESOURCE: remedy.advice.sizes["gpus"]}
+        return [{"resources": {"requests": gpus, "limits": gpus}}]
 
-    def changes(self, remedy: Remedy, sources: Sources, scan_result: ScanResult) -> Iterator[Change]:
-        workload, needed = scan_result.inventory.workloads[remedy.target.key], remedy.advice.sizes["gpus"]
+    def changes(self, remedy: Remedy, finder: DefinitionFinder, inventory: Inventory) -> Iterator[Change]:
+        workload = inventory.workloads[remedy.target.key]
         if workload.hub:
-            raise DeclinedError("its GPUs come from a profile that the hub's other users share")
-        source = sources.workload(workload)
-        places = [keys for keys, _ in walk(source.content) if keys[-2:] in (("limits", GPU), ("requests", GPU))]
-        if source.chart is not None and (component := component_of(workload, source)):
-            places = [keys for keys in places if component.replace("-", "") in str(keys).lower().replace("-", "")]
-        if len({keys[:-2] for keys in places}) != 1:
-            raise DeclinedError(f"{source.path} does not ask for {GPU} in exactly one place")
-        written = {plain_number(text_at(source.content, *keys), "the GPU count", source) for keys in places}
+            raise DeclinedError(ShrinkDecline.HUB_PROFILE)
+        source = finder.workload(workload)
+        places = _gpu_request_and_limit(source, workload)
+
+        needed = remedy.advice.sizes["gpus"]
         running = max(pod.units for pod in workload.pods)
+        written = {plain_number(text_at(source.content, *keys), "the GPU count", source) for keys in places}
         if not written <= {running, needed}:
-            raise DeclinedError(f"{source.path} asks for {max(written)} GPUs, while its pods have {running}")
-        for path, content in _all_that_it_reads(source, sources):
-            if name := next(_repeats(content, running), None):
-                raise DeclinedError(f"in {path}, {name} may repeat the GPU count, and would have to change too")
-        yield from (Set(source, keys, needed) for keys in places)
+            raise DeclinedError(ShrinkDecline.OTHER_COUNT, path=source.path, written=max(written), running=running)
+        for path, content in _configuration_of(source, finder):
+            if name := _what_repeats_the_count(content, running):
+                raise DeclinedError(ShrinkDecline.COUNT_IS_REPEATED, path=path, name=name)
+        for keys in places:
+            yield SetField(source, keys, needed)
 
 
-def _all_that_it_reads(source: Definition, sources: Sources) -> Iterator[tuple[str, Any]]:
+def _gpu_request_and_limit(source: Definition, workload: Workload) -> list[Keys]:
+    """Returns where a workload's GPUs are asked for. Declines unless that is in exactly one `resources` block."""
+    endings = (("limits", GPU_RESOURCE), ("requests", GPU_RESOURCE))
+    places = [keys for keys, _ in walk(source.content) if keys[-2:] in endings]
+    component = component_of(workload, source) if source.chart is not None else None
+    if component:
+        places = [keys for keys in places if component.replace("-", "") in str(keys).lower().replace("-", "")]
+    if len({keys[:-2] for keys in places}) != 1:
+        raise DeclinedError(ShrinkDecline.NOT_IN_ONE_PLACE, path=source.path, resource=GPU_RESOURCE)
+    return places
+
+
+def _configuration_of(source: Definition, finder: DefinitionFinder) -> Iterator[tuple[str, Any]]:
+    """Yields all that configures a workload, each with where it is: itself, its ConfigMaps, and its chart's flags."""
     yield source.path, source.content
     names = {str(value) for keys, value in walk(source.content) if keys[-1] == "name" and "configMap" in str(keys[-2:])}
-    yield from (
-        (one.path, {"data": dig(one.content, "data")}) for one in sources.objects("ConfigMap") if one.name in names
-    )
+    for config_map in finder.objects("ConfigMap"):
+        if config_map.name in names:
+            yield config_map.path, {"data": dig(config_map.content, "data")}
     for template in source.chart.templates if source.chart else ():
         yield "its chart's templates", {"args": [line for line in template.splitlines() if COUNT_FLAG.search(line)]}
 
 
-def _repeats(content: Any, gpus: int) -> Iterator[str]:
-    """Names alone, since a value may be a secret."""
-    figure = re.compile(rf"(?<![\w./:-]){gpus}(?![\w./:-])")
+def _what_repeats_the_count(content: Any, gpus: int) -> str | None:
+    """Names the first setting that may depend on the number of GPUs. It never quotes a value, which may be a secret."""
+    the_count = re.compile(rf"(?<![\w./:-]){gpus}(?![\w./:-])")
     for keys, value in walk(content):
-        if keys[-1] in ARGUMENTS and isinstance(value, list) and COUNT_FLAG.search(" ".join(map(str, value))):
-            yield "an argument"
-        if not isinstance(value, str) or keys[-1] == GPU or keys[0] == "metadata":
+        # A flag and its value may be two items of the list.
+        if keys[-1] in ARGUMENT_KEYS and isinstance(value, list) and COUNT_FLAG.search(" ".join(map(str, value))):
+            return "an argument"
+        if not isinstance(value, str) or keys[-1] == GPU_RESOURCE or keys[0] == "metadata":
             continue
-        name = _name_of(content, keys)
+
+        is_an_argument = not ARGUMENT_KEYS.isdisjoint(keys)
+        if is_an_argument and (the_count.search(value) or re.search(rf"-[tpd]p{gpus}\b|DEVICES=\d,", value)):
+            return "an argument"
+        name = _setting_name(content, keys)
         lists_devices = re.search(r"\d,\s*\d|\$", value) and not re.search("capabilit|librar", name, re.IGNORECASE)
-        if ARGUMENTS & set(keys) and (figure.search(value) or re.search(rf"-[tpd]p{gpus}\b|DEVICES=\d,", value)):
-            yield "an argument"
-        elif COUNT_FLAG.search(value) or (COUNTING.search(name) and (figure.search(value) or lists_devices)):
-            yield name[:80]
+        if COUNT_FLAG.search(value) or (COUNTING_NAME.search(name) and (the_count.search(value) or lists_devices)):
+            return name[:80]
+    return None
 
 
-def _name_of(content: Any, keys: Keys) -> str:
-    is_variable = keys[-1] == "value" and text_at(content, *keys[:-1], "name")
-    return str(dig(content, *keys[:-1], "name") if is_variable else keys[-1])
+def _setting_name(content: Any, keys: Keys) -> str:
+    """Returns a value's key, or for an environment variable, that variable's name."""
+    variable = text_at(content, *keys[:-1], "name") if keys[-1] == "value" else ""
+    return variable or str(keys[-1])
 
 
 ACTION = ShrinkGpuRequest()

@@ -1,23 +1,15 @@
-"""Let a pool's small workloads take turns on its cards."""
+"""Lets a pool's small workloads take turns on its GPUs.
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+It adds a named config to NVIDIA's device plugin, and labels the one pool to pick that config. It never sets a default
+config, since that would slice every node in the cluster.
+"""
 
-from core.actions.changes import Add, Change, DeclinedError, Definition, Set, Sources, Wanted
-from core.actions.gpu_operator import OPERATOR, find_operator
-from core.actions.pools import find_pool, label_pool, runs_gkes_plugin
-from core.actions.sharing import SHARERS, SharePool
-from core.model.remedies.proposals import Advice, Remedy
-from core.model.trees import Keys, flag_at, mapping_at, text_at
-from core.model.waste.findings import Finding, ScanResult, Subject
-from core.model.words import percent
-
-LABEL = "nvidia.com/device-plugin.config"
+CONFIG_LABEL = "nvidia.com/device-plugin.config"
 CONFIG_MAP = "device-plugin-config"
 # Each further pod brings a CUDA context of its own, and a longer wait for its turn.
 MOST_SHARERS = 8
-# What the peaks of all of a card's pods may add up to, beyond the four that the guardrail has shown to fit.
-FULL = 0.9
+# What the peaks of all of a GPU's pods may add up to, beyond the four that the guardrail has shown to fit.
+MOST_LOAD = 0.9
 CONFIG = """\
 version: v1
 sharing:
@@ -27,109 +19,132 @@ sharing:
         replicas: {}"""
 BY_HAND = (
     "Give the GPU operator a time-slicing config with `replicas: {}`, "
-    f"and select it for this pool alone with the node label `{LABEL}`."
+    f"and select it for this pool alone with the node label `{CONFIG_LABEL}`."
 )
 ON_GKE = "Replace the pool with one that has `gpuSharingStrategy: TIME_SHARING` and `maxSharedClientsPerGpu: {}`."
 
 
+class SlicingRisk(Wording):
+    PEAKS = "No pod has peaked above {memory:percent} of a GPU's memory or {activity:percent} busy."
+    PEAKS_MAY_CLASH = f"{PEAKS} Pods that peak together will slow each other down."
+    NO_ISOLATION = "Pods on one GPU share its memory with no isolation, and DCGM can no longer tell them apart."
+
+
+class SlicingDecline(Wording):
+    PLUGIN_OFF = "{path} switches the operator's device plugin off"
+    OUTSIDE_CONFIG_MAP = "{path} takes the plugin's config from a ConfigMap, whose lone key may be in use"
+    NAMESPACE_UNKNOWN = "{path} does not show the operator's namespace, where a new ConfigMap has to go"
+    NAME_TAKEN = "{path} already has a different config named {name}"
+
+
+class _PluginConfig(NamedTuple):
+    """One of the device plugin's configs. A node's label picks it by its name."""
+
+    name: str
+    text: str
+
+    @classmethod
+    def of(cls, remedy: Remedy) -> "_PluginConfig":
+        replicas = remedy.advice.sizes["replicas"]
+        return cls(f"time-sliced-{replicas}", CONFIG.format(replicas))
+
+
 class TimeSliceNodePool(SharePool):
     def advise(self, target: Subject, findings: Sequence[Finding], scan_result: ScanResult) -> Advice:
-        workloads = [workload for workload in self.reach(target, scan_result) if workload.pods]
-        usages = [scan_result.usage[workload.key] for workload in workloads]
-        memory, activity = max(u.memory_peak_share or 0 for u in usages), max(u.peak for u in usages)
-        pods = sum(len(workload.pods) for workload in workloads)
-        replicas = max(SHARERS, min(MOST_SHARERS, pods, int(FULL / max(memory, activity, 0.01))))
-        slower = " Pods that peak together will slow each other down." if activity * replicas > 1 else ""
+        inventory = scan_result.inventory
+        usages = self.usages_in(target, scan_result)
+        memory = max(usage.memory_peak_share or 0 for usage in usages)
+        activity = max(usage.peak for usage in usages)
+        pods = sum(len(workload.pods) for workload in self.reach(target, inventory))
+        would_fit = int(MOST_LOAD / max(memory, activity, 0.01))
+        replicas = max(SHARERS, min(MOST_SHARERS, pods, would_fit))
+
+        how = ON_GKE if runs_gkes_plugin(inventory.nodes_in(target.name)) else BY_HAND
+        peaks = SlicingRisk.PEAKS_MAY_CLASH if activity * replicas > 1 else SlicingRisk.PEAKS
         return Advice(
-            title=f"Time-slice {target.name}, {replicas} pods to a card",
-            how=(ON_GKE if runs_gkes_plugin(target.name, scan_result.inventory) else BY_HAND).format(replicas),
-            risks=(
-                f"No pod has peaked above {percent(memory)} of a card's memory or {percent(activity)} busy.{slower}",
-                "Pods on one card share its memory with no isolation, and DCGM can no longer tell them apart.",
-            ),
+            title=f"Time-slice {target.name}, {replicas} pods to a GPU",
+            how=how.format(replicas),
+            risks=(Reason(peaks, memory=memory, activity=activity), Reason(SlicingRisk.NO_ISOLATION)),
             sizes={"replicas": replicas},
         )
 
     def has_outgrown(self, approved: Mapping[str, int], fresh: Mapping[str, int]) -> bool:
+        """Whether fewer pods now fit on a GPU than were approved."""
         return fresh["replicas"] < approved["replicas"]
 
-    def snippet(self, remedy: Remedy, scan_result: ScanResult) -> list[dict[str, Any]]:
-        key, config = _config(remedy)
-        values = {"config": {"create": True, "name": CONFIG_MAP, "data": {key: config}}}
-        return [{"devicePlugin": values}, {"labels": {LABEL: key}}]
+    def snippet(self, remedy: Remedy, inventory: Inventory) -> list[dict[str, Any]]:
+        config = _PluginConfig.of(remedy)
+        values = {"config": {"create": True, "name": CONFIG_MAP, "data": {config.name: config.text}}}
+        return [{"devicePlugin": values}, {"labels": {CONFIG_LABEL: config.name}}]
 
-    def changes(self, remedy: Remedy, sources: Sources, scan_result: ScanResult) -> Iterator[Change]:
-        """No default is ever set, since that would slice every node."""
-        key, config = _config(remedy)
-        pool = find_pool(remedy.target.name, sources, scan_result.inventory)
-        settings, is_plugin_alone = find_operator(sources)
-        if is_plugin_alone:
-            yield from _for_plugin(settings.at("config"), key, config)
-        elif flag_at(settings.content, "devicePlugin", "enabled") is False:
-            raise DeclinedError(f"{settings.path} switches the operator's device plugin off")
+    def changes(self, remedy: Remedy, finder: DefinitionFinder, inventory: Inventory) -> Iterator[Change]:
+        config = _PluginConfig.of(remedy)
+        pool = find_pool(remedy.target.name, finder, inventory)
+        operator = find_operator(finder)
+        if operator.is_plugin_alone:
+            yield from _add_to_plugin_chart(operator.settings.at("config"), config)
+        elif flag_at(operator.settings.content, "devicePlugin", "enabled") is False:
+            raise DeclinedError(SlicingDecline.PLUGIN_OFF, path=operator.settings.path)
         else:
-            yield from _for_operator(settings.at("devicePlugin", "config"), sources, key, config)
-        yield from label_pool(pool, LABEL, key)
+            yield from _add_to_operator(operator.settings.at("devicePlugin", "config"), finder, config)
+        yield from label_pool(pool, CONFIG_LABEL, config.name)
 
 
-def _config(remedy: Remedy) -> tuple[str, str]:
-    replicas = remedy.advice.sizes["replicas"]
-    return f"time-sliced-{replicas}", CONFIG.format(replicas)
-
-
-def _for_operator(settings: Definition, sources: Sources, key: str, config: str) -> Iterator[Change]:
-    name = text_at(settings.content, "name")
-    if settings.chart is not None and (not name or flag_at(settings.content, "create")):
-        yield from (Set(settings, ("create",), True), Set(settings, ("name",), name or CONFIG_MAP))
-        yield from _new_key(settings, ("data", key), config)
+def _add_to_operator(settings: Definition, finder: DefinitionFinder, config: _PluginConfig) -> Iterator[Change]:
+    """Adds a config to the operator's values if its chart makes the ConfigMap, and otherwise to that ConfigMap."""
+    present_name = text_at(settings.content, "name")
+    chart_makes_it = settings.chart is not None and (not present_name or flag_at(settings.content, "create"))
+    if chart_makes_it:
+        yield SetField(settings, ("create",), True)
+        yield SetField(settings, ("name",), present_name or CONFIG_MAP)
+        yield from _add_key(settings, "data", config)
     else:
-        yield Set(settings, ("name",), name or CONFIG_MAP)
-        yield from _in_config_map(settings, sources, name or CONFIG_MAP, key, config)
+        yield SetField(settings, ("name",), present_name or CONFIG_MAP)
+        yield from _add_to_config_map(settings, finder, present_name or CONFIG_MAP, config)
 
 
-def _for_plugin(settings: Definition, key: str, config: str) -> Iterator[Change]:
-    """With no default, this chart applies a lone key to every node."""
+def _add_to_plugin_chart(settings: Definition, config: _PluginConfig) -> Iterator[Change]:
+    """Adds a config to the device plugin's own chart.
+
+    With no default, that chart applies a lone config to every node. So what the other nodes have now is made the default.
+    """
     if text_at(settings.content, "name"):
-        raise DeclinedError(f"{settings.path} takes the plugin's config from a ConfigMap, whose lone key may be in use")
-    keys = mapping_at(settings.content, "map").keys() - {key}
-    if not text_at(settings.content, "default") and "default" not in keys:
-        if len(keys) == 1:
-            yield Set(settings, ("default",), keys.pop())
-        elif not keys:
-            yield Set(settings, ("map", "default"), "version: v1")
-    yield from _new_key(settings, ("map", key), config)
+        raise DeclinedError(SlicingDecline.OUTSIDE_CONFIG_MAP, path=settings.path)
+    others = mapping_at(settings.content, "map").keys() - {config.name}
+    if not text_at(settings.content, "default") and "default" not in others:
+        if len(others) == 1:
+            yield SetField(settings, ("default",), others.pop())
+        elif not others:
+            yield SetField(settings, ("map", "default"), "version: v1")
+    yield from _add_key(settings, "map", config)
 
 
-def _in_config_map(settings: Definition, sources: Sources, name: str, key: str, config: str) -> Iterator[Change]:
-    named = [one for one in sources.built_with(settings, "ConfigMap") if one.name == name]
+def _add_to_config_map(
+    settings: Definition, finder: DefinitionFinder, name: str, config: _PluginConfig
+) -> Iterator[Change]:
+    """Adds a config to the ConfigMap that the operator names. If it names none yet, a new one is made."""
+    candidates = [config_map for config_map in finder.built_with(settings, "ConfigMap") if config_map.name == name]
     if settings.chart is not None and settings.namespace:  # the operator reads only its own namespace
-        named = [one for one in named if one.namespace in (None, settings.namespace)]
-    if not named and not text_at(settings.content, "name"):
-        yield Add(
-            settings,
-            f"{name}.yaml",
-            "Ways to share a GPU. A node's label picks one.",
-            [_config_map(settings, name, key, config)],
-        )
-    else:
-        yield from _new_key(
-            sources.only(named, Wanted(f"ConfigMap {name}", f"{OPERATOR}-config")), ("data", key), config
-        )
+        candidates = [config_map for config_map in candidates if config_map.namespace in (None, settings.namespace)]
+    if candidates or text_at(settings.content, "name"):
+        config_map = finder.only(candidates, Search(f"ConfigMap {name}", f"{OPERATOR_CHART}-config"))
+        yield from _add_key(config_map, "data", config)
+        return
+
+    if not settings.namespace:
+        raise DeclinedError(SlicingDecline.NAMESPACE_UNKNOWN, path=settings.path)
+    metadata = {"name": name, "namespace": settings.namespace}
+    content = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {config.name: config.text}}
+    yield AddFile(settings, f"{name}.yaml", "Ways to share a GPU. A node's label picks one.", [content])
 
 
-def _config_map(policy: Definition, name: str, key: str, config: str) -> dict[str, Any]:
-    if not policy.namespace:
-        raise DeclinedError(f"{policy.path} does not show the operator's namespace, where a new ConfigMap has to go")
-    metadata = {"name": name, "namespace": policy.namespace}
-    return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {key: config}}
-
-
-def _new_key(where: Definition, keys: Keys, config: str) -> Iterator[Change]:
-    """A key that is there already may be another pool's, and the plugin would not notice a change to it."""
-    if not (existing := text_at(where.content, *keys)):
-        yield Set(where, keys, config)
-    elif existing.split() != config.split():
-        raise DeclinedError(f"{where.path} already has a different config named {keys[-1]}")
+def _add_key(where: Definition, parent: str, config: _PluginConfig) -> Iterator[Change]:
+    """Adds a config under its name. One that is there already may be another pool's, so it is never changed."""
+    existing = text_at(where.content, parent, config.name)
+    if not existing:
+        yield SetField(where, (parent, config.name), config.text)
+    elif existing.split() != config.text.split():
+        raise DeclinedError(SlicingDecline.NAME_TAKEN, path=where.path, name=config.name)
 
 
 ACTION = TimeSliceNodePool()

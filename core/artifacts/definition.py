@@ -1,42 +1,45 @@
-"""An object or a release's values as one environment gets them, and where each of its fields can be set."""
+"""An object or a release's values as one environment gets them, with where each of its fields can be set."""
 
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING
 
-from core.actions.changes import Chart
-from core.artifacts.builds import Builds, Chain, Step
-from core.artifacts.layers import Layered
-from core.model.trees import Keys, dig
+if TYPE_CHECKING:
+    from core.artifacts.repository import Repository
 
 
 class Stage(NamedTuple):
-    """A step on an object's way, and the object's name when it gets there."""
+    """One step on one object's way."""
 
     step: Step
     own: bool
+    """Whether the step serves this environment alone."""
     name: str
+    """The object's name when it gets there."""
 
 
 @dataclass(frozen=True)
 class SourceDefinition:
-    builds: Builds
+    """A `Definition` with all that is needed to edit it. Actions see only the narrower interface."""
+
+    repository: "Repository"
     value: Layered
     path: str
     name: str
     namespace: str | None
     stages: tuple[Stage, ...] = ()
     keys: Keys = ()
-    """From the value's root to the part that this stands for."""
+    """The way from the value's root to the part that this stands for."""
     chart: Chart | None = None
     deployer: str | None = None
+    """The name of the Application or Kustomization that applies it."""
     paths: tuple[str, ...] = ()
     """Every file that it is built from."""
     is_loose: bool = False
     """Whether it is a values file that no release names."""
     is_generated: bool = False
-    unfollowed: tuple[tuple[str, str], ...] = ()
-    """Files with instructions that gpuwaste cannot follow, and their text. No text means that it is missing."""
-    cautions: tuple[str, ...] = ()
+    """Whether it is a ConfigMap that a kustomization generates."""
+    unfollowed: tuple[Unfollowed, ...] = ()
+    unread_layers: tuple[str, ...] = ()
+    cautions: tuple[Caution, ...] = ()
 
     @property
     def content(self) -> Any:
@@ -48,8 +51,14 @@ class SourceDefinition:
 
     @property
     def top(self) -> str:
-        """The file that tells this environment from the others."""
+        """The last file on its way, which is what tells this environment from the others."""
         return self.stages[-1].step.path if self.stages else self.path
 
     def at(self, *keys: str) -> "SourceDefinition":
         return replace(self, keys=self.keys + keys)
+
+
+def as_source(definition: Definition) -> SourceDefinition:
+    """Returns a definition that an action hands back as what it really is."""
+    assert isinstance(definition, SourceDefinition)
+    return definition

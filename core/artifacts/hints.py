@@ -1,46 +1,60 @@
-"""What a hint, or a definition's own path, says about whose it is."""
+"""Reads what a hint, or a definition's own path, says about whose that definition is.
+
+A hint is PATH or OWNER/NAME:PATH, from an annotation, a deployer or the `sources` setting.
+"""
 
 import re
 
-from core.artifacts.builds import BASES
-from core.artifacts.definition import SourceDefinition
-from core.artifacts.index import is_under, within
-
-SHARED = {*BASES, "common", "shared", "all"}
-SAMPLES = {"docs", "doc", "examples", "example", "samples", "testdata", "archive"}
+SHARED_FOLDERS = {*BASE_FOLDERS, "common", "shared", "all"}
+SAMPLE_FOLDERS = {"docs", "doc", "examples", "example", "samples", "testdata", "archive"}
 
 
-def parts_of(hint: str) -> tuple[str | None, str]:
-    """A hint is PATH or OWNER/NAME:PATH."""
-    repo, _, path = hint.strip().rpartition(":")
-    return repo.lower() or None, within("", path.replace("\\", "/"))
+class Hint(NamedTuple):
+    repo: str | None
+    path: str
+
+    @classmethod
+    def parse(cls, text: str) -> "Hint":
+        repo, _, path = text.strip().rpartition(":")
+        return cls(repo.lower() or None, within("", path.replace("\\", "/")))
 
 
-def is_at(one: SourceDefinition, hint: str) -> bool:
-    repo, folder = parts_of(hint)
-    in_repo = None in (repo, one.builds.repo) or repo == str(one.builds.repo).lower()
-    return in_repo and any(is_under(path, folder) for path in one.paths)
+def is_at(definition: SourceDefinition, *hints: str) -> bool:
+    """Whether any file that a definition is built from lies where any of some hints point."""
+    own_repo = definition.repository.name
+    for hint in map(Hint.parse, hints):
+        is_this_repo = hint.repo is None or own_repo is None or hint.repo == own_repo.lower()
+        if is_this_repo and any(is_under(path, hint.path) for path in definition.paths):
+            return True
+    return False
 
 
-def words_of(one: SourceDefinition) -> set[str]:
-    paths = (one.path,) if one.is_loose else one.paths
+def path_words(definition: SourceDefinition) -> set[str]:
+    """Returns the names of the folders and files that a definition is built from, without suffixes or "values"."""
+    paths = (definition.path,) if definition.is_loose else definition.paths
     return {re.sub("^values-|-values$", "", word) for path in paths for word in re.split(r"[/.]", path)}
 
 
-def names(one: SourceDefinition, name: str | None) -> bool:
-    """Whether its path spells the name, whole or in parts, as workshop/prod.yaml does workshop-prod."""
-    words = words_of(one)
-    return bool(name) and (name in words or set(str(name).split("-")) <= words)
-
-
-def is_sample(one: SourceDefinition) -> bool:
-    return not one.deployer and bool(SAMPLES & set(one.top.split("/")))
-
-
-def is_for_another(one: SourceDefinition, cluster: str) -> bool:
-    """Whether it lies in a folder beside one that has this cluster's name, as clusters/prod does to clusters/test."""
-    folders = one.top.split("/")[:-1]
-    if cluster == "default" or names(one, cluster):
+def path_spells(definition: SourceDefinition, name: str | None) -> bool:
+    """Whether a definition's paths spell a name, whole or in parts, as workshop/prod.yaml does workshop-prod."""
+    if not name:
         return False
-    siblings = ("/".join([*folders[:n], cluster]) for n in range(1, len(folders)) if folders[n] not in SHARED)
-    return any(sibling in one.builds.index.folders for sibling in siblings)
+    words = path_words(definition)
+    return name in words or set(name.split("-")) <= words
+
+
+def is_sample(definition: SourceDefinition) -> bool:
+    """Whether nothing deploys a definition, and it lies in a folder of examples or documentation."""
+    return not definition.deployer and not SAMPLE_FOLDERS.isdisjoint(definition.top.split("/"))
+
+
+def is_for_another_cluster(definition: SourceDefinition, cluster: str) -> bool:
+    """Whether a definition lies in a folder beside one with this cluster's name, as clusters/prod does to clusters/test."""
+    if cluster == "default" or path_spells(definition, cluster):
+        return False
+    folders = definition.top.split("/")[:-1]
+    for depth in range(1, len(folders)):
+        sibling = "/".join([*folders[:depth], cluster])
+        if folders[depth] not in SHARED_FOLDERS and sibling in definition.repository.index.folders:
+            return True
+    return False

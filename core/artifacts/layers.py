@@ -1,15 +1,12 @@
-"""Values laid over one another, as patches and Helm values are, that remember where each part is written."""
+"""Lays values over one another, as patches and Helm values are, while remembering where each part is written.
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple
-
-from core.artifacts.loader import load_if_readable
-from core.artifacts.spans import INSIDE
-from core.model.trees import Keys, dig, entries, text_at
+That memory is what lets an edit go into the file that has the last word, and that no other environment shares.
+"""
 
 
 class Spot(NamedTuple):
+    """One place in one file where a value is written."""
+
     path: str
     keys: Keys
     own: bool
@@ -18,95 +15,134 @@ class Spot(NamedTuple):
     """How many kustomizations had been applied before it."""
     final: bool = False
     """Whether it replaces what lies beneath, so that no earlier layer can have a say."""
-    form: Literal["yaml", "env", "literals"] = "yaml"
+    file_format: FileFormat | None = None
+    """The format that the file is read in here, if that does not go by its name."""
+    in_literals: bool = False
+    """Whether its last key is that of an item "KEY=VALUE" in a list, as a generator's literals are."""
 
     def at(self, *keys: str | int) -> "Spot":
+        """Returns the spot of something below this one."""
         return self._replace(keys=self.keys + keys)
 
 
 @dataclass(frozen=True, slots=True)
 class Layered:
+    """A value, with every place that has a say in it."""
+
     content: Any
     spots: tuple[Spot, ...]
-    """The last one wins."""
+    """Where it is written, from the lowest layer up. The last one wins."""
     parts: Mapping[str | int, "Layered"] | None = None
-    """Only where the children do not all come from these same spots."""
+    """Its children. It is None where they all come from these same spots."""
 
     @classmethod
     def joined(cls, parts: Mapping[str | int, "Layered"], spots: tuple[Spot, ...], is_list: bool = False) -> "Layered":
+        """Makes a mapping, or a list, of children that each have their own spots."""
         contents = {key: part.content for key, part in parts.items()}
         return cls(list(contents.values()) if is_list else contents, spots, parts)
 
     def child(self, key: str | int) -> "Layered | None":
         if self.parts is not None:
             return self.parts.get(key)
-        if dig(self.content, key) is None and not (isinstance(self.content, dict) and key in self.content):
+        is_null_in_a_mapping = isinstance(self.content, dict) and key in self.content
+        if dig(self.content, key) is None and not is_null_in_a_mapping:
             return None
         return Layered(self.content[key], tuple(spot.at(key) for spot in self.spots))
 
     def children(self) -> dict[str | int, "Layered"]:
-        return {key: child for key, _ in entries(self.content) if (child := self.child(key))}
+        children = {key: self.child(key) for key, _ in entries(self.content)}
+        return {key: child for key, child in children.items() if child}
 
     def trail(self, keys: Keys) -> list["Layered"]:
-        """Itself, and each value along the keys for as far as they exist."""
+        """Returns this value, and each one along some keys for as far as they exist."""
         trail = [self]
-        while len(trail) <= len(keys) and (child := trail[-1].child(keys[len(trail) - 1])):
+        for key in keys:
+            child = trail[-1].child(key)
+            if child is None:
+                break
             trail.append(child)
         return trail
 
     def find(self, *keys: str | int) -> "Layered | None":
+        """Returns the value at some keys, or None if there is none."""
         trail = self.trail(keys)
         return trail[-1] if len(trail) > len(keys) else None
 
-    def inside(self) -> "Layered | None":
-        """The YAML that this string holds."""
+    def parsed_as_yaml(self) -> "Layered | None":
+        """Returns the YAML that this string holds, as a ConfigMap's value or an Application's `values` may."""
         content = dig(load_if_readable(self.content), 0) if isinstance(self.content, str) else None
+        if not content:
+            return None
         spot = self.spots[-1]
-        return Layered(content, (spot.at(INSIDE, 0) if spot.keys else spot.at(0),)) if content else None
+        is_a_whole_file = not spot.keys
+        return Layered(content, (spot.at(0) if is_a_whole_file else spot.at(INSIDE, 0),))
 
     def under(self, upper: "Layered", by_name: bool = False) -> "Layered":
-        """Mappings merge. Lists do only `by_name`, as in a strategic merge, which puts the patch's items first."""
+        """Returns this value with another laid over it.
+
+        Mappings merge, and anything else is replaced. With `by_name`, lists of named items merge too, as in a
+        strategic merge patch, which puts its own items first.
+        """
         spots = self.spots + upper.spots
         if isinstance(self.content, dict) and isinstance(upper.content, dict):
             parts = self.children()
             for key, new in upper.children().items():
                 parts[key] = parts[key].under(new, by_name) if key in parts else new
             return Layered.joined(parts, spots)
-        if by_name and _has_names(self.content) and _has_names(upper.content):
-            old = {text_at(item.content, "name"): item for item in self.children().values()}
-            new_items = {text_at(item.content, "name"): item for item in upper.children().values()}
-            items = [old.pop(name).under(item, True) if name in old else item for name, item in new_items.items()]
-            return Layered.joined(dict(enumerate([*items, *old.values()])), spots, is_list=True)
+        if by_name and _is_list_of_named(self.content) and _is_list_of_named(upper.content):
+            lower_items = self._items_by_name()
+            items = []
+            for name, item in upper._items_by_name().items():
+                items.append(lower_items.pop(name).under(item, by_name=True) if name in lower_items else item)
+            return Layered.joined(dict(enumerate([*items, *lower_items.values()])), spots, is_list=True)
         return upper
 
     def with_value(self, keys: Keys, value: "Layered | None", inserts: bool = False) -> "Layered":
-        """As a JSON patch or a Helm parameter does it. None removes."""
+        """Returns this value with one field replaced, as a JSON patch or a Helm parameter does it. None removes it.
+
+        With `inserts`, a list's item goes before the one at its position, and not in its place.
+        """
         if not keys:
-            return replace(value, spots=tuple(s._replace(final=True) for s in value.spots)) if value else self
-        key, parts, is_list = keys[0], self.children(), isinstance(self.content, list)
-        if is_list:
-            key = int(key) if str(key).isdecimal() else len(parts)
-        new = parts.get(key, Layered({}, ())).with_value(keys[1:], value, inserts) if value or keys[1:] else None
-        if not is_list:
-            others = {name: part for name, part in parts.items() if name != key}
-            return Layered.joined(parts | {key: new} if new else others, self.spots)
-        items = list(parts.values())
-        items[int(key) : int(key) + (not inserts or len(keys) > 1)] = [new] if new else []
-        return Layered.joined(dict(enumerate(items)), self.spots, is_list=True)
+            return replace(value, spots=tuple(spot._replace(final=True) for spot in value.spots)) if value else self
+        parts = self.children()
+        key = keys[0]
+        deeper = keys[1:]
+        if isinstance(self.content, list):
+            key = int(key) if str(key).isdecimal() else len(parts)  # "-" stands for the end
+        new = None
+        if value or deeper:
+            new = parts.get(key, Layered({}, ())).with_value(deeper, value, inserts)
+
+        if isinstance(self.content, list):
+            items = list(parts.values())
+            replaced = 0 if inserts and not deeper else 1
+            items[int(key) : int(key) + replaced] = [new] if new else []
+            return Layered.joined(dict(enumerate(items)), self.spots, is_list=True)
+        if new:
+            parts[key] = new
+        else:
+            parts.pop(key, None)
+        return Layered.joined(parts, self.spots)
 
     def own_spot(self, keys: Keys) -> Spot | None:
-        """Where a field can be set so that it takes effect, and reaches nothing else."""
+        """Returns where a field can be set so that it takes effect and reaches nothing else, if there is such a place."""
         trail = self.trail(keys)
         exists = len(trail) > len(keys)
         for depth, value in reversed(list(enumerate(trail))):
-            if any(isinstance(key, int) for key in keys[depth:]):
-                break
-            if spot := next((spot for spot in value.spots[-exists:] if spot.own), None):
-                return spot.at(*keys[depth:])
+            remaining = keys[depth:]
+            if any(isinstance(key, int) for key in remaining):
+                return None  # a list's item cannot be added to a layer that lacks the list
+            # A field that exists can only be changed in the layer that has the last word.
+            for spot in value.spots[-1:] if exists else value.spots:
+                if spot.own:
+                    return spot.at(*remaining)
             if any(spot.final for spot in value.spots):
-                break
+                return None
         return None
 
+    def _items_by_name(self) -> dict[str, "Layered"]:
+        return {text_at(item.content, "name"): item for item in self.children().values()}
 
-def _has_names(value: Any) -> bool:
+
+def _is_list_of_named(value: Any) -> bool:
     return isinstance(value, list) and all(text_at(item, "name") for item in value)

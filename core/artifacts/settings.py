@@ -1,4 +1,4 @@
-"""Where to look, for what cannot be found or told apart without help."""
+"""The setting that says where to look for what cannot be found, or told apart, without help."""
 
 from typing import Annotated
 

@@ -1,96 +1,113 @@
 """Turns an action's changes into new file contents: in a file of the environment's own, or else in its overlay."""
 
 import posixpath
-from collections import defaultdict
-from typing import Any, cast
 
-from core.actions.changes import Add, DeclinedError, Set
-from core.artifacts.definition import SourceDefinition
-from core.artifacts.emit import Layout, as_loaded
-from core.artifacts.generators import set_in_env_file
-from core.artifacts.gitops import ignores
-from core.artifacts.index import beside
-from core.artifacts.kustomize import BuiltObjects
-from core.artifacts.layers import Spot
-from core.artifacts.overlays import override, pointer, shared
-from core.artifacts.spans import END, Field, set_fields
-from core.model.remedies.proposals import FileChange
-from core.model.trees import Keys, dig, list_at, text_at
+
+class WriteDecline(Wording):
+    WOULD_BE_RENAMED = "{path} would rename the new objects, but not the references to them"
+    FILE_EXISTS = "{path} exists already"
+    FILE_MISSING = "{path} is missing, or cannot be read"
+    IN_FILE = "in {path}, {reason}"
+    UNFOLLOWED = "{path} may also set or copy {name}, in a way that gpuwaste cannot follow"
 
 
 class Writer:
-    """For the changes to one repository."""
+    """Collects the changes to one repository, and then works out the new text of each file."""
 
-    def __init__(self, objects: BuiltObjects) -> None:
-        self._objects, self._index = objects, objects.builds.index
-        self._fields: dict[str, list[Field]] = defaultdict(list)
-        self._texts: dict[str, str] = {}
-        self._overrides: dict[int, tuple[SourceDefinition, list[Field]]] = {}
+    def __init__(self, index: Index) -> None:
+        self._index = index
+        self._new_files: dict[str, str] = {}
+        self._fields: dict[str, list[FieldValue]] = defaultdict(list)
+        self._formats: dict[str, FileFormat] = {}
+        self._for_overlays: dict[int, tuple[SourceDefinition, list[FieldValue]]] = {}
+        """The fields that have no place of their own, by object, so that each object gets one patch."""
 
-    def set(self, change: Set) -> None:
-        where = cast(SourceDefinition, change.where)
+    def set_field(self, change: SetField) -> None:
+        where = as_source(change.where)
         keys = where.keys + change.keys
         if dig(where.value.content, *keys) == as_loaded(change.value):
             return
-        _refuse_unfollowed(where, keys)
+        _require_that_it_takes_effect(where, str(keys[-1]))
         if spot := where.value.own_spot(keys):
-            self._write(spot, change.value)
+            self._set_at(spot, change.value)
         else:
-            self._overrides.setdefault(id(where.value), (where, []))[1].append((keys, change.value))
+            _, fields = self._for_overlays.setdefault(id(where.value), (where, []))
+            fields.append((keys, change.value))
 
-    def add(self, change: Add) -> None:
-        where = cast(SourceDefinition, change.beside)
-        stages = [stage for stage in where.stages if not stage.step.deployer]
-        home = next((stage.step for stage in stages if stage.own), None)
-        if not (home or (not stages and where.value.spots[0].own)):
-            raise shared(where)
-        later = where.chain[where.chain.index(home) :] if home else where.chain
-        if renames := [step for step in later if step.content.get("namePrefix") or step.content.get("nameSuffix")]:
-            raise DeclinedError(f"{renames[0].path} would rename the new objects, but not the references to them")
-        path = beside(home.path if home else where.path, change.file_name)
+    def add_file(self, change: AddFile) -> None:
+        """Adds a file beside the environment's own kustomization and lists it there, or else beside a plain manifest."""
+        where = as_source(change.where)
+        kustomization = _own_kustomization(where)
+        later_steps = where.chain[where.chain.index(kustomization) :] if kustomization else where.chain
+        for step in later_steps:
+            if step.content.get("namePrefix") or step.content.get("nameSuffix"):
+                raise DeclinedError(WriteDecline.WOULD_BE_RENAMED, path=step.path)
+
+        path = beside(kustomization.path if kustomization else where.path, change.file_name)
         if path in self._index.texts or path in self._index.skipped:
-            raise DeclinedError(f"{path} exists already")
-        model = self._index.texts[where.path]
-        lines = [f"# {line}" for line in change.comment.split("\n")]
-        for content in change.objects:
-            lines += ["---", *Layout.of(model).lines(content)]
-        self._texts[path] = "".join(line + ("\r\n" if "\r\n" in model else "\n") for line in lines)
-        if home:
-            self._fields[home.path].append(((*home.keys, "resources", END), posixpath.basename(path)))
+            raise DeclinedError(WriteDecline.FILE_EXISTS, path=path)
+        self._new_files[path] = _new_file_text(change, like=self._index.texts[where.path])
+        if kustomization:
+            self._fields[kustomization.path].append(((*kustomization.keys, "resources", END), posixpath.basename(path)))
 
     def files(self) -> list[FileChange]:
-        for where, fields in self._overrides.values():
-            path, entry = override(where, fields, self._objects)
+        """Returns every file that the changes add or edit."""
+        for where, fields in self._for_overlays.values():
+            path, entry = overlay_entry(where, fields)
             self._fields[path].append(entry)
+
+        files = [FileChange(path=path, before=None, after=text) for path, text in self._new_files.items()]
         for path, fields in self._fields.items():
+            before = self._index.texts[path]
+            file_format = self._formats.get(path) or self._index.format_of(path)
             try:
-                self._texts[path] = set_fields(self._index.texts[path], fields)
-            except DeclinedError as reason:
-                raise DeclinedError(f"in {path}, {reason}") from None
-        return [
-            FileChange(path=path, before=self._index.texts.get(path), after=text) for path, text in self._texts.items()
-        ]
+                files.append(FileChange(path=path, before=before, after=file_format.with_fields(before, fields)))
+            except DeclinedError as error:
+                raise DeclinedError(WriteDecline.IN_FILE, path=path, reason=error.reason) from None
+        return files
 
-    def _write(self, spot: Spot, value: Any) -> None:
+    def _set_at(self, spot: Spot, value: Any) -> None:
         if spot.path not in self._index.texts:
-            raise DeclinedError(f"{spot.path} is missing, or cannot be read")
-        if spot.form == "env":
-            text = self._texts.get(spot.path, self._index.texts[spot.path])
-            self._texts[spot.path] = set_in_env_file(text, str(spot.keys[-1]), as_loaded(value))
-        elif spot.form == "literals":
-            *keys, name = spot.keys
-            literals = list_at(self._index.load(spot.path), *keys)
-            at = next((n for n, literal in enumerate(literals) if str(literal).startswith(f"{name}=")), END)
-            self._fields[spot.path].append(((*keys, at), f"{name}={value}"))
-        else:
-            self._fields[spot.path].append((spot.keys, value))
+            raise DeclinedError(WriteDecline.FILE_MISSING, path=spot.path)
+        if spot.file_format:
+            self._formats[spot.path] = spot.file_format
+        self._fields[spot.path].append(self._as_literal(spot, value) if spot.in_literals else (spot.keys, value))
+
+    def _as_literal(self, spot: Spot, value: Any) -> FieldValue:
+        """Returns the change to a list of "KEY=VALUE" items that sets one key, in its place or at the end."""
+        *list_keys, name = spot.keys
+        for position, literal in enumerate(list_at(self._index.load(spot.path), *list_keys)):
+            if str(literal).startswith(f"{name}="):
+                return (*list_keys, position), f"{name}={value}"
+        return (*list_keys, END), f"{name}={value}"
 
 
-def _refuse_unfollowed(where: SourceDefinition, keys: Keys) -> None:
-    name = str(keys[-1])
-    for path, text in where.unfollowed:
-        if not text or name in text or pointer((name,)) in text:
-            raise DeclinedError(f"{path} may also set or copy {name}, in a way that gpuwaste cannot follow")
+def _require_that_it_takes_effect(where: SourceDefinition, field_name: str) -> None:
+    """Declines if anything on a definition's way could undo, copy or overlook a change to a field."""
+    for unfollowed in where.unfollowed:
+        if unfollowed.may_touch(field_name):
+            raise DeclinedError(WriteDecline.UNFOLLOWED, path=unfollowed.path, name=field_name)
     kind = text_at(where.value.content, "kind")
-    if any(ignores(stage.step.application, kind, where.name, name) for stage in where.stages):
-        raise DeclinedError(f"the Argo CD Application {where.deployer} ignores differences in {name}")
+    for step in where.chain:
+        if isinstance(step, DeployerStep) and (reason := step.overlooks(kind, where.name, field_name)):
+            raise DeclinedError(reason.kind, **reason.facts)
+
+
+def _own_kustomization(where: SourceDefinition) -> Step | None:
+    """Returns the first kustomization that serves this environment alone, or None for a plain manifest that does."""
+    stages = [stage for stage in where.stages if not isinstance(stage.step, DeployerStep)]
+    for stage in stages:
+        if stage.own:
+            return stage.step
+    if stages or not where.value.spots[0].own:
+        raise shared_error(where)
+    return None
+
+
+def _new_file_text(change: AddFile, like: str) -> str:
+    """Writes a new file with the indents and line endings of an existing one."""
+    lines = [f"# {line}" for line in change.comment.split("\n")]
+    for content in change.objects:
+        lines += ["---", *Layout.of(like).lines(content)]
+    newline = "\r\n" if "\r\n" in like else "\n"
+    return "".join(line + newline for line in lines)

@@ -1,1 +1,1 @@
-"""Guardrails say which actions are safe for a finding; only then is one chosen."""
+"""Chooses an action for each finding. Guardrails first say which are safe, and only then do the rules or a model pick."""

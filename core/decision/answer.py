@@ -1,4 +1,4 @@
-"""Checks the model's answer against the question. One that fails in any way leaves the finding to a person."""
+"""Checks the model's answer against the question. An answer that fails in any way leaves the finding to a person."""
 
 import re
 from collections import defaultdict
@@ -14,10 +14,12 @@ from core.model.words import printable
 
 LEAST_CONFIDENCE = 0.7
 NUMBER = re.compile(r"(?<![\w.])\d+(?:,\d{3})*(?:\.\d+)?")
+# A citation of the form "field: value", where the field may have a path before it.
 NAMED = re.compile(r"\W*(?:[\w\[\]]+\.)*(\w+)\W*?[:=]\s*(.+)", re.DOTALL)
 
 
 class ModelChoice(Frozen):
+    """What comes of an answer: the action that is taken, and the note that says who chose it and why."""
     action: str
     note: str
 
@@ -29,45 +31,74 @@ class _Answer(Frozen):
     confidence: float = Field(ge=0, le=1, strict=True)
 
 
-def check(arguments: object, question: Question) -> ModelChoice:
-    """`arguments` are those of its tool call, or None if it made none."""
+class Fault(Wording):
+    """What was wrong with an answer."""
+
+    NO_CALL = "it proposed nothing"
+    MALFORMED = "its {field} was missing or malformed"
+    NOT_ALLOWED = "it chose {action}, which is not allowed here"
+    BAD_REASON = "its reason was empty, or over {most} characters"
+    INVENTED = 'it cited "{citation}", which is not in the evidence'
+    UNSURE = "its confidence was only {confidence:.0%}"
+
+
+def check_answer(arguments: object, question: Question) -> ModelChoice:
+    """Returns the choice to act on. `arguments` are those of the model's tool call, or None if it made none."""
     if arguments is None:
-        return _to_a_person("it proposed nothing")
+        return _to_a_person(Reason(Fault.NO_CALL))
     try:
         answer = _Answer.model_validate(arguments)
     except ValidationError as error:
-        return _to_a_person(f"its {next(iter(error.errors()[0]['loc']), 'answer')} was missing or malformed")
-    action, reason = answer.action.strip().lower(), " ".join(printable(answer.reason).split())
+        return _to_a_person(Reason(Fault.MALFORMED, field=next(iter(error.errors()[0]["loc"]), "answer")))
+
+    action = answer.action.strip().lower()
     if action not in question.allowed:
-        return _to_a_person(f"it chose {printable(action[:40])}, which is not allowed here")
+        return _to_a_person(Reason(Fault.NOT_ALLOWED, action=printable(action[:40])))
+    reason = " ".join(printable(answer.reason).split())
     if not 0 < len(reason) <= MOST_REASON:
-        return _to_a_person(f"its reason was empty, or over {MOST_REASON} characters")
-    if invented := [cited for cited in answer.evidence_cited if not _is_in(cited[:1000], question.candidate)]:
-        return _to_a_person(f'it cited "{printable(invented[0][:80])}", which is not in the evidence')
+        return _to_a_person(Reason(Fault.BAD_REASON, most=MOST_REASON))
+    for citation in answer.evidence_cited:
+        if not _is_in_the_evidence(citation[:1000], question.candidate):
+            return _to_a_person(Reason(Fault.INVENTED, citation=printable(citation[:80])))
     if answer.confidence < LEAST_CONFIDENCE:
-        return _to_a_person(f"its confidence was only {answer.confidence:.0%}")
+        return _to_a_person(Reason(Fault.UNSURE, confidence=answer.confidence))
+
     lead = "Claude would have a person look first" if action == LEAVE_ALONE else "Chosen by Claude"
     return ModelChoice(action=action, note=f"{lead}: {reason}")
 
 
-def _to_a_person(fault: str) -> ModelChoice:
+def _to_a_person(fault: Reason) -> ModelChoice:
     return ModelChoice(action=LEAVE_ALONE, note=f"Claude's answer was not taken, because {fault}.")
 
 
-def _is_in(cited: str, candidate: dict[str, Any]) -> bool:
-    """A value that is given under a field's name must be that field's. Words around a figure do not matter."""
-    fields: dict[str, list[str]] = defaultdict(list)
+def _is_in_the_evidence(citation: str, candidate: dict[str, Any]) -> bool:
+    """Whether a citation repeats something that the model was sent.
+
+    A value that is given under a field's name must be that field's. The words around a figure do not matter.
+    """
+    values_by_field = _values_by_field(candidate)
+    named = NAMED.fullmatch(citation)
+    name, value = named.groups() if named else ("", citation)
+    if name in values_by_field:
+        # A value may itself be a key, as an allowed action is.
+        sent = [*values_by_field[name], *values_by_field.keys() & {value}]
+    else:
+        sent = [*values_by_field, *(text for texts in values_by_field.values() for text in texts)]
+    sent_text = "\n".join(sent).lower()
+
+    value = value.strip(" \"'.,[]").lower()
+    figures = _figures(value)
+    return figures <= _figures(sent_text) if figures else value in sent_text
+
+
+def _values_by_field(candidate: dict[str, Any]) -> dict[str, list[str]]:
+    """Returns every scalar as text, under each of the keys that lead to it."""
+    values: dict[str, list[str]] = defaultdict(list)
     for keys, value in walk(candidate):
         if not isinstance(value, dict | list):
             for key in keys:
-                fields[str(key)].append(f"{value:f}" if isinstance(value, float) else str(value))
-    named = NAMED.fullmatch(cited)
-    name, value = named.groups() if named else ("", cited)
-    everything = [*fields, *(text for texts in fields.values() for text in texts)]
-    text = "\n".join([*fields[name], *fields.keys() & {value}] if name in fields else everything).lower()
-    value = value.strip(" \"'.,[]").lower()
-    figures = _figures(value)
-    return figures <= _figures(text) if figures else value in text
+                values[str(key)].append(f"{value:f}" if isinstance(value, float) else str(value))
+    return values
 
 
 def _figures(text: str) -> set[float]:

@@ -21,47 +21,67 @@ from core.model.words import count
 
 log = structlog.get_logger()
 
-# Thinking counts against it.
+# The model's thinking counts against this too.
 MAX_TOKENS = 4096
+# What to check after each status of the API.
 HINTS = {401: "; check ANTHROPIC_API_KEY", 403: "; check ANTHROPIC_API_KEY", 404: "; check claude_model"}
+
+
+class Fallback(Wording):
+    RULES_DECIDED = "The rules decided, because {cause}."
 
 
 @dataclass(frozen=True)
 class Claude:
+    """Asks Claude about each remedy that would get a card, and remembers its answers in the cache."""
     client: anthropic.Anthropic
     settings: DecisionSettings
     cache: Callable[[], Cache | None]
 
-    def decide(self, scan_result: ScanResult, held: Collection[str]) -> ScanResult:
-        """`scan_result` has the rules' choices. The costliest come first, in case the calls run out."""
-        remedies = group((finding for finding in scan_result.findings if finding.key not in held), scan_result)
-        worthy = [r for r in remedies if r.action != LEAVE_ALONE and is_worth_a_card(r, self.settings)]
-        questions = [Question(remedy, scan_result) for remedy in sorted(worthy, key=lambda r: -r.weekly_cost_usd)]
-        decided = {(finding.key, finding.kind): finding for finding in self._decided(questions)}
-        fallbacks = sorted({f.decision_note for f in decided.values() if f.decided_by == "rules" and f.decision_note})
-        findings = tuple(decided.get((finding.key, finding.kind), finding) for finding in scan_result.findings)
-        return replace(scan_result, findings=findings, notes=(*scan_result.notes, *fallbacks))
+    def decide(self, scan_result: ScanResult, settled: Collection[str]) -> ScanResult:
+        """Returns a scan with Claude's choices in place of the rules'. It is not asked about `settled` workloads."""
+        remedies = [one for one in card_remedies(scan_result, settled, self.settings) if one.action != LEAVE_ALONE]
+        # The costliest go first, in case the calls run out.
+        remedies.sort(key=lambda remedy: -remedy.weekly_cost_usd)
 
-    def _decided(self, questions: list[Question]) -> Iterator[Finding]:
-        cache, calls, outage = self.cache(), self.settings.claude_max_calls, None
+        decided = {}
+        fallbacks = set()
+        for remedy, outcome in self._outcomes([Question(remedy, scan_result) for remedy in remedies]):
+            if isinstance(outcome, Reason):
+                fallbacks.add(outcome)
+            for finding in remedy.findings:
+                decided[finding.key, finding.kind] = _with_outcome(finding, remedy, outcome)
+        return replace(
+            scan_result,
+            findings=tuple(decided.get((finding.key, finding.kind), finding) for finding in scan_result.findings),
+            notes=(*scan_result.notes, *sorted(fallbacks, key=str)),
+        )
+
+    def _outcomes(self, questions: list[Question]) -> Iterator[tuple[Remedy, ModelChoice | Reason]]:
+        """Yields each question's remedy with Claude's choice, or with the reason why the rules' choice stands."""
+        cache = self.cache()
         keys = [question.cache_key(self.settings.claude_model) for question in questions]
-        for question, key, kept in zip(
-            questions, keys, cache.get_many(keys) if cache else [None] * len(keys), strict=True
-        ):
-            verdict = ModelChoice.model_validate_json(kept) if kept else None
-            if not (verdict or outage) and calls:
-                calls -= 1
+        cached_answers = cache.get_many(keys) if cache else [None] * len(keys)
+        calls_left = self.settings.claude_max_calls
+        why_not_asked = f"a scan asks Claude {count(calls_left, 'question')} at most"
+
+        for question, key, cached in zip(questions, keys, cached_answers, strict=True):
+            choice = ModelChoice.model_validate_json(cached) if cached else None
+            if not choice and calls_left:
+                calls_left -= 1
                 try:
-                    verdict = check(self._ask(question), question)
-                except UnavailableError as error:  # and is not asked again in this scan
+                    choice = check_answer(self._ask(question), question)
+                except UnavailableError as error:
                     log.warning("the rules decide", cause=str(error))
-                    outage = str(error)
-                if verdict and cache:
-                    cache.set_many({key: verdict.model_dump_json().encode()})
-            limit = f"a scan asks Claude {count(self.settings.claude_max_calls, 'question')} at most"
-            yield from _as_chosen(question.remedy, verdict, outage or limit)
+                    calls_left = 0  # so that a scan does not wait for an outage again and again
+                    why_not_asked = str(error)
+                if choice and cache:
+                    cache.set_many({key: choice.model_dump_json().encode()})
+            yield question.remedy, choice or Reason(Fallback.RULES_DECIDED, cause=why_not_asked)
 
     def _ask(self, question: Question) -> object:
+        """Sends one question, and returns the arguments of the model's tool call, or None if it did not make just one.
+        """
         try:
             message = self.client.messages.create(
                 model=self.settings.claude_model,
@@ -84,11 +104,12 @@ class Claude:
         return calls[0] if message.stop_reason == "tool_use" and len(calls) == 1 else None
 
 
-def _as_chosen(remedy: Remedy, verdict: ModelChoice | None, why_not: str) -> Iterator[Finding]:
-    changes: dict[str, Any] = {"decision_note": f"The rules decided, because {why_not}."}
-    if verdict:
-        changes = {"action": verdict.action, "decided_by": "claude", "decision_note": verdict.note}
-    if verdict and verdict.action == LEAVE_ALONE:
-        changes["referred_about"] = remedy.target
-        changes["decision_note"] = f"{verdict.note} The rules would propose: {remedy.advice.title}."
-    return (finding.model_copy(update=changes) for finding in remedy.findings)
+def _with_outcome(finding: Finding, remedy: Remedy, outcome: ModelChoice | Reason) -> Finding:
+    """Records on a finding what came of asking about its remedy."""
+    if isinstance(outcome, Reason):
+        return replace(finding, decision_note=str(outcome))
+    finding = replace(finding, action=outcome.action, decided_by="claude", decision_note=outcome.note)
+    if outcome.action != LEAVE_ALONE:
+        return finding
+    note = f"{outcome.note} The rules would propose: {remedy.advice.title}."
+    return replace(finding, referred_about=remedy.target, decision_note=note)

@@ -1,55 +1,59 @@
-"""Gives each finding its allowed actions, and the reason against each of the others."""
-
-from collections.abc import Iterator, Sequence
-
-from core.actions import ACTIONS
-from core.model.base import replace
-from core.model.cluster.inventory import Workload, WorkloadClass
-from core.model.reasons import Reason
-from core.model.waste.explanation import ActionOutcome
-from core.model.waste.findings import LEAVE_ALONE, Finding, ScanResult
+"""Gives each finding the actions that are safe for it, and the reason against each of the others."""
 
 
-def guard(scan_result: ScanResult) -> Iterator[Finding]:
-    verdicts: dict[tuple[str, str], str | None] = {}  # a pool is judged once, not once per finding
+class HandsOff(Wording):
+    """What rules out every action on a workload at once."""
+
+    KEEP_INVISIBLE = "a gpu-waste/keep annotation would be invisible here"
+    KEPT = "it is kept"
+    UNKNOWN_KIND = "a {kind} is not a kind of workload that gpuwaste knows how to change"
+
+
+def with_allowed_actions(scan_result: ScanResult) -> Iterator[Finding]:
+    """Yields each finding of a scan with its allowed and refused actions filled in."""
+    inventory = scan_result.inventory
+
+    @cache  # so that a pool is judged once, and not once for each of its findings
+    def refusal(action: str, target: Subject) -> Reason | None:
+        return ACTIONS[action].refusal(target, scan_result)
+
     for finding in scan_result.findings:
-        workload = scan_result.inventory.workloads.get(finding.key)
-        allowed, refused = [], {}
+        workload = inventory.workloads.get(finding.key)
+        hands_off = _hands_off(workload, inventory.keep_visible)
+        allowed = []
+        refused = {}
         for name, action in ACTIONS.items():
-            if not action.applies_to(finding, workload):
-                continue
-            target = action.target(finding, scan_result)
-            if (name, target.key) not in verdicts:
-                verdicts[name, target.key] = action.refusal(target, scan_result)
-            hands_off = _hands_off(workload, scan_result) if name != LEAVE_ALONE else None
-            if reason := hands_off or verdicts[name, target.key]:
-                refused[name] = reason
-            else:
+            if name == LEAVE_ALONE:
                 allowed.append(name)
+            elif action.applies_to(finding, workload):
+                reason = hands_off or refusal(name, action.target(finding, inventory))
+                if reason:
+                    refused[name] = reason
+                else:
+                    allowed.append(name)
         yield replace(finding, allowed_actions=tuple(allowed), refused_actions=refused)
 
 
-def outcomes(findings: Sequence[Finding]) -> dict[str, Reason]:
-    """What became of every action, for one workload's decided findings."""
-    fates = (
-        {name: Reason(ActionOutcome.DOES_NOT_APPLY, purpose=action.purpose) for name, action in ACTIONS.items()}
-        if findings
-        else {}
-    )
+def action_outcomes(findings: Sequence[Finding]) -> dict[str, Reason]:
+    """Returns what became of every action when one workload's findings were decided, for `explain`."""
+    if not findings:
+        return {}
+    outcomes = {name: Reason(ActionOutcome.DOES_NOT_APPLY, purpose=action.purpose) for name, action in ACTIONS.items()}
     for finding in findings:
-        fates |= {
-            name: Reason(ActionOutcome.REFUSED, refusal=reason) for name, reason in finding.refused_actions.items()
-        }
-        fates |= dict.fromkeys(finding.allowed_actions, Reason(ActionOutcome.ALLOWED))
-    return fates | {finding.action: Reason(ActionOutcome.CHOSEN) for finding in findings}
+        for name, refusal in finding.refused_actions.items():
+            outcomes[name] = Reason(ActionOutcome.REFUSED, refusal=refusal)
+        for name in finding.allowed_actions:
+            outcomes[name] = Reason(ActionOutcome.ALLOWED)
+    for finding in findings:
+        outcomes[finding.action] = Reason(ActionOutcome.CHOSEN)
+    return outcomes
 
 
-def _hands_off(workload: Workload | None, scan_result: ScanResult) -> str | None:
-    """What rules out every action at once."""
-    if not scan_result.inventory.keep_visible or (workload and workload.keep_unknown):
-        return "a gpu-waste/keep annotation would be invisible here"
+def _hands_off(workload: Workload | None, keep_visible: bool) -> Reason | None:
+    if not keep_visible or (workload and workload.keep_unknown):
+        return Reason(HandsOff.KEEP_INVISIBLE)
     if workload and workload.kept_by:
-        return "it is kept"
+        return Reason(HandsOff.KEPT)
     if workload and workload.category is WorkloadClass.OTHER:
-        return f"a {workload.kind} is not a kind of workload that gpuwaste knows how to change"
+        return Reason(HandsOff.UNKNOWN_KIND, kind=workload.kind)
     return None

@@ -52,17 +52,20 @@ DEFINITION: dict[str, Any] = {
 
 @dataclass(frozen=True)
 class Question:
+    """One remedy, put as a question to the model."""
     remedy: Remedy
-    """As the rules would have it."""
+    """The remedy that the rules would choose."""
     scan_result: ScanResult
 
     @cached_property
     def allowed(self) -> list[str]:
+        """The actions that the guardrails allow for all of its findings."""
         findings = self.remedy.findings
         return [name for name in ACTIONS if all(name in finding.allowed_actions for finding in findings)]
 
     @cached_property
     def candidate(self) -> dict[str, Any]:
+        """All that the model is told, as JSON. Its citations are checked against this."""
         remedy = self.remedy
         return {
             "target": remedy.target.label,
@@ -74,46 +77,41 @@ class Question:
 
     @property
     def text(self) -> str:
-        """No name can close the tag."""
+        """The message that is sent. Angle brackets are escaped, so that no name can close the tag."""
         data = json.dumps(self.candidate, indent=1).replace("<", r"\u003c").replace(">", r"\u003e")
         return f"<candidate>\n{data}\n</candidate>"
 
     def cache_key(self, model: str) -> str:
-        """Figures move every hour, so they count by their magnitude alone."""
-        findings = [
-            (
-                f.key,
-                f.kind,
-                f.gpus,
-                *map(_magnitude, (f.evidence.hours, f.evidence.mean_activity, f.evidence.peak_activity)),
-            )
-            for f in sorted(self.remedy.findings, key=lambda finding: finding.key)
-        ]
+        """Returns the key under which the answer is kept. Figures move every hour, so only their magnitude counts."""
+        findings = []
+        for finding in sorted(self.remedy.findings, key=lambda finding: finding.key):
+            figures = (finding.evidence.hours, finding.evidence.mean_activity, finding.evidence.peak_activity)
+            findings.append((finding.key, finding.kind, finding.gpus, *map(_magnitude, figures)))
         return f"claude:{fingerprint(model, SYSTEM, DEFINITION, self.allowed, self.remedy.advice.sizes, findings)}"
 
     def _option(self, name: str) -> dict[str, Any]:
+        """Describes what one allowed action would do. Its target need not be that of the rules' choice."""
         if name == LEAVE_ALONE:
             return {"does": "Change nothing, and ask a person"}
-        # Its target need not be that of the rules' choice.
-        advice = group((replace(f, action=name) for f in self.remedy.findings), self.scan_result)[0].advice
+        findings = [replace(finding, action=name) for finding in self.remedy.findings]
+        advice = group_into_remedies(findings, self.scan_result)[0].advice
         return {"does": advice.title, "risks": [str(risk) for risk in advice.risks]}
 
     def _evidence(self, finding: Finding) -> dict[str, Any]:
-        evidence, usage = finding.evidence, self.scan_result.usage.get(finding.key)
-        fields = {
-            **finding.model_dump(
-                include={"namespace", "name", "object_kind", "kind", "node_pool", "gpu_model", "gpus"}
-            ),
-            **finding.model_dump(include={"wasted_gpu_hours", "weekly_cost_usd"}),
-            **evidence.model_dump(include={"summary", "notes", "hours", "mean_activity", "peak_activity"}),
-            **(usage.model_dump(include={"memory_peak_share", "longest_gap_hours", "history_hours"}) if usage else {}),
-        }
-        return {
-            key: round(value, 4) if isinstance(value, float) else value
-            for key, value in fields.items()
-            if value is not None
-        }
+        """Returns the names and figures of one finding that the model is sent."""
+        fields = finding.model_dump(include={"namespace", "name", "object_kind", "kind", "node_pool", "gpu_model", "gpus"})
+        fields |= finding.model_dump(include={"wasted_gpu_hours", "weekly_cost_usd"})
+        fields |= finding.evidence.model_dump(include={"summary", "notes", "hours", "mean_activity", "peak_activity"})
+        if usage := self.scan_result.usage.get(finding.key):
+            fields |= usage.model_dump(include={"memory_peak_share", "longest_gap_hours", "history_hours"})
+
+        evidence = {}
+        for key, value in fields.items():
+            if value is not None:
+                evidence[key] = round(value, 4) if isinstance(value, float) else value
+        return evidence
 
 
 def _magnitude(figure: float | None) -> int | None:
+    """Returns the power of two that a figure has reached."""
     return math.floor(math.log2(figure)) if figure else None

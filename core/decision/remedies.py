@@ -1,30 +1,22 @@
-"""Groups decided findings by what would be changed, and says which groups are worth a team's attention."""
-
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-
-from core.actions import ACTIONS
-from core.decision.settings import DecisionSettings
-from core.model.remedies.proposals import Remedy
-from core.model.waste.findings import Finding, ScanResult, Subject
+"""Groups decided findings by what would be changed, and says which of those remedies get a card."""
 
 
-def group(findings: Iterable[Finding], scan_result: ScanResult) -> list[Remedy]:
-    groups: dict[tuple[str, Subject], list[Finding]] = defaultdict(list)
-    for finding in findings:
-        groups[finding.action, ACTIONS[finding.action].target(finding, scan_result)].append(finding)
-    return [_remedy(action, target, members, scan_result) for (action, target), members in groups.items()]
+def card_remedies(scan_result: ScanResult, held: Collection[str], settings: DecisionSettings) -> list[Remedy]:
+    """Returns the remedies that get a card. `serve`, its dry run, `plan` and Claude all go by this one rule.
+
+    `held` has the keys of the workloads that are snoozed or kept.
+    """
+    return [remedy for remedy in open_remedies(scan_result, held, settings) if is_worth_a_card(remedy, settings)]
 
 
-def regroup(remedy: Remedy, findings: Iterable[Finding], scan_result: ScanResult) -> Remedy | None:
-    """The same action on the same target, if the guardrails still allow it. Whoever chose it is not asked again."""
-    action, chosen = ACTIONS[remedy.action], remedy.findings[0].model_dump(include={"decided_by", "decision_note"})
-    members = [
-        finding.model_copy(update={"action": remedy.action, **chosen})
-        for finding in findings
-        if remedy.action in finding.allowed_actions and action.target(finding, scan_result) == remedy.target
-    ]
-    return _remedy(remedy.action, remedy.target, members, scan_result) if members else None
+def open_remedies(scan_result: ScanResult, held: Collection[str], settings: DecisionSettings) -> list[Remedy]:
+    """Returns the remedies that no Snooze, Keep or pilot holds back, however little they are worth."""
+    findings = [finding for finding in scan_result.findings if finding.key not in held]
+    remedies = []
+    for remedy in group_into_remedies(findings, scan_result):
+        if settings.is_in_pilot(*remedy.teams) and not _is_held_back(remedy, scan_result.inventory, held):
+            remedies.append(remedy)
+    return remedies
 
 
 def is_worth_a_card(remedy: Remedy, settings: DecisionSettings) -> bool:
@@ -32,18 +24,56 @@ def is_worth_a_card(remedy: Remedy, settings: DecisionSettings) -> bool:
     return stake > 0 and stake >= settings.threshold
 
 
+def group_into_remedies(findings: Iterable[Finding], scan_result: ScanResult) -> list[Remedy]:
+    """Makes one remedy of all findings that have the same action and the same target."""
+    groups: dict[tuple[str, Subject], list[Finding]] = defaultdict(list)
+    for finding in findings:
+        target = ACTIONS[finding.action].target(finding, scan_result.inventory)
+        groups[finding.action, target].append(finding)
+    return [_remedy(action, target, members, scan_result) for (action, target), members in groups.items()]
+
+
+def remedy_again(earlier: Remedy, scan_result: ScanResult, held: Collection[str]) -> Remedy | None:
+    """Makes the same action on the same target from a fresh scan, or returns None if that is no longer allowed.
+
+    Whoever chose the action is not asked again.
+    """
+    action = ACTIONS[earlier.action]
+    chosen = earlier.findings[0]
+    members = []
+    for finding in scan_result.findings:
+        is_allowed = finding.key not in held and earlier.action in finding.allowed_actions
+        if is_allowed and action.target(finding, scan_result.inventory) == earlier.target:
+            members.append(
+                replace(finding, action=earlier.action, decided_by=chosen.decided_by, decision_note=chosen.decision_note)
+            )
+    if not members or _is_held_back(earlier, scan_result.inventory, held):
+        return None
+    return _remedy(earlier.action, earlier.target, members, scan_result)
+
+
+def _is_held_back(remedy: Remedy, inventory: Inventory, held: Collection[str]) -> bool:
+    """Whether a change that needs everyone's consent reaches a workload that is snoozed or kept."""
+    action = ACTIONS[remedy.action]
+    return action.needs_everyone and any(workload.key in held for workload in action.reach(remedy.target, inventory))
+
+
 def _remedy(name: str, target: Subject, findings: Sequence[Finding], scan_result: ScanResult) -> Remedy:
-    action, workloads = ACTIONS[name], scan_result.inventory.workloads
-    reached = [*(workloads[f.key] for f in findings if f.key in workloads), *action.reach(target, scan_result)]
+    action = ACTIONS[name]
+    workloads = scan_result.inventory.workloads
+    reached = [workloads[finding.key] for finding in findings if finding.key in workloads]
+    reached += action.reach(target, scan_result.inventory)
     teams = tuple(sorted({workload.team for workload in reached}))
+    channels = [workload.channel for workload in reached if workload.channel]
+    # The commonest pool is taken, since the costliest changes by the hour and would move the card.
+    pools = Counter(finding.node_pool or "" for finding in findings)
+    commonest_pool = max(sorted(pools), key=lambda pool: pools[pool])
     return Remedy(
         action=name,
         target=target,
         teams=teams,
-        # The commonest pool, since the costliest changes by the hour and would move the card.
-        node_pool=max(sorted({f.node_pool or "" for f in findings}), key=[f.node_pool or "" for f in findings].count)
-        or None,
-        channel=min(filter(None, (w.channel for w in reached)), default=None) if len(teams) == 1 else None,
+        node_pool=commonest_pool or None,
+        channel=min(channels) if channels and len(teams) == 1 else None,
         findings=tuple(findings),
         advice=action.advise(target, findings, scan_result),
     )

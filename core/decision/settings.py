@@ -1,4 +1,4 @@
-"""What is worth a team's attention, and who chooses the action."""
+"""The settings that say what is worth a team's attention, and who chooses the action."""
 
 from typing import Annotated, Literal
 
@@ -20,4 +20,5 @@ class DecisionSettings(SettingsGroup):
     """The most questions in one scan. The rules decide the rest."""
 
     def is_in_pilot(self, *teams: str | None) -> bool:
+        """Whether all of some teams take part. With no pilot, every team does."""
         return not self.pilot_teams or {(team or "").lower() for team in teams} <= set(self.pilot_teams)

@@ -1,161 +1,221 @@
-"""GPU use that nobody has accounted for. It reads no Keep, so that none can hide it."""
+"""Finds GPU use that nobody has accounted for, such as a crypto miner. It reads no Keep, so that none can hide it."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator
 from datetime import UTC, datetime
-from fnmatch import fnmatchcase
 
-from core.fleet.settings import AlertSettings
-from core.fleet.watch import BUSY, UNSURE, FleetReadings, Holding, Past
-from core.model.base import HOUR, replace
-from core.model.cluster.inventory import Pod, Workload, WorkloadClass
-from core.model.cluster.scheduling import metric_label_name
-from core.model.fleet.alerts import Alert, AlertKind, DeviceReadings
-from core.model.words import count, duration, listing, percent
-
-FLAT_OUT, FLAT_OUT_SECONDS = 0.9, 1800
-# The GPU operator's own checks hold a GPU for a moment on each new node.
+# A GPU runs flat out if every five minutes of the last half hour were over this.
+FLAT_OUT = 0.9
+FLAT_OUT_SECONDS = 1800
+# The GPU operator's own checks hold a GPU for a moment on each new node, so a short hold does not count.
 HELD_SECONDS = 600
 MODEL_SERVERS = re.compile(
     r"nvcr\.io/nim/.*|(.*/)?[^/]*(vllm|tritonserver|text-generation-inference|text-embeddings-inference|sglang"
     r"|torchserve|tensorflow/serving|ollama|lmdeploy|tensorrt-llm|llama\.cpp)[^/]*(/[^/]*)?"
 )
-# Not any key, since Kubernetes labels a Job's pods with its name.
-SAYS_WHAT_IT_IS = re.compile(r"(.*_)?(workload|type|component|role|purpose)")
-UNKNOWN = "not known as a notebook, model server or training"
-NO_LABELS = "Its labels cannot be seen here, and may say that it is training."
-NO_IMAGE = "Its image cannot be seen here, and may be a model server's."
+# The label keys under which "training" counts. Not every key does, since a Job's pods are labelled with its name.
+PURPOSE_LABELS = re.compile(r"(.*_)?(workload|type|component|role|purpose)")
 
 
-def find_abuse(watch: FleetReadings, past: Past, settings: AlertSettings) -> Iterator[Alert]:
-    for workload in watch.inventory.workloads.values():
-        yield from _outside(watch, workload, settings)
-    yield from _unexplained(watch, settings)
-    for node in watch.by_node:
-        yield from _unrequested(watch, node, past)
+class Abuse(Wording):
+    """The summaries and notes of alerts on abuse."""
 
-
-def _outside(watch: FleetReadings, workload: Workload, settings: AlertSettings) -> Iterator[Alert]:
-    allowed = settings.allowed_namespaces
-    if allowed and not any(fnmatchcase(workload.namespace, name.lower()) for name in allowed):
-        working = [pod for pod in workload.pods if _works(watch, pod)]
-        if pods := [pod for pod in workload.pods if pod in working or watch.age(pod) >= HELD_SECONDS]:
-            held = count(sum(pod.gpus for pod in pods), "GPU")
-            summary = f"{'Works on' if working else 'Holds'} {held} in a namespace that is not allowed any"
-            yield watch.about_pods(AlertKind.OUTSIDE_NAMESPACES, workload, pods, summary)
-
-
-def _works(watch: FleetReadings, pod: Pod) -> bool:
-    """Beyond what its neighbours could account for."""
-    busy = {one.device for one in watch.of(pod) if one.activity >= BUSY}
-    others = (other for _, other in watch.holdings[pod.node] if other is not pod and not busy.isdisjoint(other.devices))
-    return len(busy) > sum(other.units for other in others)
-
-
-def _unexplained(watch: FleetReadings, settings: AlertSettings) -> Iterator[Alert]:
-    """One for each workload, but only one for a node whose pods DCGM does not tell apart."""
-    suspects: dict[str, list[Holding]] = defaultdict(list)
-    for held, hot in _under_load(watch, settings):
-        if len(hot) > _explained(watch, hot, settings):
-            is_own = held.pod.exact and all(len(watch.holders(one)) == 1 for one in hot)
-            suspects[held.workload.key if is_own else held.pod.node].append(held)
-    for subject, found in suspects.items():
-        # A job is likelier to be a miner than a service is, and so is the newest.
-        workload = min(
-            found, key=lambda held: (held.workload.category is WorkloadClass.SERVICE, -held.pod.started)
-        ).workload
-        pods = [pod for whose, pod in found if whose is workload]
-        means = [mean or 0 for pod in pods for one in watch.of(pod) if _is_flat_out(one) for mean in one.means]
-        others = sorted({whose.label for whose, _ in found if whose is not workload})
-        notes = [UNSURE] * (subject != workload.key) + [f"Also unexplained there: {listing(others)}."] * bool(others)
-        notes += [NO_LABELS] * (workload.labels is None) + [NO_IMAGE] * (not pods[0].images)
-        summary = f"{percent(min(1, sum(means) / len(means)))} busy for 30 min, and {UNKNOWN}"
-        alert = watch.about_pods(AlertKind.UNEXPLAINED_LOAD, workload, pods, summary, notes)
-        yield replace(alert, subject=subject)
-
-
-def excused(watch: FleetReadings, settings: AlertSettings) -> list[str]:
-    """The workloads whose heavy load may as well be a neighbour's, which has its reasons."""
-    under_load = _under_load(watch, settings)
-    return sorted({held.workload.label for held, hot in under_load if len(hot) <= _explained(watch, hot, settings)})
-
-
-def _under_load(watch: FleetReadings, settings: AlertSettings) -> Iterator[tuple[Holding, list[DeviceReadings]]]:
-    for held in (held for holdings in list(watch.holdings.values()) for held in holdings):
-        hot = [one for one in watch.of(held.pod) if _is_flat_out(one)]
-        if hot and watch.age(held.pod) >= FLAT_OUT_SECONDS and not _may_run_flat_out(*held, settings):
-            yield held, hot
-
-
-def _is_flat_out(one: DeviceReadings) -> bool:
-    return bool(one.means) and all((mean or 0) > FLAT_OUT for mean in one.means)
-
-
-def _explained(watch: FleetReadings, devices: list[DeviceReadings], settings: AlertSettings) -> int:
-    """How many of them could be the work of a neighbour that has its reasons."""
-    ids = {one.device for one in devices}
-    neighbours = (held for held in watch.holdings[devices[0].node] if not ids.isdisjoint(held.pod.devices))
-    return sum(pod.units for workload, pod in neighbours if _may_run_flat_out(workload, pod, settings))
-
-
-def _may_run_flat_out(workload: Workload, pod: Pod, settings: AlertSettings) -> bool:
-    labels = workload.labels or {}
-    return (
-        workload.category is WorkloadClass.NOTEBOOK
-        or workload.has_operator
-        or any(_serves_models(image, settings) for image in pod.images)
-        or any(value.lower() == "training" and SAYS_WHAT_IT_IS.fullmatch(key) for key, value in labels.items())
-        or any(
-            metric_label_name(key) in labels and fnmatchcase(labels[metric_label_name(key)], value)
-            for key, value in settings.training_labels.items()
-        )
+    WORKS_OUTSIDE = "Works on {gpus:count GPU} in a namespace that is not allowed any"
+    HOLDS_OUTSIDE = "Holds {gpus:count GPU} in a namespace that is not allowed any"
+    UNEXPLAINED = "{mean:percent} busy for 30 min, and not known as a notebook, model server or training"
+    ALSO_UNEXPLAINED = "Also unexplained there: {workloads:listing}."
+    LABELS_UNSEEN = "Its labels cannot be seen here, and may say that it is training."
+    IMAGE_UNSEEN = "Its image cannot be seen here, and may be a model server's."
+    UNREQUESTED = "{gpus:count GPU} {activity:percent} busy, and at work for {hours:duration}"
+    NO_SUSPECT = "Run nvidia-smi on the node to find the process."
+    ONE_SUSPECT = "This pod is only a suspect: it can reach the node's GPUs without asking for one."
+    SEVERAL_SUSPECTS = (
+        "This pod is only a suspect: it can reach the node's GPUs without asking for one, "
+        "and so can {others:count other} there."
     )
 
 
-def _serves_models(image: str, settings: AlertSettings) -> bool:
-    name = re.sub(r"(:[^/:@]*)?(@.*)?$", "", image[:500], count=1)  # a tag could say anything
-    own = (fnmatchcase(text, pattern) for text in (name, image) for pattern in settings.model_server_images)
-    return bool(MODEL_SERVERS.fullmatch(name)) or any(own)
+def find_abuse(fleet: FleetReadings, history: ReadingsHistory, settings: AlertSettings) -> Iterator[Alert]:
+    """Yields alerts on use outside the allowed namespaces, on unexplained load, and on work with no request."""
+    for workload in fleet.inventory.workloads.values():
+        if alert := _outside_allowed_namespaces(fleet, workload, settings.allowed_namespaces):
+            yield alert
+    yield from _unexplained_load(fleet, settings)
+    for node in fleet.by_node:
+        if alert := _unrequested_work(fleet, fleet.inventory.nodes[node], history):
+            yield alert
 
 
-def _unrequested(watch: FleetReadings, name: str, past: Past) -> Iterator[Alert]:
-    node, pods = watch.inventory.nodes[name], [pod for _, pod in watch.holdings[name]]
+def _outside_allowed_namespaces(fleet: FleetReadings, workload: Workload, allowed: Sequence[str]) -> Alert | None:
+    if not allowed or any(fnmatchcase(workload.namespace, pattern.lower()) for pattern in allowed):
+        return None
+    working = [pod for pod in workload.pods if _surely_works(fleet, pod)]
+    pods = [pod for pod in workload.pods if pod in working or fleet.age(pod) >= HELD_SECONDS]
+    if not pods:
+        return None
+    summary = Reason(Abuse.WORKS_OUTSIDE if working else Abuse.HOLDS_OUTSIDE, gpus=sum(pod.gpus for pod in pods))
+    return fleet.alert_on_pods(AlertKind.OUTSIDE_NAMESPACES, workload, pods, summary)
+
+
+def _surely_works(fleet: FleetReadings, pod: Pod) -> bool:
+    """Whether more of a pod's devices are busy than its neighbours could account for."""
+    busy = {readings.device for readings in fleet.devices_of(pod) if readings.activity >= BUSY}
+    neighbours_units = 0
+    for _, other in fleet.pods_by_node[pod.node]:
+        if other is not pod and not busy.isdisjoint(other.devices):
+            neighbours_units += other.units
+    return len(busy) > neighbours_units
+
+
+def _unexplained_load(fleet: FleetReadings, settings: AlertSettings) -> Iterator[Alert]:
+    """Yields an alert for each workload that runs flat out for no known reason.
+
+    A node whose pods the metrics do not tell apart gets one alert for them all.
+    """
+    by_subject: dict[str, list[GpuPod]] = defaultdict(list)
+    for holder, flat_out in _under_unexplained_load(fleet, settings):
+        if not _neighbours_explain(fleet, flat_out, settings):
+            is_surely_its_own = holder.pod.exact and all(len(fleet.holders(readings)) == 1 for readings in flat_out)
+            by_subject[holder.workload.key if is_surely_its_own else holder.pod.node].append(holder)
+    for subject, suspects in by_subject.items():
+        yield _unexplained_load_alert(fleet, subject, suspects)
+
+
+def _unexplained_load_alert(fleet: FleetReadings, subject: str, suspects: list[GpuPod]) -> Alert:
+    """Makes the alert, which names the likeliest of some suspects: a job before a service, and then the newest."""
+    likeliest = min(suspects, key=lambda one: (one.workload.category is WorkloadClass.SERVICE, -one.pod.started))
+    workload = likeliest.workload
+    pods = [suspect.pod for suspect in suspects if suspect.workload is workload]
+    others = sorted({suspect.workload.label for suspect in suspects if suspect.workload is not workload})
+
+    notes = []
+    if subject != workload.key:
+        notes.append(Reason(AlertNote.MAY_BE_A_NEIGHBOUR))
+    if others:
+        notes.append(Reason(Abuse.ALSO_UNEXPLAINED, workloads=others))
+    if workload.labels is None:
+        notes.append(Reason(Abuse.LABELS_UNSEEN))
+    if not pods[0].images:
+        notes.append(Reason(Abuse.IMAGE_UNSEEN))
+
+    means: list[float] = []
+    for pod in pods:
+        for readings in filter(_is_flat_out, fleet.devices_of(pod)):
+            means += [mean or 0 for mean in readings.means]
+    summary = Reason(Abuse.UNEXPLAINED, mean=min(1, sum(means) / len(means)))
+    return replace(fleet.alert_on_pods(AlertKind.UNEXPLAINED_LOAD, workload, pods, summary, notes), subject=subject)
+
+
+def excused_by_neighbours(fleet: FleetReadings, settings: AlertSettings) -> list[str]:
+    """Returns the workloads that get no alert because their heavy load may be a neighbour's that has its reasons."""
+    labels = set()
+    for holder, flat_out in _under_unexplained_load(fleet, settings):
+        if _neighbours_explain(fleet, flat_out, settings):
+            labels.add(holder.workload.label)
+    return sorted(labels)
+
+
+def _under_unexplained_load(
+    fleet: FleetReadings, settings: AlertSettings
+) -> Iterator[tuple[GpuPod, list[DeviceReadings]]]:
+    """Yields each pod that has no reason of its own to run flat out, with those of its devices that do."""
+    for holders in fleet.pods_by_node.values():
+        for holder in holders:
+            flat_out = list(filter(_is_flat_out, fleet.devices_of(holder.pod)))
+            if flat_out and fleet.age(holder.pod) >= FLAT_OUT_SECONDS and not _may_run_flat_out(holder, settings):
+                yield holder, flat_out
+
+
+def _is_flat_out(readings: DeviceReadings) -> bool:
+    return bool(readings.means) and all((mean or 0) > FLAT_OUT for mean in readings.means)
+
+
+def _neighbours_explain(fleet: FleetReadings, devices: list[DeviceReadings], settings: AlertSettings) -> bool:
+    """Whether the load on all of these devices could be from pods that have a reason to run flat out."""
+    ids = {readings.device for readings in devices}
+    explained = 0
+    for neighbour in fleet.pods_by_node[devices[0].node]:
+        if not ids.isdisjoint(neighbour.pod.devices) and _may_run_flat_out(neighbour, settings):
+            explained += neighbour.pod.units
+    return explained >= len(devices)
+
+
+def _may_run_flat_out(holder: GpuPod, settings: AlertSettings) -> bool:
+    """Whether a pod is known as a notebook, a model server or training."""
+    workload = holder.workload
+    return (
+        workload.category is WorkloadClass.NOTEBOOK
+        or workload.has_operator
+        or any(_serves_models(image, settings.model_server_images) for image in holder.pod.images)
+        or _is_labelled_training(workload.labels or {}, settings.training_labels)
+    )
+
+
+def _is_labelled_training(labels: Mapping[str, str], training_labels: Mapping[str, str]) -> bool:
+    for key, value in labels.items():
+        if value.lower() == "training" and PURPOSE_LABELS.fullmatch(key):
+            return True
+    for key, pattern in training_labels.items():
+        own_value = labels.get(metric_label_name(key))
+        if own_value is not None and fnmatchcase(own_value, pattern):
+            return True
+    return False
+
+
+def _serves_models(image: str, own_patterns: Sequence[str]) -> bool:
+    """Whether an image is a well-known model server, or one that the settings name."""
+    # The tag is left out, since it could say anything.
+    name = re.sub(r"(:[^/:@]*)?(@.*)?$", "", image[:500], count=1)
+    if MODEL_SERVERS.fullmatch(name):
+        return True
+    return any(fnmatchcase(name, pattern) or fnmatchcase(image, pattern) for pattern in own_patterns)
+
+
+def _unrequested_work(fleet: FleetReadings, node: Node, history: ReadingsHistory) -> Alert | None:
+    """Returns an alert if more of a node's GPUs are busy than its pods have asked for."""
+    pods = [holder.pod for holder in fleet.pods_by_node[node.name]]
     held = {device for pod in pods if pod.exact for device in pod.devices}
-    busy = [one for one in watch.by_node[name] if one.device not in held and (one.least_activity or 0) >= BUSY]
-    unplaced = sum(pod.units for pod in pods if not pod.exact)
-    if len(busy) <= unplaced or node.has_unseen_claims:
-        return
+    busy = [one for one in fleet.by_node[node.name] if one.device not in held and (one.least_activity or 0) >= BUSY]
+    # This many of them may belong to pods whose devices are not known.
+    accounted_for = sum(pod.units for pod in pods if not pod.exact)
+    if len(busy) <= accounted_for or node.has_unseen_claims:
+        return None
+
     # The samples may be those of a pod that has only just ended.
-    most = past.requested_lately(name)
-    if (lately := most and max(0, most - sum(pod.units for pod in pods))) != 0:
-        is_naming = any(one.names_a_pod for one in watch.vitals)
-        busy, unplaced = (
-            [one for one in busy if not one.names_a_pod],
-            unplaced + (0 if is_naming else round(lately or 0)),
-        )
-    if len(busy) > unplaced:
-        # Where any of them could be a pod's, it is taken to be those that began last.
-        began = past.busy_since([one.device for one in busy], BUSY)
-        busy = sorted(busy, key=lambda one: -began[one.device])[: len(busy) - unplaced]
-        since = began[busy[-1].device]
-        hours, level = (watch.inventory.at - since) / HOUR, min(1, max(one.activity for one in busy))
-        summary = f"{count(len(busy), 'GPU')} {percent(level)} busy, and at work for {duration(hours)}"
-        alert = watch.about_devices(AlertKind.UNREQUESTED, busy, summary)
-        suspect = node.suspects[0] if node.suspects else None
-        yield alert.model_copy(
-            update=dict.fromkeys(["namespace", "pod", "team", "image", "service_account"])
-            | (dict(suspect) if suspect else {})
-            | {
-                "since": datetime.fromtimestamp(round(since), UTC),
-                "cost_usd": round(alert.gpus * hours * alert.price.usd_per_gpu_hour, 2),
-                "notes": (_who_could_it_be(len(node.suspects)),),
-            }
-        )
+    requested_lately = history.requested_lately(node.name)
+    just_ended = None if requested_lately is None else max(0, requested_lately - sum(pod.units for pod in pods))
+    if just_ended != 0:
+        busy = [readings for readings in busy if not readings.names_a_pod]
+        if not any(readings.names_a_pod for readings in fleet.devices):
+            accounted_for += round(just_ended or 0)
+    if len(busy) <= accounted_for:
+        return None
+
+    # Where any of them could be a pod's, the unrequested ones are taken to be those that began last.
+    began = history.busy_since([readings.device for readings in busy], BUSY)
+    busy.sort(key=lambda readings: -began[readings.device])
+    unrequested = busy[: len(busy) - accounted_for]
+    return _unrequested_work_alert(fleet, node, unrequested, since=began[unrequested[-1].device])
 
 
-def _who_could_it_be(suspects: int) -> str:
-    if not suspects:
-        return "Run nvidia-smi on the node to find the process."
-    others = f", and so can {count(suspects - 1, 'other')} there" * (suspects > 1)
-    return f"This pod is only a suspect: it can reach the node's GPUs without asking for one{others}."
+def _unrequested_work_alert(fleet: FleetReadings, node: Node, devices: list[DeviceReadings], since: float) -> Alert:
+    """Makes the alert, which names the first pod on the node that could reach a GPU without asking."""
+    hours = (fleet.inventory.at - since) / HOUR
+    activity = min(1, max(readings.activity for readings in devices))
+    summary = Reason(Abuse.UNREQUESTED, gpus=len(devices), activity=activity, hours=hours)
+    alert = fleet.alert_on_node(AlertKind.UNREQUESTED, devices, summary)
+    alert = replace(
+        alert,
+        since=datetime.fromtimestamp(round(since), UTC),
+        cost_usd=round(alert.gpus * hours * alert.price.usd_per_gpu_hour, 2),
+    )
+    if not node.suspects:
+        return replace(alert, notes=(Reason(Abuse.NO_SUSPECT),))
+    suspect, *others = node.suspects
+    return replace(
+        alert,
+        namespace=suspect.namespace,
+        pod=suspect.pod,
+        image=suspect.image,
+        service_account=suspect.service_account,
+        notes=(Reason(Abuse.SEVERAL_SUSPECTS, others=len(others)) if others else Reason(Abuse.ONE_SUSPECT),),
+    )

@@ -1,29 +1,8 @@
-"""How many pods of a given shape would fit now, pool by pool, and how many more once an autoscaler has acted."""
+"""Works out how many pods of one shape would fit now, pool by pool, and how many more once an autoscaler has acted."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterator
 from datetime import UTC, datetime
 
-from core.fleet.settings import FitSettings
-from core.model.base import Frozen
-from core.model.cluster.inventory import Inventory, Node
-from core.model.cluster.scheduling import (
-    CPU,
-    MEMORY,
-    PODS,
-    LabelRequirement,
-    PlacementRules,
-    PodRequest,
-    Toleration,
-    is_gpu,
-    metric_label_name,
-    resource_name,
-)
-from core.model.words import count, listing, model_words
-from core.placement.capacity import Capacity
-from core.placement.growth import room_to_grow
-from core.placement.pending import PendingJob, PendingQueue
-
+# The GPUs a pod that are tried when the question names no number.
 SIZES = (1, 2, 4, 8)
 NOT_MODELLED = (
     "NVLink and NUMA topology",
@@ -37,11 +16,23 @@ NOT_MODELLED = (
 )
 
 
+class FitNote(Wording):
+    NO_SUCH_MODEL = "No node has the model {model}. The cluster has {models}."
+    PARTS_OF_GPUS = "In {pools:listing}, each {resource} is a slice or a time share, and not a whole GPU."
+    OTHER_RESOURCES = "Not counted, unless asked for by name: {resources:listing}."
+    CPU_UNSEEN = "Some nodes' CPU and memory cannot be seen, and were taken to be enough."
+    POOL_AT_ZERO = "{pool} has no node now, and may grow to {gpus:count GPU} by {source}."
+    NO_METRICS = "Without GPU metrics, what is idle is unknown, and only labels name models. {cause}"
+
+
 class PoolFit(Frozen):
+    """How many pods of one size fit in one pool. A slot is room for one pod."""
+
     node_pool: str
     nodes: int
     free_gpus: int
     eligible_nodes: int
+    """The nodes that have a slot."""
     slots: int
     autoscaled: bool
     growth_slots: int | None
@@ -49,18 +40,22 @@ class PoolFit(Frozen):
     growth: str | None
 
 
-class Size(Frozen):
+class SizeFit(Frozen):
+    """How many pods of one size fit in the whole cluster."""
+
     gpus: int
     eligible_nodes: int
     slots: int
     fits: bool
-    """Whether all of the pods do, now."""
+    """Whether all of the pods that were asked about fit now."""
     growth_slots: int | None
     pools: tuple[PoolFit, ...]
-    ruled_out: dict[str, int]
+    ruled_out: dict[Reason, int]
+    """How many nodes each obstacle rules out."""
 
     @property
     def growth(self) -> str | None:
+        """In words, how many more would fit once pools have grown."""
         known = sum(pool.growth_slots or 0 for pool in self.pools)
         if self.growth_slots is None:
             return f"{known:,} or more" if known else "an unknown number more"
@@ -68,122 +63,132 @@ class Size(Frozen):
 
 
 class Fit(Frozen):
+    """The answer of `gpuwaste fit`."""
+
     at: datetime
     resource: str
     pods: int
     free_gpus: int
-    """On the nodes that such a pod may use."""
-    sizes: tuple[Size, ...]
+    """The free GPUs on the nodes that such a pod may use."""
+    sizes: tuple[SizeFit, ...]
     pending: tuple[PendingJob, ...]
     not_modelled: tuple[str, ...] = NOT_MODELLED
-    notes: tuple[str, ...]
+    notes: tuple[Reason, ...]
 
     @property
     def headline(self) -> str:
         free = f"{count(self.free_gpus, 'GPU')} free"
-        if self.sizes[1:]:
+        if len(self.sizes) > 1:
+            pods = "a pod" if self.pods == 1 else count(self.pods, "pod")
             largest = max((size.gpus for size in self.sizes if size.fits), default=0)
-            return (
-                f"{free}, and room for {self._gang(largest)}" if largest else f"{free}, and no room for {self._gang(1)}"
-            )
+            if not largest:
+                return f"{free}, and no room for {pods} of 1 GPU"
+            return f"{free}, and room for {pods} of {count(largest, 'GPU')}"
+
         size = self.sizes[0]
-        slots = f"{count(size.slots, 'slot')} for {count(size.gpus, 'GPU')}"
-        slots += f" on {count(size.eligible_nodes, 'node')}" * bool(size.slots)
-        verdict = f", so {self.pods:,} pods {'fit' if size.fits else 'do not fit'}" * (self.pods > 1)
-        return f"{free}: {slots}{verdict}"
+        headline = f"{free}: {count(size.slots, 'slot')} for {count(size.gpus, 'GPU')}"
+        if size.slots:
+            headline += f" on {count(size.eligible_nodes, 'node')}"
+        if self.pods > 1:
+            headline += f", so {self.pods:,} pods {'fit' if size.fits else 'do not fit'}"
+        return headline
 
-    def _gang(self, gpus: int) -> str:
-        return f"{'a pod' if self.pods == 1 else count(self.pods, 'pod')} of {count(gpus, 'GPU')}"
 
+def fit(inventory: Inventory, shape: PodShape, resource: str, gpus: int | None, idle: Collection[str]) -> Fit:
+    """Says how many pods with `gpus` of a GPU resource would fit, and why the jobs that already wait do not.
 
-def fit(inventory: Inventory, wish: FitSettings, gpus: int | None, idle: Collection[str]) -> Fit:
-    """`idle` are the keys of the workloads that may be released."""
-    nodes = [node for node in inventory.nodes.values() if _is_of_model(node, wish.model)]
-    room, pools = Capacity.on(nodes), _by_pool(nodes)
-    sizes = [_size(_request(wish, n), wish, room, pools, inventory) for n in ([gpus] if gpus else SIZES)]
+    With no number of GPUs, it tries the usual sizes. `idle` has the keys of the workloads that may be released.
+    """
+    nodes = [node for node in inventory.nodes.values() if _is_of_model(node, shape.model)]
+    capacity = Capacity.on(nodes)
+    sizes = []
+    for size in [gpus] if gpus else SIZES:
+        request = _request(shape, resource, size, inventory.usual_gpu_resource)
+        sizes.append(_size_fit(request, shape.pods, capacity, inventory))
     return Fit(
         at=datetime.fromtimestamp(inventory.at, UTC),
-        resource=wish.resource,
-        pods=wish.pods,
+        resource=resource,
+        pods=shape.pods,
         free_gpus=sum(pool.free_gpus for pool in sizes[0].pools),
         sizes=tuple(sizes),
         pending=tuple(PendingQueue(inventory).explain(idle)),
-        notes=tuple(_notes(inventory, nodes, wish)),
+        notes=tuple(_notes(inventory, nodes, shape.model, resource)),
     )
 
 
-def _request(wish: FitSettings, gpus: int) -> PodRequest:
-    amounts = {metric_label_name(wish.resource): gpus, CPU: wish.cpu, MEMORY: wish.memory, PODS: 1}
-    # Clusters that taint their GPU nodes give every GPU pod this toleration.
-    keys = {"nvidia.com/gpu", wish.resource, *wish.tolerate}
+def _request(shape: PodShape, resource: str, gpus: int, usual_taint: str) -> PodRequest:
+    amounts = {resource: gpus, CPU: shape.cpu, MEMORY: shape.memory, PODS: 1}
+    # Clusters that taint their GPU nodes give every GPU pod a toleration for it.
+    tolerated = sorted({usual_taint, resource, *shape.tolerate})
     return PodRequest(
-        amounts=tuple((resource, amount) for resource, amount in amounts.items() if amount),
+        amounts=tuple((name, amount) for name, amount in amounts.items() if amount),
+        gpu_resources=frozenset({resource}),
         rules=PlacementRules(
-            selector=tuple(
-                LabelRequirement(key=metric_label_name(key), values=(value,))
-                for key, value in wish.node_selector.items()
-            ),
-            tolerations=tuple(Toleration(key=key, operator="Exists") for key in sorted(keys)),
+            selector=requiring(shape.node_selector),
+            tolerations=tuple(Toleration(key=key, operator="Exists") for key in tolerated),
         ),
     )
 
 
 def _is_of_model(node: Node, model: str | None) -> bool:
-    known = f"{node.model} {node.host.labels.get('nvidia_com_gpu_product', '')}"
-    return not model or model_words(model) <= model_words(known)
+    return not model or model_words(model) <= model_words(f"{node.model} {node.product}")
 
 
-def _by_pool(nodes: list[Node]) -> dict[str, list[int]]:
-    pools = defaultdict(list)
-    for n, node in enumerate(nodes):
-        pools[node.pool].append(n)
-    return dict(sorted(pools.items()))
-
-
-def _size(
-    request: PodRequest, wish: FitSettings, room: Capacity, pools: dict[str, list[int]], inventory: Inventory
-) -> Size:
+def _size_fit(request: PodRequest, pods: int, capacity: Capacity, inventory: Inventory) -> SizeFit:
+    """Counts the slots for one size of pod, in each pool and in all."""
     ((resource, gpus),) = request.gpus.items()
-    slots, free = room.slots(request), room.free(resource).clip(0) * room.nodes.admitted(request.rules)
-    by_pool = [
-        PoolFit(
-            node_pool=pool,
-            nodes=len(members),
-            free_gpus=int(free[members].sum()),
-            eligible_nodes=int((slots[members] > 0).sum()),
-            slots=int(slots[members].sum()),
-            autoscaled=inventory.is_autoscaled(pool),
-            growth_slots=growth_slots,
-            growth=growth,
+    slots = capacity.slots(request)
+    free_gpus = np.where(capacity.nodes.admitted(request.rules), capacity.free(resource).clip(0), 0)
+
+    positions_by_pool = defaultdict(list)
+    for position, node in enumerate(capacity.nodes.all):
+        positions_by_pool[node.pool].append(position)
+
+    pools = []
+    for pool, positions in sorted(positions_by_pool.items()):
+        growth = room_to_grow(request, [capacity.nodes.all[position] for position in positions], inventory)
+        pools.append(
+            PoolFit(
+                node_pool=pool,
+                nodes=len(positions),
+                free_gpus=int(free_gpus[positions].sum()),
+                eligible_nodes=int(np.count_nonzero(slots[positions])),
+                slots=int(slots[positions].sum()),
+                autoscaled=inventory.is_autoscaled(pool),
+                growth_slots=growth.slots,
+                growth=growth.in_words,
+            )
         )
-        for pool, members in pools.items()
-        for growth_slots, growth in [room_to_grow(request, [room.nodes.all[n] for n in members], inventory)]
-    ]
-    growths = [pool.growth_slots for pool in by_pool]
-    return Size(
+
+    growth_is_unlimited = any(pool.growth_slots is None for pool in pools)
+    return SizeFit(
         gpus=int(gpus),
-        eligible_nodes=int((slots > 0).sum()),
+        eligible_nodes=int(np.count_nonzero(slots)),
         slots=int(slots.sum()),
-        fits=bool(slots.sum() >= wish.pods),
-        growth_slots=None if None in growths else sum(filter(None, growths)),
-        pools=tuple(by_pool),
-        ruled_out=room.obstacles(request),
+        fits=bool(slots.sum() >= pods),
+        growth_slots=None if growth_is_unlimited else sum(pool.growth_slots or 0 for pool in pools),
+        pools=tuple(pools),
+        ruled_out=capacity.obstacles(request),
     )
 
 
-def _notes(inventory: Inventory, nodes: list[Node], wish: FitSettings) -> Iterator[str]:
-    resource, every = metric_label_name(wish.resource), inventory.nodes.values()
-    if wish.model and not nodes:
-        models = listing(sorted({node.model for node in every}), 10) or "no GPUs"
-        yield f"No node has the model {wish.model}. The cluster has {models}."
-    parts = {n.pool for n in nodes if n.gpus < n.host.allocatable.get(resource, 0)}
-    if parts:
-        yield f"In {listing(sorted(parts))}, each {wish.resource} is a slice or a time share, and not a whole card."
-    if others := {r for node in nodes for r, n in node.host.allocatable.items() if n and is_gpu(r)} - {resource}:
-        yield f"Not counted, unless asked for by name: {listing(sorted(map(resource_name, others)))}."
-    if any(CPU not in node.host.allocatable for node in nodes):
-        yield "Some nodes' CPU and memory cannot be seen, and were taken to be enough."
-    pools = {node.pool for node in every}
+def _notes(inventory: Inventory, nodes: list[Node], model: str | None, resource: str) -> Iterator[Reason]:
+    """Yields what the counts leave out or take for granted. `nodes` are those of the model that was asked about."""
+    if model and not nodes:
+        models = sorted({node.model for node in inventory.nodes.values()})
+        yield Reason(FitNote.NO_SUCH_MODEL, model=model, models=listing(models, 10) or "no GPUs")
+
+    shared_pools = {node.pool for node in nodes if node.gpus < node.resources.allocatable.get(resource, 0)}
+    if shared_pools:
+        yield Reason(FitNote.PARTS_OF_GPUS, pools=sorted(shared_pools), resource=resource)
+
+    other_resources = {name for node in nodes for name in node.resources.gpu_resources} - {resource}
+    if other_resources:
+        yield Reason(FitNote.OTHER_RESOURCES, resources=sorted(other_resources))
+
+    if any(CPU not in node.resources.allocatable for node in nodes):
+        yield Reason(FitNote.CPU_UNSEEN)
+
     for pool, limit in sorted(inventory.pool_limits.items()):
-        if pool not in pools and (most := limit.amounts.get(resource)):
-            yield f"{pool} has no node now, and may grow to {count(most, 'GPU')} by {limit.source}."
+        if limit.amounts.get(resource) and not inventory.nodes_in(pool):
+            yield Reason(FitNote.POOL_AT_ZERO, pool=pool, gpus=limit.amounts[resource], source=limit.source)

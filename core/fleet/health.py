@@ -1,4 +1,4 @@
-"""GPUs that are about to fail their work: out of memory, too hot, or drawing what they should not."""
+"""Finds GPUs that are about to fail their work: out of memory, too hot, or drawing power that they should not."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -9,15 +9,20 @@ from core.model.cluster.inventory import Workload
 from core.model.fleet.alerts import Alert, AlertKind, DeviceReadings
 from core.model.words import by_model, count
 
+# The share of a GPU's memory over which it is nearly full.
 FULL = 0.95
 # An allocator's own growth is less than this in half an hour, and a leak that matters is more.
 RISE = 0.0005
-# Loading a model is no leak: it had to be in memory half an hour ago, in a pod that had had time to start.
-LOADED, SETTLED_SECONDS = 0.1, 45 * 60
-TOO_HOT = 85
-OVER_LIMIT, OVER_REST = 1.1, 2
-# A card that holds a context and runs nothing draws up to half of its limit, and a small one up to 40 W.
-TOO_MUCH_AT_REST, LEAST_SUSPECT_WATTS = 0.6, 55
+# Loading a model is no leak. So this share had to be in use half an hour ago, in a pod that had had time to start.
+LOADED = 0.1
+SETTLED_SECONDS = 45 * 60
+TOO_HOT_CELSIUS = 85
+# A draw is odd at so many times the GPU's limit, or at rest at so many times the least that its model usually draws.
+OVER_LIMIT = 1.1
+OVER_REST = 2
+# A GPU that holds a context and runs nothing draws up to half of its limit, and a small one up to 40 W.
+TOO_MUCH_AT_REST = 0.6
+LEAST_SUSPECT_WATTS = 55
 # For when the exporter gives no limit. Each is that of the model's hungriest common form.
 LIMIT_WATTS = {
     "B200": 1000,
@@ -36,67 +41,135 @@ LIMIT_WATTS = {
 }
 
 
-def find_ill_health(watch: FleetReadings, past: Past) -> Iterator[Alert]:
+class Health(Wording):
+    """The summaries of alerts on health."""
+
+    MEMORY = "Memory is {share:.1%} full, up from {earlier:.1%} half an hour ago"
+    TOO_HOT = "At {celsius:.0f} °C, over the {allowed} allowed"
+    OVER_LIMIT = "Draws {watts:.0f} W, with a limit of {limit:.0f} W"
+    OVER_USUAL_LIMIT = "Draws {watts:.0f} W, with a usual limit of {limit:.0f} W"
+    HIGH_AT_REST = "Draws {watts:.0f} W of its {limit:.0f} W while it shows no work"
+    ON_SEVERAL = "{first}; likewise {others:count more GPU} of its node"
+
+
+class UsualWatts(NamedTuple):
+    """What the GPUs of one model drew the day before."""
+
+    least: float
+    most: float
+
+
+def find_ill_health(fleet: FleetReadings, history: ReadingsHistory) -> Iterator[Alert]:
+    """Yields at most one alert on memory for each workload, and one each on temperature and power for each node."""
+    nodes = fleet.inventory.nodes
+
     @cache
-    def usual(model: str) -> tuple[float, float]:
-        nodes = watch.inventory.nodes
-        return past.usual_watts([one.device for one in watch.vitals if nodes[one.node].model == model]) or (0, 0)
+    def usual_watts(model: str) -> UsualWatts:
+        devices = [readings.device for readings in fleet.devices if nodes[readings.node].model == model]
+        return UsualWatts(*history.usual_watts(devices) or (0, 0))
 
-    for workload in watch.inventory.workloads.values():
-        yield from _memory(watch, workload)
-    for node, devices in watch.by_node.items():
-        if hot := sorted((one for one in devices if (one.celsius or 0) > TOO_HOT), key=lambda one: -(one.celsius or 0)):
-            yield watch.about_devices(
-                AlertKind.TEMPERATURE, hot, f"At {hot[0].celsius:.0f} °C, over the {TOO_HOT} allowed{_on_several(hot)}"
-            )
-        if odd := list(_odd_draws(devices, watch.inventory.nodes[node].model, usual)):
-            cards = [one for one, _ in odd]
-            yield watch.about_devices(AlertKind.POWER, cards, odd[0][1] + _on_several(cards))
+    for workload in fleet.inventory.workloads.values():
+        if alert := _memory_alert(fleet, workload):
+            yield alert
+    for node, devices in fleet.by_node.items():
+        if alert := _temperature_alert(fleet, devices):
+            yield alert
+        if alert := _power_alert(fleet, devices, nodes[node].model, usual_watts):
+            yield alert
 
 
-def _on_several(devices: list[DeviceReadings]) -> str:
-    cards = len({one.card for one in devices})
-    return f"; likewise {count(cards - 1, 'more GPU')} of its node" * (cards > 1)
 
 
-def _memory(watch: FleetReadings, workload: Workload) -> Iterator[Alert]:
-    settled = (pod for pod in workload.pods if watch.age(pod) >= SETTLED_SECONDS)
-    filling = [(pod, one) for pod in settled for one in watch.of(pod) if _is_filling(one)]
-    # A neighbour that has just started explains the rise.
-    if filling := [
-        (pod, one) for pod, one in filling if all(watch.age(p) >= SETTLED_SECONDS for _, p in watch.holders(one))
-    ]:
-        pods, (_, worst) = (
-            {pod.name: pod for pod, _ in filling},
-            max(filling, key=lambda pair: pair[1].memory_share or 0),
-        )
-        summary = f"Memory is {worst.memory_share:.1%} full, up from {worst.earlier_memory_share:.1%} half an hour ago"
-        notes = [UNSURE] * (len(watch.holders(worst)) > 1)
-        yield watch.about_pods(AlertKind.MEMORY, workload, list(pods.values()), summary, notes)
 
 
-def _is_filling(one: DeviceReadings) -> bool:
-    """A model server that takes nearly all of the memory and stays there is healthy."""
-    earlier = one.earlier_memory_share or 0
-    return (one.memory_share or 0) > FULL and earlier > LOADED and (one.least_memory_share or 0) > earlier + RISE
 
 
-def _odd_draws(
-    devices: list[DeviceReadings], model: str, usual: Callable[[str], tuple[float, float]]
-) -> Iterator[tuple[DeviceReadings, str]]:
-    """`usual` gives the least and the most that cards of a model drew the day before."""
-    cards = defaultdict(list)
-    for one in devices:
-        cards[one.card].append(one)  # each MIG slice repeats its card's draw
-    for slices in cards.values():
-        watts, stated = max(one.least_watts or 0 for one in slices), slices[0].limit_watts
-        if not (limit := stated or by_model(LIMIT_WATTS, model)):
-            continue
-        means = [mean for one in slices for mean in (*one.means[-2:], one.activity)]
-        is_at_rest = all(mean is not None and mean < BUSY for mean in means)
-        is_much = watts > max(TOO_MUCH_AT_REST * limit, LEAST_SUSPECT_WATTS)
-        # A model comes in many forms, so a limit that is only its usual one must be borne out by its cards.
-        if watts > OVER_LIMIT * limit and (stated or watts > OVER_LIMIT * usual(model)[1]):
-            yield slices[0], f"Draws {watts:.0f} W, with a {'' if stated else 'usual '}limit of {limit:.0f} W"
-        elif is_at_rest and is_much and (stated or watts > OVER_REST * usual(model)[0]):
-            yield slices[0], f"Draws {watts:.0f} W of its {limit:.0f} W while it shows no work"
+
+
+def _memory_alert(fleet: FleetReadings, workload: Workload) -> Alert | None:
+    """Returns an alert if the memory of any of a workload's GPUs is nearly full and still rising."""
+    pods = {}
+    filling = []
+    for pod in workload.pods:
+        for readings in fleet.devices_of(pod):
+            # Any holder that has just started explains the rise.
+            if _is_filling(readings) and all(fleet.age(one.pod) >= SETTLED_SECONDS for one in fleet.holders(readings)):
+                pods[pod.name] = pod
+                filling.append(readings)
+    if not filling:
+        return None
+    fullest = max(filling, key=lambda readings: readings.memory_share or 0)
+    summary = Reason(Health.MEMORY, share=fullest.memory_share, earlier=fullest.earlier_memory_share)
+    notes = [Reason(AlertNote.MAY_BE_A_NEIGHBOUR)] if len(fleet.holders(fullest)) > 1 else []
+    return fleet.alert_on_pods(AlertKind.MEMORY, workload, list(pods.values()), summary, notes)
+
+
+def _is_filling(readings: DeviceReadings) -> bool:
+    """Whether memory is nearly full and rising. A model server that takes nearly all and stays there is healthy."""
+    earlier = readings.earlier_memory_share or 0
+    has_risen = (readings.least_memory_share or 0) > earlier + RISE
+    return (readings.memory_share or 0) > FULL and earlier > LOADED and has_risen
+
+
+def _temperature_alert(fleet: FleetReadings, devices: list[DeviceReadings]) -> Alert | None:
+    hot = [readings for readings in devices if (readings.celsius or 0) > TOO_HOT_CELSIUS]
+    if not hot:
+        return None
+    hot.sort(key=lambda readings: -(readings.celsius or 0))
+    summary = Reason(Health.TOO_HOT, celsius=hot[0].celsius, allowed=TOO_HOT_CELSIUS)
+    return fleet.alert_on_devices(AlertKind.TEMPERATURE, hot, _counting_the_others(summary, hot))
+
+
+def _power_alert(
+    fleet: FleetReadings, devices: list[DeviceReadings], model: str, usual_watts: Callable[[str], UsualWatts]
+) -> Alert | None:
+    """Returns an alert if any GPU of one node draws more than it should."""
+    # Each MIG slice repeats the draw of its whole GPU.
+    slices_by_gpu = defaultdict(list)
+    for readings in devices:
+        slices_by_gpu[readings.physical_gpu].append(readings)
+
+    odd_gpus = []
+    summaries = []
+    for slices in slices_by_gpu.values():
+        if summary := _odd_draw(slices, model, usual_watts):
+            odd_gpus.append(slices[0])
+            summaries.append(summary)
+    if not odd_gpus:
+        return None
+    return fleet.alert_on_devices(AlertKind.POWER, odd_gpus, _counting_the_others(summaries[0], odd_gpus))
+
+
+def _odd_draw(slices: list[DeviceReadings], model: str, usual_watts: Callable[[str], UsualWatts]) -> Reason | None:
+    """Says what is wrong with one GPU's draw, if it is over its limit, or high while the GPU shows no work.
+
+    A model comes in many forms. So where the limit is only the model's usual one, the draw must also be unlike
+    that of the cluster's other GPUs of that model.
+    """
+    watts = max(readings.least_watts or 0 for readings in slices)
+    stated_limit = slices[0].limit_watts
+    limit = stated_limit or by_model(LIMIT_WATTS, model)
+    if not limit:
+        return None
+
+    if watts > OVER_LIMIT * limit:
+        if stated_limit:
+            return Reason(Health.OVER_LIMIT, watts=watts, limit=limit)
+        if watts > OVER_LIMIT * usual_watts(model).most:
+            return Reason(Health.OVER_USUAL_LIMIT, watts=watts, limit=limit)
+
+    is_high = watts > max(TOO_MUCH_AT_REST * limit, LEAST_SUSPECT_WATTS)
+    if is_high and all(map(_is_at_rest, slices)) and (stated_limit or watts > OVER_REST * usual_watts(model).least):
+        return Reason(Health.HIGH_AT_REST, watts=watts, limit=limit)
+    return None
+
+
+def _is_at_rest(readings: DeviceReadings) -> bool:
+    """Whether a device was observed, and was not busy, for the last ten minutes."""
+    return all(mean is not None and mean < BUSY for mean in (*readings.means[-2:], readings.activity))
+
+
+def _counting_the_others(summary: Reason, devices: list[DeviceReadings]) -> Reason:
+    """Adds to the summary of one GPU how many more of its node are in the same state."""
+    gpus = len({readings.physical_gpu for readings in devices})
+    return Reason(Health.ON_SEVERAL, first=summary, others=gpus - 1) if gpus > 1 else summary

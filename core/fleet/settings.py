@@ -1,4 +1,4 @@
-"""What the fleet's views are asked, and what counts as abuse."""
+"""The settings of `showback`, `fit` and `alerts`."""
 
 import math
 import re
@@ -16,42 +16,47 @@ UNITS = {"": 1, "k": 10**3, "M": 10**6, "G": 10**9, "T": 10**12, "Ki": 2**10, "M
 
 
 def _millicores(text: object) -> int:
-    if not (match := re.fullmatch(f"{NUMBER} ?(m?)", str(text).strip())):
+    """Parses a Kubernetes quantity of CPU."""
+    match = re.fullmatch(f"{NUMBER} ?(m?)", str(text).strip())
+    if not match:
         raise ValueError("give cores, such as 8 or 500m")
     return math.ceil(Decimal(match[1]) * (1 if match[2] else 1000))
 
 
 def _bytes(text: object) -> int:
-    match = re.fullmatch(f"{NUMBER} ?([kKMGT]i?)?B?", str(text).strip())
-    size = match and (match[2] or "") in UNITS and math.ceil(Decimal(match[1]) * UNITS[match[2] or ""])
+    """Parses a Kubernetes quantity of memory."""
+    match = re.fullmatch(f"{NUMBER} ?([kMGT]|[KMGT]i|)B?", str(text).strip())
+    size = math.ceil(Decimal(match[1]) * UNITS[match[2]]) if match else None
     # Kubernetes would take a bare 64 for bytes, which nobody means.
-    if size is None or size is False or 0 < size < UNITS["M"]:
+    if size is None or 0 < size < UNITS["M"]:
         raise ValueError("give a quantity with its unit, such as 64Gi")
     return size
 
 
-def _gpu_resource(name: str) -> str:
-    if not (name.startswith("nvidia.com/") and is_gpu(metric_label_name(name))):
-        raise ValueError("give nvidia.com/gpu, nvidia.com/gpu.shared, or a MIG resource such as nvidia.com/mig-1g.10gb")
-    return name
 
 
 def _words(value: object) -> object:
-    """A flag has them between commas."""
+    """Splits a flag's value at its commas. A list from the settings file is left as it is."""
     return [word.strip() for word in value.split(",") if word.strip()] if isinstance(value, str) else value
 
 
 def _pairs(value: object) -> object:
+    """Parses a flag's value such as "a=1,b=2". A mapping from the settings file is left as it is."""
     if not isinstance(value, str):
         return value
-    pairs = [[side.strip() for side in pair.split("=")] for pair in value.split(",") if pair.strip()]
-    if not all(len(pair) == 2 and re.fullmatch(r"[\w./-]+", pair[0]) for pair in pairs):
-        raise ValueError("give labels as KEY=VALUE, with commas between them")
-    return dict(pairs)
+    labels = {}
+    for pair in filter(str.strip, value.split(",")):
+        sides = [side.strip() for side in pair.split("=")]
+        if len(sides) != 2 or not re.fullmatch(r"[\w./-]+", sides[0]):
+            raise ValueError("give labels as KEY=VALUE, with commas between them")
+        labels[sides[0]] = sides[1]
+    return labels
 
 
 def _month(text: object) -> date:
-    if not (match := re.fullmatch(r"(20\d\d)-(0?[1-9]|1[0-2])", str(text).strip())):
+    """Parses YEAR-MONTH into the first day of that month."""
+    match = re.fullmatch(r"(20\d\d)-(0?[1-9]|1[0-2])", str(text).strip())
+    if not match:
         raise ValueError("give it as YEAR-MONTH, such as 2026-01")
     return date(int(match[1]), int(match[2]), 1)
 
@@ -67,7 +72,8 @@ class ShowbackSettings(SettingsGroup):
     """The UTC month that `showback` covers in place of the window, such as `2026-01`."""
 
 
-class FitSettings(SettingsGroup):
+class PodShape(SettingsGroup):
+    """The pods that `fit` is asked about, apart from their GPUs."""
     cpu: Annotated[int, BeforeValidator(_millicores)] = 0
     """The cores that each pod of `fit` asks for, such as `8` or `500m`."""
     memory: Annotated[int, BeforeValidator(_bytes)] = 0
@@ -76,8 +82,6 @@ class FitSettings(SettingsGroup):
     """Its GPU model, such as `a100` or `A100 80GB`."""
     pods: int = Field(default=1, ge=1, le=1_000_000)
     """How many such pods must fit at once."""
-    resource: Annotated[str, AfterValidator(_gpu_resource)] = "nvidia.com/gpu"
-    """The name under which it asks for GPUs."""
     node_selector: Annotated[dict[str, str], BeforeValidator(_pairs)] = {}
     """The labels that its node must have."""
     tolerate: Names = ()

@@ -1,4 +1,4 @@
-"""The books, added up by team, namespace, pool or model. Every share names its denominator."""
+"""Adds the bill up by team, namespace, pool or model. Every share names its denominator."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -16,6 +16,7 @@ NOTABLE_HOURS = 1
 
 
 class Inactive(Frozen):
+    """The GPU-hours that were allocated but not active, by cause."""
     abandoned: float
     stalled: float
     between_bursts: float
@@ -24,8 +25,9 @@ class Inactive(Frozen):
 
 
 class Sums(Frozen):
+    """The totals of some lines of the bill. A share is None where its denominator is zero."""
     available_gpu_hours: float
-    """A team's and a namespace's are the whole fleet's."""
+    """All GPU-hours that there were. For a team or a namespace, these are the whole fleet's."""
     allocated_gpu_hours: float
     active_gpu_hours: float
     unallocated_gpu_hours: float
@@ -45,6 +47,7 @@ class DayRow(Sums):
 
 
 class Showback(Sums):
+    """The answer of `gpuwaste showback`: the fleet's totals, with a row for each group and each day."""
     start: datetime
     end: datetime
     by: Grouping
@@ -54,14 +57,15 @@ class Showback(Sums):
     partial_days: tuple[date, ...]
     prices: tuple[Price, ...]
     quotas: tuple[Quota, ...]
-    notes: tuple[str, ...]
+    notes: tuple[Reason, ...]
 
     @property
     def period(self) -> str:
-        if (self.start.day, self.start.time()) == (1, time()) and self.end - self.start <= timedelta(days=31):
-            is_over = (self.end.day, self.end.time()) == (1, time())
-            return f"{self.start:%B %Y}" + ("" if is_over else f", up to {self.end:%Y-%m-%d %H:%M} UTC")
-        return f"the {duration((self.end - self.start) / timedelta(hours=1))} to {self.end:%Y-%m-%d %H:%M} UTC"
+        """The period in words, as a month's name where it starts with one."""
+        if _starts_a_month(self.start) and self.end - self.start <= timedelta(days=31):
+            month = f"{self.start:%B %Y}"
+            return month if _starts_a_month(self.end) else f"{month}, up to {moment(self.end)}"
+        return f"the {duration((self.end - self.start) / timedelta(hours=1))} to {moment(self.end)}"
 
     @property
     def headline(self) -> str:
@@ -77,16 +81,19 @@ class Showback(Sums):
 
     @property
     def causes(self) -> str:
+        """A sentence on why allocated GPUs were not active."""
         parts = [f"{hours:,.0f} {cause.replace('_', ' ')}" for cause, hours in self.inactive_gpu_hours if hours >= 0.5]
         return f"GPU-hours allocated but not active: {listing(parts, 5)}." if parts else ""
 
     @property
     def caveats(self) -> list[str]:
-        gaps = {"Missing, and not counted": self.missing_days, "Counted only in part": self.partial_days}
-        return [
-            *(f"{what}: {listing(list(_stretches(days)), 31)}." for what, days in gaps.items() if days),
-            *self.notes,
-        ]
+        """Sentences on what the figures leave out."""
+        sentences = []
+        if self.missing_days:
+            sentences.append(f"Missing, and not counted: {listing(_stretches(self.missing_days), 31)}.")
+        if self.partial_days:
+            sentences.append(f"Counted only in part: {listing(_stretches(self.partial_days), 31)}.")
+        return [*sentences, *map(str, self.notes)]
 
     @property
     def pricing(self) -> list[str]:
@@ -94,40 +101,47 @@ class Showback(Sums):
 
 
 def share(part: float | None) -> str:
+    """Writes a share as a percentage with one decimal at most."""
     return "-" if part is None else f"{part:.1%}".replace(".0%", "%")
 
 
-def showback(books: Bill, by: Grouping) -> Showback:
-    lines = [line for day in books.days for line in day.lines]
-    fleet, groups = sum(line.gpu_hours for line in lines), defaultdict(list)
+def showback(bill: Bill, by: Grouping) -> Showback:
+    """Adds a bill up, with a row for each team, namespace, pool or model, the costliest first."""
+    lines = [line for day in bill.days for line in day.lines]
+    groups = defaultdict(list)
     for line in lines:
         groups[getattr(line, by) or UNALLOCATED].append(line)
-    rows = [
-        Row(name=name, **dict(add_up(own, fleet if by in ("team", "namespace") else None)))
-        for name, own in groups.items()
-    ]
-    observed, asked = {day.day: day.observed_hours for day in books.days}, dict(hours_by_day(books.start, books.end))
+
+    # A pool or a model has GPU-hours of its own. A team or a namespace could have had any of the fleet's.
+    available = sum(line.gpu_hours for line in lines) if by in ("team", "namespace") else None
+    rows = [Row(name=name, **dict(add_up(own_lines, available))) for name, own_lines in groups.items()]
+    rows.sort(key=lambda row: (row.name == UNALLOCATED, -row.cost_usd, row.name))
+
+    observed = {day.day: day.observed_hours for day in bill.days}
+    asked = dict(hours_by_day(bill.start, bill.end))
     return Showback(
         **dict(add_up(lines)),
-        start=books.start,
-        end=books.end,
+        start=bill.start,
+        end=bill.end,
         by=by,
-        rows=tuple(sorted(rows, key=lambda row: (row.name == UNALLOCATED, -row.cost_usd, row.name))),
-        days=tuple(DayRow(day=day.day, **dict(add_up(day.lines))) for day in books.days),
+        rows=tuple(rows),
+        days=tuple(DayRow(day=day.day, **dict(add_up(day.lines))) for day in bill.days),
         missing_days=tuple(day for day, hours in asked.items() if day not in observed and hours >= NOTABLE_HOURS),
         partial_days=tuple(day for day, hours in observed.items() if asked[day] - hours > NOTABLE_HOURS),
-        prices=tuple(dict.fromkeys(price for day in books.days for price in day.prices)),
-        quotas=books.quotas,
-        notes=books.notes,
+        prices=tuple(dict.fromkeys(price for day in bill.days for price in day.prices)),
+        quotas=bill.quotas,
+        notes=bill.notes,
     )
 
 
 def add_up(lines: Sequence[BillLine], available: float | None = None) -> Sums:
+    """Totals some lines. Unless `available` is given, their own GPU-hours are all that there were."""
     def total(figure: str) -> float:
         return float(sum(getattr(line, figure) for line in lines))
 
     available = total("gpu_hours") if available is None else available
-    allocated, active = sum(line.gpu_hours for line in lines if line.team), total("active")
+    allocated = sum(line.gpu_hours for line in lines if line.team)
+    active = total("active")
     causes = {cause: total(cause) for cause in ("abandoned", "stalled", "kept", "unknown")}
     causes["between_bursts"] = max(0, allocated - active - sum(causes.values()))
     return Sums(
@@ -143,26 +157,34 @@ def add_up(lines: Sequence[BillLine], available: float | None = None) -> Sums:
     )
 
 
-def bill(books: Bill, team: str) -> str | None:
-    """One team's, in a sentence."""
-    if not (lines := [line for day in books.days for line in day.lines if line.team == team]):
+def team_bill_sentence(bill: Bill, team: str) -> str | None:
+    """Sums one team's bill up in a sentence for its card. Returns None if the team had no GPUs."""
+    lines = [line for day in bill.days for line in day.lines if line.team == team]
+    if not lines:
         return None
-    sums, period = add_up(lines), duration(sum(day.observed_hours for day in books.days))
+    sums = add_up(lines)
+    period = duration(sum(day.observed_hours for day in bill.days))
     return (
-        f"Your GPU bill for the {period} to {books.end:%b} {books.end.day}: {dollars(sums.cost_usd)} for "
+        f"Your GPU bill for the {period} to {bill.end:%b} {bill.end.day}: {dollars(sums.cost_usd)} for "
         f"{count(round(sums.allocated_gpu_hours), 'GPU-hour')} allocated, "
         f"{share(sums.active_of_allocated)} of them active."
     )
 
 
 def hours_by_day(start: datetime, end: datetime) -> Iterator[tuple[date, float]]:
+    """Yields each day that a period touches, with how many of its hours lie in the period."""
     while start < end:
         midnight = min(end, datetime.combine(start.date() + timedelta(days=1), time(), start.tzinfo))
         yield start.date(), (midnight - start) / timedelta(hours=1)
         start = midnight
 
 
-def _stretches(days: Sequence[date]) -> Iterator[str]:
+def _starts_a_month(at: datetime) -> bool:
+    return at.day == 1 and at.time() == time()
+
+
+def _stretches(days: Sequence[date]) -> list[str]:
+    """Writes days in order, with each unbroken run of them as "first to last"."""
     firsts = [day for day in days if day - timedelta(days=1) not in days]
     lasts = [day for day in days if day + timedelta(days=1) not in days]
-    return (f"{first}" if first == last else f"{first} to {last}" for first, last in zip(firsts, lasts, strict=True))
+    return [f"{first}" if first == last else f"{first} to {last}" for first, last in zip(firsts, lasts, strict=True)]

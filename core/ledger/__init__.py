@@ -1,1 +1,1 @@
-"""What must outlive the process, in Redis: offers, decisions, messages, the work stream and a cache."""
+"""Keeps in Redis what must outlive the process: offers, decisions, messages, the work streams and a cache."""

@@ -1,4 +1,4 @@
-"""How many submissions the webhook warned and denied. Each day has its own keys, which expire.
+"""Counts how many submissions the webhook warned and denied. Each day has its own keys, which expire.
 
 A key holds the decisions and their times, so that a retry counts once and a digest can start at any hour.
 """
@@ -12,14 +12,15 @@ OUTCOMES = ("warned", "denied")
 KEPT = timedelta(days=35)
 
 
-def count(connection: Connection, outcome: str, decision: str, time: datetime) -> None:
-    """`decision` is the same for every attempt at the same thing."""
+def count_admission(connection: Connection, outcome: str, decision: str, time: datetime) -> None:
+    """Counts one warning or denial. `decision` is an id that every attempt at the same submission shares."""
     key = _key(connection, outcome, time)
     with connection.use() as client:
         client.pipeline().zadd(key, {decision: time.timestamp()}, nx=True).expire(key, KEPT).execute()
 
 
-def counts_since(connection: Connection, time: datetime) -> dict[str, int]:
+def admissions_since(connection: Connection, time: datetime) -> dict[str, int]:
+    """Returns how many submissions have had each outcome since a time."""
     first = max(time, datetime.now(UTC) - KEPT)
     days = [first + timedelta(days=n) for n in range(KEPT.days + 1)]
     counts = {}
@@ -33,5 +34,5 @@ def counts_since(connection: Connection, time: datetime) -> dict[str, int]:
 
 
 def _key(connection: Connection, outcome: str, time: datetime) -> str:
-    """The chart lets the webhook write only keys that start like this."""
+    """Returns the key of one day's outcomes. The chart lets the webhook write only keys that start like this."""
     return connection.key(f"admissions:{time.astimezone(UTC):%Y-%m-%d}:{outcome}")

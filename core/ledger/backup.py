@@ -1,4 +1,4 @@
-"""Everything that cannot be worked out again, as one JSON document."""
+"""Exports and restores everything that cannot be worked out again, as one JSON document."""
 
 from typing import Any, Literal, NamedTuple
 
@@ -9,7 +9,7 @@ from core.ledger.store import Ledger, Transaction
 from core.model.errors import GpuWasteError
 from core.model.remedies.offers import OfferState
 
-# A scan makes these anew, so a backup's copy may know more.
+# A scan makes offers in these states anew, so a backup's copy of the same offer may know more.
 UNDECIDED = (OfferState.OFFERED, OfferState.GONE)
 
 
@@ -18,10 +18,12 @@ class Backup(BaseModel):
     cluster: str
     tables: dict[str, dict[str, Any]]
     clicks: list[Click] = []
-    """Acknowledged, and not yet acted on."""
+    """The clicks that were acknowledged to Slack, and not yet acted on."""
 
 
 class Restored(NamedTuple):
+    """How many of a backup's records were added, and how many were left out because Redis knows better."""
+
     added: int
     left: int
 
@@ -37,46 +39,59 @@ def export(ledger: Ledger) -> Backup:
 
 
 def restore(ledger: Ledger, backup: Backup) -> Restored:
-    """All of it or none. What Redis has is newer, and stays."""
+    """Adds a backup's records to Redis, all or none. Whatever Redis has already is newer, and stays."""
     if backup.cluster != ledger.connection.cluster:
         raise GpuWasteError(f"That is a backup of the cluster {backup.cluster[:100]}. Set cluster to that name.")
 
     def work(tx: Transaction) -> Restored:
-        deeds = backup.tables.get("deeds", {})
-        has_seen_it_all = bool(deeds) and deeds.keys() <= tx.deeds.all().keys()
-        added = sum(_add(tx, name, records, has_seen_it_all) for name, records in backup.tables.items())
-        approved = [
-            id_ for id_, offer in backup.tables.get("offers", {}).items() if offer["state"] == OfferState.APPROVED
-        ]
-        jobs: list[Job] = [*backup.clicks, *(OpenPull(proposal=id_) for id_ in approved), Scan()]
-        for job in jobs:
-            tx.enqueue(job)
-        return Restored(added, sum(map(len, backup.tables.values())) - added)
+        audit_keys = backup.tables.get("deeds", {}).keys()
+        redis_is_ahead = bool(audit_keys) and audit_keys <= tx.audit.all().keys()
+        added = sum(_restore_table(tx, name, records, redis_is_ahead) for name, records in backup.tables.items())
+
+        for click in backup.clicks:
+            tx.enqueue(click)
+        for offer_id, offer in backup.tables.get("offers", {}).items():
+            if offer["state"] == OfferState.APPROVED:
+                tx.enqueue(OpenPull(proposal=offer_id))
+        tx.enqueue(Scan())
+        return Restored(added, left=sum(map(len, backup.tables.values())) - added)
 
     return ledger.transact(work)
 
 
-def _add(tx: Transaction, name: str, records: dict[str, Any], has_seen_it_all: bool) -> int:
-    if not (table := tx.tables.get(name)):
+
+
+
+
+def _restore_table(tx: Transaction, name: str, records: dict[str, Any], redis_is_ahead: bool) -> int:
+    """Adds one table's records, and returns how many. `redis_is_ahead` says that Redis has the backup's whole trail."""
+    table = tx.tables.get(name)
+    if not table:
         raise GpuWasteError(f"The backup has a table {name[:100]}, so it is from a newer gpuwaste. Run that version.")
     try:
         values = {key: table.parse(record) for key, record in records.items()}
     except ValidationError:
         raise GpuWasteError(f"A record in the backup's {name} is damaged, or from a newer gpuwaste.") from None
-    new = values.keys() - _superseded(tx, name, values, has_seen_it_all)
-    for key in new:
+
+    if table is tx.offers:
+        # If Redis has seen every decision, it also knows best what came of each.
+        new_keys = set() if redis_is_ahead else _offers_to_restore(values, tx.offers.all())
+    else:
+        new_keys = values.keys() - table.all().keys()
+    if table is tx.holds:
+        # A hold that is not in Redis, though its decision is, has been undone or has ended.
+        decisions = tx.audit.all()
+        new_keys = {key for key in new_keys if values[key].decision not in decisions}
+
+    for key in new_keys:
         table.put(key, values[key])
-    return len(new)
+    return len(new_keys)
 
 
-def _superseded(tx: Transaction, name: str, values: dict[str, Any], has_seen_it_all: bool) -> set[str]:
-    if name == "offers":
-        if has_seen_it_all:  # so it knows better what came of each decision
-            return set(values)
-        decided = {key for key, offer in values.items() if offer.state not in UNDECIDED}
-        return {key for key, offer in tx.offers.all().items() if offer.state not in UNDECIDED or key not in decided}
-    present = set(tx.tables[name].all())
-    if name == "holds":  # one whose decision Redis knows of has been undone, or has ended
-        known = tx.deeds.all()
-        present |= {key for key, hold in values.items() if hold.decision in known}
-    return present
+def _offers_to_restore(backed_up: dict[str, Offer], present: dict[str, Offer]) -> set[str]:
+    """Returns the ids of the offers that Redis lacks, or has only as undecided while the backup has a decision."""
+    keys = set()
+    for key, offer in backed_up.items():
+        if key not in present or (present[key].state in UNDECIDED and offer.state not in UNDECIDED):
+            keys.add(key)
+    return keys

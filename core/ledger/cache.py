@@ -1,4 +1,4 @@
-"""Settled history buckets, and the model's answers. A cache that fails costs time and nothing else."""
+"""Caches settled buckets of history, and the model's answers. A cache that fails costs time and nothing else."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -14,6 +14,7 @@ log = structlog.get_logger()
 
 @dataclass
 class RedisCache:
+    """The cache of one scan. After its first failure it stays off, so that the scan does not wait for Redis again."""
     connection: Connection
     failed: bool = False
 

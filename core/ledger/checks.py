@@ -1,4 +1,4 @@
-"""The ledger's part of `doctor`: whether Redis would keep a decision."""
+"""Checks for `doctor` whether Redis would keep a decision through a restart, and when memory is short."""
 
 from collections.abc import Iterator
 
@@ -18,7 +18,8 @@ def check_redis(connection: Connection) -> Iterator[Check]:
     else:
         lost = "A restart of Redis may forget the latest Keep, Snooze and Approve."
         yield gap("Append-only persistence is off", lost, CONFIG, "appendonly yes")
-    if info.get("maxmemory") and (policy := info.get("maxmemory_policy", "")).startswith("allkeys"):
+    policy = info.get("maxmemory_policy", "")
+    if info.get("maxmemory") and policy.startswith("allkeys"):
         lost = "When memory is short, decisions may be dropped along with the cache."
         yield gap(f"The eviction policy is {policy}", lost, CONFIG, "maxmemory-policy volatile-lru")
     else:

@@ -1,4 +1,4 @@
-"""One cluster's corner of Redis, with Redis' errors turned into our own."""
+"""Gives access to one cluster's keys in Redis, and turns Redis' errors into our own."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,11 +16,15 @@ class Connection:
     cluster: str
 
     def key(self, name: str) -> str:
+        """Returns the full name of one of this cluster's keys."""
         return f"gpuwaste:{{{self.cluster}}}:{name}"  # the braces keep a transaction's keys in one slot
 
     @contextmanager
     def use(self) -> Iterator[Any]:
-        """The client, untyped, since redis-py's annotations mix its blocking and async results."""
+        """Lends the client to a block.
+
+        It is untyped, since redis-py's annotations mix its blocking and async results.
+        """
         try:
             yield self.client
         except redis.AuthenticationError:
@@ -29,5 +33,6 @@ class Connection:
             raise UnavailableError(f"Redis cannot be used ({root_cause(error)}). Check REDIS_URL.") from None
 
     def check(self) -> None:
+        """Raises unless Redis answers."""
         with self.use() as client:
             client.ping()

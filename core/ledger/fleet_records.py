@@ -1,4 +1,4 @@
-"""The stored shapes of the bill, incidents and jobs, under the same promise as the other records."""
+"""The shapes in which the bill, incidents and GPU jobs are stored. The promise in `records.py` holds for them too."""
 
 from datetime import date, datetime
 
@@ -20,7 +20,7 @@ class StoredLine(Frozen):
     unknown: float
 
 
-class BillRecord(Record):
+class DayBillRecord(Record):
     day: date
     observed_hours: float
     lines: tuple[StoredLine, ...]
@@ -33,18 +33,18 @@ class StoredQuota(Frozen):
     peak: dict[str, int]
 
 
-class BooksRecord(Record):
+class WindowBillRecord(Record):
     start: datetime
     end: datetime
-    days: tuple[BillRecord, ...]
+    days: tuple[DayBillRecord, ...]
     quotas: tuple[StoredQuota, ...]
-    notes: tuple[str, ...]
+    notes: tuple[Words, ...]
 
 
 class StoredAlert(Frozen):
     kind: str
     subject: str
-    summary: str
+    summary: Words
     node: str
     node_pool: str
     namespace: str | None
@@ -56,7 +56,7 @@ class StoredAlert(Frozen):
     since: datetime | None
     cost_usd: float
     price: StoredPrice
-    notes: tuple[str, ...]
+    notes: tuple[Words, ...]
 
 
 class IncidentRecord(Record):
@@ -68,7 +68,7 @@ class IncidentRecord(Record):
 
 
 class JobRecord(Record):
-    """Times are Unix seconds."""
+    """A GPU job, whose times are Unix seconds."""
 
     id: str
     submitted: float

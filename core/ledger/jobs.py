@@ -1,4 +1,4 @@
-"""What travels on the work stream. These are stored too, under the same promise as the records."""
+"""The jobs that travel on the work streams. They are stored too, so the promise in `records.py` holds for them."""
 
 from datetime import datetime
 from enum import StrEnum
@@ -13,14 +13,16 @@ Question = Literal["fit", "alerts", "wait"]
 
 
 class Scan(Record):
+    """Run a scan, and tell the person who asked for it, if anyone did."""
     job: Literal["scan"] = "scan"
     asked_at: datetime | None = None
-    """Any scan that began later will do."""
+    """When it was asked for. Any scan that began later will do."""
     user: str | None = None
     channel: str = ""
 
 
 class Click(Record):
+    """Act on a press of a button, or on a command that stands for one."""
     job: Literal["click"] = "click"
     button: str
     value: str
@@ -31,51 +33,54 @@ class Click(Record):
     at: datetime
     id: str = ""
     source: Literal["message", "reply", "home"] = "message"
-    """A reply is one that only this person sees, and that cannot be edited."""
+    """Where the button was. A reply is a message that only this person sees, and that cannot be edited."""
     days: int | None = None
     reason: str = ""
     workloads: tuple[str, ...] = ()
-    """The ids of those that were chosen, if not all."""
+    """The ids of the workloads that were chosen, if not all of the proposal's."""
 
     @property
     def key(self) -> str:
+        """The id under which its outcome is recorded, so that it takes effect only once."""
         return fingerprint(self.id, self.button, self.value, self.user, self.at)
 
-    @property
-    def signature(self) -> dict[str, object]:
-        return {"at": self.at, "who": self.user, "who_name": self.user_name}
 
 
 class OpenPull(Record):
+    """Open the pull request of an approved proposal."""
     job: Literal["open_pull"] = "open_pull"
     proposal: str
 
 
 class ShowCard(Record):
+    """Redraw a card's message."""
     job: Literal["show_card"] = "show_card"
     card: str
     is_routine: bool = False
-    """Nobody is waiting to see it."""
+    """Whether nobody is waiting to see it, so that it can queue with the slow jobs."""
 
 
 class ShowNotice(Record):
+    """Redraw the direct message about a workload."""
     job: Literal["show_notice"] = "show_notice"
     workload: str
 
 
 class Post(Record):
-    """Whatever of one sort has become due."""
+    """Post whatever of one sort has become due."""
 
     job: Literal["post"] = "post"
     what: Literal["cards", "owners", "digest", "failures", "incidents"]
 
 
 class ShowHome(Record):
+    """Redraw a person's Home tab."""
     job: Literal["show_home"] = "show_home"
     user: str
 
 
 class Explain(Record):
+    """Tell a person why a workload was or was not flagged."""
     job: Literal["explain"] = "explain"
     name: str
     user: str
@@ -83,7 +88,7 @@ class Explain(Record):
 
 
 class Ask(Record):
-    """A question about the fleet, in the asker's own words."""
+    """Answer a question about the fleet, which is in the asker's own words."""
 
     job: Literal["ask"] = "ask"
     what: Question
@@ -93,7 +98,7 @@ class Ask(Record):
 
 
 class Reply(Record):
-    """A word to one person, in the channel where they clicked."""
+    """Say something to one person, in the channel where they clicked."""
 
     job: Literal["reply"] = "reply"
     user: str
@@ -102,7 +107,7 @@ class Reply(Record):
 
 
 class ReportSaving(Record):
-    """It carries its figures, since the offer may have been made anew by the time that it is posted."""
+    """Post what a merged change has freed. It carries its figures, since the offer may be made anew meanwhile."""
 
     job: Literal["report_saving"] = "report_saving"
     card: str
@@ -119,17 +124,21 @@ JOB: TypeAdapter[Job] = TypeAdapter(Annotated[Job, Field(discriminator="job")])
 
 
 class Lane(StrEnum):
-    """A stream each, so that a click never queues behind what can take minutes."""
+    """The work streams. There are several, so that a click never queues behind what can take minutes."""
 
     QUICK = "jobs"
     POSTS = "jobs:posts"
     PULLS = "jobs:pulls"
+    """For pull requests, and for the other jobs that read the cluster while a person waits."""
     SCANS = "jobs:scans"
 
     @classmethod
     def of(cls, job: Job) -> "Lane":
-        if isinstance(job, Post | ReportSaving) or (isinstance(job, ShowCard) and job.is_routine):
-            return cls.POSTS
-        if isinstance(job, Ask) and job.what == "fit":
-            return cls.PULLS
-        return {Scan: cls.SCANS, OpenPull: cls.PULLS, Explain: cls.PULLS}.get(type(job), cls.QUICK)
+        match job:
+            case Scan():
+                return cls.SCANS
+            case OpenPull() | Explain() | Ask(what="fit"):
+                return cls.PULLS
+            case Post() | ReportSaving() | ShowCard(is_routine=True):
+                return cls.POSTS
+        return cls.QUICK

@@ -1,4 +1,4 @@
-"""Claims that last while their holder lives, and lapse soon after it dies."""
+"""Locks and claims in Redis that last while their holder lives, and lapse soon after it dies."""
 
 import threading
 import uuid
@@ -15,6 +15,7 @@ LEASE_SECONDS = 10
 
 @contextmanager
 def renewing(renew: Callable[[], object], seconds: float) -> Iterator[None]:
+    """Calls `renew` from another thread, four times in each lease of `seconds`, for as long as a block runs."""
     done = threading.Event()
 
     def beat() -> None:
@@ -44,7 +45,9 @@ def exclusive(connection: Connection, name: str) -> Iterator[None]:
 
 
 def is_due(connection: Connection, name: str, seconds: int) -> bool:
-    """True for one caller in each period, however many replicas ask."""
-    key, claim = connection.key(f"due:{name}"), uuid.uuid4().bytes
-    with connection.use() as client:  # a SET that is sent again, as its reply was lost, finds the key taken
+    """Whether a periodic task should run now. It is true for one caller in each period, however many replicas ask."""
+    key = connection.key(f"due:{name}")
+    claim = uuid.uuid4().bytes
+    with connection.use() as client:
+        # A SET that is sent again, because its reply was lost, finds the key taken by its own claim.
         return bool(client.set(key, claim, nx=True, ex=seconds) or client.get(key) == claim)

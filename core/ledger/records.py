@@ -1,7 +1,8 @@
-"""The stored shapes. They repeat the vocabulary on purpose, so that changing it cannot change them.
+"""The shapes that are stored in Redis. They repeat the types of `core.model` on purpose, so that changing those cannot
+change these.
 
-What a release stored must open in every later one: a new field needs a default, and anything else
-needs a new version and a migration.
+What a release stored must open in every later one. A new field needs a default, and anything else needs a new version
+and a migration.
 """
 
 from datetime import date, datetime
@@ -12,8 +13,11 @@ from pydantic import BeforeValidator
 from core.model.base import Frozen
 from core.model.reasons import Reason
 
-# What a key in `messages` starts with, unless it is a card's id or a workload's.
-REMINDER, SAVING, SHADOW, INCIDENT = "reminder:", "saving:", "shadow:", "incident:"
+# What a key in `messages` starts with, unless it is a card's id or a workload's key.
+REMINDER = "reminder:"
+SAVING = "saving:"
+SHADOW = "shadow:"
+INCIDENT = "incident:"
 
 
 def _in_words(value: object) -> object:
@@ -25,6 +29,7 @@ Words = Annotated[str, BeforeValidator(_in_words)]
 
 
 class Record(Frozen):
+    """A whole value in Redis. The classes named Stored are parts of one."""
     version: Literal[1] = 1
 
 
@@ -92,7 +97,7 @@ class StoredEdit(Frozen):
 class StoredUnblockedJob(Frozen):
     job: str
     waited_hours: float
-    unless: tuple[str, ...]
+    unless: tuple[Words, ...]
 
 
 class StoredProposal(Frozen):
@@ -130,12 +135,12 @@ class OfferRecord(Record):
     approver_name: str | None
     approved_at: datetime | None
     pull_url: str | None
-    setback: str | None
-    ending: str | None
+    setback: Words | None
+    ending: Words | None
     closed_at: datetime | None = None
     saving: StoredSaving | None = None
-    warning: str | None = None
-    returned: str | None = None
+    warning: Words | None = None
+    returned: Words | None = None
 
 
 class HoldRecord(Record):
@@ -201,6 +206,7 @@ class DayRecord(Record):
 
 
 class StoredOwned(StoredSubject):
+    """A workload that has an owner."""
     user: str
     team: str
     gpus: float
@@ -229,7 +235,7 @@ class CardRecord(Record):
     proposals: tuple[str, ...]
     jobs_waiting: int
     round: int = 1
-    """Goes up when a settled card has news, which gets a new message."""
+    """The number of its message. It goes up when a settled card has news, which gets a new message."""
     news_at: datetime | None = None
     """When this round began."""
     stake: float | None = None
@@ -237,11 +243,11 @@ class CardRecord(Record):
     is_urgent: bool = False
     starts_a_job: bool = False
     bill: str | None = None
-    """On a team's first card."""
+    """A sentence on the team's bill, which only its first card has."""
 
     @property
     def rank(self) -> tuple[bool, float]:
-        """The lowest is posted first."""
+        """Its place in the order of posting, the lowest first: those that start a job, and then the costliest."""
         return not self.starts_a_job, -(self.stake or 0)
 
 
@@ -250,10 +256,11 @@ class MessageRecord(Record):
 
     channel: str
     marker: str
-    """In the message's metadata, to find it again if the answer to the post was lost."""
+    """An id in the message's metadata, by which it is found again if the answer to the post was lost."""
     ts: str | None = None
     round: int = 1
     digest: str = ""
+    """A hash of what it shows, so that an edit that would change nothing is not sent."""
     misrouted: str | None = None
     """The channel that it was meant for, if the bot could not post there."""
     thread_ts: str | None = None
@@ -265,11 +272,11 @@ class MessageRecord(Record):
 
 
 class NoticeRecord(Record):
-    """A notebook's owner has been, or is about to be, told of its present quiet spell."""
+    """The note that a workload's owner has been, or is about to be, told of its present quiet spell."""
 
     finding: StoredFinding
     at: datetime
     """When it was last found idle. A spell that began later is a new one."""
     owner_unknown: bool = False
     is_due: bool = True
-    """Whether the last scan still found it so. A message that had to wait must not reach someone back at work."""
+    """Whether the last scan still found it idle. A message that had to wait must not reach someone back at work."""

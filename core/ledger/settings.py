@@ -1,4 +1,4 @@
-"""What keeps one cluster's records apart from another's, and for how long."""
+"""The settings that keep one cluster's records apart from another's, and say how long they are kept."""
 
 from pydantic import Field
 

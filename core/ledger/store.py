@@ -1,4 +1,4 @@
-"""Typed tables, changed in transactions together with the jobs that will show the change."""
+"""Typed tables in Redis, which are changed in transactions together with the jobs that will show the change."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -25,23 +25,33 @@ from core.model.waste.findings import Report
 Value = TypeVar("Value", bound=BaseModel)
 Result = TypeVar("Result")
 
+# The name of the one entry in a table that keeps only its latest value.
 LATEST = "latest"
 CLUSTERS = "gpuwaste:clusters"
-# Since a cluster last checked in: while it is in reports, and while its clicks are stored for it.
-RUNNING_SECONDS, KNOWN_SECONDS = HOUR, 30 * DAY
+# For so long after a cluster last checked in, it is in reports, and clicks are stored for it.
+RUNNING_SECONDS = HOUR
+KNOWN_SECONDS = 30 * DAY
 
 
 class Table(Generic[Value]):
-    """A hash. Reading it makes the transaction start again if it changes; writes wait for the commit."""
+    """A Redis hash within one transaction, which stores each value in the shape of a record.
+
+    Reading it makes the transaction start again if it changes meanwhile. Writes wait for the commit, and are not read
+    back.
+    """
 
     def __init__(self, pipe: Any, key: str, record: type[records.Record], value: type[Value]) -> None:
-        self._pipe, self._key, self._record, self._value = pipe, key, record, value
+        self._pipe = pipe
+        self._key = key
+        self._record = record
+        self._value = value
         self._writes: dict[str, str | None] = {}
 
     def get(self, name: str) -> Value | None:
         return self.some([name]).get(name)
 
     def some(self, names: Sequence[str]) -> dict[str, Value]:
+        """Returns those of some entries that exist."""
         self._pipe.watch(self._key)
         found = zip(names, self._pipe.hmget(self._key, names) if names else (), strict=True)
         return {name: self._open(data) for name, data in found if data}
@@ -61,12 +71,15 @@ class Table(Generic[Value]):
         self._writes[name] = None
 
     def dump(self) -> dict[str, Any]:
+        """Returns every entry as the JSON of its record, for a backup."""
         return {name: self._record.model_validate(value).model_dump(mode="json") for name, value in self.all().items()}
 
     def parse(self, dumped: Any) -> Value:
+        """Turns one entry of a backup into a value."""
         return self._value.model_validate(self._record.model_validate(dumped))
 
     def flush(self) -> None:
+        """Adds the waiting writes to the transaction's commit."""
         for name, data in self._writes.items():
             if data is None:
                 self._pipe.hdel(self._key, name)
@@ -83,13 +96,17 @@ class Table(Generic[Value]):
 
 
 class Transaction:
+    """All of one cluster's tables, with the jobs to queue if the changes to them are committed."""
     def __init__(self, pipe: Any, connection: Connection, now: datetime) -> None:
-        self._pipe, self._connection, self.now = pipe, connection, now
+        self._pipe = pipe
+        self._connection = connection
+        self.now = now
         self._jobs: list[Job] = []
         self.tables: dict[str, Table[Any]] = {}
+        """The tables by their names in Redis and in backups, which never change."""
         self.offers = self._table("offers", records.OfferRecord, Offer)
         self.holds = self._table("holds", records.HoldRecord, Hold)
-        self.deeds = self._table("deeds", records.AuditRecord, AuditEvent)
+        self.audit = self._table("deeds", records.AuditRecord, AuditEvent)
         self.reports = self._table("reports", records.ReportRecord, Report)
         self.days = self._table("days", records.DayRecord, records.DayRecord)
         self.owners = self._table("owners", records.OwnersRecord, records.OwnersRecord)
@@ -97,22 +114,25 @@ class Transaction:
         self.cards = self._table("cards", records.CardRecord, records.CardRecord)
         self.messages = self._table("messages", records.MessageRecord, records.MessageRecord)
         self.notices = self._table("notices", records.NoticeRecord, records.NoticeRecord)
-        self.books = self._table("books", fleet_records.BooksRecord, Bill)
-        self.bills = self._table("bills", fleet_records.BillRecord, DayBill)
+        self.window_bills = self._table("books", fleet_records.WindowBillRecord, Bill)
+        self.day_bills = self._table("bills", fleet_records.DayBillRecord, DayBill)
         self.incidents = self._table("incidents", fleet_records.IncidentRecord, Incident)
-        self.history = self._table("history", fleet_records.JobRecord, waits.GpuJob)
+        self.gpu_jobs = self._table("history", fleet_records.JobRecord, waits.GpuJob)
         self.pools = self._table("pools", fleet_records.PoolsRecord, PoolStates)
 
     def _table(self, name: str, record: type[records.Record], value: type[Value]) -> Table[Value]:
-        self.tables[name] = table = Table(self._pipe, self._connection.key(name), record, value)
+        table = Table(self._pipe, self._connection.key(name), record, value)
+        self.tables[name] = table
         return table
 
     def standing_holds(self) -> dict[str, Hold]:
+        """Returns the Snoozes and Keeps that have not run out, by workload key."""
         return {key: hold for key, hold in self.holds.all().items() if hold.until > self.now}
 
     def backlog(self, lane: Lane) -> int:
-        """The jobs that wait or run."""
-        self._pipe.watch(key := self._connection.key(lane))
+        """Returns how many jobs wait or run on one stream."""
+        key = self._connection.key(lane)
+        self._pipe.watch(key)
         return int(self._pipe.xlen(key))
 
     def enqueue(self, job: Job) -> None:
@@ -123,16 +143,20 @@ class Transaction:
         for table in self.tables.values():
             table.flush()
         for job in self._jobs:
-            self._pipe.xadd(self._connection.key(Lane.of(job)), entry(job))
+            self._pipe.xadd(self._connection.key(Lane.of(job)), stream_entry(job))
 
 
 @dataclass(frozen=True)
 class Ledger:
+    """One cluster's records in Redis."""
     connection: Connection
     clock: Callable[[], datetime] = field(default=partial(datetime.now, UTC))
 
     def transact(self, work: Callable[[Transaction], Result]) -> Result:
-        """All of its writes or none. `work` runs again if what it read has changed, so it must do nothing else."""
+        """Runs `work`, and commits all of its writes or none.
+
+        It runs again if what it read has changed, so it must be quick and do nothing else.
+        """
 
         def attempt(pipe: Any) -> Result:
             transaction = Transaction(pipe, self.connection, self.clock())
@@ -158,11 +182,13 @@ class Ledger:
             client.zremrangebyscore(CLUSTERS, 0, now - KNOWN_SECONDS)
 
     def neighbour(self, cluster: str) -> "Ledger | None":
+        """Returns the ledger of another cluster in this Redis, or None if no such cluster has checked in."""
         with self.connection.use() as client:
             is_known = cluster == self.connection.cluster or client.zscore(CLUSTERS, cluster)
         return self._of(cluster) if is_known else None
 
     def running(self) -> list["Ledger"]:
+        """Returns the ledger of each cluster in this Redis that is running, this one included."""
         with self.connection.use() as client:
             names = client.zrangebyscore(CLUSTERS, self.clock().timestamp() - RUNNING_SECONDS, "+inf")
         return [self._of(name) for name in sorted({self.connection.cluster, *(name.decode() for name in names)})]

@@ -1,4 +1,4 @@
-"""The work stream. A job leaves it only when done, so one whose worker died is taken over."""
+"""A work stream in Redis. A job leaves it only when it is done, so one whose worker died is taken over."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,22 +15,25 @@ from core.ledger.leases import LEASE_SECONDS, renewing
 GROUP = "workers"
 # Every worker reads under one name: a job is kept by renewing it, and Redis never forgets a name.
 CONSUMER = "worker"
-# After so many attempts it is an outage, and a job waits so many leases for its next.
-QUICK_ATTEMPTS, SLOWER = 12, 6
+# After so many attempts it is an outage, and a job then waits several leases for its next.
+QUICK_ATTEMPTS = 12
+LEASES_BETWEEN_SLOW_ATTEMPTS = 6
 
 
-def entry(job: Job) -> dict[str, str]:
+def stream_entry(job: Job) -> dict[str, str]:
     return {"job": job.model_dump_json()}
 
 
 @dataclass(frozen=True)
-class Taken:
+class TakenJob:
+    """A stream entry that a worker has taken."""
     id: bytes
     data: bytes
     attempt: int
 
     @property
     def job(self) -> Job | None:
+        """The job, or None if it is damaged or from a newer gpuwaste."""
         try:
             return JOB.validate_json(self.data)
         except ValidationError:
@@ -48,41 +51,45 @@ class Stream:
     def _key(self) -> str:
         return self.connection.key(self.lane)
 
-    def take(self) -> Taken | None:
-        """An abandoned job, or else a new one, for which it waits a moment."""
+    def take(self) -> TakenJob | None:
+        """Takes an abandoned job, or else a new one, for which it waits a moment."""
         with self.connection.use() as client:
             try:
                 return self._abandoned(client) or self._new(client)
             except redis.ResponseError as error:
-                if not any(sign in str(error) for sign in ("NOGROUP", "UNBLOCKED")):
+                code = str(error).partition(" ")[0]
+                if code not in ("NOGROUP", "UNBLOCKED"):
                     raise
-            # On the first start, and after Redis has lost its data. Another worker may get there first.
+            # The group is missing on the first start, and after Redis has lost its data. Another worker may make it first.
             client.pipeline(transaction=False).xgroup_create(self._key, GROUP, "0", mkstream=True).execute(False)
             return None
 
     @contextmanager
-    def working_on(self, taken: Taken) -> Iterator[None]:
-        """Finishes the job unless the block raises, in which case it comes back after the lease."""
-        client = self.connection.client
-        with renewing(
-            lambda: client.xclaim(self._key, GROUP, CONSUMER, 0, [taken.id], justid=True), self.lease_seconds
-        ):
-            yield
-        with self.connection.use() as finishing:
-            finishing.pipeline().xack(self._key, GROUP, taken.id).xdel(self._key, taken.id).execute()
+    def working_on(self, taken: TakenJob) -> Iterator[None]:
+        """Keeps a job from other workers during a block, and then removes it. If the block raises, it comes back."""
 
-    def _abandoned(self, client: Any) -> Taken | None:
-        idle = int(self.lease_seconds * 1000)
-        for waiting in client.xpending_range(self._key, GROUP, "-", "+", 1000, idle=idle):
-            if waiting["times_delivered"] >= QUICK_ATTEMPTS and waiting["time_since_delivered"] < idle * SLOWER:
+        def renew() -> None:
+            self.connection.client.xclaim(self._key, GROUP, CONSUMER, 0, [taken.id], justid=True)
+
+        with renewing(renew, self.lease_seconds):
+            yield
+        with self.connection.use() as client:
+            client.pipeline().xack(self._key, GROUP, taken.id).xdel(self._key, taken.id).execute()
+
+    def _abandoned(self, client: Any) -> TakenJob | None:
+        """Claims a job that nobody has renewed for a whole lease, because it failed or its worker died."""
+        lease_ms = int(self.lease_seconds * 1000)
+        for pending in client.xpending_range(self._key, GROUP, "-", "+", 1000, idle=lease_ms):
+            attempts = pending["times_delivered"]
+            if attempts >= QUICK_ATTEMPTS and pending["time_since_delivered"] < lease_ms * LEASES_BETWEEN_SLOW_ATTEMPTS:
                 continue
-            for entry_id, fields in client.xclaim(self._key, GROUP, CONSUMER, idle, [waiting["message_id"]]):
-                return Taken(entry_id, fields[b"job"], waiting["times_delivered"] + 1)
+            for entry_id, fields in client.xclaim(self._key, GROUP, CONSUMER, lease_ms, [pending["message_id"]]):
+                return TakenJob(entry_id, fields[b"job"], attempts + 1)
         return None
 
-    def _new(self, client: Any) -> Taken | None:
+    def _new(self, client: Any) -> TakenJob | None:
         wait = int(self.wait_seconds * 1000)
         for _, entries in client.xreadgroup(GROUP, CONSUMER, {self._key: ">"}, count=1, block=wait) or ():
             for entry_id, fields in entries:
-                return Taken(entry_id, fields[b"job"], 1)
+                return TakenJob(entry_id, fields[b"job"], 1)
         return None

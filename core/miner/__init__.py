@@ -1,1 +1,1 @@
-"""From a snapshot to findings. Pure: the clock is an argument, and missing data is never idleness."""
+"""Turns a snapshot into findings. It does no I/O and reads no clock, and it never takes missing data for idleness."""

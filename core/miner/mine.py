@@ -1,150 +1,92 @@
-"""Turns a snapshot into a survey: the findings, and what was kept or could not be judged."""
+"""Runs every rule over a snapshot, and gathers the findings with what was kept or could not be judged."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
 
-import numpy as np
-
-from core.miner import holders, underused, vacant, waiting
-from core.miner.holders import Holder
-from core.miner.settings import QUIET_HOURS, MinerSettings
-from core.miner.timeline import Timeline, by_day
-from core.miner.waste import Waste
-from core.model.base import HOUR
-from core.model.cluster.history import Snapshot
-from core.model.cluster.inventory import Inventory, Workload, WorkloadClass
-from core.model.waste.findings import Finding, ScanResult, SkippedSubject
-from core.model.words import duration
-from core.pricing.rates import PricingSettings
+class HistoryNote(Wording):
+    TOO_SHORT = (
+        "The metrics go back only {hours:duration} of the {window:duration} asked for, so earlier waste is not counted."
+    )
 
 
 def mine(snapshot: Snapshot, settings: MinerSettings, pricing: PricingSettings) -> ScanResult:
-    return _Miner(snapshot, settings, pricing).scan_result()
+    """Returns the findings of a snapshot, the costliest first. No action is chosen for them yet."""
+    inventory = snapshot.inventory
+    builder = FindingBuilder(inventory.nodes, pricing, window_from=inventory.at - settings.window)
+    measured = _measure(snapshot, settings)
+
+    findings = list(_workload_findings(measured.values(), snapshot.throughput, builder))
+    for name, history in snapshot.free_gpus.items():
+        if waste := find_unallocated(inventory.nodes[name], history):
+            findings.append(builder.for_node(name, history.buckets, waste))
+    findings += find_pending(inventory, findings, pricing)
+    findings.sort(key=lambda finding: (-finding.weekly_cost_usd, finding.key, finding.kind))
+
+    return ScanResult(
+        inventory=inventory,
+        usage={key: workload.usage for key, workload in measured.items()},
+        longest_notebook_run_hours=_longest_notebook_runs(snapshot, measured.values(), settings.noise_floor),
+        peak_requests=snapshot.peak_requests,
+        unshareable_pods=snapshot.unshareable_pods,
+        findings=tuple(findings),
+        kept=tuple(kept_workloads(inventory)),
+        unjudged=tuple(unjudged_subjects(snapshot, measured)),
+        notes=(*inventory.notes, *_short_history_notes(measured.values(), inventory.at, settings.window)),
+    )
 
 
-@dataclass(frozen=True)
-class _Miner:
-    snapshot: Snapshot
-    settings: MinerSettings
-    pricing: PricingSettings
-
-    @property
-    def inventory(self) -> Inventory:
-        return self.snapshot.inventory
-
-    @property
-    def window_from(self) -> float:
-        return self.inventory.at - self.settings.window
-
-    def scan_result(self) -> ScanResult:
-        measured = {holder.workload.key: holder for holder in self._measure()}
-        waste = [*self._holder_findings(measured), *self._node_findings()]
-        findings = [*waste, *waiting.find(self.inventory, waste, self.pricing)]
-        workloads = self.inventory.workloads.values()
-        return ScanResult(
-            inventory=self.inventory,
-            usage={key: holder.usage for key, holder in measured.items()},
-            longest_notebook_run_hours=self._longest_notebook_runs(measured),
-            peak_units=self.snapshot.peak_units,
-            visitors=self.snapshot.visitors,
-            findings=tuple(sorted(findings, key=lambda f: (-f.weekly_cost_usd, f.key, f.kind))),
-            kept=tuple(_unlisted(w, f"annotated on {w.kept_by}") for w in workloads if w.pods and w.kept_by),
-            unjudged=tuple(self._unjudged(measured)),
-            notes=(*self.inventory.notes, *self._short_history(measured)),
-        )
-
-    def _measure(self) -> Iterator[Holder]:
-        for key, tracks in self.snapshot.tracks.items():
-            workload = self.inventory.workloads[key]
-            timeline = Timeline(self.snapshot.buckets, tracks, self.settings.noise_floor)
-            if timeline.present:
-                sizes = [self.inventory.nodes[pod.node].memory_mib or 0 for pod in workload.pods]
-                yield Holder(workload, timeline, timeline.usage(workload, self.window_from, min(sizes)))
-
-    def _holder_findings(self, measured: dict[str, Holder]) -> Iterator[Finding]:
-        light = []
-        for holder in measured.values():
-            if holder.workload.kept_by or holders.is_plainly_busy(holder.workload, holder.now):
-                continue
-            if waste := holders.judge(holder):
-                yield self._holder_finding(holder, waste)
-            elif holder.is_underutilized:
-                light.append(holder)
-        for holder, waste in underused.judge(light, self.snapshot, self.window_from):
-            yield self._holder_finding(holder, waste)
-
-    def _holder_finding(self, holder: Holder, waste: Waste) -> Finding:
-        workload = holder.workload
-        return Finding(
-            namespace=workload.namespace,
-            name=workload.name,
-            object_kind=workload.kind,
-            team=workload.team,
-            user=workload.user,
-            held_gpus=workload.gpus,
-            evidence=waste.evidence(holder.usage.days, holder.usage),
-            **waste.figures(self.snapshot.buckets, self.window_from, self.inventory.nodes, self.pricing),
-        )
-
-    def _node_findings(self) -> Iterator[Finding]:
-        for name, vacancy in self.snapshot.vacancies.items():
-            if waste := vacant.judge(self.inventory.nodes[name], vacancy):
-                buckets = vacancy.buckets
-                days = by_day(buckets, waste.gpu_hours, np.zeros(len(buckets)), buckets.hours)
-                yield Finding(
-                    namespace=None,
-                    name=name,
-                    object_kind="Node",
-                    team=None,
-                    evidence=waste.evidence(days),
-                    **waste.figures(buckets, self.window_from, self.inventory.nodes, self.pricing),
-                )
-
-    def _longest_notebook_runs(self, measured: dict[str, Holder]) -> dict[str, float]:
-        runs = {
-            hub: [Timeline(self.snapshot.buckets, [t], self.settings.noise_floor).longest_run_hours() for t in tracks]
-            for hub, tracks in self.snapshot.ended_notebooks.items()
-        }
-        for holder in measured.values():
-            if holder.workload.category is WorkloadClass.NOTEBOOK:
-                runs.setdefault(holder.workload.namespace, []).append(holder.usage.longest_run_hours)
-        return {hub: max(hours, default=0) for hub, hours in runs.items()}
-
-    def _unjudged(self, measured: dict[str, Holder]) -> Iterator[SkippedSubject]:
-        for workload in self.inventory.workloads.values():
-            if not workload.kept_by and (reason := self._doubt(workload, measured.get(workload.key))):
-                yield _unlisted(workload, reason)
-        for name, vacancy in self.snapshot.vacancies.items():
-            if np.isnan(vacancy.free_gpus).all():
-                reason = "it has free GPUs, but the metrics do not show since when"
-                yield SkippedSubject(namespace=None, name=name, object_kind="Node", reason=reason)
-
-    def _doubt(self, workload: Workload, holder: Holder | None) -> str | None:
-        if blind := [pod.node for pod in workload.pods if not pod.devices]:
-            return f"no GPU samples from {blind[0]} in the last 5 minutes"
-        if holder is None:
-            return "its GPUs have no history" if workload.key in self.snapshot.tracks else None
-        if holders.is_plainly_busy(workload, holder.now):
-            return None
-        if not (holder.is_quiet or holder.is_underutilized or all(pod.exact for pod in workload.pods)):
-            return "DCGM does not say which of its node's GPUs it uses, and some of them work"
-        if not holder.is_quiet and self.inventory.at - holder.usage.quiet_since > (QUIET_HOURS + 1) * HOUR:
-            return f"only {duration(holder.usage.quiet_hours)} of its quiet time was observed"
-        if not holder.is_quiet and not holder.usage.longest_run_hours:
-            return f"observed for only {duration(holder.usage.quiet_hours)}"
-        return None
-
-    def _short_history(self, measured: dict[str, Holder]) -> Iterator[str]:
-        """A store that keeps less than the window answers without complaint, so the report must say."""
-        reach = max((holder.usage.history_hours for holder in measured.values()), default=0)
-        started = [pod.started for holder in measured.values() for pod in holder.workload.pods]
-        expected = min(self.settings.window, self.inventory.at - min(started, default=0)) / HOUR
-        if started and reach < expected - 1:
-            yield (
-                f"The metrics go back only {duration(reach)} of the {duration(self.settings.window / HOUR)} "
-                "asked for, so earlier waste is not counted."
-            )
+def _measure(snapshot: Snapshot, settings: MinerSettings) -> dict[str, MeasuredWorkload]:
+    """Measures each workload whose present pods have any history, and returns them by key."""
+    inventory = snapshot.inventory
+    measured = {}
+    for key, series in snapshot.series.items():
+        timeline = Timeline(snapshot.buckets, series, settings.noise_floor)
+        if not timeline.present:
+            continue
+        workload = inventory.workloads[key]
+        smallest_gpu_mib = min(inventory.nodes[pod.node].memory_mib or 0 for pod in workload.pods)
+        usage = timeline.usage(workload, inventory.at - settings.window, smallest_gpu_mib)
+        measured[key] = MeasuredWorkload(workload, timeline, usage)
+    return measured
 
 
-def _unlisted(workload: Workload, reason: str) -> SkippedSubject:
-    return SkippedSubject(namespace=workload.namespace, name=workload.name, object_kind=workload.kind, reason=reason)
+def _workload_findings(
+    workloads: Iterable[MeasuredWorkload], throughput: Mapping[str, Throughput], builder: FindingBuilder
+) -> Iterator[Finding]:
+    """Yields at most one finding for each workload, from the first rule that fits it."""
+    lightly_used = []
+    for measured in workloads:
+        if measured.workload.kept_by or is_plainly_busy(measured.workload, measured.now):
+            continue
+        waste = find_quiet(measured) or find_oversized(measured) or find_starved(measured)
+        if waste:
+            yield builder.for_workload(measured, waste)
+        elif measured.is_underutilized:
+            lightly_used.append(measured)
+    for measured, waste in find_underutilized(lightly_used, builder.nodes, throughput, builder.window_from):
+        yield builder.for_workload(measured, waste)
+
+
+def _longest_notebook_runs(
+    snapshot: Snapshot, workloads: Iterable[MeasuredWorkload], noise_floor: float
+) -> dict[str, float]:
+    """Returns the longest stretch of GPU work in each namespace's notebooks, which a culler's timeout must outlast."""
+    longest: dict[str, float] = {}
+    for namespace, notebooks in snapshot.ended_notebooks.items():
+        timelines = (Timeline(snapshot.buckets, [series], noise_floor) for series in notebooks)
+        longest[namespace] = max((timeline.longest_run_hours() for timeline in timelines), default=0)
+    for measured in workloads:
+        if measured.workload.category is WorkloadClass.NOTEBOOK:
+            namespace = measured.workload.namespace
+            longest[namespace] = max(longest.get(namespace, 0), measured.usage.longest_run_hours)
+    return longest
+
+
+def _short_history_notes(workloads: Collection[MeasuredWorkload], now: float, window: int) -> list[Reason]:
+    """Returns a note if the store keeps less than the window. It answers without complaint, so the report must say."""
+    if not workloads:
+        return []
+    history_hours = max(measured.usage.history_hours for measured in workloads)
+    oldest_start = min(measured.workload.started for measured in workloads)
+    expected_hours = min(window, now - oldest_start) / HOUR
+    if history_hours >= expected_hours - 1:
+        return []
+    return [Reason(HistoryNote.TOO_SHORT, hours=history_hours, window=window / HOUR)]

@@ -1,4 +1,4 @@
-"""The thresholds that findings are made by."""
+"""The thresholds that findings are made by, and the two settings that change them."""
 
 import re
 from typing import Annotated
@@ -9,18 +9,13 @@ from core.model.base import DAY, HOUR, SettingsGroup
 
 # No work for this long, all of it observed, is idle.
 QUIET_HOURS = 4
-# A pause shorter than this many times the longest earlier gap between bursts is part of a rhythm.
-RHYTHM_MARGIN = 1.5
-# Two weekly bursts fit, and so does Prometheus' default retention.
+# How much history is read. Two weekly bursts fit, and it is Prometheus' default retention.
 LOOKBACK = 15 * DAY
-UNDERUTILIZED_MEAN = 0.20
 # A low mean over less than a day may only be the night.
 UNDERUTILIZED_HOURS = 24
 # Batch work under this mean, with a model in memory, is waiting for its input.
 STARVED_MEAN = 0.05
-# Over this share of a card's memory a workload cannot share it four ways.
-SMALL_MEMORY = 0.25
-SHARERS = 4
+# A GPU that has been free for less than this may only be between two pods.
 UNALLOCATED_HOURS = 1
 # Half busy over the last hours is plainly at work, and needs no history.
 PLAINLY_BUSY = 0.5
@@ -29,9 +24,10 @@ UNITS = {"h": HOUR, "d": DAY, "w": 7 * DAY}
 
 
 def _seconds(text: object) -> int:
+    """Parses a window such as "7d"."""
     match = re.fullmatch(r"(\d{1,4}) ?([hdw])", str(text).strip().lower())
     seconds = int(match[1]) * UNITS[match[2]] if match else 0
-    # Vacancies are read at five-minute steps, and a range query has 11,000 of them.
+    # Free GPUs are read at five-minute steps, and a range query may have 11,000 steps.
     if not QUIET_HOURS * HOUR <= seconds <= 30 * DAY:
         raise ValueError("give a length from 4h to 30d, such as 7d")
     return seconds
@@ -45,4 +41,5 @@ class MinerSettings(SettingsGroup):
 
     @property
     def lookback(self) -> int:
+        """How many seconds of history are read to learn a workload's rhythm."""
         return max(LOOKBACK, self.window)

@@ -1,136 +1,177 @@
-"""Arithmetic on one workload's tracks. It measures, and leaves every verdict to the rules."""
+"""Does the arithmetic on one workload's usage series. It only measures, and leaves every verdict to the rules."""
 
 import math
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime
-from itertools import pairwise
-
-import numpy as np
-
-from core.model.base import DAY, HOUR
-from core.model.cluster.history import NO_MEMORY_MIB, Buckets, Mask, UsageSeries, Values, runs
-from core.model.cluster.inventory import Workload, WorkloadClass
-from core.model.waste.findings import DailyUsage, Usage
 
 CHART_DAYS = 7
 
 
 @dataclass(frozen=True)
 class Timeline:
+    """The hourly history of all GPUs that one workload holds or has held. Its methods return a value for each hour."""
+
     buckets: Buckets
-    tracks: Sequence[UsageSeries]
+    series: Sequence[UsageSeries]
     noise_floor: float
 
     @property
     def present(self) -> list[UsageSeries]:
-        return [track for track in self.tracks if track.since is not None]
+        """The series of the pods that run now."""
+        return [series for series in self.series if not series.has_ended]
 
     @property
-    def busy(self) -> Mask:
-        return np.asarray(np.max([track.peak for track in self.tracks], axis=0) > self.noise_floor)
+    def ended(self) -> list[UsageSeries]:
+        """The series of the pods that have ended."""
+        return [series for series in self.series if series.has_ended]
 
-    def seen_since(self, track: UsageSeries, time: float) -> Values:
-        """Observed hours after `time`. In the bucket that it splits, any gap is taken to be after it."""
-        start = track.since or -math.inf
-        unseen = self.buckets.hours_within(start) - track.coverage
+    @property
+    def worked(self) -> Mask:
+        """Whether any of the GPUs did any work."""
+        return np.asarray(np.max([series.peak for series in self.series], axis=0) > self.noise_floor)
+
+    @property
+    def observed(self) -> Mask:
+        """Whether the whole workload was observed for any part of the hour."""
+        return self.hours_since(-math.inf) > 0
+
+    def seen_since(self, series: UsageSeries, time: float) -> Values:
+        """Returns the hours after `time` in which one GPU was observed.
+
+        In the bucket that holds `time`, any gap in the samples is taken to be after it.
+        """
+        start = series.since or -math.inf
+        unseen = self.buckets.hours_within(start) - series.coverage
         return np.maximum(self.buckets.hours_within(max(time, start)) - unseen, 0)
 
-    def gpu_hours_since(self, time: float, tracks: Sequence[UsageSeries] | None = None) -> Values:
-        chosen = self.tracks if tracks is None else tracks
-        return sum((self.seen_since(t, time) * t.gpus for t in chosen), np.zeros(len(self.buckets)))
+    def gpu_hours_since(self, time: float, only: Sequence[UsageSeries] | None = None) -> Values:
+        """Returns the observed GPU-hours after `time`, of all series or only of some."""
+        gpu_hours = np.zeros(len(self.buckets))
+        for series in self.series if only is None else only:
+            gpu_hours += self.seen_since(series, time) * series.gpus
+        return gpu_hours
 
-    def wasted_since(self, time: float, gpus: float, tracks: Sequence[UsageSeries] | None = None) -> Values:
-        """GPU-hours of at most `gpus`: a finding is about those held now, and not replicas that have since gone."""
-        return np.minimum(self.gpu_hours_since(time, tracks), gpus * self.buckets.hours)
+    def wasted_since(self, time: float, gpus: float, only: Sequence[UsageSeries] | None = None) -> Values:
+        """Returns the same GPU-hours, but of at most `gpus` GPUs at once.
+
+        A finding is about the GPUs that are held now, and not about replicas that have since gone.
+        """
+        return np.minimum(self.gpu_hours_since(time, only), gpus * self.buckets.hours)
 
     def hours_since(self, time: float) -> Values:
-        """Hours in which the whole workload was observed: one blind replica blinds it."""
-        seen = np.max([self.seen_since(track, time) for track in self.tracks], axis=0)
-        for track in self.present:
-            not_yet_held = self.buckets.hours_within(time, track.since or time)
-            seen = np.minimum(seen, self.seen_since(track, time) + not_yet_held)
+        """Returns the hours after `time` in which the whole workload was observed. One unseen replica could be busy."""
+        seen = np.max([self.seen_since(series, time) for series in self.series], axis=0)
+        for series in self.present:
+            not_yet_held = self.buckets.hours_within(time, series.since or time)
+            seen = np.minimum(seen, self.seen_since(series, time) + not_yet_held)
         return np.asarray(seen)
 
     def busy_gpu_hours_since(self, time: float) -> Values:
-        return np.asarray(sum(t.mean * self.seen_since(t, time) * t.gpus for t in self.tracks))
+        """Returns the GPU-hours after `time` in which kernels ran."""
+        busy = np.zeros(len(self.buckets))
+        for series in self.series:
+            busy += series.mean * self.seen_since(series, time) * series.gpus
+        return busy
 
     def quiet_since(self, workload: Workload) -> float:
-        first_seen = self.buckets.starts[np.argmax(self.hours_since(-math.inf) > 0)]
-        times = [float(first_seen), *(track.last_work for track in self.tracks if track.last_work)]
-        started = min(pod.started for pod in workload.pods)
+        """Returns the time of the workload's last sign of life, or else when it was first observed."""
+        signs = [float(self.buckets.starts[np.argmax(self.observed)])]
+        signs += [series.last_work for series in self.series if series.last_work]
         # Starting a notebook, or a service that was down, is a sign of life. A rollout is not.
-        if workload.category is WorkloadClass.NOTEBOOK or not self._was_running_before(started):
-            times.append(started)
-        return max(times)
+        if workload.category is WorkloadClass.NOTEBOOK or not self._was_running_just_before(workload.started):
+            signs.append(workload.started)
+        return max(signs)
 
-    def _was_running_before(self, time: float) -> bool:
+    def _was_running_just_before(self, time: float) -> bool:
         bucket = self.buckets.index(time)
-        return any(t.coverage[max(0, bucket - 1) : bucket + 1].any() for t in self.tracks if t.since is None)
+        around = slice(max(0, bucket - 1), bucket + 1)
+        return any(series.coverage[around].any() for series in self.ended)
 
     def longest_run_hours(self) -> float:
-        return float(max(map(len, runs(self.busy)), default=0))
+        """Returns the most hours in a row that each had some work."""
+        return float(max(map(len, runs(self.worked)), default=0))
 
     def longest_gap_hours(self, workload: Workload) -> float:
-        """Time with no samples at all is no pause: the workload or the exporter was away."""
-        seen = self.hours_since(-math.inf) > 0
-        counts = np.full(len(seen), True)
-        if workload.category is WorkloadClass.BATCH:  # nor is the time between two runs of a job
-            counts = seen | (self.buckets.ends > min(pod.started for pod in workload.pods))
-        gaps = [slice(before.stop, after.start) for before, after in pairwise(runs(self.busy))]
-        # The pause also took up part of the busy buckets on either side: an hour, on average.
-        return float(max((counts[gap].sum() + 1 for gap in gaps if seen[gap].any()), default=0))
+        """Returns the longest pause that the workload has come back from.
+
+        Time with no samples at all is no pause, since the workload or the exporter was away.
+        """
+        observed = self.observed
+        counts_as_pause = np.full(len(observed), True)
+        if workload.category is WorkloadClass.BATCH:
+            # Nor is the time between two runs of a job.
+            counts_as_pause = observed | (self.buckets.ends > workload.started)
+        longest = 0
+        for pause in pauses_between_bursts(self.worked):
+            if observed[pause].any():
+                longest = max(longest, pause_hours(int(counts_as_pause[pause].sum())))
+        return float(longest)
 
     def most_gpus_busy_in_ended_pods(self) -> float:
-        """By GPU-hours, so that a pod and its replacement in one bucket count once."""
-        ended = (t.gpus * t.coverage * (t.peak > self.noise_floor) for t in self.tracks if t.since is None)
-        return float(np.max(sum(ended) / self.buckets.hours))
+        """Returns the most GPUs that worked at once in earlier pods.
+
+        It goes by GPU-hours, so that a pod and its replacement in the same hour count once.
+        """
+        gpu_hours = np.zeros(len(self.buckets))
+        for series in self.ended:
+            gpu_hours += np.where(series.peak > self.noise_floor, series.gpus * series.coverage, 0)
+        return float(np.max(gpu_hours / self.buckets.hours))
 
     def gpus_needed_per_pod(self) -> int:
-        used = Counter(
-            track.pod
-            for track in self.tracks
-            if track.last_work or track.memory_peak_mib is None or track.memory_peak_mib > NO_MEMORY_MIB
-        )
+        """Returns the most GPUs that any one pod has worked on, or may have kept anything in memory on."""
+        used: Counter[str] = Counter()
+        for series in self.series:
+            if series.last_work or series.memory_peak_mib is None or series.memory_peak_mib > NO_MEMORY_MIB:
+                used[series.pod] += 1
         return max(used.values(), default=0)
 
-    def usage(self, workload: Workload, window_from: float, card_mib: float | None) -> Usage:
-        held, busy = self.gpu_hours_since(window_from), self.busy_gpu_hours_since(window_from)
-        seen, first = self.hours_since(window_from), self.buckets.index(window_from)
-        memory = [track.memory_peak_mib for track in self.tracks if track.memory_peak_mib is not None]
-        known = memory and all(track.memory_peak_mib is not None for track in self.present)
+    def memory_peak_mib(self) -> float | None:
+        """Returns the most memory that was in use on any one GPU, or None unless all present GPUs report theirs."""
+        if any(series.memory_peak_mib is None for series in self.present):
+            return None
+        return max(series.memory_peak_mib for series in self.series if series.memory_peak_mib is not None)
+
+    def usage(self, workload: Workload, window_from: float, gpu_memory_mib: float | None) -> Usage:
+        """Sums the history up in the figures that rules and guardrails go by."""
+        held = self.gpu_hours_since(window_from)
+        busy = self.busy_gpu_hours_since(window_from)
+        first_in_window = self.buckets.index(window_from)
+        memory_peak = self.memory_peak_mib()
         quiet_since = self.quiet_since(workload)
-        ever = self.hours_since(-math.inf) > 0
+        first_observed = self.buckets.starts[np.argmax(self.observed)]
         return Usage(
-            observed_hours=seen.sum(),
+            observed_hours=self.hours_since(window_from).sum(),
             mean=busy.sum() / held.sum() if held.any() else 0,
-            peak=max(track.peak[first:].max() for track in self.tracks),
-            memory_peak_mib=max(memory) if known else None,
-            memory_peak_share=max(memory) / card_mib if known and card_mib else None,
+            peak=max(series.peak[first_in_window:].max() for series in self.series),
+            memory_peak_mib=memory_peak,
+            memory_peak_share=memory_peak / gpu_memory_mib if memory_peak is not None and gpu_memory_mib else None,
             quiet_since=quiet_since,
             quiet_hours=self.hours_since(quiet_since).sum(),
             longest_gap_hours=self.longest_gap_hours(workload),
             longest_run_hours=self.longest_run_hours(),
-            history_hours=(self.buckets.ends[-1] - self.buckets.starts[np.argmax(ever)]) / HOUR,
+            history_hours=(self.buckets.ends[-1] - first_observed) / HOUR,
             gpus_needed_per_pod=self.gpus_needed_per_pod(),
-            days=by_day(self.buckets, held, busy, self.buckets.hours_within(window_from)),
+            days=daily_usage(self.buckets, held, busy, self.buckets.hours_within(window_from)),
         )
 
 
-def by_day(buckets: Buckets, held: Values, busy: Values, hours: Values) -> tuple[DailyUsage, ...]:
-    """The last days' GPU-hours as average numbers of GPUs. A day with no samples is left out."""
-    day_of = buckets.starts // DAY
+def daily_usage(buckets: Buckets, held: Values, busy: Values, hours: Values) -> tuple[DailyUsage, ...]:
+    """Turns hourly GPU-hours into the mean number of GPUs on each of the last days, for a card's chart.
+
+    `hours` says how much of each bucket counts. A day with no samples is left out.
+    """
+    day_of_bucket = buckets.starts // DAY
+    today = day_of_bucket[-1]
     days = []
-    for day in np.arange(day_of[-1] - CHART_DAYS, day_of[-1] + 1):
-        within = day_of == day
-        if held[within].any():
-            length = hours[within].sum()
-            days.append(
-                DailyUsage(
-                    day=datetime.fromtimestamp(day * DAY, UTC).date(),
-                    held=round(held[within].sum() / length, 2),
-                    busy=round(busy[within].sum() / length, 2),
-                )
+    for day in np.arange(today - CHART_DAYS, today + 1):
+        on_day = day_of_bucket == day
+        if not held[on_day].any():
+            continue
+        day_hours = hours[on_day].sum()
+        days.append(
+            DailyUsage(
+                day=datetime.fromtimestamp(day * DAY, UTC).date(),
+                held=round(held[on_day].sum() / day_hours, 2),
+                busy=round(busy[on_day].sum() / day_hours, 2),
             )
+        )
     return tuple(days)

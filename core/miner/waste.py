@@ -1,70 +1,94 @@
-"""What a rule found, before it is cut to the window and priced."""
+"""What a rule has found, and how that is cut to the window and priced to become a finding."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
-
-from core.model.base import HOUR, HOURS_A_WEEK, WEEK
-from core.model.cluster.history import Buckets, Values
-from core.model.cluster.inventory import Node
-from core.model.reasons import Reason
-from core.model.waste.findings import DailyUsage, Evidence, FindingKind, Usage
-from core.model.waste.prices import Price
-from core.pricing.rates import PricingSettings, price_of
 
 
 @dataclass(frozen=True)
 class Waste:
+    """Which GPUs were wasted and when, as a rule sees it."""
+
     kind: FindingKind
-    summary: str
+    summary: Reason
     gpus_by_node: Mapping[str, float]
     gpu_hours: Values
-    """Wasted in each bucket."""
-    notes: tuple[str, ...] = ()
+    """The GPU-hours that were wasted in each bucket."""
+    notes: tuple[Reason, ...] = ()
     foremost_note: Reason | None = None
     since: float | None = None
     hours: float | None = None
     does_nothing: bool = True
+    """Whether these GPUs do no work at all."""
     empty_node: bool | None = None
     freeable: float = 1
-    """The share of those GPUs that is waste."""
+    """The share of these GPUs that could be freed. Only that share counts as waste."""
 
-    def evidence(self, days: tuple[DailyUsage, ...], usage: Usage | None = None) -> Evidence:
-        return Evidence(
-            summary=self.summary,
-            notes=self.notes,
-            foremost_note=self.foremost_note,
-            days=days,
-            empty_node=self.empty_node,
-            since=datetime.fromtimestamp(round(self.since), UTC) if self.since else None,
-            hours=None if self.hours is None else round(self.hours, 2),
-            mean_activity=round(usage.mean, 4) if usage else None,
-            peak_activity=round(usage.peak, 4) if usage else None,
+
+@dataclass(frozen=True)
+class FindingBuilder:
+    """Prices waste, and says whose it is."""
+
+    nodes: Mapping[str, Node]
+    pricing: PricingSettings
+    window_from: float
+
+    def for_workload(self, measured: MeasuredWorkload, waste: Waste) -> Finding:
+        workload = measured.workload
+        evidence = replace(
+            _evidence(waste, measured.usage.days),
+            mean_activity=round(measured.usage.mean, 4),
+            peak_activity=round(measured.usage.peak, 4),
+        )
+        finding = self._priced(workload_subject(workload), waste, measured.timeline.buckets, evidence)
+        return replace(finding, team=workload.team, user=workload.user, held_gpus=float(workload.gpus))
+
+    def for_node(self, name: str, buckets: Buckets, waste: Waste) -> Finding:
+        days = daily_usage(buckets, held=waste.gpu_hours, busy=np.zeros(len(buckets)), hours=buckets.hours)
+        node = Subject(namespace=None, name=name, object_kind="Node")
+        return self._priced(node, waste, buckets, _evidence(waste, days))
+
+    def _priced(self, subject: Subject, waste: Waste, buckets: Buckets, evidence: Evidence) -> Finding:
+        """Makes a finding with no team. Its pool and model are those of the node that has most of its GPUs."""
+        gpus = sum(waste.gpus_by_node.values())
+        main_node = self.nodes[max(sorted(waste.gpus_by_node), key=lambda name: waste.gpus_by_node[name])]
+        prices = {name: price_of(self.nodes[name], self.pricing) for name in waste.gpus_by_node}
+        rate = sum(prices[name].usd_per_gpu_hour * held for name, held in waste.gpus_by_node.items()) / gpus
+        now = buckets.ends[-1]
+        week_from = max(self.window_from, now - WEEK)
+        return Finding(
+            namespace=subject.namespace,
+            name=subject.name,
+            object_kind=subject.object_kind,
+            kind=waste.kind,
+            team=None,
+            node_pool=main_node.pool,
+            gpu_model=main_node.model,
+            gpus=round(gpus, 4),
+            idle_gpus_by_node=dict(waste.gpus_by_node) if waste.does_nothing else {},
+            wasted_gpu_hours=round(_gpu_hours_since(self.window_from, waste, buckets), 2),
+            weekly_cost_usd=round(_gpu_hours_since(week_from, waste, buckets) * rate, 2),
+            costed_hours=(now - week_from) / HOUR,
+            weekly_rate_usd=round(gpus * waste.freeable * HOURS_A_WEEK * rate, 2),
+            price=Price(usd_per_gpu_hour=round(rate, 4), source=sources_of_prices(prices.values())),
+            evidence=evidence,
         )
 
-    def figures(
-        self, buckets: Buckets, window_from: float, nodes: Mapping[str, Node], pricing: PricingSettings
-    ) -> dict[str, Any]:
-        """The fields of a finding that follow from where the GPUs are and how long they were wasted."""
-        main = nodes[max(sorted(self.gpus_by_node), key=lambda name: self.gpus_by_node[name])]
-        gpus = sum(self.gpus_by_node.values())
-        prices = {name: price_of(nodes[name], pricing) for name in self.gpus_by_node}
-        rate = sum(prices[name].usd_per_gpu_hour * held for name, held in self.gpus_by_node.items()) / gpus
-        source = " and ".join(sorted({price.source for price in prices.values()}))
-        last_week = max(window_from, buckets.ends[-1] - WEEK)
-        return {
-            "kind": self.kind,
-            "node_pool": main.pool,
-            "gpu_model": main.model,
-            "gpus": round(gpus, 4),
-            "idle_gpus_by_node": dict(self.gpus_by_node) if self.does_nothing else {},
-            "wasted_gpu_hours": round(self._gpu_hours_since(buckets, window_from), 2),
-            "weekly_cost_usd": round(self._gpu_hours_since(buckets, last_week) * rate, 2),
-            "costed_hours": (buckets.ends[-1] - last_week) / HOUR,
-            "weekly_rate_usd": round(gpus * self.freeable * HOURS_A_WEEK * rate, 2),
-            "price": Price(usd_per_gpu_hour=round(rate, 4), source=source),
-        }
 
-    def _gpu_hours_since(self, buckets: Buckets, time: float) -> float:
-        return float((self.gpu_hours * buckets.hours_within(time) / buckets.hours).sum()) * self.freeable
+def workload_subject(workload: Workload) -> Subject:
+    return Subject(namespace=workload.namespace, name=workload.name, object_kind=workload.kind)
+
+
+def _evidence(waste: Waste, days: tuple[DailyUsage, ...]) -> Evidence:
+    return Evidence(
+        summary=waste.summary,
+        notes=waste.notes,
+        foremost_note=waste.foremost_note,
+        days=days,
+        empty_node=waste.empty_node,
+        since=datetime.fromtimestamp(round(waste.since), UTC) if waste.since else None,
+        hours=None if waste.hours is None else round(waste.hours, 2),
+    )
+
+
+def _gpu_hours_since(time: float, waste: Waste, buckets: Buckets) -> float:
+    """Returns the freeable GPU-hours after a time. The bucket that holds that time counts in part."""
+    return float((waste.gpu_hours * buckets.hours_within(time) / buckets.hours).sum()) * waste.freeable

@@ -1,1 +1,1 @@
-"""The shared vocabulary, as frozen types. It imports nothing else of ours."""
+"""The types that all other folders share. They are frozen, and import nothing else of ours."""

@@ -1,4 +1,4 @@
-"""What every value and every group of settings has in common."""
+"""The base classes of all values and settings, and the few helpers that every folder needs."""
 
 import dataclasses
 import hashlib
@@ -13,19 +13,22 @@ WEEK = 7 * DAY
 HOURS_A_WEEK = WEEK // HOUR
 
 AnyCase = Annotated[str, AfterValidator(str.lower)]
+"""Text that people may type in any case. It is kept in lower case."""
 
 
 def fingerprint(*parts: object) -> str:
+    """Returns a short hash of some values. Ids in Redis and on GitHub are made of it, so it must never change."""
     return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()[:16]
 
 
 class Frozen(BaseModel):
+    """A value that is validated when it is made, and never changes. `replace` makes a changed copy."""
     # Arbitrary types are for numpy arrays; attributes let a stored record become a value.
     model_config = ConfigDict(frozen=True, arbitrary_types_allowed=True, from_attributes=True)
 
 
 class SettingsGroup(BaseModel):
-    """One folder's settings. `gpuwaste.settings` composes them into one flat list."""
+    """The settings of one folder. `gpuwaste.settings` joins all groups into one flat list."""
 
     model_config = ConfigDict(
         frozen=True,

@@ -1,4 +1,4 @@
-"""What `doctor` finds out about one connection, permission, metric or label."""
+"""The results that `gpuwaste doctor` prints: one for each connection, permission, metric or label."""
 
 from enum import StrEnum
 
@@ -6,6 +6,7 @@ from core.model.base import Frozen
 
 
 class Status(StrEnum):
+    """How a check came out. With a gap gpuwaste still works but sees less, and with a failure it cannot work."""
     OK = "ok"
     GAP = "gap"
     FAILED = "failed"
@@ -13,14 +14,17 @@ class Status(StrEnum):
 
 
 class Check(Frozen):
+    """One line of `doctor`, with the fix if something is missing."""
+
     status: Status
     seen: str
+    """What was found."""
     lost: str = ""
     """What gpuwaste cannot do while the gap stays."""
     where: str = ""
-    """Where the mend goes, such as a Helm chart's values."""
+    """Where the fix goes, such as a Helm chart's values."""
     mend: str = ""
-    """Text to paste there."""
+    """The text to paste there."""
 
 
 def ok(seen: str) -> Check:

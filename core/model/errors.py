@@ -2,7 +2,7 @@
 
 
 class GpuWasteError(Exception):
-    """Something a person has to mend. Its text is one line with the cause and the fix."""
+    """A fault that a person has to fix. Its text is one line with the cause and the fix."""
 
 
 class UnavailableError(GpuWasteError):
@@ -10,7 +10,16 @@ class UnavailableError(GpuWasteError):
 
 
 def root_cause(error: BaseException) -> str:
-    """The innermost reason, such as "Connection refused", without the layers that SDKs add."""
+    """Returns the innermost reason for an error, such as "Connection refused", without the layers that SDKs add."""
     while inner := error.__cause__ or error.__context__:
         error = inner
-    return " ".join(str(getattr(error, "strerror", None) or error).split())[:200]
+    text = str(getattr(error, "strerror", None) or error)
+    return " ".join(text.split())[:200]
+
+
+def why_invalid(error: ValidationError) -> str:
+    """Says what is wrong with the first value that failed validation, in our own validator's words if it was ours."""
+    first = error.errors()[0]
+    if first["type"] == "value_error":
+        return str(first["ctx"]["error"])
+    return first["msg"].replace("Input should", "it should")

@@ -30,12 +30,17 @@ FIGURE_STYLES: dict[str, Callable[[Any], str]] = {
     "moment": words.moment,
     "number": words.number,
     "percent": words.percent,
+    "Percent": lambda share: words.upper_first(words.percent(share)),
     "wait": words.wait,
 }
 
 
 class Wording(Enum):
     """A list of things that gpuwaste can say on one subject. Each member's value is a `str.format` template."""
+
+    def __str__(self) -> str:
+        """Returns the words of an entry that needs no facts."""
+        return str(Reason(self))
 
 
 class Verbatim(Wording):

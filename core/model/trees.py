@@ -1,45 +1,66 @@
-"""Reading what YAML and JSON parse to, where any level may be missing or of another type."""
-
-from collections.abc import Iterator
-from typing import Any
+"""Reads parsed YAML and JSON, in which any level may be missing or of another type than expected."""
 
 Keys = tuple[str | int, ...]
+"""The way to a value: a name for each mapping, and a position for each list."""
 
 
 def dig(value: Any, *keys: str | int) -> Any:
+    """Returns the value at some keys, or None if there is none."""
     for key in keys:
-        if isinstance(value, list):
-            value = value[key] if isinstance(key, int) and key < len(value) else None
+        if isinstance(value, dict):
+            value = value.get(key)
+        elif isinstance(value, list) and isinstance(key, int) and key < len(value):
+            value = value[key]
         else:
-            value = value.get(key) if isinstance(value, dict) else None
+            return None
     return value
 
 
 def text_at(value: Any, *keys: str | int) -> str:
+    """Returns the scalar at some keys as text, or "" if there is no scalar there."""
     found = dig(value, *keys)
     return "" if found is None or isinstance(found, dict | list) else str(found)
 
 
 def list_at(value: Any, *keys: str | int) -> list[Any]:
-    return found if isinstance(found := dig(value, *keys), list) else []
+    """Returns the list at some keys, or an empty one."""
+    found = dig(value, *keys)
+    return found if isinstance(found, list) else []
 
 
 def mapping_at(value: Any, *keys: str | int) -> dict[str, Any]:
-    return found if isinstance(found := dig(value, *keys), dict) else {}
+    """Returns the mapping at some keys, or an empty one."""
+    found = dig(value, *keys)
+    return found if isinstance(found, dict) else {}
 
 
 def flag_at(value: Any, *keys: str | int) -> bool | None:
-    """As YAML 1.1 reads it, which is what Helm and kubectl speak. None if it is no boolean."""
+    """Returns the boolean at some keys, or None if there is none. Like Helm and kubectl, it goes by YAML 1.1."""
     word = text_at(value, *keys).lower()
-    return True if word in ("true", "yes", "on", "y") else False if word in ("false", "no", "off", "n") else None
+    if word in ("true", "yes", "on", "y"):
+        return True
+    if word in ("false", "no", "off", "n"):
+        return False
+    return None
 
 
 def entries(value: Any) -> Iterator[tuple[str | int, Any]]:
-    yield from value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
+    """Yields the children of a mapping or a list, each with its key. A scalar has none."""
+    if isinstance(value, dict):
+        yield from value.items()
+    elif isinstance(value, list):
+        yield from enumerate(value)
 
 
 def walk(value: Any, keys: Keys = ()) -> Iterator[tuple[Keys, Any]]:
-    """Everything under a value, with the keys that lead to it."""
+    """Yields everything under a value, at any depth, with the keys that lead to it."""
     for key, child in entries(value):
         yield (*keys, key), child
         yield from walk(child, (*keys, key))
+
+
+def nested(keys: Keys, value: Any) -> Any:
+    """Wraps a value in one mapping for each key, so that ("a", "b") and 1 give {"a": {"b": 1}}."""
+    for key in reversed(keys):
+        value = {key: value}
+    return value

@@ -1,1 +1,1 @@
-"""Where a pod could run, as the scheduler would see it. Findings, `fit` and `wait` all ask here."""
+"""Works out where a pod could run, as the scheduler would. Findings, `fit` and `wait` all ask here."""

@@ -1,159 +1,207 @@
-"""What each GPU node has left, and how many pods of one shape that would hold. It filters as the scheduler does."""
+"""Tracks what each GPU node has left, and how many pods of one shape that would hold.
+
+Values are arrays with one entry for each node, so that thousands of nodes are filtered at once.
+"""
 
 import math
-from collections import Counter
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-
-import numpy as np
-
-from core.model.cluster.history import Mask, Values
-from core.model.cluster.inventory import Node, PendingPods
-from core.model.cluster.scheduling import (
-    CORDON,
-    CPU,
-    MEMORY,
-    NOT_READY,
-    PODS,
-    NodeResources,
-    PlacementRules,
-    PodRequest,
-    is_gpu,
-    resource_name,
-)
 
 Amounts = Iterable[tuple[str, float]]
+"""Resources, each with an amount."""
 Gang = tuple[tuple[PodRequest, int], ...]
-"""A job's waiting pods: each shape with its number, the largest first."""
+"""The waiting pods of one job: each shape of pod with its number, the largest shape first."""
 
 # Every node has these, so one that shows none has not been seen to lack them.
 ON_EVERY_NODE = (CPU, MEMORY, PODS)
-NOUNS = {CPU: "CPU", MEMORY: "memory", PODS: "room for pods"}
-TAINTS = {CORDON: "cordoned", NOT_READY: "not ready", "node.kubernetes.io/unreachable": "not ready"}
-SELECTOR, AFFINITY, ADMITTED = "outside its node selector", "outside its node affinity", ""
-TOO_FEW_GPUS = "too few GPUs free"
+RESOURCE_NOUNS = {CPU: "CPU", MEMORY: "memory", PODS: "room for pods"}
+UNREACHABLE = "node.kubernetes.io/unreachable"
+
+
+class Obstacle(Wording):
+    """Why a pod cannot run on a node."""
+
+    NO_SUCH_RESOURCE = "no {resource}"
+    NODE_SELECTOR = "outside its node selector"
+    NODE_AFFINITY = "outside its node affinity"
+    CORDONED = "cordoned"
+    NOT_READY = "not ready"
+    TAINTED = "tainted {key}"
+    TOO_FEW_GPUS = "too few GPUs in all"
+    TOO_LITTLE = "too little {resource} in all"
+    TOO_FEW_GPUS_FREE = "too few GPUs free"
+    TOO_LITTLE_FREE = "too little {resource} free"
 
 
 @dataclass(frozen=True)
-class Nodes:
-    """What no placement changes, and so is worked out once."""
+class NodeSet:
+    """Some nodes as they are now. What is worked out about them is kept, since no placement changes it."""
 
     all: list[Node]
     _allocatable: dict[str, Values] = field(default_factory=dict)
     _free: dict[str, Values] = field(default_factory=dict)
-    _objections: dict[PlacementRules, dict[str, Mask]] = field(default_factory=dict)
+    _excluded: dict[PlacementRules, dict[Reason, Mask]] = field(default_factory=dict)
+    _admitted: dict[PlacementRules, Mask] = field(default_factory=dict)
 
     @cached_property
     def index(self) -> dict[str, int]:
-        return {node.name: n for n, node in enumerate(self.all)}
+        """Each node's position in the arrays, by name."""
+        return {node.name: position for position, node in enumerate(self.all)}
 
     def allocatable(self, resource: str) -> Values:
         if resource not in self._allocatable:
-            unseen = math.inf if resource in ON_EVERY_NODE else 0.0
-            self._allocatable[resource] = np.array([n.host.allocatable.get(resource, unseen) for n in self.all])
+            if_unseen = math.inf if resource in ON_EVERY_NODE else 0.0
+            amounts = [node.resources.allocatable.get(resource, if_unseen) for node in self.all]
+            self._allocatable[resource] = np.array(amounts)
         return self._allocatable[resource]
 
     def free(self, resource: str) -> Values:
         if resource not in self._free:
-            self._free[resource] = self.allocatable(resource) - [n.host.requested.get(resource, 0) for n in self.all]
+            requested = [node.resources.requested.get(resource, 0) for node in self.all]
+            self._free[resource] = self.allocatable(resource) - requested
         return self._free[resource]
 
-    def objections(self, rules: PlacementRules) -> dict[str, Mask]:
-        """The nodes that are ruled out however empty, by the reason and with the nearest misses last."""
-        if rules not in self._objections:
-            each = [_objection(rules, node.host) for node in self.all]
-            reasons = [SELECTOR, AFFINITY, *sorted(set(each), reverse=True), ADMITTED]
-            self._objections[rules] = {why: np.array(each, dtype=str) == why for why in reasons}
-        return self._objections[rules]
+    def excluded(self, rules: PlacementRules) -> dict[Reason, Mask]:
+        """Returns the nodes that a pod's rules exclude however empty they are, by obstacle, the nearest misses last."""
+        if rules not in self._excluded:
+            obstacles = [_excluded_by(rules, node.resources) for node in self.all]
+            by_taint = sorted({obstacle for obstacle in obstacles if obstacle}, key=str, reverse=True)
+            masks = {}
+            for obstacle in [Reason(Obstacle.NODE_SELECTOR), Reason(Obstacle.NODE_AFFINITY), *by_taint]:
+                masks[obstacle] = np.array([found == obstacle for found in obstacles], dtype=bool)
+            self._excluded[rules] = masks
+        return self._excluded[rules]
 
     def admitted(self, rules: PlacementRules) -> Mask:
-        return self.objections(rules)[ADMITTED]
+        """Returns the nodes that a pod's selector, affinity and tolerations allow."""
+        if rules not in self._admitted:
+            allowed = [_excluded_by(rules, node.resources) is None for node in self.all]
+            self._admitted[rules] = np.array(allowed, dtype=bool)
+        return self._admitted[rules]
 
 
 @dataclass(frozen=True)
 class Capacity:
-    """The nodes, after some pods have come or gone."""
+    """What some nodes would have free after pods have come or gone. Each change returns a new capacity."""
 
-    nodes: Nodes
+    nodes: NodeSet
     changed: Mapping[str, Values]
+    """What is free of each resource that differs from now."""
 
     @classmethod
     def on(cls, nodes: Iterable[Node]) -> "Capacity":
-        return cls(Nodes(list(nodes)), {})
+        """Returns the capacity of some nodes as they are now."""
+        return cls(NodeSet(list(nodes)), {})
 
     def free(self, resource: str) -> Values:
         return self.changed[resource] if resource in self.changed else self.nodes.free(resource)
 
+    def with_free(self, resource: str, free: Values) -> "Capacity":
+        """Returns the capacity with other free amounts of one resource."""
+        return Capacity(self.nodes, {**self.changed, resource: free})
+
     def slots(self, request: PodRequest) -> Values:
-        """By node."""
-        return self._slots(request, [self.free(resource) for resource, _ in request.amounts])
+        """Returns how many such pods would fit on each node."""
+        return self._slots(request, self.free)
 
     def slots_if_empty(self, request: PodRequest) -> Values:
-        return self._slots(request, [self.nodes.allocatable(resource) for resource, _ in request.amounts])
+        """Returns how many such pods would fit on each node if nothing else ran there."""
+        return self._slots(request, self.nodes.allocatable)
 
-    def _slots(self, request: PodRequest, free: list[Values]) -> Values:
-        each = [left / amount for left, (_, amount) in zip(free, request.amounts, strict=True) if amount]
-        most = np.min(each, axis=0)
-        return np.where(self.nodes.admitted(request.rules), np.floor(most).clip(0), 0)
+    def _slots(self, request: PodRequest, available: Callable[[str], Values]) -> Values:
+        by_resource = [available(resource) / amount for resource, amount in request.amounts if amount]
+        slots = np.floor(np.min(by_resource, axis=0)).clip(0)
+        return np.where(self.nodes.admitted(request.rules), slots, 0)
 
-    def freeing(self, pods: Iterable[tuple[str, Amounts]], times: float = 1) -> "Capacity":
-        """`pods` are each a node's name and what is given back there."""
-        changed = {resource: values.copy() for resource, values in self.changed.items()}
+    def freeing(self, pods: Iterable[tuple[str, Amounts]]) -> "Capacity":
+        """Returns the capacity after some pods have gone. Each is a node's name and what is given back there."""
+        changed = {resource: free.copy() for resource, free in self.changed.items()}
         for node, amounts in pods:
             for resource, amount in amounts:
                 if resource not in changed:
                     changed[resource] = self.nodes.free(resource).copy()
-                changed[resource][self.nodes.index[node]] += amount * times
-        return replace(self, changed=changed)
+                changed[resource][self.nodes.index[node]] += amount
+        return Capacity(self.nodes, changed)
+
+    def taking(self, request: PodRequest, nodes: Iterable[str]) -> "Capacity":
+        """Returns the capacity after one such pod has started on each of these nodes."""
+        taken = [(resource, -amount) for resource, amount in request.amounts]
+        return self.freeing((node, taken) for node in nodes)
 
     def placing(self, request: PodRequest, pods: int = 1) -> tuple["Capacity", list[str]]:
-        """As many as fit, on the tightest nodes first, and the node of each."""
-        slots, placed = self.slots(request), list[str]()
-        fitting = np.flatnonzero(slots)
-        for n in fitting[np.argsort(slots[fitting], kind="stable")][:pods]:
-            placed += [self.nodes.all[n].name] * int(min(slots[n], pods - len(placed)))
-        return self.freeing(((node, request.amounts) for node in placed), -1) if placed else self, placed
+        """Places as many pods as fit, on the fullest nodes first. Returns what is left, and the node of each pod."""
+        slots = self.slots(request)
+        with_slots = np.flatnonzero(slots)
+        fullest_first = with_slots[np.argsort(slots[with_slots], kind="stable")]
+        placed: list[str] = []
+        for position in fullest_first[:pods]:
+            pods_here = int(min(slots[position], pods - len(placed)))
+            placed += [self.nodes.all[position].name] * pods_here
+        if not placed:
+            return self, []
+        return self.taking(request, placed), placed
 
     def placing_gang(self, gang: Gang) -> tuple["Capacity", PodRequest | None]:
-        """What is left once those of its pods that fit are placed, and the first shape that did not all fit."""
-        room, unplaced = self, None
+        """Places those of a job's pods that fit. Returns what is left, and the first shape that did not all fit."""
+        capacity = self
+        unplaced = None
         for request, pods in gang:
-            room, placed = room.placing(request, pods)
-            unplaced = unplaced or (request if len(placed) < pods else None)
-        return room, unplaced
+            capacity, placed = capacity.placing(request, pods)
+            if len(placed) < pods and unplaced is None:
+                unplaced = request
+        return capacity, unplaced
 
-    def obstacles(self, request: PodRequest) -> dict[str, int]:
-        """How many nodes each constraint rules out. A node counts under the first that does."""
-        amounts = sorted(request.amounts, key=lambda pair: not is_gpu(pair[0]))
-        has = {resource: self.nodes.allocatable(resource) for resource, _ in amounts}
-        tests = [(f"no {resource_name(r)}", has[r] == 0) for r, _ in amounts]
-        tests += [(why, nodes) for why, nodes in self.nodes.objections(request.rules).items() if why != ADMITTED]
-        tests += [(_lack(r, "in all"), has[r] < amount) for r, amount in amounts]
-        tests += [(_lack(r, "free"), self.free(r) < amount) for r, amount in amounts]
-        left, counts = np.full(len(self.nodes.all), True), {}
-        for why, fails in tests:
-            if ruled_out := int((left & fails).sum()):
-                counts[why], left = ruled_out, left & ~fails
+    def fits(self, gang: Gang) -> bool:
+        """Whether all of a job's pods could be placed at once."""
+        _, unplaced = self.placing_gang(gang)
+        return unplaced is None
+
+    def obstacles(self, request: PodRequest) -> dict[Reason, int]:
+        """Counts the nodes that each obstacle rules out for a pod. A node counts only under the first that does."""
+        remaining = np.full(len(self.nodes.all), True)
+        counts = {}
+        for obstacle, nodes in self._filters(request):
+            ruled_out = int((remaining & nodes).sum())
+            if ruled_out:
+                counts[obstacle] = ruled_out
+                remaining &= ~nodes
         return counts
+
+    def _filters(self, request: PodRequest) -> Iterator[tuple[Reason, Mask]]:
+        """Yields each obstacle with the nodes that it rules out, from the most lasting to the most passing."""
+        gpus_first = sorted(request.amounts, key=lambda pair: pair[0] not in request.gpu_resources)
+        for resource, _ in gpus_first:
+            yield Reason(Obstacle.NO_SUCH_RESOURCE, resource=resource), self.nodes.allocatable(resource) == 0
+        yield from self.nodes.excluded(request.rules).items()
+        for available, of_gpus, of_others in (
+            (self.nodes.allocatable, Obstacle.TOO_FEW_GPUS, Obstacle.TOO_LITTLE),
+            (self.free, Obstacle.TOO_FEW_GPUS_FREE, Obstacle.TOO_LITTLE_FREE),
+        ):
+            for resource, amount in gpus_first:
+                if resource in request.gpu_resources:
+                    obstacle = Reason(of_gpus)
+                else:
+                    obstacle = Reason(of_others, resource=RESOURCE_NOUNS.get(resource, resource))
+                yield obstacle, available(resource) < amount
 
 
 def gang_of(pending_pods: Iterable[PendingPods]) -> Gang:
+    """Groups a job's waiting pods by their shape."""
     shapes: Counter[PodRequest] = Counter()
-    for waiter in pending_pods:
-        shapes[waiter.request] += waiter.pods
+    for pending in pending_pods:
+        shapes[pending.request] += pending.pods
     return tuple(sorted(shapes.items(), key=lambda shape: -sum(shape[0].gpus.values())))
 
 
-def _lack(resource: str, which: str) -> str:
-    noun = NOUNS.get(resource, resource)
-    return f"too few GPUs {which}" if is_gpu(resource) else f"too little {noun} {which}"
-
-
-def _objection(rules: PlacementRules, host: NodeResources) -> str:
-    if not rules.selects(host):
-        return SELECTOR
-    if not rules.has_affinity_for(host):
-        return AFFINITY
-    taint = rules.barred_by(host)
-    return TAINTS.get(taint.key, f"tainted {taint.key}") if taint else ADMITTED
+def _excluded_by(rules: PlacementRules, node: NodeResources) -> Reason | None:
+    """Returns the rule of a pod's that keeps it off a node, if any does."""
+    if not rules.selects(node):
+        return Reason(Obstacle.NODE_SELECTOR)
+    if not rules.has_affinity_for(node):
+        return Reason(Obstacle.NODE_AFFINITY)
+    taint = rules.barred_by(node)
+    if taint is None:
+        return None
+    if taint.key == CORDON:
+        return Reason(Obstacle.CORDONED)
+    if taint.key in (NOT_READY, UNREACHABLE):
+        return Reason(Obstacle.NOT_READY)
+    return Reason(Obstacle.TAINTED, key=taint.key)

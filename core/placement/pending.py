@@ -1,29 +1,37 @@
-"""Why each waiting job waits, the least that would make room for it, and which job a change would start."""
+"""Says why each waiting job waits, what would make room for it, and which job a change would start."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+# These constraints seldom stop a pod, so a job that has no others is still expected to start.
+SELDOM_IN_THE_WAY = {Unmodelled.VOLUMES, Unmodelled.UNSEEN_AFFINITY}
 
-from core.model.base import HOUR, Frozen
-from core.model.cluster.inventory import Inventory, Workload
-from core.model.cluster.scheduling import CPU, UNSEEN, VOLUMES, PodRequest, UnblockedJob
-from core.model.words import count, listing
-from core.placement.capacity import TOO_FEW_GPUS, Amounts, Capacity, Gang, gang_of
-from core.placement.making_room import RoomPlan, RoomPlanner
+
+class Blocker(Wording):
+    """What a waiting job is blocked by."""
+
+    CLAIMS = "its resource claims, which are not modelled"
+    HELD = "{holder}, which has not let it through"
+    HELD_AND_THEN = "{held}, and then {blocker}"
+    NOTHING = "nothing that is modelled, since it fits now"
+    PERHAPS_UNMODELLED = "nothing that is modelled, since it fits now; perhaps {constraints:listing}"
+    NO_NODES = "there being no GPU node"
+    ONLY_SOME_PODS_FIT = "room for only {fitting} of its {pods:count pod} ({obstacle})"
+    FRAGMENTATION = "fragmentation: {free:,.0f} GPUs are free where it can run, at most {most:.0f} on a node"
+    OBSTACLE = "{obstacle} ({nodes:count node})"
 
 
 class PendingJob(Frozen):
+    """A job that waits for GPUs, as `gpuwaste fit` reports it."""
+
     namespace: str
     name: str
     team: str
     pods: int
     gpus: float
     waited_hours: float
-    blocked_by: str
-    ruled_out: dict[str, int]
-    """How many nodes each constraint rules out."""
+    blocked_by: Reason
+    ruled_out: dict[Reason, int]
+    """How many nodes each obstacle rules out."""
     plan: RoomPlan | None
-    not_modelled: tuple[str, ...]
+    not_modelled: tuple[Reason, ...]
 
     @property
     def label(self) -> str:
@@ -31,121 +39,165 @@ class PendingJob(Frozen):
 
     @property
     def way_out(self) -> str:
-        if not (plan := self.plan):
+        """The plan as a sentence. It is empty for a job that does not wait for room."""
+        if not self.plan:
             return "No release or move would do, leaving stalled jobs aside." if self.ruled_out else ""
-        steps = [f"release the idle {listing(plan.release)}"] * bool(plan.release)
-        if plan.move:
-            lost = f"{count(plan.lost_gpu_hours, 'GPU-hour')} of work at most" if plan.lost_gpu_hours else "no work"
-            steps.append(f"move {listing([f'{move.pod} to {move.to_node}' for move in plan.move])}, losing {lost}")
-        sentence = "; ".join(steps)
-        return f"{sentence[0].upper()}{sentence[1:]}."
+        steps = []
+        if self.plan.release:
+            steps.append(f"release the idle {listing(self.plan.release)}")
+        if self.plan.move:
+            moves = listing([f"{move.pod} to {move.to_node}" for move in self.plan.move])
+            lost = "no work"
+            if self.plan.lost_gpu_hours:
+                lost = f"{count(self.plan.lost_gpu_hours, 'GPU-hour')} of work at most"
+            steps.append(f"move {moves}, losing {lost}")
+        return f"{upper_first('; '.join(steps))}."
 
 
 @dataclass(frozen=True)
 class _Job:
+    """A workload with waiting pods."""
+
     workload: Workload
     gang: Gang
     since: float
 
     @classmethod
     def of(cls, workload: Workload) -> "_Job":
-        return cls(workload, gang_of(workload.pending_pods), min(waiter.since for waiter in workload.pending_pods))
+        since = min(pending.since for pending in workload.pending_pods)
+        return cls(workload, gang_of(workload.pending_pods), since)
+
+    @property
+    def requests(self) -> list[PodRequest]:
+        return [request for request, _ in self.gang]
+
+    @property
+    def pods(self) -> int:
+        return sum(pods for _, pods in self.gang)
 
     @property
     def held_by(self) -> str | None:
-        return next((request.held_by for request, _ in self.gang if request.held_by), None)
+        return next((request.held_by for request in self.requests if request.held_by), None)
 
     @property
-    def unmodelled(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(what for request, _ in self.gang for what in request.unmodelled))
+    def unmodelled(self) -> list[Unmodelled]:
+        return list(dict.fromkeys(constraint for request in self.requests for constraint in request.unmodelled))
 
     @property
     def asks_for_gpus(self) -> bool:
-        """A claim through DRA is no request."""
-        return all(request.gpus for request, _ in self.gang)
+        """Whether its GPUs are plain resource requests. Claims through DRA cannot be placed here."""
+        return all(request.gpus for request in self.requests)
+
+
+class _Diagnosis(NamedTuple):
+    blocked_by: Reason
+    ruled_out: dict[Reason, int] = {}
+    plan: RoomPlan | None = None
 
 
 @dataclass(frozen=True)
 class PendingQueue:
+    """All jobs that wait for GPUs in a cluster."""
+
     inventory: Inventory
 
     @cached_property
-    def room(self) -> Capacity:
+    def capacity(self) -> Capacity:
         return Capacity.on(self.inventory.nodes.values())
 
     @cached_property
     def _jobs(self) -> list[_Job]:
-        """In the scheduler's order."""
-        jobs = (_Job.of(workload) for workload in self.inventory.workloads.values() if workload.pending_pods)
-        return sorted(jobs, key=lambda job: (-job.gang[0][0].priority, job.since))
+        """The waiting jobs in the scheduler's order: by priority, and then by age."""
+        jobs = [_Job.of(workload) for workload in self.inventory.workloads.values() if workload.pending_pods]
+        return sorted(jobs, key=lambda job: (-job.requests[0].priority, job.since))
 
     @cached_property
     def _short_of_room(self) -> list[_Job]:
-        """The first of each shape, since a later one can do no better. What fits already waits for something else."""
-        firsts = {job.gang: job for job in reversed(self._jobs) if job.asks_for_gpus and not job.held_by}
-        return [job for job in self._jobs if firsts.get(job.gang) is job and self.room.placing_gang(job.gang)[1]]
+        """The jobs that more room could start. Of each shape only the first counts, as a later one can do no better."""
+        first_of_shape: dict[Gang, _Job] = {}
+        for job in self._jobs:
+            if job.asks_for_gpus and not job.held_by:
+                first_of_shape.setdefault(job.gang, job)
+        # A job that fits already waits for something else.
+        return [job for job in first_of_shape.values() if not self.capacity.fits(job.gang)]
 
-    def started_by(self, freed: Sequence[tuple[str, Amounts]], changed: Iterable[str]) -> UnblockedJob | None:
-        """The first job to get all of its pods placed, once those ahead of it have taken what they can."""
-        if not (
-            freed and self._short_of_room and all(CPU in self.inventory.nodes[n].host.allocatable for n, _ in freed)
-        ):
+    def started_by(self, freed: Sequence[tuple[str, Amounts]], changed: Collection[str]) -> UnblockedJob | None:
+        """Returns the first job that would get all its pods placed, once those ahead of it have taken what they can.
+
+        `freed` is what a change gives back on each node, and `changed` has the keys of the workloads that it touches.
+        """
+        cpu_is_known = all(CPU in self.inventory.nodes[node].resources.allocatable for node, _ in freed)
+        if not freed or not cpu_is_known or not self._short_of_room:
             return None
-        room, changed = self.room.freeing(freed), set(changed)
-        for job in (job for job in self._short_of_room if job.workload.key not in changed):
-            room, unplaced = room.placing_gang(job.gang)
-            if not unplaced:
-                start = UnblockedJob(job=job.workload.label, waited_hours=self._waited(job), unless=job.unmodelled)
-                return start if set(job.unmodelled) <= {VOLUMES, UNSEEN} else None
+        capacity = self.capacity.freeing(freed)
+        for job in self._short_of_room:
+            if job.workload.key in changed:
+                continue
+            capacity, unplaced = capacity.placing_gang(job.gang)
+            if unplaced:
+                continue
+            if not SELDOM_IN_THE_WAY.issuperset(job.unmodelled):
+                return None
+            unless = tuple(map(Reason, job.unmodelled))
+            return UnblockedJob(job=job.workload.label, waited_hours=self._waited_hours(job), unless=unless)
         return None
 
     def explain(self, idle: Iterable[str]) -> Iterator[PendingJob]:
-        """`idle` are the keys of the workloads that may be released. Each plan is for its job alone."""
-        planner = RoomPlanner(self.inventory, self.room, frozenset(idle))
-        verdicts: dict[Gang, tuple[str, dict[str, int], RoomPlan | None]] = {}
+        """Yields each waiting job, the oldest first, with what blocks it and a plan for it alone.
+
+        `idle` has the keys of the workloads that may be released.
+        """
+        planner = RoomPlanner(self.inventory, self.capacity, frozenset(idle))
+        by_shape: dict[Gang, _Diagnosis] = {}
         for job in sorted(self._jobs, key=lambda job: job.since):
-            if job.gang not in verdicts:
-                verdicts[job.gang] = self._judge(job, planner)
-            blocked_by, ruled_out, plan = verdicts[job.gang]
+            if job.gang not in by_shape:
+                by_shape[job.gang] = self._diagnose(job, planner)
+            diagnosis = by_shape[job.gang]
             yield PendingJob(
                 namespace=job.workload.namespace,
                 name=job.workload.name,
                 team=job.workload.team,
-                pods=sum(waiter.pods for waiter in job.workload.pending_pods),
-                gpus=round(sum(waiter.pods * waiter.gpus_each for waiter in job.workload.pending_pods), 4),
-                waited_hours=self._waited(job),
-                blocked_by=blocked_by,
-                ruled_out=ruled_out,
-                plan=plan,
-                not_modelled=job.unmodelled,
+                pods=job.pods,
+                gpus=round(job.workload.pending_gpus, 4),
+                waited_hours=self._waited_hours(job),
+                blocked_by=diagnosis.blocked_by,
+                ruled_out=diagnosis.ruled_out,
+                plan=diagnosis.plan,
+                not_modelled=tuple(map(Reason, job.unmodelled)),
             )
 
-    def _waited(self, job: _Job) -> float:
+    def _waited_hours(self, job: _Job) -> float:
         return round(max(0, self.inventory.at - job.since) / HOUR, 2)
 
-    def _judge(self, job: _Job, planner: RoomPlanner) -> tuple[str, dict[str, int], RoomPlan | None]:
+    def _diagnose(self, job: _Job, planner: RoomPlanner) -> _Diagnosis:
+        """Works out what blocks a job, and if that is a lack of room, how to make some."""
         if not job.asks_for_gpus:
-            return "its resource claims, which are not modelled", {}, None
-        room, unplaced = self.room.placing_gang(job.gang)
-        held = job.held_by and f"{job.held_by}, which has not let it through"
-        if not unplaced:
-            others = f"; perhaps {listing(job.unmodelled)}" if job.unmodelled else ""
-            return held or f"nothing that is modelled, since it fits now{others}", {}, None
-        ruled_out = room.obstacles(unplaced)
-        why = self._last_obstacle(job, unplaced, ruled_out)
-        return f"{held}, and then {why}" if held else why, ruled_out, planner.plan(job.gang)
+            return _Diagnosis(Reason(Blocker.CLAIMS))
+        held = Reason(Blocker.HELD, holder=job.held_by) if job.held_by else None
+        capacity_left, unplaced = self.capacity.placing_gang(job.gang)
+        if unplaced:
+            ruled_out = capacity_left.obstacles(unplaced)
+            blocker = self._nearest_miss(job, unplaced, ruled_out)
+            if held:
+                blocker = Reason(Blocker.HELD_AND_THEN, held=held, blocker=blocker)
+            return _Diagnosis(blocker, ruled_out, planner.plan(job.gang))
+        if held:
+            return _Diagnosis(held)
+        if job.unmodelled:
+            return _Diagnosis(Reason(Blocker.PERHAPS_UNMODELLED, constraints=job.unmodelled))
+        return _Diagnosis(Reason(Blocker.NOTHING))
 
-    def _last_obstacle(self, job: _Job, request: PodRequest, ruled_out: dict[str, int]) -> str:
-        """What stops it on the nodes that come nearest."""
+    def _nearest_miss(self, job: _Job, request: PodRequest, ruled_out: dict[Reason, int]) -> Reason:
+        """Says what stops a job's pod on the nodes that come nearest to taking it."""
         if not ruled_out:
-            return "there being no GPU node"
-        why, nodes = list(ruled_out.items())[-1]
-        if fitting := int(self.room.slots(request).sum()):
-            return f"room for only {fitting} of its {count(sum(pods for _, pods in job.gang), 'pod')} ({why})"
+            return Reason(Blocker.NO_NODES)
+        obstacle = list(ruled_out)[-1]
+        fitting = int(self.capacity.slots(request).sum())
+        if fitting:
+            return Reason(Blocker.ONLY_SOME_PODS_FIT, fitting=fitting, pods=job.pods, obstacle=obstacle)
+
         resource, wanted = next(iter(request.gpus.items()))
-        free = self.room.free(resource).clip(0)[self.room.nodes.admitted(request.rules)]
-        if why == TOO_FEW_GPUS and free.sum() >= wanted:
-            return (
-                f"fragmentation: {free.sum():,.0f} GPUs are free where it can run, at most {free.max():.0f} on a node"
-            )
-        return f"{why} ({count(nodes, 'node')})"
+        free = self.capacity.free(resource).clip(0)[self.capacity.nodes.admitted(request.rules)]
+        if obstacle.kind is Obstacle.TOO_FEW_GPUS_FREE and free.sum() >= wanted:
+            return Reason(Blocker.FRAGMENTATION, free=free.sum(), most=free.max())
+        return Reason(Blocker.OBSTACLE, obstacle=obstacle, nodes=ruled_out[obstacle])

@@ -1,4 +1,4 @@
-"""Pricing's part of `doctor`: whether the dollars are the cluster's own."""
+"""Checks for `doctor` whether the dollars are at the cluster's own prices."""
 
 import json
 from collections.abc import Iterable
@@ -10,19 +10,22 @@ from core.model.words import listing
 from core.pricing.rates import OPENCOST_DEFAULT, PricingSettings, own_price, price_of
 
 
-def check_prices(nodes: Iterable[Node], settings: PricingSettings) -> Check:
-    nodes = list(nodes)
-    guessed = {node.model: price_of(node, settings) for node in nodes if _is_a_guess(own_price(node, settings))}
+def check_prices(nodes: Collection[Node], settings: PricingSettings) -> Check:
+    guessed: dict[str, Price] = {}
+    for node in nodes:
+        if not has_a_true_price(node, settings):
+            guessed[node.model] = price_of(node, settings)
     if not guessed:
         return ok(priced_at([price_of(node, settings) for node in nodes]).removesuffix("."))
-    rates = (f"\n  {json.dumps(model)}: {price.usd_per_gpu_hour:.2f}" for model, price in sorted(guessed.items()))
+
+    lines = ["model_prices:"]
+    for model, price in sorted(guessed.items()):
+        lines.append(f"  {json.dumps(model)}: {price.usd_per_gpu_hour:.2f}")
     return gap(
         f"Neither a setting nor OpenCost prices {listing(sorted(guessed))}",
         "Dollars are at list prices, or at a default that ignores the model, and not what you pay.",
         "In gpuwaste's settings, with your own rates per GPU-hour",
-        f"model_prices:{''.join(rates)}",
+        "\n".join(lines),
     )
 
 
-def _is_a_guess(own: Price | None) -> bool:
-    return own is None or own.source == OPENCOST_DEFAULT

@@ -1,4 +1,4 @@
-"""A node's price for one whole card for an hour, from the most specific source that has one."""
+"""Prices one whole GPU for an hour, from the most specific source that has a price."""
 
 from typing import Annotated
 
@@ -11,7 +11,7 @@ from core.model.words import by_model
 
 Dollars = Annotated[float, Field(gt=0)]
 
-# AWS us-east-1 on-demand, the instance's price over its cards.
+# AWS us-east-1 on-demand, the instance's price over its GPUs.
 LIST_DATE = "2026-10"
 LIST_PRICES = {
     "H200": 7.91,  # p5en.48xlarge
@@ -28,7 +28,6 @@ LIST_PRICES = {
 SPOT_SHARE = 0.4
 # What OpenCost charges for any GPU that it cannot price; the second is on Azure.
 OPENCOST_DEFAULTS = (0.95, 0.0429)
-OPENCOST_DEFAULT = "OpenCost's default, which ignores the GPU model"
 UNKNOWN_MODEL = Price(usd_per_gpu_hour=0.95, source="a placeholder for an unknown GPU model; set gpu_price")
 
 
@@ -43,24 +42,42 @@ class PricingSettings(SettingsGroup):
     """Pools that are owned, reserved or under a commitment: emptying a node there saves no cash."""
 
 
-def own_price(node: Node | None, settings: PricingSettings) -> Price | None:
-    """What the cluster's owners say that they pay. `node` is None for work that waits for a pool with no nodes."""
-    opencost = OPENCOST_DEFAULT if node and node.opencost_rate in OPENCOST_DEFAULTS else "OpenCost"
-    rates = {
-        "the pool_prices setting": node and settings.pool_prices.get(node.pool),
-        "the model_prices setting": node and by_model(settings.model_prices, node.model),
-        "the gpu_price setting": settings.gpu_price,
-        opencost: node and node.opencost_rate,
-    }
-    return next((Price(usd_per_gpu_hour=rate, source=source) for source, rate in rates.items() if rate), None)
+def _price_from_settings(node: Node | None, settings: PricingSettings) -> Price | None:
+    if node and (rate := settings.pool_prices.get(node.pool)):
+        return Price(usd_per_gpu_hour=rate, source="the pool_prices setting")
+    if node and (rate := by_model(settings.model_prices, node.model)):
+        return Price(usd_per_gpu_hour=rate, source="the model_prices setting")
+    if settings.gpu_price:
+        return Price(usd_per_gpu_hour=settings.gpu_price, source="the gpu_price setting")
+    return None
+
+
+def has_a_true_price(node: Node, settings: PricingSettings) -> bool:
+    """Whether a node's price is what its owners say that they pay, and no list price or default."""
+    if _price_from_settings(node, settings):
+        return True
+    return bool(node.opencost_rate) and node.opencost_rate not in OPENCOST_DEFAULTS
 
 
 def price_of(node: Node | None, settings: PricingSettings) -> Price:
-    if price := own_price(node, settings):
+    """Returns the price of one of a node's GPUs. `node` is None for work that waits for a pool with no nodes."""
+    if price := _price_from_settings(node, settings):
         return price
-    if not (node and (rate := by_model(LIST_PRICES, node.model))):
+    if node is None:
+        return UNKNOWN_MODEL
+    if node.opencost_rate:
+        is_default = node.opencost_rate in OPENCOST_DEFAULTS
+        source = "OpenCost's default, which ignores the GPU model" if is_default else "OpenCost"
+        return Price(usd_per_gpu_hour=node.opencost_rate, source=source)
+    return _list_price(node)
+
+
+def _list_price(node: Node) -> Price:
+    rate = by_model(LIST_PRICES, node.model)
+    if not rate:
         return UNKNOWN_MODEL
     source = f"the AWS on-demand list price, {LIST_DATE}"
     if node.spot:
+        rate *= SPOT_SHARE
         source = f"a spot estimate at {SPOT_SHARE:.0%} of {source}"
-    return Price(usd_per_gpu_hour=round(rate * (SPOT_SHARE if node.spot else 1), 2), source=source)
+    return Price(usd_per_gpu_hour=round(rate, 2), source=source)

@@ -1,4 +1,4 @@
-"""A commit's files from its archive, however many there are. Nothing is written to disk."""
+"""Reads a commit's files from GitHub's archive of it, however many there are. Nothing is written to disk."""
 
 import gzip
 import tarfile
@@ -14,21 +14,22 @@ from core.repos.files import Files, is_wanted
 TIMEOUT_SECONDS = 60
 
 
-def download(link: str, source: str) -> Files:
-    """The link holds a token, so no error may quote it."""
+def download(link: str, source: str, is_wanted: Callable[[str], bool]) -> Files:
+    """Downloads the wanted files of an archive. Errors name its `source`, and never the link, which holds a token."""
     with requests.get(link, stream=True, timeout=TIMEOUT_SECONDS) as reply:
         if not reply.ok:
             raise UnavailableError(f"GitHub answered {reply.status_code} for the archive of {source}. Try again later.")
         try:
-            return _unpack(gzip.GzipFile(fileobj=reply.raw), Files(source))
+            return _unpack(gzip.GzipFile(fileobj=reply.raw), Files(source), is_wanted)
         except (EOFError, gzip.BadGzipFile, tarfile.TarError, zlib.error):
             raise UnavailableError(f"The archive of {source} came incomplete or damaged. Try again later.") from None
 
 
-def _unpack(stream: gzip.GzipFile, files: Files) -> Files:
+def _unpack(stream: gzip.GzipFile, files: Files, is_wanted: Callable[[str], bool]) -> Files:
     with tarfile.open(fileobj=stream, mode="r|") as archive:
         for member in archive:
-            if is_wanted(path := member.name.partition("/")[2]) and not member.isdir():
+            path = member.name.partition("/")[2]  # everything lies in one top folder
+            if is_wanted(path) and not member.isdir():
                 files.add(path, member.size if member.isfile() else None, _reader(archive, member))
                 if member.mode & 0o100:
                     files.executable.add(path)

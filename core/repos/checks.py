@@ -1,4 +1,4 @@
-"""The repository's part of `doctor`. It only reads, so a token's own right to write stays untried."""
+"""Checks a repository for `doctor`. It only reads, so a token's own right to write stays untried."""
 
 from collections.abc import Iterator
 
@@ -7,8 +7,9 @@ from core.model.words import count
 from core.repos.github_repo import TOKEN, GitHubRepo
 
 
-def check_repo(repo: GitHubRepo) -> Iterator[Check]:
-    yield ok(f"{repo.name} can be read, and has {count(len(repo.read(repo.head()).contents), 'file')} to search")
+def check_repo(repo: GitHubRepo, is_wanted: Callable[[str], bool]) -> Iterator[Check]:
+    files = repo.read(repo.head(), is_wanted)
+    yield ok(f"{repo.name} can be read, and has {count(len(files.contents), 'file')} to search")
     if repo.credential != TOKEN:  # an App has no account
         yield skipped("Whether the App may write to it is not checked")
         return

@@ -1,4 +1,4 @@
-"""Reading one GitHub repository, with GitHub's errors turned into our own."""
+"""Reads one GitHub repository, and turns GitHub's errors into our own."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -16,7 +16,9 @@ from core.model.trees import list_at, text_at
 from core.repos.archive import download
 from core.repos.files import Files
 
-TOKEN, APP = "GITHUB_TOKEN", "the GitHub App"
+# What errors call each kind of credential.
+TOKEN = "GITHUB_TOKEN"
+APP = "the GitHub App"
 # PyGithub has no error of its own for an answer that is empty, cut short, redirected or somebody else's.
 UNREADABLE = (AssertionError, AttributeError, KeyError, RuntimeError, TypeError, ValueError)
 
@@ -24,13 +26,14 @@ UNREADABLE = (AssertionError, AttributeError, KeyError, RuntimeError, TypeError,
 @dataclass
 class GitHubRepo:
     connect: Callable[..., Github]
-    """A client must not be shared between threads, so each operation makes its own."""
+    """Makes a client. One must not be shared between threads, so each operation makes its own."""
     name: str
     base_branch: str | None = None
     credential: str = TOKEN
     _resume_at: float = field(default=0, init=False)
 
     def head(self) -> str:
+        """Returns the latest commit of the branch that the cluster follows."""
         with self.using() as repo:
             return repo.get_git_ref(f"heads/{self.base_branch or repo.default_branch}").object.sha
 
@@ -38,14 +41,16 @@ class GitHubRepo:
         with self.using() as repo:
             return bool(repo.permissions and repo.permissions.push)
 
-    def read(self, commit: str) -> Files:
+    def read(self, commit: str, is_wanted: Callable[[str], bool]) -> Files:
+        """Returns the wanted files of a commit."""
         with self.using() as repo:
-            return download(repo.get_archive_link("tarball", commit), self.name)
+            return download(repo.get_archive_link("tarball", commit), self.name, is_wanted)
 
     @contextmanager
     def using(self, *, lazy: bool = False) -> Iterator[Repository]:
-        """With `lazy`, only what is looked at is asked for."""
-        if (wait := self._resume_at - time.time()) > 0:  # GitHub may ban a client that goes on asking
+        """Lends PyGithub's repository to a block. With `lazy`, nothing is requested until it is looked at."""
+        wait = self._resume_at - time.time()
+        if wait > 0:  # GitHub may ban a client that goes on asking
             raise UnavailableError(f"GitHub's rate limit for {self.name} lasts another {wait:.0f} s. Try again later.")
         try:
             with self.connect(lazy=lazy) as github:
@@ -66,15 +71,16 @@ class GitHubRepo:
             ) from None
 
     def _refusal(self, error: GithubException) -> GpuWasteError:
+        """Returns our error for one of GitHub's: one that is worth another try, or one that names the fix."""
         said = _said(error)
         cause = f"GitHub answered {error.status} for {self.name} ({said[:200]})."
-        # The next try finds a pull request that exists.
+        # GitHub has no code for a pull request that exists. The next try looks for it first, and so finds it.
         if error.status >= 500 or _is_rate_limit(error) or "pull request already exists" in said:
             return UnavailableError(f"{cause} Try again later.")
         branch = f"the branch {self.base_branch}" if self.base_branch else "the branch"
         fixes = {
             401: f"Check {TOKEN if self.credential == TOKEN else 'the App ID and its key'}.",
-            403: f"{self.credential[0].upper()}{self.credential[1:]} needs write access to Contents and Pull requests.",
+            403: f"{upper_first(self.credential)} needs write access to Contents and Pull requests.",
             404: f"Check --repo or more_repos, {branch} and GITHUB_API_URL, "
             f"and that {self.credential} may see and write to it.",
         }
@@ -82,24 +88,25 @@ class GitHubRepo:
 
 
 def _said(error: GithubException) -> str:
-    """A 422 has its reason among `errors`, each of which is a sentence, or has one, or only names a field."""
-    reasons = [
-        text_at(one) or text_at(one, "message") or f"{text_at(one, 'field')}: {text_at(one, 'code')}"
-        for one in list_at(error.data, "errors")
-    ]
+    """Returns GitHub's own words. A 422 has them among `errors`, where each is a sentence, has one, or names a field."""
+    reasons = []
+    for entry in list_at(error.data, "errors"):
+        reasons.append(text_at(entry) or text_at(entry, "message") or f"{text_at(entry, 'field')}: {text_at(entry, 'code')}")
     return " ".join(("; ".join(reasons) or text_at(error.data, "message")).split())
 
 
 def _is_rate_limit(error: GithubException) -> bool:
-    """PyGithub knows a 403 for one only by its wording, which GitHub varies."""
+    """Whether an error is a rate limit. PyGithub knows a 403 for one only by its wording, which GitHub varies."""
     headers = error.headers or {}
     says_so = "retry-after" in headers or headers.get("x-ratelimit-remaining") == "0"
     return error.status == 429 or isinstance(error, RateLimitExceededException) or (error.status == 403 and says_so)
 
 
 def _end_of_limit(error: GithubException) -> float:
+    """Returns the Unix time until which GitHub asks not to be called, or 0 if it asks nothing of the kind."""
     headers = error.headers or {}
-    if (seconds := str(headers.get("retry-after"))).isdecimal():
-        return time.time() + int(seconds)
+    retry_after = str(headers.get("retry-after"))
+    if retry_after.isdecimal():
+        return time.time() + int(retry_after)
     reset = str(headers.get("x-ratelimit-reset"))
     return int(reset) if headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal() else 0

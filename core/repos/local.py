@@ -1,4 +1,4 @@
-"""A checkout on this machine, as its working tree stands."""
+"""Reads and writes a checkout on this machine, as its working tree stands."""
 
 import os
 import stat
@@ -15,7 +15,8 @@ from core.repos.files import Files, is_wanted
 class LocalCheckout:
     root: Path
 
-    def read(self) -> Files:
+    def read(self, is_wanted: Callable[[str], bool]) -> Files:
+        """Returns the wanted files, whether or not Git tracks them."""
         if not self.root.is_dir():
             raise GpuWasteError(f"{self.root} is not a folder. Pass --checkout the root of the repository's checkout.")
         files = Files(str(self.root))
@@ -35,16 +36,16 @@ class LocalCheckout:
         return files
 
     def write(self, changes: Sequence[FileChange]) -> None:
-        """Nothing is written unless every file is still as it was read, and may be written."""
+        """Writes some changed files. None is written unless all are still as they were read, and may be written."""
         try:
             for change in changes:
-                self._check(change)
+                self._require_unchanged_and_writable(change)
             for change in changes:
                 (self.root / change.path).write_bytes(change.after.encode())
         except OSError as error:
             raise GpuWasteError(f"{error.filename or self.root} cannot be written ({root_cause(error)}).") from None
 
-    def _check(self, change: FileChange) -> None:
+    def _require_unchanged_and_writable(self, change: FileChange) -> None:
         path = self.root / change.path
         now = path.read_bytes() if os.path.lexists(path) else None
         if now != (None if change.before is None else change.before.encode()):

@@ -1,4 +1,4 @@
-"""Our pull requests in one repository. Every step can be repeated after a crash, and none of them merges."""
+"""Opens and tends gpuwaste's pull requests in one repository. Every step can be repeated, and none of them merges."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -18,19 +18,23 @@ from core.repos.github_repo import GitHubRepo
 
 log = structlog.get_logger()
 
-# Ends our commit's message. It names the tree, since a person who amends or rebases keeps the message.
+# This ends our commit's message. It names the tree, since a person who amends or rebases keeps the message.
 TRAILER = "Proposed-by: gpuwaste (tree {})"
 WITHDRAWN = "<!-- gpuwaste withdrew this -->"
 # GitHub's limit, which people may have reached by adding to a description.
 LONGEST_BODY = 65_536
 
 
-class Base(NamedTuple):
+class BaseCommit(NamedTuple):
+    """The commit that a pull request is built on."""
+
     commit: str
     executable: Collection[str]
+    """The files in it that have the executable bit, which an edit must keep."""
 
 
 class Pull(NamedTuple):
+    """A pull request as GitHub has it now."""
     number: int
     url: str
     branch: str
@@ -50,37 +54,40 @@ class Pulls:
             return _pull(repo.get_pull(number))
 
     def latest_from(self, branch: str) -> Pull | None:
+        """Returns the open pull request from a branch, or else its latest."""
         with self.repo.using() as repo:
             pull = _latest_from(repo, branch)
             return _pull(pull) if pull else None
 
     def open_with(self, marker: str) -> list[Pull]:
+        """Returns the open pull requests that have a hidden marker in their description."""
         with self.repo.using() as repo:
             return [_pull(pull) for pull in repo.get_pulls(state="open") if marker in (pull.body or "")]
 
     def built_on(self, branch: str) -> str | None:
-        """The parent of our one commit, or None if a person has touched the branch."""
+        """Returns the parent of our one commit on a branch, or None if a person has touched the branch."""
         with self.repo.using() as repo:
             tip = _tip(repo, branch)
             return tip.parents[0].sha if _is_ours(tip) else None
 
-    def put(self, pull: PullRequest, base: Base) -> Pull:
-        """Opens it, or brings the one that is open on its branch up to date."""
+    def put(self, pull: PullRequest, base: BaseCommit) -> Pull:
+        """Opens a pull request, or brings the one that is open on its branch up to date."""
         with self.repo.using() as repo:
             self._commit(repo, pull, base)
-            if (earlier := _latest_from(repo, pull.branch)) and earlier.state == "open":
+            earlier = _latest_from(repo, pull.branch)
+            if earlier and earlier.state == "open":
                 earlier.edit(title=pull.title, body=pull.body)
                 return _pull(earlier)
             into = self.repo.base_branch or repo.default_branch
             return _pull(repo.create_pull(base=into, head=pull.branch, title=pull.title, body=pull.body))
 
-    def rebase(self, pull: PullRequest, base: Base) -> None:
-        """Only the branch changes, since people may have added to the description."""
+    def rebase(self, pull: PullRequest, base: BaseCommit) -> None:
+        """Makes the commit anew on another base. The description stays, since people may have added to it."""
         with self.repo.using() as repo:
             self._commit(repo, pull, base)
 
     def ask_for_review(self, number: int, reviewers: Sequence[str]) -> None:
-        """One at a time, since GitHub refuses a whole request for one name that it does not know."""
+        """Asks users and teams to review, one at a time, since GitHub refuses a whole request for one unknown name."""
         for reviewer in reviewers:
             _, is_team, name = reviewer.removeprefix("@").rpartition("/")
             try:
@@ -92,7 +99,8 @@ class Pulls:
                 log.warning("no review requested; see platform_reviewers and team_reviewers", reviewer=reviewer)
 
     def withdraw(self, number: int, notice: str) -> Pull:
-        """Closed and marked in one request, so that it can never be taken for a person's no."""
+        """Closes a pull request and marks it as withdrawn in one request, so that it is never taken for a person's no.
+        """
         with self.repo.using() as repo:
             pull = repo.get_pull(number)
             if pull.state == "open":
@@ -101,12 +109,14 @@ class Pulls:
             return _pull(pull)
 
     def comment_once(self, number: int, text: str) -> None:
+        """Adds a comment, unless the pull request has the same one already."""
         with self.repo.using() as repo:
             pull = repo.get_pull(number)
             if not any(comment.body == text for comment in pull.get_issue_comments()):
                 pull.create_issue_comment(text)
 
-    def _commit(self, repo: Repository, pull: PullRequest, base: Base) -> None:
+    def _commit(self, repo: Repository, pull: PullRequest, base: BaseCommit) -> None:
+        """Points the branch at one new commit with the changed files. It never overwrites a person's commit."""
         parent = repo.get_git_commit(base.commit)
         elements = [_element(repo, change, base) for change in pull.files]
         tree = repo.create_git_tree(elements, parent.tree)  # without the base tree, every other file is deleted
@@ -123,7 +133,8 @@ class Pulls:
             repo.get_git_ref(f"heads/{pull.branch}").edit(commit.sha, force=True)
 
 
-def _element(repo: Repository, change: FileChange, base: Base) -> InputGitTreeElement:
+def _element(repo: Repository, change: FileChange, base: BaseCommit) -> InputGitTreeElement:
+    """Returns one changed file as an entry of a Git tree, after checking that it was read as it is stored."""
     # Git attributes can make an archive differ from what is stored, and then more than our lines would change.
     if _stored(repo, change.path, base.commit) != (None if change.before is None else change.before.encode()):
         raise GpuWasteError(f"Git attributes alter {change.path} on export, so it must be changed by hand.")
@@ -132,6 +143,7 @@ def _element(repo: Repository, change: FileChange, base: Base) -> InputGitTreeEl
 
 
 def _stored(repo: Repository, path: str, commit: str) -> bytes | None:
+    """Returns a file's bytes as Git has them, or None if there is no such file."""
     try:
         found = repo.get_contents(path, ref=commit)
     except GithubException as error:
@@ -155,7 +167,8 @@ def _latest_from(repo: Repository, branch: str) -> GitHubPull | None:
 
 
 def _pull(pull: GitHubPull) -> Pull:
-    body, is_open = pull.body or "", pull.state == "open"
+    body = pull.body or ""
+    is_open = pull.state == "open"
     is_declined = not (is_open or pull.merged_at or WITHDRAWN in body)
     declined_at = pull.closed_at if is_declined else None
     return Pull(pull.number, pull.html_url, pull.head.ref, body, is_open, pull.merged_at, declined_at)

@@ -1,4 +1,4 @@
-"""Which repositories hold the cluster's manifests, and who reviews a change to them."""
+"""The settings that say which repositories hold the cluster's manifests, and who reviews a change to them."""
 
 import re
 from collections.abc import Sequence
@@ -9,11 +9,12 @@ from pydantic import AfterValidator, Field
 from core.model.base import SettingsGroup
 
 NAME = r"[\w.-]+/[\w.-]+"
-# A change to a hub can reach dozens of teams, and it is the platform team's to decide.
+# A change to a hub can reach dozens of teams. Past this many, only the platform team is asked to review.
 MOST_TEAMS = 5
 
 
 def _shaped(pattern: str, advice: str) -> AfterValidator:
+    """Returns a validator that refuses, with some advice, any text that does not fit a pattern."""
     def check(text: str) -> str:
         if not re.fullmatch(pattern, text, re.ASCII):
             raise ValueError(advice)
@@ -43,18 +44,24 @@ class RepoSettings(SettingsGroup):
 
     @property
     def branches(self) -> dict[str, str | None]:
-        """By repository. GitHub's names ignore case."""
-        entries = [
-            *([(self.repo, "", self.base_branch)] if self.repo else []),
-            *(r.partition("@") for r in self.more_repos),
-        ]
-        firsts = {name.lower(): (name, branch or None) for name, _, branch in reversed(entries)}
-        return dict(reversed(firsts.values()))
+        """Every repository, with the branch that the cluster follows there, or None for its default."""
+        branches = {self.repo: self.base_branch or None} if self.repo else {}
+        for entry in self.more_repos:
+            name, _, branch = entry.partition("@")
+            if name.lower() not in map(str.lower, branches):  # GitHub's names ignore case
+                branches[name] = branch or None
+        return branches
 
     def reviewers(self, repo: str, teams: Sequence[str]) -> list[str]:
-        def namesake(team: str) -> list[str]:
-            return [f"{repo.partition('/')[0]}/{re.sub(r'[^a-z0-9_]+', '-', team.lower()).strip('-')}"]
+        """Returns who is asked to review a change in a repository that reaches some teams."""
+        organization = repo.partition("/")[0]
 
-        platform = namesake("platform") if self.platform_reviewers is None else self.platform_reviewers
-        owners = [self.team_reviewers.get(team, namesake(team)) for team in teams if len(teams) <= MOST_TEAMS]
-        return list(dict.fromkeys([*platform, *(name for names in owners for name in names)]))
+        def github_team(team: str) -> tuple[str]:
+            slug = re.sub(r"[^a-z0-9_]+", "-", team.lower()).strip("-")
+            return (f"{organization}/{slug}",)
+
+        reviewers = list(github_team("platform") if self.platform_reviewers is None else self.platform_reviewers)
+        if len(teams) <= MOST_TEAMS:
+            for team in teams:
+                reviewers += self.team_reviewers.get(team, github_team(team))
+        return list(dict.fromkeys(reviewers))

@@ -1,1 +1,1 @@
-"""One module a use case. They only put the other folders in order, and never call Slack."""
+"""The use cases. Each reads, computes with the pure folders, and then commits in one short transaction."""

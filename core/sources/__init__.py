@@ -1,1 +1,1 @@
-"""Reads Prometheus and Kubernetes into a snapshot. Every label dialect ends here, and nothing is written."""
+"""Reads Prometheus and Kubernetes into a snapshot. It writes nothing, and no vendor's names get past it."""

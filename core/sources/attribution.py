@@ -1,78 +1,86 @@
-"""Which devices are on which node, and which of them each pod may be using.
+"""Works out which devices are on which node, and which of them each pod may be using.
 
-Where DCGM does not say, a pod is given every device that could be its own, so that doubt can
-only make it look busier.
+Where the metrics do not say, a pod is given every device that could be its own, so that doubt can only make it look
+busier.
 """
-
-import math
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
-
-from core.model.cluster.inventory import Pod
-from core.model.errors import GpuWasteError
-from core.sources.hardware import IN_USE, Hardware
-from core.sources.metrics.devices import Device
-from core.sources.objects.types import ClusterObjects, RawNode, RawPod
 
 
 def hardware_by_node(objects: ClusterObjects, devices: Sequence[Device]) -> dict[str, Hardware]:
-    pod_nodes = {(pod.namespace, pod.name): pod.node for pod in objects.pods if pod.node}
-    host_nodes = {**objects.exporter_nodes, **{name: name for name in objects.nodes}}
-    for device in devices:  # a held card places the exporter, and with it the node's free cards
-        for holder in device.holders & pod_nodes.keys():
-            for host in device.hosts - host_nodes.keys() - {holder[1]}:
-                host_nodes[host] = pod_nodes[holder]
+    """Returns every node that has GPUs, with the devices that are on it."""
+    node_of_pod = {(pod.namespace, pod.name): pod.node for pod in objects.pods if pod.node}
+    node_of_host = _nodes_of_hosts(objects, devices, node_of_pod)
+
     placed: dict[str, list[Device]] = defaultdict(list)
-    strays: dict[frozenset[str], list[Device]] = defaultdict(list)
+    unplaced_by_exporter: dict[frozenset[str], list[Device]] = defaultdict(list)
     for device in devices:
-        nodes = [pod_nodes.get(h) for h in device.holders] + [
-            # A node's own name first: one address may stand for every exporter, as behind a Service.
-            host_nodes.get(host)
-            for host in sorted(device.hosts, key=lambda host: (host not in objects.nodes, host))
-        ]
-        if node := next((node for node in nodes if node in objects.nodes), None):
+        # A node's own name goes first, since one address may stand for every exporter, as behind a Service.
+        hosts = sorted(device.hosts, key=lambda host: (host not in objects.nodes, host))
+        candidates = [*map(node_of_pod.get, device.holders), *map(node_of_host.get, hosts)]
+        node = next((name for name in candidates if name in objects.nodes), None)
+        if node:
             placed[node].append(device)
         else:
-            strays[frozenset(device.hosts)].append(device)
+            unplaced_by_exporter[frozenset(device.hosts)].append(device)
     if not placed:
         raise GpuWasteError(
             f"None of the {len(devices)} GPUs in Prometheus is on a node or pod of this cluster, so nothing can be "
             "judged. Check that --prometheus and --kubeconfig lead to the same cluster."
         )
-    used = set(pod_nodes.values())
-    unused = {name: raw for name, raw in objects.nodes.items() if raw.offered and name not in used and not placed[name]}
-    placed |= _by_elimination(unused, list(strays.values()))
-    return {
-        name: Hardware(raw, placed[name])
-        for name, raw in objects.nodes.items()
-        if raw.offered or placed[name] or name in used
-    }
+
+    nodes_in_use = set(node_of_pod.values())
+    gpu_nodes = {name: raw for name, raw in objects.nodes.items() if raw.offered or placed[name] or name in nodes_in_use}
+    empty_and_silent = {name: raw for name, raw in gpu_nodes.items() if name not in nodes_in_use and not placed[name]}
+    placed |= _placed_by_elimination(empty_and_silent, unplaced_by_exporter.values())
+    return {name: Hardware(raw, placed[name]) for name, raw in gpu_nodes.items()}
 
 
-def _by_elimination(nodes: Mapping[str, RawNode], exporters: list[list[Device]]) -> dict[str, list[Device]]:
-    """An exporter that names no known host is on the one empty node with such cards, if it alone has them too."""
-    alike: dict[tuple[str, float], tuple[list[str], list[list[Device]]]] = defaultdict(lambda: ([], []))
+def _nodes_of_hosts(
+    objects: ClusterObjects, devices: Sequence[Device], node_of_pod: Mapping[tuple[str, str], str]
+) -> dict[str, str]:
+    """Returns the node behind each name that a series may give for its host."""
+    node_of_host = objects.exporter_nodes | {name: name for name in objects.nodes}
+    # A GPU with a known holder shows where its exporter is, and with that where the exporter's free GPUs are.
+    for device in devices:
+        for holder in device.holders & node_of_pod.keys():
+            _, holder_name = holder
+            for host in device.hosts - {holder_name}:
+                node_of_host.setdefault(host, node_of_pod[holder])
+    return node_of_host
+
+
+def _placed_by_elimination(nodes: Mapping[str, RawNode], exporters: Iterable[list[Device]]) -> dict[str, list[Device]]:
+    """Places an exporter that names no known host, where only it and one node have that number and model of GPUs."""
+    nodes_alike: dict[tuple[str, float], list[str]] = defaultdict(list)
     for name, raw in nodes.items():
         hardware = Hardware(raw, [])
-        alike[hardware.model, hardware.gpus][0].append(name)
+        nodes_alike[hardware.model, hardware.gpus].append(name)
+
+    exporters_alike: dict[tuple[str, float], list[list[Device]]] = defaultdict(list)
     for devices in exporters:
         hardware = Hardware(RawNode(), devices)
-        alike[hardware.model, round(hardware.gpus, 9)][1].append(devices)
-    return {names[0]: found[0] for names, found in alike.values() if len(names) == len(found) == 1}
+        exporters_alike[hardware.model, round(hardware.gpus, 9)].append(devices)
+
+    placed = {}
+    for shape, names in nodes_alike.items():
+        if len(names) == 1 and len(exporters_alike[shape]) == 1:
+            placed[names[0]] = exporters_alike[shape][0]
+    return placed
 
 
-def holding(pod: RawPod, hardware: Hardware, neighbours: Sequence[RawPod]) -> Pod | None:
-    """None for a pod whose DRA claims turn out not to be for GPUs."""
-    named = [device for device in hardware.devices if (pod.namespace, pod.name) in device.holders]
-    claimed = pod.claimed if pod.claimed is not None else 0 if pod.requests else len(named)
-    units = round(sum(pod.requests.values())) + math.ceil(claimed)
+def gpu_holder(pod: RawPod, hardware: Hardware, pods_on_node: Sequence[RawPod]) -> Pod | None:
+    """Returns a running pod with the GPUs that it holds, or None if its DRA claims turn out not to be for GPUs."""
+    shares = [allocator.share_of(pod, hardware) for allocator in ALLOCATORS]
+    units = sum(share.units for share in shares)
     if not units or not pod.node:
         return None
-    shares_device = claimed % 1 > 0 or any(hardware.replicas(resource) > 1 for resource in pod.requests)
-    devices = named if len(named) >= units else _candidates(pod, hardware, neighbours, shares_device)
-    exact = len(devices) == units
-    per_claim = min(map(hardware.size_of, named), default=1)
-    gpus = sum(amount * hardware.share(resource) for resource, amount in pod.requests.items()) + claimed * per_claim
+    gpus = sum(share.gpus for share in shares)
+    shares_a_device = any(share.shares_a_device for share in shares)
+
+    devices = [device for device in hardware.devices if (pod.namespace, pod.name) in device.holders]
+    is_named = len(devices) >= units
+    if not is_named:
+        others = [] if shares_a_device else [other for other in pods_on_node if other is not pod]
+        devices = _devices_not_held_by(others, hardware)
     return Pod(
         name=pod.name,
         node=pod.node,
@@ -80,8 +88,8 @@ def holding(pod: RawPod, hardware: Hardware, neighbours: Sequence[RawPod]) -> Po
         units=units,
         gpus=gpus,
         devices=tuple(sorted(device.id for device in devices)),
-        exact=exact,
-        named=len(named) >= units and not shares_device,
+        exact=len(devices) == units,
+        named=is_named and not shares_a_device,
         shared=gpus < units,
         recent_mean=min((device.recent_mean for device in devices), default=0),
         request=pod.request,
@@ -90,25 +98,34 @@ def holding(pod: RawPod, hardware: Hardware, neighbours: Sequence[RawPod]) -> Po
     )
 
 
-def _candidates(pod: RawPod, hardware: Hardware, neighbours: Sequence[RawPod], shares_device: bool) -> list[Device]:
+def _devices_not_held_by(others: Sequence[RawPod], hardware: Hardware) -> list[Device]:
+    """Returns the devices that an unnamed pod could be on. With a silent device there are none, as it may be on that."""
     if not hardware.all_devices_report:
         return []
-    others = set() if shares_device else {(p.namespace, p.name) for p in neighbours if p is not pod}
-    return [device for device in hardware.devices if not device.holders & others]
+    names = {(other.namespace, other.name) for other in others}
+    return [device for device in hardware.devices if not device.holders & names]
 
 
-def free_gpus(hardware: Hardware, pods: Sequence[Pod], from_api: bool) -> float:
+def count_free_gpus(hardware: Hardware, pods: Sequence[Pod], from_api: bool) -> float:
+    """Returns how many of a node's GPUs no pod has requested, leaving out any that work all the same."""
     if not hardware.advertised and not from_api:
         return 0  # claims through DRA may be invisible
     free = hardware.gpus - sum(pod.gpus for pod in pods)
     if hardware.all_devices_report:
-        held = {device for pod in pods if pod.exact or hardware.time_sliced for device in pod.devices}
-        spare = [d for d in hardware.devices if d.id not in held and d.activity < IN_USE]
-        named = {pod.name for pod in pods}
-        if hardware.time_sliced and any(name in named for d in hardware.devices for _, name in d.holders):
-            # An unnamed sharer is on a card that names another, so the cards that name nobody are free.
-            spare = [d for d in hardware.devices if d.activity < IN_USE and not named & {n for _, n in d.holders}]
-        free = min(free, sum(map(hardware.size_of, spare)))
+        quiet = [device for device in _unheld_devices(hardware, pods) if device.activity < IN_USE]
+        free = min(free, sum(hardware.size_of(device) for device in quiet))
     elif hardware.time_sliced and pods:
-        free = 0  # a free replica of a card that another pod uses is no free GPU
+        free = 0  # a free turn on a GPU that another pod uses is no free GPU
     return max(0, round(free, 9))
+
+
+def _unheld_devices(hardware: Hardware, pods: Sequence[Pod]) -> list[Device]:
+    """Returns the devices of a node that none of its pods is known to be on."""
+    if hardware.time_sliced:
+        pod_names = {pod.name for pod in pods}
+        unnamed = [one for one in hardware.devices if pod_names.isdisjoint(name for _, name in one.holders)]
+        if len(unnamed) < len(hardware.devices):
+            # A shared GPU names one of its sharers. So if any does, those that name nobody are free.
+            return unnamed
+    held = {device for pod in pods if pod.exact or hardware.time_sliced for device in pod.devices}
+    return [device for device in hardware.devices if device.id not in held]

@@ -1,12 +1,8 @@
-"""What a node's GPUs are, and how much of a whole card each unit that it advertises is."""
+"""Describes one node's GPUs: their model and number, and how much of a whole GPU each unit that it advertises is."""
 
 import re
-from dataclasses import dataclass
-from functools import cached_property
 
-from core.sources.metrics.devices import Device
-from core.sources.objects.types import RawNode, Tags
-
+# The labels that name a node's pool, the most specific first.
 POOL_LABELS = (
     "karpenter.sh/nodepool",
     "karpenter.sh/provisioner-name",
@@ -30,38 +26,48 @@ SPOT_LABELS = {
     "cloud.google.com/gke-preemptible": "true",
     "kubernetes.azure.com/scalesetpriority": "spot",
 }
-# An unrequested GPU above this is in use all the same, and so is not free.
+# An unrequested GPU above this activity is in use all the same, and so is not free.
 IN_USE = 0.01
-PRODUCT = "nvidia.com/gpu.product"
-# What people call a card: "NVIDIA A100-SXM4-80GB" is an "A100 80GB".
+# The words that people leave out of a model's name: "NVIDIA A100-SXM4-80GB" is an "A100 80GB".
 MODEL_NOISE = re.compile(r"NVIDIA|TESLA|SXM\d?|PCIE|HBM\d\w?|SHARED")
+UNNAMED_MODEL = "GPU"
 
 
 def pool_named(labels: Tags, pool_label: str | None) -> str | None:
-    return labels.get(*filter(None, [pool_label]), *POOL_LABELS)
+    """Returns the pool that some labels name, by the label from the settings or else by a well-known one."""
+    return labels.get(pool_label, *POOL_LABELS) if pool_label else labels.get(*POOL_LABELS)
 
 
 @dataclass(frozen=True)
 class Hardware:
+    """One node, with the devices on it that report metrics."""
+
     raw: RawNode
     devices: list[Device]
 
     @property
     def advertised(self) -> bool:
-        """False under DRA, where only DCGM tells what the node has."""
+        """Whether the node lists GPUs among its resources. Under DRA it does not, and only the metrics show them."""
         return bool(self.raw.offered)
 
     @cached_property
+    def product(self) -> str:
+        """The GPU's full name in the node's labels, if they have it."""
+        return self.raw.labels.get(*(label for allocator in ALLOCATORS for label in allocator.product_labels)) or ""
+
+    @cached_property
     def model(self) -> str:
+        """What people call its GPUs, such as "A100 80GB"."""
         reported = next((device.model for device in self.devices if device.model), None)
-        name = self.raw.labels.get(PRODUCT) or reported or self.raw.labels.get("cloud.google.com/gke-accelerator")
-        words = re.split(r"[-_ ]+", (name or "").upper().partition("-MIG-")[0])
-        return " ".join(word for word in words if word and not MODEL_NOISE.fullmatch(word)) or "GPU"
+        name = self.product or reported or self.raw.labels.get(GKE_ACCELERATOR) or ""
+        words = re.split(r"[-_ ]+", name.upper().partition("-MIG-")[0])
+        return " ".join(word for word in words if word and not MODEL_NOISE.fullmatch(word)) or UNNAMED_MODEL
 
     @property
     def memory_mib(self) -> float | None:
-        labelled = self._number("nvidia.com/gpu.memory")
-        return labelled or min((d.memory_mib for d in self.devices if d.memory_mib), default=None)
+        """The memory of its smallest device."""
+        labelled = self.raw.labels.number(*(label for allocator in ALLOCATORS for label in allocator.memory_labels))
+        return labelled or min((device.memory_mib for device in self.devices if device.memory_mib), default=None)
 
     @property
     def manager(self) -> str | None:
@@ -77,65 +83,51 @@ class Hardware:
 
     @cached_property
     def gpus(self) -> float:
+        """The number of whole GPUs that it has."""
         if not self.advertised:
-            return sum(map(self.size_of, self.devices))
+            return sum(self.size_of(device) for device in self.devices)
         return round(sum(amount * self.share(resource) for resource, amount in self.raw.offered.items()), 9)
 
     @property
     def time_sliced(self) -> bool:
-        """Or under MPS, which looks the same from outside."""
-        return any(self.replicas(resource) > 1 for resource in self.raw.offered)
-
-    @property
-    def all_devices_report(self) -> bool:
-        """Never by a guess at sharing, since a card that is silent looks just like that."""
-        expected = sum(amount / (self._stated_replicas(resource) or 1) for resource, amount in self.raw.offered.items())
-        return len(self.devices) >= max(1, round(expected))
-
-    def share(self, resource: str) -> float:
-        profile = resource if "_mig_" in resource else self._single_profile
-        return self.slice(profile) / self.replicas(resource)
-
-    def size_of(self, device: Device) -> float:
-        return self.slice(device.profile)
+        """Whether several pods take turns on one device. MPS looks the same from outside."""
+        return any(self.sharers(resource) > 1 for resource in self.raw.offered)
 
     @property
     def sharing_is_guessed(self) -> bool:
-        return self.time_sliced and not any(map(self._stated_replicas, self.raw.offered))
+        """Whether it only seems time-sliced, because fewer devices report than it advertises."""
+        return self.time_sliced and not any(self._stated_sharers(resource) for resource in self.raw.offered)
 
-    def replicas(self, resource: str) -> float:
-        """With no label to say, sharing shows as more units than there are devices."""
-        return self._stated_replicas(resource) or self._units_per(len(self.devices))
+    @property
+    def all_devices_report(self) -> bool:
+        """Whether every device that it has sends metrics.
 
-    def _stated_replicas(self, resource: str) -> float | None:
-        key = f"{resource.removesuffix('_shared')}_replicas"
-        if (labelled := self._number(key, "cloud.google.com/gke-max-shared-clients-per-gpu")) is not None:
-            return max(1, labelled)
-        if (cards := self._number("nvidia.com/gpu.count")) and "_mig_" not in resource:
-            return self._units_per(cards)
-        return 1 if self.raw.labels.get("cloud.google.com/gke-accelerator") else None  # GKE labels every shared node
+        A guess at sharing never counts here, since a silent GPU looks just like that.
+        """
+        expected = sum(amount / (self._stated_sharers(resource) or 1) for resource, amount in self.raw.offered.items())
+        return len(self.devices) >= max(1, round(expected))
 
-    def _units_per(self, devices: float) -> float:
-        units = sum(self.raw.offered.values())
-        return units / devices if devices and units > devices and units % devices == 0 else 1
+    def share(self, resource: str) -> float:
+        """Returns how much of a whole GPU one unit of a resource is."""
+        allocator = allocator_of(resource)
+        device_size = allocator.device_size(resource, self) if allocator else 1
+        return device_size / self.sharers(resource)
 
-    @cached_property
-    def _single_profile(self) -> str:
-        """Under MIG's single strategy, `nvidia.com/gpu` counts slices of this profile."""
-        if any("_mig_" in resource for resource in self.raw.offered):
-            return ""
-        labels = self.raw.labels
-        return (
-            (labels.get(PRODUCT) or "").partition("-MIG-")[2]
-            or labels.get("cloud.google.com/gke-gpu-partition-size")
-            or next((device.profile for device in self.devices), "")
-        )
+    def sharers(self, resource: str) -> float:
+        """Returns how many units of a resource take turns on one device, as stated or else as guessed."""
+        return self._stated_sharers(resource) or units_per_device(self, len(self.devices))
 
-    def slice(self, profile: str) -> float:
-        """A MIG profile's part of the card's compute: "2g.20gb" is two sevenths."""
-        match = re.search(r"(\d+)g[._]\d", profile)
-        return int(match[1]) / (4 if "A30" in self.model.split() else 7) if match else 1
+    def size_of(self, device: Device) -> float:
+        """Returns how much of a whole GPU a device is."""
+        return self.size_of_profile(device.profile)
 
-    def _number(self, *keys: str) -> float | None:
-        text = self.raw.labels.get(*keys) or ""
-        return float(text) if text.isdecimal() else None
+    def size_of_profile(self, profile: str) -> float:
+        """Returns how much of a whole GPU a slice with some profile is. With no profile, it is all of one."""
+        for allocator in ALLOCATORS if profile else ():
+            if size := allocator.slice_size(profile, self.model):
+                return size
+        return 1
+
+    def _stated_sharers(self, resource: str) -> float | None:
+        allocator = allocator_of(resource)
+        return allocator.stated_sharers(resource, self) if allocator else None

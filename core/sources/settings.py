@@ -1,4 +1,4 @@
-"""Where the cluster is read from, and which of its labels mean what."""
+"""The settings that say where the cluster is read from, and which of its labels mean what."""
 
 import re
 from pathlib import Path
@@ -24,6 +24,7 @@ MATCHER = rf"""\s*{LABEL}\s*(=|!=|=~|!~)\s*("([^"\\]|\\.)*"|'([^'\\]|\\.)*')\s*"
 
 
 def _matchers(text: str) -> str:
+    """Checks PromQL label matchers, and returns them without braces, ready to add to every selector."""
     inner = text.removeprefix("{").removesuffix("}").rstrip(", ")
     if inner and not re.fullmatch(rf"{MATCHER}(,{MATCHER})*", inner):
         raise ValueError('give label matchers, such as cluster="prod"')

@@ -1,4 +1,4 @@
-"""What counts as a wait, how well it must be forecast, and what a queue is sized for."""
+"""The settings that say what counts as a wait, how well it must be forecast, and what a queue is sized for."""
 
 from pydantic import Field
 

@@ -33,6 +33,6 @@ def _size_the_pools(settings: Settings) -> None:
     secrets, at = Secrets(), int((settings.at or wiring.NOW()).timestamp())
     scanner, stored, last = wiring.scanner(settings, secrets), dict[str, GpuJob](), None
     if secrets.redis_url and not settings.at:
-        stored, last = wiring.ledger(settings, secrets).transact(lambda tx: (tx.history.all(), tx.pools.get(LATEST)))
+        stored, last = wiring.ledger(settings, secrets).transact(lambda tx: (tx.gpu_jobs.all(), tx.pools.get(LATEST)))
     history = read_history(scanner, at, settings.window, settings.wait_history_jobs, stored, last)
     print_queues(history.sizing(settings.window, settings), settings, settings.format)

@@ -47,7 +47,7 @@ class Gauges(Collector):
         yield GaugeMetricFamily("gpuwaste_failed_scans", "Scans that have failed since", scans.failures)
         for name, means in TOTALS.items() if report else ():
             yield GaugeMetricFamily(f"gpuwaste_{name}", means, getattr(report and report.totals, name))
-        measured = [deed for deed in read(lambda tx: tx.deeds.all()).values() if deed.what is AuditKind.MEASURED]
+        measured = [deed for deed in read(lambda tx: tx.audit.all()).values() if deed.what is AuditKind.MEASURED]
         for name, means in SAVINGS.items():
             yield GaugeMetricFamily(f"gpuwaste_{name}", means, sum(getattr(deed, name) or 0 for deed in measured))
         states = Counter(offer.state for offer in read(lambda tx: tx.offers.all()).values())

@@ -91,4 +91,4 @@ def test_the_trail_and_the_daily_totals_are_forgotten_after_history_days(bot):
     bot.scan(hours_ago=100)
     bot.press("team-vision", "Keep")
     bot.scan(hours_ago=0)
-    assert bot.worker.ledger.transact(lambda tx: [len(t.all()) for t in (tx.deeds, tx.days, tx.holds)]) == [0, 1, 1]
+    assert bot.worker.ledger.transact(lambda tx: [len(t.all()) for t in (tx.audit, tx.days, tx.holds)]) == [0, 1, 1]

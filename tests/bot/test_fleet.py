@@ -98,9 +98,9 @@ def test_days_stay_whole_as_they_leave_the_window_and_go_after_13_months(bot):
     old, older = (bot.now.date() - timedelta(days=ago) for ago in (13 * 30, 15 * 30))
     keep(bot, day_of(old), day_of(older))
     bot.scan(hours_ago=20)
-    before = bot.worker.ledger.transact(lambda tx: tx.bills.all())
+    before = bot.worker.ledger.transact(lambda tx: tx.day_bills.all())
     bot.scan(hours_ago=0)
-    after = bot.worker.ledger.transact(lambda tx: tx.bills.all())
+    after = bot.worker.ledger.transact(lambda tx: tx.day_bills.all())
     assert f"{old}" in after
     assert f"{older}" not in after
     assert all(after[day].observed_hours >= bill.observed_hours for day, bill in before.items())
@@ -153,7 +153,7 @@ def test_abuse_is_posted_once_to_security_and_acknowledged(bot):
     assert "Acknowledged by" in text_of(bot.card(SECURITY))
     assert labels_of(bot.card(SECURITY)) == []
     assert "acknowledged already" in text_of(bot.slack.ephemerals[-1])
-    assert [deed.what for deed in bot.worker.ledger.transact(lambda tx: tx.deeds.all()).values()] == ["acknowledged"]
+    assert [deed.what for deed in bot.worker.ledger.transact(lambda tx: tx.audit.all()).values()] == ["acknowledged"]
     assert bot.github.pulls == []
 
 

@@ -68,7 +68,7 @@ def test_more_clicks_neither_repeat_nor_shorten_a_keep(bot):
     for label in ("Keep", "Keep", "Still need it"):
         bot.slack.click(message, label)
         bot.work()
-    assert [deed.what for deed in bot.worker.ledger.transact(lambda tx: tx.deeds.all()).values()] == ["kept"]
+    assert [deed.what for deed in bot.worker.ledger.transact(lambda tx: tx.audit.all()).values()] == ["kept"]
     assert "is kept already" in bot.slack.ephemerals[-1]["text"]
 
 

@@ -72,7 +72,7 @@ def history(bot, end):
     def ago(time):
         return time and round((end - time) / 3600, 1)
 
-    jobs = bot.worker.ledger.transact(lambda tx: tx.history.all()).values()
+    jobs = bot.worker.ledger.transact(lambda tx: tx.gpu_jobs.all()).values()
     named = ((job.id.split("/")[-2].removesuffix("-x7k2p"), job) for job in jobs if "steady" not in job.id)
     return sorted(
         (name, ago(j.submitted), ago(j.started), ago(j.ended), j.gpus, j.ran_in or j.pool, j.queue) for name, j in named
@@ -106,7 +106,7 @@ def test_recording_as_it_happens_gives_the_same_history(bot, store):
 
 def test_a_job_that_could_have_run_anywhere_is_not_taken_to_have_asked_for_what_it_got(bot):
     record(bot)
-    (late,) = (job for job in bot.worker.ledger.transact(lambda tx: tx.history.all()).values() if "late" in job.id)
+    (late,) = (job for job in bot.worker.ledger.transact(lambda tx: tx.gpu_jobs.all()).values() if "late" in job.id)
     assert (late.pool, late.gpu_type, late.ran_in) == (None, None, "a100")
 
 
@@ -136,7 +136,7 @@ def test_the_history_is_bounded_and_loses_its_oldest_ended_jobs(bot, store):
     bot.restart(wait_history_jobs=1000)
     keep_jobs(bot.worker.ledger, old := earlier_jobs(store, 1000))
     record(bot)
-    ids = bot.worker.ledger.transact(lambda tx: set(tx.history.names()))
+    ids = bot.worker.ledger.transact(lambda tx: set(tx.gpu_jobs.names()))
     assert len(ids) == 1000
     assert [job.id in ids for job in sorted(old, key=lambda job: job.submitted)] == [False] * 19 + [True] * 981
 

@@ -1,29 +1,24 @@
-"""What the GPUs did, in clock-aligned buckets. Time that was not observed is never a zero."""
+"""What the GPUs did over time, in buckets that follow the clock. Time that was not observed is never a zero."""
 
 import math
-from functools import cached_property
-
-import numpy as np
-from numpy.typing import NDArray
-
-from core.model.base import HOUR, Frozen
-from core.model.cluster.inventory import Inventory
 
 Values = NDArray[np.float64]
+"""One number for each bucket."""
 Mask = NDArray[np.bool_]
+"""One yes or no for each bucket."""
 
 # Less than a CUDA context takes, so no process is attached.
 NO_MEMORY_MIB = 64
 
 
 def runs(mask: Mask) -> list[range]:
-    """Each unbroken stretch of marked buckets."""
+    """Returns each unbroken stretch of marked buckets."""
     edges = np.flatnonzero(np.diff(mask, prepend=False, append=False)).tolist()
     return list(map(range, edges[::2], edges[1::2]))
 
 
 class Buckets(Frozen):
-    """Consecutive spans that end on multiples of `step`, except the last, which ends now."""
+    """Consecutive spans of time, in Unix seconds. Each ends on a multiple of `step`, except the last, which ends now."""
 
     starts: Values
     ends: Values
@@ -31,6 +26,7 @@ class Buckets(Frozen):
 
     @classmethod
     def between(cls, start: float, end: float, step: int = HOUR) -> "Buckets":
+        """Returns the buckets that cover a period. The first may start before it."""
         starts = np.arange(start // step, math.ceil(end / step), dtype=np.float64) * step
         return cls(starts=starts, ends=np.minimum(starts + step, end), step=step)
 
@@ -38,73 +34,101 @@ class Buckets(Frozen):
         return len(self.starts)
 
     def index(self, time: float) -> int:
-        """The bucket that holds `time`, or the first if it is earlier."""
+        """Returns the position of the bucket that holds a time, or 0 for a time before them all."""
         return max(0, int((time - self.starts[0]) // self.step))
+
+    @property
+    def all(self) -> range:
+        """The positions of all buckets."""
+        return range(len(self))
 
     @cached_property
     def hours(self) -> Values:
+        """The length of each bucket."""
         return (self.ends - self.starts) / HOUR
 
     def hours_within(self, start: float, end: float = math.inf) -> Values:
-        """How much of each bucket lies between two times."""
-        return np.asarray((np.minimum(self.ends, end) - np.maximum(self.starts, start)).clip(0) / HOUR)
+        """Returns how many hours of each bucket lie between two times."""
+        seconds = np.minimum(self.ends, end) - np.maximum(self.starts, start)
+        return np.asarray(seconds.clip(0) / HOUR)
 
 
 class UsageSeries(Frozen):
-    """One GPU while one pod held it, or while ended pods took turns. Activity is a share of the GPU, 0 to 1."""
+    """The activity of one GPU while one pod held it, or while several ended pods held it in turn.
+
+    Activity is a share of the GPU, from 0 to 1.
+    """
 
     pod: str
     gpus: float
+    """How much of a whole GPU it stands for."""
     since: float | None
     """When the pod started, or None for a pod that has ended."""
     peak: Values
     mean: Values
     coverage: Values
-    """Hours of each bucket that were observed. Where it is 0, `peak` and `mean` say nothing."""
+    """The hours of each bucket that were observed. Where it is 0, `peak` and `mean` say nothing."""
     last_work: float | None
+    """When the GPU last worked, or None if it never did."""
     memory_peak_mib: float | None
+
+    @property
+    def has_ended(self) -> bool:
+        return self.since is None
 
 
 class FreeGpuSeries(Frozen):
-    """How many of a node's GPUs nobody had requested; NaN where that was not observed."""
+    """How many of a node's GPUs nobody had requested, in each bucket. NaN means that it was not observed."""
 
     buckets: Buckets
     free_gpus: Values
 
 
 class Throughput(Frozen):
-    """A vLLM service's busiest five minutes, in generated tokens a second."""
+    """A model server's busiest five minutes, in generated tokens a second."""
 
+    server: str
+    """The program that reported it."""
     together: float
     one_replica: float
 
 
 class HistoryRequest(Frozen):
-    """What the miner cannot judge from the last hours alone."""
+    """The history that a scan has to read, because the last hours alone leave a doubt."""
 
     workloads: frozenset[str]
+    """The keys of the workloads whose GPUs' activity is needed."""
     nodes: frozenset[str]
+    """The nodes with free GPUs, to learn since when those have been free."""
     hubs: frozenset[str]
-    """Namespaces whose ended notebooks matter, since a culler must outlast their runs too."""
+    """The JupyterHub namespaces whose ended notebooks matter, since a culler must outlast their runs too."""
     kubeflow: frozenset[str] = frozenset()
     """The same for Kubeflow, whose one culler serves all of these namespaces."""
     queues: frozenset[str] = frozenset()
-    """Namespaces whose peak would size a queue."""
+    """The namespaces whose peak requests would size a Kueue queue."""
     pools: frozenset[str]
-    """Those that might be shared, unless work that needs whole cards comes and goes there."""
+    """The pools that might be shared, unless work that needs whole GPUs comes and goes there."""
     lookback_from: float
+    """How far back to look for a workload's rhythm."""
     window_from: float
+    """How far back waste is counted."""
     noise_floor: float
 
 
 class Snapshot(Frozen):
+    """Everything that a scan has read: the cluster as it is now, and the history that was asked for."""
+
     inventory: Inventory
     buckets: Buckets
-    tracks: dict[str, tuple[UsageSeries, ...]]
-    """By workload key. A missing key was not read; an empty tuple was read and had no data."""
+    series: dict[str, tuple[UsageSeries, ...]]
+    """Usage by workload key. A missing key was not read, and an empty tuple was read but had no data."""
     ended_notebooks: dict[str, tuple[UsageSeries, ...]] = {}
-    vacancies: dict[str, FreeGpuSeries] = {}
-    visitors: dict[str, str] = {}
-    """By pool: an ended pod of the window that was batch work or took several GPUs."""
-    peak_units: dict[str, float] = {}
+    """The usage of notebooks that no longer run, by namespace."""
+    free_gpus: dict[str, FreeGpuSeries] = {}
+    """The free GPUs over time, by node."""
+    unshareable_pods: dict[str, str] = {}
+    """By pool, the name of a pod that ended in the window and was batch work or took several GPUs."""
+    peak_requests: dict[str, float] = {}
+    """By namespace, the most GPUs that its pods had requested at once."""
     throughput: dict[str, Throughput] = {}
+    """The throughput of model servers with several replicas, by workload key."""

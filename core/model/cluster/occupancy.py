@@ -1,15 +1,11 @@
-"""Who had which node's GPUs, hour by hour, pods and nodes that have since gone included."""
-
-from dataclasses import dataclass
-
-from core.model.base import Frozen
-from core.model.cluster.history import Mask, Values
-from core.model.cluster.inventory import Node, WorkloadClass
+"""Who had which node's GPUs, hour by hour, for the bill. It includes pods and nodes that have since gone."""
 
 
 class Tenant(Frozen):
+    """Whom a pod's GPU-hours are billed to."""
+
     workload: str
-    """Its key."""
+    """The key of the pod's workload."""
     namespace: str
     team: str
     category: WorkloadClass
@@ -18,24 +14,28 @@ class Tenant(Frozen):
 
 @dataclass(frozen=True, slots=True)
 class PodGpuHours:
-    """One pod's name on one node. The arrays are GPU-hours by bucket, each a part of the one before."""
+    """The GPU-hours of one pod name on one node, by bucket."""
 
     tenant: Tenant
     held: Values
     seen: Values
+    """The part of `held` for which there are GPU metrics."""
     active: Values
+    """The part of `seen` in which kernels ran."""
     worked: Mask
     """Whether any signal showed any work, however little."""
     unused: Values
-    """What was seen on those of its GPUs that never worked."""
+    """The part of `seen` on those of its GPUs that never worked."""
 
 
 @dataclass(frozen=True)
 class NodeGpuHours:
+    """The GPU-hours that one node offered, by bucket, and the pods that had them."""
+
     node: Node
     available: Values
-    stays: list[PodGpuHours]
+    pods: list[PodGpuHours]
     is_apportioned: bool
-    """Whether some activity had to be shared out among pods that DCGM does not tell apart."""
+    """Whether some activity had to be shared out among pods that the metrics do not tell apart."""
     is_guessed: bool
-    """Whether the node has gone, and left no word of its pool or of being spot."""
+    """Whether the node has gone, and nothing tells its pool or whether it was spot."""

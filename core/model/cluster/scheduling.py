@@ -1,54 +1,30 @@
 """What the scheduler goes by: what a pod asks for, where it may run, and what a node has left.
 
-Names of labels and resources are spelt as kube-state-metrics spells them, and CPU is in millicores.
+GPU resources are named as in a manifest. Other resources, and labels, are spelt as kube-state-metrics spells them.
+CPU is in millicores.
 """
 
-import re
-from collections.abc import Mapping
-from functools import lru_cache
-
-from core.model.base import Frozen
-
-GPU, CPU, MEMORY, PODS = "nvidia_com_gpu", "cpu", "memory", "pods"
-# Whole, time-sliced and MIG.
-GPU_RESOURCE = "nvidia_com_(gpu|gpu_shared|mig_[0-9].*)"
-# What `matchFields` asks for, among a node's labels.
+CPU = "cpu"
+MEMORY = "memory"
+PODS = "pods"
+# A node's name is kept among its labels under this key, since `matchFields` can select by it.
 NODE_NAME = "metadata.name"
-CORDON, NOT_READY = "node.kubernetes.io/unschedulable", "node.kubernetes.io/not-ready"
-# Constraints that are not modelled, and that seldom stop a pod.
-VOLUMES, UNSEEN = "its volumes", "its affinity"
+CORDON = "node.kubernetes.io/unschedulable"
+NOT_READY = "node.kubernetes.io/not-ready"
+HELD_BY_KUEUE = "Kueue"
 
 
-@lru_cache(maxsize=4096)
-def metric_label_name(key: str) -> str:
-    return re.sub(r"[^a-z0-9_]", "_", re.sub(r"([a-z0-9])([A-Z])", r"\1_\2", key).lower())
+class Unmodelled(Wording):
+    """A constraint on a pod that the scheduler follows, and that gpuwaste cannot see or does not work out."""
 
-
-@lru_cache(maxsize=256)
-def is_gpu(resource: str) -> bool:
-    return re.fullmatch(GPU_RESOURCE, resource) is not None
-
-
-def resource_name(resource: str) -> str:
-    """As a manifest has it."""
-    if not is_gpu(resource):
-        return resource
-    return "nvidia.com/" + resource.removeprefix("nvidia_com_").replace("mig_", "mig-").replace("_", ".")
-
-
-class LabelRequirement(Frozen):
-    key: str
-    operator: str = "In"
-    values: tuple[str, ...] = ()
-
-    def holds(self, labels: Mapping[str, str]) -> bool:
-        value = labels.get(self.key)
-        if self.operator in ("Gt", "Lt"):
-            if not all(re.fullmatch(r"[-+]?\d{1,18}", text or "") for text in (value, *self.values[:1])):
-                return False
-            return (int(value or 0) - int(self.values[0])) * (1 if self.operator == "Gt" else -1) > 0
-        found = value in self.values if self.operator in ("In", "NotIn") else value is not None
-        return found == (self.operator in ("In", "Exists"))
+    VOLUMES = "its volumes"
+    UNSEEN_AFFINITY = "its affinity"
+    UNSEEN_TOLERATIONS = "its tolerations, which are not exported"
+    POD_AFFINITY = "its affinity to other pods"
+    TOPOLOGY_SPREAD = "its topology spread"
+    HOST_PORTS = "its host ports"
+    RESOURCE_CLAIMS = "its resource claims"
+    OWN_SCHEDULER = "its own scheduler"
 
 
 class Taint(Frozen):
@@ -69,55 +45,79 @@ class Toleration(Frozen):
 
 
 class NodeResources(Frozen):
+    """A node as the scheduler sees it."""
+
     labels: dict[str, str] = {}
     taints: tuple[Taint, ...] = ()
-    """A cordon is one, and so is not being ready."""
+    """Its taints, which include a cordon and not being ready."""
     allocatable: dict[str, float] = {}
+    gpu_resources: frozenset[str] = frozenset()
+    """The names in `allocatable` under which it offers GPUs."""
     requested: dict[str, float] = {}
-    daemons: dict[str, float] = {}
-    """The part of what is requested that a new node would have too."""
+    requested_by_daemons: dict[str, float] = {}
+    """The part of `requested` that a new node would have too."""
+
+    @property
+    def gpu_units(self) -> float:
+        """How many GPUs, slices or time-slices it offers in all."""
+        return sum(self.allocatable.get(resource, 0) for resource in self.gpu_resources)
 
 
 class PlacementRules(Frozen):
+    """A pod's rules on which nodes it may run."""
+
     selector: tuple[LabelRequirement, ...] = ()
     affinity: tuple[tuple[LabelRequirement, ...], ...] = ()
-    """Any one of these must hold."""
+    """The terms of its required node affinity. A node must meet all requirements of any one term."""
     tolerations: tuple[Toleration, ...] = ()
 
-    def selects(self, host: NodeResources) -> bool:
-        return all(term.holds(host.labels) for term in self.selector)
+    def selects(self, node: NodeResources) -> bool:
+        """Whether the node selector admits a node."""
+        return all(requirement.holds(node.labels) for requirement in self.selector)
 
-    def has_affinity_for(self, host: NodeResources) -> bool:
-        matches = (bool(terms) and all(term.holds(host.labels) for term in terms) for terms in self.affinity)
-        return not self.affinity or any(matches)
+    def has_affinity_for(self, node: NodeResources) -> bool:
+        """Whether the node affinity admits a node. An empty term admits none."""
+        for term in self.affinity:
+            if term and all(requirement.holds(node.labels) for requirement in term):
+                return True
+        return not self.affinity
 
-    def barred_by(self, host: NodeResources) -> Taint | None:
-        hard = (taint for taint in host.taints if taint.effect != "PreferNoSchedule")
-        return next((taint for taint in hard if not any(one.allows(taint) for one in self.tolerations)), None)
+    def barred_by(self, node: NodeResources) -> Taint | None:
+        """Returns the first taint that keeps the pod off a node."""
+        for taint in node.taints:
+            is_tolerated = any(toleration.allows(taint) for toleration in self.tolerations)
+            if taint.effect != "PreferNoSchedule" and not is_tolerated:
+                return taint
+        return None
 
 
 class PodRequest(Frozen):
-    """One pod's."""
+    """All that one pod asks of the scheduler."""
 
     amounts: tuple[tuple[str, float], ...] = ()
+    """How much it needs of each resource."""
+    gpu_resources: frozenset[str] = frozenset()
+    """The names in `amounts` that stand for GPUs."""
     rules: PlacementRules = PlacementRules()
     priority: int = 0
-    unmodelled: tuple[str, ...] = ()
+    unmodelled: tuple[Unmodelled, ...] = ()
     """What else may decide where it runs."""
     held_by: str | None = None
-    """What keeps it from the scheduler altogether."""
+    """What keeps it from reaching the scheduler, such as Kueue."""
 
     @property
     def gpus(self) -> dict[str, float]:
-        return {resource: amount for resource, amount in self.amounts if is_gpu(resource)}
+        """How many GPUs it asks for, by resource."""
+        return {resource: amount for resource, amount in self.amounts if resource in self.gpu_resources}
 
 
 class PoolLimit(Frozen):
     """How large an autoscaler may make a pool."""
 
     source: str
+    """Where the limit is set, in words."""
     amounts: dict[str, float] = {}
-    """By resource, or `nodes`. With none, there is no limit."""
+    """The most of each resource, or of `nodes`. With no entry, there is no limit."""
     used: dict[str, float] = {}
 
 
@@ -126,5 +126,5 @@ class UnblockedJob(Frozen):
 
     job: str
     waited_hours: float
-    unless: tuple[str, ...] = ()
+    unless: tuple[Reason, ...] = ()
     """What could still stop it."""

@@ -1,1 +1,1 @@
-"""The fleet as a whole: alerts, the GPU bill, and how long jobs wait."""
+"""The types about the fleet as a whole: alerts, the GPU bill, and how long jobs wait."""

@@ -1,4 +1,4 @@
-"""What looks like abuse or ill health, from the readings to the incident that a channel is told of."""
+"""The types for alerts on abuse and on GPU health, from a device's readings to the incident in a channel."""
 
 from datetime import datetime
 from enum import StrEnum
@@ -8,26 +8,31 @@ from core.model.waste.prices import Price
 
 
 class DeviceReadings(Frozen):
-    """One card or MIG slice. Activity is a share of it, and None was not observed for long enough."""
+    """The last hour of one GPU or MIG slice.
+
+    Activity is a share of the device, from 0 to 1. None means that it was not observed for long enough.
+    """
 
     device: str
-    card: str
+    physical_gpu: str
+    """The id of the GPU that it is, or that it is a slice of."""
     node: str
     gpus: float
     activity: float
     least_activity: float | None = None
-    """In the last five minutes."""
+    """The lowest activity in the last five minutes."""
     means: tuple[float | None, ...] = ()
-    """Of each five minutes of the last half hour."""
+    """The mean activity in each five minutes of the last half hour."""
     names_a_pod: bool = False
-    """Whether DCGM has named any holder in the last ten minutes."""
+    """Whether its metrics have named any holder in the last ten minutes."""
     memory_share: float | None = None
     least_memory_share: float | None = None
+    """The lowest share of its memory in use in the last five minutes."""
     earlier_memory_share: float | None = None
-    """The highest from an hour to half an hour ago."""
+    """The highest share from an hour to half an hour ago."""
     celsius: float | None = None
     least_watts: float | None = None
-    """In the last ten minutes."""
+    """The lowest power draw in the last ten minutes."""
     limit_watts: float | None = None
 
 
@@ -52,10 +57,11 @@ ABUSE = (AlertKind.OUTSIDE_NAMESPACES, AlertKind.UNREQUESTED, AlertKind.UNEXPLAI
 
 
 class Alert(Frozen):
+    """Something that looks wrong with a workload or a node right now."""
     kind: AlertKind
     subject: str
     """A workload's key or a node's name. There is one alert of a kind for each."""
-    summary: str
+    summary: Reason
     node: str
     node_pool: str
     namespace: str | None = None
@@ -66,9 +72,9 @@ class Alert(Frozen):
     gpus: float
     since: datetime | None = None
     cost_usd: float = 0
-    """Since its pods started, or since the work that no pod requested began."""
+    """What the GPUs have cost since the pods started, or since the work that no pod requested began."""
     price: Price
-    notes: tuple[str, ...] = ()
+    notes: tuple[Reason, ...] = ()
 
     @property
     def id(self) -> str:
@@ -88,6 +94,7 @@ class Alert(Frozen):
 
 
 class Incident(Frozen):
+    """An alert for as long as it lasts. It has one message in Slack, however many checks find it."""
     alert: Alert
     opened_at: datetime
     seen_at: datetime

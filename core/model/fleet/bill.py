@@ -7,7 +7,10 @@ from core.model.waste.prices import Price
 
 
 class BillLine(Frozen):
-    """With no team it is unallocated time. What is neither active nor named here was between bursts."""
+    """The GPU-hours of one team and namespace on one pool and model. A line with no team is unallocated time.
+
+    The fields after `usd` are parts of `gpu_hours`. Allocated time that is in none of them was between bursts of work.
+    """
 
     team: str | None
     namespace: str | None
@@ -23,7 +26,7 @@ class BillLine(Frozen):
 
 
 class DayBill(Frozen):
-    """One UTC day, or the part of it that was asked about."""
+    """The bill for one UTC day, or for the part of it that was asked about."""
 
     day: date
     observed_hours: float
@@ -32,20 +35,23 @@ class DayBill(Frozen):
 
 
 class Quota(Frozen):
-    """For a namespace that has none: the most that its pods have had at once, by resource."""
+    """A suggested ResourceQuota for a namespace that has none."""
 
     namespace: str
     team: str
     peak: dict[str, int]
+    """The most GPUs that its pods have had at once, by resource."""
 
     @property
     def limits(self) -> str:
+        """The entries for the quota's `hard` field, on one line."""
         return ", ".join(f"requests.{resource}: {most}" for resource, most in self.peak.items())
 
 
 class Bill(Frozen):
+    """The bill for a period, day by day."""
     start: datetime
     end: datetime
     days: tuple[DayBill, ...]
     quotas: tuple[Quota, ...] = ()
-    notes: tuple[str, ...] = ()
+    notes: tuple[Reason, ...] = ()

@@ -1,11 +1,11 @@
-"""The pools as someone about to submit a job finds them, and what they are told."""
+"""The state of the pools as someone about to submit a job finds them, and the answer that they are given."""
 
 from core.model.base import Frozen
 from core.model.fleet.waits import Forecast, QueuePool
 from core.model.words import count, wait
 
+# The id of a job that is a Kueue workload starts with this.
 KUEUE = "kueue/"
-"""What the id of a job that is a Kueue workload starts with."""
 REASONS = {
     "too_little_history": "This is only the share of all jobs that waited, since there is too little history for more.",
     "no_skill": "This is only the share of all jobs that waited, since the model has done no better than that.",
@@ -13,14 +13,15 @@ REASONS = {
 
 
 class PoolState(QueuePool):
-    """It counts as autoscaled only while it can still grow."""
+    """A pool's free GPUs and its queue right now. It counts as autoscaled only while it can still grow."""
 
     model: str
     largest_node: float
+    """The number of GPUs on its largest node."""
     free: tuple[int, ...]
-    """The whole cards that are free on each node that has some, the most first."""
+    """How many whole GPUs are free on each node that has some, the most first."""
     also_free: str
-    """What is free only with a toleration, or as parts of cards."""
+    """In words, what is free only with a toleration, or as parts of GPUs."""
     waiting: int
     held_by_kueue: int
     longest_wait_hours: float
@@ -31,6 +32,7 @@ class PoolState(QueuePool):
 
 
 class PoolStates(Frozen):
+    """The state of every pool at one time."""
     at: float
     since: float
     """From when on the history of jobs is complete."""
@@ -38,6 +40,7 @@ class PoolStates(Frozen):
 
 
 class WaitAnswer(Frozen):
+    """The answer to "how long would I wait for these GPUs?"."""
     gpus: float
     gpu_type: str | None
     forecast: Forecast
@@ -46,16 +49,26 @@ class WaitAnswer(Frozen):
     @property
     def headline(self) -> str:
         request = count(self.gpus, f"{self.gpu_type} GPU" if self.gpu_type else "GPU")
-        if (chance := self.forecast.probability) is None:
+        chance = self.forecast.probability
+        if chance is None:
             return f"{request}: no job has been seen yet to go by"
-        odds = "under 1%" if chance < 0.01 else "over 99%" if chance > 0.99 else f"{chance:.0%}"
+        odds = f"{chance:.0%}"
+        if chance < 0.01:
+            odds = "under 1%"
+        elif chance > 0.99:
+            odds = "over 99%"
         return f"{request}: {odds} chance of waiting over {wait(self.forecast.threshold_seconds)}"
 
     @property
     def trust(self) -> list[str]:
-        forecast, lately = self.forecast, self.forecast.calibration
-        basis = [REASONS[forecast.basis]] if forecast.basis in REASONS and forecast.probability is not None else []
-        if lately.ece is None:
-            return [*basis, "Too few forecasts have come due to say how well calibrated they are."]
-        error = f"{100 * lately.ece:.1f} points (ECE {lately.ece:.3f})"
-        return [*basis, f"Over the last {count(lately.jobs, 'job')}, its chances were off by {error}."]
+        """Sentences on how far the forecast can be trusted."""
+        sentences = []
+        if self.forecast.basis in REASONS and self.forecast.probability is not None:
+            sentences.append(REASONS[self.forecast.basis])
+        calibration = self.forecast.calibration
+        if calibration.ece is None:
+            sentences.append("Too few forecasts have come due to say how well calibrated they are.")
+        else:
+            error = f"{100 * calibration.ece:.1f} points (ECE {calibration.ece:.3f})"
+            sentences.append(f"Over the last {count(calibration.jobs, 'job')}, its chances were off by {error}.")
+        return sentences

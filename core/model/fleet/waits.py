@@ -1,4 +1,4 @@
-"""A GPU job's times, and what is foretold of the next one's wait."""
+"""The types for forecasting waits: a job's times, a pool as a queue, and the forecast."""
 
 from typing import Literal
 
@@ -10,10 +10,14 @@ from core.model.base import Frozen
 MOST_GPUS_A_JOB = 1_000_000
 
 Basis = Literal["model", "too_little_history", "no_skill"]
+"""What a forecast rests on: the trained model, or else the reason why the model was not used."""
 
 
 class GpuJob(Frozen):
-    """Times are Unix seconds. One that is None has not come, and an end with no start is a withdrawal."""
+    """When a job was submitted, started and ended, in Unix seconds, and what it asked for.
+
+    A time that is None has not come yet. A job with an end and no start was withdrawn.
+    """
 
     model_config = ConfigDict(allow_inf_nan=False)
 
@@ -30,7 +34,7 @@ class GpuJob(Frozen):
 
 
 class QueuePool(Frozen):
-    """A node pool as its queue sees it. One that is not interactive is batch."""
+    """A node pool, seen as the servers of a queue. A pool that is not interactive runs batch work."""
 
     name: str
     gpus: float = Field(ge=0)
@@ -39,15 +43,20 @@ class QueuePool(Frozen):
 
 
 class Calibration(Frozen):
-    """How the latest jobs' forecasts came out. Each was made before its job was learnt from."""
+    """How well the latest forecasts came out. Each was made before the model had learnt from that job."""
 
     ece: float | None = None
+    """The expected calibration error, from 0 to 1, or None while too few forecasts have come due."""
     jobs: int = 0
     is_recalibrated: bool = False
 
 
 class Forecast(Frozen):
-    """Unless the basis is the model, the probability is the base rate. With no history there are no figures."""
+    """The chance that a job waits longer than the threshold, and how long it is likely to wait.
+
+    Unless the basis is the model, the chance is the share of all jobs that waited. With no history there are no
+    figures.
+    """
 
     probability: float | None
     threshold_seconds: int

@@ -1,4 +1,4 @@
-"""What people decide, and the trail of all that was decided and done."""
+"""What people decide in Slack, and the audit trail of all that was decided and done."""
 
 from datetime import datetime
 from enum import StrEnum
@@ -16,22 +16,23 @@ HOLD_DAYS = {HoldKind.SNOOZE: 7, HoldKind.KEEP: 90}
 
 
 class Hold(Frozen):
-    """A Snooze or Keep of one workload, so that regrouping never revives it."""
+    """A Snooze or Keep. It is on one workload and not on a proposal, so that regrouping findings never lifts it."""
 
     subject: Subject
     kind: HoldKind
     by: str
+    """The Slack id of who clicked."""
     at: datetime
     until: datetime
     decision: str
-    """The same for every hold that one click made; Undo names it."""
+    """An id that all holds from one click share, so that Undo can lift them together."""
     proposal: str
     card: str
-    """Both are empty for a workload that was on no card."""
+    """The ids of the proposal and the card that were clicked. Both are empty for a workload that was on no card."""
     reason: str = ""
     team: str | None = None
     gpus: float = 0
-    """What the workload held then."""
+    """How many GPUs the workload held then."""
 
 
 class AuditKind(StrEnum):

@@ -9,12 +9,16 @@ from core.model.waste.prices import cash_or_capacity, priced_at
 
 
 def pricing(findings: Sequence[Finding], weekly_cash_usd: float | None = None) -> list[str]:
-    """A waiting job has a price too, but it is behind none of the dollars."""
-    if not (waste := [finding for finding in findings if finding.weekly_cost_usd or finding.weekly_rate_usd]):
+    """Returns the sentences that say whose prices the dollars are at, and how much of them is cash."""
+    # A waiting job has a price too, but it is behind none of the dollars.
+    costly = [finding for finding in findings if finding.weekly_cost_usd or finding.weekly_rate_usd]
+    if not costly:
         return []
-    rate = sum(finding.weekly_rate_usd for finding in waste)
-    cash = [cash_or_capacity(rate, weekly_cash_usd)] if rate and weekly_cash_usd is not None else []
-    return [priced_at([finding.price for finding in waste]), *cash]
+    sentences = [priced_at([finding.price for finding in costly])]
+    weekly_rate = sum(finding.weekly_rate_usd for finding in costly)
+    if weekly_rate and weekly_cash_usd is not None:
+        sentences.append(cash_or_capacity(weekly_rate, weekly_cash_usd))
+    return sentences
 
 
 def cautions(proposal: Proposal, most_notes: int) -> list[str]:

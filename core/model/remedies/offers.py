@@ -2,6 +2,7 @@
 
 from datetime import datetime, timedelta
 from enum import StrEnum
+from typing import Unpack
 
 from core.model.base import Frozen, replace
 from core.model.remedies.proposals import FileChange, Proposal
@@ -14,6 +15,7 @@ MEASURED_HOURS = 24
 
 
 class PullRequest(Frozen):
+    """A pull request that is ready to be opened."""
     branch: str
     title: str
     body: str
@@ -21,6 +23,7 @@ class PullRequest(Frozen):
 
 
 class OfferState(StrEnum):
+    """Where a proposal stands. Declined means that a person closed its pull request, and held is a Snooze or Keep."""
     OFFERED = "offered"
     APPROVED = "approved"
     OPENED = "opened"
@@ -31,6 +34,7 @@ class OfferState(StrEnum):
 
 
 class OfferEvent(StrEnum):
+    """Something that can move an offer to another state. Found and not found are what a scan says."""
     FOUND = "found"
     NOT_FOUND = "not found"
     APPROVE = "approve"
@@ -74,18 +78,47 @@ class Saving(Frozen):
     """What a merged change has freed, added up from one scan to the next."""
 
     held_before: float
-    """GPUs, at the last scan before the merge."""
+    """The GPUs held at the last scan before the merge."""
     sampled_at: datetime | None = None
     freed_then: float = 0
+    """The GPUs that were freed at the time of the last sample."""
     observed_hours: float = 0
     gpu_hours: float = 0
 
+
+class Ending(Wording):
+    """Why an offer is gone, where that is not simply because its waste is."""
+
+    UNDER_THRESHOLD = "now under the threshold, or otherwise not for a card"
+    MAY_COME_AGAIN = "may be proposed again"
+    REPOSITORY_REMOVED = "no longer followed, as its repository is not in the settings"
+    WITHDRAWN = "withdrawn"
+    WITHDRAWN_BECAUSE = "withdrawn. {objection}"
+    MERGED = "merged"
+    FREED = "merged, and freed {gpu_hours:count GPU-hour} in {hours:duration}"
+    FREED_NOTHING = "merged, and freed nothing in {hours:duration}"
+
+
+class OfferChanges(TypedDict, total=False):
+    """The fields of an offer that an event may change."""
+
+    proposal: Proposal
+    approved_by: str
+    approver_name: str
+    approved_at: datetime
+    pull_url: str
+    closed_at: datetime | None
+    saving: Saving
+    warning: Reason | None
+    setback: Reason | None
+    ending: Reason | None
 
 class Offer(Frozen):
     """A proposal on a card, and what has become of it."""
 
     proposal: Proposal
     card: str
+    """The id of the Slack card that shows it."""
     state: OfferState = OfferState.OFFERED
     approved_by: str | None = None
     approver_name: str | None = None
@@ -94,32 +127,39 @@ class Offer(Frozen):
     closed_at: datetime | None = None
     """When its pull request was merged, or closed by a person."""
     saving: Saving | None = None
-    warning: str | None = None
+    warning: Reason | None = None
     """Why its open pull request should no longer be merged."""
-    setback: str | None = None
+    setback: Reason | None = None
     """Why the last Approve opened nothing."""
-    returned: str | None = None
+    returned: Reason | None = None
     """Why it is back before its Snooze or Keep ran out."""
-    ending: str | None = None
+    ending: Reason | None = None
     """Why it is gone, unless that is because the waste is."""
 
     @property
     def number(self) -> int:
-        """Of its pull request."""
+        """The number of its pull request."""
         return int((self.pull_url or "0").rpartition("/")[2])
 
     @property
     def is_with_github(self) -> bool:
-        """What happens to it next is up to its pull request, and not to what a scan finds."""
+        """Whether its pull request decides what happens to it next, whatever a scan finds."""
         return self.state in (OfferState.OPENED, OfferState.MERGED, OfferState.DECLINED)
 
     def narrowed_to(self, findings: tuple[Finding, ...]) -> "Offer":
+        """Returns the offer for only some of its findings, as after a Snooze of the others."""
         return replace(self, proposal=replace(self.proposal, findings=findings))
 
     def accepts(self, event: OfferEvent) -> bool:
         return (self.state, event) in TRANSITIONS
 
-    def after(self, event: OfferEvent, **changes: object) -> "Offer":
+    @property
+    def was_merged(self) -> bool:
+        """Whether its pull request was merged. Of the offers that are gone, only those still have a time of closing."""
+        return self.state in (OfferState.MERGED, OfferState.GONE) and self.closed_at is not None
+
+    def after(self, event: OfferEvent, **changes: Unpack[OfferChanges]) -> "Offer":
+        """Returns the offer in its next state and with some changes, or as it is if its state ignores the event."""
         if not self.accepts(event):
             return self
-        return self.model_copy(update={**changes, "state": TRANSITIONS[self.state, event]})
+        return replace(self, state=TRANSITIONS[self.state, event], **changes)

@@ -1,4 +1,4 @@
-"""From what should be done about findings to the lines that do it."""
+"""The steps from findings to changed lines: a remedy says what to do, and a proposal adds the edits that do it."""
 
 from core.model.base import Frozen, fingerprint
 from core.model.cluster.scheduling import UnblockedJob
@@ -8,17 +8,18 @@ from core.model.words import duration, listing
 
 
 class Advice(Frozen):
-    """An action's wording and sizing for the findings that it covers."""
+    """What an action says about the findings that it covers, and the sizes that it has worked out."""
 
     title: str
     how: str
     """What a person would do by hand, with fields between backticks and no name from the cluster."""
     risks: tuple[Reason, ...] = ()
     sizes: dict[str, int] = {}
+    """The numbers that go into the edit, such as a timeout, by name."""
 
 
 class Remedy(Frozen):
-    """An action for some findings. It needs no repository."""
+    """One action on one target, for the findings that it would fix. It can be made without a repository."""
 
     action: str
     target: Subject
@@ -29,23 +30,26 @@ class Remedy(Frozen):
     findings: tuple[Finding, ...]
     advice: Advice
     weekly_cash_usd: float = 0
+    """The part of the weekly rate that would leave the bill, because whole nodes could go."""
     starts: UnblockedJob | None = None
+    """The waiting job that the change would make room for."""
 
     @property
     def team(self) -> str | None:
-        """Whose decision it is. None is the platform team."""
+        """The team that decides on it, or None for the platform team."""
         return self.teams[0] if len(self.teams) == 1 else None
 
     @property
     def is_urgent(self) -> bool:
-        """Someone is waiting for a stalled job's result, so its team is told at once."""
+        """Whether its team is told at once. Someone is waiting for a stalled job's result."""
         return any(finding.kind is FindingKind.STALLED for finding in self.findings)
 
     @property
     def what_it_starts(self) -> str | None:
+        """A sentence on the waiting job that the change would make room for."""
         if not self.starts:
             return None
-        these = f"these {len(self.findings):,}" if self.findings[1:] else "this"
+        these = f"these {len(self.findings):,}" if len(self.findings) > 1 else "this"
         job = f"a job that has waited {duration(self.starts.waited_hours)}"
         if self.starts.unless:
             return f"Freeing {these} makes room for {job}. Not checked: {listing(self.starts.unless)}."
@@ -53,11 +57,12 @@ class Remedy(Frozen):
 
     @property
     def decision_note(self) -> str | None:
+        """Claude's reason for its choice, or why its answer was not taken."""
         return next((finding.decision_note for finding in self.findings if finding.decision_note), None)
 
     @property
     def is_referred(self) -> bool:
-        """Whether the model's answer left it to a person."""
+        """Whether Claude's answer left the decision to a person."""
         return any(finding.referred_about for finding in self.findings)
 
     @property
@@ -70,23 +75,29 @@ class Remedy(Frozen):
 
     @property
     def weekly_rate_hours(self) -> float:
+        """The GPU-hours that are wasted each week if nothing changes."""
         return sum(finding.weekly_rate_usd / finding.price.usd_per_gpu_hour for finding in self.findings)
 
     @property
     def usd_per_gpu_hour(self) -> float:
-        return self.weekly_rate_usd / hours if (hours := self.weekly_rate_hours) else 0
+        """The mean price of the wasted GPU-hours."""
+        return self.weekly_rate_usd / self.weekly_rate_hours if self.weekly_rate_hours else 0
 
     @property
     def card(self) -> str:
-        """A team whose namespaces name two channels gets a card in each, since whoever sees a card may approve it."""
+        """The id of the Slack card that it belongs on.
+
+        A team whose namespaces name two channels gets a card in each, since whoever sees a card may approve it.
+        """
         return fingerprint(self.team, self.node_pool, self.channel)
 
     def id_in(self, cluster: str) -> str:
+        """Returns the id of its proposal. It is stored and is part of a branch name, so it must never change."""
         return fingerprint(cluster, self.target.key, self.action)
 
 
 class Edit(Frozen):
-    """Changed lines of one file, as they are shown."""
+    """One run of changed lines in one file, for showing as a diff."""
 
     path: str
     line: int
@@ -105,12 +116,12 @@ class Proposal(Remedy):
     edits: tuple[Edit, ...] = ()
     repo: str | None = None
     cautions: tuple[Reason, ...] = ()
-    """What only the source shows, beside the advice's own risks."""
+    """Risks that only the repository shows, beside the advice's own."""
     no_edit_because: Reason | None = None
     snippet: str | None = None
-    """What to paste, where the source could not be found."""
+    """The YAML to paste by hand, where the source could not be found."""
     pointer: str | None = None
-    """How to tell gpuwaste where it is."""
+    """How to tell gpuwaste where the source is."""
 
     @property
     def risks(self) -> tuple[Reason, ...]:
@@ -122,13 +133,17 @@ class Proposal(Remedy):
 
     @property
     def revision(self) -> str:
-        """Changes with the lines or the workloads, but not with the figures, which move every hour."""
+        """A hash of the changed lines and the workloads, so that a button approves just what was shown.
+
+        The figures are left out, since they move every hour.
+        """
         lines = [(edit.path, edit.removed, edit.added) for edit in self.edits]
         return fingerprint(self.repo, lines, sorted(finding.key for finding in self.findings))
 
 
 class FileChange(Frozen):
+    """The whole text of one file before and after a change."""
     path: str
     before: str | None
-    """None for a new file."""
+    """The old text, or None for a new file."""
     after: str

@@ -1,4 +1,4 @@
-"""Why one workload was or was not flagged."""
+"""The types behind `gpuwaste explain`, which says why one workload was or was not flagged."""
 
 from datetime import datetime
 
@@ -17,6 +17,7 @@ class HourlyActivity(Frozen):
 
 
 class ThresholdCheck(Frozen):
+    """One measurement beside the threshold that a rule held it against, both in words."""
     name: str
     value: str
     threshold: str
@@ -34,6 +35,7 @@ class ActionOutcome(Wording):
 
 
 class Explanation(Frozen):
+    """All that a scan measured and decided about one workload."""
     at: datetime
     workload: Workload
     node_pools: tuple[str, ...]

@@ -34,6 +34,7 @@ class DailyUsage(Frozen):
 
 
 class Evidence(Frozen):
+    """Why a finding was made, in a line and in figures."""
     summary: Reason
     notes: tuple[Reason, ...] = ()
     foremost_note: Reason | None = Field(default=None, exclude=True)
@@ -49,7 +50,7 @@ class Evidence(Frozen):
 
 
 class Subject(Frozen):
-    """A workload, or a node, which has no namespace."""
+    """What a finding or a change is about: a workload, or something with no namespace, such as a node or a pool."""
 
     namespace: str | None
     name: str
@@ -61,7 +62,7 @@ class Subject(Frozen):
 
     @property
     def id(self) -> str:
-        """Short enough for a button."""
+        """A hash of its key, which is short enough for a button's value."""
         return fingerprint(self.key)
 
     @property
@@ -70,13 +71,15 @@ class Subject(Frozen):
 
 
 class Finding(Subject):
+    """One piece of waste, with its cost, its evidence and the action that was chosen for it."""
     kind: FindingKind
     node_pool: str | None
     team: str | None
     user: str | None = None
     gpus: float
+    """The GPUs that the finding is about."""
     held_gpus: float = 0
-    """All that its workload holds, wasted or not."""
+    """All the GPUs that its workload holds, wasted or not."""
     gpu_model: str | None = None
     idle_gpus_by_node: dict[str, float] = {}
     """The GPUs that do nothing at all. Those that work a little are never among them."""
@@ -84,7 +87,7 @@ class Finding(Subject):
     weekly_cost_usd: float = 0
     """What was wasted in the last `costed_hours`."""
     costed_hours: float = HOURS_A_WEEK
-    """Seven days, unless the window is shorter."""
+    """The period that `weekly_cost_usd` covers: seven days, unless the window is shorter."""
     weekly_rate_usd: float = 0
     """What a week costs if nothing changes."""
     price: Price
@@ -92,6 +95,7 @@ class Finding(Subject):
     action: str = LEAVE_ALONE
     allowed_actions: tuple[str, ...] = (LEAVE_ALONE,)
     refused_actions: dict[str, Reason] = {}
+    """The guardrail's reason against each action that applies but is unsafe."""
     decided_by: str = "rules"
     decision_note: str | None = None
     """The model's reason, or why its answer was not taken."""
@@ -99,10 +103,14 @@ class Finding(Subject):
     """What would have been changed, had the model's answer not left it to a person."""
 
     @property
+    def subject(self) -> Subject:
+        return Subject(namespace=self.namespace, name=self.name, object_kind=self.object_kind)
+
+    @property
     def is_notebook(self) -> bool:
-        """A hub's has no controller, and is named after its user."""
-        is_hubs = self.object_kind == "Pod" and bool(self.user) and self.name.startswith("jupyter-")
-        return is_hubs or self.object_kind in ("Notebook", "Workspace")
+        """Whether it is about a notebook. JupyterHub's have no controller, and are named after their users."""
+        is_on_a_hub = self.object_kind == "Pod" and bool(self.user) and self.name.startswith("jupyter-")
+        return is_on_a_hub or kind_named(self.object_kind, None).category is WorkloadClass.NOTEBOOK
 
     @property
     def weekly_gpu_hours(self) -> float:
@@ -120,13 +128,15 @@ class Usage(Frozen):
     """The measurements of one workload's history that rules and guardrails go by."""
 
     observed_hours: float
-    """Inside the window, as are the mean and the peaks."""
+    """The hours of the window that were observed. The mean and the peak are of the window too."""
     mean: float
     peak: float
     memory_peak_mib: float | None
     memory_peak_share: float | None
     quiet_since: float
+    """When it last worked, or else when it was started or first seen."""
     quiet_hours: float
+    """The hours since then that were observed."""
     longest_gap_hours: float
     """The longest pause between two earlier bursts."""
     longest_run_hours: float
@@ -138,16 +148,17 @@ class Usage(Frozen):
 
 
 class ScanResult(Frozen):
-    """All that the miner learned. Guardrails need the workloads without findings too."""
+    """All that a scan learned. Guardrails need it whole, since a change can reach workloads that have no finding."""
 
     inventory: Inventory
     usage: dict[str, Usage]
+    """The usage of each workload whose history was read, by key."""
     longest_notebook_run_hours: dict[str, float]
-    """By namespace, over present, kept and ended notebooks."""
-    peak_units: dict[str, float] = {}
-    """By namespace with jobs to queue: the most GPUs that its pods held at once in the window."""
-    visitors: dict[str, str]
-    """By pool: an ended pod of the window that was batch work or took several GPUs."""
+    """By namespace, the longest stretch of GPU work in any notebook, whether present, kept or ended."""
+    peak_requests: dict[str, float] = {}
+    """By namespace with jobs to queue, the most GPUs that its pods held at once in the window."""
+    unshareable_pods: dict[str, str]
+    """By pool, the name of a pod that ended in the window and was batch work or took several GPUs."""
     findings: tuple[Finding, ...]
     kept: tuple[SkippedSubject, ...]
     unjudged: tuple[SkippedSubject, ...]
@@ -155,6 +166,7 @@ class ScanResult(Frozen):
 
 
 class Totals(Frozen):
+    """The sums at the top of a report."""
     fleet_gpus: float
     idle_gpus: float
     jobs_waiting: int
@@ -166,6 +178,7 @@ class Totals(Frozen):
 
 
 class Report(Frozen):
+    """A scan as people and programs get it. Its fields are the public JSON of `gpuwaste scan`."""
     at: datetime
     window_hours: float
     totals: Totals
@@ -189,8 +202,10 @@ class Report(Frozen):
 
 
 def waiting_by_pool(findings: Iterable[Finding]) -> Counter[str | None]:
+    """Counts the waiting jobs in each pool."""
     return Counter(finding.node_pool for finding in findings if finding.kind is FindingKind.PENDING)
 
 
 def is_new_spell(finding: Finding, last_found_idle: datetime | None, now: datetime) -> bool:
+    """Whether a workload has worked since it was last found idle, so that this is a new quiet spell."""
     return last_found_idle is None or (finding.evidence.since or now) > last_found_idle

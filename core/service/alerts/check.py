@@ -1,55 +1,59 @@
-"""Check the GPUs for abuse and ill health."""
+"""Checks the GPUs for abuse and ill health."""
 
-from collections.abc import Iterator, Sequence
 from datetime import datetime
 
-from core.fleet.abuse import excused, find_abuse
-from core.fleet.health import find_ill_health
-from core.fleet.settings import AlertSettings
-from core.fleet.watch import FleetReadings
-from core.model.base import Frozen
-from core.model.fleet.alerts import Alert, AlertKind, DeviceReadings
-from core.model.words import count, listing
-from core.service.scan.scanner import Scanner
+
+class Unchecked(Wording):
+    """What a check on alerts could not look at."""
+
+    NO_READINGS = "Not checked, for lack of readings: {signals:listing}."
+    SILENT_NODES = "No GPU samples come from {nodes:listing}."
+    NEIGHBOURS_LOAD = "Not judged, as the heavy load on their GPUs may be a neighbour's: {workloads:listing}."
+    ANY_NAMESPACE = "Any namespace may use GPUs, since allowed_namespaces is not set."
 
 
 class AlertReport(Frozen):
+    """The answer of `gpuwaste alerts`."""
+
     at: datetime
     gpus: int
     alerts: tuple[Alert, ...]
-    notes: tuple[str, ...]
+    notes: tuple[Reason, ...]
 
     @property
     def headline(self) -> str:
-        abuse = sum(alert.is_abuse for alert in self.alerts)
-        found = f"{count(abuse, 'alert')} on abuse and {len(self.alerts) - abuse} on health"
-        return (
-            f"{found if self.alerts else 'No alert'}, among {count(self.gpus, 'GPU')} at {self.at:%Y-%m-%d %H:%M} UTC"
-        )
+        found = "No alert"
+        if self.alerts:
+            abuse = len([alert for alert in self.alerts if alert.is_abuse])
+            found = f"{count(abuse, 'alert')} on abuse and {len(self.alerts) - abuse} on health"
+        return f"{found}, among {count(self.gpus, 'GPU')} at {moment(self.at)}"
 
 
-def check(scanner: Scanner, settings: AlertSettings, at: datetime) -> AlertReport:
-    look = scanner.source.look(int(at.timestamp()), with_recent_means=False)
-    vitals = look.vitals.read(look.census.hardware)
-    watch = FleetReadings(look.inventory, vitals, scanner.pricing)
-    alerts = [*find_abuse(watch, look.vitals, settings), *find_ill_health(watch, look.vitals)]
+def check_alerts(source: Source, pricing: PricingSettings, settings: AlertSettings, at: datetime) -> AlertReport:
+    """Returns all that looks wrong at a time, by kind and then the costliest first."""
+    reader = source.open(int(at.timestamp()), with_recent_means=False)
+    fleet = FleetReadings(reader.inventory, reader.last_hour.read(), pricing)
+    alerts = [*find_abuse(fleet, reader.last_hour, settings), *find_ill_health(fleet, reader.last_hour)]
+    alerts.sort(key=lambda alert: (list(AlertKind).index(alert.kind), -alert.cost_usd, alert.subject))
     return AlertReport(
         at=at.replace(microsecond=0),
-        gpus=len({one.card for one in vitals}),
-        alerts=tuple(
-            sorted(alerts, key=lambda alert: (list(AlertKind).index(alert.kind), -alert.cost_usd, alert.subject))
-        ),
-        notes=tuple(_unchecked(watch, vitals, settings)),
+        gpus=len({readings.physical_gpu for readings in fleet.devices}),
+        alerts=tuple(alerts),
+        notes=tuple(_unchecked(fleet, settings)),
     )
 
 
-def _unchecked(watch: FleetReadings, vitals: Sequence[DeviceReadings], settings: AlertSettings) -> Iterator[str]:
-    signals = {"memory": "memory_share", "temperature": "celsius", "power": "least_watts"}
-    if absent := [name for name, field in signals.items() if all(getattr(one, field) is None for one in vitals)]:
-        yield f"Not checked, for lack of readings: {listing(absent)}."
-    if silent := sorted(watch.inventory.nodes.keys() - {one.node for one in vitals}):
-        yield f"No GPU samples come from {listing(silent)}."
-    if unclear := excused(watch, settings):
-        yield f"Not judged, as the heavy load on their GPUs may be a neighbour's: {listing(unclear)}."
+def _unchecked(fleet: FleetReadings, settings: AlertSettings) -> Iterator[Reason]:
+    values_by_signal = {
+        "memory": [readings.memory_share for readings in fleet.devices],
+        "temperature": [readings.celsius for readings in fleet.devices],
+        "power": [readings.least_watts for readings in fleet.devices],
+    }
+    if absent := [signal for signal, values in values_by_signal.items() if set(values) <= {None}]:
+        yield Reason(Unchecked.NO_READINGS, signals=absent)
+    if silent := sorted(fleet.inventory.nodes.keys() - {readings.node for readings in fleet.devices}):
+        yield Reason(Unchecked.SILENT_NODES, nodes=silent)
+    if excused := excused_by_neighbours(fleet, settings):
+        yield Reason(Unchecked.NEIGHBOURS_LOAD, workloads=excused)
     if not settings.allowed_namespaces:
-        yield "Any namespace may use GPUs, since allowed_namespaces is not set."
+        yield Reason(Unchecked.ANY_NAMESPACE)

@@ -1,16 +1,6 @@
-"""One incident for each alert, for as long as it lasts. Acknowledging one changes nothing, and hides nothing."""
+"""Keeps one incident for each alert, for as long as it lasts. Acknowledging one changes nothing, and hides nothing."""
 
-from dataclasses import dataclass
 from datetime import timedelta
-
-from core.fleet.settings import AlertSettings
-from core.ledger.jobs import Click, Post, Reply
-from core.ledger.store import Ledger, Transaction
-from core.model.base import replace
-from core.model.fleet.alerts import Incident
-from core.model.remedies.decisions import AuditEvent, AuditKind
-from core.service.alerts.check import AlertReport, check
-from core.service.scan.scanner import Scanner
 
 ACKNOWLEDGE = "acknowledge"
 # What comes back sooner is the same incident, so a reading that wavers about its threshold is told of once.
@@ -19,32 +9,33 @@ OVER_AFTER = timedelta(hours=1)
 
 @dataclass(frozen=True)
 class IncidentTracker:
-    scanner: Scanner
+    source: Source
+    pricing: PricingSettings
     settings: AlertSettings
     ledger: Ledger
 
     def check(self) -> None:
-        checkup = check(self.scanner, self.settings, self.ledger.clock())
-        self.ledger.transact(lambda tx: _keep_incidents(tx, checkup))
+        """Opens, renews and ends incidents by what is wrong now. A check that fails raises first, and so ends nothing."""
+        report = check_alerts(self.source, self.pricing, self.settings, self.ledger.clock())
+        self.ledger.transact(lambda tx: _update_incidents(tx, report))
 
 
-def _keep_incidents(tx: Transaction, checkup: AlertReport) -> None:
-    """A check that fails never gets here, and so ends nothing."""
-    lasting = {incident.alert.id: incident for incident in tx.incidents.all().values() if not incident.is_over}
-    for alert in checkup.alerts:
-        incident = lasting.pop(alert.id, None) or Incident(alert=alert, opened_at=checkup.at, seen_at=checkup.at)
-        is_stale = checkup.at.hour != incident.seen_at.hour  # its message is redrawn hourly, and not at each check
-        tx.incidents.put(
-            incident.id, incident.model_copy(update={"seen_at": checkup.at} | ({"alert": alert} if is_stale else {}))
-        )
-    for incident in lasting.values():
-        if checkup.at - incident.seen_at >= OVER_AFTER:
+def _update_incidents(tx: Transaction, report: AlertReport) -> None:
+    unseen = {incident.alert.id: incident for incident in tx.incidents.all().values() if not incident.is_over}
+    for alert in report.alerts:
+        incident = unseen.pop(alert.id, None) or Incident(alert=alert, opened_at=report.at, seen_at=report.at)
+        if report.at.hour != incident.seen_at.hour:  # its message is redrawn hourly, and not at each check
+            incident = replace(incident, alert=alert)
+        tx.incidents.put(incident.id, replace(incident, seen_at=report.at))
+    for incident in unseen.values():
+        if report.at - incident.seen_at >= OVER_AFTER:
             tx.incidents.put(incident.id, replace(incident, is_over=True))
     tx.enqueue(Post(what="incidents"))
 
 
 def acknowledge(tx: Transaction, click: Click) -> None:
-    if tx.deeds.get(click.key):
+    """Records who has seen an incident."""
+    if tx.audit.get(click.key):
         return  # its worker died just after storing it
     incident = tx.incidents.get(click.value)
     if not incident or incident.acknowledged_by:
@@ -53,6 +44,7 @@ def acknowledge(tx: Transaction, click: Click) -> None:
         return
     alert = incident.alert
     tx.incidents.put(incident.id, replace(incident, acknowledged_by=click.user))
-    about = {"title": alert.title, "workloads": [alert.label], "teams": filter(None, [alert.team])}
-    tx.deeds.put(click.key, AuditEvent.model_validate({"what": AuditKind.ACKNOWLEDGED, **about, **click.signature}))
+    event = event_of_click(click, AuditKind.ACKNOWLEDGED)
+    teams = (alert.team,) if alert.team else ()
+    tx.audit.put(click.key, replace(event, title=alert.title, workloads=(alert.label,), teams=teams))
     tx.enqueue(Post(what="incidents"))

@@ -1,51 +1,45 @@
-"""Snooze and Keep: making them, undoing them, and ending them when they run out."""
+"""Makes Snoozes and Keeps, undoes them, and ends them when they run out."""
 
-from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
-from typing import NamedTuple
 
-from core.actions import ACTIONS
-from core.ledger.jobs import Click, Scan, ShowCard, ShowNotice
-from core.ledger.store import LATEST, Transaction
-from core.model.base import fingerprint
-from core.model.remedies.decisions import HOLD_DAYS, PAST_TENSE, AuditEvent, AuditKind, Hold, HoldKind
-from core.model.remedies.offers import Offer, OfferEvent, OfferState
-from core.model.waste.findings import Finding, ScanResult, Subject
-from core.model.words import count, listing
-
-# What a click's value starts with, if it names a workload by its id or by its name.
-WORKLOAD, NAME = "workload", "name"
+# A click's value starts with one of these and a colon if it names a workload, and not a proposal or a decision.
+BY_WORKLOAD_ID = "workload"
+BY_NAME = "name"
 
 
-class Answer(NamedTuple):
+class ClickOutcome(NamedTuple):
     text: str
+    """What the person can be told."""
     is_done: bool = False
 
 
-def hold_one(tx: Transaction, click: Click, id_: str) -> Answer:
-    """From a direct message, a list or the Home. A notebook that has woken since can still be kept."""
-    offers, report = tx.offers.all().values(), tx.reports.get(LATEST)
-    known = [
-        *(report.findings if report else ()),
-        *(Finding.model_validate(notice.finding) for notice in tx.notices.all().values()),
-        *(finding for offer in offers for finding in offer.proposal.findings),
-    ]
-    if not (finding := next((finding for finding in known if finding.id == id_), None)):
-        return Answer("That workload has gone, or wastes nothing any more.")
+class BackEarly(Wording):
+    HAS_GROWN = "{label} was {held} with {then:count GPU}, and is back early because it now holds {now:count GPU}."
+
+
+def hold_workload(tx: Transaction, click: Click, workload_id: str) -> ClickOutcome:
+    """Snoozes or keeps one workload, from a direct message, a list or the Home."""
+    offers = list(tx.offers.all().values())
+    finding = next((finding for finding in _known_findings(tx, offers) if finding.id == workload_id), None)
+    if not finding:
+        return ClickOutcome("That workload has gone, or wastes nothing any more.")
     standing = tx.holds.get(finding.key)
-    if standing and standing.until > _until(click) - timedelta(days=1) and standing.until > click.at:
-        return Answer(f"{finding.label} is {PAST_TENSE[standing.kind]} already, until {standing.until:%Y-%m-%d}.")
-    covering = [offer for offer in offers if any(one.id == id_ for one in offer.proposal.findings)]
-    return hold(
-        tx, click, [finding], min(covering, key=lambda offer: offer.state is not OfferState.OFFERED, default=None)
-    )
+    if standing and standing.until > max(click.at, _end_of_hold(click) - timedelta(days=1)):
+        return ClickOutcome(f"{finding.label} is {PAST_TENSE[standing.kind]} already, until {standing.until:%Y-%m-%d}.")
+
+    covering = [offer for offer in offers if any(one.id == workload_id for one in offer.proposal.findings)]
+    undecided_first = sorted(covering, key=lambda offer: offer.state is not OfferState.OFFERED)
+    return hold_findings(tx, click, [finding], undecided_first[0] if covering else None)
 
 
-def hold(tx: Transaction, click: Click, findings: Sequence[Finding], offer: Offer | None) -> Answer:
-    kind, until = HoldKind(click.button), _until(click)
-    holds = [
-        Hold(
-            subject=Subject(namespace=finding.namespace, name=finding.name, object_kind=finding.object_kind),
+def hold_findings(tx: Transaction, click: Click, findings: Sequence[Finding], offer: Offer | None) -> ClickOutcome:
+    """Snoozes or keeps the workloads of some findings, and takes them out of the offer that they were in."""
+    kind = HoldKind(click.button)
+    until = _end_of_hold(click)
+    holds = []
+    for finding in findings:
+        hold = Hold(
+            subject=finding.subject,
             kind=kind,
             by=click.user,
             at=click.at,
@@ -57,22 +51,90 @@ def hold(tx: Transaction, click: Click, findings: Sequence[Finding], offer: Offe
             team=finding.team,
             gpus=finding.held_gpus,
         )
-        for finding in findings
-    ]
-    for one in holds:
-        tx.holds.put(one.subject.key, one)
+        tx.holds.put(finding.key, hold)
+        holds.append(hold)
     if offer and offer.state is OfferState.OFFERED:
-        _take_out(tx, offer, {finding.key for finding in findings}, click.at)
-    deed = _deed(holds, PAST_TENSE[kind], why=click.reason, until=until, **click.signature)
-    _record(tx, click.key, deed, holds)
-    return Answer(f"{deed.what.capitalize()} {listing(deed.workloads)} until {until:%Y-%m-%d}.", is_done=True)
+        _take_out_of(tx, offer, {finding.key for finding in findings}, click.at)
+
+    event = _about_holds(replace(event_of_click(click, PAST_TENSE[kind]), why=click.reason, until=until), holds)
+    tx.audit.put(click.key, event)
+    _redraw_messages(tx, holds)
+    return ClickOutcome(f"{event.what.capitalize()} {listing(event.workloads)} until {until:%Y-%m-%d}.", is_done=True)
 
 
-def _until(click: Click) -> datetime:
+def undo(tx: Transaction, click: Click) -> ClickOutcome:
+    """Lifts the holds that a click names, as far as this person may."""
+    holds = tx.holds.all()
+    named = _holds_named_by(click, list(holds.values()))
+    if not named:
+        return ClickOutcome("There is no such Snooze or Keep. It may have been undone already, or have run out.")
+    lifted = [hold for hold in named if _may_undo(tx, click, hold)]
+    if not lifted:
+        return ClickOutcome("Only the person who decided that can undo it, or anyone in the channel that has its card.")
+
+    for hold in lifted:
+        tx.holds.delete(hold.subject.key)
+        del holds[hold.subject.key]
+    offer = tx.offers.get(lifted[0].proposal)
+    if offer and not any(finding.key in holds for finding in offer.proposal.findings):
+        tx.offers.put(offer.proposal.id, offer.after(OfferEvent.UNDO))
+    tx.enqueue(Scan(asked_at=click.at))  # what comes back may be weeks old
+
+    event = _about_holds(event_of_click(click, AuditKind.UNDONE), lifted)
+    tx.audit.put(click.key, event)
+    _redraw_messages(tx, lifted)
+    return ClickOutcome(f"{listing(event.workloads)} can be proposed again.", is_done=True)
+
+
+class HoldReview(NamedTuple):
+    """What a scan makes of the stored holds. Each mapping is by workload key."""
+
+    at: datetime
+    standing: dict[str, Hold]
+    ended: dict[str, Hold]
+    back_early: dict[str, Reason]
+    """Why each of those that ended did so before its time."""
+
+
+def review_holds(holds: Mapping[str, Hold], findings: Sequence[Finding], now: datetime) -> HoldReview:
+    """Sorts holds into those that stand and those that end: at their time, or once their workload has doubled."""
+    back_early = {}
+    for finding in findings:
+        hold = holds.get(finding.key)
+        if hold and hold.until > now and hold.gpus > 0 and finding.held_gpus >= 2 * hold.gpus:
+            back_early[finding.key] = Reason(
+                BackEarly.HAS_GROWN, label=finding.label, held=PAST_TENSE[hold.kind], then=hold.gpus, now=finding.held_gpus
+            )
+    ended = {key: hold for key, hold in holds.items() if hold.until <= now or key in back_early}
+    standing = {key: hold for key, hold in holds.items() if key not in ended}
+    return HoldReview(now, standing, ended, back_early)
+
+
+def end_holds(tx: Transaction, review: HoldReview) -> None:
+    """Deletes the holds that a review found ended, with an audit entry for each that ended early."""
+    for key, hold in review.ended.items():
+        tx.holds.delete(key)
+        if key in review.back_early:
+            event = AuditEvent(at=review.at, what=AuditKind.ENDED_EARLY, why=str(review.back_early[key]))
+            tx.audit.put(fingerprint(hold.decision, key), _about_holds(event, [hold]))
+
+
+def _known_findings(tx: Transaction, offers: Sequence[Offer]) -> Iterator[Finding]:
+    """Yields the latest findings, and then older ones, so that a notebook which has woken since can still be kept."""
+    if report := tx.reports.get(LATEST):
+        yield from report.findings
+    for notice in tx.notices.all().values():
+        yield Finding.model_validate(notice.finding)
+    for offer in offers:
+        yield from offer.proposal.findings
+
+
+def _end_of_hold(click: Click) -> datetime:
     return click.at + timedelta(days=click.days or HOLD_DAYS[HoldKind(click.button)])
 
 
-def _take_out(tx: Transaction, offer: Offer, keys: set[str], now: datetime) -> None:
+def _take_out_of(tx: Transaction, offer: Offer, keys: set[str], now: datetime) -> None:
+    """Narrows an offer to its other workloads, or holds all of it if there are none or it needs everyone."""
     rest = tuple(finding for finding in offer.proposal.findings if finding.key not in keys)
     if rest and not ACTIONS[offer.proposal.action].needs_everyone:
         tx.offers.put(offer.proposal.id, offer.narrowed_to(rest))
@@ -81,63 +143,32 @@ def _take_out(tx: Transaction, offer: Offer, keys: set[str], now: datetime) -> N
         tx.offers.put(offer.proposal.id, offer.after(OfferEvent.HOLD, setback=None))
 
 
-def undo(tx: Transaction, click: Click) -> Answer:
-    holds = tx.holds.all()
-    if not (chosen := _named(holds, click)):
-        return Answer("There is no such Snooze or Keep. It may have been undone already, or have run out.")
-    if not (chosen := [one for one in chosen if _may_undo(tx, click, one)]):
-        return Answer("Only the person who decided that can undo it, or anyone in the channel that has its card.")
-    for one in chosen:
-        tx.holds.delete(one.subject.key)
-        del holds[one.subject.key]
-    offer = tx.offers.get(chosen[0].proposal)
-    if offer and not any(finding.key in holds for finding in offer.proposal.findings):
-        tx.offers.put(offer.proposal.id, offer.after(OfferEvent.UNDO))
-    tx.enqueue(Scan(asked_at=click.at))  # what comes back may be weeks old
-    _record(tx, click.key, deed := _deed(chosen, AuditKind.UNDONE, **click.signature), chosen)
-    return Answer(f"{listing(deed.workloads)} can be proposed again.", is_done=True)
+def _may_undo(tx: Transaction, click: Click, hold: Hold) -> bool:
+    """Whether a click is from whoever made a hold, or from the channel with its card or its owner's direct message."""
+    messages = tx.messages.some([hold.card, hold.subject.key])
+    return hold.by == click.user or any(message.channel == click.channel for message in messages.values())
 
 
-def _may_undo(tx: Transaction, click: Click, one: Hold) -> bool:
-    shown_in = {message.channel for message in tx.messages.some([one.card, one.subject.key]).values()}
-    return one.by == click.user or click.channel in shown_in  # its card, or its owner's direct message
+def _holds_named_by(click: Click, holds: list[Hold]) -> list[Hold]:
+    """Returns the holds of a decision's id or of a workload's name. An empty name means this person's latest."""
+    prefix, _, name = click.value.partition(":")
+    if prefix != BY_NAME:
+        return [hold for hold in holds if hold.decision == click.value]
+    if name:
+        return [hold for hold in holds if name in (hold.subject.label, hold.subject.key)]
+    latest = max((hold for hold in holds if hold.by == click.user), key=lambda hold: hold.at, default=None)
+    return [hold for hold in holds if latest and hold.decision == latest.decision]
 
 
-def _named(holds: Mapping[str, Hold], click: Click) -> list[Hold]:
-    """By its decision's id, or by a workload's name. With an empty name, it is this person's latest."""
-    how, _, name = click.value.partition(":")
-    if how == NAME and name:
-        return [one for one in holds.values() if name in (one.subject.label, one.subject.key)]
-    latest = max((one for one in holds.values() if one.by == click.user), key=lambda one: one.at, default=None)
-    decision = latest and latest.decision if how == NAME else click.value
-    return [one for one in holds.values() if one.decision == decision]
+def _about_holds(event: AuditEvent, holds: Sequence[Hold]) -> AuditEvent:
+    """Adds to an audit entry the workloads and teams of some holds."""
+    teams = sorted({hold.team for hold in holds if hold.team})
+    return replace(event, workloads=tuple(hold.subject.label for hold in holds), teams=tuple(teams))
 
 
-def end_holds(tx: Transaction, scan_result: ScanResult, now: datetime) -> tuple[dict[str, Hold], dict[str, str]]:
-    """Those that still stand, and by workload why one has ended early."""
-    holds, early = tx.holds.all(), {}
-    for finding in scan_result.findings:
-        one = holds.get(finding.key)
-        if one and one.until > now and finding.held_gpus >= 2 * one.gpus > 0:
-            early[finding.key] = why = (
-                f"{finding.label} was {PAST_TENSE[one.kind]} with {count(one.gpus, 'GPU')}, and is back early because "
-                f"it now holds {count(finding.held_gpus, 'GPU')}."
-            )
-            tx.deeds.put(fingerprint(one.decision, finding.key), _deed([one], AuditKind.ENDED_EARLY, at=now, why=why))
-    for key in [key for key, one in holds.items() if one.until <= now or key in early]:
-        tx.holds.delete(key)
-        del holds[key]
-    return holds, early
-
-
-def _deed(holds: Sequence[Hold], what: AuditKind, **more: object) -> AuditEvent:
-    workloads, teams = [one.subject.label for one in holds], sorted({one.team for one in holds if one.team})
-    return AuditEvent.model_validate({"what": what, "workloads": workloads, "teams": teams, **more})
-
-
-def _record(tx: Transaction, key: str, deed: AuditEvent, holds: Sequence[Hold]) -> None:
-    tx.deeds.put(key, deed)
-    for card in {one.card for one in holds if one.card}:
+def _redraw_messages(tx: Transaction, holds: Sequence[Hold]) -> None:
+    """Queues the redrawing of every card and direct message that shows any of some holds."""
+    for card in {hold.card for hold in holds if hold.card}:
         tx.enqueue(ShowCard(card=card))
-    for workload in tx.notices.some([one.subject.key for one in holds]):
+    for workload in tx.notices.some([hold.subject.key for hold in holds]):
         tx.enqueue(ShowNotice(workload=workload))

@@ -1,4 +1,4 @@
-"""All that happens within Slack's three seconds: storing what was asked for, and reading what is stored."""
+"""Does all that must happen within Slack's three seconds: storing what was asked for, and reading what is stored."""
 
 import uuid
 from dataclasses import dataclass
@@ -17,44 +17,50 @@ from core.service.showback.billing import empty_month, stored_days, with_days
 
 @dataclass(frozen=True)
 class Inbox:
+    """One cluster's ledger, as the Slack handlers may use it. Anything slow is only queued here."""
     ledger: Ledger
 
     @property
     def cluster(self) -> str:
         return self.ledger.connection.cluster
 
-    def of(self, cluster: str) -> "Inbox":
-        """Slack hands a click to any connection of the app, which may be another cluster's."""
-        if not (ledger := self.ledger.neighbour(cluster or self.cluster)):
+    def for_cluster(self, cluster: str) -> "Inbox":
+        """Returns another cluster's inbox. Slack hands a click to any connection of the app, whichever cluster's."""
+        ledger = self.ledger.neighbour(cluster or self.cluster)
+        if not ledger:
             raise GpuWasteError(
                 f"That is for the cluster {cluster}, which is not in this Redis, so nothing was recorded. "
                 "Clusters that share a Slack app must share a Redis."
             )
         return Inbox(ledger)
 
-    def everyone(self) -> list["Inbox"]:
+    def of_all_clusters(self) -> list["Inbox"]:
+        """Returns the inbox of each running cluster that shares this Redis, this one included."""
         return [Inbox(ledger) for ledger in self.ledger.running()]
 
     def record_click(self, **fields: Any) -> None:
+        """Queues a click. `fields` are those of `Click`."""
         self.ledger.enqueue(Click(id=uuid.uuid4().hex, at=self.ledger.clock(), **fields))
 
     def ask_for_scan(self, user: str, channel: str) -> None:
         self.ledger.enqueue(Scan(asked_at=self.ledger.clock(), user=user, channel=channel))
 
     def ask_why(self, name: str, user: str, channel: str) -> None:
+        """Queues the explanation of a workload."""
         self.ledger.enqueue(Explain(name=name, user=user, channel=channel))
 
     def ask(self, what: Question, words: str, user: str, channel: str) -> None:
+        """Queues a question about the fleet, in the asker's own words."""
         self.ledger.enqueue(Ask(what=what, words=words, user=user, channel=channel))
 
     def showback(self, words: str) -> Showback | None:
-        """Of the last scan's window, or of a month. None before the first scan."""
+        """Answers from the stored bill of the last scan's window, or of a month. Before any scan, there is none."""
         asked = showback_question(words)
         if asked.month:
             month = empty_month(asked.month, self.ledger.clock())
             return showback(with_days(month, self.ledger.transact(lambda tx: stored_days(tx, month))), asked.by)
-        books = self.ledger.transact(lambda tx: tx.books.get(LATEST))
-        return showback(books, asked.by) if books else None
+        bill = self.ledger.transact(lambda tx: tx.window_bills.get(LATEST))
+        return showback(bill, asked.by) if bill else None
 
     def ask_for_home(self, user: str) -> None:
         self.ledger.enqueue(ShowHome(user=user))
@@ -62,8 +68,8 @@ class Inbox:
     def latest_report(self) -> Report | None:
         return self.ledger.transact(lambda tx: tx.reports.get(LATEST))
 
-    def offer(self, id_: str) -> Offer | None:
-        return self.ledger.transact(lambda tx: tx.offers.get(id_))
+    def offer(self, offer_id: str) -> Offer | None:
+        return self.ledger.transact(lambda tx: tx.offers.get(offer_id))
 
     def offers_on(self, card: str) -> list[Offer]:
         record = self.ledger.transact(lambda tx: tx.cards.get(card))
@@ -72,7 +78,7 @@ class Inbox:
     def holds(self) -> list[Hold]:
         return list(self.ledger.standing_holds().values())
 
-    def deeds(self) -> list[AuditEvent]:
-        """The latest first."""
-        deeds = self.ledger.transact(lambda tx: tx.deeds.all()).values()
-        return sorted(deeds, key=lambda deed: (deed.at, deed.who is None), reverse=True)
+    def audit_trail(self) -> list[AuditEvent]:
+        """Returns every entry, the latest first. What gpuwaste did counts as later than the click that caused it."""
+        events = self.ledger.transact(lambda tx: tx.audit.all()).values()
+        return sorted(events, key=lambda event: (event.at, event.who is None), reverse=True)

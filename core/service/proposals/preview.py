@@ -1,4 +1,4 @@
-"""What a scan would have the bot say, worked out with nothing stored and nothing sent."""
+"""Works out what a scan would have the bot say, for a dry run. Nothing is stored and nothing is sent."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -23,8 +23,10 @@ from core.service.showback.billing import BillReader
 class Preview(NamedTuple):
     report: Report
     cards: dict[str, list[PlannedProposal]]
+    """The proposals on each card, by its id."""
     notices: dict[str, Finding]
-    books: Bill
+    """The workloads whose owners would get a direct message, by key."""
+    bill: Bill
 
 
 @dataclass(frozen=True)
@@ -33,16 +35,18 @@ class Previewer:
     decide: Decider
     planner: ProposalPlanner
     repositories: Repositories
-    settings: DecisionSettings
 
-    def preview(self, now: datetime, held: Mapping[str, Hold]) -> Preview:
-        indexed, look = self.repositories.heads().indexed, self.scanner.look(now)
-        scan_result = self.decide(self.scanner.scan_result(look), held)
+    def preview(self, now: datetime, holds: Mapping[str, Hold]) -> Preview:
+        repositories = self.repositories.heads().indexed
+        reader = self.scanner.open(now)
+        scan_result = self.decide(self.scanner.scan_with(reader), holds)
         cards: dict[str, list[PlannedProposal]] = defaultdict(list)
-        for remedy in self.planner.remedies(scan_result, held):
-            if self.settings.is_in_pilot(*remedy.teams) and is_worth_a_card(remedy, self.settings):
-                cards[remedy.card].append(self.planner.plan_edits(remedy, indexed, scan_result))
-        books = BillReader(self.scanner, look, scan_result, held).for_cards() or Bill(start=now, end=now, days=())
+        for remedy in self.planner.remedies(scan_result, holds):
+            cards[remedy.card].append(self.planner.plan_edits(remedy, repositories, scan_result.inventory))
+        bill = BillReader(self.scanner, reader, scan_result, holds).for_cards()
         return Preview(
-            self.scanner.report(scan_result), dict(cards), owners_to_tell(scan_result, held, self.settings), books
+            report=self.scanner.report(scan_result),
+            cards=dict(cards),
+            notices=owners_to_tell(scan_result, holds, self.planner.decisions),
+            bill=bill or Bill(start=now, end=now, days=()),
         )

@@ -1,23 +1,6 @@
-"""Open an approved proposal's pull request: once, and only if what was shown still holds."""
+"""Opens the pull request of an approved proposal: once, and only if what was shown still holds."""
 
-from dataclasses import dataclass
 from datetime import datetime
-
-from core.actions import ACTIONS
-from core.artifacts.pull_request import branch_for, describe, marker_for
-from core.ledger.leases import exclusive
-from core.ledger.store import Ledger
-from core.model.base import replace
-from core.model.remedies.offers import DECLINED_FOR, Offer, OfferEvent, OfferState, Saving
-from core.model.remedies.proposals import Proposal
-from core.model.waste.findings import ScanResult
-from core.model.words import count
-from core.repos.pulls import Pull, Pulls
-from core.repos.settings import RepoSettings
-from core.service.proposals.planner import ProposalPlanner
-from core.service.proposals.repositories import Repositories
-from core.service.pulls.offers import change_offer, why_gone, why_unseen
-from core.service.scan.scanner import Scanner
 
 
 @dataclass(frozen=True)
@@ -28,71 +11,81 @@ class Approver:
     ledger: Ledger
     settings: RepoSettings
 
-    def open_pull(self, id_: str, now: datetime) -> None:
-        with exclusive(self.ledger.connection, f"pull:{id_}"):
-            offer = self.ledger.transact(lambda tx: tx.offers.get(id_))
+    def open_pull(self, offer_id: str, now: datetime) -> None:
+        """Opens an approved offer's pull request. It can be repeated after a crash at any point."""
+        with exclusive(self.ledger.connection, f"pull:{offer_id}"):
+            offer = self.ledger.transact(lambda tx: tx.offers.get(offer_id))
             if offer is None or offer.state is not OfferState.APPROVED:
                 return
-            if not (pulls := self.repositories.pulls(offer.proposal.repo)):
-                self.give_up(id_, f"{offer.proposal.repo} is no longer in the settings.")
+            pulls = self.repositories.pulls(offer.proposal.repo)
+            if not pulls:
+                self.give_up(offer_id, Reason(Objection.REPOSITORY_REMOVED, repo=offer.proposal.repo))
                 return
+
             # GitHub is asked first, since an earlier try may have died just after opening it.
-            latest = pulls.latest_from(branch := branch_for(offer.proposal))
-            # One that is open, and that a person has taken over, is left as it is.
-            if latest and (marker_for(offer) in latest.body or (latest.is_open and not pulls.built_on(branch))):
-                self._opened(offer, pulls, latest)
+            latest = pulls.latest_from(branch_for(offer.proposal))
+            if latest and _stands_for(offer, latest, pulls):
+                self._note_opened(offer, pulls, latest)
             elif latest and latest.declined_at and now < latest.declined_at + DECLINED_FOR:
-                closed = {"pull_url": latest.url, "closed_at": latest.declined_at}
-                change_offer(self.ledger, id_, lambda stored: stored.after(OfferEvent.CLOSE, **closed))
+                apply_event(self.ledger, offer, OfferEvent.CLOSE, pull_url=latest.url, closed_at=latest.declined_at)
             else:
                 self._check_and_open(offer, pulls, now)
 
-    def give_up(self, id_: str, reason: str) -> None:
-        change_offer(self.ledger, id_, lambda stored: stored.after(OfferEvent.FAIL, setback=reason))
+    def give_up(self, offer_id: str, reason: Reason) -> None:
+        """Puts an approved offer back on its card, with the reason why nothing was opened."""
+        change_offer(self.ledger, offer_id, lambda stored: stored.after(OfferEvent.FAIL, setback=reason))
 
     def _check_and_open(self, offer: Offer, pulls: Pulls, now: datetime) -> None:
-        shown, scan_result, heads = offer.proposal, self.scanner.scan(now, cached=False), self.repositories.heads()
-        if not (remedy := self.planner.again(shown, scan_result, self.ledger.standing_holds())):
-            self._no_longer_found(shown, scan_result)
+        """Scans afresh and plans the edit again, and opens the pull request if both come out as they were approved."""
+        approved = offer.proposal
+        scan_result = self.scanner.scan(now, cached=False)
+        heads = self.repositories.heads()
+        remedy = self.planner.again(approved, scan_result, self.ledger.standing_holds())
+        if not remedy:
+            self._note_no_longer_found(approved, scan_result)
             return
-        fresh = self.planner.plan_edits(remedy, heads.indexed, scan_result)
-        if fresh.proposal.revision != shown.revision or not fresh.files:
-            changes = {"proposal": fresh.proposal, "setback": _why_different(shown, fresh.proposal)}
-            change_offer(self.ledger, shown.id, lambda stored: stored.after(OfferEvent.FAIL, **changes))
+        fresh = self.planner.plan_edits(remedy, heads.indexed, scan_result.inventory)
+        if fresh.proposal.revision != approved.revision or not fresh.files:
+            setback = _what_differs(approved, fresh.proposal)
+            apply_event(self.ledger, offer, OfferEvent.FAIL, proposal=fresh.proposal, setback=setback)
             return
-        saving = Saving(held_before=ACTIONS[shown.action].gpus_held(shown, scan_result.inventory))
+
         with exclusive(self.ledger.connection, "pulls"):  # so that two approvals cannot share the last place
-            if full := self._why_no_room():
-                self.give_up(shown.id, full)
+            open_pulls = self._count_open_pulls()
+            if open_pulls >= self.settings.max_open_pulls:
+                self.give_up(approved.id, Reason(Objection.TOO_MANY_OPEN, pulls=open_pulls))
                 return
-            change_offer(self.ledger, shown.id, lambda stored: replace(stored, saving=saving))
-            pull = describe(offer, fresh.files, self.planner.cluster)
-            self._opened(offer, pulls, pulls.put(pull, heads.bases[fresh.proposal.repo]))
+            held = ACTIONS[approved.action].gpus_held(approved, scan_result.inventory)
+            amend_offer(self.ledger, offer, saving=Saving(held_before=held))
+            pull_request = pull_request_for(offer, fresh.files, self.planner.cluster)
+            self._note_opened(offer, pulls, pulls.put(pull_request, heads.bases[fresh.proposal.repo]))
 
-    def _no_longer_found(self, shown: Proposal, scan_result: ScanResult) -> None:
-        if unseen := why_unseen(shown, scan_result):
-            self.give_up(shown.id, unseen)
-        else:
-            reason = why_gone(shown, scan_result)
-            change_offer(
-                self.ledger, shown.id, lambda o: o.after(OfferEvent.FAIL, setback=reason).after(OfferEvent.NOT_FOUND)
-            )
+    def _note_no_longer_found(self, approved: Proposal, scan_result: ScanResult) -> None:
+        """Ends an offer whose waste has gone. If that merely cannot be seen, it stays on offer."""
+        if unseen := why_unseen(approved, scan_result):
+            self.give_up(approved.id, unseen)
+            return
+        reason = why_gone(approved, scan_result)
 
-    def _why_no_room(self) -> str | None:
-        offers = self.ledger.transact(lambda tx: tx.offers.all()).values()
-        if (open_ := sum(offer.state is OfferState.OPENED for offer in offers)) < self.settings.max_open_pulls:
-            return None
-        return (
-            f"gpuwaste has {count(open_, 'pull request')} open, which is all that max_open_pulls allows. "
-            "Merge or close one, then approve again."
-        )
+        def end(stored: Offer) -> Offer:
+            return stored.after(OfferEvent.FAIL, setback=reason).after(OfferEvent.NOT_FOUND)
 
-    def _opened(self, offer: Offer, pulls: Pulls, pull: Pull) -> None:
+        change_offer(self.ledger, approved.id, end)
+
+    def _count_open_pulls(self) -> int:
+        offers = self.ledger.transact(lambda tx: tx.offers.all())
+        return len([offer for offer in offers.values() if offer.state is OfferState.OPENED])
+
+    def _note_opened(self, offer: Offer, pulls: Pulls, pull: Pull) -> None:
         pulls.ask_for_review(pull.number, self.settings.reviewers(pulls.repo.name, offer.proposal.teams))
-        change_offer(self.ledger, offer.proposal.id, lambda stored: stored.after(OfferEvent.OPEN, pull_url=pull.url))
+        apply_event(self.ledger, offer, OfferEvent.OPEN, pull_url=pull.url)
 
 
-def _why_different(shown: Proposal, fresh: Proposal) -> str:
-    same_workloads = {finding.key for finding in shown.findings} == {finding.key for finding in fresh.findings}
-    what = "The lines to change" if same_workloads else "The workloads that this covers"
-    return f"{what} are no longer those that were approved. This is how it stands now."
+def _stands_for(offer: Offer, pull: Pull, pulls: Pulls) -> bool:
+    """Whether a pull request is this very approval's, or an open one that a person has taken over and that must stay."""
+    return marker_for(offer) in pull.body or (pull.is_open and not pulls.built_on(branch_for(offer.proposal)))
+
+
+def _what_differs(approved: Proposal, fresh: Proposal) -> Reason:
+    has_same_workloads = {finding.key for finding in approved.findings} == {finding.key for finding in fresh.findings}
+    return Reason(Objection.OTHER_LINES if has_same_workloads else Objection.OTHER_WORKLOADS)

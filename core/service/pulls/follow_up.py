@@ -1,24 +1,8 @@
-"""Follow each pull request to its end, and keep it true while it is open."""
+"""Follows each pull request to its end, and while it is open, withdraws or rebases it so that it stays true."""
 
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
 from datetime import datetime
 
 import structlog
-
-from core.actions import ACTIONS
-from core.artifacts.pull_request import branch_for, describe, do_not_merge, withdrawn
-from core.ledger.leases import exclusive
-from core.ledger.store import Ledger
-from core.model.errors import GpuWasteError
-from core.model.remedies.offers import DECLINED_FOR, Offer, OfferEvent, OfferState, Saving
-from core.model.remedies.proposals import Proposal
-from core.model.waste.findings import ScanResult
-from core.repos.pulls import Pull, Pulls
-from core.service.proposals.planner import ProposalPlanner
-from core.service.proposals.repositories import Heads, Repositories
-from core.service.pulls.measure import measure
-from core.service.pulls.offers import change_offer, why_gone, why_unseen
 
 log = structlog.get_logger()
 
@@ -30,98 +14,101 @@ class PullRequestTracker:
     ledger: Ledger
 
     def poll(self) -> None:
-        """One request for each open pull request."""
-        self._each([OfferState.OPENED], self._catch_up)
+        """Learns which open pull requests have been merged or closed, with one request for each."""
+        self._for_each(OfferState.OPENED, self._catch_up)
 
     def after_scan(self, scan_result: ScanResult, heads: Heads | None, now: datetime) -> None:
-        """`heads` is None if the repositories could not be read."""
+        """Holds every pull request against a fresh scan. `heads` is None if the repositories could not be read."""
 
-        def review(offer: Offer) -> None:
-            if (pulls := self._catch_up(offer)) and heads:
-                self._keep_true(offer, pulls, scan_result, heads)
-
-        def expire(offer: Offer) -> None:
+        def review_declined(offer: Offer) -> None:
             if offer.closed_at and now >= offer.closed_at + DECLINED_FOR:
-                self._change(offer, OfferEvent.EXPIRE, ending="may be proposed again")
+                apply_event(self.ledger, offer, OfferEvent.EXPIRE, ending=Reason(Ending.MAY_COME_AGAIN), closed_at=None)
             else:
                 self._catch_up(offer)  # it may have been reopened
 
-        self._each([OfferState.DECLINED], expire)
-        self._each([OfferState.OPENED], review)
-        self._each([OfferState.MERGED], lambda offer: measure(self.ledger, offer, scan_result, now))
+        def review_open(offer: Offer) -> None:
+            pulls = self._catch_up(offer)
+            if pulls and heads and not why_unseen(offer.proposal, scan_result):
+                self._keep_true(offer, pulls, scan_result, heads)
 
-    def _each(self, states: Collection[OfferState], step: Callable[[Offer], object]) -> None:
-        for id_, seen in self.ledger.transact(lambda tx: tx.offers.all()).items():
-            if seen.state in states:
-                self._step(id_, states, step)
+        self._for_each(OfferState.DECLINED, review_declined)
+        self._for_each(OfferState.OPENED, review_open)
+        self._for_each(OfferState.MERGED, lambda offer: measure_saving(self.ledger, offer, scan_result.inventory, now))
 
-    def _step(self, id_: str, states: Collection[OfferState], step: Callable[[Offer], object]) -> None:
-        with exclusive(self.ledger.connection, f"pull:{id_}"):
-            offer = self.ledger.transact(lambda tx: tx.offers.get(id_))
+    def _for_each(self, state: OfferState, step: Callable[[Offer], object]) -> None:
+        """Takes a step for each offer in some state. One that fails is tried again next time, and the others go on."""
+        for offer_id, offer in self.ledger.transact(lambda tx: tx.offers.all()).items():
+            if offer.state is state:
+                self._take_step(offer_id, state, step)
+
+    def _take_step(self, offer_id: str, state: OfferState, step: Callable[[Offer], object]) -> None:
+        with exclusive(self.ledger.connection, f"pull:{offer_id}"):
+            offer = self.ledger.transact(lambda tx: tx.offers.get(offer_id))
+            if offer is None or offer.state is not state:
+                return  # it moved on while the lock was awaited
             try:
-                if offer and offer.state in states:
-                    step(offer)
-            except GpuWasteError as error:  # the others go on, and this one is tried again next time
-                log.warning("could not follow a pull request", url=offer and offer.pull_url, cause=str(error))
+                step(offer)
+            except GpuWasteError as error:
+                log.warning("could not follow a pull request", url=offer.pull_url, cause=str(error))
 
     def _catch_up(self, offer: Offer) -> Pulls | None:
-        """Stores what has become of it, and gives its repository if it is still open."""
-        if not (pulls := self.repositories.pulls(offer.proposal.repo)):
-            self._change(
-                offer, OfferEvent.WITHDRAW, ending="no longer followed, as its repository is not in the settings"
-            )
+        """Stores what has become of an offer's pull request. Returns its repository's pulls if it is still open."""
+        pulls = self.repositories.pulls(offer.proposal.repo)
+        if not pulls:
+            apply_event(self.ledger, offer, OfferEvent.WITHDRAW, ending=Reason(Ending.REPOSITORY_REMOVED))
             return None
         pull = pulls.get(offer.number)
-        self._record(offer, pull)
+        self._store_state(offer, pull)
         return pulls if pull.is_open else None
 
-    def _record(self, offer: Offer, pull: Pull, reason: str = "") -> None:
+    def _store_state(self, offer: Offer, pull: Pull, objection: Reason | None = None) -> None:
+        """Moves an offer to the state that its pull request is in. `objection` says why that was withdrawn, if it was."""
         if pull.merged_at:
-            self._change(offer, OfferEvent.MERGE, closed_at=pull.merged_at, warning=None)
+            apply_event(self.ledger, offer, OfferEvent.MERGE, closed_at=pull.merged_at, warning=None)
         elif pull.declined_at:
-            self._change(offer, OfferEvent.CLOSE, closed_at=pull.declined_at, warning=None)
+            apply_event(self.ledger, offer, OfferEvent.CLOSE, closed_at=pull.declined_at, warning=None)
         elif pull.is_open:
-            self._change(offer, OfferEvent.OPEN, closed_at=None)
+            apply_event(self.ledger, offer, OfferEvent.OPEN, closed_at=None)
         else:
-            self._change(offer, OfferEvent.WITHDRAW, ending=f"withdrawn. {reason}".strip(". "), warning=None)
+            ending = Reason(Ending.WITHDRAWN_BECAUSE, objection=objection) if objection else Reason(Ending.WITHDRAWN)
+            apply_event(self.ledger, offer, OfferEvent.WITHDRAW, ending=ending, warning=None)
 
     def _keep_true(self, offer: Offer, pulls: Pulls, scan_result: ScanResult, heads: Heads) -> None:
-        shown, action = offer.proposal, ACTIONS[offer.proposal.action]
-        if why_unseen(shown, scan_result):
-            return  # missing data closes nothing
-        self._amend(offer, saving=Saving(held_before=action.gpus_held(shown, scan_result.inventory)))
-        objection = self._objection(shown, scan_result) if action.frees_gpus else None
-        built_on = pulls.built_on(branch_for(shown))
-        if built_on is None:  # it is a person's now, so they are only told
+        """Withdraws an open pull request that has become wrong, and rebases one whose base has moved."""
+        approved = offer.proposal
+        action = ACTIONS[approved.action]
+        amend_offer(self.ledger, offer, saving=Saving(held_before=action.gpus_held(approved, scan_result.inventory)))
+        objection = self._objection_from_the_cluster(approved, scan_result) if action.frees_gpus else None
+
+        built_on = pulls.built_on(branch_for(approved))
+        if built_on is None:  # a person has committed to it, so they are only told
             if objection and not offer.warning:
-                pulls.comment_once(offer.number, do_not_merge(objection))
-            self._amend(offer, warning=objection)
+                pulls.comment_once(offer.number, do_not_merge_notice(objection))
+            amend_offer(self.ledger, offer, warning=objection)
             return
+
         base = heads.bases[pulls.repo.name]
         if not objection and built_on != base.commit:
-            again = self.planner.plan_edits(shown, heads.indexed, scan_result)  # with the sizes that were approved
-            if not (objection := _why_not_the_same(shown, again.proposal)):
-                pulls.rebase(describe(offer, again.files, self.planner.cluster), base)
-                self._amend(offer, proposal=again.proposal)
+            again = self.planner.plan_edits(approved, heads.indexed, scan_result.inventory)  # with the approved sizes
+            objection = _objection_from_the_repository(approved, again.proposal)
+            if not objection:
+                pulls.rebase(pull_request_for(offer, again.files, self.planner.cluster), base)
+                amend_offer(self.ledger, offer, proposal=again.proposal)
         if objection:
-            self._record(offer, pulls.withdraw(offer.number, withdrawn(objection)), objection)
+            self._store_state(offer, pulls.withdraw(offer.number, withdrawal_notice(objection)), objection)
 
-    def _objection(self, shown: Proposal, scan_result: ScanResult) -> str | None:
-        if not (fresh := self.planner.again(shown, scan_result, self.ledger.standing_holds())):
-            return why_gone(shown, scan_result)
-        if ACTIONS[shown.action].has_outgrown(shown.advice.sizes, fresh.advice.sizes):
-            return "The GPUs have since been used more than this change allows for."
+    def _objection_from_the_cluster(self, approved: Proposal, scan_result: ScanResult) -> Reason | None:
+        fresh = self.planner.again(approved, scan_result, self.ledger.standing_holds())
+        if not fresh:
+            return why_gone(approved, scan_result)
+        if ACTIONS[approved.action].has_outgrown(approved.advice.sizes, fresh.advice.sizes):
+            return Reason(Objection.OUTGROWN)
         return None
 
-    def _change(self, offer: Offer, event: OfferEvent, **changes: object) -> None:
-        change_offer(self.ledger, offer.proposal.id, lambda stored: stored.after(event, **changes))
 
-    def _amend(self, offer: Offer, **changes: object) -> None:
-        change_offer(self.ledger, offer.proposal.id, lambda stored: stored.model_copy(update=changes))
-
-
-def _why_not_the_same(shown: Proposal, again: Proposal) -> str | None:
+def _objection_from_the_repository(approved: Proposal, again: Proposal) -> Reason | None:
+    """Says why an edit that was planned again on a newer commit cannot stand for the approved one, if it cannot."""
     if again.no_edit_because:
-        return f"The edit no longer applies: {again.no_edit_because}."
-    is_same = again.repo == (shown.repo or again.repo) and again.paths == shown.paths
-    return None if is_same else "The edit now belongs in other files than those that were approved."
+        return Reason(Objection.NO_EDIT, reason=again.no_edit_because)
+    is_in_same_files = approved.repo in (None, again.repo) and again.paths == approved.paths
+    return None if is_in_same_files else Reason(Objection.OTHER_FILES)

@@ -1,4 +1,4 @@
-"""Add up what a merged change has freed, from one scan to the next, and report it once."""
+"""Adds up what a merged change has freed, from one scan to the next, and reports it once."""
 
 from datetime import datetime, timedelta
 
@@ -15,16 +15,20 @@ from core.service.pulls.offers import change_offer
 LONGEST_GAP_HOURS = 2
 
 
-def measure(ledger: Ledger, offer: Offer, scan_result: ScanResult, now: datetime) -> None:
-    proposal, action = offer.proposal, ACTIONS[offer.proposal.action]
-    if not (action.frees_gpus and offer.saving):
-        if now >= (offer.closed_at or now) + timedelta(hours=MEASURED_HOURS):
-            change_offer(ledger, proposal.id, lambda stored: stored.after(OfferEvent.MEASURE, ending="merged"))
+def measure_saving(ledger: Ledger, offer: Offer, inventory: Inventory, now: datetime) -> None:
+    """Takes one more sample of a merged offer's saving. After a day of samples, it ends the offer with a report."""
+    proposal = offer.proposal
+    action = ACTIONS[proposal.action]
+    if not action.frees_gpus or not offer.saving:
+        if offer.closed_at and now >= offer.closed_at + timedelta(hours=MEASURED_HOURS):
+            apply_event(ledger, offer, OfferEvent.MEASURE, ending=Reason(Ending.MERGED))
         return
-    saving = _sampled(offer.saving, action.gpus_held(proposal, scan_result.inventory), now)
+
+    saving = _with_sample(offer.saving, action.gpus_held(proposal, inventory), now)
     if saving.observed_hours < MEASURED_HOURS:
-        change_offer(ledger, proposal.id, lambda stored: replace(stored, saving=saving))
+        amend_offer(ledger, offer, saving=saving)
         return
+
     report = ReportSaving(
         card=offer.card,
         title=proposal.advice.title,
@@ -34,15 +38,14 @@ def measure(ledger: Ledger, offer: Offer, scan_result: ScanResult, now: datetime
         estimated_gpu_hours=proposal.weekly_rate_hours * saving.observed_hours / HOURS_A_WEEK,
         usd_per_gpu_hour=proposal.usd_per_gpu_hour,
     )
-    freed = count(saving.gpu_hours, "GPU-hour") if saving.gpu_hours else "nothing"
-    ending = f"merged, and freed {freed} in {duration(saving.observed_hours)}"
-    change_offer(
-        ledger, proposal.id, lambda stored: stored.after(OfferEvent.MEASURE, saving=saving, ending=ending), report
-    )
+    ending = Reason(Ending.FREED_NOTHING, hours=saving.observed_hours)
+    if saving.gpu_hours:
+        ending = Reason(Ending.FREED, gpu_hours=saving.gpu_hours, hours=saving.observed_hours)
+    apply_event(ledger, offer, OfferEvent.MEASURE, report, saving=saving, ending=ending)
 
 
-def _sampled(saving: Saving, held: float, now: datetime) -> Saving:
-    """Between two scans, only what was free at both counts."""
+def _with_sample(saving: Saving, held: float, now: datetime) -> Saving:
+    """Adds the time since the last sample to a saving. Of the GPUs, only those that were free at both ends count."""
     freed = round(max(0, saving.held_before - held), 4)
     gap = (now - saving.sampled_at) / timedelta(hours=1) if saving.sampled_at else 0
     hours = gap if 0 < gap <= LONGEST_GAP_HOURS else 0

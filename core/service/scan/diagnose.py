@@ -1,4 +1,4 @@
-"""Run the adapters' checks. One that fails ends its own section, and no other."""
+"""Runs the checks of `doctor`. One that fails ends its own section, and no other."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -14,9 +14,11 @@ from core.sources.checks.cluster import check_cluster
 from core.sources.source import ClusterReader
 
 Section = Callable[[], Iterable[Check]]
+"""A function that makes the checks on one subject."""
 
 
 def examine(section: Section) -> Iterator[Check]:
+    """Yields a section's checks. An error becomes the last of them."""
     try:
         yield from section()
     except GpuWasteError as error:
@@ -25,18 +27,20 @@ def examine(section: Section) -> Iterator[Check]:
 
 @dataclass
 class ClusterDoctor:
-    """The checks that need a scan's first look, which is taken once."""
+    """Makes the checks that need to know who holds which GPUs. It reads the cluster once for them all."""
 
-    scanner: Callable[[], Scanner]
-    at: float
+    open_cluster: Callable[[], ClusterReader]
+    pricing: PricingSettings
 
     def checks(self) -> Iterator[Check]:
-        yield from check_cluster(self._look.census)
-        yield check_prices(self._look.inventory.nodes.values(), self.scanner().pricing)
+        yield from check_cluster(self._reader.builder)
+        yield check_prices(self._reader.inventory.nodes.values(), self.pricing)
 
     def check_teams(self, named: Iterable[str]) -> Iterator[Check]:
-        teams = {workload.team.lower() for workload in self._look.inventory.workloads.values()}
-        if unknown := sorted(set(named) - teams - {ANY_TEAM}):
+        """Yields a gap if the settings name a team that has no GPU workload."""
+        teams = {workload.team.lower() for workload in self._reader.inventory.workloads.values()}
+        unknown = sorted(set(named) - teams - {ANY_TEAM})
+        if unknown:
             yield gap(
                 f"No GPU workload belongs to a team named {listing(unknown)}",
                 "If that is a typo, its rule applies to nobody.",
@@ -46,12 +50,12 @@ class ClusterDoctor:
 
     @property
     def channels(self) -> set[str]:
-        """The teams' channels, if the cluster can be read. If not, that has been said elsewhere."""
+        """The teams' Slack channels. If the cluster cannot be read there are none, and another check says why."""
         try:
-            return {workload.channel for workload in self._look.inventory.workloads.values() if workload.channel}
+            return {workload.channel for workload in self._reader.inventory.workloads.values() if workload.channel}
         except GpuWasteError:
             return set()
 
     @cached_property
-    def _look(self) -> ClusterReader:
-        return self.scanner().source.look(self.at)
+    def _reader(self) -> ClusterReader:
+        return self.open_cluster()

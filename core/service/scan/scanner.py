@@ -1,25 +1,10 @@
-"""Read the cluster, find the waste, and decide what could be done about each finding."""
+"""Reads the cluster, finds the waste, and decides what could be done about each finding."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from datetime import UTC, datetime
-
-from core.decision.guardrails import guard
-from core.decision.rules import choose
-from core.miner.mine import mine
-from core.miner.needs import needs
-from core.miner.settings import MinerSettings
-from core.model.base import HOUR, replace
-from core.model.cache import Cache
-from core.model.cluster.history import Snapshot
-from core.model.waste.findings import FindingKind, Report, ScanResult, Totals
-from core.pricing.cash import weekly_cash
-from core.pricing.rates import PricingSettings
-from core.sources.source import ClusterReader, Progress, Source
 
 
 def no_progress(step: str, done: int, total: int) -> None:
-    """For scans that nobody watches."""
+    """Takes the progress of a scan that nobody watches."""
 
 
 @dataclass(frozen=True)
@@ -28,28 +13,36 @@ class Scanner:
     miner: MinerSettings
     pricing: PricingSettings
     cache: Callable[[], Cache | None]
+    """Returns the cache for one scan. It is new each time, since a cache that has failed stays off."""
 
     def scan(self, at: datetime, progress: Progress = no_progress, *, cached: bool = True) -> ScanResult:
-        return self.scan_result(self.look(at, progress), progress, cached=cached)
+        """Scans the cluster as it was at a time."""
+        return self.scan_with(self.open(at, progress), progress, cached=cached)
 
-    def look(self, at: datetime, progress: Progress = no_progress) -> ClusterReader:
+    def open(self, at: datetime, progress: Progress = no_progress) -> ClusterReader:
+        """Does a scan's first step alone, for a caller that has further questions about the same moment."""
         progress("Reading the cluster", 0, 1)
-        return self.source.look(int(at.timestamp()))
+        return self.source.open(int(at.timestamp()))
 
-    def scan_result(self, look: ClusterReader, progress: Progress = no_progress, *, cached: bool = True) -> ScanResult:
-        snapshot = look.snapshot(needs(look.inventory, self.miner), self.cache() if cached else None, progress)
-        return self.judge(snapshot)
+    def scan_with(self, reader: ClusterReader, progress: Progress = no_progress, *, cached: bool = True) -> ScanResult:
+        """Does the rest of a scan: reads the history that is needed, and judges it."""
+        request = history_needed(reader.inventory, self.miner)
+        return self.judge(reader.snapshot(request, self.cache() if cached else None, progress))
 
     def judge(self, snapshot: Snapshot) -> ScanResult:
+        """Returns a snapshot's findings, each with its allowed actions and the one that the rules choose."""
         scan_result = mine(snapshot, self.miner, self.pricing)
-        return replace(scan_result, findings=tuple(map(choose, guard(scan_result))))
+        findings = [choose_by_rules(finding) for finding in with_allowed_actions(scan_result)]
+        return replace(scan_result, findings=tuple(findings))
 
     def report(self, scan_result: ScanResult) -> Report:
-        findings, nodes = scan_result.findings, scan_result.inventory.nodes
+        """Returns what people and programs are shown of a scan, with its totals."""
+        findings = scan_result.findings
+        nodes = scan_result.inventory.nodes
         totals = Totals(
             fleet_gpus=round(sum(node.gpus for node in nodes.values()), 4),
             idle_gpus=round(sum(sum(finding.idle_gpus_by_node.values()) for finding in findings), 4),
-            jobs_waiting=sum(finding.kind is FindingKind.PENDING for finding in findings),
+            jobs_waiting=waiting_by_pool(findings).total(),
             wasted_gpu_hours=round(sum(finding.wasted_gpu_hours for finding in findings), 2),
             weekly_cost_usd=round(sum(finding.weekly_cost_usd for finding in findings), 2),
             weekly_rate_usd=round(sum(finding.weekly_rate_usd for finding in findings), 2),

@@ -1,23 +1,9 @@
-"""Draw up the GPU bill from Prometheus, keep its days in Redis, and put a month together from both."""
+"""Draws up the GPU bill from Prometheus, keeps its days in Redis, and puts a month together from both."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
-from functools import partial
 from typing import TYPE_CHECKING
 
 import structlog
-
-from core.fleet.bookkeeping import BillBuilder, quotas, without_quota
-from core.fleet.showback import NOTABLE_HOURS, hours_by_day
-from core.model.base import replace
-from core.model.errors import GpuWasteError
-from core.model.fleet.bill import Bill, DayBill
-from core.model.remedies.decisions import Hold, HoldKind
-from core.model.waste.findings import ScanResult
-from core.service.scan.scanner import Scanner, no_progress
-from core.sources.period import Period
-from core.sources.source import ClusterReader, Progress
 
 if TYPE_CHECKING:
     from core.ledger.store import Transaction
@@ -25,38 +11,41 @@ if TYPE_CHECKING:
 log = structlog.get_logger()
 
 MONTHS_KEPT = 13
-# So that every day is read whole at least once, however short the window.
+# At least this much is read, so that every day is read whole at least once, however short the window.
 LEAST_READ = timedelta(hours=26)
-# By then its quiet spells have been judged, and reading it again could only find fewer labels.
+# By then a day's quiet spells have been judged, and reading it again could only find fewer labels.
 SETTLED_AFTER = timedelta(days=2)
-NO_QUOTAS = "This account may not list resourcequotas, so no quota is suggested."
+ROUNDING_HOURS = 0.01
 
 
 @dataclass(frozen=True)
 class BillReader:
+    """Reads bills that agree with one scan about what is idle now."""
+
     scanner: Scanner
-    look: ClusterReader
+    reader: ClusterReader
     scan_result: ScanResult
     holds: Mapping[str, Hold]
     progress: Progress = no_progress
 
     def window(self, at_least: timedelta = timedelta()) -> Bill:
-        """With a quota for each team that has none."""
+        """Returns the bill for the scan's window, with a quota for each namespace that has none."""
         inventory = self.scan_result.inventory
         end = datetime.fromtimestamp(inventory.at, UTC)
         start = end - max(at_least, timedelta(seconds=self.scanner.miner.window))
-        period = self.look.period(start, end, self.scanner.miner.noise_floor, self.scanner.cache())
-        books = self._add_up(period)
-        teams = without_quota(books, inventory)
-        notes = (*books.notes, NO_QUOTAS) if inventory.gpu_quotas is None else books.notes
-        return replace(books, quotas=tuple(quotas(teams, period.peaks(teams), inventory)), notes=notes)
+        period = self.reader.period(start, end, self.scanner.miner.noise_floor, self.scanner.cache())
+        bill = self._add_up(period)
+        if inventory.gpu_quotas is None:
+            return replace(bill, notes=(*bill.notes, Reason(BillNote.NO_QUOTAS)))
+        teams = namespaces_without_quota(bill, inventory)
+        return replace(bill, quotas=tuple(suggest_quotas(teams, period.peak_requests(teams), inventory)))
 
     def between(self, start: datetime, end: datetime) -> Bill:
-        """Uncached, since it would push the window out."""
-        return self._add_up(self.look.period(start, end, self.scanner.miner.noise_floor, None))
+        """Returns the bill for any period. It is not cached, since it would push the window out of the cache."""
+        return self._add_up(self.reader.period(start, end, self.scanner.miner.noise_floor, None))
 
     def for_cards(self) -> Bill | None:
-        """Cards can do without the bill, and the next scan reads the same days again."""
+        """Returns the window's bill, or None if that fails. Cards can do without it, and the next scan tries again."""
         try:
             return self.window(LEAST_READ)
         except GpuWasteError as error:
@@ -65,50 +54,58 @@ class BillReader:
 
     def _add_up(self, period: Period) -> Bill:
         kept = {key for key, hold in self.holds.items() if hold.kind is HoldKind.KEEP}
-        keeper = BillBuilder(period.buckets, self.scan_result, kept, self.scanner.pricing)
-        return keeper.books(period.occupancies(partial(self.progress, "Adding up GPU-hours")))
+        builder = BillBuilder(period.buckets, self.scan_result, kept, self.scanner.pricing)
+        return builder.build(period.nodes(partial(self.progress, "Adding up GPU-hours")))
 
 
-def keep_days(tx: "Transaction", books: Bill) -> None:
-    """A day that has begun to leave the window, or Prometheus, must not replace what was stored of it."""
-    stored = tx.bills.some([f"{day.day}" for day in books.days])
-    for day in books.days:
-        old = stored.get(f"{day.day}")
-        is_settled = tx.now.date() - day.day > SETTLED_AFTER
-        if (
-            not old
-            or day.observed_hours > old.observed_hours
-            or (day.observed_hours == old.observed_hours and not is_settled)
-        ):
-            tx.bills.put(f"{day.day}", day)
+def store_bill(tx: "Transaction", bill: Bill) -> None:
+    """Stores the window's bill and each of its days, and deletes the days that are too old."""
+    tx.window_bills.put(LATEST, bill)
+    stored = tx.day_bills.some([str(day.day) for day in bill.days])
+    for day in bill.days:
+        if _is_better(day, stored.get(str(day.day)), tx.now.date()):
+            tx.day_bills.put(str(day.day), day)
+
     year, month = divmod(tx.now.year * 12 + tx.now.month - 1 - MONTHS_KEPT, 12)
-    for name in tx.bills.names():
-        if date.fromisoformat(name) < date(year, month + 1, 1):
-            tx.bills.delete(name)
+    oldest_kept = date(year, month + 1, 1)
+    for name in tx.day_bills.names():
+        if date.fromisoformat(name) < oldest_kept:
+            tx.day_bills.delete(name)
 
 
-def empty_month(first: date, now: datetime) -> Bill:
-    start, end = (datetime.combine(day, time(), UTC) for day in (first, (first + timedelta(days=31)).replace(day=1)))
+def _is_better(new: DayBill, stored: DayBill | None, today: date) -> bool:
+    """Whether a new reading of a day should replace the stored one. One that has begun to leave the window must not."""
+    if stored is None or new.observed_hours > stored.observed_hours:
+        return True
+    return new.observed_hours == stored.observed_hours and today - new.day <= SETTLED_AFTER
+
+
+def empty_month(first_day: date, now: datetime) -> Bill:
+    """Returns a bill with no days yet, for a month or for as much of it as has passed."""
+    start = datetime.combine(first_day, time(), UTC)
     if start >= now:
         raise GpuWasteError(f"{start:%B %Y} has not begun. Give a month up to {now:%Y-%m}.")
-    return Bill(start=start, end=min(end, now.replace(microsecond=0)), days=())
+    next_month = (start + timedelta(days=31)).replace(day=1)
+    return Bill(start=start, end=min(next_month, now.replace(microsecond=0)), days=())
 
 
 def stored_days(tx: "Transaction", month: Bill) -> list[DayBill]:
-    """Not a day of which more is stored than was asked about."""
-    asked = {f"{day}": hours for day, hours in hours_by_day(month.start, month.end)}
-    return [day for name, day in tx.bills.some(list(asked)).items() if day.observed_hours <= asked[name] + 0.01]
+    """Returns the stored days of a month, except one of which more is stored than was asked about."""
+    asked_hours = {str(day): hours for day, hours in hours_by_day(month.start, month.end)}
+    stored = tx.day_bills.some(list(asked_hours))
+    return [day for name, day in stored.items() if day.observed_hours <= asked_hours[name] + ROUNDING_HOURS]
 
 
-def with_days(month: Bill, days: Collection[DayBill], notes: tuple[str, ...] = ()) -> Bill:
-    """The fullest record of each day. Of two alike, the stored one was made with more labels to go by."""
+def with_days(month: Bill, days: Collection[DayBill], notes: tuple[Reason, ...] = ()) -> Bill:
+    """Returns a month with the fullest record of each day. Of two alike, its own stays, as it had more labels to go by."""
     fullest = {day.day: day for day in sorted((*days, *month.days), key=lambda day: day.observed_hours)}
     return replace(month, days=tuple(fullest[day] for day in sorted(fullest)), notes=notes)
 
 
 def first_gap(month: Bill) -> datetime | None:
+    """Returns the start of the first day of a month that is missing or incomplete."""
     observed = {day.day: day.observed_hours for day in month.days}
-    gaps = (
-        day for day, hours in hours_by_day(month.start, month.end) if hours - observed.get(day, -NOTABLE_HOURS) > 0.01
-    )
-    return next((datetime.combine(day, time(), UTC) for day in gaps), None)
+    for day, hours in hours_by_day(month.start, month.end):
+        if day not in observed or hours - observed[day] > ROUNDING_HOURS:
+            return datetime.combine(day, time(), UTC)
+    return None

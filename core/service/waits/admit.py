@@ -1,8 +1,8 @@
-"""Answer the API server from the latest reading of the cluster. A request itself reads and writes nothing."""
+"""Answers the API server's admission reviews from the latest reading of the cluster. A review itself does no I/O."""
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime
 from queue import Full, Queue
 
@@ -37,14 +37,18 @@ MOST_UNCOUNTED = 10_000
 
 
 @dataclass(frozen=True)
-class View:
-    judge: AdmissionPolicy
-    census: InventoryBuilder
+class _Reading:
+    """The cluster as it was last read."""
+
+    policy: AdmissionPolicy
+    builder: InventoryBuilder
     priorities: dict[str, int]
 
 
 @dataclass(frozen=True)
-class Tally:
+class AdmissionCounter:
+    """Counts warnings and denials in Redis from another thread, so that a review never waits for Redis."""
+
     connection: Connection
     _uncounted: Queue[tuple[str, str, datetime]] = field(default_factory=lambda: Queue(MOST_UNCOUNTED))
 
@@ -53,8 +57,8 @@ class Tally:
             self._uncounted.put_nowait((outcome, decision, time))
 
     def store_next(self) -> None:
-        """Waits until there is one."""
-        admissions.count(self.connection, *self._uncounted.get())
+        """Stores the oldest uncounted decision, and waits for one if there is none."""
+        count_admission(self.connection, *self._uncounted.get())
 
 
 @dataclass
@@ -63,72 +67,89 @@ class AdmissionService:
     sources: SourceSettings
     settings: AdmissionSettings
     forecasts: Forecasts | None
-    tally: Tally | None
+    counter: AdmissionCounter | None
     clock: Callable[[], datetime]
-    _view: View | None = None
+    _reading: _Reading | None = None
 
     def refresh(self) -> None:
-        at, objects = self.clock().timestamp(), read_objects(self.api)
-        judge = AdmissionPolicy(inventory_without_metrics(objects, self.sources, at), self.settings)
-        self._view = View(judge, InventoryBuilder(objects, {}, {}, self.sources, at), self._priorities())
+        """Reads the cluster again."""
+        at = self.clock().timestamp()
+        objects = read_objects(self.api)
+        self._reading = _Reading(
+            policy=AdmissionPolicy(inventory_without_metrics(objects, self.sources, at), self.settings),
+            builder=InventoryBuilder(objects, {}, {}, self.sources, at),
+            priorities=self._read_priorities(),
+        )
 
     def why_not_ready(self) -> str | None:
-        if not self._view:
+        if not self._reading:
             return "The cluster has not been read yet."
-        age = self.clock().timestamp() - self._view.census.at
+        age = self.clock().timestamp() - self._reading.builder.at
         is_stale = age > self.settings.webhook_refresh_seconds + GRACE_SECONDS
         return f"The cluster was last read {age:.0f} seconds ago." if is_stale else None
 
     def review(self, request: Json) -> AdmissionVerdict | None:
-        """None lets it through in silence, as any failure does."""
+        """Returns what to say about new work, or None to let it through in silence, as any failure here does."""
+        if self.why_not_ready() or not self._reading:
+            return None
         try:
-            return None if self.why_not_ready() or not self._view else self._judge(request, self._view)
+            return self._judge(request, self._reading)
         except Exception:
             log.exception("admitted_unjudged")
             return None
 
-    def _judge(self, request: Json, view: View) -> AdmissionVerdict | None:
-        if not (demand := submission_of(request, scheduling.request, view.priorities)):
+    def _judge(self, request: Json, reading: _Reading) -> AdmissionVerdict | None:
+        usual_taint = reading.policy.inventory.usual_gpu_resource
+        submission = submission_of(request, parse_pod_request, reading.priorities, usual_taint)
+        if not submission:
             return None
         template = template_of(request["object"])
         pool = pool_named(Tags(template["spec"].get("nodeSelector")), self.sources.pool_label)
-        if not (verdict := view.judge.verdict(replace(demand, pool=pool), self._forecast)):
+        verdict = reading.policy.verdict(replace(submission, pool=pool), self._forecast)
+        if not verdict:
             return None
+
         is_dry_run = bool(request.get("dryRun"))
-        _log(demand, verdict, _team(demand, template, view.census), is_dry_run)
-        if self.tally and not is_dry_run:
-            self.tally.add(verdict.outcome, fingerprint(demand.key, demand.request.amounts, demand.pods), self.clock())
+        _log(submission, verdict, _team_of(submission, template, reading.builder), is_dry_run)
+        if self.counter and not is_dry_run:
+            decision = fingerprint(submission.key, submission.request.amounts, submission.pods)
+            self.counter.add(verdict.outcome, decision, self.clock())
         return verdict
 
     def _forecast(self, gpus: float, gpu_type: str | None, pool: str | None) -> Forecast | None:
-        """One from before the bot stopped recording tells of a queue that has since moved on."""
+        """Returns a forecast, unless it is from before the bot stopped recording, when the queue was another."""
         forecast = self.forecasts.forecast(gpus, gpu_type, pool) if self.forecasts else None
         return forecast if forecast and self.clock().timestamp() - (forecast.as_of or 0) <= STALE_SECONDS else None
 
-    def _priorities(self) -> dict[str, int]:
-        """By class. Only a pod has its priority written out; without these, no other kind is denied."""
+    def _read_priorities(self) -> dict[str, int]:
+        """Returns each priority class's value, with the default under "".
+
+        Only a pod has its priority written out, so without these no other kind is denied.
+        """
         try:
             classes = list(self.api.list("/apis/scheduling.k8s.io/v1/priorityclasses"))
         except ForbiddenError:
             return {}
-        default = min((one["value"] for one in classes if one.get("globalDefault")), default=0)
-        return {one["metadata"]["name"]: one["value"] for one in classes} | {"": default}
+        priorities = {priority["metadata"]["name"]: priority["value"] for priority in classes}
+        priorities[""] = min((priority["value"] for priority in classes if priority.get("globalDefault")), default=0)
+        return priorities
 
 
-def _team(demand: Submission, template: Json, census: InventoryBuilder) -> str:
-    meta = manifests.meta({"metadata": mapping_at(template, "metadata")})
-    return census.team_of(OwnerChain.of(RawPod(demand.namespace, demand.name, "", meta, None, 0, {}), census.objects))
+def _team_of(submission: Submission, template: Json, builder: InventoryBuilder) -> str:
+    meta = parse_meta({"metadata": mapping_at(template, "metadata")})
+    pod = RawPod(submission.namespace, submission.name, uid="", meta=meta, node=None, since=0, requests={})
+    return builder.teams.of_pod(OwnerChain.of(pod, builder.objects))
 
 
-def _log(demand: Submission, verdict: AdmissionVerdict, team: str, is_dry_run: bool) -> None:
+def _log(submission: Submission, verdict: AdmissionVerdict, team: str, is_dry_run: bool) -> None:
     forecast = verdict.forecast
     log.info(
         verdict.outcome,
-        workload=printable(demand.key),
+        workload=printable(submission.key),
         team=printable(team),
-        priority=demand.priority,
+        priority=submission.priority,
         reason=verdict.reason.value,
-        gpus_asked=int(demand.gpus),
+        gpus_asked=int(submission.gpus),
         gpus_free=verdict.free_gpus,
         queue_length=verdict.queue_length,
         wait_probability=forecast and forecast.probability,

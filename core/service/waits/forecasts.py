@@ -1,4 +1,4 @@
-"""Answer from the history in Redis how long a job would wait."""
+"""Answers how long a job would wait, from the history of jobs in Redis."""
 
 from dataclasses import dataclass, field
 from functools import cache, cached_property
@@ -25,6 +25,7 @@ def _is_installed() -> bool:
 
 
 def why_off(settings: WaitSettings) -> str | None:
+    """Says why waits are not forecast, or returns None if they are."""
     if not _is_installed():
         return "Waits are not forecast here. Install gpuwaste with its extra, as gpuwaste[waits]."
     return None if settings.wait_forecast else "Waits are not forecast here, since wait_forecast is off."
@@ -32,7 +33,7 @@ def why_off(settings: WaitSettings) -> str | None:
 
 @dataclass
 class Forecasts:
-    """Each process learns for itself, so that an answer takes no request to Redis."""
+    """The forecaster of one process. Each learns for itself, so that an answer takes no request to Redis."""
 
     ledger: Ledger
     settings: WaitSettings
@@ -44,21 +45,26 @@ class Forecasts:
         return Forecaster(self.settings)
 
     def refresh(self) -> None:
-        """Cheap, unless the cluster has been read again."""
+        """Learns from the stored history. It is cheap unless the cluster has been read again since the last time."""
         self._has_looked = True
-        if (pools := self._pools()) and not (self._answers and self._answers.pools == pools):
-            jobs = self.ledger.transact(lambda tx: tx.history.all()).values()
-            self._forecaster.update(jobs, pools.at)
-            self._answers = Answers.prepared(self._forecaster, pools, jobs)
+        pools = self._pools()
+        if not pools or (self._answers and self._answers.pools == pools):
+            return
+        jobs = self.ledger.transact(lambda tx: tx.gpu_jobs.all()).values()
+        self._forecaster.update(jobs, pools.at)
+        self._answers = Answers.prepared(self._forecaster, pools, jobs)
 
     def forecast(self, gpus: float, gpu_type: str | None, pool: str | None) -> Forecast | None:
+        """Returns the bare forecast for a request, or None before any history has been read."""
         now = self.ledger.clock().timestamp()
         return self._forecaster.forecast(gpus, gpu_type, pool=pool, now=now) if self._answers else None
 
     def answer(self, gpus: float, gpu_type: str | None) -> WaitAnswer:
+        """Returns the forecast for a request with advice on what to do, or raises the reason why there is none."""
         if why := why_off(self.settings):
             raise GpuWasteError(why)
-        if not (answers := self._answers):
+        answers = self._answers
+        if not answers:
             raise UnavailableError("The history of jobs has not been read yet. Try again in a minute.")
         if self.ledger.clock().timestamp() - answers.pools.at > STALE_SECONDS:
             raise UnavailableError("The cluster has not been read for over half an hour. The bot's log says why.")
@@ -74,9 +80,11 @@ class Forecasts:
         return self._has_looked and not self._pools()
 
     def weeks_sizing(self) -> list[PoolSizing]:
-        if why_off(self.settings) or not ((pools := self._pools()) and pools.since < pools.at):
+        """Returns each pool's queue over the last week, for the digest. It is empty while nothing is recorded."""
+        pools = None if why_off(self.settings) else self._pools()
+        if not pools or pools.since >= pools.at:
             return []
-        return JobHistory(self.ledger.transact(lambda tx: tx.history.all()), pools).sizing(WEEK, self.settings)
+        return JobHistory(self.ledger.transact(lambda tx: tx.gpu_jobs.all()), pools).sizing(WEEK, self.settings)
 
     def _pools(self) -> PoolStates | None:
         return self.ledger.transact(lambda tx: tx.pools.get(LATEST))

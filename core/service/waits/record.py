@@ -1,4 +1,4 @@
-"""Bring the history of jobs in Redis up to date."""
+"""Brings the history of jobs in Redis up to date."""
 
 from dataclasses import dataclass
 
@@ -13,32 +13,34 @@ from core.waits.settings import WaitSettings
 
 @dataclass(frozen=True)
 class JobRecorder:
-    scanner: Scanner
+    source: Source
+    lookback: int
+    """How many seconds the first reading goes back."""
     ledger: Ledger
     settings: WaitSettings
 
     def record(self) -> None:
-        stored, last = self.ledger.transact(lambda tx: (tx.history.all(), tx.pools.get(LATEST)))
-        at, most = int(self.ledger.clock().timestamp()), self.settings.wait_history_jobs
-        jobs, pools = read_history(self.scanner, at, self.scanner.miner.lookback, most, stored, last)
+        stored, last = self.ledger.transact(lambda tx: (tx.gpu_jobs.all(), tx.pools.get(LATEST)))
+        most = self.settings.wait_history_jobs
+        jobs, pools = read_history(self.source, int(self.ledger.clock().timestamp()), self.lookback, most, stored, last)
 
         def work(tx: Transaction) -> None:
-            if tx.pools.get(LATEST) == last:  # else another replica has recorded since
-                dropped = _store(tx, stored, jobs, most)
-                since = max([pools.since, *(job.submitted for job in dropped if job.ended)])
-                tx.pools.put(LATEST, replace(pools, since=since))
+            if tx.pools.get(LATEST) == last:  # or else another replica has recorded since
+                dropped = _store_latest(tx, stored, jobs, most)
+                complete_since = max([pools.since, *(job.submitted for job in dropped if job.ended)])
+                tx.pools.put(LATEST, replace(pools, since=complete_since))
             if not last:
-                tx.enqueue(Post(what="digest"))  # it may have waited for this
+                tx.enqueue(Post(what="digest"))  # the first digest may have waited for this
 
         self.ledger.transact(work)
 
 
-def _store(tx: Transaction, before: dict[str, GpuJob], after: dict[str, GpuJob], most: int) -> list[GpuJob]:
-    """Those that still wait or run are the last to go. Returns what was left out."""
+def _store_latest(tx: Transaction, before: dict[str, GpuJob], after: dict[str, GpuJob], most: int) -> list[GpuJob]:
+    """Stores the latest `most` jobs, and returns the others. Those that still wait or run are the last to be dropped."""
     in_order = sorted(after.values(), key=lambda job: (job.ended is None, job.submitted), reverse=True)
     for job in in_order[:most]:
         if before.get(job.id) != job:
-            tx.history.put(job.id, job)
+            tx.gpu_jobs.put(job.id, job)
     for job in in_order[most:]:
-        tx.history.delete(job.id)
+        tx.gpu_jobs.delete(job.id)
     return in_order[most:]

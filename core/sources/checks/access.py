@@ -1,33 +1,30 @@
-"""The Kubernetes API: whether it answers, and what this account may list."""
+"""Checks for `doctor` that the Kubernetes API answers, and what this account may list there."""
 
-from collections.abc import Iterator
-
-from core.model.base import replace
-from core.model.checks import Check, Status, gap, ok
-from core.model.words import listing
-from core.sources.objects.api_server import ApiServer, ForbiddenError
-from core.sources.objects.from_api import OPTIONAL, REQUIRED
-
-ROLE = "In the rules of the account's ClusterRole"
-OWNERS = {"apps": ("deployments", "replicasets", "statefulsets", "daemonsets"), "batch": ("jobs", "cronjobs")}
+# The usual owners of GPU pods, by API group.
+OWNER_RESOURCES = {"apps": ("deployments", "replicasets", "statefulsets", "daemonsets"), "batch": ("jobs", "cronjobs")}
 OWNERS_LOST = "Keep annotations on them are invisible, so nothing is proposed for their pods."
 
 
 def check_access(api: ApiServer) -> Iterator[Check]:
-    core = _may_list(api, "", "/api/v1", tuple(path.rpartition("/")[2] for path in REQUIRED), "Nothing can be judged.")
+    """Yields a check for the resources that a scan needs, and one for each installed add-on that it can use."""
+    required = _may_list(api, "", "/api/v1", REQUIRED_RESOURCES, "Nothing can be judged.")
     yield ok(f"{api.address} answers")
-    yield core if core.status is Status.OK else replace(core, status=Status.FAILED)
-    versions = api.preferred_versions()
-    wanted = [(group, resources, OWNERS_LOST) for group, resources in OWNERS.items()]
-    wanted += [(group, (resource,), f"{lost[0].upper()}{lost[1:]}.") for resource, (group, lost) in OPTIONAL.items()]
-    for group, resources, lost in wanted:
-        if group in versions:
-            yield _may_list(api, group, f"/apis/{versions[group]}", resources, lost)
-        elif not group:
-            yield _may_list(api, group, "/api/v1", resources, lost)
+    yield required if required.status is Status.OK else replace(required, status=Status.FAILED)
+
+    wanted: list[tuple[str, tuple[str, ...], str]] = []
+    for group, resources in OWNER_RESOURCES.items():
+        wanted.append((group, resources, OWNERS_LOST))
+    for resource, optional in OPTIONAL_RESOURCES.items():
+        wanted.append((optional.group, (resource,), f"{upper_first(optional.loss)}."))
+
+    roots = {"": "/api/v1"} | {group: f"/apis/{version}" for group, version in api.preferred_versions().items()}
+    for group, wanted_resources, lost in wanted:
+        if group in roots:
+            yield _may_list(api, group, roots[group], wanted_resources, lost)
 
 
-def rule(group: str, resources: list[str]) -> str:
+def role_rule(group: str, resources: list[str]) -> str:
+    """Returns the YAML of an RBAC rule that allows listing some resources."""
     return f'- apiGroups: ["{group}"]\n  resources: [{", ".join(resources)}]\n  verbs: [list]'
 
 
@@ -35,10 +32,12 @@ def _may_list(api: ApiServer, group: str, root: str, resources: tuple[str, ...],
     forbidden = []
     for resource in resources:
         try:
-            # Any API server has the core resources, while an add-on's may be missing from its group.
-            (api.serves if group else api.require)(f"{root}/{resource}")
+            if group:
+                api.serves(f"{root}/{resource}")  # an add-on's resource may be missing from its group
+            else:
+                api.require(f"{root}/{resource}")
         except ForbiddenError:
             forbidden.append(resource)
     if forbidden:
-        return gap(f"May not list {listing(forbidden, 4)}", lost, ROLE, rule(group, forbidden))
+        return gap(f"May not list {listing(forbidden, 4)}", lost, IN_ROLE, role_rule(group, forbidden))
     return ok(f"May list {listing(resources, 4)}")

@@ -1,4 +1,4 @@
-"""The cluster as a scan joins it: whether each GPU has a holder, and each holder a team, a channel and a pool."""
+"""Checks for `doctor` that each GPU has a known holder, and each holder a team, a channel and a pool."""
 
 from collections.abc import Iterator
 
@@ -21,131 +21,170 @@ dcgmExporter:
     - name: DCGM_EXPORTER_KUBERNETES_GPU_ID_TYPE
       value: device-name"""
 NAME_SHARERS = 'dcgmExporter:\n  env:\n    - name: KUBERNETES_VIRTUAL_GPUS\n      value: "true"'
-ANNOTATED = ("pods", "namespaces", "deployments", "statefulsets", "daemonsets", "jobs", "cronjobs")
+# The kinds, besides pods, on which a keep annotation is looked for.
+ANNOTATED_KINDS = ("namespaces", "deployments", "statefulsets", "daemonsets", "jobs", "cronjobs")
 
 
-def check_cluster(census: InventoryBuilder) -> Iterator[Check]:
-    yield _exporters(census)
-    yield from _holders(census)
-    yield from _opt_outs(census)
-    if census.objects.from_api or any(node.labels.by_key for node in census.objects.nodes.values()):
-        yield _pools(census)
+
+
+
+
+
+
+
+
+
+
+
+
+
+
+
+
+def check_cluster(builder: InventoryBuilder) -> Iterator[Check]:
+    objects = builder.objects
+    yield _check_every_gpu_reports(builder)
+    yield from _check_holders_are_named(builder)
+    yield _check_keep_is_visible(builder)
+
+    if objects.from_api or any(node.labels.by_key for node in objects.nodes.values()):
+        yield _check_pools_and_models(builder)
     else:
-        yield _export_labels("node", "Each GPU model stands for a node pool, and MIG is inferred.", "nodes=[*]")
-    if census.objects.from_api or any(meta.labels.by_key for meta in census.objects.namespaces.values()):
-        yield from _teams(census)
+        yield _labels_not_exported("node", "Each GPU model stands for a node pool, and MIG is inferred.", "nodes=[*]")
+
+    if objects.from_api or any(meta.labels.by_key for meta in objects.namespaces.values()):
+        yield _check_teams(builder)
+        yield _check_channels(builder)
     else:
-        keys = f"namespaces=[{census.settings.team_label},{census.settings.channel_label}]"
-        yield _export_labels("namespace", "Every card goes to the platform channel.", keys)
-    if not (census.objects.from_api or all(pod.meta.labels.by_key for pod in census.objects.pods if pod.meta.owner)):
-        yield _export_labels("pod", "No service is scaled to zero, and notebooks are told by name alone.", "pods=[*]")
+        entry = f"namespaces=[{builder.settings.team_label},{builder.settings.channel_label}]"
+        yield _labels_not_exported("namespace", "Every card goes to the platform channel.", entry)
+
+    if not objects.from_api and not all(pod.meta.labels.by_key for pod in objects.pods if pod.meta.owner):
+        lost = "No service is scaled to zero, and notebooks are told by name alone."
+        yield _labels_not_exported("pod", lost, "pods=[*]")
 
 
-def _exporters(census: InventoryBuilder) -> Check:
-    used = {pod.node for workload in census.inventory.workloads.values() for pod in workload.pods}
-    # An empty node's GPUs name no pod, so they may report without being placed.
-    silent = sorted(name for name in used if not census.hardware[name].all_devices_report)
+def _check_every_gpu_reports(builder: InventoryBuilder) -> Check:
+    # An empty node's GPUs name no pod, so they may report without being placed. Only nodes in use are checked.
+    in_use = {pod.node for workload in builder.inventory.workloads.values() for pod in workload.pods}
+    silent = sorted(name for name in in_use if not builder.hardware[name].all_devices_report)
     if not silent:
         return ok("Every GPU node that runs a GPU pod has all of its GPUs in DCGM")
-    if all(census.hardware[name].sharing_is_guessed for name in silent):
+    if all(builder.hardware[name].sharing_is_guessed for name in silent):
         return gap(
             f"DCGM shows fewer GPUs than are advertised on {listing(silent)}, and no node label says why",
             "It is taken to be time-slicing, and pods that DCGM does not name are not judged.",
-            OPERATOR,
+            IN_OPERATOR_VALUES,
             DISCOVER_FEATURES,
         )
     return gap(
         f"Not every GPU reports on {listing(silent)}",
         "Pods on the silent GPUs are not judged.",
-        f"If dcgm-exporter is kept off them by a taint, {lower_first(OPERATOR)}",
+        f"If dcgm-exporter is kept off them by a taint, {lower_first(IN_OPERATOR_VALUES)}",
         TOLERATE_ALL,
     )
 
 
-def _holders(census: InventoryBuilder) -> Iterator[Check]:
-    named = {name for hardware in census.hardware.values() for device in hardware.devices for name in device.holders}
-    workloads = census.inventory.workloads.values()
-    vague = [pod for w in workloads for pod in w.pods if pod.devices and (w.namespace, pod.name) not in named]
+def _check_holders_are_named(builder: InventoryBuilder) -> Iterator[Check]:
+    named: set[tuple[str, str]] = set()
+    for hardware in builder.hardware.values():
+        for device in hardware.devices:
+            named |= device.holders
+    unnamed = []
+    for workload in builder.inventory.workloads.values():
+        unnamed += [pod for pod in workload.pods if pod.devices and (workload.namespace, pod.name) not in named]
+    if not unnamed:
+        yield ok("Each reporting GPU's holder is known")
+
     lost = (
         "Each is judged by the busiest GPU that may be its own, so a busy neighbour hides its waste. "
         "The history of ended pods is lost with their node."
     )
-    sharers = [pod for pod in vague if census.hardware[pod.node].time_sliced]
-    if others := len(vague) - len(sharers):
-        yield gap(f"DCGM does not say which GPUs {count(others, 'pod')} use", lost, OPERATOR, NAME_HOLDERS)
+    sharers = len([pod for pod in unnamed if builder.hardware[pod.node].time_sliced])
+    others = len(unnamed) - sharers
+    if others:
+        yield gap(f"DCGM does not say which GPUs {count(others, 'pod')} use", lost, IN_OPERATOR_VALUES, NAME_HOLDERS)
     if sharers:
-        yield gap(f"DCGM does not name {count(len(sharers), 'pod')} on shared cards", lost, OPERATOR, NAME_SHARERS)
-    if not vague:
-        yield ok("Each reporting GPU's holder is known")
+        yield gap(f"DCGM does not name {count(sharers, 'pod')} on shared GPUs", lost, IN_OPERATOR_VALUES, NAME_SHARERS)
 
 
-def _opt_outs(census: InventoryBuilder) -> Iterator[Check]:
+def _check_keep_is_visible(builder: InventoryBuilder) -> Check:
     lost = "Findings are reported, but nothing is proposed and no owner is told."
-    unknown = sorted({w.kind for w in census.inventory.workloads.values() if w.keep_unknown})
-    if not census.objects.keep_visible:
-        keys = [*(f"{kind}=[{KEEP}]" for kind in ANNOTATED[1:]), f"pods=[{KEEP},hub.jupyter.org/username]"]
-        yield gap(
+    if not builder.objects.keep_visible:
+        entries = [*(f"{kind}=[{KEEP}]" for kind in ANNOTATED_KINDS), f"pods=[{KEEP},hub.jupyter.org/username]"]
+        return gap(
             f"kube-state-metrics shows no {KEEP} annotation",
             lost,
-            f"{STACK}; then set keep_annotation_exported: true in gpuwaste's settings",
-            _allow("metricAnnotationsAllowList", keys),
+            f"{IN_STACK_VALUES}; then set keep_annotation_exported: true in gpuwaste's settings",
+            _allow_list("metricAnnotationsAllowList", entries),
         )
-    elif forbidden := census.objects.forbidden_owners:
-        rules = "\n".join(rule(group, [resource]) for group, resource in sorted(forbidden))
-        yield gap(f"Keep annotations are invisible on {listing(sorted(r for _, r in forbidden))}", lost, ROLE, rules)
-    elif unknown:
-        seen = f"kube-state-metrics does not show the annotations of every {listing(unknown)}"
-        yield gap(seen, lost, SETTINGS, "kubeconfig: ~/.kube/config")
-    else:
-        yield ok(f"{KEEP} annotations are visible")
+    if forbidden := sorted(builder.objects.forbidden_owners):
+        resources = sorted(resource for _, resource in forbidden)
+        rules = "\n".join(role_rule(group, [resource]) for group, resource in forbidden)
+        return gap(f"Keep annotations are invisible on {listing(resources)}", lost, IN_ROLE, rules)
+    if kinds := sorted({workload.kind for workload in builder.inventory.workloads.values() if workload.keep_unknown}):
+        seen = f"kube-state-metrics does not show the annotations of every {listing(kinds)}"
+        return gap(seen, lost, IN_SETTINGS, "kubeconfig: ~/.kube/config")
+    return ok(f"{KEEP} annotations are visible")
 
 
-def _pools(census: InventoryBuilder) -> Check:
-    labels = {name: hardware.raw.labels for name, hardware in census.hardware.items()}
-    if loose := sorted(name for name in labels if not pool_named(labels[name], census.settings.pool_label)):
+def _check_pools_and_models(builder: InventoryBuilder) -> Check:
+    nodes = sorted(builder.hardware.items())
+    poolless = [name for name, hardware in nodes if not pool_named(hardware.raw.labels, builder.settings.pool_label)]
+    if poolless:
         return gap(
-            f"No label such as {POOL_LABELS[0]} names the pool of {listing(loose)}",
+            f"No label such as {POOL_LABELS[0]} names the pool of {listing(poolless)}",
             "Their GPU model stands for a pool, on cards and for sharing.",
-            SETTINGS,
+            IN_SETTINGS,
             "pool_label: node.kubernetes.io/instance-type  # or whichever label names the pool",
         )
-    if unknown := sorted(name for name, hardware in census.hardware.items() if hardware.model == "GPU"):
-        lost = "Their price is a placeholder, and MIG is not proposed."
-        return gap(f"Neither DCGM nor {PRODUCT} names the GPU of {listing(unknown)}", lost, OPERATOR, DISCOVER_FEATURES)
-    return ok(f"Every GPU node has a pool and a model ({count(len(labels), 'node')})")
-
-
-def _teams(census: InventoryBuilder) -> Iterator[Check]:
-    settings, workloads = census.settings, census.inventory.workloads.values()
-    labelled = {name for name, meta in census.objects.namespaces.items() if meta.labels.get(settings.team_label)}
-    if nameless := sorted({w.namespace for w in workloads if w.team == w.namespace} - labelled):
-        yield gap(
-            f"No {settings.team_label} label is on {listing(nameless)}",
-            "Each such namespace counts as a team of its own.",
-            "Run this for each, or name another label in team_label",
-            f"kubectl label namespace {nameless[0]} {settings.team_label}=TEAM",
+    unnamed = [name for name, hardware in nodes if hardware.model == UNNAMED_MODEL]
+    if unnamed:
+        return gap(
+            f"Neither DCGM nor {PRODUCT_LABEL} names the GPU of {listing(unnamed)}",
+            "Their price is a placeholder, and MIG is not proposed.",
+            IN_OPERATOR_VALUES,
+            DISCOVER_FEATURES,
         )
-    else:
-        yield ok("Every GPU workload has a team")
-    if unrouted := sorted({w.team for w in workloads if not w.channel}):
-        yield gap(
-            f"No Slack channel is known for {listing(unrouted)}",
-            "Their cards go to the platform channel.",
-            f"Label a namespace of each {settings.channel_label}=CHANNEL, or in gpuwaste's settings",
-            "team_channels:" + "".join(f'\n  "{team}": CHANNEL' for team in unrouted[:3]),
-        )
-    else:
-        yield ok("Every team has a Slack channel")
+    return ok(f"Every GPU node has a pool and a model ({count(len(nodes), 'node')})")
 
 
-def _export_labels(kind: str, lost: str, *keys: str) -> Check:
+def _check_teams(builder: InventoryBuilder) -> Check:
+    team_label = builder.settings.team_label
+    labelled = {name for name, meta in builder.objects.namespaces.items() if meta.labels.get(team_label)}
+    own_teams = {one.namespace for one in builder.inventory.workloads.values() if one.team == one.namespace}
+    unlabelled = sorted(own_teams - labelled)
+    if not unlabelled:
+        return ok("Every GPU workload has a team")
     return gap(
-        f"kube-state-metrics exports no {kind} labels",
-        lost,
-        f"{STACK}, beside any other entries",
-        _allow("metricLabelsAllowlist", list(keys)),
+        f"No {team_label} label is on {listing(unlabelled)}",
+        "Each such namespace counts as a team of its own.",
+        "Run this for each, or name another label in team_label",
+        f"kubectl label namespace {unlabelled[0]} {team_label}=TEAM",
     )
 
 
-def _allow(value: str, keys: list[str]) -> str:
-    return f"kube-state-metrics:\n  {value}:" + "".join(f"\n    - {key}" for key in keys)
+def _check_channels(builder: InventoryBuilder) -> Check:
+    teams = sorted({workload.team for workload in builder.inventory.workloads.values() if not workload.channel})
+    if not teams:
+        return ok("Every team has a Slack channel")
+    return gap(
+        f"No Slack channel is known for {listing(teams)}",
+        "Their cards go to the platform channel.",
+        f"Label a namespace of each {builder.settings.channel_label}=CHANNEL, or in gpuwaste's settings",
+        "team_channels:" + "".join(f'\n  "{team}": CHANNEL' for team in teams[:3]),
+    )
+
+
+def _labels_not_exported(kind: str, lost: str, allow_list_entry: str) -> Check:
+    return gap(
+        f"kube-state-metrics exports no {kind} labels",
+        lost,
+        f"{IN_STACK_VALUES}, beside any other entries",
+        _allow_list("metricLabelsAllowlist", [allow_list_entry]),
+    )
+
+
+def _allow_list(key: str, entries: list[str]) -> str:
+    """Returns the Helm values that put some entries on one of kube-state-metrics' allow-lists."""
+    return f"kube-state-metrics:\n  {key}:" + "".join(f"\n    - {entry}" for entry in entries)

@@ -1,4 +1,4 @@
-"""The metrics store: what DCGM and kube-state-metrics put there, and how long it stays."""
+"""Checks for `doctor` what the GPU exporter and kube-state-metrics put into the store, and how long it stays."""
 
 from collections.abc import Iterator
 
@@ -18,20 +18,39 @@ dcgmExporter:
     additionalLabels:
       release: kube-prometheus-stack  # the name of your Prometheus' Helm release"""
 FIELD_LIST = "In the ConfigMap that the gpu-operator chart's dcgmExporter.config.name names, under dcgm-metrics.csv"
-# Each row: its name, the signals of which one will do, whether MIG slices have it, and what is lost without it.
-SIGNAL_GROUPS = (
-    (
+class WantedSignal(NamedTuple):
+    """Something that every GPU should report."""
+
+    name: str
+    signals: tuple[Signal, ...]
+    """Any one of these will do."""
+    lost: str
+    """What is lost without it."""
+    on_slices: bool = False
+    """Whether MIG slices have it too."""
+
+
+WANTED_SIGNALS = (
+    WantedSignal(
         "Profiling",
-        ("engine", "sm"),
-        True,
-        "MIG slices cannot be judged, and work under 1% shows only now and then. Cards older than Volta, and "
-        "consumer cards, have no profiling.",
+        (Signal.ENGINE, Signal.MULTIPROCESSORS),
+        "MIG slices cannot be judged, and work under 1% shows only now and then. GPUs older than Volta, and "
+        "consumer GPUs, have no profiling.",
+        on_slices=True,
     ),
-    ("GPU utilisation", ("util",), False, "A working GPU whose profiling sticks at zero would look idle."),
-    ("Video encoding", ("encoder",), False, "A GPU that only encodes video would look idle."),
-    ("Video decoding", ("decoder",), False, "A GPU that only decodes video would look idle."),
-    ("Memory in use", ("used",), True, "No pool is shared, no request shrunk, and no starved job found."),
+    WantedSignal(
+        "GPU utilisation", (Signal.UTILIZATION,), "A working GPU whose profiling sticks at zero would look idle."
+    ),
+    WantedSignal("Video encoding", (Signal.ENCODER,), "A GPU that only encodes video would look idle."),
+    WantedSignal("Video decoding", (Signal.DECODER,), "A GPU that only decodes video would look idle."),
+    WantedSignal(
+        "Memory in use",
+        (Signal.MEMORY_USED,),
+        "No pool is shared, no request shrunk, and no starved job found.",
+        on_slices=True,
+    ),
 )
+# What is lost without each metric of kube-state-metrics.
 STATE_METRICS = {
     "kube_pod_container_resource_requests": "Free GPUs are dated by DCGM's pod labels, which are less exact.",
     "kube_node_status_allocatable": "Free GPUs are dated by DCGM's pod labels, which are less exact.",
@@ -43,56 +62,75 @@ RUN_STATE_METRICS = "kubeStateMetrics:\n  enabled: true\nkube-state-metrics:\n  
 PROBE = 6 * HOUR
 
 
+
+
+
+
+
+
+
+
 def check_store(prometheus: Prometheus, settings: SourceSettings, at: float, lookback: int) -> Iterator[Check]:
     try:
         dialect = Dialect.discover(prometheus, at - lookback, at)
     except NoGpuMetricsError:
         yield ok(f"{prometheus.address} answers")
-        missing = gap("It has no DCGM metrics", "Nothing can be judged.", OPERATOR, SCRAPE_DCGM)
+        missing = gap("It has no DCGM metrics", "Nothing can be judged.", IN_OPERATOR_VALUES, SCRAPE_DCGM)
         yield replace(missing, status=Status.FAILED)
         return
     yield ok(f"{prometheus.address} answers")
+
     devices = {device.id for device in read_devices(prometheus, dialect, settings.cluster_labels, at)}
     yield ok(f"{count(len(devices), 'GPU device')} reported in the last 5 minutes")
-    for name, signals, on_mig, lost in SIGNAL_GROUPS:
-        expected = {device for device in devices if on_mig or not is_slice(device)}
-        if lacking := expected - _reporting(prometheus, dialect, signals, at):
-            line = f"{dialect.usual_name(signals[0])}, gauge, {name}"
-            yield gap(f"{name} is missing on {len(lacking)} of {len(expected)} devices", lost, FIELD_LIST, line)
+    for wanted in WANTED_SIGNALS:
+        expected = {device for device in devices if wanted.on_slices or not is_slice(device)}
+        lacking = expected - _devices_reporting(prometheus, dialect, wanted.signals, at)
+        if lacking:
+            seen = f"{wanted.name} is missing on {len(lacking)} of {len(expected)} devices"
+            yield gap(seen, wanted.lost, FIELD_LIST, f"{dialect.usual_name(wanted.signals[0])}, gauge, {wanted.name}")
         elif expected:
-            yield ok(f"{name} is reported")
-    yield from _state_metrics(prometheus, at)
-    yield _retention(prometheus, dialect, at, lookback)
+            yield ok(f"{wanted.name} is reported")
+
+    yield _check_state_metrics(prometheus, at)
+    yield _check_retention(prometheus, dialect, at, lookback)
 
 
-def _reporting(prometheus: Prometheus, dialect: Dialect, signals: tuple[str, ...], at: float) -> set[str]:
-    by = ",".join(dialect.device_labels)
-    queries = (f"group by ({by}) ({prometheus.select(m.name)})" for s in signals for m in dialect.signal(s).metrics)
-    return {dialect.device(labels) for query in queries for labels, _ in prometheus.instant(query, at)}
+def _devices_reporting(prometheus: Prometheus, dialect: Dialect, signals: tuple[Signal, ...], at: float) -> set[str]:
+    """Returns the ids of the devices that report any of some signals."""
+    devices = set()
+    for metric in dialect.metrics(*signals):
+        query = f"group by ({dialect.by_device}) ({prometheus.select(metric.name)})"
+        devices.update(dialect.device(labels) for labels, _ in prometheus.instant(query, at))
+    return devices
 
 
-def _state_metrics(prometheus: Prometheus, at: float) -> Iterator[Check]:
+def _check_state_metrics(prometheus: Prometheus, at: float) -> Check:
     missing = [name for name in STATE_METRICS if not prometheus.instant(f"group({prometheus.select(name)})", at)]
-    if missing:
-        lost = " ".join(dict.fromkeys(STATE_METRICS[name] for name in missing))
-        yield gap(f"kube-state-metrics lacks {', '.join(missing)}", lost, STACK, RUN_STATE_METRICS)
-    else:
-        yield ok("kube-state-metrics has requests, phases, owners and allocatable GPUs")
+    if not missing:
+        return ok("kube-state-metrics has requests, phases, owners and allocatable GPUs")
+    lost = " ".join(dict.fromkeys(STATE_METRICS[name] for name in missing))
+    return gap(f"kube-state-metrics lacks {', '.join(missing)}", lost, IN_STACK_VALUES, RUN_STATE_METRICS)
 
 
-def _retention(prometheus: Prometheus, dialect: Dialect, at: float, lookback: int) -> Check:
-    queries = (f"group({prometheus.select(metric.name)})" for metric in dialect.metrics_of_every_gpu)
-    answers = (prometheus.range(query, at - lookback + PROBE, at, PROBE) for query in queries)
-    reach = at - min((float(points[0][0]) for answer in answers for _, points in answer), default=at)
-    if reach >= lookback - 2 * PROBE:
+def _check_retention(prometheus: Prometheus, dialect: Dialect, at: float, lookback: int) -> Check:
+    earliest = at
+    for metric in dialect.metrics_of_every_gpu:
+        for _, points in prometheus.range(f"group({prometheus.select(metric.name)})", at - lookback + PROBE, at, PROBE):
+            first_time, _ = points[0]
+            earliest = min(earliest, float(first_time))
+    kept_seconds = at - earliest
+    if kept_seconds >= lookback - 2 * PROBE:
         return ok(f"GPU history goes back the {duration(lookback / HOUR)} that a scan reads")
+
     lost = ["A weekly rhythm cannot be ruled out."]
-    lost += ["Waste from before then is not counted."] * (reach < 7 * DAY)
-    lost += ["No service is quiet for long enough to be scaled to zero."] * (reach < 3 * DAY)
+    if kept_seconds < 7 * DAY:
+        lost.append("Waste from before then is not counted.")
+    if kept_seconds < 3 * DAY:
+        lost.append("No service is quiet for long enough to be scaled to zero.")
+    kept = f"about {duration(kept_seconds / HOUR)}" if kept_seconds >= PROBE else "under 6 h"
     return gap(
-        f"GPU history goes back {f'about {duration(reach / HOUR)}' if reach >= PROBE else 'under 6 h'}, "
-        f"of the {duration(lookback / HOUR)} that a scan reads",
+        f"GPU history goes back {kept}, of the {duration(lookback / HOUR)} that a scan reads",
         " ".join(lost),
-        f"Unless the cluster is that new, {lower_first(STACK)}",
+        f"Unless the cluster is that new, {lower_first(IN_STACK_VALUES)}",
         f"prometheus:\n  prometheusSpec:\n    retention: {lookback // DAY}d",
     )

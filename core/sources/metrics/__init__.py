@@ -1,1 +1,1 @@
-"""What the GPUs did, from a Prometheus-compatible store."""
+"""Reads what the metrics say of GPUs, of requests for them, and of their prices."""

@@ -1,70 +1,55 @@
-"""The short look: which GPUs report now, whom they name, and how busy their last hours were."""
-
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-
-from core.model.errors import UnavailableError
-from core.sources.metrics import dialect as names
-from core.sources.metrics.batching import SELECTOR_CHARS, batches, concurrently, in_parts
-from core.sources.metrics.clusters import refuse_strangers
-from core.sources.metrics.dialect import Dialect, Metric, Role, Signal
-from core.sources.metrics.prometheus import Labels, Prometheus
-from core.sources.metrics.promql import one_of
+"""Reads which GPUs report now, whom they name as their holder, and how busy their last four hours were."""
 
 RECENT = "4h"
-
-
-@dataclass
-class Device:
-    """A card or a MIG slice with a valid sample under five minutes old."""
-
-    id: str
-    model: str
-    profile: str
-    hosts: set[str] = field(default_factory=set)
-    """Names that may be its node's or its exporter's, without any port."""
-    holders: set[tuple[str, str]] = field(default_factory=set)
-    activity: float = 0
-    recent_mean: float = 0
-    memory_mib: float | None = None
 
 
 def read_devices(
     prometheus: Prometheus, dialect: Dialect, cluster_labels: Sequence[str], at: float, with_recent_means: bool = True
 ) -> list[Device]:
-    devices = _reporting(prometheus, dialect, cluster_labels, at)
+    """Returns every device with a sound sample from the five minutes before `at`. Raises if there is none."""
+    devices = _reporting_devices(prometheus, dialect, cluster_labels, at)
     if not devices:
         raise UnavailableError(
             f"Prometheus at {prometheus.address} has no DCGM sample from the 5 minutes before the scan, so nothing "
             "can be judged. Check that dcgm-exporter runs and is scraped, and check --at and the selector setting."
         )
-    for device, mean in _recent_means(prometheus, dialect, list(devices) if with_recent_means else [], at).items():
-        if device in devices:
-            devices[device].recent_mean = mean
-    memory = (dialect.signal(name) for name in ("used", "free", "total"))
-    used, free, total = concurrently(lambda signal: _latest(prometheus, dialect, signal, at), memory)
-    for id_, size in ({id_: used[id_] + free[id_] for id_ in used.keys() & free.keys()} | total).items():
-        if id_ in devices:
-            devices[id_].memory_mib = size
+    means = _recent_means(prometheus, dialect, devices, at) if with_recent_means else {}
+    memory_sizes = _memory_sizes(prometheus, dialect, at)
+    for device in devices.values():
+        device.recent_mean = means.get(device.id, 0)
+        device.memory_mib = memory_sizes.get(device.id)
     return list(devices.values())
 
 
-def _reporting(prometheus: Prometheus, dialect: Dialect, cluster_labels: Sequence[str], at: float) -> dict[str, Device]:
-    described = (*names.PROFILE_LABELS, *names.MODEL_LABELS, *names.HOST_LABELS, *sum(names.HOLDER_LABELS, ()))
-    by = ",".join(sorted({*dialect.device_labels, *dialect.having(described), *cluster_labels}))
+def note_series(devices: dict[str, Device], labels: Labels, dialect: Dialect) -> Device:
+    """Adds what one series' labels say to its device, which is put into `devices` if it is new."""
+    device_id = dialect.device(labels)
+    if device_id not in devices:
+        model = first_label(labels, dialect.model_labels)
+        devices[device_id] = Device(device_id, model, profile=first_label(labels, dialect.profile_labels))
+    device = devices[device_id]
+    device.hosts.update(labels[label].partition(":")[0] for label in dialect.host_labels if label in labels)
+    if holder := dialect.holder(labels):
+        device.holders.add(holder)
+    return device
 
-    def ask(pair: tuple[Signal, Metric]) -> list[tuple[Labels, float]]:
-        signal, metric = pair
-        rows = _sound_readings(prometheus, metric, by, at)
-        return [
-            (labels, value / metric.unit)
-            for labels, value in rows
-            if dialect.card(labels) and (signal.true_on_mig or not names.is_slice(dialect.device(labels)))
-        ]
 
-    asked = [(signal, metric) for signal in dialect.signals(Role.COMPUTE) for metric in signal.metrics]
-    rows = [row for answer in concurrently(ask, asked) for row in answer]
-    refuse_strangers([labels for labels, _ in rows], dialect, cluster_labels)
+def _reporting_devices(
+    prometheus: Prometheus, dialect: Dialect, cluster_labels: Sequence[str], at: float
+) -> dict[str, Device]:
+    """Returns the devices by id, each with its highest present reading of any compute signal."""
+    describing = [*dialect.profile_labels, *dialect.model_labels, *dialect.host_labels, *dialect.all_holder_labels]
+    by = ",".join(sorted({*dialect.device_labels, *describing, *cluster_labels}))
+
+    def read_activity(metric: Metric) -> list[tuple[Labels, float]]:
+        rows = []
+        for labels, value in _sound_readings(prometheus, metric, by, at):
+            if dialect.gpu(labels) and (metric.true_on_slices or not is_slice(dialect.device(labels))):
+                rows.append((labels, value / metric.unit))
+        return rows
+
+    rows = [row for answer in concurrently(read_activity, dialect.metrics(*COMPUTE)) for row in answer]
+    refuse_gpus_of_several_clusters([labels for labels, _ in rows], dialect.device, cluster_labels)
     devices: dict[str, Device] = {}
     for labels, activity in rows:
         device = note_series(devices, labels, dialect)
@@ -72,17 +57,8 @@ def _reporting(prometheus: Prometheus, dialect: Dialect, cluster_labels: Sequenc
     return devices
 
 
-def note_series(devices: dict[str, Device], labels: Labels, dialect: Dialect) -> Device:
-    """Adds what one series says of its device."""
-    if (key := dialect.device(labels)) not in devices:
-        devices[key] = Device(key, names.first(labels, names.MODEL_LABELS), names.first(labels, names.PROFILE_LABELS))
-    devices[key].hosts.update(labels[label].partition(":")[0] for label in names.HOST_LABELS if label in labels)
-    devices[key].holders.update(filter(None, [names.holder(labels)]))
-    return devices[key]
-
-
 def _sound_readings(prometheus: Prometheus, metric: Metric, by: str, at: float) -> list[tuple[Labels, float]]:
-    """Where the newest sample is garbage, a sound one from the last minutes stands in, if the series goes on."""
+    """Returns a metric's newest readings. Where one is garbage, a sound one from the last minutes stands in for it."""
     series = prometheus.select(metric.name)
     rows = prometheus.instant(f"max by ({by}) ({series})", at)
     if all(0 <= value <= metric.ceiling for _, value in rows):
@@ -91,27 +67,40 @@ def _sound_readings(prometheus: Prometheus, metric: Metric, by: str, at: float) 
     return prometheus.instant(f"max by ({by}) ({metric.valid(series)} or ({earlier} and {series}))", at)
 
 
-def _recent_means(prometheus: Prometheus, dialect: Dialect, devices: list[str], at: float) -> dict[str, float]:
-    """From the first signal that the store has. A wrong zero only costs a longer look at that GPU."""
-    signal, by = dialect.signals(Role.COMPUTE)[0], ",".join(dialect.device_labels)
+def _recent_means(prometheus: Prometheus, dialect: Dialect, devices: Iterable[str], at: float) -> dict[str, float]:
+    """Returns each device's mean activity over the last four hours.
 
-    def ask(cards: list[str]) -> dict[str, float]:
+    One signal of each exporter is enough, since a wrong zero only costs a longer look at that GPU.
+    """
+
+    def read_means(gpus: list[str]) -> dict[str, float]:
         means = {}
-        for metric in signal.metrics:
-            valid = metric.valid(prometheus.select(metric.name, one_of(dialect.card_labels[0], cards)))
-            for labels, mean in prometheus.instant(f"avg_over_time((max by ({by}) ({valid}))[{RECENT}:5m])", at):
-                means[dialect.device(labels)] = mean / metric.unit
+        for exporter in dialect.exporters:
+            of_these_gpus = one_of(dialect.selecting_label(exporter), gpus)
+            for metric in dialect.best_metrics(exporter, signals=1):
+                valid = metric.valid(prometheus.select(metric.name, of_these_gpus))
+                query = f"avg_over_time((max by ({dialect.by_device}) ({valid}))[{RECENT}:5m])"
+                for labels, mean in prometheus.instant(query, at):
+                    means[dialect.device(labels)] = mean / metric.unit
         return means
 
-    cards = sorted(set(map(names.card_of, devices)))
-    answers = concurrently(lambda batch: in_parts(ask, batch), batches(cards, 2 * SELECTOR_CHARS))
-    return {device: mean for means in answers for device, mean in means.items()}
+    gpus = sorted({gpu_of(device) for device in devices})
+    means: dict[str, float] = {}
+    for answer in concurrently(lambda batch: in_parts(read_means, batch), batches(gpus, 2 * SELECTOR_CHARS)):
+        means |= answer
+    return means
 
 
-def _latest(prometheus: Prometheus, dialect: Dialect, signal: Signal, at: float) -> dict[str, float]:
-    by = ",".join(dialect.device_labels)
-    return {
-        dialect.device(labels): value / metric.unit
-        for metric in signal.metrics
-        for labels, value in prometheus.instant(f"max by ({by}) ({metric.valid(prometheus.select(metric.name))})", at)
-    }
+def _memory_sizes(prometheus: Prometheus, dialect: Dialect, at: float) -> dict[str, float]:
+    """Returns each device's memory in MiB: its total if that is reported, or else what is used plus what is free."""
+
+    def latest(signal: Signal) -> dict[str, float]:
+        readings = {}
+        for metric in dialect.metrics(signal):
+            query = f"max by ({dialect.by_device}) ({metric.valid(prometheus.select(metric.name))})"
+            for labels, value in prometheus.instant(query, at):
+                readings[dialect.device(labels)] = value / metric.unit
+        return readings
+
+    used, free, total = concurrently(latest, [Signal.MEMORY_USED, Signal.MEMORY_FREE, Signal.MEMORY_TOTAL])
+    return {device: used[device] + free[device] for device in used.keys() & free.keys()} | total

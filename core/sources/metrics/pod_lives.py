@@ -1,84 +1,87 @@
-"""When each GPU pod of a period was created, scheduled and last seen, as kube-state-metrics recorded it."""
+"""Reads when each GPU pod of a period was created, scheduled and last seen, as kube-state-metrics recorded it."""
 
-from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-
-from core.model.base import DAY
-from core.sources.metrics.batching import batches
-from core.sources.metrics.gpu_requests import ALLOCATABLE, GPUS, INIT_REQUESTS, REQUESTS, finished
-from core.sources.metrics.prometheus import Labels, Prometheus
-from core.sources.metrics.promql import one_of
-
-POD = "namespace,pod,uid"
-STEP = 60
-# Of those for one time, the later is the better.
-TIMES = {
-    "kube_pod_created": "created",
-    "kube_pod_start_time": "scheduled",
-    "kube_pod_status_scheduled_time": "scheduled",
-    "kube_pod_completion_time": "completed",
-}
+BY_POD = "namespace,pod,uid"
+SAMPLING_SECONDS = 60
 
 
 @dataclass
-class Life:
+class PodLife:
+    """One pod's record. A time that was not recorded is None."""
+
     labels: Labels = field(default_factory=dict)
-    """Its name, node, owner and node selector."""
+    """The labels of its series, which have its name, node, owner and node selector."""
     requests: dict[str, float] = field(default_factory=dict)
-    times: dict[str, float] = field(default_factory=dict)
+    created: float | None = None
+    scheduled: float | None = None
+    completed: float | None = None
     last_seen: float | None = None
-    """Unfinished, to the minute."""
+    """The last minute at which it had not finished."""
 
 
 @dataclass(frozen=True)
 class PodLives:
+    """Reads the GPU pods that there were between two times."""
+
     prometheus: Prometheus
     start: float
     end: float
 
-    def read(self, most: int) -> list[Life]:
-        """A day at a time, going back until there are enough."""
-        lives: dict[tuple[str, ...], Life] = defaultdict(Life)
-        for end in range(int(self.end), int(self.start), -DAY):
-            start = max(self.start, end - DAY)
-            selectors = [self.prometheus.select(metric, GPUS) for metric in (REQUESTS, INIT_REQUESTS)]
-            for namespaces in batches(sorted(self.prometheus.label_values("namespace", selectors, start, end)), 500):
-                for row, what, value in self._facts(one_of("namespace", namespaces), int(end - start), end):
-                    _note(lives[row["namespace"], row["pod"], row.get("uid", "")], row, what, value)
+    def read(self, most: int) -> list[PodLife]:
+        """Reads a day at a time, going back until there are `most` pods or the period is over."""
+        lives: dict[tuple[str, str, str], PodLife] = defaultdict(PodLife)
+        selectors = [self.prometheus.select(metric, of_gpus()) for metric in (REQUESTS, INIT_REQUESTS)]
+        for day_end in range(int(self.end), int(self.start), -DAY):
+            day_start = max(self.start, day_end - DAY)
+            namespaces = sorted(self.prometheus.label_values("namespace", selectors, day_start, day_end))
+            for batch in batches(namespaces, 500):
+                self._read_into(lives, one_of("namespace", batch), int(day_end - day_start), day_end)
             if len(lives) >= most:
                 break
         return list(lives.values())
 
     def first_sample(self) -> float | None:
-        query = f"group({self.prometheus.select(ALLOCATABLE, GPUS)})"
-        step = 5 * STEP
-        answer = self.prometheus.range(query, self.end - (self.end - self.start) // step * step, self.end, step)
+        """Returns the earliest time in the period at which kube-state-metrics showed any GPU node."""
+        query = f"group({self.prometheus.select(ALLOCATABLE, of_gpus())})"
+        step = 5 * SAMPLING_SECONDS
+        first_step = self.end - (self.end - self.start) // step * step
+        answer = self.prometheus.range(query, first_step, self.end, step)
         return min((float(points[0][0]) for _, points in answer), default=None)
 
-    def _facts(self, where: str, seconds: int, at: float) -> Iterator[tuple[Labels, str, float]]:
+    def _read_into(self, lives: dict[tuple[str, str, str], PodLife], matchers: str, seconds: int, at: float) -> None:
+        """Adds to `lives` what the `seconds` before `at` show of some namespaces' GPU pods."""
         select = self.prometheus.select
 
-        def over(metric: str, *matchers: str) -> str:
-            return f"last_over_time({select(metric, where, *matchers)}[{seconds}s])"
+        def ask(query: str) -> Iterator[tuple[PodLife, Labels, float]]:
+            for labels, value in self.prometheus.instant(query, at):
+                life = lives[labels["namespace"], labels["pod"], labels.get("uid", "")]
+                life.labels |= labels
+                yield life, labels, value
 
-        main, init = (f"max by ({POD},node,resource,container) ({over(m, GPUS)})" for m in (REQUESTS, INIT_REQUESTS))
-        sizes = f"sum by ({POD},node,resource) ({main}) or max by ({POD},node,resource) ({init})"
-        wanting = " or ".join(select(metric, where, GPUS) for metric in (REQUESTS, INIT_REQUESTS))
-        alive = f"group by ({POD}) ({wanting}) unless on ({POD}) {finished(self.prometheus, where)}"
-        queries = [("requests", sizes), ("last_seen", f"max_over_time((({alive}) * time())[{seconds}s:{STEP}s])")]
-        queries.append(("last_seen", f"({alive}) * time()"))
-        facts = [*TIMES.items(), ("kube_pod_info", "labels"), ("kube_pod_nodeselectors", "labels")]
-        queries += [(what, f"{over(metric)} and on ({POD}) ({main} or {init})") for metric, what in facts]
-        for what, query in queries:
-            yield from ((row, what, value) for row, value in self.prometheus.instant(query, at))
+        def latest(series: str) -> str:
+            return f"last_over_time({series}[{seconds}s])"
 
+        requested = requested_by_pod(self.prometheus, matchers, f"{BY_POD},node,resource", of_series=latest)
+        for life, labels, units in ask(requested):
+            life.requests[labels["resource"]] = units
 
-def _note(life: Life, row: Labels, what: str, value: float) -> None:
-    life.labels |= row
-    if what == "requests":
-        life.requests[row["resource"]] = value
-    elif what == "last_seen":
-        life.last_seen = max(value, life.last_seen or 0)
-    elif what != "labels":
-        life.times[what] = value
+        wanting = " or ".join(select(metric, matchers, of_gpus()) for metric in (REQUESTS, INIT_REQUESTS))
+        unfinished = f"group by ({BY_POD}) ({wanting}) unless on ({BY_POD}) {finished(self.prometheus, matchers)}"
+        seen_at = f"({unfinished}) * time()"
+        for query in (f"max_over_time(({seen_at})[{seconds}s:{SAMPLING_SECONDS}s])", seen_at):
+            for life, _, time in ask(query):
+                life.last_seen = max(time, life.last_seen or 0)
+
+        def recorded(metric: str) -> list[tuple[PodLife, float]]:
+            query = f"{latest(select(metric, matchers))} and on ({BY_POD}) ({requested})"
+            return [(life, value) for life, _, value in ask(query)]
+
+        for life, time in recorded("kube_pod_created"):
+            life.created = time
+        # The second is the better, but only newer versions have it.
+        for life, time in recorded("kube_pod_start_time") + recorded("kube_pod_status_scheduled_time"):
+            life.scheduled = time
+        for life, time in recorded("kube_pod_completion_time"):
+            life.completed = time
+        # These two only add labels.
+        recorded("kube_pod_info")
+        recorded("kube_pod_nodeselectors")

@@ -1,83 +1,79 @@
-"""The ways to pick GPU series: by card for present pods, by name for ended ones, and by both for the bill."""
-
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Protocol
-
-from core.sources.metrics.dialect import HOLDER_LABELS, PROFILE_LABELS, Dialect, first, holder
-from core.sources.metrics.prometheus import Labels
-from core.sources.metrics.promql import one_of
-
-Key = tuple[str, str]
-"""A target, which is a card, a pod or a node, and one of its rows."""
+"""The ways to pick GPU series: by GPU for present pods, by the pod's name for ended ones, and by both for the bill."""
 
 
 @dataclass(frozen=True)
 class Selection:
+    """The parts of a query that pick some series and group them."""
+
     matchers: str
     by: str
 
 
 class Scope(Protocol):
+    """One way to pick the series of some targets, and to tell from an answer which target it is about."""
+
     @property
-    def name(self) -> str: ...
+    def name(self) -> str:
+        """What its answers are cached under."""
 
     def selections(self, targets: Sequence[str]) -> list[Selection]:
-        """One for each spelling of the labels."""
+        """Returns a selection for each spelling that the labels have in this store."""
 
-    def key(self, labels: Labels) -> Key: ...
+    def key(self, labels: Labels) -> RowKey:
+        """Returns the target and the row that a series in an answer belongs to."""
 
 
 @dataclass(frozen=True)
 class DeviceScope:
-    """A pod keeps its devices for life, so this sees its work even when the series names no pod or another."""
+    """Picks series by GPU, with a row for each device.
+
+    A pod keeps its devices for life, so this sees its work even when the series names no pod, or another one.
+    """
 
     dialect: Dialect
-    name: str = "card"
+    name: str = "gpu"
 
     @property
     def by(self) -> str:
-        return ",".join(self.dialect.device_labels)
+        return self.dialect.by_device
 
     def selections(self, targets: Sequence[str]) -> list[Selection]:
-        return [Selection(one_of(label, targets), self.by) for label in self.dialect.card_labels]
+        return [Selection(one_of(label, targets), self.by) for label in self.dialect.gpu_labels]
 
-    def key(self, labels: Labels) -> Key:
-        return self.dialect.card(labels), self.dialect.device(labels)
+    def key(self, labels: Labels) -> RowKey:
+        return self.dialect.gpu(labels), self.dialect.device(labels)
 
 
 @dataclass(frozen=True)
 class PodNameScope:
-    """Targets are "namespace/pod"."""
+    """Picks series by the holder that they name, as "namespace/pod", with a row for each device."""
 
     dialect: Dialect
     name: str = "pod"
 
     def selections(self, targets: Sequence[str]) -> list[Selection]:
-        namespaces, pods = zip(*(target.split("/", 1) for target in targets), strict=True)
-        return [
-            Selection(
-                f"{one_of(namespace, namespaces)},{one_of(pod, pods)}",
-                ",".join([namespace, pod, *self.dialect.device_labels]),
-            )
-            for namespace, pod in self.dialect.holder_labels
-        ]
+        selections = []
+        for namespace_label, pod_label in self.dialect.holder_labels:
+            matchers = in_pods(targets, namespace_label, pod_label)
+            selections.append(Selection(matchers, by=f"{namespace_label},{pod_label},{self.dialect.by_device}"))
+        return selections
 
-    def key(self, labels: Labels) -> Key:
-        return "/".join(holder(labels) or ()), self.dialect.device(labels)
+    def key(self, labels: Labels) -> RowKey:
+        return "/".join(self.dialect.holder(labels) or ()), self.dialect.device(labels)
 
 
 @dataclass(frozen=True)
 class DevicesByHolderScope(DeviceScope):
-    """Rows are "namespace/pod profile device", with no pod where a series names none."""
+    """Picks series by GPU, with a row named "namespace/pod profile device" for each holder that a device has had."""
 
-    name: str = "card-by-holder"
+    name: str = "gpu-by-holder"
 
     @property
     def by(self) -> str:
-        more = self.dialect.having((*PROFILE_LABELS, *sum(HOLDER_LABELS, ())))
-        return ",".join(dict.fromkeys([*self.dialect.device_labels, *more]))
+        labels = [*self.dialect.device_labels, *self.dialect.profile_labels, *self.dialect.all_holder_labels]
+        return ",".join(dict.fromkeys(labels))
 
-    def key(self, labels: Labels) -> Key:
-        card, device = super().key(labels)
-        return card, f"{'/'.join(holder(labels) or ())} {first(labels, PROFILE_LABELS)} {device}"
+    def key(self, labels: Labels) -> RowKey:
+        gpu, device = super().key(labels)
+        pod = "/".join(self.dialect.holder(labels) or ())
+        return gpu, f"{pod} {first_label(labels, self.dialect.profile_labels)} {device}"

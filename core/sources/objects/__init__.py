@@ -1,1 +1,1 @@
-"""Which pods, owners and nodes exist, from the API server or else from kube-state-metrics."""
+"""Reads which pods, owners and nodes exist, from the API server or else from kube-state-metrics."""

@@ -1,4 +1,4 @@
-"""The one way to the Kubernetes API. It can only list, so nothing here can change a cluster."""
+"""The one client of the Kubernetes API. It can only list, so nothing here can change a cluster."""
 
 import json
 from collections.abc import Iterator
@@ -12,7 +12,6 @@ from core.model.errors import GpuWasteError, UnavailableError, root_cause
 from core.model.trees import text_at
 from core.sources.objects.credentials import INSTEAD, connect
 
-Json = dict[str, Any]
 
 PAGE = 500
 TIMEOUT = (5, 60)
@@ -28,61 +27,80 @@ class ForbiddenError(GpuWasteError):
 
 
 class ApiServer:
+    """Lists a cluster's objects as plain JSON."""
     def __init__(self, kubeconfig: Path | None) -> None:
         self._kubeconfig = kubeconfig
         self._client = connect(kubeconfig)
         self.address = self._client.configuration.host
 
     def list(self, path: str, *, metadata_only: bool = False, fields: str = "") -> Iterator[Json]:
-        """Every object of a resource in all namespaces, a page at a time; none if it is not served."""
+        """Yields every object of a resource in all namespaces, a page at a time. One that is not served has none."""
         query = {"limit": PAGE, "fieldSelector": fields}
-        while (page := self._get(path, query, METADATA_ONLY if metadata_only else "application/json")) is not None:
+        accept = METADATA_ONLY if metadata_only else "application/json"
+        while (page := self._get(path, query, accept)) is not None:
             yield from page.get("items") or ()
-            if not (token := text_at(page, "metadata", "continue")):
+            token = text_at(page, "metadata", "continue")
+            if not token:
                 return
             query["continue"] = token
-        if "continue" in query:
+        if "continue" in query:  # it went away between two pages, so the list is not whole
             raise self._refusal(404, path)
 
     def path_of(self, api_version: str, kind: str) -> str | None:
-        """An owner reference keeps the version that it was written with, which may be served no more."""
+        """Returns the path that lists a kind, or None if it is not served.
+
+        An owner reference keeps the version that it was written with. If that is served no more, the preferred one is
+        tried.
+        """
         if path := self._path_in(api_version, kind):
             return path
         preferred = self.preferred_versions().get(api_version.rpartition("/")[0])
         return self._path_in(preferred, kind) if preferred and preferred != api_version else None
 
     def preferred_versions(self) -> dict[str, str]:
-        if not (groups := (self._get("/apis") or {}).get("groups")):
-            raise self._stranger()
+        """Returns the version that the server prefers for each API group, such as "apps/v1" for "apps"."""
+        groups = list_at(self._get("/apis"), "groups")
+        if not groups:
+            raise self._not_kubernetes()
         return {group["name"]: text_at(group, "preferredVersion", "groupVersion") for group in groups}
 
     def serves(self, path: str) -> bool:
+        """Whether a resource exists. Raises ForbiddenError if it may not be listed."""
         return self._get(path, {"limit": 1}, METADATA_ONLY) is not None
 
     def require(self, path: str) -> None:
+        """Raises unless a resource that every cluster has can be listed."""
         if not self.serves(path):
-            raise self._stranger()
+            raise self._not_kubernetes()
 
     def _path_in(self, api_version: str, kind: str) -> str | None:
         root = f"/apis/{api_version}" if "/" in api_version else f"/api/{api_version}"
-        resources = (self._get(root) or {}).get("resources") or ()
-        return next((f"{root}/{r['name']}" for r in resources if r["kind"] == kind and "/" not in r["name"]), None)
+        for resource in list_at(self._get(root), "resources"):
+            is_subresource = "/" in resource["name"]
+            if resource["kind"] == kind and not is_subresource:
+                return f"{root}/{resource['name']}"
+        return None
 
     def _get(self, path: str, query: Json | None = None, accept: str = "application/json") -> Json | None:
-        """None only if it is not served: taking any other answer for "there are none" could hide a guard."""
+        """Returns an answer's body, or None if the path is not served.
+
+        Any other failure raises, since taking it for "there are none" could hide a disruption budget or a keep
+        annotation.
+        """
         status, body = self._send(path, query or {}, accept)
         if status == 401 and self._log_in_again():
             status, body = self._send(path, query or {}, accept)
         # A page's token lasts some five minutes. The refusal brings one that goes on from the same object.
         if status == 200 or (status == 410 and text_at(body, "metadata", "continue")):
             if not (isinstance(body, dict) and "kind" in body):
-                raise self._stranger()
+                raise self._not_kubernetes()
             return body
         if status == 404:
             return None
         raise self._refusal(status, path)
 
     def _send(self, path: str, query: Json, accept: str) -> tuple[int, object]:
+        """Makes one request, and returns its status and its JSON, which is None if the body is not JSON."""
         try:
             # This is also where the client renews a token.
             method, url, headers, _, _ = self._client.param_serialize(
@@ -109,14 +127,17 @@ class ApiServer:
             return response.status, None
 
     def _log_in_again(self) -> bool:
-        """The client never renews a token file, an OIDC token or a plugin's certificate, and a bot outlives them."""
+        """Reads the credentials afresh, and returns whether they are still for the same cluster.
+
+        The client never renews a token file, an OIDC token or a plugin's certificate, and a bot outlives them all.
+        """
         fresh = connect(self._kubeconfig)
         if fresh.configuration.host != self.address:  # someone has since switched to another cluster's context
             return False
         self._client = fresh
         return True
 
-    def _stranger(self) -> GpuWasteError:
+    def _not_kubernetes(self) -> GpuWasteError:
         return GpuWasteError(f"{self.address} does not answer like a Kubernetes API. Check --kubeconfig, {INSTEAD}.")
 
     def _refusal(self, status: int, path: str) -> GpuWasteError:

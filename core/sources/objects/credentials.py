@@ -16,8 +16,9 @@ RETRY = Retry(5, connect=1, read=1, other=1, raise_on_status=False, retry_after_
 
 
 def connect(kubeconfig: Path | None) -> client.ApiClient:
-    """By the file that is named, else those in KUBECONFIG, else the pod's own account, else ~/.kube/config."""
-    settings, paths = client.Configuration(retries=RETRY), str(kubeconfig or os.environ.get("KUBECONFIG", ""))
+    """Connects by the file that is named, else those in KUBECONFIG, else the pod's own account, else ~/.kube/config."""
+    settings = client.Configuration(retries=RETRY)
+    paths = str(kubeconfig or os.environ.get("KUBECONFIG", ""))
     try:
         if not paths and "KUBERNETES_SERVICE_HOST" in os.environ:
             config.load_incluster_config(client_configuration=settings)
@@ -33,7 +34,7 @@ def connect(kubeconfig: Path | None) -> client.ApiClient:
 
 
 def _current_context(paths: str) -> str | None:
-    """Of several files, kubectl takes the first one's, where the client would take the last one's."""
+    """Returns the first context that some files name, as kubectl does. The client would take the last."""
     for file in filter(Path.is_file, (Path(path).expanduser() for path in paths.split(os.pathsep))):
         with file.open() as stream:  # given text, YAML's errors would quote a line, which may hold a token
             if context := text_at(yaml.safe_load(stream), "current-context"):

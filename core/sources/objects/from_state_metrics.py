@@ -3,37 +3,10 @@
 Labels and annotations are only there if its allow-lists name them, so their absence proves nothing.
 """
 
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
-
-from core.model.cluster.inventory import Kueue
-from core.model.cluster.scheduling import metric_label_name
-from core.model.errors import GpuWasteError
-from core.sources.metrics.clusters import refuse_several_clusters
-from core.sources.metrics.dialect import EXPORTER_POD
-from core.sources.metrics.gpu_requests import ALLOCATABLE, FINISHED, GPUS, INIT_REQUESTS, REQUESTS
-from core.sources.metrics.prometheus import Labels, Prometheus
-from core.sources.metrics.promql import matches
-from core.sources.objects.state_scheduling import describe_nodes, describe_pods
-from core.sources.objects.types import (
-    KEEP,
-    Budget,
-    ClusterObjects,
-    Meta,
-    RawNode,
-    RawPod,
-    Ref,
-    Tags,
-    effective_requests,
-    limits_gpus,
-)
-from core.sources.settings import SourceSettings
-
 Name = tuple[str, str]
+"""A namespace and a name."""
 
-# The label that holds each kind's name.
+# The label that holds the name of each kind whose labels and annotations are exported.
 NAME_LABELS = {
     "Pod": "pod",
     "Namespace": "namespace",
@@ -43,18 +16,12 @@ NAME_LABELS = {
     "Job": "job_name",
     "CronJob": "cronjob",
 }
-KEEP_INVISIBLE = (
-    f"kube-state-metrics shows no {KEEP} annotation, so an opt-out could be invisible and nothing is proposed. "
-    f"Pass --kubeconfig, or add {KEEP} to its --metric-annotations-allowlist and set keep_annotation_exported."
-)
-LABELS_INVISIBLE = (
-    "kube-state-metrics exports no {0} labels, so {1}. Pass --kubeconfig, or extend its --metric-labels-allowlist."
-)
 
 
 def read_objects(
-    prometheus: Prometheus, settings: SourceSettings, at: float, notes: Sequence[str] = ()
+    prometheus: Prometheus, settings: SourceSettings, at: float, notes: Sequence[Reason] = ()
 ) -> ClusterObjects:
+    """Returns the objects as they were at a time. `notes` are put before those on what cannot be seen."""
     return _StateMetricsReader(prometheus, settings, at).read(list(notes))
 
 
@@ -64,93 +31,91 @@ class _StateMetricsReader:
     settings: SourceSettings
     at: float
 
-    def read(self, notes: list[str]) -> ClusterObjects:
-        self._require_requests()
-        nodes, pods = self._nodes(), self._pods()
-        describe_nodes(nodes, pods, self.prometheus, self.at)
-        describe_pods(pods, self._pod_values)
-        namespaces = self._metas("Namespace")
-        notes += [] if self._keep_exported else [KEEP_INVISIBLE]
+    def read(self, notes: list[Reason]) -> ClusterObjects:
+        self._require_one_clusters_requests()
+        nodes = self._nodes()
+        pods = self._pods()
+        add_node_resources(nodes, pods, self.prometheus, self.at)
+        add_pod_details(pods, self._pod_values)
+        namespaces = {name: meta for (_, name), meta in self._metas("Namespace").items()}
+
+        if not self._keep_is_exported:
+            notes.append(Reason(Unseen.KEEP_NOT_EXPORTED))
         if not any(meta.labels.by_key for meta in namespaces.values()):
-            notes.append(LABELS_INVISIBLE.format("namespace", "each namespace stands for a team"))
+            notes.append(Reason(Unseen.LABELS_NOT_EXPORTED, kind="namespace", loss="each namespace stands for a team"))
         if not any(node.labels.by_key for node in nodes.values()):
-            notes.append(LABELS_INVISIBLE.format("node", "each GPU model stands for a node pool"))
+            notes.append(Reason(Unseen.LABELS_NOT_EXPORTED, kind="node", loss="each GPU model stands for a node pool"))
+
+        autoscaler_by_target = {}
+        for row in self._rows("kube_horizontalpodautoscaler_info"):
+            target = (row["namespace"], row["scaletargetref_kind"], row["scaletargetref_name"])
+            autoscaler_by_target[target] = row["horizontalpodautoscaler"]
+        exporter_pods = self._rows("kube_pod_info", matches("pod", exporter_pod_patterns()))
         budgets = self._rows("kube_poddisruptionbudget_status_expected_pods")
-        scalers = {
-            (r["namespace"], r["scaletargetref_kind"], r["scaletargetref_name"]): r["horizontalpodautoscaler"]
-            for r in self._rows("kube_horizontalpodautoscaler_info")
-        }
         return ClusterObjects(
             from_api=False,
             nodes=nodes,
             pods=pods,
-            namespaces={name: meta for (_, name), meta in namespaces.items()},
+            namespaces=namespaces,
             owners=self._owners(),
-            exporter_nodes={
-                r["pod"]: r.get("node", "") for r in self._rows("kube_pod_info", matches("pod", [EXPORTER_POD]))
-            },
-            # Its selector is not exported, so a budget may cover any pod in its namespace.
-            budgets=[Budget(r["namespace"], r["poddisruptionbudget"], lambda _: True) for r in budgets],
-            keda_targets={target for target, name in scalers.items() if name.startswith("keda-hpa-")},
-            hpa_targets=set(scalers),
+            exporter_nodes={row["pod"]: row.get("node", "") for row in exporter_pods},
+            # A budget's selector is not exported, so it is taken to cover every pod in its namespace.
+            budgets=[DisruptionBudget(row["namespace"], row["poddisruptionbudget"], selector={}) for row in budgets],
+            keda_targets={target for target, name in autoscaler_by_target.items() if name.startswith("keda-hpa-")},
+            hpa_targets=set(autoscaler_by_target),
             kueue=Kueue() if self._rows("kueue_pending_workloads") else None,
-            keep_visible=self._keep_exported,
-            gpu_quotas={r["namespace"] for r in self._rows("kube_resourcequota") if limits_gpus(r["resource"])},
+            keep_visible=self._keep_is_exported,
+            gpu_quotas={row["namespace"] for row in self._rows("kube_resourcequota") if limits_gpus(row["resource"])},
             notes=notes,
         )
 
-    def _require_requests(self) -> None:
-        by = self.settings.cluster_labels
+    def _require_one_clusters_requests(self) -> None:
+        """Raises unless the store has requests and nodes, and of only one cluster."""
+        cluster_labels = self.settings.cluster_labels
         for metric in (REQUESTS, ALLOCATABLE):
-            rows = self._ask(f"count by ({','.join(by)}) ({self.prometheus.select(metric)})")
+            rows = self._ask(f"count by ({','.join(cluster_labels)}) ({self.prometheus.select(metric)})")
             if not rows:
                 raise GpuWasteError(
                     f"There is no Kubernetes API access, and Prometheus has no {metric}, so nothing tells who "
                     "holds the GPUs. Pass --kubeconfig FILE, or have it scrape kube-state-metrics."
                 )
-            refuse_several_clusters([labels for labels, _ in rows], by)
+            refuse_several_clusters([labels for labels, _ in rows], cluster_labels)
 
     def _nodes(self) -> dict[str, RawNode]:
+        """Returns every node, and not only those that advertise GPUs, since under DRA none does."""
         nodes: dict[str, RawNode] = defaultdict(RawNode)
         for row, _ in self._ask(f"group by (node) ({self.prometheus.select(ALLOCATABLE)})"):
-            nodes[row["node"]] = RawNode()  # under DRA a node advertises no GPU
-        for row, amount in self._ask(f"{self.prometheus.select(ALLOCATABLE, GPUS)} > 0"):
+            nodes[row["node"]] = RawNode()
+        for row, amount in self._ask(f"{self.prometheus.select(ALLOCATABLE, of_gpus())} > 0"):
             nodes[row["node"]].offered[row["resource"]] = amount
         for row in self._rows("kube_node_labels"):
             nodes[row["node"]].labels.by_key |= tags_of(row, "label_")
         return dict(nodes)
 
     def _pods(self) -> list[RawPod]:
-        running, init = self._containers("kube_pod_container"), self._containers("kube_pod_init_container")
-        sidecars = {
-            (*_pod(r), r["container"])
-            for r in self._pod_rows("kube_pod_init_container_info", 'restart_policy="Always"')
-        }
-        claiming = set(map(_pod, self._pod_rows("kube_pod_resourceclaim_info")))
-        finished = {_pod(r) for r, on in self._pod_values("kube_pod_status_phase", FINISHED) if on}
-        info: dict[Name, Labels] = defaultdict(dict)
-        for metric in (REQUESTS, "kube_pod_info", "kube_pod_nodeselectors"):
-            for row in self._pod_rows(metric):
-                info[_pod(row)] |= row
-        since = {
-            _pod(row): value  # the later, better metric wins
-            for metric in ("kube_pod_created", "kube_pod_start_time", "kube_pod_status_scheduled_time")
-            for row, value in sorted(self._pod_values(metric), key=lambda pair: pair[1])
-        }
-        if (running or init) and not since:
+        """Returns the unfinished pods that request GPUs or have DRA claims."""
+        requests = self._gpu_requests()
+        with_claims = {_pod_name(row) for row in self._pod_rows("kube_pod_resourceclaim_info")}
+        finished = {_pod_name(row) for row, is_so in self._pod_values("kube_pod_status_phase", FINISHED) if is_so}
+        since = self._start_times()
+        if requests and not since:
             raise GpuWasteError(
                 "There is no Kubernetes API access, and Prometheus has no kube_pod_start_time, so nothing tells since "
                 "when GPUs are held. Pass --kubeconfig FILE, or have it keep that metric."
             )
-        metas, owners = (
-            self._metas("Pod"),
-            {_pod(r): ref for r in self._pod_rows("kube_pod_owner") if (ref := owner_of(r))},
-        )
+
+        info: dict[Name, Labels] = defaultdict(dict)
+        for metric in (REQUESTS, "kube_pod_info", "kube_pod_nodeselectors"):
+            for row in self._pod_rows(metric):
+                info[_pod_name(row)] |= row
+        metas = self._metas("Pod")
+        owners = {_pod_name(row): owner_of(row) for row in self._pod_rows("kube_pod_owner") if owner_of(row)}
+
         pods = []
-        for name in sorted((running.keys() | init.keys() | claiming) - finished):
-            row, meta = info[name], metas.get(name) or Meta()
+        for name in sorted((requests.keys() | with_claims) - finished):
+            row = info[name]
+            meta = metas.get(name) or Meta()
             meta.owner = owners.get(name) or _ref(row.get("created_by_kind"), row.get("created_by_name"))
-            starters = [(requests, (*name, container) in sidecars) for container, requests in init[name].items()]
             pods.append(
                 RawPod(
                     *name,
@@ -158,29 +123,52 @@ class _StateMetricsReader:
                     meta=meta,
                     node=row.get("node"),
                     since=since.get(name, self.at),
-                    requests=effective_requests(running[name].values(), starters),
-                    claimed=None if name in claiming else 0,
+                    requests=requests.get(name, {}),
+                    claimed=None if name in with_claims else 0,
                     node_selector=Tags(tags_of(row, "nodeselector_")),
                 )
             )
         return pods
 
-    def _containers(self, prefix: str) -> dict[Name, dict[str, dict[str, float]]]:
-        """Duplicate series, and a limit beside its equal request, overwrite each other and never add up."""
+    def _start_times(self) -> dict[Name, float]:
+        """Returns since when each pod has held or awaited its GPUs. Each metric here is better than the one before."""
+        since = {}
+        for metric in ("kube_pod_created", "kube_pod_start_time", "kube_pod_status_scheduled_time"):
+            for row, time in sorted(self._pod_values(metric), key=lambda pair: pair[1]):
+                since[_pod_name(row)] = time
+        return since
+
+    def _gpu_requests(self) -> dict[Name, dict[str, float]]:
+        """Returns each pod's GPU requests as the scheduler counts them, by resource."""
+        containers = self._requests_by_container("kube_pod_container")
+        init_containers = self._requests_by_container("kube_pod_init_container")
+        sidecar_rows = self._pod_rows("kube_pod_init_container_info", 'restart_policy="Always"')
+        sidecars = {(_pod_name(row), row["container"]) for row in sidecar_rows}
+        requests = {}
+        for pod in containers.keys() | init_containers.keys():
+            init = [InitContainer(asked, (pod, name) in sidecars) for name, asked in init_containers[pod].items()]
+            requests[pod] = effective_requests(list(containers[pod].values()), init)
+        return requests
+
+    def _requests_by_container(self, prefix: str) -> dict[Name, dict[str, dict[str, float]]]:
+        """Returns GPU amounts by pod, container and resource.
+
+        Duplicate series, and a limit beside its equal request, overwrite each other and never add up.
+        """
         pods: dict[Name, dict[str, dict[str, float]]] = defaultdict(lambda: defaultdict(dict))
         for metric in (f"{prefix}_resource_limits", f"{prefix}_resource_requests"):
-            for row, amount in self._ask(self.prometheus.select(metric, GPUS)):
-                pods[_pod(row)][row.get("container", "")][row["resource"]] = amount
+            for row, amount in self._ask(self.prometheus.select(metric, of_gpus())):
+                pods[_pod_name(row)][row.get("container", "")][row["resource"]] = amount
         return pods
 
-    def _owners(self) -> dict[tuple[str, str, str], Meta]:
-        owners = {
-            (namespace, kind, name): meta
-            for kind in NAME_LABELS.keys() - {"Pod", "Namespace"}
-            for (namespace, name), meta in self._metas(kind).items()
-        }
+    def _owners(self) -> dict[ObjectKey, Meta]:
+        """Returns every controller that kube-state-metrics exports."""
+        owners = {}
+        for kind in NAME_LABELS.keys() - {"Pod", "Namespace"}:
+            for (namespace, name), meta in self._metas(kind).items():
+                owners[namespace, kind, name] = meta
         for row in self._rows("kube_replicaset_owner"):
-            # A ReplicaSet only copies its Deployment's annotations.
+            # A ReplicaSet only copies its Deployment's annotations, so nothing is lost by not seeing them.
             owners[row["namespace"], "ReplicaSet", row["replicaset"]] = Meta(annotations=Tags(), owner=owner_of(row))
         for row in self._rows("kube_job_owner"):
             owners.setdefault((row["namespace"], "Job", row["job_name"]), Meta()).owner = owner_of(row)
@@ -189,40 +177,48 @@ class _StateMetricsReader:
         return owners
 
     def _metas(self, kind: str) -> dict[Name, Meta]:
-        rows = self._pod_rows if kind == "Pod" else self._rows
+        """Returns the labels of a kind's objects, and their annotations if a keep annotation would show among them."""
+        rows_of = self._pod_rows if kind == "Pod" else self._rows
         metas: dict[Name, Meta] = defaultdict(Meta)
-        for row in rows(f"kube_{kind.lower()}_labels"):
+        for row in rows_of(f"kube_{kind.lower()}_labels"):
             metas[row["namespace"], row[NAME_LABELS[kind]]].labels.by_key |= tags_of(row, "label_")
-        for row in rows(f"kube_{kind.lower()}_annotations") if self._shows_keep(kind) else ():
-            meta = metas[row["namespace"], row[NAME_LABELS[kind]]]
-            meta.annotations = meta.annotations or Tags()
-            meta.annotations.by_key |= tags_of(row, "annotation_")
+        if self._shows_keep(kind):
+            for row in rows_of(f"kube_{kind.lower()}_annotations"):
+                meta = metas[row["namespace"], row[NAME_LABELS[kind]]]
+                meta.annotations = meta.annotations or Tags()
+                meta.annotations.by_key |= tags_of(row, "annotation_")
         return dict(metas)
 
     @property
-    def _keep_exported(self) -> bool:
+    def _keep_is_exported(self) -> bool:
+        """Whether the keep annotation is known to be on the allow-list for any kind."""
         return self.settings.keep_annotation_exported or bool(self._kinds_with_keep)
 
     def _shows_keep(self, kind: str) -> bool:
-        """Since 2.10, only allow-listed kinds have annotation series, so one keep speaks for all that do."""
+        """Whether a keep annotation on one kind would be exported.
+
+        Since 2.10, only allow-listed kinds have annotation series at all, so one keep speaks for every kind that does.
+        """
         if self.settings.keep_annotation_exported or kind in self._kinds_with_keep:
             return True
-        return self._keep_exported and not self._has_series_for_every_kind
+        return self._keep_is_exported and not self._exports_empty_annotation_series
 
     @cached_property
     def _kinds_with_keep(self) -> set[str]:
+        """The kinds of which some object shows the keep annotation."""
         has_keep = f'annotation_{metric_label_name(KEEP)}!=""'
         return {kind for kind in NAME_LABELS if self._rows(f"kube_{kind.lower()}_annotations", has_keep)}
 
     @cached_property
-    def _has_series_for_every_kind(self) -> bool:
+    def _exports_empty_annotation_series(self) -> bool:
+        """Whether this is a version before 2.10, which has annotation series even for kinds that are not allowed."""
         rows = self._rows("kube_node_annotations")
         return bool(rows) and not any(tags_of(row, "annotation_") for row in rows)
 
     def _pod_values(self, metric: str, *matchers: str) -> list[tuple[Labels, float]]:
-        """Only for pods that want GPUs, since the others are most of a cluster."""
+        """Returns a metric's series for only the pods that want GPUs, since the others are most of a cluster."""
         select = self.prometheus.select
-        wanting = [select(REQUESTS, GPUS), select(INIT_REQUESTS, GPUS), select("kube_pod_resourceclaim_info")]
+        wanting = [select(REQUESTS, of_gpus()), select(INIT_REQUESTS, of_gpus()), select("kube_pod_resourceclaim_info")]
         return self._ask(f"{select(metric, *matchers)} and on (namespace,pod) ({' or '.join(wanting)})")
 
     def _pod_rows(self, metric: str, *matchers: str) -> list[Labels]:
@@ -235,16 +231,18 @@ class _StateMetricsReader:
         return self.prometheus.instant(query, self.at)
 
 
-def _pod(row: Labels) -> Name:
-    return row["namespace"], row["pod"]
-
-
 def tags_of(row: Labels, prefix: str) -> dict[str, str]:
+    """Returns the object's own labels or annotations from a series, where they have a prefix such as "label_"."""
     return {key.removeprefix(prefix): value for key, value in row.items() if key.startswith(prefix)}
 
 
 def owner_of(row: Labels) -> Ref | None:
+    """Returns the controller that a series such as kube_pod_owner names."""
     return _ref(row.get("owner_kind"), row.get("owner_name")) if row.get("owner_is_controller") == "true" else None
+
+
+def _pod_name(row: Labels) -> Name:
+    return row["namespace"], row["pod"]
 
 
 def _ref(kind: str | None, name: str | None) -> Ref | None:

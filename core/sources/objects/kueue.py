@@ -1,58 +1,78 @@
-"""Kueue's Workloads, which stand for jobs that may have no pods yet."""
-
-from collections.abc import Iterator
-
-from core.sources.objects import scheduling
-from core.sources.objects.api_server import Json
-from core.sources.objects.manifests import gpus_among, identity, meta, seconds
-from core.sources.objects.types import RawPod, RawWorkload, Tags
+"""Parses Kueue's Workloads, which stand for jobs that may have no pods yet."""
 
 
-def queued_pods(item: Json) -> list[RawPod]:
-    """A job that Kueue holds back has no pods yet, only this Workload."""
-    owners = {ref["kind"] for ref in item["metadata"].get("ownerReferences") or ()}
-    # Queued pods exist, behind a scheduling gate, and are counted as pods.
-    if _holding(item).keys() & {"Admitted", "Finished"} or item["spec"].get("active") is False or "Pod" in owners:
+def queued_pods(workload: Json) -> list[RawPod]:
+    """Returns the pods that a job would have if Kueue let it through. Until then there is only its Workload."""
+    conditions = _true_since(workload)
+    if "Admitted" in conditions or "Finished" in conditions or _is_deactivated(workload):
         return []
-    return list(_pod_sets(item))
+    if any(owner["kind"] == "Pod" for owner in list_at(workload, "metadata", "ownerReferences")):
+        return []  # queued pods do exist, behind a scheduling gate, and are counted as pods
+    return _gpu_pod_sets(workload)
 
 
-def workloads(item: Json) -> list[RawWorkload]:
-    """Itself, if it wants GPUs."""
-    if not (pods := list(_pod_sets(item))):
-        return []
-    owners = item["metadata"].get("ownerReferences") or [{"kind": "Workload", "name": pods[0].name}]
-    holding = _holding(item)
-    end = holding.get("Finished") or (max(_changes(item)) if item["spec"].get("active") is False else None)
-    whose = sorted((pods[0].namespace, owner["kind"], owner["name"]) for owner in owners)
-    return [RawWorkload(whose, item["metadata"]["uid"], pods, min(_changes(item)), holding.get("Admitted"), end)]
+def parse_kueue_workload(workload: Json) -> KueueWorkload | None:
+    """Returns a Workload's times and pods, or None if it wants no GPUs."""
+    pods = _gpu_pod_sets(workload)
+    if not pods:
+        return None
+    namespace, name = identity(workload)
+    owners = list_at(workload, "metadata", "ownerReferences") or [{"kind": "Workload", "name": name}]
+    conditions = _true_since(workload)
+    finished = conditions.get("Finished")
+    if not finished and _is_deactivated(workload):
+        finished = max(_change_times(workload))
+    return KueueWorkload(
+        owners=sorted((namespace, owner["kind"], owner["name"]) for owner in owners),
+        uid=workload["metadata"]["uid"],
+        pods=pods,
+        created=min(_change_times(workload)),
+        admitted=conditions.get("Admitted"),
+        finished=finished,
+    )
 
 
-def _holding(item: Json) -> dict[str, float]:
-    """Since when each of its conditions has been true."""
-    conditions = (item.get("status") or {}).get("conditions") or ()
-    created = item["metadata"]["creationTimestamp"]
-    return {c["type"]: seconds(c.get("lastTransitionTime") or created) for c in conditions if c["status"] == "True"}
+def _is_deactivated(workload: Json) -> bool:
+    return workload["spec"].get("active") is False
 
 
-def _changes(item: Json) -> list[float]:
-    stamps = (condition.get("lastTransitionTime") for condition in (item.get("status") or {}).get("conditions") or ())
-    return [seconds(stamp) for stamp in (item["metadata"]["creationTimestamp"], *stamps) if stamp]
+def _true_since(workload: Json) -> dict[str, float]:
+    """Returns since when each of a Workload's true conditions has been true."""
+    since = {}
+    for condition in list_at(workload, "status", "conditions"):
+        if condition["status"] == "True":
+            stamp = condition.get("lastTransitionTime") or workload["metadata"]["creationTimestamp"]
+            since[condition["type"]] = unix_time(stamp)
+    return since
 
 
-def _pod_sets(item: Json) -> Iterator[RawPod]:
-    for pod_set in item["spec"].get("podSets") or ():
+def _change_times(workload: Json) -> list[float]:
+    """Returns when a Workload was created, and when each of its conditions last changed."""
+    stamps = [workload["metadata"]["creationTimestamp"]]
+    stamps += [condition.get("lastTransitionTime") for condition in list_at(workload, "status", "conditions")]
+    return [unix_time(stamp) for stamp in stamps if stamp]
+
+
+def _gpu_pod_sets(workload: Json) -> list[RawPod]:
+    """Returns one waiting pod, with a count, for each of a Workload's pod sets that wants GPUs."""
+    pods = []
+    for pod_set in list_at(workload, "spec", "podSets"):
         spec = pod_set["template"]["spec"]
-        if requests := gpus_among(scheduling.requested(spec)):
-            yield RawPod(
-                *identity(item),
-                uid=item["metadata"]["uid"],
-                meta=meta(item),
+        requests = gpus_among(requested_amounts(spec))
+        if not requests:
+            continue
+        pods.append(
+            RawPod(
+                *identity(workload),
+                uid=workload["metadata"]["uid"],
+                meta=parse_meta(workload),
                 node=None,
-                since=_holding(item).get("Requeued") or min(_changes(item)),
+                since=_true_since(workload).get("Requeued") or min(_change_times(workload)),
                 requests=requests,
                 node_selector=Tags(spec.get("nodeSelector")),
                 count=pod_set.get("count", 1),
-                queue=item["spec"].get("queueName") or "default",
-                request=scheduling.request(spec, is_queued=True),
+                queue=workload["spec"].get("queueName") or "default",
+                request=parse_pod_request(spec, is_queued=True),
             )
+        )
+    return pods

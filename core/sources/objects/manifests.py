@@ -1,140 +1,160 @@
-"""What we need from each kind of object, as the API server serialises it."""
+"""Takes what gpuwaste needs from each kind of object, as the API server serialises it."""
 
-from collections.abc import Mapping
 from datetime import datetime
 
-from core.model.cluster.inventory import Suspect
-from core.model.cluster.scheduling import is_gpu
-from core.model.trees import dig, list_at
-from core.sources.objects import scheduling
-from core.sources.objects.api_server import Json
-from core.sources.objects.types import POD_PINS, Budget, Meta, RawNode, RawPod, Ref, Tags
-
-DRA_DRIVER = "gpu.nvidia.com"
-# Often as large as the object itself, and never read.
+# This annotation is often as large as the object itself, and is never read.
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+# The annotations that forbid an autoscaler to remove a node.
 NODE_PINS = {"karpenter.sh/do-not-disrupt": "true", "cluster-autoscaler.kubernetes.io/scale-down-disabled": "true"}
 
 
 def identity(item: Json) -> tuple[str, str]:
+    """Returns an object's namespace and name."""
     return item["metadata"].get("namespace", ""), item["metadata"]["name"]
 
 
-def meta(item: Json) -> Meta:
-    metadata = item["metadata"]
-    owner = next((ref for ref in metadata.get("ownerReferences") or () if ref.get("controller")), None)
-    retention = item.get("spec", {}).get("persistentVolumeClaimRetentionPolicy") or {}
+def unix_time(stamp: str) -> float:
+    return datetime.fromisoformat(stamp).timestamp()
+
+
+def parse_meta(item: Json) -> Meta:
+    annotations = mapping_at(item, "metadata", "annotations")
+    controller = next((ref for ref in list_at(item, "metadata", "ownerReferences") if ref.get("controller")), None)
     return Meta(
-        labels=Tags(metadata.get("labels")),
-        annotations=Tags({k: v for k, v in (metadata.get("annotations") or {}).items() if k != LAST_APPLIED}),
-        owner=owner and Ref(owner["kind"], owner["name"], owner["apiVersion"]),
-        deletes_volumes=retention.get("whenScaled") == "Delete",
+        labels=Tags(mapping_at(item, "metadata", "labels")),
+        annotations=Tags({key: value for key, value in annotations.items() if key != LAST_APPLIED}),
+        owner=Ref(controller["kind"], controller["name"], controller["apiVersion"]) if controller else None,
+        deletes_volumes=dig(item, "spec", "persistentVolumeClaimRetentionPolicy", "whenScaled") == "Delete",
     )
 
 
-def node(item: Json) -> RawNode:
-    pin = _pin(item, NODE_PINS)
-    labels, allocatable = Tags(item["metadata"].get("labels")), scheduling.amounts(item["status"].get("allocatable"))
-    pinned_by = pin and f"its annotation {pin}"
-    return RawNode(labels, gpus_among(allocatable), pinned_by, taints=scheduling.taints(item), allocatable=allocatable)
+def parse_node(item: Json) -> RawNode:
+    allocatable = parse_amounts(item["status"].get("allocatable"))
+    pin = _pinning_annotation(item, NODE_PINS)
+    return RawNode(
+        labels=Tags(mapping_at(item, "metadata", "labels")),
+        offered=gpus_among(allocatable),
+        pinned_by=f"its annotation {pin}" if pin else None,
+        taints=parse_taints(item),
+        allocatable=allocatable,
+    )
 
 
-def pin_of(pod: Json) -> str | None:
-    pin = _pin(pod, POD_PINS)
-    return pin and f"the annotation {pin} of the pod {'/'.join(identity(pod))}"
+def add_requests(node: RawNode, pod: Json) -> None:
+    """Adds what a pod requests to the totals of the node that it runs on."""
+    for resource, amount in requested_amounts(pod["spec"]).items():
+        node.requested[resource] += amount
+        if _goes_with_its_node(pod):
+            node.requested_by_daemons[resource] += amount
 
 
-def is_unevictable(pod: Json) -> bool:
-    """Whether it keeps a node from being empty. A DaemonSet's pods and static pods go with their node."""
-    return not any(ref["kind"] in ("DaemonSet", "Node") for ref in pod["metadata"].get("ownerReferences") or ())
+def note_pod_without_gpus(node: RawNode, pod: Json) -> None:
+    """Notes on its node whether a pod keeps an autoscaler from removing it, or could use its GPUs unasked."""
+    label = "/".join(identity(pod))
+    pin = _pinning_annotation(pod, POD_PINS)
+    if pin and not node.pinned_by:
+        node.pinned_by = f"the annotation {pin} of the pod {label}"
+    # The GPU operator's DaemonSets can all reach the GPUs, and are no suspects.
+    if not _goes_with_its_node(pod):
+        node.unevictable_pod = node.unevictable_pod or label
+        if suspect := _as_suspect(pod):
+            node.suspects.append(suspect)
 
 
-def suspects(pod: Json) -> list[Suspect]:
-    """Itself, if it is given GPUs without asking. The GPU operator's DaemonSets all are."""
-    spec, (namespace, name) = pod["spec"], identity(pod)
-    for container in (spec.get("containers") or ()) if is_unevictable(pod) else ():
-        visible = {e.get("value") for e in container.get("env") or () if e["name"] == "NVIDIA_VISIBLE_DEVICES"}
-        is_privileged = (container.get("securityContext") or {}).get("privileged")
-        if visible - {None, "", "void", "none"} or is_privileged or spec.get("runtimeClassName") == "nvidia":
-            account = spec.get("serviceAccountName") or "default"
-            return [Suspect(namespace=namespace, pod=name, image=container.get("image", ""), service_account=account)]
-    return []
-
-
-def _pin(item: Json, pins: Mapping[str, str]) -> str | None:
-    annotations = item["metadata"].get("annotations") or {}
-    return next((key for key, value in pins.items() if annotations.get(key) == value), None)
-
-
-def gpu_pod(item: Json, claims: Mapping[tuple[str, str], float] | None) -> RawPod | None:
-    spec, status, (namespace, name) = item["spec"], item["status"], identity(item)
-    requests = gpus_among(scheduling.requested(spec))
+def parse_gpu_pod(item: Json, claims: Mapping[tuple[str, str], float] | None) -> RawPod | None:
+    """Returns a pod that holds or awaits GPUs, or None for any other. `claims` is None if they cannot be read."""
+    spec = item["spec"]
+    namespace, name = identity(item)
+    requests = gpus_among(requested_amounts(spec))
     claimed = None if claims is None else sum(claims.get((namespace, claim), 0) for claim in _claim_names(item))
     if not requests and claimed == 0:
         return None
-    # A pod holds its GPUs from scheduling, and waits from its creation or first failure to be scheduled.
-    scheduled = [c.get("lastTransitionTime") for c in status.get("conditions") or () if c["type"] == "PodScheduled"]
-    created = item["metadata"]["creationTimestamp"]
-    times = [*scheduled, status.get("startTime"), None if spec.get("nodeName") else created]
+
+    # A pod holds its GPUs from scheduling, and waits from its creation or its first failure to be scheduled.
+    created = unix_time(item["metadata"]["creationTimestamp"])
+    stamps = [item["status"].get("startTime")]
+    for condition in list_at(item, "status", "conditions"):
+        if condition["type"] == "PodScheduled":
+            stamps.append(condition.get("lastTransitionTime"))
+    times = [unix_time(stamp) for stamp in stamps if stamp]
+    earliest = min([created, *times])
     return RawPod(
         namespace=namespace,
         name=name,
         uid=item["metadata"]["uid"],
-        meta=meta(item),
+        meta=parse_meta(item),
         node=spec.get("nodeName"),
-        since=min(map(seconds, filter(None, times)), default=seconds(created)),
+        since=min(times, default=created) if spec.get("nodeName") else earliest,
         requests=requests,
         claimed=claimed,
         node_selector=Tags(spec.get("nodeSelector")),
-        created=min(seconds(stamp) for stamp in (*times, created) if stamp),
-        request=scheduling.request(spec),
-        images=_images(spec),
+        created=earliest,
+        request=parse_pod_request(spec),
+        images=_gpu_images(spec),
         service_account=spec.get("serviceAccountName") or "default",
     )
 
 
-def claimed_cards(claim: Json) -> float:
-    """For each pod that the claim is reserved for; before allocation, what it asks for."""
-    status = claim.get("status") or {}
-    if allocation := status.get("allocation"):
-        results = (allocation.get("devices") or {}).get("results") or ()
-        return sum(r["driver"] == DRA_DRIVER for r in results) / max(1, len(status.get("reservedFor") or ()))
-    asked = [request.get("exactly") or request for request in claim["spec"].get("devices", {}).get("requests") or ()]
-    return float(sum(r.get("count", 1) for r in asked if r.get("deviceClassName") == DRA_DRIVER))
+def claimed_gpus(claim: Json) -> float:
+    """Returns the GPUs that a ResourceClaim gives each pod that shares it, or before allocation, what it asks for."""
+    drivers = {driver for allocator in ALLOCATORS for driver in allocator.claim_drivers}
+    if allocation := dig(claim, "status", "allocation"):
+        devices = [result for result in list_at(allocation, "devices", "results") if result["driver"] in drivers]
+        return len(devices) / max(1, len(list_at(claim, "status", "reservedFor")))
+    gpus = 0.0
+    for request in list_at(claim, "spec", "devices", "requests"):
+        exact = request.get("exactly") or request  # older API versions have no such wrapper
+        if exact.get("deviceClassName") in drivers:
+            gpus += exact.get("count", 1)
+    return gpus
 
 
-def budget(item: Json) -> Budget:
-    """An empty selector covers its whole namespace, and a missing one nothing."""
-    selector = dig(item, "spec", "selector")
-    terms = [*Tags(dig(selector, "matchLabels")).terms, *map(scheduling.term, list_at(selector, "matchExpressions"))]
-    return Budget(*identity(item), lambda labels: selector is not None and all(t.holds(labels.by_key) for t in terms))
+def parse_budget(item: Json) -> DisruptionBudget:
+    return DisruptionBudget(*identity(item), selector=dig(item, "spec", "selector"))
 
 
-def scale_target(autoscaler: Json) -> tuple[str, str, str]:
+def scale_target(autoscaler: Json) -> ObjectKey:
+    """Returns the workload that a HorizontalPodAutoscaler scales."""
+    namespace, _ = identity(autoscaler)
     target = autoscaler["spec"]["scaleTargetRef"]
-    return identity(autoscaler)[0], target["kind"], target["name"]
+    return namespace, target["kind"], target["name"]
 
 
-def is_kedas(autoscaler: Json) -> bool:
-    owner = meta(autoscaler).owner
-    return bool(owner and owner.kind == "ScaledObject")
+def belongs_to_keda(autoscaler: Json) -> bool:
+    owner = parse_meta(autoscaler).owner
+    return owner is not None and owner.kind == "ScaledObject"
 
 
-def _images(spec: Json) -> tuple[str, ...]:
-    """Of the containers that have the GPUs."""
-    every = [*(spec.get("containers") or ()), *(spec.get("initContainers") or ())]
-    with_gpus = [container for container in every if gpus_among(scheduling.requested({"containers": [container]}))]
-    return tuple(dict.fromkeys(container.get("image", "") for container in with_gpus or every))
+def _goes_with_its_node(pod: Json) -> bool:
+    """Whether a pod is a DaemonSet's or a static one. Every node has those, and they never keep one from going."""
+    return any(ref["kind"] in ("DaemonSet", "Node") for ref in list_at(pod, "metadata", "ownerReferences"))
 
 
-def gpus_among(amounts: Mapping[str, float]) -> dict[str, float]:
-    return {resource: amount for resource, amount in amounts.items() if amount and is_gpu(resource)}
+def _as_suspect(pod: Json) -> Suspect | None:
+    """Returns a pod as a suspect if any of its containers is given the node's GPUs without asking for them."""
+    spec = pod["spec"]
+    namespace, name = identity(pod)
+    for container in list_at(spec, "containers"):
+        is_privileged = dig(container, "securityContext", "privileged")
+        if is_privileged or any(allocator.exposes_gpus_to(container, spec) for allocator in ALLOCATORS):
+            account = spec.get("serviceAccountName") or "default"
+            return Suspect(namespace=namespace, pod=name, image=container.get("image", ""), service_account=account)
+    return None
+
+
+def _pinning_annotation(item: Json, pins: Mapping[str, str]) -> str | None:
+    annotations = mapping_at(item, "metadata", "annotations")
+    return next((key for key, value in pins.items() if annotations.get(key) == value), None)
+
+
+def _gpu_images(spec: Json) -> tuple[str, ...]:
+    """Returns the images of the containers that request GPUs, or of all containers if none does."""
+    containers = [*list_at(spec, "containers"), *list_at(spec, "initContainers")]
+    with_gpus = [container for container in containers if gpus_among(container_amounts(container))]
+    return tuple(dict.fromkeys(container.get("image", "") for container in with_gpus or containers))
 
 
 def _claim_names(pod: Json) -> set[str]:
-    entries = [*(pod["spec"].get("resourceClaims") or ()), *(pod["status"].get("resourceClaimStatuses") or ())]
+    """Returns the names of a pod's ResourceClaims. One made from a template is named only in its status."""
+    entries = [*list_at(pod, "spec", "resourceClaims"), *list_at(pod, "status", "resourceClaimStatuses")]
     return {entry["resourceClaimName"] for entry in entries if entry.get("resourceClaimName")}
-
-
-def seconds(stamp: str) -> float:
-    return datetime.fromisoformat(stamp).timestamp()

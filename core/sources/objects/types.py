@@ -1,54 +1,83 @@
-"""Kubernetes objects, cut down to what matters, in one shape whichever way they were read."""
+"""Kubernetes objects and GPU devices, cut down to what matters, in one shape whichever way they were read.
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import NamedTuple
+Resources are spelt here as kube-state-metrics spells them, so that they can be matched with metrics.
+"""
 
-from core.model.cluster.inventory import Kueue, Suspect
-from core.model.cluster.scheduling import LabelRequirement, PodRequest, PoolLimit, Taint, metric_label_name
+Json = dict[str, Any]
+ObjectKey = tuple[str, str, str]
+"""An object's namespace, kind and name."""
 
 KEEP = "gpu-waste/keep"
 HUB_POD_PREFIX = "jupyter-"
+# The annotations that forbid an autoscaler to evict a pod.
 POD_PINS = {"karpenter.sh/do-not-disrupt": "true", "cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}
 
 
+class Unseen(Wording):
+    """A note for the report on what could not be read, and what is lost by that."""
+
+    FORBIDDEN = "This account may not list {resource}.{group}, so {loss}."
+    FORBIDDEN_OWNERS = (
+        "This account may not list {kind} objects ({api_version}), so keep annotations on them are "
+        "invisible and nothing is proposed for their pods."
+    )
+    KEEP_NOT_EXPORTED = (
+        f"kube-state-metrics shows no {KEEP} annotation, so an opt-out could be invisible and nothing is proposed. "
+        f"Pass --kubeconfig, or add {KEEP} to its --metric-annotations-allowlist and set keep_annotation_exported."
+    )
+    LABELS_NOT_EXPORTED = (
+        "kube-state-metrics exports no {kind} labels, so {loss}. "
+        "Pass --kubeconfig, or extend its --metric-labels-allowlist."
+    )
+
+
 class Tags:
-    """Labels or annotations. Keys are kept as kube-state-metrics spells them, and found by either spelling."""
+    """An object's labels or annotations. Keys are kept as kube-state-metrics spells them, and found by either spelling."""
 
     def __init__(self, tags: Mapping[str, str] | None = None) -> None:
         self.by_key = {metric_label_name(key): value for key, value in (tags or {}).items()}
 
     def get(self, *keys: str) -> str | None:
-        return next(
-            (self.by_key[metric_label_name(key)] for key in keys if metric_label_name(key) in self.by_key), None
-        )
+        """Returns the value of the first of some keys that is there."""
+        for key in map(metric_label_name, keys):
+            if key in self.by_key:
+                return self.by_key[key]
+        return None
 
-    @property
-    def terms(self) -> tuple[LabelRequirement, ...]:
-        """The same, read as a selector."""
-        return tuple(LabelRequirement(key=key, values=(value,)) for key, value in self.by_key.items())
+    def number(self, *keys: str) -> float | None:
+        """Returns the same value as a number, or None if it is not a whole number."""
+        text = self.get(*keys) or ""
+        return float(text) if text.isdecimal() else None
 
 
 class Ref(NamedTuple):
+    """A reference to an object's owner, which is in the same namespace."""
+
     kind: str
     name: str
     api_version: str | None = None
-    """Unknown to kube-state-metrics."""
+    """None where it was read from kube-state-metrics, which does not show it."""
+
+    @property
+    def group(self) -> str | None:
+        return None if self.api_version is None else self.api_version.rpartition("/")[0]
 
 
 @dataclass
 class Meta:
+    """What matters of any object's metadata."""
+
     labels: Tags = field(default_factory=Tags)
     annotations: Tags | None = None
     """None when they cannot be seen, which is not the same as having none."""
     owner: Ref | None = None
     deletes_volumes: bool = False
+    """Whether it is a StatefulSet that deletes a pod's volumes when it is scaled down."""
 
 
 @dataclass
 class RawPod:
-    """A GPU pod that holds or waits, or the pods of a queued Kueue workload."""
+    """A pod that holds or awaits GPUs, or several alike that a queued Kueue workload would make."""
 
     namespace: str
     name: str
@@ -56,12 +85,15 @@ class RawPod:
     meta: Meta
     node: str | None
     since: float
+    """Since when it has held its GPUs, or waited for them."""
     requests: dict[str, float]
+    """The units that it requests of each GPU resource."""
     claimed: float | None = 0
-    """Cards claimed through DRA; None if it has claims that could not be read."""
+    """The GPUs that it claims through DRA, or None if it has claims that could not be read."""
     node_selector: Tags = field(default_factory=Tags)
     count: int = 1
     queue: str | None = None
+    """The Kueue queue that holds it back, if it does not exist yet."""
     created: float = 0
     request: PodRequest = field(default_factory=PodRequest)
     images: tuple[str, ...] = ()
@@ -69,11 +101,11 @@ class RawPod:
 
 
 @dataclass
-class RawWorkload:
-    """One of Kueue's that wants GPUs, in whatever state."""
+class KueueWorkload:
+    """A Workload of Kueue's that wants GPUs, in whatever state."""
 
-    owners: list[tuple[str, str, str]]
-    """The namespace, kind and name of what it stands for, which is several for a group of pods."""
+    owners: list[ObjectKey]
+    """The job that it stands for, or each pod of a group."""
     uid: str
     pods: list[RawPod]
     created: float
@@ -83,80 +115,87 @@ class RawWorkload:
 
 @dataclass
 class RawNode:
+    """A node, before its devices are known."""
+
     labels: Tags = field(default_factory=Tags)
     offered: dict[str, float] = field(default_factory=dict)
+    """The units that it advertises of each GPU resource."""
     pinned_by: str | None = None
     unevictable_pod: str | None = None
     suspects: list[Suspect] = field(default_factory=list)
     taints: list[Taint] = field(default_factory=list)
     allocatable: dict[str, float] = field(default_factory=dict)
     requested: dict[str, float] = field(default_factory=lambda: defaultdict(float))
-    daemons: dict[str, float] = field(default_factory=lambda: defaultdict(float))
+    requested_by_daemons: dict[str, float] = field(default_factory=lambda: defaultdict(float))
 
 
-class Budget(NamedTuple):
+@dataclass
+class Device:
+    """A GPU, or a slice of one, with a sound sample under five minutes old."""
+
+    id: str
+    model: str
+    profile: str
+    """The size of a slice, such as 1g.10gb. It is empty for a whole GPU."""
+    hosts: set[str] = field(default_factory=set)
+    """Names that may be its node's or its exporter's, without any port."""
+    holders: set[tuple[str, str]] = field(default_factory=set)
+    """The namespace and name of each pod that its series name."""
+    activity: float = 0
+    recent_mean: float = 0
+    memory_mib: float | None = None
+
+
+class DisruptionBudget(NamedTuple):
     namespace: str
     name: str
-    selects: Callable[[Tags], bool]
+    selector: Json | None
 
 
-class Deployer(NamedTuple):
-    """An Argo CD Application, a Flux Kustomization, or a HelmRelease and the Kustomization that made it."""
+class DeployerKey(NamedTuple):
+    """How an object names the Argo CD Application, Flux Kustomization or HelmRelease that tracks it."""
+
+    kind: str
+    namespace: str
+    name: str
+
+
+class LiveDeployer(NamedTuple):
+    """An Argo CD Application or a Flux Kustomization, as the cluster has it."""
 
     name: str
     folders: tuple[str, ...]
+    """What it applies, each as PATH or OWNER/NAME:PATH."""
 
 
 @dataclass
 class ClusterObjects:
+    """All the objects that one scan reads."""
+
     from_api: bool
+    """Whether they came from the API server, and not from kube-state-metrics."""
     nodes: dict[str, RawNode]
     pods: list[RawPod]
     namespaces: dict[str, Meta]
-    owners: dict[tuple[str, str, str], Meta]
-    """By namespace, kind and name."""
+    owners: dict[ObjectKey, Meta]
     exporter_nodes: dict[str, str]
-    """The node of each pod that may be a dcgm-exporter."""
-    budgets: list[Budget] | None
-    """None when they cannot be seen."""
-    keda_targets: set[tuple[str, str, str]]
-    hpa_targets: set[tuple[str, str, str]]
+    """The node of each pod that may be a GPU exporter."""
+    budgets: list[DisruptionBudget] | None
+    """The disruption budgets, or None when they cannot be seen."""
+    keda_targets: set[ObjectKey]
+    hpa_targets: set[ObjectKey]
     kueue: Kueue | None
     kubeflow_namespaces: set[str] = field(default_factory=set)
-    deployers: dict[tuple[str, str, str], Deployer] = field(default_factory=dict)
-    """By kind, namespace and name."""
-    workloads: list[RawWorkload] = field(default_factory=list)
+    deployers: dict[DeployerKey, LiveDeployer] = field(default_factory=dict)
+    kueue_workloads: list[KueueWorkload] = field(default_factory=list)
     keep_visible: bool = True
     gpu_quotas: set[str] | None = None
-    """The namespaces that have one, or None if that cannot be seen."""
+    """The namespaces that have a ResourceQuota on GPUs, or None if that cannot be seen."""
     pool_limits: dict[str, PoolLimit] = field(default_factory=dict)
     forbidden_owners: set[tuple[str, str]] = field(default_factory=set)
     """The group and resource of each kind of owner that may not be listed."""
-    notes: list[str] = field(default_factory=list)
+    notes: list[Reason] = field(default_factory=list)
 
     @property
     def pod_uids(self) -> frozenset[str]:
         return frozenset(pod.uid for pod in self.pods)
-
-
-def limits_gpus(quota_key: str) -> bool:
-    """Only requests are enforced for an extended resource."""
-    return quota_key.startswith(("requests.nvidia.com/", "gpu.nvidia.com.deviceclass."))
-
-
-def effective_requests(
-    running: Iterable[Mapping[str, float]], init: Iterable[tuple[Mapping[str, float], bool]]
-) -> dict[str, float]:
-    """The larger of containers plus sidecars, and the peak while init containers run one by one.
-
-    `init` holds each init container's requests, in order, and whether it is a sidecar.
-    """
-    running, init = list(running), list(init)
-    totals = {}
-    for resource in {name for requests in [*running, *(r for r, _ in init)] for name in requests}:
-        sidecars = peak = 0.0
-        for requests, is_sidecar in init:
-            peak = max(peak, sidecars + requests.get(resource, 0))
-            sidecars += requests.get(resource, 0) if is_sidecar else 0
-        totals[resource] = max(peak, sidecars + sum(requests.get(resource, 0) for requests in running))
-    return {resource: amount for resource, amount in totals.items() if amount}

@@ -1,4 +1,4 @@
-"""How full each pool is, and whether it may grow. Most autoscalers cannot be seen, so doubt counts as growth."""
+"""Says how full each pool is, and whether it may grow. Most autoscalers cannot be seen, so doubt counts as growth."""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -17,17 +17,52 @@ GROUP_LABELS = (
     "cluster_x_k8s_io_",
     "machine_openshift_io_",
 )
-# Every cloud's controller sets it, and so do these two distributions on any machine.
-INSTANCE_TYPE, NO_CLOUD = "node_kubernetes_io_instance_type", (None, "k3s", "rke2")
+# Every cloud's controller sets this label, and so do two distributions on any machine.
+INSTANCE_TYPE = "node_kubernetes_io_instance_type"
+NOT_A_CLOUD = (None, "k3s", "rke2")
+
+
+
+
+
+
 
 
 @dataclass(frozen=True)
 class PoolPressure:
     inventory: Inventory
     fixed: Collection[str]
+    """The pools that the settings say no autoscaler grows."""
+
+    def load(self, pool: str, resource: str) -> float:
+        """Returns the share of a resource in a pool that is requested."""
+        nodes = [node.resources for node in self._nodes[pool]]
+        requested = sum(node.requested.get(resource, 0) for node in nodes)
+        return requested / sum(node.allocatable.get(resource, 0) for node in nodes)
+
+    def may_grow(self, pool: str) -> bool:
+        return pool in self._growing
+
+    def may_start_from_zero(self, request: PodRequest, named_pool: str | None) -> bool:
+        """Whether an autoscaled pool that has no GPU node now could take a pod, which may ask for one pool by name."""
+        for pool, limit in self.inventory.pool_limits.items():
+            allows_its_gpus = all(limit.amounts.get(resource) != 0 for resource in request.gpus)
+            if pool not in self._nodes and named_pool in (None, pool) and allows_its_gpus:
+                return True
+        return False
+
+    def may_bring_another_kind_of_node(self, request: PodRequest, named_pool: str | None) -> bool:
+        """Whether a node unlike the present ones may yet come for a pod.
+
+        A cloud's group that is scaled to zero leaves no trace, and may be the only one with GPUs.
+        """
+        if named_pool in self._nodes:
+            return named_pool in self._growing
+        return bool(named_pool or self._growing or not self._nodes) or self.may_start_from_zero(request, None)
 
     @cached_property
     def _nodes(self) -> dict[str, list[Node]]:
+        """The nodes of each pool."""
         pools = defaultdict(list)
         for node in self.inventory.nodes.values():
             pools[node.pool].append(node)
@@ -35,34 +70,15 @@ class PoolPressure:
 
     @cached_property
     def _growing(self) -> set[str]:
-        in_cloud = {pool for pool, nodes in self._nodes.items() if any(map(_is_in_a_cloud, nodes))}
-        return (in_cloud - set(self.fixed)) | set(filter(self.inventory.is_autoscaled, self._nodes))
-
-    def load(self, pool: str, resource: str) -> float:
-        hosts = [node.host for node in self._nodes[pool]]
-        return sum(h.requested.get(resource, 0) for h in hosts) / sum(h.allocatable.get(resource, 0) for h in hosts)
-
-    def may_grow(self, pool: str) -> bool:
-        return pool in self._growing
-
-    def may_start(self, request: PodRequest, named: str | None) -> bool:
-        """Whether an autoscaled pool with no GPU node now could take it. `named` is the pool that it asks for."""
-        return any(
-            pool not in self._nodes and named in (None, pool) and all(limit.amounts.get(r, 1) for r in request.gpus)
-            for pool, limit in self.inventory.pool_limits.items()
-        )
-
-    def may_bring_another_kind(self, request: PodRequest, named: str | None) -> bool:
-        """Of node. A cloud's group that is scaled to zero leaves no trace, and may be all that has GPUs."""
-        if named in self._nodes:
-            return named in self._growing
-        return bool(named or self._growing or not self._nodes) or self.may_start(request, None)
+        """The pools that are known to be autoscaled, and those in a cloud that are not said to be fixed."""
+        growing = set()
+        for pool, nodes in self._nodes.items():
+            if self.inventory.is_autoscaled(pool) or (pool not in self.fixed and any(map(_is_in_a_cloud, nodes))):
+                growing.add(pool)
+        return growing
 
 
 def _is_in_a_cloud(node: Node) -> bool:
-    labels = node.host.labels
-    return bool(node.manager) or labels.get(INSTANCE_TYPE) not in NO_CLOUD or any(map(_names_a_group, labels))
-
-
-def _names_a_group(label: str) -> bool:
-    return label.startswith(GROUP_LABELS)
+    labels = node.resources.labels
+    is_in_a_group = any(label.startswith(GROUP_LABELS) for label in labels)
+    return bool(node.manager) or labels.get(INSTANCE_TYPE) not in NOT_A_CLOUD or is_in_a_group

@@ -1,4 +1,4 @@
-"""What an AdmissionReview's request asks of the GPUs."""
+"""Reads from an AdmissionReview what new work asks of the GPUs."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -18,23 +18,24 @@ TEMPLATES: dict[str, Keys] = {
     "Deployment": ("spec", "template"),
     "StatefulSet": ("spec", "template"),
 }
-KUEUE = "kueue.x-k8s.io/"
+KUEUE_PREFIX = "kueue.x-k8s.io/"
 
 
 @dataclass(frozen=True)
 class Submission:
+    """GPU work that is being created or changed."""
     namespace: str
     kind: str
     name: str
     request: PodRequest
     pods: int = 1
-    """How many it wants now, which is none for a CronJob or a suspended Job."""
+    """How many pods it wants now, which is none for a CronJob or a suspended Job."""
     priority: int | None = 0
-    """None if its class is not known."""
+    """Its priority, or None if its class is not known."""
     is_new: bool = True
     is_queued: bool = False
     pool: str | None = None
-    """The one that its node selector names."""
+    """The pool that its node selector names."""
 
     @property
     def key(self) -> str:
@@ -42,26 +43,41 @@ class Submission:
 
     @property
     def gpus(self) -> float:
-        """Cards, slices or time shares, over all of its pods."""
+        """The GPUs, slices or time-slices that it asks for, over all of its pods."""
         return sum(self.request.gpus.values()) * max(self.pods, 1)
 
 
 def template_of(item: Json) -> Json:
+    """Returns an object's pod template. A pod is its own."""
     return mapping_at(item, *TEMPLATES[item["kind"]])
 
 
-def submission_of(review: Json, read: Callable[[Json], PodRequest], priorities: Mapping[str, int]) -> Submission | None:
-    """None if there is nothing to judge. `read` takes a pod's spec, and `priorities` has the default under ""."""
-    item, old = mapping_at(review, "object"), mapping_at(review, "oldObject")
-    if item.get("kind") not in TEMPLATES or _is_a_consequence(item):
+def submission_of(
+    review: Json, parse_spec: Callable[[Json], PodRequest], priorities: Mapping[str, int], usual_taint: str
+) -> Submission | None:
+    """Returns what a review's object asks for, or None if that is no new demand for GPUs.
+
+    `priorities` has each priority class's value, with the default under "". `usual_taint` is that of GPU nodes.
+    """
+    item = mapping_at(review, "object")
+    if item.get("kind") not in TEMPLATES or _is_made_by_a_controller(item):
         return None
     spec = template_of(item)["spec"]
-    request, pods = read(spec), _pods(item)
-    if not request.gpus or spec.get("nodeName"):  # one that names its node never meets the scheduler
+    request = parse_spec(spec)
+    pods = _pods_wanted(item)
+    if not request.gpus or spec.get("nodeName"):  # a pod that names its node never meets the scheduler
         return None
-    if old and request == read(template_of(old)["spec"]) and pods <= _pods(old):
+    old = mapping_at(review, "oldObject")
+    if old and request == parse_spec(template_of(old)["spec"]) and pods <= _pods_wanted(old):
         return None
-    demand = Submission(
+
+    is_queued = request.held_by == HELD_BY_KUEUE or _names_kueue(item)
+    if is_queued:
+        request = tolerating(request, "")  # Kueue will add its flavor's tolerations
+    elif item["kind"] != "Pod":
+        # Many clusters give each pod a toleration for its GPU, which a template does not show yet.
+        request = tolerating(request, usual_taint, *request.gpus)
+    return Submission(
         namespace=review["namespace"],
         kind=item["kind"],
         name=text_at(item, "metadata", "name"),
@@ -69,25 +85,24 @@ def submission_of(review: Json, read: Callable[[Json], PodRequest], priorities: 
         pods=pods,
         priority=spec.get("priority", priorities.get(spec.get("priorityClassName", ""))),
         is_new=review["operation"] == "CREATE",
-        is_queued=request.held_by == "Kueue" or _names_kueue(item),
+        is_queued=is_queued,
     )
-    return replace(demand, request=tolerating(request, *_tolerations_to_come(demand)))
 
 
 def tolerating(request: PodRequest, *keys: str) -> PodRequest:
-    """An empty key stands for every taint."""
+    """Returns a request that also tolerates the taints with some keys. An empty key stands for every taint."""
     more = tuple(Toleration(key=key, operator="Exists") for key in keys)
     rules = replace(request.rules, tolerations=request.rules.tolerations + more)
     return replace(request, rules=rules)
 
 
-def _is_a_consequence(item: Json) -> bool:
-    """What a controller makes was decided with its owner, and may replace a running pod. A CronJob's run is new."""
+def _is_made_by_a_controller(item: Json) -> bool:
+    """Whether an object was decided with its owner, and may only replace a running pod. A CronJob's run is new work."""
     owners = list_at(item, "metadata", "ownerReferences")
     return any(owner.get("controller") and owner["kind"] != "CronJob" for owner in owners)
 
 
-def _pods(item: Json) -> int:
+def _pods_wanted(item: Json) -> int:
     spec = item["spec"]
     if item["kind"] == "CronJob" or (spec.get("suspend") and not _names_kueue(item)):
         return 0
@@ -96,14 +111,11 @@ def _pods(item: Json) -> int:
 
 
 def _names_kueue(item: Json) -> bool:
-    """Kueue's own webhook has run by now, so a namespace's default queue shows here too."""
-    holders = (item, dig(item, "spec", "jobTemplate"), template_of(item))
-    tags = (mapping_at(holder, "metadata", part) for holder in holders for part in ("labels", "annotations"))
-    return any(key.startswith(KUEUE) for keys in tags for key in keys)
+    """Whether an object has a label or annotation of Kueue's. Kueue's webhook has run, so a default queue shows too."""
+    for holder in (item, dig(item, "spec", "jobTemplate"), template_of(item)):
+        keys = [*mapping_at(holder, "metadata", "labels"), *mapping_at(holder, "metadata", "annotations")]
+        if any(key.startswith(KUEUE_PREFIX) for key in keys):
+            return True
+    return False
 
 
-def _tolerations_to_come(demand: Submission) -> list[str]:
-    """Kueue adds its flavor's, and many clusters give each pod one for its GPU, which a template does not show."""
-    if demand.is_queued:
-        return [""]
-    return [] if demand.kind == "Pod" else ["nvidia.com/gpu", *map(resource_name, demand.request.gpus)]

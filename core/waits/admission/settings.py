@@ -1,4 +1,4 @@
-"""What the webhook may deny, and how often it looks at the cluster."""
+"""The settings that say what the webhook may deny, and how often it reads the cluster."""
 
 from pydantic import Field
 

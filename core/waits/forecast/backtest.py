@@ -20,14 +20,16 @@ EVEN_ODDS = 0.5
 
 
 class Scores(Frozen):
-    """A score is None where the labelled jobs cannot give it."""
+    """How good the forecasts were. A score is None where the jobs with a known outcome cannot give it."""
 
     jobs: int
     first_job: str
     scored_jobs: int
     labelled_jobs: int
+    """The scored jobs of which it is known whether they waited."""
     waited_jobs: int
     model_jobs: int
+    """The scored jobs that got the model's forecast, and not the base rate."""
     threshold_seconds: int
     auc: float | None
     ece: float | None
@@ -39,14 +41,17 @@ class Scores(Frozen):
 class Backtest(Frozen):
     scores: Scores
     probabilities: dict[str, float]
+    """What each scored job would have been told, by id."""
 
 
 def backtest(
     jobs: Sequence[GpuJob], settings: WaitSettings, from_job: str | None = None, progress: Progress = lambda *_: None
 ) -> Backtest:
-    scored = _scored(jobs, from_job)
+    """Replays a history, and scores its last 30% or the jobs from `from_job` on."""
+    scored = _jobs_to_score(jobs, from_job)
     ensembles()  # a short history fits no model, and would hide that the extra is missing
-    history, learner = JobColumns(jobs, settings.wait_threshold_seconds), Learner(settings, progress)
+    history = JobColumns(jobs, settings.wait_threshold_seconds)
+    learner = Learner(settings, progress)
     learner.catch_up(history, Features(history), history.submitted[-1], history.count_before(scored[0].submitted))
     told = [learner.told[job.id] for job in scored]
     probabilities = np.nan_to_num([one.probability for one in told], nan=EVEN_ODDS)
@@ -54,14 +59,15 @@ def backtest(
     position_of = {job.id: position for position, job in enumerate(history.jobs)}
     positions = [position_of[job.id] for job in scored]
     has_label = history.labelled[positions] <= _last_event(history)
-    judged, waited = probabilities[has_label], history.waited[positions][has_label]
+    judged = probabilities[has_label]
+    waited = history.waited[positions][has_label]
     scores = Scores(
         jobs=len(jobs),
         first_job=scored[0].id,
         scored_jobs=len(scored),
         labelled_jobs=len(waited),
         waited_jobs=int(waited.sum()),
-        model_jobs=sum(one.is_from_model for one in told),
+        model_jobs=len([one for one in told if one.is_from_model]),
         threshold_seconds=history.threshold,
         auc=auc(judged, waited),
         ece=ece(judged, waited) if len(waited) else None,
@@ -72,17 +78,20 @@ def backtest(
     return Backtest(scores=scores, probabilities=dict(zip((job.id for job in scored), probabilities, strict=True)))
 
 
-def _scored(jobs: Sequence[GpuJob], from_job: str | None) -> list[GpuJob]:
-    """Jobs with the same time of submission keep the order in which they were given."""
+def _jobs_to_score(jobs: Sequence[GpuJob], from_job: str | None) -> list[GpuJob]:
+    """Returns the last jobs in order of submission. Those submitted at the same time keep the order given."""
     ordered = sorted(jobs, key=lambda job: job.submitted)
     ids = [job.id for job in ordered]
     if not ids:
         raise GpuWasteError("There are no jobs to replay.")
-    if from_job is not None and from_job not in ids:
+    if from_job is None:
+        return ordered[len(ids) * (100 - SCORED_PERCENT) // 100 :]
+    if from_job not in ids:
         raise GpuWasteError(f"No job has the id {from_job}. Check --from-job.")
-    return ordered[len(ids) * (100 - SCORED_PERCENT) // 100 if from_job is None else ids.index(from_job) :]
+    return ordered[ids.index(from_job) :]
 
 
 def _last_event(history: JobColumns) -> float:
+    """Returns the latest time in a history, after which nothing is known."""
     times = np.concatenate([history.submitted, history.started, history.ended])
     return float(times[np.isfinite(times)].max())

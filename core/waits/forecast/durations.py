@@ -1,4 +1,4 @@
-"""How long a wait will be, from the waits of the jobs that met the most similar queue.
+"""Estimates how long a wait will be, from the waits of the jobs that met the most similar queue.
 
 Short and long waits are estimated apart and weighed by the forecast probability, so the three figures always agree.
 """
@@ -9,44 +9,54 @@ from core.waits.forecast.events import Flags, Floats, Integers
 from core.waits.forecast.features import Rows
 from core.waits.forecast.history import JobColumns
 
-# The latest waits of a kind that are searched, and how many are used: enough to place a 90th percentile.
-CANDIDATES, NEIGHBOURS = 1000, 60
+# So many of the latest waits of a kind are searched, and so many of them used: enough to place a 90th percentile.
+CANDIDATES = 1000
+NEIGHBOURS = 60
 # With fewer on the hardware that is asked for, those on other hardware are used too.
 FEWEST = 10
 
 
 class Durations:
-    def __init__(self, history: JobColumns, rows: Rows, now: float) -> None:
-        self._history, self._rows, self._now = history, rows, now
-        known = history.labelled < now
-        self._long, self._short = (np.flatnonzero(known & kind) for kind in (history.waited, ~history.waited))
-        spread = rows[-CANDIDATES:].var(axis=0) if len(rows) else np.zeros(rows.shape[1])
-        self._weights = (1 / np.where(spread > 1e-6, spread, np.inf)).astype(np.float32)
+    """The waits that were known at one time, with the features of each job for finding the most similar."""
 
-    def quantile(self, share: float, probability: float, row: Rows, are_alike: Flags) -> float | None:
-        """The wait that `share` of such requests stay within, if `probability` of them exceed the threshold."""
-        short = 1 - probability
-        positions, within = (
-            (self._short, share / short) if share <= short else (self._long, 1 - (1 - share) / probability)
-        )
+    def __init__(self, history: JobColumns, rows: Rows, now: float) -> None:
+        self._history = history
+        self._rows = rows
+        self._now = now
+        is_known = history.labelled < now
+        self._long = np.flatnonzero(is_known & history.waited)
+        self._short = np.flatnonzero(is_known & ~history.waited)
+        # Each feature counts in a distance by how little it varies. A constant one does not count.
+        variance = rows[-CANDIDATES:].var(axis=0) if len(rows) else np.zeros(rows.shape[1])
+        self._weights = (1 / np.where(variance > 1e-6, variance, np.inf)).astype(np.float32)
+
+    def quantile(self, share: float, probability: float, row: Rows, on_same_hardware: Flags) -> float | None:
+        """Returns the wait that `share` of such requests stay within, if `probability` of them exceed the threshold."""
+        if share <= 1 - probability:
+            positions = self._short
+            share_of_those = share / (1 - probability)
+        else:
+            positions = self._long
+            share_of_those = 1 - (1 - share) / probability
         if not len(positions):
             return None
-        waits, are_over = self._history.waits_so_far(self._nearest(positions, row, are_alike), self._now)
-        return censored_quantile(waits, are_over, within)
+        waits, have_started = self._history.waits_so_far(self._nearest(positions, row, on_same_hardware), self._now)
+        return censored_quantile(waits, have_started, share_of_those)
 
-    def _nearest(self, positions: Integers, row: Rows, are_alike: Flags) -> Integers:
-        alike = positions[are_alike[positions]]
+    def _nearest(self, positions: Integers, row: Rows, on_same_hardware: Flags) -> Integers:
+        """Returns those of some jobs whose features were most like a row's."""
+        alike = positions[on_same_hardware[positions]]
         candidates = (alike if len(alike) >= FEWEST else positions)[-CANDIDATES:]
         distances = np.einsum("ij,j->i", (self._rows[candidates] - row) ** 2, self._weights)
         return candidates[np.argsort(distances, kind="stable")[:NEIGHBOURS]]
 
 
-def censored_quantile(waits: Floats, are_over: Flags, share: float) -> float:
-    """Kaplan and Meier's estimate, as a job still waiting, or withdrawn, would have waited longer.
+def censored_quantile(waits: Floats, have_started: Flags, share: float) -> float:
+    """Returns a quantile of some waits by Kaplan and Meier, since a job that has not started would have waited longer.
 
-    Where too many are of that kind to tell, it is the longest wait so far.
+    Where too many have not started to tell, it is the longest wait so far.
     """
-    order = np.lexsort((~are_over, waits))
-    still_waiting = np.cumprod(1 - are_over[order] / np.arange(len(waits), 0, -1))
+    order = np.lexsort((~have_started, waits))
+    still_waiting = np.cumprod(1 - have_started[order] / np.arange(len(waits), 0, -1))
     reached = np.flatnonzero(still_waiting <= 1 - share + 1e-9)
     return float(waits[order[reached[0] if len(reached) else -1]])

@@ -1,6 +1,7 @@
-"""What was known of the queue just before a request, as a row of numbers: the same figures for each of its scopes.
+"""Describes the queue just before a request as a row of numbers, with the same figures for each of the request's
+scopes.
 
-Jobs submitted at the very same time do not see each other: their order is an accident of the record.
+Jobs submitted at the very same time do not see each other, since their order is an accident of the record.
 """
 
 from collections.abc import Iterator
@@ -35,46 +36,65 @@ class Present:
     figures: Floats
 
     def row(self, request: WaitRequest, now: float) -> Rows:
+        """Returns the one row of features for a request."""
         figures = self.figures[self.groups.scopes(request)][np.newaxis]
         return _rows(figures, np.array([request.gpus], dtype=float), np.array([now], dtype=float))
 
 
 class Features:
+    """The events of a history by group, from which the features at any time can be worked out."""
+
     def __init__(self, history: JobColumns) -> None:
-        self._history, self._groups = history, Groups(history.jobs)
-        groups, job = self._groups.codes, self._groups.members
-        submitted, started, ended = history.submitted[job], history.started[job], history.ended[job]
-        dequeued, labelled, waited = history.dequeued[job], history.labelled[job], history.waited[job]
-        size, one = _milli(history.gpus[job]), np.ones_like(job)
+        self._history = history
+        self._groups = Groups(history.jobs)
+        # Each job stands here once for each group that it is in.
+        groups = self._groups.codes
+        jobs = self._groups.members
+        submitted = history.submitted[jobs]
+        started = history.started[jobs]
+        ended = history.ended[jobs]
+        dequeued = history.dequeued[jobs]
+        labelled = history.labelled[jobs]
+        waited = history.waited[jobs]
+        sizes = _milli(history.gpus[jobs])
+        ones = np.ones_like(jobs)
         waits = np.where(np.isfinite(started), started - submitted, 0)
+
         self._submissions = Events(groups, submitted)
         self._starts = Events(groups, started, _milli(np.log1p(waits)))
         self._ends = Events(groups, np.where(np.isfinite(started), ended, np.inf))
         self._labels = Events(groups, labelled, waited.astype(int))
         self._long_waits = Events(groups, np.where(waited, labelled, np.inf))
         self._short_waits = Events(groups, np.where(waited, np.inf, labelled))
-        self._in_use = level(groups, started, ended, size)
-        self._asked = level(groups, submitted, dequeued, size)
-        self._pending = level(groups, submitted, dequeued, one)
-        self._aged = [level(groups, submitted + age * history.threshold, dequeued, one) for age in AGES]
+        self._in_use = level(groups, started, ended, sizes)
+        self._asked = level(groups, submitted, dequeued, sizes)
+        self._pending = level(groups, submitted, dequeued, ones)
+        self._aged = [level(groups, submitted + age * history.threshold, dequeued, ones) for age in AGES]
 
     @cached_property
     def of_jobs(self) -> Rows:
         """A row for each job of the history, as of its submission."""
-        scopes, gpus, times = self._groups.scopes_of_jobs, self._history.gpus, self._history.submitted
-        parts = [slice(first, first + ROWS_AT_ONCE) for first in range(0, len(times), ROWS_AT_ONCE)]
-        rows = [_rows(self._figures(scopes[part], times[part, None]), gpus[part], times[part]) for part in parts]
+        rows = []
+        for first in range(0, len(self._history), ROWS_AT_ONCE):
+            part = slice(first, first + ROWS_AT_ONCE)
+            times = self._history.submitted[part]
+            figures = self._figures(self._groups.scopes_of_jobs[part], times[:, None])
+            rows.append(_rows(figures, self._history.gpus[part], times))
         return np.vstack(rows) if rows else np.empty((0, 0), dtype=np.float32)
 
     def at(self, now: float) -> Present:
+        """Returns every group's figures at a time."""
         return Present(self._groups, self._figures(np.append(np.arange(len(self._groups)), EMPTY), np.array([now])))
 
     def _figures(self, groups: Integers, at: Floats) -> Floats:
-        """The figures of each group, along a new last axis."""
+        """Returns the figures of some groups at some times, along a new last axis."""
         return np.stack([*self._use(groups, at), *self._queue(groups, at), *self._recent(groups, at)], axis=-1)
 
     def _use(self, groups: Integers, at: Floats) -> Iterator[Floats]:
-        """First the room that is left. No capacity is recorded, so the use when a job last waited stands in for it."""
+        """Yields the GPUs left, the GPUs in use, and the time since a job last waited.
+
+        No capacity is recorded, so what was in use when a job last waited stands in for it.
+        """
         in_use = self._in_use.before(groups, at).total / MILLI
         last_wait = self._long_waits.before(groups, at).latest_time()
         full = self._in_use.before(groups, np.nan_to_num(last_wait, nan=0)).total / MILLI
@@ -83,6 +103,7 @@ class Features:
         yield np.log1p(at - last_wait)
 
     def _queue(self, groups: Integers, at: Floats) -> Iterator[Floats]:
+        """Yields how many jobs wait and how many GPUs they ask for, and then the jobs by how long they have waited."""
         pending = self._pending.before(groups, at).total
         older = [aged.before(groups, at).total for aged in self._aged]
         yield np.log1p(pending)
@@ -92,7 +113,10 @@ class Features:
             yield np.log1p(these - oldest)
 
     def _recent(self, groups: Integers, at: Floats) -> Iterator[Floats]:
-        labels, starts, submissions = (e.before(groups, at) for e in (self._labels, self._starts, self._submissions))
+        """Yields how the latest jobs fared, and how long ago the latest of each kind of event was."""
+        labels = self._labels.before(groups, at)
+        starts = self._starts.before(groups, at)
+        submissions = self._submissions.before(groups, at)
         yield from (labels.latest_mean(most) for most in (1, 5, 25, 200))
         yield from (starts.latest_mean(most) / MILLI for most in (1, 10))
         yield from (np.log1p(at - submissions.latest_time(back)) for back in (1, 10))
@@ -102,7 +126,7 @@ class Features:
 
 
 def _rows(figures: Floats, gpus: Floats, times: Floats) -> Rows:
-    """`figures` is by request, scope and figure."""
+    """Lays figures, which are by request, scope and figure, out as one row for each request."""
     room_after = np.arcsinh(figures[:, :, 0] - gpus[:, None])
     columns = np.column_stack([np.log1p(gpus), times % DAY / DAY, room_after, figures[:, :, 1:].reshape(len(gpus), -1)])
     return np.ascontiguousarray(np.where(np.isnan(columns), NONE_YET, columns), dtype=np.float32)

@@ -28,6 +28,7 @@ NEVER = -1.0
 
 @dataclass(frozen=True)
 class _Outlook:
+    """All that is needed to answer requests, as of one update."""
     as_of: float
     threshold: int
     base_rate: float
@@ -39,18 +40,15 @@ class _Outlook:
     def forecast(self, request: WaitRequest, now: float) -> Forecast:
         # `now` gives only the time of day. A job that was pending at the update may have started, so none is aged.
         row = self.present.row(request, now)
-        are_alike = self.present.groups.are_on_hardware_of(request)
-        predictor = self.predictor if are_alike.sum() >= FEWEST_ALIKE else Predictor()
+        on_same_hardware = self.present.groups.are_on_hardware_of(request)
+        predictor = self.predictor if on_same_hardware.sum() >= FEWEST_ALIKE else Predictor()
         probability = float(predictor.final(predictor.raw(row), np.array([self.base_rate]))[0])
         is_known = not math.isnan(probability)
-        median, p90 = (
-            self.durations.quantile(s, probability, row, are_alike) if is_known else None for s in (0.5, 0.9)
-        )
         return Forecast(
             probability=probability if is_known else None,
             threshold_seconds=self.threshold,
-            median_seconds=median,
-            p90_seconds=p90,
+            median_seconds=self.durations.quantile(0.5, probability, row, on_same_hardware) if is_known else None,
+            p90_seconds=self.durations.quantile(0.9, probability, row, on_same_hardware) if is_known else None,
             basis=predictor.basis,
             calibration=self.calibration,
             as_of=None if self.as_of == NEVER else self.as_of,
@@ -60,7 +58,9 @@ class _Outlook:
 class Forecaster:
     def __init__(self, settings: WaitSettings) -> None:
         ensembles()  # so that a missing extra is named at once, and not at the first refit
-        self._settings, self._learner, self._updating = settings, Learner(settings), threading.Lock()
+        self._settings = settings
+        self._learner = Learner(settings)
+        self._updating = threading.Lock()
         self.update([], NEVER)
 
     def update(self, jobs: Iterable[GpuJob], now: float) -> None:

@@ -1,4 +1,4 @@
-"""Jobs as columns, in the order of their submission, and what is known of their waits at a time."""
+"""Holds jobs as columns of numbers in the order of their submission, and says what was known of their waits when."""
 
 from collections.abc import Iterable
 
@@ -9,7 +9,10 @@ from core.waits.forecast.events import Events, Flags, Floats, Integers
 
 
 class JobColumns:
-    """A time that has not come is infinite."""
+    """A history of jobs, with an array for each of their times. A time that has not come is infinite.
+
+    A job's label is whether it waited longer than the threshold.
+    """
 
     def __init__(self, jobs: Iterable[GpuJob], threshold: int) -> None:
         self.jobs = sorted({job.id: job for job in jobs}.values(), key=lambda job: (job.submitted, job.id))
@@ -33,20 +36,21 @@ class JobColumns:
         return len(self.jobs)
 
     def count_before(self, time: float) -> int:
+        """Returns how many jobs were submitted before a time."""
         return int(np.searchsorted(self.submitted, time))
 
     def labelled_among_latest(self, most: int, time: float) -> Integers:
-        """The positions of those among the latest jobs whose label was known before `time`."""
+        """Returns the positions of those of the latest `most` jobs whose label was known before a time."""
         stop = self.count_before(time)
         first = max(0, stop - most)
         return first + np.flatnonzero(self.labelled[first:stop] < time)
 
     def base_rates(self, most: int, times: Floats) -> Floats:
-        """The share that waited, of the latest jobs with a label before each time. NaN where there are none."""
+        """Returns the share that waited, of the latest `most` jobs with a label before each time, or NaN with none."""
         return self._labels.before(np.zeros(len(times), dtype=int), times).latest_mean(most)
 
     def waits_so_far(self, positions: Integers, time: float) -> tuple[Floats, Flags]:
-        """Each job's wait until `time`, and whether it had ended in a start."""
+        """Returns how long some jobs had waited by a time, and whether each had started by then."""
         return np.minimum(self.dequeued[positions], time) - self.submitted[positions], self.started[positions] < time
 
 

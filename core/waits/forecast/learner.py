@@ -40,27 +40,33 @@ class Told(NamedTuple):
     probability: float
     base_rate: float
     raw: float
+    """What the classifier said, before any correction, and even while the base rate was served in its place."""
     is_from_model: bool
 
 
 @dataclass(frozen=True)
 class Predictor:
+    """The classifier as it stands, its correction, and whether it has earned being used."""
     classifier: Classifier | None = None
     correction: Correction | None = None
     basis: Basis = "too_little_history"
 
     def raw(self, rows: Rows) -> Floats:
+        """Returns the classifier's own probabilities, or NaN while there is none."""
         return self.classifier.probabilities(rows) if self.classifier else np.full(len(rows), np.nan)
 
     def final(self, raw: Floats, base_rates: Floats) -> Floats:
+        """Returns what jobs are told: the corrected probabilities, or the base rates while the model is not in use."""
         if self.basis != "model":
             return base_rates
         return self.correction(raw) if self.correction else raw
 
 
 class Learner:
+    """Keeps a predictor up to date with a growing history, and remembers what each job was told."""
     def __init__(self, settings: WaitSettings, progress: Progress = lambda *_: None) -> None:
-        self._settings, self._progress = settings, progress
+        self._settings = settings
+        self._progress = progress
         self._forget()
 
     def _forget(self) -> None:
@@ -71,8 +77,11 @@ class Learner:
         self._fitted_at = self._reviewed_at = -1
 
     def catch_up(self, history: JobColumns, features: Features, now: float, tell_from: int | None = None) -> None:
-        """Tells the new jobs from position `tell_from` on, and the recent ones before, by which the model is judged."""
-        new = self._admit(history)
+        """Replays the jobs that are new, as far back as is needed to judge the model.
+
+        With `tell_from`, every job from that position on gets its forecast too, as a backtest needs.
+        """
+        new = self._note_new_jobs(history)
         dropped = self._ever_seen - len(history)
         # For each job, and for the next one to come, how many have ever come before it.
         counts = dropped + np.append(np.searchsorted(history.submitted, history.submitted), history.count_before(now))
@@ -87,25 +96,27 @@ class Learner:
         self._learn(history, features, _last_review(counts[-1]), now)
 
     def calibration(self, history: JobColumns, now: float) -> Calibration:
+        """Returns how well what the latest jobs were told has matched what happened."""
         told, waited = self._recent(history, now, "probability")
         is_recalibrated = self.predictor.basis == "model" and self.predictor.correction is not None
         return Calibration(
             ece=ece(told, waited) if len(told) else None, jobs=len(told), is_recalibrated=is_recalibrated
         )
 
-    def _admit(self, history: JobColumns) -> list[int]:
-        """The positions of the new jobs. After a back-fill, or a loss of the history, it starts afresh."""
+    def _note_new_jobs(self, history: JobColumns) -> list[int]:
+        """Returns the positions of the jobs not seen before. After a back-fill or a loss of history, it starts afresh."""
         ids = [job.id for job in history.jobs]
         kept = len(self._seen.intersection(ids))
         if len(ids) - kept > min(kept, RECENT) or kept < len(self._seen) / 2:
             self._forget()
-        new = [position for position, id_ in enumerate(ids) if id_ not in self._seen]
+        new = [position for position, job_id in enumerate(ids) if job_id not in self._seen]
         self._seen = set(ids)
         self._ever_seen += len(new)
-        self.told = {id_: told for id_, told in self.told.items() if id_ in self._seen}
+        self.told = {job_id: told for job_id, told in self.told.items() if job_id in self._seen}
         return new
 
     def _learn(self, history: JobColumns, features: Features, count: int, time: float) -> None:
+        """Refits the classifier and reviews it, if either is due after `count` jobs."""
         if _last_refit(count) > self._fitted_at:
             self._fitted_at = _last_refit(count)
             known = history.labelled_among_latest(self._settings.wait_history_jobs, time)
@@ -117,7 +128,10 @@ class Learner:
             self.predictor = self._reviewed(history, time)
 
     def _reviewed(self, history: JobColumns, time: float) -> Predictor:
-        """The model goes on forecasting while the base rate is served, so that it can earn its place back."""
+        """Judges the classifier by its recent forecasts, and returns it corrected, in use or set aside.
+
+        It goes on forecasting while the base rate is served, so that it can earn its place back.
+        """
         classifier = self.predictor.classifier
         raw, waited = self._recent(history, time, "raw")
         if not classifier or len(raw) < FEWEST_JUDGED:
@@ -129,12 +143,13 @@ class Learner:
         return Predictor(classifier, correction, "model" if has_skill else "no_skill")
 
     def _recent(self, history: JobColumns, time: float, figure: str) -> tuple[Floats, Flags]:
-        """One figure of what the latest jobs were told, and whether they then waited."""
+        """Returns one figure of what the latest jobs were told, and whether they then waited."""
         known = history.labelled_among_latest(RECENT, time)
         told = np.array([getattr(self.told.get(history.jobs[at].id), figure, np.nan) for at in known.tolist()])
         return told[~np.isnan(told)], history.waited[known][~np.isnan(told)]
 
     def _tell(self, history: JobColumns, features: Features, positions: Integers) -> None:
+        """Forecasts some jobs with the present predictor, and remembers what they were told."""
         raw = self.predictor.raw(features.of_jobs[positions])
         base_rates = history.base_rates(self._settings.wait_history_jobs, history.submitted[positions])
         final = self.predictor.final(raw, base_rates)
@@ -144,17 +159,23 @@ class Learner:
 
 
 def _has_skill(probabilities: Floats, waited: Flags) -> bool:
-    """The variance is the Brier score of the best constant."""
+    """Whether forecasts beat the best constant, whose Brier score is the variance, by more than luck would."""
     least = LEAST_SKILL * math.sqrt(RECENT / len(waited))
     return bool(brier(probabilities, waited) < (1 - least) * waited.var())
 
 
 def _last_review(count: int) -> int:
+    """Returns the number of jobs at which the model was last reviewed, when there have been `count`."""
     return int(count - count % REVIEW_EVERY)
 
 
 def _last_refit(count: int) -> int:
+    """Returns the number of jobs at which the model was last refitted, when there have been `count`."""
     last = 0
-    while (step := max(REVIEW_EVERY, _last_review(last // 10))) < REFIT_EVERY and last + step <= count:
+    while True:
+        step = max(REVIEW_EVERY, _last_review(last // 10))
+        if step >= REFIT_EVERY:
+            return count - (count - last) % REFIT_EVERY
+        if last + step > count:
+            return last
         last += step
-    return last if step < REFIT_EVERY else count - (count - last) % REFIT_EVERY

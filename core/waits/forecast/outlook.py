@@ -1,4 +1,4 @@
-"""Each pool as someone about to submit a job needs to know it, and what they had best do."""
+"""Describes each pool as someone about to submit a job needs to know it, and advises what they had best do."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,92 +13,150 @@ from core.model.words import count, length, listing, model_words
 from core.placement.capacity import TAINTS, Capacity
 from core.placement.growth import can_grow
 
-USUAL = PodRequest(
-    amounts=((GPU, 1), (PODS, 1)),
-    rules=PlacementRules(tolerations=(Toleration(key="nvidia.com/gpu", operator="Exists"),)),
-)
+
+
+
+
+
+
+
+
+
+
+
+
+# A node with one of these taints is out of service, and its GPUs are free for nobody.
+OUT_OF_SERVICE = (CORDON, NOT_READY, UNREACHABLE)
 
 
 def pool_states(inventory: Inventory, jobs: Iterable[GpuJob]) -> Iterator[PoolState]:
-    nodes: dict[str, list[Node]] = defaultdict(list)
-    for node in inventory.nodes.values():
-        nodes[node.pool].append(node)
-    waiting: dict[str, list[PendingPods]] = defaultdict(list)
-    held: Counter[tuple[str, WorkloadClass]] = Counter()
-    for workload in inventory.workloads.values():
-        held.update((inventory.nodes[pod.node].pool, workload.category) for pod in workload.pods)
-        for waiter in workload.pending_pods[:1]:  # one that names no pool waits for each that it could use
-            for pool in [waiter.pool] if waiter.pool else {inventory.nodes[name].pool for name in waiter.nodes}:
-                waiting[pool].append(waiter)
-    for name, members in sorted(nodes.items()):
-        room = Capacity.on(node for node in members if node.gpus == node.host.allocatable.get(GPU))
-        yield PoolState(
-            name=name,
-            gpus=round(sum(node.gpus for node in members), 4),
+    """Yields the state of each pool with nodes, and then of each autoscaled one that is at zero but has had jobs."""
+    waiting = _waiting_by_pool(inventory)
+    interactive = _interactive_pools(inventory)
+    resource = inventory.usual_gpu_resource
+    plain_pod = PodRequest(
+        amounts=((resource, 1), (PODS, 1)),
+        gpu_resources=frozenset({resource}),
+        rules=PlacementRules(tolerations=(Toleration(key=resource, operator="Exists"),)),
+    )
+
+    pools = sorted({node.pool for node in inventory.nodes.values()})
+    for name in pools:
+        nodes = inventory.nodes_in(name)
+        whole_gpus = Capacity.on(node for node in nodes if node.gpus == node.resources.allocatable.get(resource))
+        free_by_node = whole_gpus.free(resource)[whole_gpus.slots(plain_pod) > 0]
+        yield replace(
+            _pool_at_zero(name, waiting[name], inventory.at),
+            gpus=float(round(sum(node.gpus for node in nodes), 4)),
             is_autoscaled=can_grow(name, inventory),
-            is_interactive=held[name, WorkloadClass.NOTEBOOK] + held[name, WorkloadClass.SERVICE]
-            > held[name, WorkloadClass.BATCH],
-            model=Counter(node.model for node in members).most_common(1)[0][0],
-            largest_node=max(node.gpus for node in members),
-            free=tuple(sorted(map(int, room.free(GPU)[room.slots(USUAL) > 0]), reverse=True)),
-            also_free=_also_free(members),
-            **_line(waiting[name], inventory.at),
-        )
-    gone = [job for job in jobs if job.ran_in in inventory.pool_limits and job.ran_in not in nodes]
-    for name in sorted({job.ran_in or "" for job in gone}):  # scaled to zero, and known only by its jobs
-        own = [job for job in gone if job.ran_in == name]
-        model, largest = next((job.gpu_type for job in own if job.gpu_type), name), max(job.gpus for job in own)
-        line = _line(waiting[name], inventory.at)
-        yield PoolState(
-            name=name, gpus=0, is_autoscaled=True, model=model, largest_node=largest, free=(), also_free="", **line
+            is_interactive=name in interactive,
+            model=Counter(node.model for node in nodes).most_common(1)[0][0],
+            largest_node=max(node.gpus for node in nodes),
+            free=tuple(sorted(map(int, free_by_node), reverse=True)),
+            also_free=_free_but_not_for(plain_pod.rules, nodes),
         )
 
+    jobs_by_empty_pool = defaultdict(list)
+    for job in jobs:
+        if job.ran_in and job.ran_in in inventory.pool_limits and job.ran_in not in pools:
+            jobs_by_empty_pool[job.ran_in].append(job)
+    for name, past_jobs in sorted(jobs_by_empty_pool.items()):
+        yield replace(
+            _pool_at_zero(name, waiting[name], inventory.at),
+            model=next((job.gpu_type for job in past_jobs if job.gpu_type), name),
+            largest_node=max(job.gpus for job in past_jobs),
+        )
 
-def _line(pending_pods: list[PendingPods], now: float) -> dict[str, Any]:
-    return {
-        "waiting": len(pending_pods),
-        "held_by_kueue": sum(waiter.request.held_by == "Kueue" for waiter in pending_pods),
-        "longest_wait_hours": round(max([0, *(now - waiter.since for waiter in pending_pods)]) / HOUR, 2),
-    }
+
+def _pool_at_zero(name: str, waiting: list[PendingPods], now: float) -> PoolState:
+    """Returns the state of an autoscaled pool that has a queue, and no nodes."""
+    return PoolState(
+        name=name,
+        gpus=0,
+        is_autoscaled=True,
+        model=name,
+        largest_node=0,
+        free=(),
+        also_free="",
+        waiting=len(waiting),
+        held_by_kueue=len([pending for pending in waiting if pending.request.held_by == HELD_BY_KUEUE]),
+        longest_wait_hours=round(max([0, *(now - pending.since for pending in waiting)]) / HOUR, 2),
+    )
 
 
-def _also_free(nodes: list[Node]) -> str:
+def _waiting_by_pool(inventory: Inventory) -> dict[str, list[PendingPods]]:
+    """Returns the first pods of each waiting workload by pool. One that names no pool waits for each that it could use."""
+    waiting = defaultdict(list)
+    for workload in inventory.workloads.values():
+        for pending in workload.pending_pods[:1]:
+            pools = {pending.pool} if pending.pool else {inventory.nodes[name].pool for name in pending.nodes}
+            for pool in pools:
+                waiting[pool].append(pending)
+    return waiting
+
+
+def _interactive_pools(inventory: Inventory) -> set[str]:
+    """Returns the pools with more pods of notebooks and services than of batch work."""
+    interactive: Counter[str] = Counter()
+    batch: Counter[str] = Counter()
+    for workload in inventory.workloads.values():
+        pools = [inventory.nodes[pod.node].pool for pod in workload.pods]
+        if is_interactive(workload):
+            interactive.update(pools)
+        elif workload.category is WorkloadClass.BATCH:
+            batch.update(pools)
+    return {pool for pool in interactive if interactive[pool] > batch[pool]}
+
+
+def _free_but_not_for(plain_rules: PlacementRules, nodes: list[Node]) -> str:
+    """Says in words what is free on some nodes that a plain pod cannot have: behind a taint, or as parts of GPUs."""
     free: Counter[tuple[str, str]] = Counter()
     for node in nodes:
-        units = {resource: n for resource, n in node.host.allocatable.items() if is_gpu(resource)}
-        taint, is_whole = USUAL.rules.barred_by(node.host), sum(units.values()) == node.gpus
-        if taint.key not in TAINTS if taint else not is_whole:
-            what = "GPU" if is_whole else "shared GPU unit", f" for pods that tolerate {taint.key}" if taint else ""
-            free[what] += int(sum(max(0, n - node.host.requested.get(r, 0)) for r, n in units.items()))
-    return listing([f"{count(n, noun)}{whom}" for (noun, whom), n in free.most_common() if n])
+        resources = node.resources
+        taint = plain_rules.barred_by(resources)
+        has_whole_gpus = resources.gpu_units == node.gpus
+        if (taint and taint.key in OUT_OF_SERVICE) or (not taint and has_whole_gpus):
+            continue
+        noun = "GPU" if has_whole_gpus else "shared GPU unit"
+        for_whom = f" for pods that tolerate {taint.key}" if taint else ""
+        for name in resources.gpu_resources:
+            free[noun, for_whom] += int(max(0, resources.allocatable.get(name, 0) - resources.requested.get(name, 0)))
+    return listing([f"{count(units, noun)}{for_whom}" for (noun, for_whom), units in free.most_common() if units])
 
 
-def matching(pools: Sequence[PoolState], name: str | None) -> list[PoolState]:
-    """A pool's own name will do too."""
-    named = [pool for pool in pools if name and pool.name.lower() == name.lower()]
-    return named or [pool for pool in pools if not name or model_words(name) <= model_words(pool.model)]
+def pools_matching(pools: Sequence[PoolState], name: str | None) -> list[PoolState]:
+    """Returns the pool of some name, or else those with a GPU model of that name. With no name, it returns all."""
+    if not name:
+        return list(pools)
+    named = [pool for pool in pools if pool.name.lower() == name.lower()]
+    return named or [pool for pool in pools if model_words(name) <= model_words(pool.model)]
 
 
 def recommend(gpus: float, wanted: Sequence[PoolState], every: Sequence[PoolState]) -> str:
-    """By GPUs alone: `fit` knows of CPU and memory."""
-    if free := [pool.name for pool in wanted if pool.most_free >= gpus]:
-        if queued := max(pool.held_by_kueue for pool in wanted):
-            return (
-                f"{free[0]} has room, but Kueue holds back {count(queued, 'job')}, and its quota may hold this one too."
-            )
-        return f"To start now, choose {' or '.join(free[:3])}: {count(gpus, 'GPU')} free on one node."
-    if all(pool.largest_node < gpus for pool in wanted):
-        largest, total = max(pool.largest_node for pool in wanted), max(sum(pool.free) for pool in wanted)
-        return f"No node has more than {count(largest, 'GPU')}, so split it into pods; {total:,} are free in one pool."
+    """Advises someone who wants GPUs in some pools. It goes by GPUs alone, where `fit` knows of CPU and memory too."""
+    with_room = [pool.name for pool in wanted if pool.most_free >= gpus]
+    queued = max(pool.held_by_kueue for pool in wanted)
+    if with_room and queued:
+        return f"{with_room[0]} has room, but Kueue holds back {count(queued, 'job')}, and its quota may hold this one too."
+    if with_room:
+        return f"To start now, choose {' or '.join(with_room[:3])}: {count(gpus, 'GPU')} free on one node."
+
+    largest_node = max(pool.largest_node for pool in wanted)
+    if largest_node < gpus:
+        free = max(sum(pool.free) for pool in wanted)
+        return f"No node has more than {count(largest_node, 'GPU')}, so split it into pods; {free:,} are free in one pool."
     if special := [f"{pool.name} has {pool.also_free}" for pool in wanted if pool.also_free]:
         return f"For a plain request there is no room, but {listing(special)}."
     if others := [f"{pool.name} ({pool.model})" for pool in every if pool.most_free >= gpus]:
         return f"If another model will do, {listing(others)} {'has' if len(others) == 1 else 'have'} room now."
     if growing := [pool.name for pool in wanted if pool.is_autoscaled and pool.largest_node >= gpus]:
         return f"Nothing is free, but {listing(growing)} may add a node once the job is submitted."
-    if (best := max(wanted, key=lambda pool: pool.most_free)).most_free:
-        return f"A smaller job could start now: {best.name} has {count(best.most_free, 'GPU')} free on one node."
-    if not (ahead := max(pool.waiting for pool in wanted)):
+
+    emptiest = max(wanted, key=lambda pool: pool.most_free)
+    if emptiest.most_free:
+        return f"A smaller job could start now: {emptiest.name} has {count(emptiest.most_free, 'GPU')} free on one node."
+    ahead = max(pool.waiting for pool in wanted)
+    if not ahead:
         return "Nothing is free, but nobody is waiting for it. Submit now to be next."
     longest = length(max(pool.longest_wait_hours for pool in wanted))
     return f"Nothing is free, with {count(ahead, 'job')} waiting, the longest for {longest}. Submit now to be in line."

@@ -1,4 +1,4 @@
-"""Platt scaling: a line through the log-odds that brings recent forecasts back to their outcomes."""
+"""Corrects forecasts by Platt scaling: a line through their log-odds that brings them back to their outcomes."""
 
 from dataclasses import dataclass
 
@@ -22,8 +22,10 @@ class Correction:
 
 
 def fit_correction(probabilities: Floats, waited: Flags) -> Correction:
+    """Fits the line to some forecasts and their outcomes, by logistic regression."""
     inputs = np.column_stack([_log_odds(probabilities), np.ones(len(waited))])
-    unchanged, line = np.array([1.0, 0.0]), np.zeros(2)  # from a flat line, no step overshoots
+    unchanged = np.array([1.0, 0.0])
+    line = np.zeros(2)  # from a flat line, no step overshoots
     for _ in range(STEPS):
         chance = _chance(inputs @ line)
         gradient = inputs.T @ (chance - waited) + PRIOR * (line - unchanged)
@@ -38,4 +40,5 @@ def _log_odds(probabilities: Floats) -> Floats:
 
 
 def _chance(log_odds: Floats) -> Floats:
+    """Turns log-odds back into probabilities, in a form that cannot overflow."""
     return np.asarray((1 + np.tanh(log_odds / 2)) / 2)

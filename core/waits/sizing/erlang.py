@@ -1,4 +1,4 @@
-"""Erlang C: the queue in front of identical GPUs, when jobs arrive at random and take one GPU each."""
+"""The Erlang C formula, for the queue before identical servers when jobs arrive at random and take one each."""
 
 import math
 from bisect import bisect_left
@@ -20,6 +20,7 @@ class Steady(Frozen):
 
 
 def steady(arrivals_per_hour: float, mean_hours: float, servers: int) -> Steady:
+    """Returns where a queue settles, given how often jobs arrive and how long they run."""
     offered = arrivals_per_hour * mean_hours
     chance = wait_probability(offered, servers)
     is_overloaded = offered >= servers
@@ -31,7 +32,7 @@ def steady(arrivals_per_hour: float, mean_hours: float, servers: int) -> Steady:
 
 
 def wait_probability(offered: float, servers: int) -> float:
-    """`offered` is how many servers are busy on average."""
+    """Returns the chance that a job has to wait. `offered` is how many servers are busy on average."""
     if offered >= servers:
         return 1.0
     blocked = _erlang_b(offered, servers) if offered else 0.0
@@ -39,8 +40,9 @@ def wait_probability(offered: float, servers: int) -> float:
 
 
 def servers_needed(offered: float, target: float) -> int:
-    """The fewest servers at which the chance of waiting is `target` or less."""
-    fewest, spare = math.floor(offered) + 1, 1
+    """Returns the fewest servers at which the chance of waiting is `target` or less."""
+    fewest = math.floor(offered) + 1
+    spare = 1
     while wait_probability(offered, fewest + spare) > target:
         spare *= 2
     candidates = range(fewest, fewest + spare + 1)
@@ -48,7 +50,10 @@ def servers_needed(offered: float, target: float) -> int:
 
 
 def _erlang_b(offered: float, servers: int) -> float:
-    """From its inverse, 1 + c/a + c(c-1)/a² + …, which has no factorials and ends after some √c terms."""
+    """Returns the chance that all servers are busy, if jobs that find them so go away.
+
+    It sums the inverse, 1 + c/a + c(c-1)/a² + …, which has no factorials and ends after some √c terms.
+    """
     total = term = 1.0
     for remaining in range(servers, 0, -1):
         term *= remaining / offered

@@ -1,4 +1,4 @@
-"""What a pool's jobs did in a window, counted with no model of the queue."""
+"""Counts what a pool's jobs did in a window, with no model of the queue."""
 
 import numpy as np
 
@@ -17,7 +17,9 @@ class Observed(Frozen):
     arrivals_per_hour: float
     gpus_in_use: float
     jobs_present: float
+    """How many jobs waited or ran, on average."""
     mean_stay_hours: float | None
+    """The mean time from submission to end, of the jobs that finished."""
     long_wait_share: float | None
     mean_wait_hours: float | None
     burstiness: float | None
@@ -26,17 +28,22 @@ class Observed(Frozen):
 
 
 def observe(history: JobColumns, start: float, end: float) -> Observed:
-    """Nothing from `end` on is used, so a past window reads as it did then."""
-    submitted, started, ended, hours = history.submitted, history.started, history.ended, (end - start) / HOUR
+    """Measures a window. Nothing from `end` on is used, so a past window reads as it did then."""
+    submitted = history.submitted
+    started = history.started
+    ended = history.ended
+    hours = (end - start) / HOUR
     is_new = (start <= submitted) & (submitted < end)
     is_withdrawn = (ended < end) & (started > ended)
     is_standing = (started < start) & (ended >= end)
     has_finished = (start <= ended) & (ended < end) & ~is_withdrawn
     is_queued = ~is_standing & ~is_withdrawn
     running = _hours_within(started, ended, start, end)
-    arrivals, finishes = submitted[is_new & is_queued], int(has_finished.sum())
+    arrivals = submitted[is_new & is_queued]
+    finishes = int(has_finished.sum())
     waits, _ = history.waits_so_far(np.flatnonzero(is_new), end)
-    rate, standing = len(arrivals) / hours, float(history.gpus[is_standing].sum())
+    rate = len(arrivals) / hours
+    standing = float(history.gpus[is_standing].sum())
     return Observed(
         arrivals=len(arrivals),
         finishes=finishes,
@@ -52,7 +59,11 @@ def observe(history: JobColumns, start: float, end: float) -> Observed:
 
 
 def _demand(rate: float, finishes: int, running: Floats, gpus: Floats, standing: float) -> PoolDemand | None:
-    """All time run is shared among the jobs that finished. The mean of those alone would miss the long ones."""
+    """Returns the demand, or None if no job finished.
+
+    All the time that was run is shared among the jobs that finished, since the mean of those alone would miss the long
+    ones.
+    """
     if not (finishes and running.any()):
         return None
     size = float(np.average(gpus, weights=running))
@@ -66,10 +77,12 @@ def _demand(rate: float, finishes: int, running: Floats, gpus: Floats, standing:
 
 
 def _hours_within(firsts: Floats, lasts: Floats, start: float, end: float) -> Floats:
+    """Returns how many hours of each span, from its first to its last time, lie in a window."""
     return np.maximum(np.clip(lasts, start, end) - np.clip(firsts, start, end), 0) / HOUR
 
 
 def _burstiness(gaps: Floats) -> float | None:
+    """Returns the variance of the gaps between arrivals over their squared mean."""
     if len(gaps) < 2:
         return None
     # All in one instant is the limit of one long gap among empty ones.

@@ -1,0 +1,148 @@
+"""Finds and edits the notebook cullers of JupyterHub and Kubeflow. An edit only ever shortens a timeout."""
+
+# Where the JupyterHub chart's values sit: on their own, or under charts that wrap it.
+WRAPPERS = ((), ("jupyterhub",), ("basehub", "jupyterhub"), ("daskhub", "jupyterhub"), ("binderhub", "jupyterhub"))
+HUB_KEYS = ("singleuser", "cull")
+# What a hub is called when its pods do not show their release.
+UNNAMED_HUB = "jupyterhub"
+CHART_DEFAULT_SECONDS = 3600
+# `timeout: 0` drops the flag, which leaves the culler's own default.
+CULLER_DEFAULT_SECONDS = 600
+
+ENABLE_CULLING = "ENABLE_CULLING"
+CULL_IDLE_TIME = "CULL_IDLE_TIME"
+KUBEFLOW_DEFAULT_MINUTES = 1440
+
+
+class CullDecline(Wording):
+    TIMEOUT_UNKNOWN = "some of the values in {path} come from elsewhere, so its timeout is not known"
+    WOULD_DO_MORE = "in {path}, switching the culler on would also act on cull.users or cull.maxAge"
+    HUB_IS_TIGHT = (
+        "with {path}, the hub already culls after {hours:duration}, and no shorter time is safe. "
+        "If these have been quiet for longer, open browser tabs are what keeps them alive"
+    )
+    KUBEFLOW_IS_TIGHT = (
+        "with {path}, Kubeflow already culls after {hours:duration}, and no shorter time is "
+        "safe. If these have been quiet for longer, a kernel that is not idle is what keeps them alive"
+    )
+    NOTEBOOKS_V2 = "Kubeflow Notebooks v2 is culled by each WorkspaceKind's activityRules"
+
+
+class CullCaution(Wording):
+    ONLY_VALUES = "Nothing but their being the only ones shows that these values are for the hub in {namespace}."
+    OPEN_TAB = "An open browser tab keeps a notebook alive."
+    DELETES_USERS = "cull.users is on, so the hub will also delete its record of a user after this time."
+    OUTLASTED = (
+        "These have outlasted the present timeout of {hours:duration}, so open browser tabs or CPU work "
+        "keep them alive, and this will probably free nothing."
+    )
+
+
+def tighten_hub(
+    finder: DefinitionFinder, notebook: Workload, other_hubs: dict[str, Origin], seconds: int, quiet_hours: float
+) -> Iterator[Change]:
+    """Yields the changes that make a JupyterHub cull after `seconds`.
+
+    `notebook` is any of the hub's, and `quiet_hours` is how long all the idle ones have been quiet.
+    """
+    values = _find_hub_values(notebook, other_hubs, finder)
+    path_names_the_hub = notebook.namespace in values.path or f"/{notebook.hub}/" in values.path
+    if not values.name and not path_names_the_hub:
+        yield Caution(CullCaution.ONLY_VALUES, namespace=notebook.namespace)
+
+    cull = dig(values.content, "cull")
+    if not text_at(cull, "timeout") and values.unread_layers:
+        raise DeclinedError(CullDecline.TIMEOUT_UNKNOWN, path=values.path)
+    timeout = plain_number(text_at(cull, "timeout") or str(CHART_DEFAULT_SECONDS), "cull.timeout", values)
+    if flag_at(cull, "enabled") is False:
+        yield from _switch_on(values, seconds)
+    else:
+        yield from _shorten(values, timeout or CULLER_DEFAULT_SECONDS, seconds, quiet_hours)
+
+
+def _switch_on(values: Definition, seconds: int) -> Iterator[Change]:
+    cull = dig(values.content, "cull")
+    if flag_at(cull, "users") or text_at(cull, "maxAge") not in ("", "0"):
+        raise DeclinedError(CullDecline.WOULD_DO_MORE, path=values.path)
+    yield SetField(values, ("cull", "enabled"), True)
+    yield SetField(values, ("cull", "timeout"), seconds)
+    yield Caution(CullCaution.OPEN_TAB)
+
+
+def _shorten(values: Definition, present_seconds: int, seconds: int, quiet_hours: float) -> Iterator[Change]:
+    if present_seconds <= seconds:
+        raise DeclinedError(CullDecline.HUB_IS_TIGHT, path=values.path, hours=present_seconds / HOUR)
+    yield SetField(values, ("cull", "timeout"), seconds)
+    if flag_at(values.content, "cull", "users"):
+        yield Caution(CullCaution.DELETES_USERS)
+    if quiet_hours * HOUR > present_seconds:
+        yield Caution(CullCaution.OUTLASTED, hours=present_seconds / HOUR)
+    else:
+        yield Caution(CullCaution.OPEN_TAB)
+
+
+def _find_hub_values(notebook: Workload, other_hubs: dict[str, Origin], finder: DefinitionFinder) -> Definition:
+    """Returns the JupyterHub chart's part of the values of the hub that spawned a notebook."""
+    hubs = list(filter(None, map(_hub_part_of, finder.values(*HUB_KEYS))))
+    candidates = [hub for hub in hubs if hub.name == notebook.hub and hub.namespace == notebook.namespace]
+    if not candidates:
+        candidates = [hub for hub in hubs if not hub.name or notebook.hub in (hub.name, UNNAMED_HUB)]
+    search = Search(
+        what=f"set of Helm values for the hub in {notebook.namespace}",
+        name=f"{notebook.namespace}/{notebook.hub}",
+        namespace=notebook.namespace,
+        origin=notebook.origin,
+        namesakes=other_hubs,
+    )
+    return finder.only(candidates, search)
+
+
+def _hub_part_of(values: Definition) -> Definition | None:
+    """Returns the part of some values that the JupyterHub chart gets, or None if they are for no hub."""
+    for wrapper in WRAPPERS:
+        part = values.at(*wrapper)
+        if any(dig(part.content, key) is not None for key in HUB_KEYS):
+            return part
+    is_the_chart = values.chart and values.chart.names[:1] == ("jupyterhub",)
+    return values if is_the_chart else None
+
+
+class _KubeflowSettings(NamedTuple):
+    """Where an object has the two settings of Kubeflow's culler."""
+
+    source: Definition
+    enable: Keys
+    idle_time: Keys
+
+
+def tighten_kubeflow(finder: DefinitionFinder, minutes: int) -> Iterator[Change]:
+    """Yields the changes that make Kubeflow's notebook controller cull after `minutes`."""
+    candidates = []
+    for config_map in finder.objects("ConfigMap"):
+        if dig(config_map.content, "data", ENABLE_CULLING) is not None:
+            candidates.append(_KubeflowSettings(config_map, ("data", ENABLE_CULLING), ("data", CULL_IDLE_TIME)))
+    for deployment in finder.objects("Deployment"):
+        candidates += _settings_in_variables(deployment)
+
+    search = Search("settings for Kubeflow's notebook controller", "notebook-controller")
+    source = finder.only([candidate.source for candidate in candidates], search)
+    settings = next(candidate for candidate in candidates if candidate.source is source)
+
+    written = text_at(source.content, *settings.idle_time) or str(KUBEFLOW_DEFAULT_MINUTES)
+    present_minutes = plain_number(written, CULL_IDLE_TIME, source)
+    if text_at(source.content, *settings.enable) == "true" and present_minutes <= minutes:
+        raise DeclinedError(CullDecline.KUBEFLOW_IS_TIGHT, path=source.path, hours=present_minutes / 60)
+    yield SetField(source, settings.enable, "true")
+    yield SetField(source, settings.idle_time, str(minutes))
+
+
+def _settings_in_variables(deployment: Definition) -> Iterator[_KubeflowSettings]:
+    """Yields the culler's settings from each container that has both as plain environment variables."""
+    containers: Keys = ("spec", "template", "spec", "containers")
+    for container_position, container in enumerate(list_at(deployment.content, *containers)):
+        keys_by_name = {}
+        for position, variable in enumerate(list_at(container, "env")):
+            if dig(variable, "value"):
+                keys_by_name[text_at(variable, "name")] = (*containers, container_position, "env", position, "value")
+        if ENABLE_CULLING in keys_by_name and CULL_IDLE_TIME in keys_by_name:
+            yield _KubeflowSettings(deployment, keys_by_name[ENABLE_CULLING], keys_by_name[CULL_IDLE_TIME])

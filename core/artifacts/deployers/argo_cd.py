@@ -1,0 +1,209 @@
+"""Argo CD, whose Applications apply a folder or install a chart."""
+
+import fnmatch
+import posixpath
+import re
+
+# With one of these revisions, an Application gets a commit as soon as it is merged.
+FOLLOWS_THE_BASE = ("", "HEAD", "main", "master")
+
+
+class ArgoNote(Wording):
+    PINNED = "Argo CD follows the revision {revision}, so nothing changes until that has this commit."
+    IGNORES = "the Argo CD Application {name} ignores differences in {field}"
+    FANS_OUT = "the ApplicationSet in {application_set} gives {path} to all of its Applications"
+
+
+@dataclass(eq=False, kw_only=True)
+class ApplicationStep(DeployerStep):
+    """One source of an Application that applies a folder."""
+
+    application: dict[str, Any]
+    directory: dict[str, Any]
+
+    def applies(self, path: str) -> bool:
+        """Whether the source's include and exclude patterns let a file through."""
+        name = posixpath.relpath(path, self.folder or ".")
+
+        def matches_any(key: str) -> bool:
+            patterns = text_at(self.directory, key).strip("{}").split(",")
+            return any(fnmatch.fnmatchcase(name, pattern.strip()) for pattern in patterns)
+
+        is_included = not text_at(self.directory, "include").strip("{},") or matches_any("include")
+        return is_included and not matches_any("exclude")
+
+    def overlooks(self, kind: str, name: str, field_name: str) -> Reason | None:
+        for rule in _rules_ignoring(self.application, field_name):
+            if text_at(rule, "kind") in (kind, "*", "") and text_at(rule, "name") in ("", name):
+                return Reason(ArgoNote.IGNORES, name=self.name, field=field_name)
+        return None
+
+
+class ArgoCd(Deployer):
+    def steps(self) -> Iterator[DeployerStep]:
+        kustomizations = self.repository.deployer(Kustomize).kustomizations
+        for document in self.index.documents("Application"):
+            if kustomizations.uses[document.path]:
+                continue  # it is a patch for an Application, and not one itself
+            for keys, source in _sources_of(document.content):
+                folder = self._folder_of(source)
+                if folder is not None and folder not in self.index.charts:
+                    yield self._step(document, keys, source, folder, is_kustomized=folder in kustomizations.by_folder)
+
+    def releases(self) -> Iterator[Release]:
+        for application in self.repository.objects("Application"):
+            for keys, source in _sources_of(application.content):
+                is_local_chart = self._folder_of(source) in self.index.charts
+                if is_local_chart or dig(source, "chart") or dig(source, "helm"):
+                    yield self._release(application, keys, source, is_local_chart)
+
+    def why_shared(self, path: str) -> Reason | None:
+        for place, application_set in self._fanned_out.items():
+            if is_under(path, place):
+                return Reason(ArgoNote.FANS_OUT, application_set=application_set, path=path)
+        return None
+
+    def _folder_of(self, source: Any) -> str | None:
+        """Returns the folder that a source names, if it names one in this repository."""
+        is_here = dig(source, "path") and self.repository.may_be_at(text_at(source, "repoURL"))
+        return within("", text_at(source, "path")) if is_here else None
+
+    def _step(self, document: Document, keys: Keys, source: Any, folder: str, is_kustomized: bool) -> ApplicationStep:
+        name = text_at(document.content, "metadata", "name") or "?"
+        return ApplicationStep(
+            path=document.path,
+            keys=(*document.keys, *keys, "kustomize"),
+            content=mapping_at(source, "kustomize"),
+            namespace=text_at(source, "kustomize", "namespace"),
+            name=name,
+            folder=folder,
+            recurses=bool(flag_at(source, "directory", "recurse")),
+            default_namespace=text_at(document.content, "spec", "destination", "namespace"),
+            override_keys=("patches", "replicas") if is_kustomized else (),
+            cautions=_pinned(source),
+            unfollowed=self._override_files(folder, name),
+            application=document.content,
+            directory=mapping_at(source, "directory"),
+        )
+
+    def _release(self, application: SourceDefinition, keys: Keys, source: Any, is_local_chart: bool) -> Release:
+        """Returns the release that one source of an Application installs. `keys` lead to that source."""
+        folder = within("", text_at(source, "path"))
+        name = text_at(source, "helm", "releaseName") or application.name
+        # Another source with a `ref` lends its repository to the values files, as "$REF/path".
+        lenders = {}
+        for _, other in _sources_of(application.content):
+            if text_at(other, "ref") and self.repository.may_be_at(text_at(other, "repoURL")):
+                lenders[f"${text_at(other, 'ref')}"] = other
+        files = []
+        for file in list_at(source, "helm", "valueFiles"):
+            files.append(_values_path(str(file), folder if is_local_chart else None, lenders))
+
+        unfollowed = list(application.unfollowed)
+        # A release's objects start with its name.
+        rules = _rules_ignoring(application.content, "replicas")
+        if any(not text_at(rule, "name") or text_at(rule, "name").startswith(name) for rule in rules):
+            unfollowed.append(Unfollowed(application.path, ANY_REPLICAS_KEY))
+        sources_here = [source, *lenders.values()] if is_local_chart else lenders.values()
+        definition = replace(
+            application,
+            name=name,
+            namespace=text_at(application.content, "spec", "destination", "namespace") or None,
+            deployer=application.name,
+            cautions=tuple(caution for one in sources_here for caution in _pinned(one)),
+            unread_layers=tuple(path for path in files if path not in self.index.texts),
+            unfollowed=(*unfollowed, *self._override_files(folder, application.name)),
+            paths=(*application.paths, folder) if is_local_chart else application.paths,
+            stages=(),
+        )
+
+        layers: list[str | Layered] = [path for path in files if path in self.index.texts]
+        room_for_values = None
+        if inline := _inline_values(application.value, (*keys, "helm")):
+            layers.append(inline)
+        elif not dig(source, "helm", "values") and (spot := application.value.own_spot((*keys, "helm", "valuesObject"))):
+            room_for_values = Layered({}, (spot,))
+        return Release(
+            definition,
+            layers,
+            chart_folder=folder if is_local_chart else None,
+            chart_name=text_at(source, "chart") or posixpath.basename(folder),
+            room_for_values=room_for_values,
+            parameters=list(_parameters(application.value, (*keys, "helm", "parameters"))),
+        )
+
+    def _override_files(self, folder: str, application: str) -> tuple[Unfollowed, ...]:
+        """Returns the files in an Application's folder that overrule its parameters."""
+        paths = [within(folder, ".argocd-source.yaml"), within(folder, f".argocd-source-{application}.yaml")]
+        return tuple(Unfollowed(path, self.index.texts[path]) for path in paths if self.index.texts.get(path))
+
+    @cached_property
+    def _fanned_out(self) -> dict[str, str]:
+        """The folders and values files that an ApplicationSet gives to all its Applications, each with that set's file."""
+        found = {}
+        for document in self.index.documents("ApplicationSet"):
+            for _, source in _sources_of(dig(document.content, "spec", "template")):
+                for place in self._places_read_by(source):
+                    if "{{" not in place:  # a place with a parameter is another for each Application
+                        found[place] = document.path
+        return found
+
+    def _places_read_by(self, source: Any) -> Iterator[str]:
+        """Yields a source's values files, and its folder or the defaults of its chart."""
+        for name in map(str, list_at(source, "helm", "valueFiles")):
+            yield name.partition("/")[2] if name.startswith("$") else within(text_at(source, "path"), name)
+        folder = self._folder_of(source)
+        if folder is not None:
+            yield within(folder, "values.yaml") if folder in self.index.charts else folder
+
+
+def _sources_of(application: Any) -> list[tuple[Keys, Any]]:
+    """Returns each source of an Application with the keys to it. Where there are `sources`, `source` is ignored."""
+    sources: list[tuple[Keys, Any]] = []
+    for position, source in enumerate(list_at(application, "spec", "sources")):
+        sources.append((("spec", "sources", position), source))
+    return sources or [(("spec", "source"), dig(application, "spec", "source"))]
+
+
+def _pinned(source: Any) -> tuple[Caution, ...]:
+    """Returns a caution if a source follows a tag or another branch, which a merge does not move."""
+    revision = text_at(source, "targetRevision")
+    return () if revision in FOLLOWS_THE_BASE else (Caution(ArgoNote.PINNED, revision=revision),)
+
+
+def _rules_ignoring(application: Any, field_name: str) -> list[Any]:
+    """Returns the entries of ignoreDifferences that name a field, by a JSON pointer or by a jq path."""
+    rules = list_at(application, "spec", "ignoreDifferences")
+    return [rule for rule in rules if f"/{field_name}" in str(rule) or f".{field_name}" in str(rule)]
+
+
+def _values_path(name: str, chart_folder: str | None, refs: Collection[str]) -> str:
+    """Returns the path of a values file in this repository, or its name with a remark if it lies elsewhere."""
+    ref, _, path = name.partition("/")
+    if ref in refs:
+        return within("", path)
+    if chart_folder is None or ref.startswith("$"):
+        return f"{name} (elsewhere)"
+    return within(chart_folder, name)
+
+
+def _inline_values(application: Layered, helm: Keys) -> Layered | None:
+    """Returns the values that are written in an Application. Where there is a `valuesObject`, `values` is ignored."""
+    mapping = application.find(*helm, "valuesObject")
+    if mapping and isinstance(mapping.content, dict):
+        return mapping
+    text = application.find(*helm, "values")
+    return text.parsed_as_yaml() if text else None
+
+
+def _parameters(application: Layered, keys: Keys) -> Iterator[tuple[Keys, Layered]]:
+    """Yields each Helm parameter of an Application, with its dotted name split into keys."""
+    for position, parameter in enumerate(list_at(application.content, *keys)):
+        name = text_at(parameter, "name")
+        value = application.find(*keys, position, "value")
+        if value and name and "[" not in name:
+            parts = re.split(r"(?<!\\)\.", name)
+            yield tuple(part.replace("\\.", ".") for part in parts), value
+
+
+DEPLOYER = ArgoCd

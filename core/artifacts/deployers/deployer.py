@@ -1,0 +1,58 @@
+"""What a deployer's module may say. It answers only the questions that apply to its tool."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from core.artifacts.repository import Repository
+
+# What a chart may call its replicas. Instructions that may change a release's replicas count as naming them all.
+ANY_REPLICAS_KEY = " replicas replicaCount minReplicas"
+
+
+@dataclass
+class Release:
+    """A Helm release, and where it takes its values from."""
+
+    definition: SourceDefinition
+    """Its name, namespace and deployer. The values are laid in later."""
+    layers: list[str | Layered]
+    """Its values from the lowest up: each the path of a file, or what is written in the deployer itself."""
+    chart_folder: str | None = None
+    """Where its chart is, if that is in this repository."""
+    chart_name: str = ""
+    room_for_values: Layered | None = None
+    """An empty layer in the deployer, where values of its own could be added."""
+    parameters: Sequence[tuple[Keys, Layered]] = ()
+    """Single values that overrule all layers."""
+
+
+class Deployer:
+    """One tool's view of one commit."""
+
+    def __init__(self, repository: "Repository") -> None:
+        self.repository = repository
+        self.index = repository.index
+
+    def objects(self, kind: str) -> Sequence[SourceDefinition]:
+        """Returns the objects of a kind that the tool itself builds."""
+        return ()
+
+    def values(self, words: tuple[str, ...]) -> Sequence[SourceDefinition]:
+        """Returns the sets of Helm values that the tool itself builds."""
+        return ()
+
+    def steps(self) -> Iterable[DeployerStep]:
+        """Returns each object through which the tool has a cluster apply a folder of this repository."""
+        return ()
+
+    def releases(self) -> Iterable[Release]:
+        """Returns the Helm releases that the tool declares."""
+        return ()
+
+    def unfollowed_values(self) -> Iterable[tuple[str, Unfollowed]]:
+        """Returns each values file that the tool reads in a way that is not followed, with what it adds to them."""
+        return ()
+
+    def why_shared(self, path: str) -> Reason | None:
+        """Says so if the tool gives a file to several environments in a way that is not followed."""
+        return None

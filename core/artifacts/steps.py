@@ -1,0 +1,69 @@
+"""The steps on a manifest's way from its file to a cluster: kustomizations, and last the deployer that applies them."""
+
+
+class Unfollowed(NamedTuple):
+    """Instructions that gpuwaste cannot follow, such as Kustomize's replacements. A field they mention is not edited."""
+
+    path: str
+    text: str
+    """The instructions. No text means that they could not be read, and so may be about any field."""
+
+    def may_touch(self, field_name: str) -> bool:
+        as_in_a_json_patch = field_name.replace("~", "~0").replace("/", "~1")
+        return not self.text or field_name in self.text or f"/{as_in_a_json_patch}" in self.text
+
+
+@dataclass(eq=False)
+class Step:
+    """A kustomization. A deployer's step is a subclass, since it can do the same things to what it applies."""
+
+    path: str
+    keys: Keys
+    """Where in its file it is."""
+    content: dict[str, Any]
+    """Its fields, as a kustomization names them."""
+    namespace: str = ""
+    """The namespace that it puts every object in, if any."""
+
+    @property
+    def components(self) -> list[str]:
+        """The folders of the Kustomize components that it uses."""
+        return self.files("components")
+
+    def files(self, *keys: str) -> list[str]:
+        """Returns the paths that it lists under some keys."""
+        return [beside(self.path, str(entry)) for key in keys for entry in list_at(self.content, key)]
+
+
+@dataclass(eq=False, kw_only=True)
+class DeployerStep(Step):
+    """An object that has a cluster apply a folder, such as an Argo CD Application."""
+
+    name: str
+    folder: str
+    recurses: bool
+    """Whether it also applies the files in folders below."""
+    default_namespace: str = ""
+    """The namespace for objects that name none."""
+    override_keys: tuple[str, ...] = ("patches",)
+    """The kustomization fields that it has, through which it can override what it applies."""
+    cautions: tuple[Caution, ...] = ()
+    unfollowed: tuple[Unfollowed, ...] = ()
+    copies: int = 1
+    """How many environments are built from this one deployer."""
+
+    @property
+    def components(self) -> list[str]:
+        return [within(self.folder, str(entry)) for entry in list_at(self.content, "components")]
+
+    def applies(self, path: str) -> bool:
+        """Whether it applies a file that lies in its folder."""
+        return True
+
+    def overlooks(self, kind: str, name: str, field_name: str) -> Reason | None:
+        """Says why it would not act on a change to one field of an object, if it would not."""
+        return None
+
+
+Chain = tuple[Step, ...]
+"""The steps from the one that reads a file to the one that nothing includes."""

@@ -1,0 +1,39 @@
+"""Finds GPUs that are paid for, and that no pod has asked for."""
+
+
+class Unallocated(Wording):
+    EMPTY = "Empty for {spell}"
+    PARTLY_FREE = "{free:number} of its {gpus:count GPU} unrequested for {spell}"
+    KNOWN_SPELL = "{hours:duration}"
+    OPEN_SPELL = "{hours:duration} or more"
+
+
+def find_unallocated(node: Node, history: FreeGpuSeries) -> Waste | None:
+    """Returns the waste on those of a node's GPUs that have been free for over an hour."""
+    seen = ~np.isnan(history.free_gpus)
+    seen_hours = history.buckets.hours * seen
+    # Going back from now, a GPU counts only until the last time that it was requested.
+    fewest_free_since = np.fmin.accumulate(history.free_gpus[::-1])[::-1]
+    free_ever_since = np.fmin(fewest_free_since, node.free_gpus)
+    seen_hours_since = np.cumsum(seen_hours[::-1])[::-1]
+    gpus = float(free_ever_since[seen_hours_since > UNALLOCATED_HOURS].max(initial=0))
+    if round(gpus, 4) <= 0:
+        return None
+
+    in_spell = seen & (free_ever_since >= gpus)
+    hours = float(seen_hours[in_spell].sum())
+    spell = Reason(Unallocated.OPEN_SPELL if in_spell[0] else Unallocated.KNOWN_SPELL, hours=hours)
+    is_empty = node.empty and round(gpus - node.gpus, 4) >= 0
+    if is_empty:
+        summary = Reason(Unallocated.EMPTY, spell=spell)
+    else:
+        summary = Reason(Unallocated.PARTLY_FREE, free=gpus, gpus=node.gpus, spell=spell)
+    return Waste(
+        kind=FindingKind.UNALLOCATED,
+        summary=summary,
+        gpus_by_node={node.name: gpus},
+        gpu_hours=np.clip(free_ever_since, 0, gpus) * seen_hours,
+        since=float(history.buckets.starts[np.argmax(in_spell)]),
+        hours=hours,
+        empty_node=is_empty,
+    )

@@ -1,0 +1,115 @@
+"""The kinds of workload that gpuwaste knows, in one table. A new kind is a new row.
+
+A kind that is not here is still measured and reported, but nothing is proposed for it.
+"""
+
+QUEUE_LABELS = ("metadata", "labels")
+
+
+class WorkloadClass(StrEnum):
+    """What a workload is for, which decides what a quiet GPU means and what may be done about it."""
+
+    BATCH = "batch"
+    SERVICE = "service"
+    NOTEBOOK = "notebook"
+    OTHER = "other"
+
+
+BATCH = WorkloadClass.BATCH
+SERVICE = WorkloadClass.SERVICE
+NOTEBOOK = WorkloadClass.NOTEBOOK
+
+
+@dataclass(frozen=True)
+class WorkloadKind:
+    """What gpuwaste knows about one Kubernetes kind."""
+
+    group: str
+    """The API group, since other operators reuse names such as Job and StatefulSet."""
+    name: str
+    category: WorkloadClass = WorkloadClass.OTHER
+    replicas: Keys = ()
+    """The field that says how many replicas a service has."""
+    has_operator: bool = False
+    """Whether an operator for training or serving runs it, which explains a GPU that works flat out."""
+    stops_before_replacing: bool = False
+    """Whether an update stops a pod before it starts the new one, and so needs no free GPU."""
+    retries_its_pod: bool = False
+    """Whether it is a job that starts its pod again after an eviction."""
+    name_label: str | None = None
+    """A label on its pods that holds its name. kube-state-metrics cannot follow owners this far up."""
+    child_kind: str | None = None
+    """The kind of controller that it makes, and names after itself."""
+    child_name_parts: int = 0
+    """How many parts it adds to its own name, at least, to name such a controller."""
+    queue_labels: Keys = ()
+    """The labels among which Kueue looks for the queue's name. Empty if Kueue does not queue this kind."""
+    kueue_integration: str | None = None
+    """What must be in Kueue's integrations.frameworks, where that is not in every version's default."""
+
+
+def _job(group: str, name: str, queue_labels: Keys = (), integration: str | None = None) -> WorkloadKind:
+    """Returns the row for a batch kind that an operator runs."""
+    return WorkloadKind(group, name, BATCH, has_operator=True, queue_labels=queue_labels, kueue_integration=integration)
+
+
+KINDS = [
+    WorkloadKind("", "Pod", stops_before_replacing=True),
+    # Services
+    WorkloadKind("apps", "Deployment", SERVICE, replicas=("spec", "replicas")),
+    WorkloadKind("apps", "StatefulSet", SERVICE, replicas=("spec", "replicas"), stops_before_replacing=True),
+    WorkloadKind(
+        "serving.kserve.io",
+        "InferenceService",
+        SERVICE,
+        replicas=("spec", "predictor", "minReplicas"),
+        has_operator=True,
+        name_label="serving.kserve.io/inferenceservice",
+    ),
+    # Notebooks
+    WorkloadKind("kubeflow.org", "Notebook", NOTEBOOK, stops_before_replacing=True, name_label="notebook-name"),
+    WorkloadKind("kubeflow.org", "Workspace", NOTEBOOK, stops_before_replacing=True),
+    # Batch work
+    WorkloadKind("batch", "Job", BATCH, retries_its_pod=True, queue_labels=QUEUE_LABELS),
+    WorkloadKind("batch", "CronJob", BATCH, retries_its_pod=True, queue_labels=("spec", "jobTemplate", *QUEUE_LABELS)),
+    _job("batch.volcano.sh", "Job"),
+    _job("batch.volcano.sh", "CronJob"),
+    replace(_job("jobset.x-k8s.io", "JobSet", QUEUE_LABELS), child_kind="Job", child_name_parts=2),
+    replace(_job("trainer.kubeflow.org", "TrainJob", QUEUE_LABELS), child_kind="Job", child_name_parts=2),
+    _job("kubeflow.org", "PyTorchJob", QUEUE_LABELS, "kubeflow.org/pytorchjob"),
+    _job("kubeflow.org", "TFJob", QUEUE_LABELS, "kubeflow.org/tfjob"),
+    _job("kubeflow.org", "XGBoostJob", QUEUE_LABELS, "kubeflow.org/xgboostjob"),
+    _job("kubeflow.org", "PaddleJob", QUEUE_LABELS, "kubeflow.org/paddlejob"),
+    _job("kubeflow.org", "JAXJob", QUEUE_LABELS, "kubeflow.org/jaxjob"),
+    _job("kubeflow.org", "MPIJob", QUEUE_LABELS),
+    _job("kubeflow.org", "MXJob"),
+    replace(_job("ray.io", "RayJob", QUEUE_LABELS), child_kind="RayCluster", child_name_parts=1),
+    _job("ray.io", "RayCronJob"),
+    # Kueue queues a workflow pod by pod.
+    _job("argoproj.io", "Workflow", ("spec", "podMetadata", "labels"), "pod"),
+    _job("argoproj.io", "CronWorkflow", ("spec", "workflowSpec", "podMetadata", "labels"), "pod"),
+    _job("sparkoperator.k8s.io", "SparkApplication"),
+    _job("sparkoperator.k8s.io", "ScheduledSparkApplication"),
+    # Kinds that are recognised, and that gpuwaste does not know how to change
+    WorkloadKind("ray.io", "RayCluster", has_operator=True),
+    WorkloadKind("ray.io", "RayService", has_operator=True),
+    WorkloadKind("serving.kserve.io", "LLMInferenceService", has_operator=True),
+    WorkloadKind(
+        "leaderworkerset.x-k8s.io",
+        "LeaderWorkerSet",
+        has_operator=True,
+        name_label="leaderworkerset.sigs.k8s.io/name",
+        child_kind="StatefulSet",
+    ),
+]
+
+
+def kind_named(name: str, group: str | None) -> WorkloadKind:
+    """Returns a kind's row, or a blank row for an unknown kind.
+
+    kube-state-metrics shows no API group, so `group` may be None. The first row with that name is then taken.
+    """
+    for kind in KINDS:
+        if kind.name == name and group in (None, kind.group):
+            return kind
+    return WorkloadKind(group or "", name)

@@ -1,0 +1,31 @@
+"""NVIDIA's device plugin, and GKE's own. They hand out whole GPUs, or turns on one through time-slicing or MPS."""
+
+WHOLE_GPU = "nvidia.com/gpu"
+
+
+class DevicePlugin(Allocator):
+    resources = "nvidia_com_gpu(_shared)?"
+    # For an extended resource, only a quota on requests is enforced.
+    quota_prefixes = ("requests.nvidia.com/",)
+    product_labels = (PRODUCT_LABEL,)
+    memory_labels = ("nvidia.com/gpu.memory",)
+
+    def device_size(self, resource: str, node: GpuNode) -> float:
+        return size_under_single_strategy(node)
+
+    def stated_sharers(self, resource: str, node: GpuNode) -> float | None:
+        labels = node.raw.labels
+        sharers = labelled_sharers(resource, labels)
+        gpu_count = labels.number("nvidia.com/gpu.count")
+        if sharers is None and gpu_count:
+            return units_per_device(node, gpu_count)
+        return sharers or sharers_implied_by_gke(labels)
+
+    def exposes_gpus_to(self, container: Json, pod_spec: Json) -> bool:
+        for variable in list_at(container, "env"):
+            if variable["name"] == "NVIDIA_VISIBLE_DEVICES" and text_at(variable, "value") not in ("", "void", "none"):
+                return True
+        return pod_spec.get("runtimeClassName") == "nvidia"
+
+
+ALLOCATOR = DevicePlugin()

@@ -1,0 +1,7 @@
+"""The vLLM model server."""
+
+MODEL_SERVER = ModelServer(
+    name="vLLM",
+    generated_tokens="vllm:generation_tokens_total",
+    series_labels=("engine", "model_name"),
+)

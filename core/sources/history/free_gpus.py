@@ -1,0 +1,109 @@
+"""Reads since when each node's free GPUs have been free: requested by nobody, and doing no work either."""
+
+FREE_GPUS_STEP = 300
+
+
+@dataclass(frozen=True)
+class FreeGpuReader:
+    """Asks three sources how many GPUs were free at most: requests, holders' names and activity. The lowest wins."""
+
+    prometheus: Prometheus
+    dialect: Dialect
+    reader: BucketReader
+    requests: GpuRequests
+    held_devices: frozenset[str]
+    """The devices that pods are known to hold now."""
+
+    @property
+    def buckets(self) -> Buckets:
+        return self.reader.buckets
+
+    def read(self, nodes: Mapping[str, Hardware]) -> dict[str, FreeGpuSeries]:
+        unrequested = self._unrequested(nodes)
+        # Requests cannot tell which GPU a time-slice is on, and a DRA claim is no request.
+        in_doubt = {name: node for name, node in nodes.items() if node.time_sliced or name not in unrequested}
+        unnamed = self._naming_nobody(in_doubt)
+        not_working = self._not_working(nodes)
+
+        unknown = np.full(len(self.buckets), np.nan)
+        series = {}
+        for name in nodes:
+            # Either of the first two may be unknown. If both are, so is the result.
+            unheld = np.fmin(unrequested.get(name, unknown), unnamed.get(name, unknown))
+            series[name] = FreeGpuSeries(buckets=self.buckets, free_gpus=np.minimum(unheld, not_working[name]))
+        return series
+
+    def _unrequested(self, nodes: Mapping[str, Hardware]) -> dict[str, Values]:
+        """Returns how many GPUs no pod had requested, for the nodes that kube-state-metrics observed."""
+        if not self.requests.are_exported:
+            return {}
+        names = [name for name, node in nodes.items() if node.advertised]
+        free = {}
+        for name, rows in self.reader.read_all("requests", names, self.requests.by_node).items():
+            if "" not in rows:
+                continue
+            node = nodes[name]
+            requested = sum(np.nan_to_num(units) * node.share(resource) for resource, units in rows.items() if resource)
+            free[name] = np.where(np.isnan(rows[""]), np.nan, np.maximum(node.gpus - requested, 0))
+        return free
+
+    def _naming_nobody(self, nodes: Mapping[str, Hardware]) -> dict[str, Values]:
+        """Returns how many GPUs named no holder in their metrics, for the nodes whose devices all report."""
+        if not self.dialect.holder_labels:
+            return {}
+        reporting = {name: node for name, node in nodes.items() if node.all_devices_report}
+        gpus = {gpu_of(device.id) for node in reporting.values() for device in node.devices}
+        named = self.reader.read_all("named", gpus, self._fetch_named)
+
+        unknown = np.full(len(self.buckets), np.nan)
+        free = {}
+        for name, node in reporting.items():
+            by_device = []
+            for device in node.devices:
+                was_named = named[gpu_of(device.id)].get(device.id, unknown)
+                by_device.append((1 - was_named) * node.size_of(device))
+            free[name] = np.where(np.isnan(by_device).all(axis=0), np.nan, np.nansum(by_device, axis=0))
+        return free
+
+    def _not_working(self, nodes: Mapping[str, Hardware]) -> dict[str, Values]:
+        """Returns how many of the GPUs that are free now did no work.
+
+        This sees a pod that ran between two steps, and one that uses a GPU without asking for it.
+        """
+        devices = [device.id for node in nodes.values() for device in node.devices]
+        free_gpus = {gpu_of(device) for device in devices if device not in self.held_devices}
+        worked = self.reader.read_all("worked", free_gpus, self._fetch_worked)
+
+        free = {}
+        for name, node in nodes.items():
+            free[name] = np.full(len(self.buckets), node.gpus, dtype=np.float64)
+            for device in node.devices:
+                taken = 1 if device.id in self.held_devices else worked[gpu_of(device.id)].get(device.id, 0)
+                free[name] -= np.nan_to_num(taken) * node.size_of(device)
+        return free
+
+    def _fetch_named(self, gpus: list[str], span: range) -> dict[RowKey, Values]:
+        """Returns for each device 1 while any of its series named a holder, and 0 while none did."""
+        scope = DeviceScope(self.dialect)
+        queries = []
+        for metric in self.dialect.metrics_of_every_gpu:
+            for selection in scope.selections(gpus):
+                every = self.prometheus.select(metric.name, selection.matchers)
+                unheld = self.prometheus.select(metric.name, selection.matchers, *self.dialect.naming_nobody)
+                by = selection.by
+                queries.append(f"group by ({by}) ({every} unless {unheld}) or 0 * group by ({by}) ({every})")
+        return per_bucket(self.prometheus, lambda _: queries, scope.key, self.buckets, span)
+
+    def _fetch_worked(self, gpus: list[str], span: range) -> dict[RowKey, Values]:
+        """Returns for each device 1 in each bucket in which it worked."""
+        scope = DeviceScope(self.dialect)
+
+        def queries(seconds: int) -> list[str]:
+            found = []
+            for metric in [*self.dialect.metrics_of_every_gpu, *self.dialect.metrics(*VIDEO)]:
+                for selection in scope.selections(gpus):
+                    peak = f"max_over_time({self.prometheus.select(metric.name, selection.matchers)}[{seconds}s])"
+                    found.append(f"group by ({selection.by}) ({peak} >= {IN_USE * metric.unit} <= {metric.ceiling})")
+            return found
+
+        return per_bucket(self.prometheus, queries, scope.key, self.buckets, span)

@@ -1,0 +1,77 @@
+"""Turns each GPU's history into usage series of the workload that held it, with nothing of any other holder's."""
+
+
+@dataclass(frozen=True)
+class UsageSeriesReader:
+    inventory: Inventory
+    reader: BucketReader
+    by_gpu: ActivityReader
+    ended: EndedPods
+
+    @property
+    def buckets(self) -> Buckets:
+        return self.reader.buckets
+
+    def of_workloads(
+        self, workloads: list[Workload], families: Mapping[str, WorkloadFamily]
+    ) -> dict[str, tuple[UsageSeries, ...]]:
+        """Returns the series of each workload's present and ended pods, by its key."""
+        history = self._history_of_gpus([pod for workload in workloads for pod in workload.pods])
+        device_times: dict[str, list[PodDeviceTime]] = {}
+        for workload in workloads:
+            device_times[workload.key] = [one for pod in workload.pods for one in self._of_present_pod(pod, history)]
+        drop_previous_holders_work((one for present in device_times.values() for one in present), self.buckets)
+
+        for key, merged in self._ended_pods(workloads, families).items():
+            device_times[key] += merged.device_times()
+        date_last_work(device_times.values(), self.buckets)
+        return {key: tuple(one.as_series() for one in own) for key, own in device_times.items()}
+
+    def of_ended_notebooks(self, hubs: frozenset[str], kubeflow: frozenset[str]) -> dict[str, tuple[UsageSeries, ...]]:
+        """Returns one series for each ended notebook in some namespaces of JupyterHub and Kubeflow, by namespace."""
+        unnamed = set()
+        for workload in self.inventory.workloads.values():
+            if workload.category is WorkloadClass.NOTEBOOK and _is_unnamed(workload):
+                unnamed.add(workload.namespace)
+
+        series: dict[str, list[UsageSeries]] = {namespace: [] for namespace in sorted(hubs | kubeflow)}
+        for namespace, devices in self.ended.read(lambda past: past.of_notebooks(hubs, kubeflow), unnamed):
+            # A user's notebook comes back under one name, on any GPU, and only the length of its runs matters.
+            first, *others = devices
+            for other in others:
+                first.absorb(other)
+            series[namespace].append(first.as_series())
+        return {namespace: tuple(found) for namespace, found in series.items()}
+
+    def _ended_pods(
+        self, workloads: list[Workload], families: Mapping[str, WorkloadFamily]
+    ) -> dict[str, MergedEndedPods]:
+        """Reads each workload's ended pods. Their devices are taken to be as large as those of its present pods."""
+        unnamed = {workload.key for workload in workloads if _is_unnamed(workload)}
+        merged: dict[str, MergedEndedPods] = defaultdict(MergedEndedPods)
+        for key, devices in self.ended.read(lambda past: past.of_workloads(families), unnamed):
+            present = self.inventory.workloads[key].pods[0]
+            merged[key].add([replace(device, gpus=present.gpus / present.units) for device in devices])
+        return merged
+
+    def _history_of_gpus(self, pods: list[Pod]) -> dict[str, Rows]:
+        """Reads each GPU of some pods, back to when its oldest holder started."""
+        wanted: dict[str, range] = {}
+        for pod in sorted(pods, key=lambda pod: pod.started):
+            first = min(self.buckets.index(pod.started), len(self.buckets) - 1)
+            for device in pod.devices:
+                wanted.setdefault(gpu_of(device), range(first, len(self.buckets)))
+        return self.reader.read(self.by_gpu.scope.name, wanted, self.by_gpu.fetch)
+
+    def _of_present_pod(self, pod: Pod, history: Mapping[str, Rows]) -> Iterator[PodDeviceTime]:
+        """Yields a pod's time on each of its devices, or where those are not known, on the busiest that may be its own."""
+        groups = [[device] for device in pod.devices] if pod.exact else [list(pod.devices)]
+        for devices in groups:
+            values = cut_to_time(busiest_of(devices, history, self.buckets), self.buckets, start=pod.started)
+            keys = [(gpu_of(device), device) for device in devices]
+            yield PodDeviceTime(pod.name, pod.gpus / len(groups), pod.started, self.by_gpu, keys, values)
+
+
+def _is_unnamed(workload: Workload) -> bool:
+    """Whether the GPU metrics fail to name some pod of a workload, and so probably its earlier pods too."""
+    return not all(pod.named for pod in workload.pods)
