@@ -16,8 +16,8 @@ from pathlib import Path
 from core.fleet.fit import fit
 from core.sources.objects.from_api import read_objects
 from core.sources.source import inventory_without_metrics
-from gpuwaste import wiring
 from gpuwaste.settings import Settings
+from gpuwaste.wiring import App
 from sandbox.apiserver import Object, kube_apiserver
 
 Row = dict[str, str]
@@ -70,12 +70,12 @@ def main() -> None:
     with kube_apiserver() as api, ThreadPoolExecutor(4) as pool:
         list(pool.map(api.create, [*map(node, nodes), *pods]))
         settings, start = Settings(kubeconfig=api.kubeconfig), time.perf_counter()
-        inventory = inventory_without_metrics(read_objects(wiring.api_server(settings)), settings, time.time())
+        inventory = inventory_without_metrics(read_objects(App(settings).api_server), settings, time.time())
         read = time.perf_counter() - start
     idle, seconds = [key for key, one in inventory.workloads.items() if one.pods and rng.random() < IDLE_SHARE], []
     for _ in range(RUNS):
         start = time.perf_counter()
-        answer = fit(inventory, settings, None, idle)
+        answer = fit(inventory, settings, settings.resource, None, idle)
         seconds.append(time.perf_counter() - start)
     print(
         f"{len(nodes):,} nodes and {len(pods):,} pods read in {read:.1f} s. {answer.headline}; a plan for "

@@ -14,8 +14,8 @@ from http.client import HTTPConnection
 
 from benchmarks.queue_simulation import keep_jobs, simulated
 from benchmarks.stage import SCRAPE_SECONDS, staged
-from gpuwaste import wiring
 from gpuwaste.settings import Secrets, Settings
+from gpuwaste.wiring import App
 from sandbox import demo, research, servers
 
 JOBS, SECONDS, PAUSE_SECONDS = 20_000, 130, 0.05
@@ -50,7 +50,7 @@ def main() -> None:
         flags = [f"--prometheus={url}", "--kubeconfig=none", f"--listen={address}"]
         with demo.repeating(lambda: cluster.scrape(url), SCRAPE_SECONDS), staged(flags, [], {"a.yaml": ""}) as stage:
             secrets = Secrets.model_validate({"redis_url": stage.secrets["REDIS_URL"]})
-            keep_jobs(wiring.ledger(Settings(), secrets), jobs)
+            keep_jobs(App(Settings(), secrets).ledger, jobs)
             stage.start_replica()
             stage.wait_for(lambda: ask() == "model")
             print(f"One to eight GPUs: {timed(lambda: random.randint(1, 8), SECONDS)}")

@@ -7,9 +7,8 @@ import argparse
 import sys
 import time
 
-from core.service.proposals.repositories import Repositories
-from gpuwaste import wiring
 from gpuwaste.settings import Secrets, Settings
+from gpuwaste.wiring import App
 from sandbox.github import LocalGitHub
 from sandbox.research_files import HUB_VALUES, deployment_manifest
 
@@ -34,9 +33,9 @@ def main() -> None:
     with LocalGitHub(files={path: text for n in range(apps) for path, text in app(f"app-{n}").items()}) as github:
         secrets = Secrets.model_validate({"github_token": github.token, "github_api_url": github.api_url})
         start = time.perf_counter()
-        (indexed,) = Repositories(wiring.repos(Settings(repo=github.repo), secrets)).heads().indexed
+        (indexed,) = App(Settings(repo=github.repo), secrets).repositories.heads().indexed
         read = time.perf_counter()
-        found = len(indexed.objects.of_kind("Deployment")), len(indexed.releases.loose(("cull",)))
+        found = len(indexed.objects("Deployment")), len(indexed.values(("cull",)))
         if found != (2 * apps, apps):
             sys.exit(f"Found {found} workloads and hubs in {apps} apps, so the speed means nothing.")
         print(

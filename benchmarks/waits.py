@@ -16,7 +16,7 @@ from benchmarks.queue_simulation import known_at, simulated
 from core.model.fleet.waits import Forecast, GpuJob
 from core.waits.forecast.forecaster import Forecaster
 from core.waits.settings import WaitSettings
-from gpuwaste.cli.jobs_file import read_jobs
+from gpuwaste.cli.waits.jobs_file import read_jobs
 
 # The forecaster is brought up to date for this many of the last 30% of jobs, and asked about each.
 ASKED = 200

@@ -1,22 +1,21 @@
-"""What each job does, and who hears if it is given up."""
+"""Runs each kind of queued job, and tells whoever asked for one that has to be given up."""
 
 from dataclasses import dataclass
 from typing import assert_never
 
 import structlog
 
-from bot.blocks.explanation import explanation
-from bot.blocks.fit import fit
-from bot.blocks.kit import Message
-from bot.blocks.report import note
-from bot.blocks.waits import wait_answer
+from bot.blocks.answers.explanation import explanation
+from bot.blocks.answers.fit import fit
+from bot.blocks.answers.waits import wait_answer
+from bot.blocks.kit import Message, note
 from bot.delivery.cards import CardDelivery
-from bot.delivery.home import Homes
-from bot.delivery.incidents import Incidents
-from bot.delivery.owners import Owners
-from bot.delivery.platform import Platform
+from bot.delivery.home import HomeDelivery
+from bot.delivery.incidents import IncidentDelivery
+from bot.delivery.owners import NoticeDelivery
+from bot.delivery.platform import PlatformDelivery
 from bot.delivery.posting import Poster
-from bot.delivery.threads import Threads
+from bot.delivery.threads import ThreadDelivery
 from core.ledger.jobs import (
     Ask,
     Click,
@@ -31,14 +30,15 @@ from core.ledger.jobs import (
     ShowHome,
     ShowNotice,
 )
+from core.model.reasons import verbatim
 from core.service.clicks.decide import ClickProcessor
 from core.service.clicks.questions import fit_question, wait_question
 from core.service.proposals.propose import Proposer
 from core.service.pulls.approve import Approver
-from core.service.scan.explain import explain
+from core.service.scan.explain import explain_workload
 from core.service.scan.fit import what_fits
-from core.service.scan.outcomes import keep_failure
-from core.service.scan.scanner import no_progress
+from core.service.scan.outcomes import store_failure
+from core.service.scan.scanner import Scanner
 from core.service.waits.forecasts import Forecasts
 
 log = structlog.get_logger()
@@ -46,8 +46,11 @@ log = structlog.get_logger()
 
 @dataclass(frozen=True)
 class Jobs:
+    """Hands each job to the use case or the delivery that does it."""
+
+    scanner: Scanner
     proposer: Proposer
-    clerk: ClickProcessor
+    clicks: ClickProcessor
     approver: Approver
     poster: Poster
     forecasts: Forecasts
@@ -58,7 +61,7 @@ class Jobs:
             case Scan():
                 self._scan(job)
             case Click():
-                self.clerk.decide(job)
+                self.clicks.process(job)
                 log.info("clicked", button=job.button, user=job.user, value=job.value)
             case OpenPull():
                 self.approver.open_pull(job.proposal, poster.ledger.clock())
@@ -67,13 +70,13 @@ class Jobs:
             case Post():
                 self._post(job)
             case ReportSaving():
-                Threads(poster).report_saving(job)
+                ThreadDelivery(poster).report_saving(job)
             case ShowNotice():
-                Owners(poster).show(job.workload)
+                NoticeDelivery(poster).show(job.workload)
             case ShowHome():
-                Homes(poster).show(job.user)
+                HomeDelivery(poster).show(job.user)
             case Explain():
-                why = explain(self.proposer.scanner, job.name, poster.ledger.clock(), no_progress)
+                why = explain_workload(self.scanner, job.name, poster.ledger.clock())
                 poster.reply(job.user, job.channel, explanation(why))
             case Ask():
                 poster.reply(job.user, job.channel, self._answer(job))
@@ -83,40 +86,46 @@ class Jobs:
                 assert_never(job)
 
     def give_up(self, job: Job, reason: str) -> None:
-        """The next scan repeats scans and deliveries. What a person asked for it cannot, so they are told."""
+        """Records that a job has failed for good, and tells the person who asked for it, if anyone did.
+
+        A delivery needs neither, since the next scan repeats it.
+        """
         ledger = self.poster.ledger
         if isinstance(job, OpenPull):
-            self.approver.give_up(job.proposal, reason)
+            self.approver.give_up(job.proposal, verbatim(reason))
         if isinstance(job, Scan):
-            ledger.transact(lambda tx: keep_failure(tx, reason))
+            ledger.transact(lambda tx: store_failure(tx, reason))
         if isinstance(job, Scan | Click | Explain | Ask) and job.user:
             lead = {Scan: "The scan failed. ", Click: "That could not be done. "}.get(type(job), "")
             ledger.enqueue(Reply(user=job.user, channel=job.channel, text=lead + reason))
 
     def _answer(self, job: Ask) -> Message:
+        """Works out the answer to /gpuwaste alerts, wait or fit."""
         if job.what == "alerts":
-            return Incidents(self.poster).as_seen_from(job.channel)
+            return IncidentDelivery(self.poster).as_seen_from(job.channel)
         if job.what == "wait":
             asked = wait_question(job.words)
             return wait_answer(self.forecasts.answer(asked.gpu_count, asked.gpu_type))
-        ledger, wish = self.poster.ledger, fit_question(job.words)
-        return fit(what_fits(self.proposer.scanner, wish, wish.gpus, ledger.clock(), ledger.standing_holds()))
+        ledger = self.poster.ledger
+        pods = fit_question(job.words)
+        return fit(what_fits(self.scanner, pods, pods.gpus, ledger.clock(), ledger.standing_holds()))
 
     def _scan(self, job: Scan) -> None:
-        latest = self.proposer.propose(job.asked_at)
-        log.info("scanned", result=latest.headline)
-        if job.user:  # a job of its own, so that Slack's trouble is not taken for the scan's
-            self.poster.ledger.enqueue(Reply(user=job.user, channel=job.channel, text=f"Scanned: {latest.headline}."))
+        report = self.proposer.propose(job.asked_at)
+        log.info("scanned", result=report.headline)
+        if job.user:  # the reply is a job of its own, so that Slack's trouble is not taken for the scan's
+            self.poster.ledger.enqueue(Reply(user=job.user, channel=job.channel, text=f"Scanned: {report.headline}."))
 
     def _post(self, job: Post) -> None:
+        """Posts whatever is due of one kind of message."""
         if job.what == "cards":
             CardDelivery(self.poster).post_due()
-            Threads(self.poster).remind()
+            ThreadDelivery(self.poster).remind()
         elif job.what == "owners":
-            Owners(self.poster).tell_all()
+            NoticeDelivery(self.poster).tell_all()
         elif job.what == "incidents":
-            Incidents(self.poster).show_all()
+            IncidentDelivery(self.poster).show_all()
         elif job.what == "digest":
-            Platform(self.poster).post_digest(self.forecasts)
+            PlatformDelivery(self.poster).post_digest(self.forecasts)
         else:
-            Platform(self.poster).post_failures()
+            PlatformDelivery(self.poster).post_failures()

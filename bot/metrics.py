@@ -1,4 +1,4 @@
-"""What this process has done, for /metrics."""
+"""Counts what this process has done, for /metrics."""
 
 from prometheus_client import Counter, Histogram
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import cast
 
 from core.model.base import SettingsGroup
+from core.model.markdown import markdown_table
 from gpuwaste.settings import Settings
 
 PAGE = Path(__file__).with_suffix(".md")
@@ -29,18 +30,20 @@ TITLES = {
 
 
 def tables() -> str:
-    lines = []
+    """Returns a heading and a table for each group of settings."""
+    parts = []
     for group in reversed(cast(tuple[type[SettingsGroup], ...], Settings.__bases__)):
-        lines += ["", f"## {TITLES[group.__name__]}", "", "| Setting | Default | Means |", "|---|---|---|"]
+        rows = []
         for name, field in group.model_fields.items():
-            lines.append(f"| `{name}` |{_default(field.default)} | {field.description} |")
-    return "\n".join([*lines, "", ""])
+            rows.append([f"`{name}`", _default(field.default), str(field.description)])
+        parts += [f"## {TITLES[group.__name__]}", markdown_table(["Setting", "Default", "Means"], rows)]
+    return "\n" + "\n\n".join(parts).replace("|  |", "| |") + "\n\n"
 
 
 def _default(value: object) -> str:
     if isinstance(value, bool):
-        return f" `{str(value).lower()}`"
-    return f" `{value}`" if value else ""
+        return f"`{str(value).lower()}`"
+    return f"`{value}`" if value else ""
 
 
 def page() -> str:

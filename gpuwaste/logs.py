@@ -8,12 +8,14 @@ from collections.abc import Iterable
 import structlog
 from structlog.typing import EventDict, Processor
 
-# Those that are handed out while it runs: an App's tokens, and the ones in Slack's and GitHub's links.
+# Secrets that are handed out while gpuwaste runs: an App's tokens, and the ones in Slack's and GitHub's links.
 ISSUED = (r"\bgh[a-z]_\w+", r"(?<=ticket=)[\w-]+", r"(?<=token=)[\w-]+")
 
 
 def configure(secrets: Iterable[str] = ()) -> None:
-    hidden = re.compile("|".join([*map(re.escape, sorted(secrets, key=len, reverse=True)), *ISSUED]))
+    """Sets up our logs and the SDKs' alike, with each of these secrets hidden wherever it appears."""
+    longest_first = sorted(secrets, key=len, reverse=True)
+    hidden = re.compile("|".join([*map(re.escape, longest_first), *ISSUED]))
 
     def redact(_: object, __: str, event: EventDict) -> EventDict:
         return {key: hidden.sub("[secret]", value) if isinstance(value, str) else value for key, value in event.items()}
@@ -27,7 +29,8 @@ def configure(secrets: Iterable[str] = ()) -> None:
     ]
     structlog.configure(processors=processors, logger_factory=structlog.PrintLoggerFactory(sys.stderr))
     # The SDKs log their own retries, which our errors already explain.
-    handler, formatter = logging.StreamHandler(), structlog.stdlib.ProcessorFormatter
+    formatter = structlog.stdlib.ProcessorFormatter
+    handler = logging.StreamHandler()
     handler.setFormatter(formatter(processors=[formatter.remove_processors_meta, *processors]))
     logging.basicConfig(level=logging.ERROR, handlers=[handler], force=True)
     logging.getLogger("slack_sdk.web").setLevel(logging.CRITICAL)

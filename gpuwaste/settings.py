@@ -1,9 +1,12 @@
-"""Every folder's settings as one flat list. A flag wins over the environment, and that over the file."""
+"""Joins every folder's settings into one flat list, and loads them.
+
+A flag wins over the environment, and that over the file.
+"""
 
 import difflib
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -15,13 +18,14 @@ from bot.delivery.settings import DeliverySettings
 from core.artifacts.settings import ArtifactSettings
 from core.decision.authority import AuthoritySettings
 from core.decision.settings import DecisionSettings
-from core.fleet.settings import AlertSettings, FitSettings, ShowbackSettings
+from core.fleet.settings import AlertSettings, ShowbackSettings
 from core.ledger.settings import LedgerSettings
 from core.miner.settings import MinerSettings
 from core.model.base import SettingsGroup
-from core.model.errors import GpuWasteError
+from core.model.errors import GpuWasteError, why_invalid
 from core.pricing.rates import PricingSettings
 from core.repos.settings import RepoSettings
+from core.service.scan.fit_settings import FitSettings
 from core.sources.settings import SourceSettings
 from core.waits.admission.settings import AdmissionSettings
 from core.waits.settings import WaitSettings
@@ -43,6 +47,7 @@ NEEDED_SECRETS = {
 
 
 def _past(time: datetime) -> datetime:
+    """Checks `--at`. A time in 1970 is taken for a mistake, such as a year that was read as Unix seconds."""
     time = time if time.tzinfo else time.replace(tzinfo=UTC)
     if not 365 * 86400 < time.timestamp() <= datetime.now(UTC).timestamp() + 60:
         raise ValueError("give a time that has passed, such as 2026-01-31T09:00Z")
@@ -57,6 +62,7 @@ def _host_and_port(text: object) -> tuple[str, int]:
 
 
 def _endpoint(url: str, info: ValidationInfo) -> str:
+    """Checks the address of an outside service."""
     if not re.fullmatch(r"https?://[\w.:\[\]-]+(/\S*)?", url):
         raise GpuWasteError(f"{str(info.field_name).upper()} is not valid: give a URL that starts with https://.")
     return url
@@ -66,6 +72,8 @@ Endpoint = Annotated[str, AfterValidator(_endpoint)]
 
 
 class CommandSettings(SettingsGroup):
+    """The settings that only the command line uses."""
+
     format: Annotated[Literal["table", "json", "csv", "markdown"], BeforeValidator(lambda text: str(text).lower())] = (
         "table"
     )
@@ -113,11 +121,11 @@ class Settings(
     MinerSettings,
     SourceSettings,
 ):
-    pass
+    """Every setting. Each part of gpuwaste is typed to take only its own group."""
 
 
 class Secrets(BaseSettings):
-    """From the environment alone, under the names that each service's own tools use."""
+    """Tokens and addresses. They come from the environment alone, under the names that each service's own tools use."""
 
     model_config = SettingsConfigDict(env_ignore_empty=True, str_strip_whitespace=True)
 
@@ -133,6 +141,7 @@ class Secrets(BaseSettings):
     redis_url: SecretStr | None = None
 
     def required(self, name: str) -> str:
+        """Returns a secret's value, or raises an error that says what to set it to."""
         if not (secret := getattr(self, name)):
             raise GpuWasteError(f"{name.upper()} is not set. Set it to {NEEDED_SECRETS[name]}.")
         value: str = secret.get_secret_value().strip()
@@ -144,7 +153,7 @@ class Secrets(BaseSettings):
 
 
 def secret_texts(settings: Settings, secrets: Secrets) -> list[str]:
-    """What no log may show."""
+    """Returns every text that no log may show, such as tokens and the password in a Redis URL."""
     values = [value for _, value in (*settings, *secrets)] + list(settings.prometheus_headers.values())
     texts = [value.get_secret_value() for value in values if isinstance(value, SecretStr)]
     passwords = [password for text in texts for password in re.findall(r"^rediss?://[^:@]*:(.+)@", text)]
@@ -152,32 +161,43 @@ def secret_texts(settings: Settings, secrets: Secrets) -> list[str]:
 
 
 class _FromEnvironment(Settings, BaseSettings):
+    """The settings as `GPUWASTE_*` variables, which pydantic-settings parses."""
+
     model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True)
 
 
 def load(config: Path | None, flags: Mapping[str, object]) -> Settings:
-    config = config or (Path(name) if (name := os.environ.get(f"{PREFIX}CONFIG")) else None)
-    layers: list[tuple[Mapping[str, Any], Callable[[str], str]]] = [
-        (_file(config) if config else {}, lambda key: f"{key} in {config}"),
-        (_environment(), lambda key: f"{PREFIX}{key.upper()}"),
-        ({key: value for key, value in flags.items() if value is not None}, lambda key: f"--{key.replace('_', '-')}"),
-    ]
-    values = {key: value for layer, _ in layers for key, value in layer.items()}
-    origins = {key: name(key) for layer, name in layers for key in layer}
+    """Merges the file, the environment and the flags. An error names the place where the bad value was given."""
+    if not config and os.environ.get(f"{PREFIX}CONFIG"):
+        config = Path(os.environ[f"{PREFIX}CONFIG"])
+    values: dict[str, Any] = {}
+    origins = {}
+    if config:
+        for key, value in _from_file(config).items():
+            values[key] = value
+            origins[key] = f"{key} in {config}"
+    for key, value in _from_environment().items():
+        values[key] = value
+        origins[key] = f"{PREFIX}{key.upper()}"
+    for key, value in flags.items():
+        if value is not None:
+            values[key] = value
+            origins[key] = f"--{key.replace('_', '-')}"
+
     try:
         return Settings.model_validate(values)
     except ValidationError as failure:
         error = failure.errors()[0]
         key, *inner = map(str, error["loc"])
         if error["type"] == "extra_forbidden":
-            raise _unknown(origins[key], key) from None
-        raise GpuWasteError(
-            f"{origins[key]}{f' ({inner[0]})' if inner else ''} is not valid: {_advice(error)}."
-        ) from None
+            raise _unknown_setting(origins[key], key) from None
+        entry = f" ({inner[0]})" if inner else ""
+        raise GpuWasteError(f"{origins[key]}{entry} is not valid: {_advice(failure)}.") from None
 
 
-def _advice(error: Mapping[str, Any]) -> str:
-    """Without the value itself, which may be a secret."""
+def _advice(failure: ValidationError) -> str:
+    """Says how to mend the first invalid value, without repeating the value, which may be a secret."""
+    error = failure.errors()[0]
     if error["input"] is None:
         return EMPTY
     if error["type"].startswith("url"):
@@ -186,38 +206,39 @@ def _advice(error: Mapping[str, Any]) -> str:
         return "give a list, such as [a, b]"
     if error["type"].startswith("float_parsing"):
         return "give a plain number, such as 2.50"
-    text = str(error["msg"]).removeprefix("Value error, ").replace("Input should", "it should")
+    text = why_invalid(failure)
     return text[:1].lower() + text[1:]
 
 
-def _unknown(origin: str, key: str) -> GpuWasteError:
+def _unknown_setting(origin: str, key: str) -> GpuWasteError:
+    """Returns the error for a name that is no setting, with the one that was probably meant."""
     if key.lower() in Secrets.model_fields:
         return GpuWasteError(f"{origin} is not a setting. Put it in the environment as {key.upper()}.")
     nearest = difflib.get_close_matches(key.lower().removesuffix("_url"), Settings.model_fields, 1, cutoff=0.5)
-    spelt = [f"{PREFIX}{name.upper()}" if origin.startswith(PREFIX) else name for name in nearest]
-    return GpuWasteError(
-        f"{origin} is not a setting. {f'Did you mean {spelt[0]}?' if spelt else 'docs/settings.md lists them.'}"
-    )
+    if not nearest:
+        return GpuWasteError(f"{origin} is not a setting. docs/settings.md lists them.")
+    meant = f"{PREFIX}{nearest[0].upper()}" if origin.startswith(PREFIX) else nearest[0]
+    return GpuWasteError(f"{origin} is not a setting. Did you mean {meant}?")
 
 
-def _environment() -> dict[str, Any]:
+def _from_environment() -> dict[str, Any]:
+    """Reads the `GPUWASTE_*` variables. A misspelt one is an error, since it would otherwise be ignored in silence."""
     for name in os.environ:
+        if not name.startswith(PREFIX) or SERVICE_LINK.fullmatch(name):
+            continue
         key = name.removeprefix(PREFIX).lower()
-        if (
-            name.startswith(PREFIX)
-            and key not in (*Settings.model_fields, "config")
-            and not SERVICE_LINK.fullmatch(name)
-        ):
-            raise _unknown(name, key)
+        if key != "config" and key not in Settings.model_fields:
+            raise _unknown_setting(name, key)
     try:
         return EnvSettingsSource(_FromEnvironment)()
     except SettingsError as error:
-        name = f"{PREFIX}{str(error).split(chr(34))[1].upper()}"
+        quoted_field = str(error).split('"')[1]
+        name = f"{PREFIX}{quoted_field.upper()}"
         raise GpuWasteError(f"""{name} is not valid: give JSON, such as {{"a": "b"}} or ["a"].""") from None
 
 
-def _file(path: Path) -> dict[str, Any]:
-    """A setting with no value is unset, except where a # has probably turned a channel into a comment."""
+def _from_file(path: Path) -> dict[str, Any]:
+    """Reads the settings file. A key with no value is unset, unless a # has probably made a comment of a channel."""
     content = settings_file.read(path)
     if content.get("channel", "") is None:
         raise GpuWasteError(f"channel in {path} is not valid: {EMPTY}.")

@@ -5,10 +5,11 @@ from typing import Any
 
 import yaml
 
-from core.artifacts.loader import load
+from core.artifacts.formats.yaml.loader import load
 from core.model.errors import GpuWasteError, root_cause
 
 MAX_BYTES = 1 << 20
+# Advice to add to PyYAML's own message, which is all that it gives to tell one mistake from another.
 HINTS = {
     "cannot start any token": " Indent with spaces, not tabs, and quote a value that starts with ` or @.",
     "expected alphabetic or numeric": " Quote a key or value that starts with * or &.",
@@ -18,13 +19,17 @@ HINTS = {
 
 
 def read(path: Path) -> dict[str, Any]:
-    content, *more = [document for document in _documents(path) if document] or [{}]
-    if more or not isinstance(content, dict):
+    """Returns the file's keys and values. An empty file has none."""
+    documents = [document for document in _documents(path) if document]
+    if not documents:
+        return {}
+    if len(documents) > 1 or not isinstance(documents[0], dict):
         raise GpuWasteError(f"The settings file {path} should hold lines such as `gpu_price: 2.50`, in one document.")
-    return {str(key): value for key, value in content.items()}
+    return {str(key): value for key, value in documents[0].items()}
 
 
 def _documents(path: Path) -> list[Any]:
+    """Parses the file as YAML, and turns each way in which that can fail into a message with the fix."""
     try:
         with path.expanduser().open("rb") as file:
             data = file.read(MAX_BYTES + 1)

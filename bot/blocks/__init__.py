@@ -1,1 +1,1 @@
-"""Values to Block Kit. Pure, and whatever comes from a cluster or a repository stays text."""
+"""Turns values into Slack's Block Kit. It does no I/O, and whatever comes from a cluster or a repository stays text."""

@@ -1,4 +1,4 @@
-"""An incident's message, and the answer to /gpuwaste alerts."""
+"""The message about one incident, and the answer to /gpuwaste alerts."""
 
 from collections.abc import Iterator, Sequence
 
@@ -11,64 +11,77 @@ from core.model.words import count, dollars, lower_first, moment
 MOST_ROWS = 20
 
 
-def incident(one: Incident, meant_for: str | None = None, is_shadow: bool = False) -> Message:
-    alert, channel = one.alert, kit.channel(meant_for or "")
-    why_here = (
-        f"Shadow mode: this would go to {channel}."
-        if is_shadow
-        else f"This is here because gpuwaste cannot post in {channel}."
-    )
-    pricing = [priced_at([alert.price])] * bool(alert.cost_usd)
+def incident_message(incident: Incident, meant_for: str | None = None, is_shadow: bool = False) -> Message:
+    """Returns an incident's message. `meant_for` is the channel that it belongs in, if it is posted in another."""
+    alert = incident.alert
+    pricing = priced_at([alert.price]) if alert.cost_usd else None
+    why_here = _why_here(meant_for, is_shadow) if meant_for else None
     return kit.message(
         f"{alert.title}: {alert.label}",
         [
-            kit.header(f"{alert.title}{' (over)' * one.is_over}"),
+            kit.header(f"{alert.title} (over)" if incident.is_over else alert.title),
             kit.rich(kit.line(kit.words(f"{alert.summary}.")), kit.bullets(list(_facts(alert)))),
-            _status(one),
-            kit.small_print(*alert.notes, *pricing, *[why_here] * bool(meant_for)),
+            _status(incident),
+            kit.small_print(*alert.notes, pricing, why_here),
         ],
     )
 
 
-def incidents(lasting: Sequence[Incident], *, with_abuse: bool) -> Message:
-    title = count(len(lasting), "open alert") if lasting else "No open alert"
-    rows = [
-        kit.line(
-            kit.words(one.alert.title, "bold"),
-            kit.words(" · "),
-            kit.words(one.alert.label, "code"),
-            kit.words(f" · {lower_first(one.alert.summary)}{' · acknowledged' * bool(one.acknowledged_by)}"),
-        )
-        for one in sorted(lasting, key=lambda one: (not one.alert.is_abuse, -one.alert.cost_usd))[:MOST_ROWS]
-    ]
-    notes = ["Abuse is listed only in the channel that is told of it."] * (not with_abuse)
-    notes += ["gpuwaste alerts, on the command line, has them all."] * (len(lasting) > MOST_ROWS)
+def incident_list(incidents: Sequence[Incident], *, with_abuse: bool) -> Message:
+    """Returns a line for each open incident: abuse first, and then the costliest."""
+    title = count(len(incidents), "open alert") if incidents else "No open alert"
+    ordered = sorted(incidents, key=lambda incident: (not incident.alert.is_abuse, -incident.alert.cost_usd))
+    rows = [_row(incident) for incident in ordered[:MOST_ROWS]]
+    notes = []
+    if not with_abuse:
+        notes.append("Abuse is listed only in the channel that is told of it.")
+    if len(incidents) > MOST_ROWS:
+        notes.append("gpuwaste alerts, on the command line, has them all.")
     return kit.message(
         title, [kit.header(title), kit.rich(kit.bullets(rows)) if rows else None, kit.small_print(*notes)]
     )
 
 
+def _row(incident: Incident) -> Block:
+    alert = incident.alert
+    acknowledged = " · acknowledged" if incident.acknowledged_by else ""
+    return kit.line(
+        kit.words(alert.title, "bold"),
+        kit.words(" · "),
+        kit.words(alert.label, "code"),
+        kit.words(f" · {lower_first(str(alert.summary))}{acknowledged}"),
+    )
+
+
+def _why_here(meant_for: str, is_shadow: bool) -> str:
+    if is_shadow:
+        return f"Shadow mode: this would go to {kit.channel(meant_for)}."
+    return f"This is here because gpuwaste cannot post in {kit.channel(meant_for)}."
+
+
 def _facts(alert: Alert) -> Iterator[Block]:
-    unseen = "not visible" if alert.pod else None
-    names = {
-        "Pod": alert.label if alert.pod else None,
-        "Image": alert.image or unseen,
-        "Service account": alert.service_account or unseen,
-        "Team": alert.team,
-        "Node": alert.node,
-    }
+    """Yields a line for each name that helps to find the cause, and one for the cost."""
+    names = {"Team": alert.team, "Node": alert.node}
+    if alert.pod:
+        names = {"Pod": alert.label, "Image": alert.image, "Service account": alert.service_account, **names}
     for what, name in names.items():
         if name:
-            yield kit.line(kit.words(f"{what} "), kit.words(name, None if name == unseen else "code"))
+            yield kit.line(kit.words(f"{what} "), kit.words(name, "code"))
+        elif what in ("Image", "Service account"):
+            yield kit.line(kit.words(f"{what} "), kit.words("not visible"))
     if alert.since:
-        since = f" since {moment(alert.since)}"
         lead = "The pod's cost so far " if alert.pod else "Cost so far "
+        since = f" since {moment(alert.since)}"
         yield kit.line(kit.words(lead), kit.words(dollars(alert.cost_usd), "bold"), kit.words(since))
 
 
-def _status(one: Incident) -> Block:
-    seen = f"Acknowledged by <@{one.acknowledged_by}>. " if one.acknowledged_by else ""
-    over = f"Last seen {moment(one.seen_at)}." * one.is_over
-    if seen or over:
-        return kit.section(kit.mrkdwn((seen + over).strip()))
-    return kit.buttons(kit.button("Acknowledge", "acknowledge", one.id, primary=True))
+def _status(incident: Incident) -> Block:
+    """Returns who acknowledged the incident and when it ended, or else the Acknowledge button."""
+    sentences = []
+    if incident.acknowledged_by:
+        sentences.append(f"Acknowledged by <@{incident.acknowledged_by}>.")
+    if incident.is_over:
+        sentences.append(f"Last seen {moment(incident.seen_at)}.")
+    if sentences:
+        return kit.section(kit.mrkdwn(" ".join(sentences)))
+    return kit.buttons(kit.button("Acknowledge", "acknowledge", incident.id, primary=True))

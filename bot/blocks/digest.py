@@ -1,12 +1,13 @@
-"""The platform channel's weekly digest."""
+"""Draws the platform channel's weekly digest."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date, timedelta
 
-from bot.blocks import evidence, kit
+from bot.blocks import kit
+from bot.blocks.answers.waits import reliefs
+from bot.blocks.cards import evidence
 from bot.blocks.kit import Block, Message
-from bot.blocks.waits import reliefs
 from core.model.remedies.decisions import AuditEvent, AuditKind
 from core.model.remedies.footnotes import pricing
 from core.model.waste.findings import Finding, FindingKind, Report, waiting_by_pool
@@ -29,24 +30,24 @@ DECISIONS = (
 def digest(
     report: Report,
     costs: Mapping[date, float],
-    deeds: Sequence[AuditEvent],
+    events: Sequence[AuditEvent],
     queues: Sequence[PoolSizing],
     admissions: Mapping[str, int],
 ) -> Message:
-    """`costs` has the weekly waste as of each day, and the rest is the week's."""
+    """Returns the digest. `costs` has the weekly waste as of each past day, and the other arguments cover this week."""
     waste = [finding for finding in report.findings if finding.weekly_cost_usd]
     trend = _week_by_week({**costs, report.at.date(): report.totals.weekly_cost_usd}, report.at.date())
     title = f"The week in GPUs: {dollars(report.totals.weekly_cost_usd)} wasted"
     scope = f"Of {count(report.totals.fleet_gpus, 'GPU')}, as of {moment(report.at)}."
-    admitted = [f"{n:,} {outcome}" for outcome, n in admissions.items()]
+    admitted = [f"{times:,} {outcome}" for outcome, times in admissions.items()]
     parts = {
         "By team": _shares(waste, lambda finding: finding.team or "unallocated now"),
         "By pool": _shares(waste, lambda finding: finding.node_pool or "no pool"),
         "Idle GPUs beside waiting jobs": _idle_and_waiting(report.findings) or ["No job is waiting."],
         "What reclaiming would do to the wait": list(reliefs(queues, _reclaimable(report.findings))),
-        "Admission": [listing(admitted)] * any(admissions.values()),
-        "Decisions": [_decisions(deeds)],
-        "Savings measured": _savings(deeds) or ["No merge was measured this week."],
+        "Admission": [listing(admitted)] if any(admissions.values()) else [],
+        "Decisions": [_decisions(events)],
+        "Savings measured": _savings(events) or ["No merge was measured this week."],
     }
     return kit.message(
         title,
@@ -62,24 +63,31 @@ def digest(
 
 
 def _week_by_week(costs: Mapping[date, float], today: date) -> dict[date, float]:
+    """Picks the cost as of today, and as of the same weekday in each earlier week that has one."""
     days = (today - timedelta(weeks=ago) for ago in reversed(range(WEEKS)))
     return {day: costs[day] for day in days if day in costs}
 
 
 def _change(trend: Mapping[date, float], today: date) -> str:
-    if (before := trend.get(today - timedelta(weeks=1))) is None:
+    """Says how the waste compares with the week before."""
+    before = trend.get(today - timedelta(weeks=1))
+    if before is None:
         return "There is no figure from a week ago to compare with."
-    if abs(change := trend[today] - before) < 1:
+    change = trend[today] - before
+    if abs(change) < 1:
         return "The same as the week before."
     return f"{'Up' if change > 0 else 'Down'} {dollars(abs(change))} from {dollars(before)} the week before."
 
 
 def _chart(trend: Mapping[date, float]) -> Block | None:
+    if len(trend) < 2:
+        return None
     labels = [f"{day:%b} {day.day}" for day in trend]
-    return kit.bar_chart("Dollars wasted, by week", labels, {"Wasted": list(trend.values())}) if labels[1:] else None
+    return kit.bar_chart("Dollars wasted, by week", labels, {"Wasted": list(trend.values())})
 
 
 def _shares(waste: Sequence[Finding], name_of: Callable[[Finding], str]) -> list[str]:
+    """Adds up the waste by name, and returns a line for each name, the costliest first."""
     costs: dict[str, float] = defaultdict(float)
     for finding in waste:
         costs[name_of(finding)] += finding.weekly_cost_usd
@@ -87,6 +95,7 @@ def _shares(waste: Sequence[Finding], name_of: Callable[[Finding], str]) -> list
 
 
 def _idle_and_waiting(findings: Sequence[Finding]) -> list[str]:
+    """Returns a line for each pool that jobs wait for, with the GPUs that are idle there."""
     idle: dict[str | None, float] = defaultdict(float)
     for finding in findings:
         idle[finding.node_pool] += sum(finding.idle_gpus_by_node.values())
@@ -99,23 +108,29 @@ def _idle_and_waiting(findings: Sequence[Finding]) -> list[str]:
 
 
 def _reclaimable(findings: Sequence[Finding]) -> dict[str | None, float]:
-    """On average, as the queues are. GPUs that nobody has requested are there for a job already."""
+    """Returns the GPUs that workloads held without using, by pool and averaged over the week, as the queues are.
+
+    GPUs that nobody has requested do not count, since a job can have them already.
+    """
     idle: dict[str | None, float] = defaultdict(float)
-    for finding in (finding for finding in findings if finding.kind in (FindingKind.IDLE, FindingKind.OVERSIZED)):
-        idle[finding.node_pool] += finding.weekly_gpu_hours / finding.costed_hours
+    for finding in findings:
+        if finding.kind in (FindingKind.IDLE, FindingKind.OVERSIZED):
+            idle[finding.node_pool] += finding.weekly_gpu_hours / finding.costed_hours
     return idle
 
 
-def _decisions(deeds: Sequence[AuditEvent]) -> str:
-    done = Counter(deed.what for deed in deeds)
+def _decisions(events: Sequence[AuditEvent]) -> str:
+    """Counts the week's decisions by kind."""
+    done = Counter(event.what for event in events)
     counts = [f"{done[what]} {what}" for what in DECISIONS if done[what]]
     return f"{listing(counts, len(counts))}." if counts else "None was taken."
 
 
-def _savings(deeds: Sequence[AuditEvent]) -> list[str]:
+def _savings(events: Sequence[AuditEvent]) -> list[str]:
+    """Returns a line for each merge whose saving was measured, the largest first."""
     return [
-        f"{deed.title}: {gpu_hours(deed.freed_gpu_hours or 0)} ({dollars(deed.freed_usd or 0)}) freed in the "
-        f"{duration(deed.observed_hours or 0)} after its merge"
-        for deed in sorted(deeds, key=lambda deed: -(deed.freed_usd or 0))
-        if deed.what is AuditKind.MEASURED
+        f"{event.title}: {gpu_hours(event.freed_gpu_hours or 0)} ({dollars(event.freed_usd or 0)}) freed in the "
+        f"{duration(event.observed_hours or 0)} after its merge"
+        for event in sorted(events, key=lambda event: -(event.freed_usd or 0))
+        if event.what is AuditKind.MEASURED
     ]

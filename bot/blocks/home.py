@@ -1,10 +1,11 @@
-"""The App Home: a person's own workloads, and what is open, snoozed and kept in their teams."""
+"""Draws the App Home: a person's own workloads, and what is open, snoozed and kept in their teams."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from bot.blocks import evidence, holds, kit
-from bot.blocks.card import ranked
+from bot.blocks import kit
+from bot.blocks.cards import evidence, holds
+from bot.blocks.cards.card import live_offers
 from bot.blocks.kit import Block
 from core.model.remedies.decisions import Hold, HoldKind
 from core.model.remedies.footnotes import pricing
@@ -18,6 +19,8 @@ STATUS = {OfferState.OFFERED: "Awaits a decision", OfferState.APPROVED: "Approve
 
 
 class Owned(NamedTuple):
+    """A workload that belongs to the person who is looking."""
+
     label: str
     gpus: float
     finding: Finding | None
@@ -25,49 +28,61 @@ class Owned(NamedTuple):
 
 
 class HomeView(NamedTuple):
+    """What one cluster adds to a person's App Home."""
+
     user: str
     owned: Sequence[Owned]
     offers: Sequence[Offer]
     channels: dict[str, str]
-    """Where each card is."""
+    """The channel that each card is in, by the card's id."""
     holds: Sequence[Hold]
 
 
 def home(views: dict[str, HomeView]) -> Block:
-    """By cluster."""
-    parts = (kit.signed(kit.message("", list(_blocks(view))), cluster).blocks for cluster, view in views.items())
-    return {"type": "home", "blocks": [block for part in parts for block in part][:MOST_BLOCKS]}
+    """Returns the whole App Home, from a view for each cluster by its name."""
+    blocks = []
+    for cluster, view in views.items():
+        blocks += kit.signed(kit.message("", list(_blocks(view))), cluster).blocks
+    return {"type": "home", "blocks": blocks[:MOST_BLOCKS]}
 
 
 def _blocks(view: HomeView) -> Iterator[Block | None]:
-    owned = sorted(view.owned, key=lambda one: -one.finding.weekly_cost_usd if one.finding else 1)
-    yield from _part("Your workloads", [_owned(one) for one in owned], "No GPU workload is known to be yours.")
-    live = ranked(view.offers)
-    offers = [_offer(offer, view.channels.get(offer.card)) for offer in live]
-    yield from _part("Open in your teams", offers, "Nothing awaits a decision.")
+    owned = sorted(view.owned, key=lambda workload: -workload.finding.weekly_cost_usd if workload.finding else 1)
+    yield from _section("Your workloads", list(map(_workload_row, owned)), "No GPU workload is known to be yours.")
+
+    live = live_offers(view.offers)
+    rows = [_offer_row(offer, view.channels.get(offer.card)) for offer in live]
+    yield from _section("Open in your teams", rows, "Nothing awaits a decision.")
+
     for kind, title in ((HoldKind.SNOOZE, "Snoozed"), (HoldKind.KEEP, "Kept")):
         held = [hold for hold in view.holds if hold.kind is kind]
-        yield from _part(title, list(holds.decided(held, len(held), view.user)), "Nothing.")
-    findings = [*(one.finding for one in owned if one.finding), *(f for one in live for f in one.proposal.findings)]
+        yield from _section(title, list(holds.decided(held, len(held), view.user)), "Nothing.")
+
+    findings = [workload.finding for workload in owned if workload.finding]
+    for offer in live:
+        findings.extend(offer.proposal.findings)
     if prices := pricing(findings):
         yield kit.small_print(f"Dollars are the waste of the last {duration(findings[0].costed_hours)}.", *prices)
 
 
-def _part(title: str, rows: Sequence[Block], if_none: str) -> Iterator[Block | None]:
+def _section(title: str, rows: Sequence[Block], if_none: str) -> Iterator[Block | None]:
     yield kit.header(title)
     yield from rows[:MOST_ROWS]
-    yield None if rows else kit.small_print(if_none)
-    yield kit.small_print(f"And {len(rows) - MOST_ROWS} more.") if rows[MOST_ROWS:] else None
+    if not rows:
+        yield kit.small_print(if_none)
+    if len(rows) > MOST_ROWS:
+        yield kit.small_print(f"And {len(rows) - MOST_ROWS} more.")
 
 
-def _owned(one: Owned) -> Block:
-    if not (finding := one.finding):
-        return kit.section(kit.plain(f"{one.label} · {count(one.gpus, 'GPU')} · no waste found"))
-    text = f"{one.label} · {evidence.facts(finding, with_team=False)} · {dollars(finding.weekly_cost_usd)} wasted"
-    return kit.section(kit.plain(text), None if one.is_held else holds.for_one(finding.id))
+def _workload_row(workload: Owned) -> Block:
+    finding = workload.finding
+    if not finding:
+        return kit.section(kit.plain(f"{workload.label} · {count(workload.gpus, 'GPU')} · no waste found"))
+    facts = [workload.label, evidence.facts(finding, with_team=False), f"{dollars(finding.weekly_cost_usd)} wasted"]
+    return kit.section(kit.plain(" · ".join(facts)), None if workload.is_held else holds.for_one(finding.id))
 
 
-def _offer(offer: Offer, channel: str | None) -> Block:
+def _offer_row(offer: Offer, channel: str | None) -> Block:
     proposal = offer.proposal
     status = kit.pull_link(offer.pull_url) if offer.pull_url else STATUS[offer.state]
     cost = f"*{dollars(proposal.weekly_cost_usd)}* · " if proposal.weekly_cost_usd else ""

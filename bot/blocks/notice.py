@@ -1,8 +1,9 @@
-"""The direct message to the owner of an idle workload, which is usually a notebook."""
+"""Draws the direct message to the owner of an idle workload, which is usually a notebook."""
 
 from datetime import datetime
 
-from bot.blocks import evidence, holds, kit
+from bot.blocks import kit
+from bot.blocks.cards import evidence, holds
 from bot.blocks.kit import Block, Message
 from core.model.remedies.decisions import HOLD_DAYS, Hold, HoldKind
 from core.model.remedies.footnotes import pricing
@@ -21,30 +22,32 @@ def notice(
     shadow: bool = False,
     as_of: datetime | None = None,
 ) -> Message:
-    """With `as_of`, it has not been found idle since."""
-    quiet, noun = duration(finding.evidence.hours or 0), "notebook" if finding.is_notebook else finding.object_kind
-    takes, has, when = ("held", "had", f", as of {moment(as_of)}") if as_of else ("holds", "has", "")
-    return kit.message(
-        f"Your {noun} {finding.name} has held a GPU with no work for {quiet}",
-        [
-            kit.small_print(f"Shadow mode: this would go to {finding.user}.") if shadow else None,
-            kit.header("Are you done with this GPU?"),
-            kit.rich(
-                kit.line(
-                    kit.words(f"Your {noun} "),
-                    kit.words(finding.label, "code"),
-                    kit.words(f" {takes} {count(finding.gpus, 'GPU')} ({finding.gpu_model})"),
-                    kit.words(f" and {has} done no GPU work for {quiet}{when}."),
-                )
-            ),
-            evidence.cost([finding]),
-            *(holds.decided([hold], 1) if hold else [_how_to_stop(finding), _choices(finding, stop_url)]),
-            kit.section(kit.plain(NO_SHIELD)) if hold and finding.is_notebook else None,
-            kit.small_print(
-                *["This message stops nothing, though an idle timeout may."] * (not hold), *pricing([finding])
-            ),
-        ],
-    )
+    """Returns the message, with its buttons or else the hold that the owner chose.
+
+    `as_of` is when the workload was last found idle, if it has not been since. The message is then in the past tense.
+    """
+    quiet = duration(finding.evidence.hours or 0)
+    noun = "notebook" if finding.is_notebook else finding.object_kind
+    gpus = f"{count(finding.gpus, 'GPU')} ({finding.gpu_model})"
+    if as_of:
+        facts = f" held {gpus} and had done no GPU work for {quiet}, as of {moment(as_of)}."
+    else:
+        facts = f" holds {gpus} and has done no GPU work for {quiet}."
+    blocks = [
+        kit.small_print(f"Shadow mode: this would go to {finding.user}.") if shadow else None,
+        kit.header("Are you done with this GPU?"),
+        kit.rich(kit.line(kit.words(f"Your {noun} "), kit.words(finding.label, "code"), kit.words(facts))),
+        evidence.cost([finding]),
+    ]
+    if hold:
+        blocks.extend(holds.decided([hold], 1))
+        if finding.is_notebook:
+            blocks.append(kit.section(kit.plain(NO_SHIELD)))
+        blocks.append(kit.small_print(*pricing([finding])))
+    else:
+        blocks += [_how_to_stop(finding), _buttons(finding, stop_url)]
+        blocks.append(kit.small_print("This message stops nothing, though an idle timeout may.", *pricing([finding])))
+    return kit.message(f"Your {noun} {finding.name} has held a GPU with no work for {quiet}", blocks)
 
 
 def _how_to_stop(finding: Finding) -> Block:
@@ -52,10 +55,11 @@ def _how_to_stop(finding: Finding) -> Block:
     return kit.rich(kit.line(kit.words("If you are done, save your work, then: "), kit.words(how, "bold")))
 
 
-def _choices(finding: Finding, stop_url: str | None) -> Block:
+def _buttons(finding: Finding, stop_url: str | None) -> Block:
     value = f"workload:{finding.id}"
-    return kit.buttons(
-        *([kit.button("Go and stop it", "link", "link", primary=True) | {"url": stop_url}] if stop_url else []),
-        kit.button("Still need it", HoldKind.SNOOZE, value),
-        kit.button(f"Keep {HOLD_DAYS[HoldKind.KEEP]} days", HoldKind.KEEP, value),
-    )
+    buttons = []
+    if stop_url:
+        buttons.append(kit.button("Go and stop it", "link", "link", primary=True) | {"url": stop_url})
+    buttons.append(kit.button("Still need it", HoldKind.SNOOZE, value))
+    buttons.append(kit.button(f"Keep {HOLD_DAYS[HoldKind.KEEP]} days", HoldKind.KEEP, value))
+    return kit.buttons(*buttons)

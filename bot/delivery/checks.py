@@ -9,6 +9,7 @@ from core.model.words import listing
 TWICE = "A message whose posting was interrupted is not delivered."
 NO_CHANNELS = "No channel can be found, so no card is posted."
 NO_OWNERS = "No notebook's owner is told."
+# Each scope that the bot uses, and what is lost without it.
 SCOPES = {
     "chat:write": "Nothing can be posted.",
     "commands": "/gpuwaste does not work.",
@@ -24,6 +25,9 @@ SCOPES = {
 
 
 def check_slack(workspace: Workspace, app_token: str, platform: str | None, teams: Iterable[str]) -> Iterator[Check]:
+    """Checks both tokens, the scopes, and that the bot is in the `platform` channel and in each of the `teams`'
+    channels.
+    """
     granted = workspace.scopes()
     yield ok("The bot token works")
     if missing := [scope for scope in SCOPES if scope not in granted]:
@@ -48,6 +52,7 @@ def check_security_channel(workspace: Workspace, channel: str | None) -> Check:
 
 
 def check_groups(workspace: Workspace, names: Iterable[str]) -> Iterator[Check]:
+    """Checks that the user groups which may approve exist."""
     if wanted := sorted(set(names)):
         known = workspace.groups()
         if absent := [name for name in wanted if name not in known]:
@@ -62,6 +67,7 @@ def check_groups(workspace: Workspace, names: Iterable[str]) -> Iterator[Check]:
 
 
 def _membership(workspace: Workspace, channels: list[str], which: str, lost: str) -> Check:
+    """Checks that the bot is in these channels. `which` describes them, and `lost` says what happens if it is not."""
     if absent := [f"#{name.removeprefix('#')}" for name in channels if not workspace.channel_id(name)]:
         return gap(f"The bot is not in {listing(absent)}", lost, "In Slack, in each", "/invite @gpuwaste")
     return ok(f"The bot is in {which}") if channels else skipped(f"Nothing names {which}")

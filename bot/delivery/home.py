@@ -12,32 +12,45 @@ from core.model.waste.findings import Subject
 
 
 @dataclass(frozen=True)
-class Homes:
+class HomeDelivery:
     poster: Poster
 
     def show(self, user: str) -> None:
-        workspace, ledger = self.poster.workspace, self.poster.ledger
+        workspace = self.poster.workspace
+        ledger = self.poster.ledger
         read = partial(self._read, user, workspace.email_of(user).lower(), workspace.channels_of(user))
         with exclusive(ledger.connection, f"home:{user}"):
-            workspace.publish(user, home({one.connection.cluster: one.transact(read) for one in ledger.running()}))
+            views = {cluster.connection.cluster: cluster.transact(read) for cluster in ledger.running()}
+            workspace.publish(user, home(views))
 
     def _read(self, user: str, email: str, channels: Collection[str], tx: Transaction) -> HomeView:
-        """Their teams are those of their own workloads, and those whose cards go to a channel that they are in."""
-        owners, report, holds, cards = tx.owners.get(LATEST), tx.reports.get(LATEST), tx.holds.all(), tx.cards.all()
-        theirs = [w for w in (owners.workloads if owners else ()) if self._is_theirs(w.user, email)]
-        own, teams = {Subject.model_validate(w).key: w for w in theirs}, {w.team for w in theirs}
-        findings = {finding.key: finding for finding in reversed(report.findings if report else ())}
-        where = {id_: message.channel for id_, message in tx.messages.some(list(cards)).items()}
-        visible = {id_ for id_, card in cards.items() if where.get(id_) in channels or card.team in teams}
-        return HomeView(
-            user=user,
-            owned=[Owned(f"{w.namespace}/{w.name}", w.gpus, findings.get(key), key in holds) for key, w in own.items()],
-            offers=[o for o in tx.offers.all().values() if o.card in visible or teams & set(o.proposal.teams)],
-            channels=where,
-            holds=[
-                h for h in holds.values() if h.until > tx.now and (h.card in visible or h.team in teams or h.by == user)
-            ],
-        )
+        """Gathers what one cluster has for a person.
+
+        Their teams are those of their own workloads, and those whose cards go to a channel that they are in.
+        """
+        owners = tx.owners.get(LATEST)
+        workloads = [one for one in owners.workloads if self._is_theirs(one.user, email)] if owners else []
+        teams = {workload.team for workload in workloads}
+
+        cards = tx.cards.all()
+        channel_of = {card_id: message.channel for card_id, message in tx.messages.some(list(cards)).items()}
+        their_cards = {id_ for id_, card in cards.items() if channel_of.get(id_) in channels or card.team in teams}
+
+        report = tx.reports.get(LATEST)
+        # Reversed, so that of a workload's findings the first and costliest is the one that stays.
+        findings = {finding.key: finding for finding in reversed(report.findings)} if report else {}
+        holds = tx.holds.all()
+        owned = {}
+        for workload in workloads:
+            subject = Subject.model_validate(workload)
+            label = f"{workload.namespace}/{workload.name}"
+            owned[subject.key] = Owned(label, workload.gpus, findings.get(subject.key), subject.key in holds)
+
+        offers = [one for one in tx.offers.all().values() if one.card in their_cards or teams & set(one.proposal.teams)]
+        standing = [hold for hold in holds.values() if hold.until > tx.now]
+        their_holds = [hold for hold in standing if hold.card in their_cards or hold.team in teams or hold.by == user]
+        return HomeView(user, list(owned.values()), offers, channel_of, their_holds)
 
     def _is_theirs(self, owner: str, email: str) -> bool:
+        """Whether a workload's owner, as the cluster names them, has this email address."""
         return bool(email) and (self.poster.settings.email_of(owner) or "").lower() == email

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import structlog
 
-from bot.blocks.alerts import incident as drawn
-from bot.blocks.alerts import incidents as listed
+from bot.blocks.alerts import incident_list, incident_message
 from bot.blocks.kit import Message
 from bot.delivery.posting import Poster
 from bot.delivery.workspace import SlackRefusedError
@@ -19,26 +18,26 @@ log = structlog.get_logger()
 
 
 @dataclass(frozen=True)
-class Incidents:
+class IncidentDelivery:
     poster: Poster
 
     def show_all(self) -> None:
+        """Posts or edits the message of every incident, the oldest first."""
         ledger = self.poster.ledger
         with exclusive(ledger.connection, "incidents"):
-            for incident in sorted(
-                ledger.transact(lambda tx: tx.incidents.all()).values(), key=lambda one: one.opened_at
-            ):
+            incidents = ledger.transact(lambda tx: tx.incidents.all()).values()
+            for incident in sorted(incidents, key=lambda incident: incident.opened_at):
                 self._show(incident)
 
     def as_seen_from(self, channel: str) -> Message:
-        """Abuse is listed only where it is posted, and not to whoever may be behind it."""
-        lasting = [
-            one for one in self.poster.ledger.transact(lambda tx: tx.incidents.all()).values() if not one.is_over
-        ]
+        """Lists the open incidents. Abuse is listed only where it is posted, and not to whoever may be behind it."""
+        incidents = self.poster.ledger.transact(lambda tx: tx.incidents.all()).values()
         is_trusted = channel == (self._security_channel() or self.poster.platform_channel())
-        return listed([one for one in lasting if is_trusted or not one.alert.is_abuse], with_abuse=is_trusted)
+        shown = [one for one in incidents if not one.is_over and (is_trusted or not one.alert.is_abuse)]
+        return incident_list(shown, with_abuse=is_trusted)
 
     def _show(self, incident: Incident) -> None:
+        """Posts or edits one incident's message, and forgets the incident once the message says that it is over."""
         key = INCIDENT + incident.id
         if record := self.poster.posted(key):
             self.poster.edit(key, record, self._drawn(incident, record))
@@ -48,6 +47,7 @@ class Incidents:
             self.poster.ledger.transact(lambda tx: _forget(tx, incident))
 
     def _post(self, key: str, incident: Incident) -> None:
+        """Posts an incident in the first channel that takes it."""
         for route in self._routes(incident):
             try:
                 self.poster.post(key, route.channel, self._drawn(incident, route), misrouted=route.misrouted)
@@ -57,6 +57,7 @@ class Incidents:
                 return
 
     def _routes(self, incident: Incident) -> Iterator[MessageRecord]:
+        """Yields the channels to try, in order. Abuse has none unless a security channel is set."""
         wanted = self.poster.settings.security_channel if incident.alert.is_abuse else None
         if wanted and (own := self._security_channel()):
             yield MessageRecord(channel=own, marker="")
@@ -64,12 +65,14 @@ class Incidents:
             yield MessageRecord(channel=self.poster.platform_channel(), marker="", misrouted=wanted)
 
     def _security_channel(self) -> str | None:
+        """Returns the security channel's id, if one is set, the bot is in it, and shadow mode is off."""
         settings = self.poster.settings
-        is_set = settings.security_channel and not settings.shadow
-        return self.poster.workspace.channel_id(settings.security_channel or "") if is_set else None
+        if not settings.security_channel or settings.shadow:
+            return None
+        return self.poster.workspace.channel_id(settings.security_channel)
 
     def _drawn(self, incident: Incident, where: MessageRecord) -> Message:
-        return drawn(incident, where.misrouted, self.poster.settings.shadow)
+        return incident_message(incident, where.misrouted, self.poster.settings.shadow)
 
 
 def _forget(tx: Transaction, incident: Incident) -> None:

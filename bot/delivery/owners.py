@@ -22,11 +22,16 @@ log = structlog.get_logger()
 
 
 @dataclass(frozen=True)
-class Owners:
+class NoticeDelivery:
+    """Sends the direct messages about idle workloads, and edits them later."""
+
     poster: Poster
 
     def tell_all(self) -> None:
-        """The costliest first. The cards are drawn again once, at the end, to name whoever could not be found."""
+        """Tells every owner who is due a message, the costliest first.
+
+        The cards are drawn again once, at the end, to name whoever could not be found.
+        """
         ledger = self.poster.ledger
         before = ledger.transact(lambda tx: tx.notices.all())
         for workload in sorted(before, key=lambda key: -before[key].finding.weekly_cost_usd):
@@ -34,61 +39,79 @@ class Owners:
                 self._tell(workload, only_edit=False)
             except SlackRefusedError as error:  # the others go on
                 log.warning("an owner could not be told", workload=workload, cause=str(error))
-                ledger.transact(partial(_mark, workload=workload, is_unknown=True))
+                ledger.transact(partial(_mark_owner, workload=workload, is_unknown=True))
         ledger.transact(lambda tx: _show_cards_if_changed(tx, before))
 
     def show(self, workload: str) -> None:
+        """Edits the message that a workload's owner already has, if they have one."""
         self._tell(workload, only_edit=True)
 
     def _tell(self, workload: str, only_edit: bool) -> None:
-        ledger, is_shadow = self.poster.ledger, self.poster.settings.shadow
-        key = SHADOW * is_shadow + workload
+        """Edits a workload's message, or else posts it if it is due and the workload is neither snoozed nor kept."""
+        ledger = self.poster.ledger
+        is_shadow = self.poster.settings.shadow
+        key = SHADOW + workload if is_shadow else workload
         with exclusive(ledger.connection, f"notice:{workload}"):
             record, hold = ledger.transact(lambda tx: (tx.notices.get(workload), tx.holds.get(workload)))
             if not record:
                 return
             finding = Finding.model_validate(record.finding)
             message = notice(finding, hold, self._stop_url(finding), is_shadow, None if record.is_due else record.at)
-            if (old := self.poster.posted(key)) and only_edit:
-                self.poster.edit(key, old, message)
-            elif not (old or only_edit or hold) and record.is_due:
+            old = self.poster.posted(key)
+            if only_edit:
+                if old:
+                    self.poster.edit(key, old, message)
+            elif record.is_due and not old and not hold:
                 self._post(key, finding, message)
 
     def _post(self, key: str, finding: Finding, message: Message) -> None:
-        """What has to wait is tried again after the next scan."""
-        settings, workspace, now = self.poster.settings, self.poster.workspace, self.poster.ledger.clock()
-        person = (email := settings.email_of(finding.user or "")) and workspace.person(email)
-        self.poster.ledger.transact(lambda tx: _mark(tx, finding.key, is_unknown=not person))
+        """Sends a message, if its owner is found and it is their working time. Otherwise the next scan tries again."""
+        settings = self.poster.settings
+        workspace = self.poster.workspace
+        email = settings.email_of(finding.user or "")
+        person = workspace.person(email) if email else None
+        self.poster.ledger.transact(lambda tx: _mark_owner(tx, finding.key, is_unknown=not person))
         if not person:
             log.warning("owner not found in Slack; set email_domain or user_emails", user=finding.user)
-        elif settings.working_hours and not settings.working_hours.include(now.astimezone(person.zone)):
             return
-        elif not settings.shadow:
+        their_time = self.poster.ledger.clock().astimezone(person.zone)
+        if settings.working_hours and not settings.working_hours.include(their_time):
+            return
+        if not settings.shadow:
             self.poster.post(key, workspace.direct_channel(person.id), message)
         elif self._has_room_in_the_shadow():
             self.poster.post(key, self.poster.platform_channel(), message)
 
     def _has_room_in_the_shadow(self) -> bool:
-        settings, ledger = self.poster.settings, self.poster.ledger
-        since, messages = settings.cap_counts_from(ledger.clock()), ledger.transact(lambda tx: tx.messages.all())
-        recent = [key for key, m in messages.items() if key.startswith(SHADOW) and m.posted_at and m.posted_at >= since]
+        """Whether the platform channel may get another owner's message. Shadow mode caps them as it caps cards."""
+        settings = self.poster.settings
+        since = settings.cap_counts_from(self.poster.ledger.clock())
+        messages = self.poster.ledger.transact(lambda tx: tx.messages.all())
+        recent = [
+            key for key, message in messages.items() if key.startswith(SHADOW) and message.was_posted_since(since)
+        ]
         return len(recent) < settings.cards_per_channel
 
     def _stop_url(self, finding: Finding) -> str | None:
+        """Returns the page of JupyterHub or Kubeflow on which a notebook can be stopped, if its address is set."""
         urls = self.poster.settings.notebook_urls
-        if not (finding.is_notebook and (url := urls.get(finding.namespace or "") or urls.get("*"))):
+        url = urls.get(finding.namespace or "") or urls.get("*")
+        if not (finding.is_notebook and url):
             return None
+        root = str(url).rstrip("/").removesuffix("/hub/home").removesuffix("/hub")
         page = "hub/home" if finding.object_kind == "Pod" else f"_/jupyter/?ns={quote(finding.namespace or '')}"
-        return f"{str(url).rstrip('/').removesuffix('/hub/home').removesuffix('/hub')}/{page}"
+        return f"{root}/{page}"
 
 
-def _mark(tx: Transaction, workload: str, is_unknown: bool) -> None:
-    """So that the team's card names an owner who cannot be told."""
-    if (record := tx.notices.get(workload)) and record.owner_unknown != is_unknown:
+def _mark_owner(tx: Transaction, workload: str, is_unknown: bool) -> None:
+    """Records whether a workload's owner was found in Slack, so that the team's card can name one who was not."""
+    record = tx.notices.get(workload)
+    if record and record.owner_unknown != is_unknown:
         tx.notices.put(workload, replace(record, owner_unknown=is_unknown))
 
 
 def _show_cards_if_changed(tx: Transaction, before: Mapping[str, NoticeRecord]) -> None:
+    """Queues a redraw of every card, if any owner has been found or lost since `before`."""
     if any(before[key].owner_unknown != now.owner_unknown for key, now in tx.notices.some(list(before)).items()):
         for card in tx.cards.all():
             tx.enqueue(ShowCard(card=card, is_routine=True))

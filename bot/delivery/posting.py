@@ -1,4 +1,4 @@
-"""Posting once. Slack has no idempotency key, so the intent is stored before the post."""
+"""Posts each message exactly once. Slack has no idempotency key, so the intent is stored before the post."""
 
 import uuid
 from contextlib import suppress
@@ -19,11 +19,14 @@ CANNOT_EDIT = (*CLOSED, "message_not_found", "cant_update_message", "edit_window
 
 @dataclass(frozen=True)
 class Poster:
+    """Posts and edits messages, and keeps a record of each in the ledger under a key that the caller chooses."""
+
     workspace: Workspace
     ledger: Ledger
     settings: DeliverySettings
 
     def platform_channel(self) -> str:
+        """Returns the platform channel's id, or raises an error if the bot is not in it."""
         if channel := self.workspace.channel_id(self.settings.channel or ""):
             return channel
         raise GpuWasteError(
@@ -31,22 +34,24 @@ class Poster:
         )
 
     def posted(self, key: str) -> MessageRecord | None:
-        """The message under this key. If the answer to its post was lost, Slack is asked whether it arrived."""
+        """Returns the message under a key. If the answer to its post was lost, Slack is asked whether it arrived."""
         record = self.ledger.transact(lambda tx: tx.messages.get(key))
         if record and not record.ts:
             found = self.workspace.find(record.channel, "marker", record.marker, record.thread_ts)
-            self.remember(key, record := replace(record, ts=found["ts"]) if found else record.replaces)
+            record = replace(record, ts=found["ts"]) if found else record.replaces
+            self.remember(key, record)
         return record
 
     def forgotten(self, key: str, channel: str) -> dict[str, Any] | None:
-        """The latest message under this key, though Redis has lost all record of it."""
+        """Looks in Slack for the latest message under a key, for when Redis has lost all record of it."""
         with suppress(SlackRefusedError):  # without a history scope, it is posted again
             return self.workspace.find(channel, "key", self._tag(key), None)
         return None
 
     def post(self, key: str, channel: str, message: Message, **more: Any) -> None:
-        """`more` goes in its record."""
-        marker, now = uuid.uuid4().hex, self.ledger.clock()
+        """Posts a new message under a key. `more` are further fields of its record."""
+        marker = uuid.uuid4().hex
+        now = self.ledger.clock()
         intent = MessageRecord(channel=channel, marker=marker, digest=fingerprint(message), posted_at=now, **more)
         self.remember(key, intent)
         try:
@@ -58,14 +63,17 @@ class Poster:
         self.remember(key, replace(intent, ts=ts))
 
     def edit(self, key: str, record: MessageRecord, message: Message) -> bool:
-        """Only if it would change. False if the message is gone or closed to edits."""
-        if (digest := fingerprint(message)) != record.digest:
-            if not self.rewrite(record, message):
-                return False
-            self.remember(key, replace(record, digest=digest))
+        """Edits a message if it would change. Returns False if it is gone or closed to edits."""
+        digest = fingerprint(message)
+        if digest == record.digest:
+            return True
+        if not self.rewrite(record, message):
+            return False
+        self.remember(key, replace(record, digest=digest))
         return True
 
     def rewrite(self, record: MessageRecord, message: Message) -> bool:
+        """Replaces a message's content, and leaves its record alone. Returns False if it is gone or closed to edits."""
         try:
             self.workspace.update(record.channel, record.ts or "", self._signed(message))
         except SlackRefusedError as error:
@@ -75,13 +83,16 @@ class Poster:
         return True
 
     def reply(self, user: str, channel: str, message: Message) -> None:
+        """Sends a message that only one person sees. It is not recorded."""
         self.workspace.whisper(channel, user, self._signed(message))
 
     def remember(self, key: str, record: MessageRecord | None) -> None:
+        """Stores a message's record, or deletes it if it is None."""
         self.ledger.transact(lambda tx: tx.messages.put(key, record) if record else tx.messages.delete(key))
 
     def _signed(self, message: Message) -> Message:
         return kit.signed(message, self.ledger.connection.cluster)
 
     def _tag(self, key: str) -> str:
+        """Returns what marks a message in Slack as the one under this key and cluster."""
         return fingerprint(self.ledger.connection.cluster, key)

@@ -37,14 +37,18 @@ class DeliverySettings(SettingsGroup):
     """Email address by notebook user, for those whom neither way finds."""
 
     def posting_time(self, now: datetime) -> datetime:
-        """What was due by then may be posted now."""
+        """Returns the latest time on the schedule, or now if there is none. What was due by then may be posted."""
         return last_time(self.schedule, self.timezone, now) if self.schedule else now
 
     def cap_counts_from(self, now: datetime) -> datetime:
+        """Returns the time from which a channel's new cards count towards `cards_per_channel`."""
         return self.posting_time(now) if self.schedule else now - timedelta(days=1)
 
     def email_of(self, user: str) -> str | None:
-        """Never by Slack handle: a namesake would get another person's message."""
+        """Returns a notebook user's email address.
+
+        A Slack handle is never matched, since a namesake would get their message.
+        """
         if user in self.user_emails:
             return self.user_emails[user]
         if "@" in user:

@@ -1,12 +1,12 @@
-"""What goes in a card's thread, once each: a reminder, and what a merge freed."""
+"""Posts what goes in a card's thread, once each: a reminder, and what a merge freed."""
 
 from dataclasses import dataclass
 from datetime import timedelta
 
 import structlog
 
-from bot.blocks.card import reminder
-from bot.blocks.saving import saving
+from bot.blocks.cards.card import reminder
+from bot.blocks.cards.saving import saving
 from bot.delivery.cards import read_card
 from bot.delivery.posting import Poster
 from bot.delivery.workspace import CLOSED, SlackRefusedError
@@ -19,34 +19,49 @@ log = structlog.get_logger()
 
 
 @dataclass(frozen=True)
-class Threads:
+class ThreadDelivery:
     poster: Poster
 
     def remind(self) -> None:
-        ledger, settings = self.poster.ledger, self.poster.settings
+        """Posts a reminder under each card that has awaited a decision for too long, and has had none."""
+        ledger = self.poster.ledger
+        settings = self.poster.settings
+        if not settings.remind_after_days:
+            return
         ignored_since = settings.posting_time(ledger.clock()) - timedelta(days=settings.remind_after_days)
-        cards, messages = ledger.transact(lambda tx: tx.cards.all()), ledger.transact(lambda tx: tx.messages.all())
-        for id_ in (id_ for id_, card in cards.items() if card.stake is not None and settings.remind_after_days):
-            parent, earlier = messages.get(id_), messages.get(REMINDER + id_)
-            is_ignored = parent and parent.ts and parent.posted_at and parent.posted_at <= ignored_since
-            if parent and is_ignored and not (earlier and earlier.ts and earlier.thread_ts == parent.ts):
-                with exclusive(ledger.connection, f"card:{id_}"):
-                    self._remind(id_, parent)
+        messages = ledger.transact(lambda tx: tx.messages.all())
+        for card_id, card in ledger.transact(lambda tx: tx.cards.all()).items():
+            parent = messages.get(card_id)
+            if card.stake is None or not (parent and parent.ts and parent.posted_at):
+                continue
+            earlier = messages.get(REMINDER + card_id)
+            was_reminded = earlier and earlier.ts and earlier.thread_ts == parent.ts
+            if parent.posted_at <= ignored_since and not was_reminded:
+                with exclusive(ledger.connection, f"card:{card_id}"):
+                    self._remind(card_id, parent)
 
-    def _remind(self, id_: str, parent: MessageRecord) -> None:
-        key, view = REMINDER + id_, self.poster.ledger.transact(lambda tx: read_card(tx, id_))
-        was_sent = (earlier := self.poster.posted(key)) and earlier.thread_ts == parent.ts
-        if view and not was_sent and self._may_speak_under(parent) and (message := reminder(view)):
-            try:
-                self.poster.post(key, parent.channel, message, thread_ts=parent.ts)
-            except SlackRefusedError as error:  # it had its one try
-                log.warning("a reminder was refused", cause=str(error))
-                self.poster.remember(key, replace(parent, thread_ts=parent.ts))
+    def _remind(self, card_id: str, parent: MessageRecord) -> None:
+        """Posts one reminder under a card's message. Another replica may have done so meanwhile, so it looks again."""
+        key = REMINDER + card_id
+        view = self.poster.ledger.transact(lambda tx: read_card(tx, card_id))
+        earlier = self.poster.posted(key)
+        if earlier and earlier.thread_ts == parent.ts:
+            return
+        message = reminder(view) if view else None
+        if not (message and self._may_speak_under(parent)):
+            return
+        try:
+            self.poster.post(key, parent.channel, message, thread_ts=parent.ts)
+        except SlackRefusedError as error:  # it had its one try
+            log.warning("a reminder was refused", cause=str(error))
+            self.poster.remember(key, replace(parent, thread_ts=parent.ts))
 
     def _may_speak_under(self, parent: MessageRecord) -> bool:
+        """Whether a reply may go under a message. In shadow mode nothing is said outside the platform channel."""
         return not self.poster.settings.shadow or parent.channel == self.poster.platform_channel()
 
     def report_saving(self, job: ReportSaving) -> None:
+        """Posts what a merge freed in its card's thread, or in the platform channel if the card is out of reach."""
         key = SAVING + fingerprint(job.pull_url)
         figures = job.observed_hours, job.gpu_hours, job.estimated_gpu_hours, job.usd_per_gpu_hour
         message = saving(job.title, job.pull_url, *figures)
@@ -54,7 +69,8 @@ class Threads:
             if self.poster.posted(key):
                 return
             try:
-                if (parent := self.poster.posted(job.card)) and self._may_speak_under(parent):
+                parent = self.poster.posted(job.card)
+                if parent and self._may_speak_under(parent):
                     self.poster.post(key, parent.channel, message, thread_ts=parent.ts)
                     return
             except SlackRefusedError as error:

@@ -20,6 +20,7 @@ from core.model.errors import GpuWasteError, UnavailableError, root_cause
 from core.model.trees import dig, text_at
 
 EVENT_TYPE = "gpuwaste_message"
+# Slack's error codes: for trouble that passes, for a bad token, and for a channel that the bot cannot post in.
 PASSING = {"ratelimited", "rate_limited", "internal_error", "fatal_error", "service_unavailable", "request_timeout"}
 BAD_TOKEN = {
     "invalid_auth",
@@ -38,6 +39,8 @@ RECENT_MESSAGES = 200
 
 
 class SlackRefusedError(GpuWasteError):
+    """Slack answered with one of its own error codes, so the call surely did nothing."""
+
     def __init__(self, text: str, code: str) -> None:
         super().__init__(text)
         self.code = code
@@ -45,6 +48,7 @@ class SlackRefusedError(GpuWasteError):
 
 @contextmanager
 def own_errors(token: str = "SLACK_BOT_TOKEN") -> Iterator[None]:
+    """Turns what Slack's SDK raises into our own errors. `token` names the variable to blame for a bad token."""
     try:
         yield
     except SlackApiError as error:
@@ -58,8 +62,12 @@ def own_errors(token: str = "SLACK_BOT_TOKEN") -> Iterator[None]:
 
 
 def _refusal(error: SlackApiError, token: str) -> GpuWasteError:
-    """Only one of Slack's own codes shows that a call did nothing. After any other answer, a post may have arrived."""
-    status, code = error.response.status_code, text_at(error.response.data, "error")
+    """Returns our error for one of Slack's.
+
+    Only one of Slack's own codes shows that a call did nothing. After any other answer, a post may have arrived.
+    """
+    status = error.response.status_code
+    code = text_at(error.response.data, "error")
     if not re.fullmatch(r"\w{1,100}", code):
         return _unreadable(f"status {status}")
     if code in PASSING or status == 429 or status >= 500:
@@ -81,11 +89,14 @@ class Person(NamedTuple):
 
 @dataclass
 class Workspace:
+    """The Slack workspace, as the bot's token sees it."""
+
     client: WebClient
     _channels: dict[str, str] = field(default_factory=dict, init=False)
     _listed_at: float = field(default=-CHANNELS_FRESH_SECONDS, init=False)
 
     def scopes(self) -> set[str]:
+        """Returns the scopes that the bot's token was granted."""
         with own_errors():
             headers = {name.lower(): value for name, value in self.client.auth_test().headers.items()}
         return {scope.strip() for scope in headers.get("x-oauth-scopes", "").split(",")}
@@ -95,23 +106,24 @@ class Workspace:
             self.client.apps_connections_open(app_token=token)  # only asks for an address
 
     def channel_id(self, name: str) -> str | None:
-        """Of a channel that the bot is in, given its name or id."""
+        """Returns the id of a channel, given its name or id, or None if the bot is not in it."""
         if time.monotonic() - self._listed_at >= CHANNELS_FRESH_SECONDS:
-            self._channels = {c[key].lower(): c["id"] for c in self._joined_by(None) for key in ("id", "name")}
+            self._channels = _ids_by(self._joined_by(None), "name")
             self._listed_at = time.monotonic()
         return self._channels.get(name.removeprefix("#").lower())
 
     def channels_of(self, user: str) -> set[str]:
-        """Those that the bot can see."""
+        """Returns the ids of the channels that a person is in, as far as the bot can see them."""
         return {channel["id"] for channel in self._joined_by(user)}
 
     def _joined_by(self, user: str | None) -> list[dict[str, Any]]:
-        """None is the bot."""
+        """Lists the channels that a person is in, or with None those that the bot is in."""
         with own_errors():
             pages = self.client.users_conversations(user=user, types=CHANNELS, exclude_archived=True, limit=500)
             return [channel for page in pages for channel in page["channels"]]
 
     def person(self, email: str) -> Person | None:
+        """Finds the active member who has an email address."""
         try:
             with own_errors():
                 user = self.client.users_lookupByEmail(email=email)["user"]
@@ -126,14 +138,15 @@ class Workspace:
             return str(self.client.users_info(user=user)["user"]["profile"].get("email", ""))
 
     def groups(self) -> dict[str, str]:
-        """Each user group's id, by its handle and by that id."""
+        """Returns each user group's id, by its handle and by that id."""
         with own_errors():
-            return {
-                g[key].lower(): g["id"] for g in self.client.usergroups_list()["usergroups"] for key in ("id", "handle")
-            }
+            return _ids_by(self.client.usergroups_list()["usergroups"], "handle")
 
     def is_member(self, user: str, groups: Sequence[str]) -> bool:
-        """Asked each time, so that leaving a group takes effect at once. A group that does not exist has nobody."""
+        """Whether a person is in any of these user groups. A group that does not exist has nobody.
+
+        Slack is asked each time, so that leaving a group takes effect at once.
+        """
         known = self.groups()
         ids = filter(None, (known.get(group) for group in groups))
         with own_errors():
@@ -144,6 +157,7 @@ class Workspace:
             return str(self.client.conversations_open(users=user)["channel"]["id"])
 
     def post(self, channel: str, message: Message, tags: dict[str, str], thread_ts: str | None) -> str:
+        """Posts a message with hidden tags by which `find` knows it, and returns its timestamp, which is its id."""
         metadata = {"event_type": EVENT_TYPE, "event_payload": tags}
         with own_errors():
             reply = self.client.chat_postMessage(
@@ -152,7 +166,7 @@ class Workspace:
             return str(reply["ts"])
 
     def find(self, channel: str, tag: str, value: str, thread_ts: str | None) -> dict[str, Any] | None:
-        """The latest of our recent messages that was posted with this tag."""
+        """Returns the latest of our recent messages with this tag, in a channel or in one of its threads."""
         client = self.client
         read = partial(client.conversations_replies, ts=thread_ts) if thread_ts else client.conversations_history
         try:
@@ -161,7 +175,10 @@ class Workspace:
                 messages = (message for page in pages for message in page["messages"])  # a short page is not the last
                 # A channel is listed from its latest message, but a thread from its first.
                 recent = reversed(list(messages)) if thread_ts else islice(messages, RECENT_MESSAGES)
-                return next((m for m in recent if dig(m, "metadata", "event_payload", tag) == value), None)
+                for message in recent:
+                    if dig(message, "metadata", "event_payload", tag) == value:
+                        return dict(message)
+                return None
         except SlackRefusedError as error:
             if error.code in (*CLOSED, "thread_not_found"):
                 return None
@@ -172,16 +189,26 @@ class Workspace:
             self.client.chat_update(channel=channel, ts=ts, **message._asdict())
 
     def publish(self, user: str, view: dict[str, Any]) -> None:
+        """Sets a person's App Home."""
         with own_errors():
             self.client.views_publish(user_id=user, view=view)
 
     def whisper(self, channel: str, user: str, message: Message) -> None:
-        """Or as a direct message, where the bot cannot speak."""
+        """Shows a message to one person in a channel, or sends it directly if the bot cannot speak there."""
         with suppress(SlackRefusedError), own_errors():
             if channel:
                 self.client.chat_postEphemeral(channel=channel, user=user, **message._asdict())
                 return
         self.post(self.direct_channel(user), message, {}, None)
+
+
+def _ids_by(items: Sequence[dict[str, Any]], name_key: str) -> dict[str, str]:
+    """Maps the name and the id of each channel or group, in lower case, to its id."""
+    ids = {}
+    for item in items:
+        ids[item["id"].lower()] = item["id"]
+        ids[item[name_key].lower()] = item["id"]
+    return ids
 
 
 def _zone_of(user: dict[str, Any]) -> tzinfo:

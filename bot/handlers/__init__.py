@@ -1,1 +1,1 @@
-"""What Slack sends us: record it, then acknowledge it. Nothing slow."""
+"""Receives what Slack sends us. A handler records it and acknowledges it, and leaves anything slow to the worker."""

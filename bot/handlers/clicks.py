@@ -1,10 +1,11 @@
-"""Buttons, menus and the form. What decides something is stored before it is acknowledged.
+"""Handles buttons, menus and the form. What decides something is stored before it is acknowledged.
 
 Bolt sends the acknowledgement when a listener returns. Without one, Slack itself shows that the click failed.
 """
 
 import json
 import re
+from dataclasses import dataclass
 from typing import Any
 
 import structlog
@@ -13,8 +14,8 @@ from slack_sdk import WebClient
 from slack_sdk.errors import SlackApiError
 
 from bot import metrics
-from bot.blocks import holds, kit, pages
-from bot.blocks.report import note
+from bot.blocks import kit
+from bot.blocks.cards import holds, pages
 from core.model.errors import GpuWasteError, UnavailableError
 from core.service.clicks.inbox import Inbox
 
@@ -27,30 +28,40 @@ NO_FORM = "Slack did not open the form. Please try again."
 
 
 def register(app: App, inbox: Inbox) -> None:
-    def store(cluster: str, body: Json, **fields: Any) -> str | None:
-        """What to tell the person, if it could not be."""
-        user = body["user"]
-        try:
-            with metrics.CLICKS.time():
-                inbox.of(cluster).record_click(user=user["id"], user_name=user.get("username", user["id"]), **fields)
-        except GpuWasteError as error:
-            metrics.CLICKS_NOT_STORED.inc()
-            log.error("click not recorded", cause=str(error))
-            return apology(error)
-        return None
+    """Has Bolt call the listeners. It fills in their arguments by name."""
+    listeners = _Listeners(inbox)
+    app.action(re.compile("^(approve|snooze|keep|undo|menu|acknowledge)$"))(listeners.click)
+    app.action(re.compile("^(findings|offers)_"))(listeners.turn_page)
+    app.action("link")(listeners.follow_link)
+    app.view("hold")(listeners.submit_form)
+    app.event("app_home_opened")(listeners.open_home)
 
-    @app.action(re.compile("^(approve|snooze|keep|undo|menu|acknowledge)$"))
-    def click(ack: Ack, body: Json, action: Json, respond: Respond, client: WebClient) -> None:
-        cluster, place = kit.cluster_of(action), _place(body)
-        button, days, value = (
-            action["selected_option"]["value"].split(":", 2)
-            if action["action_id"] == "menu"
-            else (action["action_id"], None, action["value"])
-        )
-        if f"{button}:{days}" == holds.FORM:
-            trouble = open_form(client, body["trigger_id"], {"cluster": cluster, "value": value, **place})
+
+def apology(error: GpuWasteError) -> str:
+    """Returns what to tell a person whose click or command failed."""
+    return TRY_AGAIN if isinstance(error, UnavailableError) else str(error)
+
+
+@dataclass(frozen=True)
+class _Listeners:
+    inbox: Inbox
+
+    def click(self, ack: Ack, body: Json, action: Json, respond: Respond, client: WebClient) -> None:
+        """Stores the press of a button or a choice from a menu, or opens the form if that was the choice."""
+        cluster = kit.cluster_of(action)
+        place = _place(body)
+        if action["action_id"] == "menu":
+            button, days, value = action["selected_option"]["value"].split(":", 2)
         else:
-            trouble = store(cluster, body, button=button, days=days, value=value, **place)
+            button = action["action_id"]
+            days = None
+            value = action["value"]
+
+        if f"{button}:{days}" == holds.FORM:
+            trouble = self._open_form(client, body["trigger_id"], {"cluster": cluster, "value": value, **place})
+        else:
+            trouble = self._store(cluster, body, button=button, days=days, value=value, **place)
+
         if not trouble:
             ack()
         elif "response_url" in body:
@@ -59,62 +70,78 @@ def register(app: App, inbox: Inbox) -> None:
             client.chat_postMessage(channel=body["user"]["id"], text=kit.escape(trouble))
             ack()
 
-    def open_form(client: WebClient, trigger: str, context: dict[str, str]) -> str | None:
+    def submit_form(self, ack: Ack, body: Json, view: Json) -> None:
+        """Stores a Snooze or Keep from the form. If that fails, the form stays open with what was typed."""
+        context = json.loads(view["private_metadata"])
+        if trouble := self._store(context.pop("cluster"), body, **context, **holds.answers(view)):
+            ack(response_action="errors", errors={"length": trouble})
+        else:
+            ack()
+
+    def turn_page(self, ack: Ack, body: Json, action: Json, respond: Respond) -> None:
+        """Shows one person a page of a card's further offers, or of an offer's findings."""
+        cluster = kit.cluster_of(action)
+        id_, page = action["value"].split(":")
         try:
-            if offer := inbox.of(context["cluster"]).offer(context["value"].partition(":")[0]):
-                client.views_open(trigger_id=trigger, view=holds.form(offer.proposal, context))
+            inbox = self.inbox.for_cluster(cluster)
+            if action["action_id"].startswith("offers"):
+                message = pages.offers_page(id_, inbox.offers_on(id_), int(page))
+            else:
+                offer = inbox.offer(id_)
+                message = pages.findings_page(offer, int(page)) if offer else kit.note(GONE)
+        except GpuWasteError as error:
+            message = kit.note(apology(error))
+        is_on_a_page = _place(body)["source"] == "reply"
+        _answer(ack, respond, **kit.signed(message, cluster)._asdict(), replace_original=is_on_a_page)
+
+    def follow_link(self, ack: Ack) -> None:
+        """Acknowledges a button that only opens an address, which Slack reports all the same."""
+        ack()
+
+    def open_home(self, event: Json) -> None:
+        if event.get("tab") == "home":
+            self.inbox.ask_for_home(event["user"])
+
+    def _store(self, cluster: str, body: Json, **fields: Any) -> str | None:
+        """Queues a click for its cluster's worker. Returns what to tell the person if that failed."""
+        user = body["user"]
+        name = user.get("username", user["id"])
+        try:
+            with metrics.CLICKS.time():
+                self.inbox.for_cluster(cluster).record_click(user=user["id"], user_name=name, **fields)
+        except GpuWasteError as error:
+            metrics.CLICKS_NOT_STORED.inc()
+            log.error("click not recorded", cause=str(error))
+            return apology(error)
+        return None
+
+    def _open_form(self, client: WebClient, trigger: str, context: dict[str, str]) -> str | None:
+        """Opens the form for an offer. Returns what to tell the person if that failed."""
+        offer_id = context["value"].partition(":")[0]
+        try:
+            offer = self.inbox.for_cluster(context["cluster"]).offer(offer_id)
+            if not offer:
+                return GONE
+            client.views_open(trigger_id=trigger, view=holds.form(offer.proposal, context))
         except GpuWasteError as error:
             return apology(error)
         except SlackApiError as error:  # a trigger lasts three seconds
             log.warning("form not opened", cause=str(error.response.get("error")))
             return NO_FORM
-        return None if offer else GONE
-
-    @app.view("hold")
-    def submit(ack: Ack, body: Json, view: Json) -> None:
-        context = json.loads(view["private_metadata"])
-        if trouble := store(context.pop("cluster"), body, **context, **holds.answers(view)):
-            ack(response_action="errors", errors={"length": trouble})  # the form stays open, with what was typed
-        else:
-            ack()
-
-    @app.action(re.compile("^(findings|offers)_"))
-    def turn_page(ack: Ack, body: Json, action: Json, respond: Respond) -> None:
-        cluster, (id_, page) = kit.cluster_of(action), action["value"].split(":")
-        try:
-            if action["action_id"].startswith("offers"):
-                message = pages.offers_page(id_, inbox.of(cluster).offers_on(id_), int(page))
-            else:
-                offer = inbox.of(cluster).offer(id_)
-                message = pages.findings_page(offer, int(page)) if offer else note(GONE)
-        except GpuWasteError as error:
-            message = note(apology(error))
-        in_place = _place(body)["source"] == "reply"
-        _answer(ack, respond, **kit.signed(message, cluster)._asdict(), replace_original=in_place)
-
-    @app.action("link")
-    def follow_link(ack: Ack) -> None:
-        ack()
-
-    @app.event("app_home_opened")
-    def home_opened(event: Json) -> None:
-        if event.get("tab") == "home":
-            inbox.ask_for_home(event["user"])
-
-
-def apology(error: GpuWasteError) -> str:
-    return TRY_AGAIN if isinstance(error, UnavailableError) else str(error)
+        return None
 
 
 def _answer(ack: Ack, respond: Respond, **message: Any) -> None:
-    """The SDK raises nothing when Slack refuses a response."""
-    if (reply := respond(response_type="ephemeral", **message)).status_code == 200:
+    """Answers the person who clicked, and acknowledges only if that arrived. The SDK raises nothing if it did not."""
+    reply = respond(response_type="ephemeral", **message)
+    if reply.status_code == 200:
         ack()
     else:
         log.warning("click not answered", status=reply.status_code, cause=str(reply.body)[:200])
 
 
 def _place(body: Json) -> dict[str, str]:
+    """Returns where a click was made: its channel, and whether on a message, a private reply or the App Home."""
     if "channel" not in body:
         return {"channel": "", "source": "home"}
     is_reply = body.get("container", {}).get("is_ephemeral")

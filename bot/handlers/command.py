@@ -1,4 +1,4 @@
-"""/gpuwaste. It is for every cluster that shares the app, unless its first word names one."""
+"""Handles /gpuwaste. A command is for every cluster that shares the app, unless its first word names one."""
 
 import html
 from collections.abc import Sequence
@@ -7,16 +7,18 @@ from typing import Any
 
 from slack_bolt import Ack, App
 
-from bot.blocks import kit, report
+from bot.blocks import kit
+from bot.blocks.answers import report
+from bot.blocks.answers.showback import showback
+from bot.blocks.answers.trail import trail
 from bot.blocks.kit import Block, Message
-from bot.blocks.showback import showback
-from bot.blocks.trail import trail
 from bot.handlers.clicks import apology
 from core.model.errors import GpuWasteError
 from core.service.clicks.inbox import Inbox
 
 # Slack refuses a message with more.
-MOST_BLOCKS, MOST_CHARTS = 50, 2
+MOST_BLOCKS = 50
+MOST_CHARTS = 2
 CHART = "data_visualization"
 LEFT_OUT = "There is no room for every cluster. To ask one, put its name first."
 MOST_CHARACTERS = 600
@@ -28,12 +30,11 @@ def register(app: App, inbox: Inbox) -> None:
     def command(ack: Ack, command: dict[str, Any]) -> None:
         # People paste names from a card, with its formatting.
         words = [word.strip("`*") for word in html.unescape(command.get("text", "")[:MOST_CHARACTERS]).split()]
+        asker = _Asker(command["user_id"], command["user_name"], command["channel_id"])
         try:
-            answer = _Asker(command["user_id"], command["user_name"], command["channel_id"]).ask(
-                words, inbox.everyone()
-            )
+            answer = asker.ask(words, inbox.of_all_clusters())
         except GpuWasteError as error:
-            answer = report.note(apology(error))
+            answer = kit.note(apology(error))
         if answer:
             ack(text=answer.text, blocks=answer.blocks, response_type="ephemeral")
         else:
@@ -42,46 +43,59 @@ def register(app: App, inbox: Inbox) -> None:
 
 @dataclass(frozen=True)
 class _Asker:
+    """The person who typed the command, and where."""
+
     user: str
     user_name: str
     channel: str
 
     def ask(self, words: list[str], inboxes: Sequence[Inbox]) -> Message | None:
-        if words and words[0].lower() not in VERBS and (named := [one for one in inboxes if one.cluster == words[0]]):
-            words, inboxes = words[1:], named
-        verb, name = words[0].lower() if words else "report", " ".join(words[1:])
-        if verb not in VERBS or (verb == "explain" and not name) or (verb == "undo" and inboxes[1:]):
-            return report.usage([one.cluster for one in inboxes])
-        if verb in ("alerts", "wait"):  # the answer could overtake a word that it is coming
+        """Returns the immediate answer to a command, or None if the only answer is the one that a worker will send."""
+        if words and words[0].lower() not in VERBS:
+            named = [inbox for inbox in inboxes if inbox.cluster == words[0]]
+            if named:
+                inboxes = named
+                words = words[1:]
+        verb = words[0].lower() if words else "report"
+        rest = " ".join(words[1:])
+
+        if verb not in VERBS or (verb == "explain" and not rest) or (verb == "undo" and len(inboxes) > 1):
+            return report.usage([inbox.cluster for inbox in inboxes])
+        if verb in ("alerts", "wait"):  # these are so quick that the answer could overtake a "Looking…"
             for inbox in inboxes:
-                inbox.ask("wait" if verb == "wait" else "alerts", name, self.user, self.channel)
+                inbox.ask("wait" if verb == "wait" else "alerts", rest, self.user, self.channel)
             return None
-        return _as_one([kit.signed(self._answer(verb, name, one), one.cluster) for one in inboxes])
+        return _as_one([kit.signed(self._answer(verb, rest, inbox), inbox.cluster) for inbox in inboxes])
 
     def _answer(self, verb: str, name: str, inbox: Inbox) -> Message:
+        """Returns one cluster's answer from what is stored, or queues the slow work and says that it has begun."""
         match verb:
             case "decisions":
-                return trail(inbox.holds(), inbox.deeds())
+                return trail(inbox.holds(), inbox.audit_trail())
             case "explain":
                 inbox.ask_why(name, self.user, self.channel)
-                return report.note(f"Looking at {name}…")
+                return kit.note(f"Looking at {name}…")
             case "showback":
-                return showback(bill) if (bill := inbox.showback(name)) else report.report(None)
+                bill = inbox.showback(name)
+                return showback(bill) if bill else report.report(None)
             case "fit":
                 inbox.ask("fit", name, self.user, self.channel)
-                return report.note("Looking…")
+                return kit.note("Looking…")
             case "scan":
                 inbox.ask_for_scan(self.user, self.channel)
-                return report.note("Scanning…")
+                return kit.note("Scanning…")
             case "undo":
                 who = {"user": self.user, "user_name": self.user_name, "channel": self.channel}
                 inbox.record_click(button="undo", value=f"name:{name}", source="reply", **who)
-                return report.note("Undoing…")
+                return kit.note("Undoing…")
         return report.report(inbox.latest_report(), name)
 
 
 def _as_one(answers: Sequence[Message]) -> Message:
-    """Each is whole or left out, since its last block names its cluster. With too many charts, none has one."""
+    """Joins the clusters' answers into one message that is within Slack's limits.
+
+    Each answer is whole or left out, since its last block names its cluster. With too many charts, none has one.
+    """
     kinds = [block["type"] for answer in answers for block in answer.blocks]
     dropped = CHART if kinds.count(CHART) > MOST_CHARTS else None
     blocks: list[Block] = []

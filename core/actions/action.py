@@ -1,5 +1,15 @@
 """The questions that every action answers. The defaults suit one that changes a single workload."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, ClassVar
+
+from core.actions.changes import Change, DefinitionFinder
+from core.model.cluster.inventory import Inventory, Workload
+from core.model.reasons import Reason
+from core.model.remedies.proposals import Advice, Remedy
+from core.model.waste.findings import Finding, ScanResult, Subject
+
 Freed = list[tuple[str, dict[str, float]]]
 """What a change gives back to the scheduler: for each pod, its node and an amount of each resource."""
 

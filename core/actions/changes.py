@@ -1,5 +1,12 @@
 """What an action may ask of the repositories, and the changes that it answers with. An action never sees a file."""
 
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
+
+from core.model.cluster.inventory import Origin, Workload
+from core.model.reasons import Reason, Wording
+from core.model.trees import Keys
+
 
 class DeclinedError(Exception):
     """No edit would be both safe and effective. Its reason tells the team why."""

@@ -4,6 +4,19 @@ A culler serves everyone and cannot see the GPU. So its timeout must be longer t
 """
 
 import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from core.actions.action import Action, Freed, freed_by_stopping
+from core.actions.changes import Change, DeclinedError, DefinitionFinder
+from core.actions.targets.cullers import CULL_IDLE_TIME, ENABLE_CULLING, CullDecline, tighten_hub, tighten_kubeflow
+from core.model.base import HOUR
+from core.model.cluster.inventory import Inventory, Workload
+from core.model.cluster.kinds import WorkloadClass
+from core.model.reasons import Reason, Wording
+from core.model.remedies.proposals import Advice, Remedy
+from core.model.waste.findings import Finding, FindingKind, ScanResult, Subject
+from core.model.words import count, duration
 
 KUBEFLOW = Subject(namespace=None, name="notebook-controller", object_kind="Kubeflow")
 SHORTEST_TIMEOUT_HOURS = 4

@@ -1,6 +1,14 @@
 """Changes nothing, and tells the team what it can do itself. It is what is left when no other action is allowed."""
 
 import math
+from collections.abc import Sequence
+
+from core.actions.action import Action
+from core.actions.targets.pools import pool_of
+from core.model.cluster.inventory import Inventory, Workload
+from core.model.reasons import Reason, Wording
+from core.model.remedies.proposals import Advice, Remedy
+from core.model.waste.findings import Finding, FindingKind, ScanResult, Subject
 
 # The title and the advice for each kind of finding.
 WORDING = {

@@ -1,5 +1,19 @@
 """Cuts a pool's GPUs into MIG slices, each of which has memory and compute of its own."""
 
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from core.actions.changes import AmbiguousError, Change, DeclinedError, DefinitionFinder, NotFoundError, SetField
+from core.actions.sharing import SharePool
+from core.actions.targets.gpu_operator import GpuOperator, find_operator
+from core.actions.targets.pools import find_pool, label_pool, runs_gkes_plugin
+from core.model.cluster.inventory import Inventory, Node
+from core.model.cluster.selectors import metric_label_name
+from core.model.reasons import Reason, Wording
+from core.model.remedies.proposals import Advice, Remedy
+from core.model.trees import flag_at, text_at
+from core.model.waste.findings import Finding, ScanResult, Subject
+
 CONFIG_LABEL = "nvidia.com/mig.config"
 STRATEGY_LABEL = metric_label_name("nvidia.com/mig.strategy")
 

@@ -1,6 +1,20 @@
 """Puts waiting batch work behind a Kueue queue. That puts the waiting in order, and claims no saving."""
 
 import math
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from core.actions.action import Action
+from core.actions.changes import AddFile, Caution, Change, DeclinedError, Definition, DefinitionFinder, SetField
+from core.actions.targets.gpu_operator import GPU_RESOURCE
+from core.actions.targets.queues import LATEST_KUEUE_API, QueueDecline, QueueDemand, Queues
+from core.model.cluster.inventory import Inventory, Kueue, Workload
+from core.model.cluster.kinds import WorkloadClass, WorkloadKind
+from core.model.cluster.scheduling import CPU, MEMORY
+from core.model.reasons import Reason, Wording
+from core.model.remedies.proposals import Advice, Remedy
+from core.model.trees import dig, flag_at, mapping_at, text_at, walk
+from core.model.waste.findings import Finding, FindingKind, ScanResult, Subject
 
 QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 KUEUE_KINDS = ("ResourceFlavor", "ClusterQueue", "LocalQueue")

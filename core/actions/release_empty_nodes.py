@@ -1,6 +1,19 @@
 """Lets a pool give back the nodes on which nothing has asked for a GPU."""
 
 import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from core.actions.action import Action
+from core.actions.changes import Caution, Change, DeclinedError, DefinitionFinder, SetField, plain_number
+from core.actions.targets.pools import PoolDefinition, find_pool, pool_of
+from core.model.base import HOUR
+from core.model.cluster.inventory import Inventory, Workload
+from core.model.reasons import Reason, Wording
+from core.model.remedies.proposals import Advice, Remedy
+from core.model.trees import dig, flag_at, list_at, nested, text_at
+from core.model.waste.findings import Finding, FindingKind, ScanResult, Subject
+from core.model.words import count
 
 DISRUPTION = ("spec", "disruption")
 # Long enough for the next job of a batch to find the node still there.

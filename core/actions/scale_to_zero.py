@@ -1,6 +1,28 @@
 """Scales a forgotten service to zero, by editing whatever really decides its replicas."""
 
 import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from core.actions.action import Action, Freed, freed_by_stopping
+from core.actions.changes import (
+    Caution,
+    Change,
+    Chart,
+    DeclinedError,
+    Definition,
+    DefinitionFinder,
+    Search,
+    SetField,
+    plain_number,
+)
+from core.actions.targets.helm_values import REPLICA_KEYS, own_keys
+from core.model.cluster.inventory import Inventory, Workload
+from core.model.cluster.kinds import WorkloadClass
+from core.model.reasons import Reason, Wording
+from core.model.remedies.proposals import Advice, Remedy
+from core.model.trees import Keys, dig, flag_at, list_at, nested, text_at
+from core.model.waste.findings import Finding, FindingKind, ScanResult, Subject
 
 # A service must have been quiet for longer than a weekend, unless a request would wake it again.
 SAFE_AFTER_HOURS = 72

@@ -1,5 +1,13 @@
 """What time-slicing and MIG have in common. Both change a whole pool, so every workload there must be small."""
 
+from core.actions.action import Action
+from core.actions.targets.pools import pool_of
+from core.model.cluster.inventory import Inventory, Workload
+from core.model.reasons import Reason, Wording
+from core.model.remedies.proposals import Remedy
+from core.model.waste.findings import Finding, FindingKind, ScanResult, Subject, Usage
+from core.model.waste.sharing import LIGHT_MEAN, SMALL_MEMORY, is_interactive, takes_one_gpu_a_pod
+
 
 class SharingRefusal(Wording):
     KEPT = "{workload} is kept, or may be"

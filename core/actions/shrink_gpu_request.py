@@ -5,6 +5,21 @@ the program would fail on fewer.
 """
 
 import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from core.actions.action import Action, Freed
+from core.actions.changes import Change, DeclinedError, Definition, DefinitionFinder, SetField, plain_number
+from core.actions.targets.gpu_operator import GPU_RESOURCE
+from core.actions.targets.helm_values import component_of
+from core.model.cluster.inventory import Inventory, Workload
+from core.model.cluster.kinds import WorkloadClass
+from core.model.reasons import Reason, Wording
+from core.model.remedies.proposals import Advice, Remedy
+from core.model.trees import Keys, dig, text_at, walk
+from core.model.waste.findings import Finding, FindingKind, ScanResult, Subject
+from core.model.waste.sharing import takes_one_gpu_a_pod
+from core.model.words import count
 
 ARGUMENT_KEYS = {"args", "command", "extraArgs", "extraArguments", "cmd"}
 # The names of arguments, variables and Helm values that may tell a program how many GPUs it has.

@@ -4,6 +4,20 @@ It adds a named config to NVIDIA's device plugin, and labels the one pool to pic
 config, since that would slice every node in the cluster.
 """
 
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from core.actions.changes import AddFile, Change, DeclinedError, Definition, DefinitionFinder, Search, SetField
+from core.actions.sharing import SharePool
+from core.actions.targets.gpu_operator import OPERATOR_CHART, find_operator
+from core.actions.targets.pools import find_pool, label_pool, runs_gkes_plugin
+from core.model.cluster.inventory import Inventory
+from core.model.reasons import Reason, Wording
+from core.model.remedies.proposals import Advice, Remedy
+from core.model.trees import flag_at, mapping_at, text_at
+from core.model.waste.findings import Finding, ScanResult, Subject
+from core.model.waste.sharing import SHARERS
+
 CONFIG_LABEL = "nvidia.com/device-plugin.config"
 CONFIG_MAP = "device-plugin-config"
 # Each further pod brings a CUDA context of its own, and a longer wait for its turn.
@@ -106,7 +120,8 @@ def _add_to_operator(settings: Definition, finder: DefinitionFinder, config: _Pl
 def _add_to_plugin_chart(settings: Definition, config: _PluginConfig) -> Iterator[Change]:
     """Adds a config to the device plugin's own chart.
 
-    With no default, that chart applies a lone config to every node. So what the other nodes have now is made the default.
+    With no default, that chart applies a lone config to every node. So what the other nodes have now is made the
+    default.
     """
     if text_at(settings.content, "name"):
         raise DeclinedError(SlicingDecline.OUTSIDE_CONFIG_MAP, path=settings.path)

@@ -3,6 +3,16 @@
 Tenants control the hints, so a hint only ever chooses among definitions that already fit the target.
 """
 
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from core.actions.changes import AmbiguousError, Caution, DeclinedError, NotFoundError, Search
+from core.artifacts.definition import SourceDefinition
+from core.artifacts.hints import Hint, is_at, is_for_another_cluster, is_sample, path_spells
+from core.artifacts.repository import Repository
+from core.model.base import replace
+from core.model.reasons import Wording
+
 
 class NotFound(Wording):
     NOWHERE = "{repositories} no {what}"

@@ -1,6 +1,13 @@
 """An object or a release's values as one environment gets them, with where each of its fields can be set."""
 
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from core.actions.changes import Caution, Chart, Definition
+from core.artifacts.layers import Layered
+from core.artifacts.steps import Chain, Step, Unfollowed
+from core.model.base import replace
+from core.model.trees import Keys, dig
 
 if TYPE_CHECKING:
     from core.artifacts.repository import Repository

@@ -1,5 +1,19 @@
 """Looks definitions up for the actions, across all repositories."""
 
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from core.actions.changes import Definition, Search
+from core.actions.targets.helm_values import component_of
+from core.artifacts.choose import Choice
+from core.artifacts.definition import SourceDefinition, as_source
+from core.artifacts.deployers.kustomize.deployer import Kustomize
+from core.artifacts.hints import is_at, is_for_another_cluster, path_words
+from core.artifacts.repository import Repository
+from core.model.cluster.inventory import Inventory, Workload
+from core.model.trees import text_at
+
 
 @dataclass(frozen=True)
 class Finder:

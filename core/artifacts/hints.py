@@ -4,6 +4,11 @@ A hint is PATH or OWNER/NAME:PATH, from an annotation, a deployer or the `source
 """
 
 import re
+from typing import NamedTuple
+
+from core.artifacts.definition import SourceDefinition
+from core.artifacts.deployers.kustomize.graph import BASE_FOLDERS
+from core.artifacts.paths import is_under, within
 
 SHARED_FOLDERS = {*BASE_FOLDERS, "common", "shared", "all"}
 SAMPLE_FOLDERS = {"docs", "doc", "examples", "example", "samples", "testdata", "archive"}
@@ -49,7 +54,9 @@ def is_sample(definition: SourceDefinition) -> bool:
 
 
 def is_for_another_cluster(definition: SourceDefinition, cluster: str) -> bool:
-    """Whether a definition lies in a folder beside one with this cluster's name, as clusters/prod does to clusters/test."""
+    """Whether a definition lies in a folder beside one with this cluster's name, as clusters/prod does to
+    clusters/test.
+    """
     if cluster == "default" or path_spells(definition, cluster):
         return False
     folders = definition.top.split("/")[:-1]

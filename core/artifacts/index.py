@@ -2,6 +2,15 @@
 
 import posixpath
 import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from core.artifacts.formats import format_of
+from core.artifacts.formats.format import FileFormat, UnreadableError
+from core.artifacts.formats.yaml import YAML, YAML_SUFFIXES
+from core.model.trees import Keys, list_at, text_at
 
 
 class Document(NamedTuple):

@@ -3,6 +3,15 @@
 That memory is what lets an edit go into the file that has the last word, and that no other environment shares.
 """
 
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from core.artifacts.formats.format import INSIDE, FileFormat
+from core.artifacts.formats.yaml.loader import load_if_readable
+from core.model.base import replace
+from core.model.trees import Keys, dig, entries, text_at
+
 
 class Spot(NamedTuple):
     """One place in one file where a value is written."""
@@ -125,7 +134,9 @@ class Layered:
         return Layered.joined(parts, self.spots)
 
     def own_spot(self, keys: Keys) -> Spot | None:
-        """Returns where a field can be set so that it takes effect and reaches nothing else, if there is such a place."""
+        """Returns where a field can be set so that it takes effect and reaches nothing else, if
+        there is such a place.
+        """
         trail = self.trail(keys)
         exists = len(trail) > len(keys)
         for depth, value in reversed(list(enumerate(trail))):

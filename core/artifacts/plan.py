@@ -2,6 +2,19 @@
 
 import difflib
 import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from core.actions import ACTIONS
+from core.actions.changes import AddFile, Caution, Change, DeclinedError, NotFoundError, SetField
+from core.artifacts.definition import as_source
+from core.artifacts.find import Finder
+from core.artifacts.formats.yaml.emit import block
+from core.artifacts.write import Writer
+from core.model.base import replace
+from core.model.reasons import Wording
+from core.model.remedies.proposals import Edit, FileChange, Proposal, Remedy
+from core.model.waste.findings import LEAVE_ALONE
 
 # A comment with a figure in it may restate the value beside it.
 COMMENT_WITH_A_FIGURE = re.compile(r"#.*(\d|\b(one|two|three|four|an? (hour|day|week))\b)", re.IGNORECASE)

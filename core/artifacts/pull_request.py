@@ -3,11 +3,13 @@
 import re
 
 from core.model.base import fingerprint
+from core.model.markdown import code_span, markdown_table, markdown_text
+from core.model.reasons import Reason
 from core.model.remedies.footnotes import cautions, pricing
 from core.model.remedies.offers import DECLINED_FOR, Offer, PullRequest
 from core.model.remedies.proposals import FileChange, Proposal
 from core.model.waste.findings import Finding
-from core.model.words import code_span, dollars, duration, gpu_hours, markdown_text, number, printable
+from core.model.words import dollars, duration, gpu_hours, number, printable
 
 # GitHub refuses a body of over 65,536 characters.
 MOST_ROWS = 50

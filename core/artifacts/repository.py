@@ -1,5 +1,15 @@
 """One commit of one repository, as all deployers together see it."""
 
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
+
+from core.artifacts.definition import SourceDefinition
+from core.artifacts.deployers import DEPLOYERS
+from core.artifacts.deployers.deployer import Deployer
+from core.artifacts.index import Index
+from core.model.cluster.inventory import repo_named
+
 SomeDeployer = TypeVar("SomeDeployer", bound=Deployer)
 
 

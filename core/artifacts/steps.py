@@ -1,8 +1,19 @@
 """The steps on a manifest's way from its file to a cluster: kustomizations, and last the deployer that applies them."""
 
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from core.actions.changes import Caution
+from core.artifacts.paths import beside, within
+from core.model.reasons import Reason
+from core.model.trees import Keys, list_at
+
 
 class Unfollowed(NamedTuple):
-    """Instructions that gpuwaste cannot follow, such as Kustomize's replacements. A field they mention is not edited."""
+    """Instructions that gpuwaste cannot follow, such as Kustomize's replacements.
+
+    A field they mention is not edited.
+    """
 
     path: str
     text: str

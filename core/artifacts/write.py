@@ -1,6 +1,21 @@
 """Turns an action's changes into new file contents: in a file of the environment's own, or else in its overlay."""
 
 import posixpath
+from collections import defaultdict
+from typing import Any
+
+from core.actions.changes import AddFile, DeclinedError, SetField
+from core.artifacts.definition import SourceDefinition, as_source
+from core.artifacts.deployers.kustomize.overlays import overlay_entry, shared_error
+from core.artifacts.formats.format import END, FieldValue, FileFormat, as_loaded
+from core.artifacts.formats.yaml.emit import Layout
+from core.artifacts.index import Index
+from core.artifacts.layers import Spot
+from core.artifacts.paths import beside
+from core.artifacts.steps import DeployerStep, Step
+from core.model.reasons import Wording
+from core.model.remedies.proposals import FileChange
+from core.model.trees import dig, list_at, text_at
 
 
 class WriteDecline(Wording):
@@ -35,7 +50,9 @@ class Writer:
             fields.append((keys, change.value))
 
     def add_file(self, change: AddFile) -> None:
-        """Adds a file beside the environment's own kustomization and lists it there, or else beside a plain manifest."""
+        """Adds a file beside the environment's own kustomization and lists it there, or else beside
+        a plain manifest.
+        """
         where = as_source(change.where)
         kustomization = _own_kustomization(where)
         later_steps = where.chain[where.chain.index(kustomization) :] if kustomization else where.chain

@@ -8,6 +8,7 @@ from pydantic import Field, ValidationError
 
 from core.decision.question import MOST_REASON, Question
 from core.model.base import Frozen
+from core.model.reasons import Reason, Wording
 from core.model.trees import walk
 from core.model.waste.findings import LEAVE_ALONE
 from core.model.words import printable
@@ -20,6 +21,7 @@ NAMED = re.compile(r"\W*(?:[\w\[\]]+\.)*(\w+)\W*?[:=]\s*(.+)", re.DOTALL)
 
 class ModelChoice(Frozen):
     """What comes of an answer: the action that is taken, and the note that says who chose it and why."""
+
     action: str
     note: str
 

@@ -2,19 +2,20 @@
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import cast
 
 import anthropic
 import structlog
 from anthropic.types import ToolParam
 
-from core.decision.answer import ModelChoice, check
+from core.decision.answer import ModelChoice, check_answer
 from core.decision.question import DEFINITION, SYSTEM, TOOL, Question
-from core.decision.remedies import group, is_worth_a_card
+from core.decision.remedies import card_remedies
 from core.decision.settings import DecisionSettings
 from core.model.base import replace
 from core.model.cache import Cache
 from core.model.errors import UnavailableError, root_cause
+from core.model.reasons import Reason, Wording
 from core.model.remedies.proposals import Remedy
 from core.model.waste.findings import LEAVE_ALONE, Finding, ScanResult
 from core.model.words import count
@@ -34,6 +35,7 @@ class Fallback(Wording):
 @dataclass(frozen=True)
 class Claude:
     """Asks Claude about each remedy that would get a card, and remembers its answers in the cache."""
+
     client: anthropic.Anthropic
     settings: DecisionSettings
     cache: Callable[[], Cache | None]
@@ -80,7 +82,8 @@ class Claude:
             yield question.remedy, choice or Reason(Fallback.RULES_DECIDED, cause=why_not_asked)
 
     def _ask(self, question: Question) -> object:
-        """Sends one question, and returns the arguments of the model's tool call, or None if it did not make just one.
+        """Sends one question, and returns the arguments of the model's tool call, or None if it did
+        not make just one.
         """
         try:
             message = self.client.messages.create(

@@ -1,5 +1,16 @@
 """Gives each finding the actions that are safe for it, and the reason against each of the others."""
 
+from collections.abc import Iterator, Sequence
+from functools import cache
+
+from core.actions import ACTIONS
+from core.model.base import replace
+from core.model.cluster.inventory import Workload
+from core.model.cluster.kinds import WorkloadClass
+from core.model.reasons import Reason, Wording
+from core.model.waste.explanation import ActionOutcome
+from core.model.waste.findings import LEAVE_ALONE, Finding, ScanResult, Subject
+
 
 class HandsOff(Wording):
     """What rules out every action on a workload at once."""

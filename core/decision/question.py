@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any
 
 from core.actions import ACTIONS
-from core.decision.remedies import group
+from core.decision.remedies import group_into_remedies
 from core.model.base import fingerprint, replace
 from core.model.remedies.proposals import Remedy
 from core.model.waste.findings import LEAVE_ALONE, Finding, ScanResult
@@ -53,6 +53,7 @@ DEFINITION: dict[str, Any] = {
 @dataclass(frozen=True)
 class Question:
     """One remedy, put as a question to the model."""
+
     remedy: Remedy
     """The remedy that the rules would choose."""
     scan_result: ScanResult
@@ -99,7 +100,9 @@ class Question:
 
     def _evidence(self, finding: Finding) -> dict[str, Any]:
         """Returns the names and figures of one finding that the model is sent."""
-        fields = finding.model_dump(include={"namespace", "name", "object_kind", "kind", "node_pool", "gpu_model", "gpus"})
+        fields = finding.model_dump(
+            include={"namespace", "name", "object_kind", "kind", "node_pool", "gpu_model", "gpus"}
+        )
         fields |= finding.model_dump(include={"wasted_gpu_hours", "weekly_cost_usd"})
         fields |= finding.evidence.model_dump(include={"summary", "notes", "hours", "mean_activity", "peak_activity"})
         if usage := self.scan_result.usage.get(finding.key):

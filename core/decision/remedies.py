@@ -1,5 +1,15 @@
 """Groups decided findings by what would be changed, and says which of those remedies get a card."""
 
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
+
+from core.actions import ACTIONS
+from core.decision.settings import DecisionSettings
+from core.model.base import replace
+from core.model.cluster.inventory import Inventory
+from core.model.remedies.proposals import Remedy
+from core.model.waste.findings import Finding, ScanResult, Subject
+
 
 def card_remedies(scan_result: ScanResult, held: Collection[str], settings: DecisionSettings) -> list[Remedy]:
     """Returns the remedies that get a card. `serve`, its dry run, `plan` and Claude all go by this one rule.
@@ -45,7 +55,9 @@ def remedy_again(earlier: Remedy, scan_result: ScanResult, held: Collection[str]
         is_allowed = finding.key not in held and earlier.action in finding.allowed_actions
         if is_allowed and action.target(finding, scan_result.inventory) == earlier.target:
             members.append(
-                replace(finding, action=earlier.action, decided_by=chosen.decided_by, decision_note=chosen.decision_note)
+                replace(
+                    finding, action=earlier.action, decided_by=chosen.decided_by, decision_note=chosen.decision_note
+                )
             )
     if not members or _is_held_back(earlier, scan_result.inventory, held):
         return None

@@ -1,5 +1,10 @@
 """Chooses an action without a model: the first that is allowed, in the order in which the actions are listed."""
 
+from collections.abc import Callable, Collection
+
+from core.model.base import replace
+from core.model.waste.findings import Finding, ScanResult
+
 Decider = Callable[[ScanResult, Collection[str]], ScanResult]
 """A function that may choose again for a scan's findings, except those of the workloads whose keys it is given."""
 

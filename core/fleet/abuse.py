@@ -1,7 +1,19 @@
 """Finds GPU use that nobody has accounted for, such as a crypto miner. It reads no Keep, so that none can hide it."""
 
 import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
+from fnmatch import fnmatchcase
+
+from core.fleet.readings import BUSY, AlertNote, FleetReadings, GpuPod, ReadingsHistory
+from core.fleet.settings import AlertSettings
+from core.model.base import HOUR, replace
+from core.model.cluster.inventory import Node, Pod, Workload
+from core.model.cluster.kinds import WorkloadClass
+from core.model.cluster.selectors import metric_label_name
+from core.model.fleet.alerts import Alert, AlertKind, DeviceReadings
+from core.model.reasons import Reason, Wording
 
 # A GPU runs flat out if every five minutes of the last half hour were over this.
 FLAT_OUT = 0.9

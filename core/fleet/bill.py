@@ -1,6 +1,26 @@
 """Sorts every GPU-hour of a period into the lines of the bill, so that each is counted once."""
 
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from datetime import UTC, datetime
+from enum import IntEnum
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from core.miner.rhythm import is_in_rhythm, pause_hours, pauses_between_bursts
+from core.miner.settings import QUIET_HOURS
+from core.model.base import DAY
+from core.model.cluster.history import Buckets, Values, runs
+from core.model.cluster.kinds import WorkloadClass
+from core.model.cluster.occupancy import NodeGpuHours, PodGpuHours
+from core.model.fleet.bill import Bill, BillLine, DayBill
+from core.model.reasons import Reason, Wording
+from core.model.waste.findings import Finding, FindingKind, ScanResult
+from core.model.waste.prices import Price
+from core.pricing.rates import PricingSettings, price_of
 
 
 class Figure(IntEnum):
@@ -28,6 +48,7 @@ class BillNote(Wording):
         "Some nodes have gone and left no labels, so their GPU model stands for their pool, and none counts as spot. "
         "kube-state-metrics' --metric-labels-allowlist, or a running bot, would tell."
     )
+    ONLY_STORED_DAYS = "Only the days in Redis are counted. {cause}"
     NO_QUOTAS = "This account may not list resourcequotas, so no quota is suggested."
 
 

@@ -1,6 +1,22 @@
 """Works out how many pods of one shape would fit now, pool by pool, and how many more once an autoscaler has acted."""
 
+from collections import defaultdict
+from collections.abc import Collection, Iterator
 from datetime import UTC, datetime
+
+import numpy as np
+
+from core.fleet.settings import PodShape
+from core.model.base import Frozen
+from core.model.cluster.gpu_models import model_words
+from core.model.cluster.inventory import Inventory, Node
+from core.model.cluster.scheduling import CPU, MEMORY, PODS, PlacementRules, PodRequest, Toleration
+from core.model.cluster.selectors import requiring
+from core.model.reasons import Reason, Wording
+from core.model.words import count, listing
+from core.placement.capacity import Capacity
+from core.placement.growth import room_to_grow
+from core.placement.pending import PendingJob, PendingQueue
 
 # The GPUs a pod that are tried when the question names no number.
 SIZES = (1, 2, 4, 8)

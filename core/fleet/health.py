@@ -3,11 +3,13 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import cache
+from typing import NamedTuple
 
-from core.fleet.watch import BUSY, UNSURE, FleetReadings, Past
+from core.fleet.readings import BUSY, AlertNote, FleetReadings, ReadingsHistory
+from core.model.cluster.gpu_models import by_model
 from core.model.cluster.inventory import Workload
 from core.model.fleet.alerts import Alert, AlertKind, DeviceReadings
-from core.model.words import by_model, count
+from core.model.reasons import Reason, Wording
 
 # The share of a GPU's memory over which it is nearly full.
 FULL = 0.95
@@ -76,14 +78,6 @@ def find_ill_health(fleet: FleetReadings, history: ReadingsHistory) -> Iterator[
             yield alert
         if alert := _power_alert(fleet, devices, nodes[node].model, usual_watts):
             yield alert
-
-
-
-
-
-
-
-
 
 
 def _memory_alert(fleet: FleetReadings, workload: Workload) -> Alert | None:

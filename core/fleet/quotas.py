@@ -1,5 +1,11 @@
 """Suggests a ResourceQuota for each namespace that uses GPUs and has no limit on them."""
 
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+from core.model.cluster.inventory import Inventory
+from core.model.fleet.bill import Bill, Quota
+
 
 def namespaces_without_quota(bill: Bill, inventory: Inventory) -> dict[str, str]:
     """Returns each such namespace with its main team. A Kueue queue counts as a quota."""

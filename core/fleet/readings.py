@@ -1,6 +1,17 @@
 """Joins the GPUs' latest readings with the pods that hold them, for the rules on abuse and on health."""
 
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cached_property
+from typing import NamedTuple, Protocol
+
+from core.model.base import HOUR, replace
+from core.model.cluster.inventory import Inventory, Pod, Workload
+from core.model.fleet.alerts import Alert, AlertKind, DeviceReadings
+from core.model.reasons import Reason, Wording
+from core.pricing.rates import PricingSettings, price_of
 
 # Under this activity, a GPU is not what anyone would call busy.
 BUSY = 0.05

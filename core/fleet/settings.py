@@ -6,10 +6,9 @@ from datetime import date
 from decimal import Decimal
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import BeforeValidator, Field
 
 from core.model.base import SettingsGroup
-from core.model.cluster.scheduling import is_gpu, metric_label_name
 
 NUMBER = r"(\d{1,15}(?:\.\d{1,9})?|\.\d{1,9})"
 UNITS = {"": 1, "k": 10**3, "M": 10**6, "G": 10**9, "T": 10**12, "Ki": 2**10, "Mi": 2**20, "Gi": 2**30, "Ti": 2**40}
@@ -31,8 +30,6 @@ def _bytes(text: object) -> int:
     if size is None or 0 < size < UNITS["M"]:
         raise ValueError("give a quantity with its unit, such as 64Gi")
     return size
-
-
 
 
 def _words(value: object) -> object:
@@ -74,6 +71,7 @@ class ShowbackSettings(SettingsGroup):
 
 class PodShape(SettingsGroup):
     """The pods that `fit` is asked about, apart from their GPUs."""
+
     cpu: Annotated[int, BeforeValidator(_millicores)] = 0
     """The cores that each pod of `fit` asks for, such as `8` or `500m`."""
     memory: Annotated[int, BeforeValidator(_bytes)] = 0

@@ -7,8 +7,9 @@ from datetime import date, datetime, time, timedelta
 from core.fleet.settings import Grouping
 from core.model.base import Frozen
 from core.model.fleet.bill import Bill, BillLine, Quota
+from core.model.reasons import Reason
 from core.model.waste.prices import Price, priced_at
-from core.model.words import count, dollars, duration, listing
+from core.model.words import count, dollars, duration, listing, moment
 
 UNALLOCATED = "(unallocated)"
 # Less than this is a scrape that was late, and no gap.
@@ -17,6 +18,7 @@ NOTABLE_HOURS = 1
 
 class Inactive(Frozen):
     """The GPU-hours that were allocated but not active, by cause."""
+
     abandoned: float
     stalled: float
     between_bursts: float
@@ -26,6 +28,7 @@ class Inactive(Frozen):
 
 class Sums(Frozen):
     """The totals of some lines of the bill. A share is None where its denominator is zero."""
+
     available_gpu_hours: float
     """All GPU-hours that there were. For a team or a namespace, these are the whole fleet's."""
     allocated_gpu_hours: float
@@ -48,6 +51,7 @@ class DayRow(Sums):
 
 class Showback(Sums):
     """The answer of `gpuwaste showback`: the fleet's totals, with a row for each group and each day."""
+
     start: datetime
     end: datetime
     by: Grouping
@@ -136,6 +140,7 @@ def showback(bill: Bill, by: Grouping) -> Showback:
 
 def add_up(lines: Sequence[BillLine], available: float | None = None) -> Sums:
     """Totals some lines. Unless `available` is given, their own GPU-hours are all that there were."""
+
     def total(figure: str) -> float:
         return float(sum(getattr(line, figure) for line in lines))
 

@@ -4,10 +4,10 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ValidationError
 
-from core.ledger.jobs import JOB, Click, Job, Lane, OpenPull, Scan
+from core.ledger.jobs import JOB, Click, Lane, OpenPull, Scan
 from core.ledger.store import Ledger, Transaction
 from core.model.errors import GpuWasteError
-from core.model.remedies.offers import OfferState
+from core.model.remedies.offers import Offer, OfferState
 
 # A scan makes offers in these states anew, so a backup's copy of the same offer may know more.
 UNDECIDED = (OfferState.OFFERED, OfferState.GONE)
@@ -57,10 +57,6 @@ def restore(ledger: Ledger, backup: Backup) -> Restored:
         return Restored(added, left=sum(map(len, backup.tables.values())) - added)
 
     return ledger.transact(work)
-
-
-
-
 
 
 def _restore_table(tx: Transaction, name: str, records: dict[str, Any], redis_is_ahead: bool) -> int:

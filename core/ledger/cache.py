@@ -15,6 +15,7 @@ log = structlog.get_logger()
 @dataclass
 class RedisCache:
     """The cache of one scan. After its first failure it stays off, so that the scan does not wait for Redis again."""
+
     connection: Connection
     failed: bool = False
 

@@ -2,7 +2,7 @@
 
 from datetime import date, datetime
 
-from core.ledger.records import Record, StoredPrice
+from core.ledger.records import Record, StoredPrice, Words
 from core.model.base import Frozen
 
 

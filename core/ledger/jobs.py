@@ -14,6 +14,7 @@ Question = Literal["fit", "alerts", "wait"]
 
 class Scan(Record):
     """Run a scan, and tell the person who asked for it, if anyone did."""
+
     job: Literal["scan"] = "scan"
     asked_at: datetime | None = None
     """When it was asked for. Any scan that began later will do."""
@@ -23,6 +24,7 @@ class Scan(Record):
 
 class Click(Record):
     """Act on a press of a button, or on a command that stands for one."""
+
     job: Literal["click"] = "click"
     button: str
     value: str
@@ -45,15 +47,16 @@ class Click(Record):
         return fingerprint(self.id, self.button, self.value, self.user, self.at)
 
 
-
 class OpenPull(Record):
     """Open the pull request of an approved proposal."""
+
     job: Literal["open_pull"] = "open_pull"
     proposal: str
 
 
 class ShowCard(Record):
     """Redraw a card's message."""
+
     job: Literal["show_card"] = "show_card"
     card: str
     is_routine: bool = False
@@ -62,6 +65,7 @@ class ShowCard(Record):
 
 class ShowNotice(Record):
     """Redraw the direct message about a workload."""
+
     job: Literal["show_notice"] = "show_notice"
     workload: str
 
@@ -75,12 +79,14 @@ class Post(Record):
 
 class ShowHome(Record):
     """Redraw a person's Home tab."""
+
     job: Literal["show_home"] = "show_home"
     user: str
 
 
 class Explain(Record):
     """Tell a person why a workload was or was not flagged."""
+
     job: Literal["explain"] = "explain"
     name: str
     user: str

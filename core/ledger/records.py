@@ -30,6 +30,7 @@ Words = Annotated[str, BeforeValidator(_in_words)]
 
 class Record(Frozen):
     """A whole value in Redis. The classes named Stored are parts of one."""
+
     version: Literal[1] = 1
 
 
@@ -207,6 +208,7 @@ class DayRecord(Record):
 
 class StoredOwned(StoredSubject):
     """A workload that has an owner."""
+
     user: str
     team: str
     gpus: float
@@ -269,6 +271,9 @@ class MessageRecord(Record):
     """Slack's word for why that channel refused it, though the bot is in it."""
     replaces: "MessageRecord | None" = None
     """The card's earlier message, until that has been marked as replaced."""
+
+    def was_posted_since(self, time: datetime) -> bool:
+        return self.posted_at is not None and self.posted_at >= time
 
 
 class NoticeRecord(Record):

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 from core.ledger import fleet_records, records
 from core.ledger.connection import Connection
 from core.ledger.jobs import Job, Lane
-from core.ledger.stream import entry
+from core.ledger.stream import stream_entry
 from core.model.base import DAY, HOUR
 from core.model.errors import GpuWasteError
 from core.model.fleet import waits
@@ -97,6 +97,7 @@ class Table(Generic[Value]):
 
 class Transaction:
     """All of one cluster's tables, with the jobs to queue if the changes to them are committed."""
+
     def __init__(self, pipe: Any, connection: Connection, now: datetime) -> None:
         self._pipe = pipe
         self._connection = connection
@@ -149,6 +150,7 @@ class Transaction:
 @dataclass(frozen=True)
 class Ledger:
     """One cluster's records in Redis."""
+
     connection: Connection
     clock: Callable[[], datetime] = field(default=partial(datetime.now, UTC))
 

@@ -27,6 +27,7 @@ def stream_entry(job: Job) -> dict[str, str]:
 @dataclass(frozen=True)
 class TakenJob:
     """A stream entry that a worker has taken."""
+
     id: bytes
     data: bytes
     attempt: int
@@ -60,7 +61,7 @@ class Stream:
                 code = str(error).partition(" ")[0]
                 if code not in ("NOGROUP", "UNBLOCKED"):
                     raise
-            # The group is missing on the first start, and after Redis has lost its data. Another worker may make it first.
+            # The group is missing at the first start, and after Redis has lost its data. Another worker may add it.
             client.pipeline(transaction=False).xgroup_create(self._key, GROUP, "0", mkstream=True).execute(False)
             return None
 

@@ -1,6 +1,24 @@
 """Sets one workload's measurements beside the thresholds of the rules, for `gpuwaste explain`."""
 
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
+
+import numpy as np
+
+from core.miner.measured import MeasuredWorkload, is_plainly_busy
+from core.miner.rhythm import RHYTHM_MARGIN
+from core.miner.rules.oversized import spare_gpus
+from core.miner.settings import PLAINLY_BUSY, QUIET_HOURS, STARVED_MEAN, UNDERUTILIZED_HOURS, MinerSettings
+from core.miner.timeline import Timeline
+from core.model.base import DAY, HOUR
+from core.model.cluster.history import Snapshot
+from core.model.cluster.inventory import Workload
+from core.model.cluster.kinds import WorkloadClass
+from core.model.reasons import Reason, Wording
+from core.model.waste.explanation import Explanation, HourlyActivity, ThresholdCheck
+from core.model.waste.findings import FindingKind, ScanResult, SkippedSubject
+from core.model.waste.sharing import LIGHT_MEAN, SMALL_MEMORY
+from core.model.words import duration, number, percent
 
 
 class Verdict(Wording):

@@ -1,5 +1,14 @@
 """Decides whose history a scan has to read. The last four hours clear most GPUs, which is what keeps a scan fast."""
 
+from collections.abc import Iterable
+
+from core.miner.measured import is_plainly_busy
+from core.miner.settings import MinerSettings
+from core.model.base import replace
+from core.model.cluster.history import HistoryRequest
+from core.model.cluster.inventory import Inventory, Workload
+from core.model.waste.sharing import has_a_shareable_shape
+
 
 def history_needed(inventory: Inventory, settings: MinerSettings) -> HistoryRequest:
     """Returns the history that is needed to judge a whole cluster."""

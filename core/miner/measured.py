@@ -1,5 +1,16 @@
 """A workload together with the measurements of its history, which is what the rules judge."""
 
+from dataclasses import dataclass
+
+from core.miner.rhythm import is_in_rhythm
+from core.miner.settings import PLAINLY_BUSY, QUIET_HOURS, UNDERUTILIZED_HOURS
+from core.miner.timeline import Timeline
+from core.model.base import HOUR
+from core.model.cluster.inventory import Workload
+from core.model.cluster.kinds import WorkloadClass
+from core.model.waste.findings import Usage
+from core.model.waste.sharing import LIGHT_MEAN
+
 
 @dataclass(frozen=True)
 class MeasuredWorkload:

@@ -1,5 +1,25 @@
 """Runs every rule over a snapshot, and gathers the findings with what was kept or could not be judged."""
 
+from collections.abc import Collection, Iterable, Iterator, Mapping
+
+from core.miner.measured import MeasuredWorkload, is_plainly_busy
+from core.miner.rules.oversized import find_oversized
+from core.miner.rules.pending import find_pending
+from core.miner.rules.quiet import find_quiet
+from core.miner.rules.starved import find_starved
+from core.miner.rules.unallocated import find_unallocated
+from core.miner.rules.underutilized import find_underutilized
+from core.miner.settings import MinerSettings
+from core.miner.skipped import kept_workloads, unjudged_subjects
+from core.miner.timeline import Timeline
+from core.miner.waste import FindingBuilder
+from core.model.base import HOUR
+from core.model.cluster.history import Snapshot, Throughput
+from core.model.cluster.kinds import WorkloadClass
+from core.model.reasons import Reason, Wording
+from core.model.waste.findings import Finding, ScanResult
+from core.pricing.rates import PricingSettings
+
 
 class HistoryNote(Wording):
     TOO_SHORT = (

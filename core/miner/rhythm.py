@@ -3,6 +3,10 @@
 Findings and the bill both go by this one rule.
 """
 
+from itertools import pairwise
+
+from core.model.cluster.history import Mask, runs
+
 # A pause shorter than this many times the longest earlier pause is part of a rhythm.
 RHYTHM_MARGIN = 1.5
 

@@ -3,6 +3,18 @@
 Without these lists, a workload that could not be seen would look just like one that was found to be busy.
 """
 
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from core.miner.measured import MeasuredWorkload, is_plainly_busy
+from core.miner.settings import QUIET_HOURS
+from core.model.base import HOUR
+from core.model.cluster.history import Snapshot
+from core.model.cluster.inventory import Inventory, Workload
+from core.model.reasons import Reason, Wording
+from core.model.waste.findings import SkippedSubject
+
 
 class Skipped(Wording):
     KEPT = "annotated on {where}"

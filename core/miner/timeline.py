@@ -1,7 +1,19 @@
 """Does the arithmetic on one workload's usage series. It only measures, and leaves every verdict to the rules."""
 
 import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
+
+import numpy as np
+
+from core.miner.rhythm import pause_hours, pauses_between_bursts
+from core.model.base import DAY, HOUR
+from core.model.cluster.history import NO_MEMORY_MIB, Buckets, Mask, UsageSeries, Values, runs
+from core.model.cluster.inventory import Workload
+from core.model.cluster.kinds import WorkloadClass
+from core.model.waste.findings import DailyUsage, Usage
 
 CHART_DAYS = 7
 

@@ -1,6 +1,20 @@
 """What a rule has found, and how that is cut to the window and priced to become a finding."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass
 from datetime import UTC, datetime
+
+import numpy as np
+
+from core.miner.measured import MeasuredWorkload
+from core.miner.timeline import daily_usage
+from core.model.base import HOUR, HOURS_A_WEEK, WEEK, replace
+from core.model.cluster.history import Buckets, Values
+from core.model.cluster.inventory import Node, Workload
+from core.model.reasons import Reason
+from core.model.waste.findings import DailyUsage, Evidence, Finding, FindingKind, Subject
+from core.model.waste.prices import Price, sources_of_prices
+from core.pricing.rates import PricingSettings, price_of
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from core.model.base import Frozen
 
 class Status(StrEnum):
     """How a check came out. With a gap gpuwaste still works but sees less, and with a failure it cannot work."""
+
     OK = "ok"
     GAP = "gap"
     FAILED = "failed"

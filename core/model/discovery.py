@@ -2,10 +2,13 @@
 
 import pkgutil
 from importlib import import_module
+from typing import Any
 
 
 def found_in(package: str, name: str) -> list[Any]:
-    """Returns the value called `name` from each module of a package that has one, in the order of the modules' names."""
+    """Returns the value called `name` from each module of a package that has one, in the order of
+    the modules' names.
+    """
     values = []
     for entry in pkgutil.iter_modules(import_module(package).__path__):
         module = import_module(f"{package}.{entry.name}")

@@ -1,5 +1,7 @@
 """Our own errors, so that no SDK's exception leaves its adapter."""
 
+from pydantic import ValidationError
+
 
 class GpuWasteError(Exception):
     """A fault that a person has to fix. Its text is one line with the cause and the fix."""

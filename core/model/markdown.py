@@ -1,6 +1,9 @@
 """Writes Markdown in which names from the cluster stay text, and can neither format, link nor notify."""
 
 import re
+from collections.abc import Iterable, Sequence
+
+from core.model.words import printable
 
 
 def markdown_text(text: str) -> str:

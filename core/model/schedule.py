@@ -29,6 +29,7 @@ def _cron(text: str) -> str:
 
 class WorkingHours(NamedTuple):
     """The same stretch of the day on some days of the week. Monday is 0."""
+
     weekdays: frozenset[int]
     start: time
     end: time

@@ -1,5 +1,8 @@
 """Reads parsed YAML and JSON, in which any level may be missing or of another type than expected."""
 
+from collections.abc import Iterator
+from typing import Any
+
 Keys = tuple[str | int, ...]
 """The way to a value: a name for each mapping, and a position for each list."""
 

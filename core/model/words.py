@@ -1,5 +1,6 @@
 """Writes figures and lists as text, so that the terminal, Slack and a pull request all say them alike."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
 

@@ -4,6 +4,26 @@ Values are arrays with one entry for each node, so that thousands of nodes are f
 """
 
 import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from core.model.cluster.history import Mask, Values
+from core.model.cluster.inventory import Node, PendingPods
+from core.model.cluster.scheduling import (
+    CORDON,
+    CPU,
+    MEMORY,
+    NOT_READY,
+    PODS,
+    NodeResources,
+    PlacementRules,
+    PodRequest,
+)
+from core.model.reasons import Reason, Wording
 
 Amounts = Iterable[tuple[str, float]]
 """Resources, each with an amount."""

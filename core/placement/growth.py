@@ -1,6 +1,13 @@
 """Works out how much further an autoscaler may grow a pool."""
 
 import math
+from typing import NamedTuple
+
+from core.model.base import replace
+from core.model.cluster.inventory import Inventory, Node
+from core.model.cluster.scheduling import PodRequest, PoolLimit
+from core.model.words import count
+from core.placement.capacity import Capacity
 
 
 class Growth(NamedTuple):
@@ -13,7 +20,10 @@ class Growth(NamedTuple):
 
 
 def room_to_grow(request: PodRequest, nodes: list[Node], inventory: Inventory) -> Growth:
-    """Returns how many such pods a pool could take by growing. `nodes` are the pool's nodes that the pod would accept."""
+    """Returns how many such pods a pool could take by growing.
+
+    `nodes` are the pool's nodes that the pod would accept.
+    """
     pool = nodes[0].pool
     if not inventory.is_autoscaled(pool):
         return Growth(0, None)

@@ -3,6 +3,20 @@
 The search is greedy, and its result is only advice. Nothing acts on it.
 """
 
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+
+import numpy as np
+
+from core.model.base import HOUR, Frozen
+from core.model.cluster.history import Values
+from core.model.cluster.inventory import Inventory, Pod, Workload
+from core.model.cluster.kinds import WorkloadClass
+from core.model.cluster.scheduling import PodRequest, Unmodelled
+from core.placement.capacity import Capacity, Gang
+
 # Of the nodes that come nearest to fitting, so many are looked at closely.
 NODES_TRIED = 8
 # A plan that moves more pods than this is not worth suggesting.

@@ -1,5 +1,18 @@
 """Says why each waiting job waits, what would make room for it, and which job a change would start."""
 
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from core.model.base import HOUR, Frozen
+from core.model.cluster.inventory import Inventory, Workload
+from core.model.cluster.scheduling import CPU, PodRequest, UnblockedJob, Unmodelled
+from core.model.reasons import Reason, Wording
+from core.model.words import count, listing, upper_first
+from core.placement.capacity import Amounts, Capacity, Gang, Obstacle, gang_of
+from core.placement.making_room import RoomPlan, RoomPlanner
+
 # These constraints seldom stop a pod, so a job that has no others is still expected to start.
 SELDOM_IN_THE_WAY = {Unmodelled.VOLUMES, Unmodelled.UNSEEN_AFFINITY}
 

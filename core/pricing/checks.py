@@ -1,13 +1,13 @@
 """Checks for `doctor` whether the dollars are at the cluster's own prices."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Collection
 
 from core.model.checks import Check, gap, ok
 from core.model.cluster.inventory import Node
 from core.model.waste.prices import Price, priced_at
 from core.model.words import listing
-from core.pricing.rates import OPENCOST_DEFAULT, PricingSettings, own_price, price_of
+from core.pricing.rates import PricingSettings, has_a_true_price, price_of
 
 
 def check_prices(nodes: Collection[Node], settings: PricingSettings) -> Check:
@@ -27,5 +27,3 @@ def check_prices(nodes: Collection[Node], settings: PricingSettings) -> Check:
         "In gpuwaste's settings, with your own rates per GPU-hour",
         "\n".join(lines),
     )
-
-

@@ -5,9 +5,9 @@ from typing import Annotated
 from pydantic import Field
 
 from core.model.base import SettingsGroup
+from core.model.cluster.gpu_models import by_model
 from core.model.cluster.inventory import Node
 from core.model.waste.prices import Price
-from core.model.words import by_model
 
 Dollars = Annotated[float, Field(gt=0)]
 

@@ -9,7 +9,7 @@ from typing import IO, cast
 import requests
 
 from core.model.errors import UnavailableError
-from core.repos.files import Files, is_wanted
+from core.repos.files import Files
 
 TIMEOUT_SECONDS = 60
 

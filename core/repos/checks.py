@@ -1,6 +1,6 @@
 """Checks a repository for `doctor`. It only reads, so a token's own right to write stays untried."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from core.model.checks import Check, gap, ok, skipped
 from core.model.words import count

@@ -1,6 +1,5 @@
 """Collects a repository's files within limits on their size, wherever it lies. Nothing in it is ever run."""
 
-import posixpath
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -11,11 +10,10 @@ MAX_FILE_BYTES = 1 << 20
 MAX_TOTAL_BYTES = 256 << 20
 
 
-
-
 @dataclass
 class Files:
     """The contents of a repository's files, by path. `source` is what errors call the repository."""
+
     source: str
     contents: dict[str, bytes] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)

@@ -13,6 +13,7 @@ from github.Repository import Repository
 from core.model.base import HOUR
 from core.model.errors import GpuWasteError, UnavailableError, root_cause
 from core.model.trees import list_at, text_at
+from core.model.words import upper_first
 from core.repos.archive import download
 from core.repos.files import Files
 
@@ -88,10 +89,15 @@ class GitHubRepo:
 
 
 def _said(error: GithubException) -> str:
-    """Returns GitHub's own words. A 422 has them among `errors`, where each is a sentence, has one, or names a field."""
+    """Returns GitHub's own words.
+
+    A 422 has them among `errors`, where each is a sentence, has one, or names a field.
+    """
     reasons = []
     for entry in list_at(error.data, "errors"):
-        reasons.append(text_at(entry) or text_at(entry, "message") or f"{text_at(entry, 'field')}: {text_at(entry, 'code')}")
+        reasons.append(
+            text_at(entry) or text_at(entry, "message") or f"{text_at(entry, 'field')}: {text_at(entry, 'code')}"
+        )
     return " ".join(("; ".join(reasons) or text_at(error.data, "message")).split())
 
 

@@ -2,13 +2,13 @@
 
 import os
 import stat
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from core.model.errors import GpuWasteError, root_cause
 from core.model.remedies.proposals import FileChange
-from core.repos.files import Files, is_wanted
+from core.repos.files import Files
 
 
 @dataclass(frozen=True)

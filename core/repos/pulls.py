@@ -35,6 +35,7 @@ class BaseCommit(NamedTuple):
 
 class Pull(NamedTuple):
     """A pull request as GitHub has it now."""
+
     number: int
     url: str
     branch: str
@@ -99,7 +100,8 @@ class Pulls:
                 log.warning("no review requested; see platform_reviewers and team_reviewers", reviewer=reviewer)
 
     def withdraw(self, number: int, notice: str) -> Pull:
-        """Closes a pull request and marks it as withdrawn in one request, so that it is never taken for a person's no.
+        """Closes a pull request and marks it as withdrawn in one request, so that it is never taken
+        for a person's no.
         """
         with self.repo.using() as repo:
             pull = repo.get_pull(number)

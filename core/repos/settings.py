@@ -15,6 +15,7 @@ MOST_TEAMS = 5
 
 def _shaped(pattern: str, advice: str) -> AfterValidator:
     """Returns a validator that refuses, with some advice, any text that does not fit a pattern."""
+
     def check(text: str) -> str:
         if not re.fullmatch(pattern, text, re.ASCII):
             raise ValueError(advice)

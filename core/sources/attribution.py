@@ -4,6 +4,15 @@ Where the metrics do not say, a pod is given every device that could be its own,
 busier.
 """
 
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+from core.model.cluster.inventory import Pod
+from core.model.errors import GpuWasteError
+from core.sources.allocators import ALLOCATORS
+from core.sources.hardware import IN_USE, Hardware
+from core.sources.objects.types import ClusterObjects, Device, RawNode, RawPod
+
 
 def hardware_by_node(objects: ClusterObjects, devices: Sequence[Device]) -> dict[str, Hardware]:
     """Returns every node that has GPUs, with the devices that are on it."""
@@ -28,7 +37,9 @@ def hardware_by_node(objects: ClusterObjects, devices: Sequence[Device]) -> dict
         )
 
     nodes_in_use = set(node_of_pod.values())
-    gpu_nodes = {name: raw for name, raw in objects.nodes.items() if raw.offered or placed[name] or name in nodes_in_use}
+    gpu_nodes = {
+        name: raw for name, raw in objects.nodes.items() if raw.offered or placed[name] or name in nodes_in_use
+    }
     empty_and_silent = {name: raw for name, raw in gpu_nodes.items() if name not in nodes_in_use and not placed[name]}
     placed |= _placed_by_elimination(empty_and_silent, unplaced_by_exporter.values())
     return {name: Hardware(raw, placed[name]) for name, raw in gpu_nodes.items()}
@@ -99,7 +110,10 @@ def gpu_holder(pod: RawPod, hardware: Hardware, pods_on_node: Sequence[RawPod]) 
 
 
 def _devices_not_held_by(others: Sequence[RawPod], hardware: Hardware) -> list[Device]:
-    """Returns the devices that an unnamed pod could be on. With a silent device there are none, as it may be on that."""
+    """Returns the devices that an unnamed pod could be on.
+
+    With a silent device there are none, as it may be on that.
+    """
     if not hardware.all_devices_report:
         return []
     names = {(other.namespace, other.name) for other in others}

@@ -1,6 +1,13 @@
 """Describes one node's GPUs: their model and number, and how much of a whole GPU each unit that it advertises is."""
 
 import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from core.sources.allocators import ALLOCATORS, allocator_of
+from core.sources.allocators.allocator import units_per_device
+from core.sources.allocators.node_labels import GKE_ACCELERATOR
+from core.sources.objects.types import Device, RawNode, Tags
 
 # The labels that name a node's pool, the most specific first.
 POOL_LABELS = (

@@ -1,5 +1,25 @@
 """Joins Kubernetes objects and GPU devices into the workloads and nodes that the rest of gpuwaste reads."""
 
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from core.model.cluster.inventory import Inventory, Node, PendingPods, Pod, Workload
+from core.model.cluster.scheduling import NODE_NAME, NodeResources, PlacementRules, PoolLimit
+from core.model.cluster.selectors import selector_matches
+from core.model.reasons import Reason, Wording
+from core.sources.allocators import USUAL_GPU_RESOURCE, manifest_name, with_manifest_names
+from core.sources.attribution import count_free_gpus, gpu_holder
+from core.sources.hardware import Hardware, pool_named
+from core.sources.history.past_pods import WorkloadFamily
+from core.sources.metrics.opencost import OpenCostRate
+from core.sources.objects.origins import origin_of
+from core.sources.objects.types import ClusterObjects, RawNode, RawPod
+from core.sources.owner_chain import OwnerChain
+from core.sources.settings import SourceSettings
+from core.sources.teams import Teams
+
 
 class InventoryNote(Wording):
     SHARING_GUESSED = (

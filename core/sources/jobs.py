@@ -1,6 +1,23 @@
 """Reads the GPU jobs of a period, for the forecast of waits. A job is a Kueue workload, or a pod that is in none."""
 
 import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from core.model.base import replace
+from core.model.cluster.kinds import KINDS
+from core.model.cluster.scheduling import PlacementRules, PodRequest, Unmodelled
+from core.model.cluster.selectors import requiring
+from core.model.fleet.outlook import KUEUE
+from core.model.fleet.waits import MOST_GPUS_A_JOB, GpuJob
+from core.sources.billing.past_nodes import DescribedNode, PastNodes
+from core.sources.inventory import InventoryBuilder
+from core.sources.metrics.pod_lives import SAMPLING_SECONDS, PodLife, PodLives
+from core.sources.objects.from_state_metrics import tags_of
+from core.sources.objects.types import KueueWorkload, Meta, RawPod, Ref, Tags
 
 Owner = tuple[str, str, str]
 """The namespace, kind and name of what a Kueue workload stands for."""

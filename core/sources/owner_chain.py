@@ -1,5 +1,10 @@
 """Follows a pod up to its topmost controller, and reads what that chain says about the workload."""
 
+from dataclasses import dataclass
+
+from core.model.cluster.kinds import KINDS, WorkloadClass, WorkloadKind, kind_named
+from core.sources.objects.types import HUB_POD_PREFIX, KEEP, POD_PINS, ClusterObjects, Meta, RawPod, Ref, Tags
+
 # The annotations that name the person whose workload it is.
 USER_ANNOTATIONS = ("gpu-waste/owner", "hub.jupyter.org/username", "notebooks.kubeflow.org/creator")
 NO = ("false", "no", "0")
@@ -126,7 +131,9 @@ class OwnerChain:
 
     @property
     def source_hints(self) -> list[Meta]:
-        """The objects that may say where its source is, from the topmost owner down to the pod, and then its namespace."""
+        """The objects that may say where its source is, from the topmost owner down to the pod, and
+        then its namespace.
+        """
         if self.hub:
             # A hub's pod is its user's, and says nothing of where the hub is defined.
             return [Meta(), self.namespace]

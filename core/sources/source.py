@@ -1,6 +1,40 @@
 """The way into the sources. A scan reads in two steps: the inventory with the last hours, and then some history."""
 
+from collections.abc import Callable, Collection
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
+
+from core.model.base import DAY, fingerprint
+from core.model.cache import Cache
+from core.model.cluster.history import Buckets, FreeGpuSeries, HistoryRequest, Snapshot
+from core.model.cluster.inventory import Inventory, Workload
+from core.sources.attribution import hardware_by_node
+from core.sources.billing.past_nodes import PastNodes
+from core.sources.billing.period import Period
+from core.sources.exporters.exporter import WORK, Signal
+from core.sources.hardware import Hardware
+from core.sources.history.ended_pods import EndedPods
+from core.sources.history.free_gpus import FREE_GPUS_STEP, FreeGpuReader
+from core.sources.history.past_pods import PastPods
+from core.sources.history.usage import UsageSeriesReader
+from core.sources.inventory import InventoryBuilder
+from core.sources.jobs import JobReader
+from core.sources.metrics.activity import ActivityReader
+from core.sources.metrics.devices import read_devices
+from core.sources.metrics.dialect import Dialect, gpu_of
+from core.sources.metrics.gpu_requests import GpuRequests
+from core.sources.metrics.last_hour import DeviceReadingsReader
+from core.sources.metrics.model_servers import read_throughput
+from core.sources.metrics.opencost import opencost_rates
+from core.sources.metrics.pod_lives import PodLives
+from core.sources.metrics.scopes import DeviceScope, PodNameScope, Scope
+from core.sources.objects.types import ClusterObjects
+from core.sources.settings import SourceSettings
+from core.sources.store.batching import concurrently
+from core.sources.store.bucketed import BucketReader
+from core.sources.store.prometheus import Prometheus
 
 Progress = Callable[[str, int, int], None]
 """A function that is told a step's name, how much of it is done, and how much there is."""

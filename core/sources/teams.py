@@ -1,5 +1,14 @@
 """Says which team a pod belongs to, and which Slack channel is that team's."""
 
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from core.sources.objects.types import Meta
+from core.sources.owner_chain import OwnerChain
+from core.sources.settings import SourceSettings
+
 
 @dataclass(frozen=True)
 class Teams:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from gpuwaste.cli import flags
-from gpuwaste.cli.flags import option, settings
+from gpuwaste.cli.flags import build_app, option
 
 app = typer.Typer(
     help="Find the GPUs on Kubernetes that are held but do nothing, and get them back.",
@@ -45,9 +45,9 @@ def scan(
     config: flags.Config = None,
 ) -> None:
     """Show who wastes which GPUs, and what it costs."""
-    from gpuwaste.cli.scan import run
+    from gpuwaste.cli.waste.scan import run
 
-    run(settings(context))
+    run(build_app(context))
 
 
 @app.command()
@@ -65,9 +65,9 @@ def plan(
     config: flags.Config = None,
 ) -> None:
     """Show the edits as a diff, or make them in a local checkout."""
-    from gpuwaste.cli.plan import run
+    from gpuwaste.cli.waste.plan import run
 
-    run(settings(context))
+    run(build_app(context))
 
 
 @app.command()
@@ -91,9 +91,9 @@ def serve(
     Needs SLACK_BOT_TOKEN, SLACK_APP_TOKEN, REDIS_URL and GITHUB_TOKEN, or a GitHub App, in the environment.
     A dry run needs only to read the repository.
     """
-    from gpuwaste.cli.serve import run
+    from gpuwaste.cli.bot.serve import run
 
-    run(settings(context))
+    run(build_app(context))
 
 
 @app.command()
@@ -109,9 +109,9 @@ def explain(
     config: flags.Config = None,
 ) -> None:
     """Say why a workload was or was not flagged."""
-    from gpuwaste.cli.explain import run
+    from gpuwaste.cli.waste.explain import run
 
-    run(name, settings(context))
+    run(name, build_app(context))
 
 
 @app.command()
@@ -129,7 +129,7 @@ def doctor(
     """Check the installation, and say how to mend each gap."""
     from gpuwaste.cli.doctor import run
 
-    raise typer.Exit(run(settings(context)))
+    raise typer.Exit(run(build_app(context)))
 
 
 @app.command()
@@ -137,9 +137,9 @@ def decisions(
     context: typer.Context, format: flags.Format = None, cluster: flags.Cluster = None, config: flags.Config = None
 ) -> None:
     """List who decided what, when and why. Needs REDIS_URL."""
-    from gpuwaste.cli.decisions import run
+    from gpuwaste.cli.bot.decisions import run
 
-    run(settings(context))
+    run(build_app(context))
 
 
 @app.command()
@@ -158,9 +158,9 @@ def showback(
     config: flags.Config = None,
 ) -> None:
     """Show each team's GPU-hours and dollars."""
-    from gpuwaste.cli.showback import run
+    from gpuwaste.cli.fleet.showback import run
 
-    run(settings(context))
+    run(build_app(context))
 
 
 @app.command()
@@ -171,9 +171,11 @@ def fit(
     memory: Annotated[str | None, option("SIZE", "Its memory, such as 64Gi.")] = None,
     model: Annotated[str | None, option("NAME", "Its GPU model, such as a100.")] = None,
     pods: Annotated[str | None, option("COUNT", "How many must fit at once.  [default: 1]")] = None,
-    resource: Annotated[str | None, option("NAME", "What it asks for.  [default: nvidia.com/gpu]")] = None,
+    resource: Annotated[str | None, option("NAME", "What it asks for.  [default: a whole GPU]")] = None,
     node_selector: Annotated[str | None, option("KEY=VALUE,…", "The labels that its node must have.")] = None,
-    tolerate: Annotated[str | None, option("KEY,…", "The taints that it tolerates, beside nvidia.com/gpu.")] = None,
+    tolerate: Annotated[
+        str | None, option("KEY,…", "The taints that it tolerates, beside the usual GPU taint.")
+    ] = None,
     format: flags.Format = None,
     prometheus: flags.Prometheus = None,
     kubeconfig: flags.Kubeconfig = None,
@@ -184,9 +186,9 @@ def fit(
     config: flags.Config = None,
 ) -> None:
     """Show how many pods would fit now, and why jobs wait."""
-    from gpuwaste.cli.fit import run
+    from gpuwaste.cli.fleet.fit import run
 
-    run(settings(context))
+    run(build_app(context))
 
 
 @app.command()
@@ -201,9 +203,9 @@ def alerts(
     config: flags.Config = None,
 ) -> None:
     """Check the GPUs for abuse and ill health."""
-    from gpuwaste.cli.alerts import run
+    from gpuwaste.cli.fleet.alerts import run
 
-    run(settings(context))
+    run(build_app(context))
 
 
 @app.command()
@@ -223,9 +225,9 @@ def queue(
     config: flags.Config = None,
 ) -> None:
     """Show a queue's load and waits, and the GPUs that it needs."""
-    from gpuwaste.cli.queue import run
+    from gpuwaste.cli.waits.queue import run
 
-    run(settings(context))
+    run(build_app(context))
 
 
 @app.command()
@@ -241,9 +243,9 @@ def backtest(
 
     The columns are job_id, submit_time, start_time, end_time and gpus, and if known gpu_type, pool and queue.
     """
-    from gpuwaste.cli.backtest import run
+    from gpuwaste.cli.waits.backtest import run
 
-    run(file, settings(context))
+    run(file, build_app(context))
 
 
 @app.command()
@@ -261,9 +263,9 @@ def webhook(
 
     With REDIS_URL it forecasts the wait and counts its decisions. It needs no other secret.
     """
-    from gpuwaste.cli.webhook import run
+    from gpuwaste.cli.waits.webhook import run
 
-    run(settings(context))
+    run(build_app(context))
 
 
 state = typer.Typer(help="Back up what is in Redis, or restore it. Needs REDIS_URL.", rich_markup_mode=None)
@@ -273,9 +275,9 @@ app.add_typer(state, name="state")
 @state.command("export")
 def export(context: typer.Context, cluster: flags.Cluster = None, config: flags.Config = None) -> None:
     """Print a backup, as JSON."""
-    from gpuwaste.cli.state import run_export
+    from gpuwaste.cli.bot.state import run_export
 
-    run_export(settings(context))
+    run_export(build_app(context))
 
 
 @state.command("import")
@@ -286,6 +288,6 @@ def import_(
     config: flags.Config = None,
 ) -> None:
     """Add what Redis lacks from a backup."""
-    from gpuwaste.cli.state import run_import
+    from gpuwaste.cli.bot.state import run_import
 
-    run_import(file, settings(context))
+    run_import(file, build_app(context))

@@ -1,4 +1,4 @@
-"""The flags that several commands share, and the way from flags to settings."""
+"""The flags that several commands share, and the way from a command's flags to the application."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 if TYPE_CHECKING:
-    from gpuwaste.settings import Settings
+    from gpuwaste.wiring import App
 
 # A command's arguments, which are no settings.
 ARGUMENTS = ("name", "file")
 
 
 def option(metavar: str, help_: str) -> Any:
-    """Flags stay text here. They are checked with the other settings, in the same words."""
+    """Declares a flag whose value stays text, so that it is checked with the other settings and in the same words."""
     return typer.Option(metavar=metavar, help=help_, show_default=False)
 
 
@@ -31,12 +31,14 @@ Cluster = Annotated[str | None, option("NAME", "The cluster's name, if several s
 Window = Annotated[str | None, option("LENGTH", "How far back waste is counted.  [default: 7d]")]
 
 
-def settings(context: typer.Context) -> "Settings":
+def build_app(context: typer.Context) -> "App":
+    """Loads the settings with a command's flags on top, sets up the logs, and returns the application."""
     from gpuwaste.logs import configure
-    from gpuwaste.settings import Secrets, load, secret_texts
+    from gpuwaste.settings import load, secret_texts
+    from gpuwaste.wiring import App
 
     flags = {key: value for key, value in context.params.items() if key not in ARGUMENTS}
     config = flags.pop("config")
-    settings = load(config and Path(config), flags)
-    configure(secret_texts(settings, Secrets()))
-    return settings
+    app = App(load(config and Path(config), flags))
+    configure(secret_texts(app.settings, app.secrets))
+    return app

@@ -1,1 +1,1 @@
-"""What `serve --listen` answers."""
+"""What `serve --listen` and `webhook` answer over HTTP."""

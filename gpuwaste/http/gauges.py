@@ -29,35 +29,46 @@ SAVINGS = {
 
 
 @dataclass(frozen=True, eq=False)
-class Gauges(Collector):
+class LedgerGauges(Collector):
+    """Reads its metrics at each scrape. If Redis is down, it gives only the one that says so."""
+
     ledger: Ledger
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         gauges = []
         with suppress(GpuWasteError):
-            gauges = list(self._read())
+            gauges = [*self._scan_gauges(), *self._saving_gauges(), *self._work_gauges()]
         yield GaugeMetricFamily("gpuwaste_redis_up", "Whether Redis could be read", bool(gauges))
         yield from gauges
 
-    def _read(self) -> Iterator[GaugeMetricFamily]:
-        read = self.ledger.transact
-        scans, report = read(lambda tx: tx.scans.get(LATEST)) or ScansRecord(), read(lambda tx: tx.reports.get(LATEST))
+    def _scan_gauges(self) -> Iterator[GaugeMetricFamily]:
+        """Yields when scans last worked, and the latest report's totals."""
+        scans = self.ledger.transact(lambda tx: tx.scans.get(LATEST)) or ScansRecord()
         succeeded = scans.succeeded_at.timestamp() if scans.succeeded_at else 0
         yield GaugeMetricFamily("gpuwaste_last_scan_timestamp_seconds", "When the last good scan began", succeeded)
         yield GaugeMetricFamily("gpuwaste_failed_scans", "Scans that have failed since", scans.failures)
-        for name, means in TOTALS.items() if report else ():
-            yield GaugeMetricFamily(f"gpuwaste_{name}", means, getattr(report and report.totals, name))
-        measured = [deed for deed in read(lambda tx: tx.audit.all()).values() if deed.what is AuditKind.MEASURED]
-        for name, means in SAVINGS.items():
-            yield GaugeMetricFamily(f"gpuwaste_{name}", means, sum(getattr(deed, name) or 0 for deed in measured))
-        states = Counter(offer.state for offer in read(lambda tx: tx.offers.all()).values())
-        yield _by("state", "gpuwaste_proposals", "Proposals on cards", {state: states[state] for state in OfferState})
-        backlog = read(lambda tx: {lane.name.lower(): tx.backlog(lane) for lane in Lane})
-        yield _by("lane", "gpuwaste_queued_jobs", "Jobs that wait or run", backlog)
+        if report := self.ledger.transact(lambda tx: tx.reports.get(LATEST)):
+            for name, help_ in TOTALS.items():
+                yield GaugeMetricFamily(f"gpuwaste_{name}", help_, getattr(report.totals, name))
+
+    def _saving_gauges(self) -> Iterator[GaugeMetricFamily]:
+        """Yields what merged pull requests were measured to free."""
+        events = self.ledger.transact(lambda tx: tx.audit.all()).values()
+        measured = [event for event in events if event.what is AuditKind.MEASURED]
+        for name, help_ in SAVINGS.items():
+            yield GaugeMetricFamily(f"gpuwaste_{name}", help_, sum(getattr(event, name) or 0 for event in measured))
+
+    def _work_gauges(self) -> Iterator[GaugeMetricFamily]:
+        """Yields the proposals in each state, and the jobs in each lane."""
+        states = Counter(offer.state for offer in self.ledger.transact(lambda tx: tx.offers.all()).values())
+        by_state = {state.value: states[state] for state in OfferState}
+        yield _labelled_gauge("gpuwaste_proposals", "Proposals on cards", "state", by_state)
+        by_lane = self.ledger.transact(lambda tx: {lane.name.lower(): tx.backlog(lane) for lane in Lane})
+        yield _labelled_gauge("gpuwaste_queued_jobs", "Jobs that wait or run", "lane", by_lane)
 
 
-def _by(label: str, name: str, means: str, values: dict[str, int]) -> GaugeMetricFamily:
-    gauge = GaugeMetricFamily(name, means, labels=[label])
+def _labelled_gauge(name: str, help_: str, label: str, values: dict[str, int]) -> GaugeMetricFamily:
+    gauge = GaugeMetricFamily(name, help_, labels=[label])
     for key, value in values.items():
         gauge.add_metric([key], value)
     return gauge

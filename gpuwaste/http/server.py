@@ -1,55 +1,77 @@
-"""Probes, /metrics and routes that answer in JSON."""
+"""Runs aiohttp beside the program's own threads, and has the routes that every server of ours shares.
 
-import json
+A handler that may block does its work in a thread, so that a slow Redis holds up no probe.
+"""
+
+import asyncio
+import ssl
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from http import HTTPStatus
-from http.server import ThreadingHTTPServer
-from urllib.parse import parse_qsl, urlsplit
 
-from prometheus_client import MetricsHandler
+from aiohttp import web
+from prometheus_client import REGISTRY
+from prometheus_client.exposition import choose_encoder
 
 from core.model.errors import GpuWasteError, root_cause
 
 Probe = Callable[[], str | None]
-"""Says what is wrong, if anything is."""
-Route = Callable[[Mapping[str, str]], tuple[HTTPStatus, object]]
+"""Says what is wrong, or returns None if nothing is."""
+
+# The API server takes objects of 3 MiB, and the review of an update carries two.
+MOST_BODY_BYTES = 7 * 2**20
+# Over Go's 90, so that the API server is the one to close an idle connection, and loses no request to it.
+IDLE_SECONDS = 120
+SHUTDOWN_SECONDS = 1
 
 
 @contextmanager
 def serving(
-    address: tuple[str, int], probes: Mapping[str, Probe], routes: Mapping[str, Route] | None = None
+    address: tuple[str, int], routes: Sequence[web.RouteDef], tls: ssl.SSLContext | None = None
 ) -> Iterator[None]:
-    class Handler(MetricsHandler):
-        def do_GET(self) -> None:  # noqa: N802 (http.server's name)
-            if (path := urlsplit(self.path).path) == "/metrics":
-                super().do_GET()
-                return
-            if route := (routes or {}).get(path):
-                status, content = route(dict(parse_qsl(urlsplit(self.path).query)))
-                self._send(status, "application/json", json.dumps(content))
-                return
-            trouble = probes[path]() if path in probes else None
-            status = HTTPStatus.SERVICE_UNAVAILABLE if trouble else HTTPStatus.OK
-            status = status if path in probes else HTTPStatus.NOT_FOUND
-            self._send(status, "text/plain; charset=utf-8", trouble or status.phrase)
-
-        def _send(self, status: HTTPStatus, content_type: str, text: str) -> None:
-            self.send_response(status)
-            self.send_header("Content-Type", content_type)
-            self.end_headers()
-            self.wfile.write(f"{text}\n".encode())
-
+    """Answers on an address, from a thread of its own, until the block ends."""
+    host, port = address
+    application = web.Application(client_max_size=MOST_BODY_BYTES)
+    application.add_routes(routes)
+    runner = web.AppRunner(
+        application, access_log=None, keepalive_timeout=IDLE_SECONDS, shutdown_timeout=SHUTDOWN_SECONDS
+    )
+    loop = asyncio.new_event_loop()
+    loop.run_until_complete(runner.setup())
     try:
-        server = ThreadingHTTPServer(address, Handler)
+        loop.run_until_complete(web.TCPSite(runner, host or "0.0.0.0", port, ssl_context=tls).start())
     except OSError as error:
-        raise GpuWasteError(
-            f"Cannot listen on {address[0]}:{address[1]} ({root_cause(error)}). Check --listen."
-        ) from None
-    with server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        try:
-            yield
-        finally:
-            server.shutdown()
+        raise GpuWasteError(f"Cannot listen on {host}:{port} ({root_cause(error)}). Check --listen.") from None
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    try:
+        yield
+    finally:
+        asyncio.run_coroutine_threadsafe(runner.cleanup(), loop).result()
+        loop.call_soon_threadsafe(loop.stop)
+
+
+def always_well() -> None:
+    """The probe of a process that is well for as long as it answers."""
+
+
+def probe_routes(liveness: Probe, readiness: Probe) -> list[web.RouteDef]:
+    """Returns /healthz and /readyz. Each answers 200, or 503 with what is wrong."""
+    return [_probe_route("/healthz", liveness), _probe_route("/readyz", readiness)]
+
+
+def _probe_route(path: str, probe: Probe) -> web.RouteDef:
+    async def answer(_: web.Request) -> web.Response:
+        if trouble := await asyncio.to_thread(probe):
+            return web.Response(status=503, text=f"{trouble}\n")
+        return web.Response(text="OK\n")
+
+    return web.get(path, answer)
+
+
+async def _metrics(request: web.Request) -> web.Response:
+    """Answers a scrape, in the format that Prometheus asks for."""
+    encode, content_type = choose_encoder(request.headers.get("Accept", ""))
+    return web.Response(body=await asyncio.to_thread(encode, REGISTRY), headers={"Content-Type": content_type})
+
+
+METRICS_ROUTE = web.get("/metrics", _metrics)

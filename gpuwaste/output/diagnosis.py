@@ -1,4 +1,4 @@
-"""`doctor`'s checks at a terminal. A mend is never folded, so that it can be pasted."""
+"""Prints `doctor`'s checks at a terminal. A mend is never folded, so that it can be pasted."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -19,6 +19,7 @@ MARKS = {
 
 
 def print_section(title: str, checks: Sequence[Check]) -> None:
+    """Prints each check with its mark, and under a gap what is lost and how to mend it."""
     console = terminal()
     console.print(Text(title, "bold"))
     for check in checks:
@@ -35,6 +36,7 @@ def print_section(title: str, checks: Sequence[Check]) -> None:
 
 
 def print_verdict(checks: Sequence[Check]) -> None:
+    """Prints the closing line, which says whether a scan would work."""
     counts = Counter(check.status for check in checks)
     if counts[Status.FAILED]:
         verdict = f"{count(counts[Status.FAILED], 'check')} failed."

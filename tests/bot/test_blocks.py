@@ -2,14 +2,14 @@
 
 import pytest
 
-from bot.blocks.card import CardView, card
+from bot.blocks.answers.report import report
+from bot.blocks.answers.trail import trail
+from bot.blocks.cards.card import CardView, card
+from bot.blocks.cards.pages import findings_page
 from bot.blocks.digest import digest
 from bot.blocks.home import HomeView, Owned, home
 from bot.blocks.kit import Message
 from bot.blocks.notice import notice
-from bot.blocks.pages import findings_page
-from bot.blocks.report import report
-from bot.blocks.trail import trail
 from core.model.base import replace
 from core.model.remedies.decisions import AuditEvent
 from core.model.remedies.offers import OfferState

@@ -1,13 +1,13 @@
 """`serve --dry-run` says what the bot would, once."""
 
 from bot.blocks.kit import Message
-from gpuwaste import wiring
-from gpuwaste.output.dry_run import Transcript
-from gpuwaste.output.messages import lines_of
+from gpuwaste.output.bot.dry_run import Transcript
+from gpuwaste.output.bot.messages import lines_of
+from gpuwaste.wiring import App
 
 
 def test_it_prints_the_real_cards_with_their_diffs_and_then_only_what_changes(bot, capsys):
-    previewer, transcript = wiring.previewer(bot.settings, bot.secrets), Transcript(bot.settings)
+    previewer, transcript = App(bot.settings, bot.secrets).previewer, Transcript(bot.settings)
 
     def printed(hours_ago, held=None):
         bot.go_to(hours_ago)

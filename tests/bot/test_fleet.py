@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 
 from core.model.fleet.bill import Bill, BillLine, DayBill
-from core.service.showback.billing import keep_days
+from core.service.showback.billing import store_bill
 from sandbox.cluster import Cluster, Exporter, Namespace, Node, Pod, StateMetrics, between, busy, faulty, quiet
 from sandbox.research_files import deployment_manifest
 from tests.support import gpuwaste, loaded, replica
@@ -77,7 +77,7 @@ def day_of(day, hours=24):
 
 
 def keep(bot, *days):
-    bot.worker.ledger.transact(lambda tx: keep_days(tx, Bill(start=bot.now, end=bot.now, days=days)))
+    bot.worker.ledger.transact(lambda tx: store_bill(tx, Bill(start=bot.now, end=bot.now, days=days)))
 
 
 def test_a_month_that_prometheus_has_forgotten_comes_from_redis_and_names_its_missing_days(bot, store, redis_url):

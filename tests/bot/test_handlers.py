@@ -7,7 +7,7 @@ import pytest
 from slack_bolt import App, BoltRequest
 from slack_sdk import WebClient
 
-from bot.blocks import holds
+from bot.blocks.cards import holds
 from bot.handlers import clicks, command
 from core.model.errors import UnavailableError
 from sandbox.loopback import json_response, serving

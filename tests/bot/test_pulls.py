@@ -93,7 +93,7 @@ def test_a_persons_closing_is_no_for_90_days(bot):
 
     scan_result = bot.worker.jobs.proposer.scanner.scan(bot.now)
     for days, offered in ((89, False), (90, True)):
-        bot.worker.follower.after_scan(scan_result, None, bot.now + timedelta(days=days))
+        bot.worker.pull_requests.after_scan(scan_result, None, bot.now + timedelta(days=days))
         bot.scan()
         assert ("Approve" in labels_of(bot.card("team-vision"))) == offered
 

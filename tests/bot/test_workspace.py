@@ -7,7 +7,7 @@ import pytest
 from bot.blocks.kit import Message
 from bot.delivery.workspace import SlackRefusedError, Workspace
 from core.model.errors import UnavailableError
-from gpuwaste import wiring
+from gpuwaste.clients import slack_client
 from gpuwaste.settings import Secrets
 from sandbox.loopback import Response, json_response, serving
 
@@ -22,7 +22,7 @@ class Script:
 
     def __call__(self, *replies):
         self.replies = list(replies)
-        return Workspace(wiring.slack_client(Secrets(slack_bot_token="xoxb-local", slack_api_url=self.url)))
+        return Workspace(slack_client(Secrets(slack_bot_token="xoxb-local", slack_api_url=self.url)))
 
 
 @pytest.fixture(scope="module")

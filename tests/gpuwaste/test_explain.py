@@ -5,12 +5,11 @@ from datetime import UTC, datetime
 
 import pytest
 
+from core.miner.explanation import explain
 from core.model.errors import GpuWasteError
-from core.service.scan.explain import explain
 from core.service.scan.scanner import no_progress
-from gpuwaste import wiring
-from gpuwaste.output.explanation import print_explanation
-from gpuwaste.settings import Secrets
+from gpuwaste.output.waste.explanation import print_explanation
+from gpuwaste.wiring import App
 from sandbox.cluster import StateMetrics, every
 from tests.support import gpuwaste, loaded, one_line_error
 from tests.support.situations import BUSY, QUIET, SITUATIONS, Situation, cluster_of, node, owned, service
@@ -34,7 +33,7 @@ def situations():
 
 
 def explained(store, name):
-    scanner = wiring.scanner(store.settings(), Secrets())
+    scanner = App(store.settings()).scanner
     return explain(scanner, name, datetime.fromtimestamp(store.end, UTC), no_progress)
 
 

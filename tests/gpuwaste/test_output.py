@@ -11,9 +11,9 @@ from core.artifacts.plan import PlannedProposal
 from core.model.waste.findings import Evidence
 from core.model.words import percent
 from core.service.proposals.plan import CheckoutPlan
-from gpuwaste.output.formats import print_report
-from gpuwaste.output.plan import print_plan
 from gpuwaste.output.sheet import Grid, print_sheet
+from gpuwaste.output.waste.plan import print_plan
+from gpuwaste.output.waste.report import print_report
 from tests.support.values import finding, hostile_finding, offer, report
 
 

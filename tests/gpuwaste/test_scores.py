@@ -7,7 +7,7 @@ import pytest
 
 from core.waits.forecast.backtest import Scores
 from core.waits.forecast.scores import Bin
-from gpuwaste.output.backtest import print_scores
+from gpuwaste.output.waits.backtest import print_scores
 
 SCORES = Scores(
     jobs=4000,

@@ -10,12 +10,10 @@ import yaml
 from kubernetes.config import incluster_config
 
 from core.model.errors import GpuWasteError
-from core.sources import lineage
-from core.sources.checks.access import OWNERS
-from core.sources.objects.from_api import OPTIONAL
 from sandbox import demo, research, servers
 from sandbox.github import LocalGitHub
 from sandbox.slack import LocalSlack
+from sandbox.tools import OPTIONAL
 from tests.support import eventually, gpuwaste, loaded, program, shared_data
 from tests.support.chart import CHART, NAMESPACE, NEEDED, helm, only, render
 

@@ -7,8 +7,8 @@ from itertools import product
 
 import yaml
 
-from core.sources.metrics.dialect import SIGNALS
 from sandbox import rules
+from sandbox.cluster.activity import SIGNALS
 from tests.support import shared_data
 from tests.support.chart import CHART, NAMESPACE, only, render
 

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 import yaml
 
-from core.model.cluster.scheduling import is_gpu
+from core.sources.allocators import is_gpu
 from core.sources.objects import scheduling
 from sandbox.servers import ServerError
 from tests.support import eventually, fresh_apiserver, program, shared_data

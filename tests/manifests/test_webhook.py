@@ -18,14 +18,14 @@ import pytest
 import redis
 
 from benchmarks.queue_simulation import keep_jobs
-from core.ledger.admissions import counts_since
+from core.ledger.admissions import admissions_since
 from core.ledger.store import LATEST
 from core.model.fleet.outlook import PoolStates
 from core.model.fleet.waits import GpuJob
 from core.service.waits.admit import AdmissionService
 from core.service.waits.forecasts import Forecasts
-from gpuwaste import wiring
 from gpuwaste.settings import Secrets, Settings
+from gpuwaste.wiring import App
 from sandbox import apiserver, demo, servers
 from tests.support import eventually, fresh_apiserver, gpuwaste, one_line_error, program
 from tests.support.admission import owned, review, workload, write_certificate
@@ -60,7 +60,7 @@ class Site:
     @property
     def ledger(self):
         url = f"redis://:thebots@127.0.0.1:{self.redis_port}/0"
-        return wiring.ledger(Settings(cluster="prod.eu"), Secrets(redis_url=url))
+        return App(Settings(cluster="prod.eu"), Secrets(redis_url=url)).ledger
 
     @contextmanager
     def webhook(self, *flags, **environment):
@@ -112,7 +112,7 @@ class Site:
         return [dict(pair.split("=", 1) for pair in shlex.split(line)) for line in lines]
 
     def counts(self):
-        return counts_since(self.ledger.connection, LONG_AGO)
+        return admissions_since(self.ledger.connection, LONG_AGO)
 
 
 def fill(api):
@@ -283,7 +283,7 @@ def test_with_a_history_the_warning_and_the_log_have_the_predicted_wait(site, hi
 def test_a_forecast_from_a_history_that_is_no_longer_recorded_is_left_out(site, history):
     settings, now = Settings(kubeconfig=site.api.kubeconfig), [datetime.now(UTC)]
     forecasts = Forecasts(replace(site.ledger, clock=lambda: now[0]), settings)
-    admitter = AdmissionService(wiring.api_server(settings), settings, settings, forecasts, None, lambda: now[0])
+    admitter = AdmissionService(App(settings).api_server, settings, settings, forecasts, None, lambda: now[0])
     lines = []
     for _ in range(2):
         now[0] += timedelta(minutes=20)
@@ -316,7 +316,7 @@ def test_without_redis_it_still_says_what_is_free(site):
 
 def test_with_no_fresh_reading_of_the_cluster_it_admits_and_is_not_ready(site):
     settings, now = Settings(kubeconfig=site.api.kubeconfig, enforce=True), [datetime.now(UTC)]
-    admitter = AdmissionService(wiring.api_server(settings), settings, settings, None, None, lambda: now[0])
+    admitter = AdmissionService(App(settings).api_server, settings, settings, None, None, lambda: now[0])
     asked = review(workload("Job"))
     assert (admitter.review(asked), admitter.why_not_ready()) == (None, "The cluster has not been read yet.")
     admitter.refresh()

@@ -12,6 +12,7 @@ import pytest
 
 from gpuwaste import wiring
 from gpuwaste.settings import Secrets, Settings
+from gpuwaste.wiring import App
 from sandbox import apiserver, servers, tools
 from sandbox.cluster import Cluster, Namespace, Node, Pod, busy, quiet, remote_write
 from sandbox.cluster.series import Series, Timeline
@@ -87,10 +88,10 @@ class Loaded:
             ]
 
     def scan_result(self, **settings):
-        return wiring.scanner(self.settings(**settings), Secrets()).scan(datetime.fromtimestamp(self.end, UTC))
+        return App(self.settings(**settings)).scanner.scan(datetime.fromtimestamp(self.end, UTC))
 
     def scan(self, hours_ago=0, redis_url=None, **settings):
-        scanner = wiring.scanner(self.settings(**settings), Secrets(redis_url=redis_url))
+        scanner = App(self.settings(**settings), Secrets(redis_url=redis_url)).scanner
         return scanner.report(scanner.scan(datetime.fromtimestamp(self.end - hours_ago * 3600, UTC)))
 
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from core.model.errors import UnavailableError
-from gpuwaste import wiring
 from gpuwaste.settings import Secrets
+from gpuwaste.wiring import App
 from sandbox.demo import endpoints
 from sandbox.github import LocalGitHub
 from sandbox.research_files import HUB_VALUES, deployment_manifest
@@ -34,14 +34,15 @@ class Bot:
         self.restart(**settings)
         for stream in self.worker.streams:
             stream.take()  # the first makes its group
-        self.socket = wiring.socket(self.settings, self.secrets, lambda: self.now)
+        self.socket = self.app.socket
         self.socket.connect()
         self._stack.callback(hang_up, self.socket.client)
 
     def restart(self, **settings):
         defaults = {"repo": self.github.repo, "channel": PLATFORM, "keep_annotation_exported": True}
         self.settings = self._store.settings(**defaults | settings)
-        self.worker = wiring.worker(self.settings, self.secrets, lambda: self.now)
+        self.app = App(self.settings, self.secrets, lambda: self.now)
+        self.worker = self.app.worker
         self.worker.ledger.check_in()
         # An abandoned job is taken over at once, so that a retry needs no waiting.
         self.worker.streams = [replace(s, lease_seconds=0.02, wait_seconds=0.01) for s in self.worker.streams]
@@ -67,7 +68,7 @@ class Bot:
 
     def check(self, hours_ago):
         self.go_to(hours_ago)
-        self.worker.watcher.check()
+        self.worker.incidents.check()
         self.work()
 
     def ask(self, text, channel=PLATFORM, user=None):
@@ -79,7 +80,7 @@ class Bot:
         return [message for message in self.slack.messages(channel) if words in text_of(message)]
 
     def follow(self):
-        self.worker.follower.poll()
+        self.worker.pull_requests.poll()
         self.work()
 
     def work(self):

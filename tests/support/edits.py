@@ -7,10 +7,10 @@ from pathlib import Path
 
 import yaml
 
-from core.artifacts.find import Finder, Repository
+from core.artifacts.find import Finder
 from core.artifacts.index import Index
 from core.artifacts.plan import plan_edits
-from core.decision.remedies import group
+from core.artifacts.repository import Repository
 from core.model.base import replace
 from core.model.cluster.inventory import Origin
 from core.model.remedies.proposals import Proposal

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from core.sources.metrics.prometheus import Prometheus
+from core.sources.store.prometheus import Prometheus
 
 
 @contextmanager

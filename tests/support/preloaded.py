@@ -6,7 +6,7 @@ import pkgutil
 from gpuwaste import cli
 
 for name in (
-    *(module.name for module in pkgutil.iter_modules(cli.__path__, "gpuwaste.cli.")),
+    *(module.name for module in pkgutil.walk_packages(cli.__path__, "gpuwaste.cli.")),
     "core.sources.objects.from_api",
     "github",
     "prometheus_api_client.prometheus_connect",

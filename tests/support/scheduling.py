@@ -3,7 +3,6 @@
 from datetime import UTC, datetime
 
 from core.sources.objects import manifests
-from core.sources.objects.from_api import take_room
 from core.sources.objects.types import ClusterObjects, Meta, Tags
 from core.sources.source import inventory_without_metrics
 from gpuwaste.settings import Settings

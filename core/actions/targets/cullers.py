@@ -1,5 +1,23 @@
 """Finds and edits the notebook cullers of JupyterHub and Kubeflow. An edit only ever shortens a timeout."""
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from core.actions.changes import (
+    Caution,
+    Change,
+    DeclinedError,
+    Definition,
+    DefinitionFinder,
+    Search,
+    SetField,
+    plain_number,
+)
+from core.model.base import HOUR
+from core.model.cluster.inventory import Origin, Workload
+from core.model.reasons import Wording
+from core.model.trees import Keys, dig, flag_at, list_at, text_at
+
 # Where the JupyterHub chart's values sit: on their own, or under charts that wrap it.
 WRAPPERS = ((), ("jupyterhub",), ("basehub", "jupyterhub"), ("daskhub", "jupyterhub"), ("binderhub", "jupyterhub"))
 HUB_KEYS = ("singleuser", "cull")

@@ -1,4 +1,11 @@
-"""Finds where NVIDIA's software is configured: the GPU operator's ClusterPolicy or chart, or the device plugin's chart."""
+"""Finds where NVIDIA's software is configured: the GPU operator's ClusterPolicy or chart, or the
+device plugin's chart.
+"""
+
+from typing import NamedTuple
+
+from core.actions.changes import Definition, DefinitionFinder, Search
+from core.model.trees import mapping_at, text_at
 
 GPU_RESOURCE = "nvidia.com/gpu"
 OPERATOR_CHART = "gpu-operator"

@@ -2,6 +2,12 @@
 
 import posixpath
 import re
+from collections.abc import Collection
+from typing import Any
+
+from core.actions.changes import Chart, Definition
+from core.model.cluster.inventory import Workload
+from core.model.trees import Keys, text_at, walk
 
 REPLICA_KEYS = ("replicas", "replicaCount")
 # The keys that charts put between the top of their values and their main workload's settings.

@@ -1,5 +1,15 @@
 """Finds and labels a node pool in a repository: a Karpenter NodePool, or a node group in eksctl's ClusterConfig."""
 
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from core.actions.changes import Caution, Change, DeclinedError, Definition, DefinitionFinder, Search, SetField
+from core.model.cluster.inventory import Inventory, Node
+from core.model.cluster.selectors import metric_label_name
+from core.model.reasons import Wording
+from core.model.trees import Keys, dig, list_at, text_at
+from core.model.waste.findings import Finding, Subject
+
 NO_GKE_PLUGIN = metric_label_name("gke-no-default-nvidia-gpu-device-plugin")
 
 

@@ -3,6 +3,16 @@
 This has to be checked, since Kueue accepts a queue that can admit nothing, and then leaves its jobs suspended for good.
 """
 
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from core.actions.changes import DeclinedError
+from core.actions.targets.gpu_operator import GPU_RESOURCE
+from core.model.cluster.selectors import selector_matches
+from core.model.reasons import Wording
+from core.model.trees import dig, list_at, mapping_at, text_at
+
 LATEST_KUEUE_API = "kueue.x-k8s.io/v1beta2"
 COHORT = "gpu-teams"
 # Kueue admits nothing that asks for a resource without a quota, but only the GPUs are to be rationed.

@@ -3,6 +3,22 @@
 import fnmatch
 import posixpath
 import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from core.actions.changes import Caution
+from core.artifacts.definition import SourceDefinition
+from core.artifacts.deployers.deployer import ANY_REPLICAS_KEY, Deployer, Release
+from core.artifacts.deployers.kustomize.deployer import Kustomize
+from core.artifacts.index import Document
+from core.artifacts.layers import Layered
+from core.artifacts.paths import is_under, within
+from core.artifacts.steps import DeployerStep, Unfollowed
+from core.model.base import replace
+from core.model.reasons import Reason, Wording
+from core.model.trees import Keys, dig, flag_at, list_at, mapping_at, text_at
 
 # With one of these revisions, an Application gets a commit as soon as it is merged.
 FOLLOWS_THE_BASE = ("", "HEAD", "main", "master")
@@ -121,7 +137,9 @@ class ArgoCd(Deployer):
         room_for_values = None
         if inline := _inline_values(application.value, (*keys, "helm")):
             layers.append(inline)
-        elif not dig(source, "helm", "values") and (spot := application.value.own_spot((*keys, "helm", "valuesObject"))):
+        elif not dig(source, "helm", "values") and (
+            spot := application.value.own_spot((*keys, "helm", "valuesObject"))
+        ):
             room_for_values = Layered({}, (spot,))
         return Release(
             definition,
@@ -139,7 +157,9 @@ class ArgoCd(Deployer):
 
     @cached_property
     def _fanned_out(self) -> dict[str, str]:
-        """The folders and values files that an ApplicationSet gives to all its Applications, each with that set's file."""
+        """The folders and values files that an ApplicationSet gives to all its Applications, each
+        with that set's file.
+        """
         found = {}
         for document in self.index.documents("ApplicationSet"):
             for _, source in _sources_of(dig(document.content, "spec", "template")):

@@ -1,6 +1,14 @@
 """What a deployer's module may say. It answers only the questions that apply to its tool."""
 
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
+
+from core.artifacts.definition import SourceDefinition
+from core.artifacts.layers import Layered
+from core.artifacts.steps import DeployerStep, Unfollowed
+from core.model.reasons import Reason
+from core.model.trees import Keys
 
 if TYPE_CHECKING:
     from core.artifacts.repository import Repository

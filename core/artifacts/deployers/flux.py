@@ -1,6 +1,20 @@
 """Flux, whose Kustomizations apply a folder, and whose HelmReleases install a chart."""
 
 import posixpath
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+from core.actions.changes import Caution
+from core.artifacts.definition import SourceDefinition
+from core.artifacts.deployers.deployer import ANY_REPLICAS_KEY, Deployer, Release
+from core.artifacts.deployers.kustomize.deployer import Kustomize
+from core.artifacts.layers import Layered
+from core.artifacts.paths import within
+from core.artifacts.steps import DeployerStep, Unfollowed
+from core.model.base import replace
+from core.model.reasons import Wording
+from core.model.trees import dig, flag_at, list_at, mapping_at, text_at
 
 
 class FluxNote(Wording):
@@ -84,7 +98,9 @@ class Flux(Deployer):
         return Release(definition, layers, chart_folder, chart_name)
 
     def _values_in_config_map(self, helm_release: SourceDefinition, entry: Any) -> Layered | None:
-        """Returns the values that an entry of valuesFrom names, if they are in just one ConfigMap of this repository."""
+        """Returns the values that an entry of valuesFrom names, if they are in just one ConfigMap
+        of this repository.
+        """
         if text_at(entry, "kind") != "ConfigMap":
             return None
         named = []

@@ -6,6 +6,20 @@ since people also install charts by hand.
 
 import posixpath
 import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+from core.actions.changes import Chart
+from core.artifacts.definition import SourceDefinition
+from core.artifacts.deployers.deployer import Deployer, Release
+from core.artifacts.deployers.kustomize.deployer import Kustomize
+from core.artifacts.layers import Layered, Spot
+from core.artifacts.paths import within
+from core.artifacts.steps import Unfollowed
+from core.model.base import replace
+from core.model.trees import Keys, dig, list_at, mapping_at, text_at
 
 # What people call the values that a folder's other files are laid over.
 COMMON_VALUES = re.compile(r"(values[.-])?(values|common|base|defaults?|shared)([.-]values)?\.ya?ml")

@@ -1,6 +1,13 @@
 """helmfile. Its releases are not followed, but are read far enough to keep from editing their values in vain."""
 
 import posixpath
+from collections.abc import Iterator
+from typing import Any
+
+from core.artifacts.deployers.deployer import Deployer
+from core.artifacts.paths import beside
+from core.artifacts.steps import Unfollowed
+from core.model.trees import dig, list_at, text_at
 
 
 class Helmfile(Deployer):

@@ -1,6 +1,10 @@
 """Files of KEY=VALUE lines, as Kustomize makes ConfigMaps from."""
 
 import re
+from collections.abc import Sequence
+from typing import Any
+
+from core.artifacts.formats.format import FieldValue, FileFormat, as_loaded
 
 ENV_LINE = re.compile(r"^\ufeff?[ \t]*([\w.-]+)=([^\r\n]*)", re.MULTILINE)
 

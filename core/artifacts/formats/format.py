@@ -1,5 +1,12 @@
 """What a file format's module has to say."""
 
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+from core.model.trees import Keys
+
 FieldValue = tuple[Keys, Any]
 """The keys of a field, which start with its document's position in the file, and the value to put there."""
 

@@ -1,5 +1,18 @@
 """Finds workloads that work on some of their GPUs, and have never used the others."""
 
+from collections import defaultdict
+
+import numpy as np
+
+from core.miner.measured import MeasuredWorkload
+from core.miner.settings import QUIET_HOURS
+from core.miner.timeline import Timeline
+from core.miner.waste import Waste
+from core.model.base import HOUR
+from core.model.cluster.history import UsageSeries
+from core.model.reasons import Reason, Wording
+from core.model.waste.findings import FindingKind
+
 
 class Oversized(Wording):
     SUMMARY = "{spare:number} of its {held:count GPU} did no work in {hours:duration}"

@@ -1,6 +1,16 @@
 """Finds work that waits for GPUs, and says whether it would fit on the idle ones. Waiting wastes no GPU-hours."""
 
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
+
+import numpy as np
+
+from core.model.base import HOUR, replace
+from core.model.cluster.inventory import Inventory, PendingPods, Workload
+from core.model.reasons import Reason, Wording
+from core.model.waste.findings import Evidence, Finding, FindingKind
+from core.placement.capacity import Amounts, Capacity, gang_of
+from core.pricing.rates import PricingSettings, price_of
 
 # Idle GPUs are placed like one more resource, counted in whole GPUs.
 IDLE = "idle"

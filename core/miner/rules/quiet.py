@@ -1,5 +1,13 @@
 """Finds workloads whose GPUs have all stopped working. A service or a notebook is then idle, and a job stalled."""
 
+from core.miner.measured import MeasuredWorkload
+from core.miner.settings import LOOKBACK
+from core.miner.waste import Waste
+from core.model.base import DAY, HOUR
+from core.model.cluster.kinds import WorkloadClass
+from core.model.reasons import Reason, Wording
+from core.model.waste.findings import FindingKind
+
 # Coverage is counted in five-minute steps, so less than this is rounding and not a gap.
 NOTABLE_GAP_HOURS = 0.5
 

@@ -1,5 +1,17 @@
 """Finds jobs that have a model in memory but hardly work, which mostly means that they wait for their input."""
 
+import numpy as np
+
+from core.miner.measured import MeasuredWorkload
+from core.miner.settings import QUIET_HOURS, STARVED_MEAN
+from core.miner.timeline import Timeline
+from core.miner.waste import Waste
+from core.model.cluster.inventory import Workload
+from core.model.cluster.kinds import WorkloadClass
+from core.model.reasons import Reason, Wording
+from core.model.waste.findings import FindingKind
+from core.model.waste.sharing import SMALL_MEMORY
+
 
 class Starved(Wording):
     SUMMARY = "Only {mean:percent} busy for {hours:duration} with its model loaded"

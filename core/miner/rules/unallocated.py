@@ -1,5 +1,14 @@
 """Finds GPUs that are paid for, and that no pod has asked for."""
 
+import numpy as np
+
+from core.miner.settings import UNALLOCATED_HOURS
+from core.miner.waste import Waste
+from core.model.cluster.history import FreeGpuSeries
+from core.model.cluster.inventory import Node
+from core.model.reasons import Reason, Wording
+from core.model.waste.findings import FindingKind
+
 
 class Unallocated(Wording):
     EMPTY = "Empty for {spell}"

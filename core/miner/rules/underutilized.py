@@ -1,6 +1,21 @@
 """Sizes the waste of workloads that work, but little. It is only what sharing or fewer replicas would free."""
 
 import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from core.miner.measured import MeasuredWorkload
+from core.miner.timeline import Timeline
+from core.miner.waste import Waste
+from core.model.cluster.history import Throughput
+from core.model.cluster.inventory import Node
+from core.model.cluster.kinds import WorkloadClass
+from core.model.reasons import Reason, Wording
+from core.model.waste.findings import FindingKind
+from core.model.waste.sharing import SHARERS, SMALL_MEMORY, has_a_shareable_shape
 
 # Replicas are sized to be this busy at their combined peak, which leaves room for a worse day.
 REPLICA_LOAD = 0.8

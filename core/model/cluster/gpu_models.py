@@ -1,6 +1,7 @@
 """Matches the names of GPU models, which every source spells in its own way."""
 
 import re
+from collections.abc import Mapping
 
 BRANDS = {"nvidia", "tesla"}
 

@@ -1,6 +1,13 @@
 """What the GPUs did over time, in buckets that follow the clock. Time that was not observed is never a zero."""
 
 import math
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from core.model.base import HOUR, Frozen
+from core.model.cluster.inventory import Inventory
 
 Values = NDArray[np.float64]
 """One number for each bucket."""
@@ -18,7 +25,10 @@ def runs(mask: Mask) -> list[range]:
 
 
 class Buckets(Frozen):
-    """Consecutive spans of time, in Unix seconds. Each ends on a multiple of `step`, except the last, which ends now."""
+    """Consecutive spans of time, in Unix seconds.
+
+    Each ends on a multiple of `step`, except the last, which ends now.
+    """
 
     starts: Values
     ends: Values

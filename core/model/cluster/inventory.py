@@ -2,14 +2,12 @@
 
 import re
 from collections import defaultdict
-from enum import StrEnum
 from typing import Any
 
 from core.model.base import Frozen
+from core.model.cluster.kinds import WorkloadClass, WorkloadKind, kind_named
 from core.model.cluster.scheduling import NodeResources, PodRequest, PoolLimit
 from core.model.reasons import Reason
-
-
 
 
 class Suspect(Frozen):
@@ -215,6 +213,7 @@ class Kueue(Frozen):
 
 class Inventory(Frozen):
     """The cluster's GPU nodes, by name, and its GPU workloads, by key, at one time."""
+
     at: float
     nodes: dict[str, Node]
     workloads: dict[str, Workload]

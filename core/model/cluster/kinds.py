@@ -3,6 +3,12 @@
 A kind that is not here is still measured and reported, but nothing is proposed for it.
 """
 
+from dataclasses import dataclass
+from enum import StrEnum
+
+from core.model.base import replace
+from core.model.trees import Keys
+
 QUEUE_LABELS = ("metadata", "labels")
 
 

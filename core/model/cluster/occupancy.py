@@ -1,5 +1,12 @@
 """Who had which node's GPUs, hour by hour, for the bill. It includes pods and nodes that have since gone."""
 
+from dataclasses import dataclass
+
+from core.model.base import Frozen
+from core.model.cluster.history import Mask, Values
+from core.model.cluster.inventory import Node
+from core.model.cluster.kinds import WorkloadClass
+
 
 class Tenant(Frozen):
     """Whom a pod's GPU-hours are billed to."""

@@ -4,6 +4,10 @@ GPU resources are named as in a manifest. Other resources, and labels, are spelt
 CPU is in millicores.
 """
 
+from core.model.base import Frozen
+from core.model.cluster.selectors import LabelRequirement
+from core.model.reasons import Reason, Wording
+
 CPU = "cpu"
 MEMORY = "memory"
 PODS = "pods"

@@ -1,6 +1,12 @@
 """Kubernetes label selectors, as pods, disruption budgets and Kueue's queues all use them."""
 
 import re
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+from core.model.base import Frozen
+from core.model.trees import list_at, mapping_at, text_at
 
 
 @lru_cache(maxsize=4096)

@@ -4,6 +4,7 @@ from datetime import datetime
 from enum import StrEnum
 
 from core.model.base import Frozen, fingerprint
+from core.model.reasons import Reason
 from core.model.waste.prices import Price
 
 
@@ -58,6 +59,7 @@ ABUSE = (AlertKind.OUTSIDE_NAMESPACES, AlertKind.UNREQUESTED, AlertKind.UNEXPLAI
 
 class Alert(Frozen):
     """Something that looks wrong with a workload or a node right now."""
+
     kind: AlertKind
     subject: str
     """A workload's key or a node's name. There is one alert of a kind for each."""
@@ -95,6 +97,7 @@ class Alert(Frozen):
 
 class Incident(Frozen):
     """An alert for as long as it lasts. It has one message in Slack, however many checks find it."""
+
     alert: Alert
     opened_at: datetime
     seen_at: datetime

@@ -3,6 +3,7 @@
 from datetime import date, datetime
 
 from core.model.base import Frozen
+from core.model.reasons import Reason
 from core.model.waste.prices import Price
 
 
@@ -50,6 +51,7 @@ class Quota(Frozen):
 
 class Bill(Frozen):
     """The bill for a period, day by day."""
+
     start: datetime
     end: datetime
     days: tuple[DayBill, ...]

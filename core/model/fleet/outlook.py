@@ -33,6 +33,7 @@ class PoolState(QueuePool):
 
 class PoolStates(Frozen):
     """The state of every pool at one time."""
+
     at: float
     since: float
     """From when on the history of jobs is complete."""
@@ -41,6 +42,7 @@ class PoolStates(Frozen):
 
 class WaitAnswer(Frozen):
     """The answer to "how long would I wait for these GPUs?"."""
+
     gpus: float
     gpu_type: str | None
     forecast: Forecast

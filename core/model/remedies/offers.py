@@ -2,9 +2,10 @@
 
 from datetime import datetime, timedelta
 from enum import StrEnum
-from typing import Unpack
+from typing import TypedDict, Unpack
 
 from core.model.base import Frozen, replace
+from core.model.reasons import Reason, Wording
 from core.model.remedies.proposals import FileChange, Proposal
 from core.model.waste.findings import Finding
 
@@ -16,6 +17,7 @@ MEASURED_HOURS = 24
 
 class PullRequest(Frozen):
     """A pull request that is ready to be opened."""
+
     branch: str
     title: str
     body: str
@@ -24,6 +26,7 @@ class PullRequest(Frozen):
 
 class OfferState(StrEnum):
     """Where a proposal stands. Declined means that a person closed its pull request, and held is a Snooze or Keep."""
+
     OFFERED = "offered"
     APPROVED = "approved"
     OPENED = "opened"
@@ -35,6 +38,7 @@ class OfferState(StrEnum):
 
 class OfferEvent(StrEnum):
     """Something that can move an offer to another state. Found and not found are what a scan says."""
+
     FOUND = "found"
     NOT_FOUND = "not found"
     APPROVE = "approve"
@@ -112,6 +116,7 @@ class OfferChanges(TypedDict, total=False):
     warning: Reason | None
     setback: Reason | None
     ending: Reason | None
+
 
 class Offer(Frozen):
     """A proposal on a card, and what has become of it."""

@@ -143,6 +143,7 @@ class Proposal(Remedy):
 
 class FileChange(Frozen):
     """The whole text of one file before and after a change."""
+
     path: str
     before: str | None
     """The old text, or None for a new file."""

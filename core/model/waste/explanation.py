@@ -18,6 +18,7 @@ class HourlyActivity(Frozen):
 
 class ThresholdCheck(Frozen):
     """One measurement beside the threshold that a rule held it against, both in words."""
+
     name: str
     value: str
     threshold: str
@@ -36,6 +37,7 @@ class ActionOutcome(Wording):
 
 class Explanation(Frozen):
     """All that a scan measured and decided about one workload."""
+
     at: datetime
     workload: Workload
     node_pools: tuple[str, ...]

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from core.model.base import HOURS_A_WEEK, Frozen, fingerprint
 from core.model.cluster.inventory import Inventory
+from core.model.cluster.kinds import WorkloadClass, kind_named
 from core.model.reasons import Reason
 from core.model.waste.prices import Price
 from core.model.words import count, dollars, duration
@@ -35,6 +36,7 @@ class DailyUsage(Frozen):
 
 class Evidence(Frozen):
     """Why a finding was made, in a line and in figures."""
+
     summary: Reason
     notes: tuple[Reason, ...] = ()
     foremost_note: Reason | None = Field(default=None, exclude=True)
@@ -72,6 +74,7 @@ class Subject(Frozen):
 
 class Finding(Subject):
     """One piece of waste, with its cost, its evidence and the action that was chosen for it."""
+
     kind: FindingKind
     node_pool: str | None
     team: str | None
@@ -167,6 +170,7 @@ class ScanResult(Frozen):
 
 class Totals(Frozen):
     """The sums at the top of a report."""
+
     fleet_gpus: float
     idle_gpus: float
     jobs_waiting: int
@@ -179,6 +183,7 @@ class Totals(Frozen):
 
 class Report(Frozen):
     """A scan as people and programs get it. Its fields are the public JSON of `gpuwaste scan`."""
+
     at: datetime
     window_hours: float
     totals: Totals

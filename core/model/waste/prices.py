@@ -1,6 +1,6 @@
 """A price, and the two sentences that go with every sum of dollars: whose price, and whether it is cash."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from core.model.base import Frozen
 from core.model.words import dollars
@@ -8,6 +8,7 @@ from core.model.words import dollars
 
 class Price(Frozen):
     """What one GPU costs for an hour, and who says so."""
+
     usd_per_gpu_hour: float
     source: str
 

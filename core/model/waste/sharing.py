@@ -1,5 +1,8 @@
 """When workloads are small enough to share a GPU. Findings and guardrails both go by these limits."""
 
+from core.model.cluster.inventory import Workload
+from core.model.cluster.kinds import WorkloadClass
+
 # This many workloads that are under both limits fit on one GPU.
 SHARERS = 4
 LIGHT_MEAN = 0.20

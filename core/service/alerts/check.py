@@ -1,6 +1,18 @@
 """Checks the GPUs for abuse and ill health."""
 
+from collections.abc import Iterator
 from datetime import datetime
+
+from core.fleet.abuse import excused_by_neighbours, find_abuse
+from core.fleet.health import find_ill_health
+from core.fleet.readings import FleetReadings
+from core.fleet.settings import AlertSettings
+from core.model.base import Frozen
+from core.model.fleet.alerts import Alert, AlertKind
+from core.model.reasons import Reason, Wording
+from core.model.words import count, moment
+from core.pricing.rates import PricingSettings
+from core.sources.source import Source
 
 
 class Unchecked(Wording):

@@ -1,6 +1,18 @@
 """Keeps one incident for each alert, for as long as it lasts. Acknowledging one changes nothing, and hides nothing."""
 
+from dataclasses import dataclass
 from datetime import timedelta
+
+from core.fleet.settings import AlertSettings
+from core.ledger.jobs import Click, Post, Reply
+from core.ledger.store import Ledger, Transaction
+from core.model.base import replace
+from core.model.fleet.alerts import Incident
+from core.model.remedies.decisions import AuditKind
+from core.pricing.rates import PricingSettings
+from core.service.alerts.check import AlertReport, check_alerts
+from core.service.clicks.audit import event_of_click
+from core.sources.source import Source
 
 ACKNOWLEDGE = "acknowledge"
 # What comes back sooner is the same incident, so a reading that wavers about its threshold is told of once.
@@ -15,7 +27,10 @@ class IncidentTracker:
     ledger: Ledger
 
     def check(self) -> None:
-        """Opens, renews and ends incidents by what is wrong now. A check that fails raises first, and so ends nothing."""
+        """Opens, renews and ends incidents by what is wrong now.
+
+        A check that fails raises first, and so ends nothing.
+        """
         report = check_alerts(self.source, self.pricing, self.settings, self.ledger.clock())
         self.ledger.transact(lambda tx: _update_incidents(tx, report))
 

@@ -2,6 +2,14 @@
 
 from datetime import datetime, timedelta
 
+from core.ledger.jobs import Click
+from core.ledger.records import SAVING
+from core.ledger.store import Transaction
+from core.model.base import fingerprint, replace
+from core.model.remedies.decisions import AuditEvent, AuditKind
+from core.model.remedies.offers import Offer, OfferState
+from core.model.remedies.proposals import Proposal
+
 # What is recorded when an offer enters a state, or else when it leaves one.
 ON_ENTERING = {
     OfferState.OPENED: AuditKind.OPENED,

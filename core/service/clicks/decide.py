@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from core.decision.authority import AuthoritySettings
 from core.ledger.jobs import Click, OpenPull, Reply, ShowCard, ShowHome
 from core.ledger.store import Ledger, Transaction
+from core.model.base import replace
 from core.model.errors import UnavailableError
 from core.model.remedies.decisions import AuditKind
 from core.model.remedies.offers import Offer, OfferEvent, OfferState
 from core.model.words import listing
 from core.service.alerts.incidents import ACKNOWLEDGE, acknowledge
-from core.service.clicks.audit import deed_about
-from core.service.clicks.holds import WORKLOAD, Answer, hold, hold_one, undo
+from core.service.clicks.audit import about_proposal, event_of_click
+from core.service.clicks.holds import BY_WORKLOAD_ID, ClickOutcome, hold_findings, hold_workload, undo
 from core.service.scan.outcomes import has_scanned
 
 APPROVE = "approve"
@@ -66,12 +67,6 @@ class ClickProcessor:
         """Returns the groups that may approve an offer if this person is in none of them, and otherwise None."""
         groups = self.settings.groups_for(offer.proposal)
         return None if groups is None or self.is_member(click.user, groups) else groups
-
-
-
-
-
-
 
 
 def _has_lost_its_data(tx: Transaction) -> bool:

@@ -1,6 +1,19 @@
 """Makes Snoozes and Keeps, undoes them, and ends them when they run out."""
 
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from core.actions import ACTIONS
+from core.ledger.jobs import Click, Scan, ShowCard, ShowNotice
+from core.ledger.store import LATEST, Transaction
+from core.model.base import fingerprint, replace
+from core.model.reasons import Reason, Wording
+from core.model.remedies.decisions import HOLD_DAYS, PAST_TENSE, AuditEvent, AuditKind, Hold, HoldKind
+from core.model.remedies.offers import Offer, OfferEvent, OfferState
+from core.model.waste.findings import Finding
+from core.model.words import listing
+from core.service.clicks.audit import event_of_click
 
 # A click's value starts with one of these and a colon if it names a workload, and not a proposal or a decision.
 BY_WORKLOAD_ID = "workload"
@@ -103,7 +116,11 @@ def review_holds(holds: Mapping[str, Hold], findings: Sequence[Finding], now: da
         hold = holds.get(finding.key)
         if hold and hold.until > now and hold.gpus > 0 and finding.held_gpus >= 2 * hold.gpus:
             back_early[finding.key] = Reason(
-                BackEarly.HAS_GROWN, label=finding.label, held=PAST_TENSE[hold.kind], then=hold.gpus, now=finding.held_gpus
+                BackEarly.HAS_GROWN,
+                label=finding.label,
+                held=PAST_TENSE[hold.kind],
+                then=hold.gpus,
+                now=finding.held_gpus,
             )
     ended = {key: hold for key, hold in holds.items() if hold.until <= now or key in back_early}
     standing = {key: hold for key, hold in holds.items() if key not in ended}

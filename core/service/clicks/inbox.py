@@ -18,6 +18,7 @@ from core.service.showback.billing import empty_month, stored_days, with_days
 @dataclass(frozen=True)
 class Inbox:
     """One cluster's ledger, as the Slack handlers may use it. Anything slow is only queued here."""
+
     ledger: Ledger
 
     @property

@@ -6,10 +6,11 @@ from typing import TypeVar
 
 from pydantic import Field, ValidationError
 
-from core.fleet.settings import FitSettings, ShowbackSettings
+from core.fleet.settings import ShowbackSettings
 from core.model.base import SettingsGroup
-from core.model.errors import GpuWasteError
+from core.model.errors import GpuWasteError, why_invalid
 from core.model.fleet.waits import MOST_GPUS_A_JOB
+from core.service.scan.fit_settings import FitSettings
 
 Asked = TypeVar("Asked", bound=SettingsGroup)
 
@@ -21,18 +22,6 @@ class FitQuestion(FitSettings):
 class WaitQuestion(SettingsGroup):
     gpu_count: float = Field(default=1, gt=0, le=MOST_GPUS_A_JOB)
     gpu_type: str | None = Field(default=None, max_length=100)
-
-
-
-
-
-
-
-
-
-
-
-
 
 
 def showback_question(text: str) -> ShowbackSettings:

@@ -1,6 +1,18 @@
 """Decides what each team and each notebook's owner is to be told, and queues its delivery."""
 
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime, timedelta
+
+from core.decision.settings import DecisionSettings
+from core.fleet.showback import team_bill_sentence
+from core.ledger.jobs import Post, ShowCard
+from core.ledger.records import REMINDER, SHADOW, CardRecord, NoticeRecord, StoredFinding
+from core.ledger.store import LATEST, Transaction
+from core.model.base import replace
+from core.model.remedies.decisions import Hold
+from core.model.remedies.offers import Offer, OfferState
+from core.model.waste.findings import Finding, FindingKind, ScanResult, is_new_spell, waiting_by_pool
 
 # By then a card has scrolled away, and an edit to it would tell nobody of a new proposal.
 OUT_OF_SIGHT = timedelta(days=7)
@@ -77,7 +89,9 @@ def _first_cards_with_bills(
     bill = tx.window_bills.get(LATEST) if first_by_team else None
     if not bill:
         return {}
-    return {card_id: replace(cards[card_id], bill=team_bill_sentence(bill, team)) for team, card_id in first_by_team.items()}
+    return {
+        card_id: replace(cards[card_id], bill=team_bill_sentence(bill, team)) for team, card_id in first_by_team.items()
+    }
 
 
 def _cards_with_news(
@@ -89,7 +103,9 @@ def _cards_with_news(
     have scrolled out of sight.
     """
     were_undecided = {offer.card for offer in before.values() if offer.state is OfferState.OFFERED}
-    were_urgent = {key for key, offer in before.items() if offer.state is OfferState.OFFERED and offer.proposal.is_urgent}
+    were_urgent = {
+        key for key, offer in before.items() if offer.state is OfferState.OFFERED and offer.proposal.is_urgent
+    }
     were_shown = {finding.key for offer in before.values() for finding in offer.proposal.findings}
     out_of_sight = {key for key, card in cards.items() if card.news_at and card.news_at <= now - OUT_OF_SIGHT}
 

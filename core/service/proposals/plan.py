@@ -1,5 +1,18 @@
 """Works out every proposal's edits in a local checkout, each on top of the ones before it."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from core.artifacts.index import Index
+from core.artifacts.plan import PlannedProposal
+from core.artifacts.repository import Repository
+from core.decision.remedies import open_remedies
+from core.model.base import replace
+from core.model.remedies.proposals import FileChange
+from core.model.waste.findings import ScanResult
+from core.repos.files import Files
+from core.service.proposals.planner import ProposalPlanner
+
 
 @dataclass(frozen=True)
 class CheckoutPlan:

@@ -1,6 +1,25 @@
 """Turns a scan into remedies, and those into proposals against some repositories."""
 
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
 import structlog
+
+from core.actions import ACTIONS
+from core.artifacts.find import Finder
+from core.artifacts.plan import PlanDecline, PlannedProposal, plan_edits, without_edits
+from core.artifacts.repository import Repository
+from core.artifacts.settings import ArtifactSettings
+from core.decision.remedies import card_remedies, remedy_again
+from core.decision.settings import DecisionSettings
+from core.model.base import replace
+from core.model.cluster.inventory import Inventory
+from core.model.reasons import Reason
+from core.model.remedies.proposals import Remedy
+from core.model.waste.findings import ScanResult
+from core.placement.pending import PendingQueue
+from core.pricing.cash import weekly_cash
+from core.pricing.rates import PricingSettings
 
 log = structlog.get_logger()
 

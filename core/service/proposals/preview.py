@@ -7,9 +7,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from core.artifacts.plan import PlannedProposal
-from core.decision.remedies import is_worth_a_card
 from core.decision.rules import Decider
-from core.decision.settings import DecisionSettings
 from core.model.fleet.bill import Bill
 from core.model.remedies.decisions import Hold
 from core.model.waste.findings import Finding, Report

@@ -1,6 +1,29 @@
 """Scans, and brings the ledger's offers, cards and notices into line with what was found."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
+
+from core.artifacts.repository import Repository
+from core.decision.rules import Decider
+from core.ledger.leases import exclusive
+from core.ledger.store import Ledger, Transaction
+from core.model.errors import GpuWasteError
+from core.model.remedies.decisions import Hold
+from core.model.remedies.proposals import Proposal, Remedy
+from core.model.waste.findings import Finding, Report, ScanResult
+from core.service.clicks.audit import forget_what_is_old
+from core.service.clicks.holds import HoldReview, end_holds, review_holds
+from core.service.proposals.announce import owners_to_tell, update_cards, update_notices
+from core.service.proposals.planner import ProposalPlanner
+from core.service.proposals.reconcile import has_a_pull_request, offers_after_scan
+from core.service.proposals.repositories import Heads, Repositories
+from core.service.pulls.follow_up import PullRequestTracker
+from core.service.pulls.recover import recover_pull_requests
+from core.service.scan.outcomes import has_scanned, report_since, store_report, store_success
+from core.service.scan.scanner import Scanner
+from core.service.showback.billing import BillReader, store_bill
 
 
 class _Decisions(NamedTuple):

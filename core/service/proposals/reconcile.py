@@ -1,5 +1,14 @@
 """Works out what becomes of each offer after a scan. It is pure, and the caller stores the result."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from core.model.reasons import Reason
+from core.model.remedies.decisions import Hold
+from core.model.remedies.offers import Ending, Offer, OfferEvent, OfferState
+from core.model.remedies.proposals import Proposal, Remedy
+from core.model.waste.findings import ScanResult
+
 
 def offers_after_scan(
     before: Mapping[str, Offer],

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import structlog
 
-from core.artifacts.find import Repository
+from core.artifacts.formats import is_readable
 from core.artifacts.index import Index
+from core.artifacts.repository import Repository
 from core.repos.github_repo import GitHubRepo
-from core.repos.pulls import Base, Pulls
+from core.repos.pulls import BaseCommit, Pulls
 
 log = structlog.get_logger()
 

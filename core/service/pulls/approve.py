@@ -1,6 +1,23 @@
 """Opens the pull request of an approved proposal: once, and only if what was shown still holds."""
 
+from dataclasses import dataclass
 from datetime import datetime
+
+from core.actions import ACTIONS
+from core.artifacts.pull_request import branch_for, marker_for, pull_request_for
+from core.ledger.leases import exclusive
+from core.ledger.store import Ledger
+from core.model.reasons import Reason
+from core.model.remedies.offers import DECLINED_FOR, Offer, OfferEvent, OfferState, Saving
+from core.model.remedies.proposals import Proposal
+from core.model.waste.findings import ScanResult
+from core.repos.pulls import Pull, Pulls
+from core.repos.settings import RepoSettings
+from core.service.proposals.planner import ProposalPlanner
+from core.service.proposals.repositories import Repositories
+from core.service.pulls.objections import Objection, why_gone, why_unseen
+from core.service.pulls.offers import amend_offer, apply_event, change_offer
+from core.service.scan.scanner import Scanner
 
 
 @dataclass(frozen=True)
@@ -82,7 +99,9 @@ class Approver:
 
 
 def _stands_for(offer: Offer, pull: Pull, pulls: Pulls) -> bool:
-    """Whether a pull request is this very approval's, or an open one that a person has taken over and that must stay."""
+    """Whether a pull request is this very approval's, or an open one that a person has taken over
+    and that must stay.
+    """
     return marker_for(offer) in pull.body or (pull.is_open and not pulls.built_on(branch_for(offer.proposal)))
 
 

@@ -1,8 +1,26 @@
 """Follows each pull request to its end, and while it is open, withdraws or rebases it so that it stays true."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import datetime
 
 import structlog
+
+from core.actions import ACTIONS
+from core.artifacts.pull_request import branch_for, do_not_merge_notice, pull_request_for, withdrawal_notice
+from core.ledger.leases import exclusive
+from core.ledger.store import Ledger
+from core.model.errors import GpuWasteError
+from core.model.reasons import Reason
+from core.model.remedies.offers import DECLINED_FOR, Ending, Offer, OfferEvent, OfferState, Saving
+from core.model.remedies.proposals import Proposal
+from core.model.waste.findings import ScanResult
+from core.repos.pulls import Pull, Pulls
+from core.service.proposals.planner import ProposalPlanner
+from core.service.proposals.repositories import Heads, Repositories
+from core.service.pulls.measure import measure_saving
+from core.service.pulls.objections import Objection, why_gone, why_unseen
+from core.service.pulls.offers import amend_offer, apply_event
 
 log = structlog.get_logger()
 
@@ -62,7 +80,10 @@ class PullRequestTracker:
         return pulls if pull.is_open else None
 
     def _store_state(self, offer: Offer, pull: Pull, objection: Reason | None = None) -> None:
-        """Moves an offer to the state that its pull request is in. `objection` says why that was withdrawn, if it was."""
+        """Moves an offer to the state that its pull request is in.
+
+        `objection` says why that was withdrawn, if it was.
+        """
         if pull.merged_at:
             apply_event(self.ledger, offer, OfferEvent.MERGE, closed_at=pull.merged_at, warning=None)
         elif pull.declined_at:

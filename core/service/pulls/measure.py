@@ -5,11 +5,11 @@ from datetime import datetime, timedelta
 from core.actions import ACTIONS
 from core.ledger.jobs import ReportSaving
 from core.ledger.store import Ledger
-from core.model.base import HOURS_A_WEEK, replace
-from core.model.remedies.offers import MEASURED_HOURS, Offer, OfferEvent, Saving
-from core.model.waste.findings import ScanResult
-from core.model.words import count, duration
-from core.service.pulls.offers import change_offer
+from core.model.base import HOURS_A_WEEK
+from core.model.cluster.inventory import Inventory
+from core.model.reasons import Reason
+from core.model.remedies.offers import MEASURED_HOURS, Ending, Offer, OfferEvent, Saving
+from core.service.pulls.offers import amend_offer, apply_event
 
 # What happened between two scans that are further apart is not known, and is not counted.
 LONGEST_GAP_HOURS = 2

@@ -1,5 +1,10 @@
 """Says why a proposal that was shown can no longer be opened, or should no longer be merged."""
 
+from core.actions import ACTIONS
+from core.model.reasons import Reason, Wording
+from core.model.remedies.proposals import Proposal
+from core.model.waste.findings import ScanResult
+
 
 class Objection(Wording):
     CANNOT_BE_CHECKED = "{label} cannot be checked just now: {reason}."
@@ -14,7 +19,9 @@ class Objection(Wording):
     WORKING_AGAIN = "{label} is working again."
     OUTGROWN = "The GPUs have since been used more than this change allows for."
     OTHER_LINES = "The lines to change are no longer those that were approved. This is how it stands now."
-    OTHER_WORKLOADS = "The workloads that this covers are no longer those that were approved. This is how it stands now."
+    OTHER_WORKLOADS = (
+        "The workloads that this covers are no longer those that were approved. This is how it stands now."
+    )
     NO_EDIT = "The edit no longer applies: {reason}."
     OTHER_FILES = "The edit now belongs in other files than those that were approved."
     REPOSITORY_REMOVED = "{repo} is no longer in the settings."
@@ -54,4 +61,6 @@ def why_gone(shown: Proposal, scan_result: ScanResult) -> Reason:
             return Reason(Objection.IN_USE, label=old.label)
     if old.namespace is None:
         return Reason(Objection.NODE_IN_USE if old.name in inventory.nodes else Objection.NODE_GONE, label=old.label)
-    return Reason(Objection.WORKING_AGAIN if old.key in inventory.workloads else Objection.HOLDS_NO_GPU, label=old.label)
+    return Reason(
+        Objection.WORKING_AGAIN if old.key in inventory.workloads else Objection.HOLDS_NO_GPU, label=old.label
+    )

@@ -1,6 +1,13 @@
 """Changes one stored offer, together with its audit entry and the redrawing of its card."""
 
+from collections.abc import Callable
 from typing import Unpack
+
+from core.ledger.jobs import Job, ShowCard
+from core.ledger.store import Ledger, Transaction
+from core.model.base import replace
+from core.model.remedies.offers import Offer, OfferChanges, OfferEvent
+from core.service.clicks.audit import audit_offer_change
 
 
 def apply_event(ledger: Ledger, offer: Offer, event: OfferEvent, *jobs: Job, **changes: Unpack[OfferChanges]) -> None:

@@ -2,6 +2,13 @@
 
 from datetime import datetime
 
+from core.artifacts.pull_request import FORGOTTEN_NOTICE, branch_for, marker_of_cluster
+from core.ledger.store import Ledger
+from core.model.remedies.offers import DECLINED_FOR, Offer, OfferEvent, OfferState
+from core.repos.pulls import Pull, Pulls
+from core.service.proposals.repositories import Repositories
+from core.service.pulls.offers import apply_event
+
 
 def recover_pull_requests(ledger: Ledger, repositories: Repositories, now: datetime) -> None:
     """Links offers to the pull requests that they had, and warns on each open one that no offer stands behind.
@@ -27,7 +34,9 @@ def recover_pull_requests(ledger: Ledger, repositories: Repositories, now: datet
 
 
 def _adopt(ledger: Ledger, offer: Offer, pull: Pull | None, now: datetime) -> None:
-    """Gives an offer the state of its branch's pull request, if that is open for the same lines or was lately declined."""
+    """Gives an offer the state of its branch's pull request, if that is open for the same lines or
+    was lately declined.
+    """
     if pull is None:
         return
     if pull.is_open and offer.proposal.revision in pull.body:

@@ -9,7 +9,7 @@ from core.model.checks import Check, Status, gap
 from core.model.errors import GpuWasteError
 from core.model.words import listing
 from core.pricing.checks import check_prices
-from core.service.scan.scanner import Scanner
+from core.pricing.rates import PricingSettings
 from core.sources.checks.cluster import check_cluster
 from core.sources.source import ClusterReader
 

@@ -3,6 +3,17 @@
 import difflib
 from datetime import datetime
 
+from core.decision.guardrails import action_outcomes
+from core.miner.explanation import explain
+from core.miner.history_needed import history_needed_for
+from core.model.base import replace
+from core.model.cluster.inventory import Workload
+from core.model.errors import GpuWasteError
+from core.model.waste.explanation import Explanation
+from core.model.words import listing
+from core.service.scan.scanner import Scanner, no_progress
+from core.sources.source import Progress
+
 
 def explain_workload(scanner: Scanner, name: str, at: datetime, progress: Progress = no_progress) -> Explanation:
     reader = scanner.source.open(int(at.timestamp()))
@@ -13,7 +24,9 @@ def explain_workload(scanner: Scanner, name: str, at: datetime, progress: Progre
 
 
 def _workload_named(name: str, workloads: list[Workload]) -> Workload:
-    """Finds a workload by NAMESPACE/NAME, by NAMESPACE/KIND/NAME where two kinds share a name, or by one of its pods."""
+    """Finds a workload by NAMESPACE/NAME, by NAMESPACE/KIND/NAME where two kinds share a name, or
+    by one of its pods.
+    """
     found = [workload for workload in workloads if name in (workload.label, workload.key)]
     if not found:
         found = [one for one in workloads if any(name == f"{one.namespace}/{pod.name}" for pod in one.pods)]

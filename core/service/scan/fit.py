@@ -1,6 +1,17 @@
 """Says what would fit. The Kubernetes API alone is enough for that, though not to tell what is idle."""
 
+from collections.abc import Collection
 from datetime import datetime
+
+from core.fleet.fit import Fit, FitNote, fit
+from core.model.base import replace
+from core.model.cluster.inventory import Inventory
+from core.model.errors import GpuWasteError
+from core.model.reasons import Reason
+from core.model.waste.findings import FindingKind
+from core.service.scan.fit_settings import FitSettings
+from core.service.scan.scanner import Scanner, no_progress
+from core.sources.source import Progress, inventory_without_metrics
 
 
 def what_fits(

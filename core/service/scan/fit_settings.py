@@ -1,5 +1,13 @@
 """The settings of `fit`. They stand here because only the sources know which resources are GPUs."""
 
+from typing import Annotated
+
+from pydantic import AfterValidator
+
+from core.fleet.settings import PodShape
+from core.model.cluster.selectors import metric_label_name
+from core.sources.allocators import USUAL_GPU_RESOURCE, is_gpu, manifest_name
+
 
 def _gpu_resource(name: str) -> str:
     spelt = metric_label_name(name)

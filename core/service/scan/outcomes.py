@@ -1,6 +1,14 @@
 """Stores what came of each scan, whether it succeeded or failed."""
 
+from collections.abc import Iterable
 from datetime import datetime
+
+from core.ledger.jobs import Post
+from core.ledger.records import DayRecord, OwnersRecord, ScansRecord, StoredOwned
+from core.ledger.store import LATEST, Transaction
+from core.model.base import replace
+from core.model.cluster.inventory import Workload
+from core.model.waste.findings import Report
 
 
 def store_report(tx: Transaction, report: Report, workloads: Iterable[Workload]) -> None:

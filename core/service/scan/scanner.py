@@ -1,6 +1,21 @@
 """Reads the cluster, finds the waste, and decides what could be done about each finding."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import UTC, datetime
+
+from core.decision.guardrails import with_allowed_actions
+from core.decision.rules import choose_by_rules
+from core.miner.history_needed import history_needed
+from core.miner.mine import mine
+from core.miner.settings import MinerSettings
+from core.model.base import HOUR, replace
+from core.model.cache import Cache
+from core.model.cluster.history import Snapshot
+from core.model.waste.findings import Report, ScanResult, Totals, waiting_by_pool
+from core.pricing.cash import weekly_cash
+from core.pricing.rates import PricingSettings
+from core.sources.source import ClusterReader, Progress, Source
 
 
 def no_progress(step: str, done: int, total: int) -> None:

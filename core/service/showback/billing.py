@@ -1,9 +1,26 @@
 """Draws up the GPU bill from Prometheus, keeps its days in Redis, and puts a month together from both."""
 
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
+from functools import partial
 from typing import TYPE_CHECKING
 
 import structlog
+
+from core.fleet.bill import BillBuilder, BillNote
+from core.fleet.quotas import namespaces_without_quota, suggest_quotas
+from core.fleet.showback import hours_by_day
+from core.ledger.store import LATEST
+from core.model.base import replace
+from core.model.errors import GpuWasteError
+from core.model.fleet.bill import Bill, DayBill
+from core.model.reasons import Reason
+from core.model.remedies.decisions import Hold, HoldKind
+from core.model.waste.findings import ScanResult
+from core.service.scan.scanner import Scanner, no_progress
+from core.sources.billing.period import Period
+from core.sources.source import ClusterReader, Progress
 
 if TYPE_CHECKING:
     from core.ledger.store import Transaction
@@ -97,7 +114,10 @@ def stored_days(tx: "Transaction", month: Bill) -> list[DayBill]:
 
 
 def with_days(month: Bill, days: Collection[DayBill], notes: tuple[Reason, ...] = ()) -> Bill:
-    """Returns a month with the fullest record of each day. Of two alike, its own stays, as it had more labels to go by."""
+    """Returns a month with the fullest record of each day.
+
+    Of two alike, its own stays, as it had more labels to go by.
+    """
     fullest = {day.day: day for day in sorted((*days, *month.days), key=lambda day: day.observed_hours)}
     return replace(month, days=tuple(fullest[day] for day in sorted(fullest)), notes=notes)
 

@@ -8,24 +8,25 @@ from queue import Full, Queue
 
 import structlog
 
-from core.ledger import admissions
+from core.ledger.admissions import count_admission
 from core.ledger.connection import Connection
-from core.model.base import fingerprint
+from core.model.base import fingerprint, replace
 from core.model.fleet.waits import Forecast
 from core.model.trees import mapping_at
 from core.model.words import printable
 from core.service.waits.forecasts import STALE_SECONDS, Forecasts
 from core.sources.hardware import pool_named
 from core.sources.inventory import InventoryBuilder
-from core.sources.lineage import OwnerChain
-from core.sources.objects import manifests, scheduling
-from core.sources.objects.api_server import ApiServer, ForbiddenError, Json
+from core.sources.objects.api_server import ApiServer, ForbiddenError
 from core.sources.objects.from_api import read_objects
+from core.sources.objects.manifests import parse_meta
+from core.sources.objects.scheduling import parse_pod_request
 from core.sources.objects.types import RawPod, Tags
+from core.sources.owner_chain import OwnerChain
 from core.sources.settings import SourceSettings
 from core.sources.source import inventory_without_metrics
 from core.waits.admission.policy import AdmissionPolicy, AdmissionVerdict
-from core.waits.admission.review import Submission, submission_of, template_of
+from core.waits.admission.review import Json, Submission, submission_of, template_of
 from core.waits.admission.settings import AdmissionSettings
 
 log = structlog.get_logger()

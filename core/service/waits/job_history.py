@@ -1,5 +1,17 @@
 """Reads the cluster's GPU jobs: Prometheus' past on the first run, and from then on what has come and gone."""
 
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from core.model.base import replace
+from core.model.fleet.outlook import PoolStates
+from core.model.fleet.waits import GpuJob
+from core.model.reasons import Reason
+from core.sources.source import Source
+from core.waits.forecast.outlook import pool_states
+from core.waits.settings import WaitSettings
+from core.waits.sizing.pools import PoolSizing, SizingCaveat, size_pools
+
 # Each reading starts this many seconds before the last one ended, for samples that arrive late.
 OVERLAP = 600
 
@@ -9,7 +21,10 @@ class JobHistory(NamedTuple):
     pools: PoolStates
 
     def sizing(self, window: int, settings: WaitSettings) -> list[PoolSizing]:
-        """Sizes each pool's queue over the last `window` seconds. A job counts where it ran, or else where it asked to."""
+        """Sizes each pool's queue over the last `window` seconds.
+
+        A job counts where it ran, or else where it asked to.
+        """
         start = max(self.pools.since, self.pools.at - window)
         jobs = [replace(job, pool=job.ran_in or job.pool) for job in self.jobs.values()]
         pools = size_pools(jobs, self.pools.pools, start, self.pools.at, settings)

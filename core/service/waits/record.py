@@ -6,8 +6,8 @@ from core.ledger.jobs import Post
 from core.ledger.store import LATEST, Ledger, Transaction
 from core.model.base import replace
 from core.model.fleet.waits import GpuJob
-from core.service.scan.scanner import Scanner
 from core.service.waits.job_history import read_history
+from core.sources.source import Source
 from core.waits.settings import WaitSettings
 
 
@@ -36,7 +36,10 @@ class JobRecorder:
 
 
 def _store_latest(tx: Transaction, before: dict[str, GpuJob], after: dict[str, GpuJob], most: int) -> list[GpuJob]:
-    """Stores the latest `most` jobs, and returns the others. Those that still wait or run are the last to be dropped."""
+    """Stores the latest `most` jobs, and returns the others.
+
+    Those that still wait or run are the last to be dropped.
+    """
     in_order = sorted(after.values(), key=lambda job: (job.ended is None, job.submitted), reverse=True)
     for job in in_order[:most]:
         if before.get(job.id) != job:

@@ -1,6 +1,9 @@
 """What an allocator's module has to say. The defaults suit a plain device plugin, where one unit is one whole GPU."""
 
 import re
+from typing import ClassVar, NamedTuple, Protocol
+
+from core.sources.objects.types import Device, Json, RawNode, RawPod
 
 
 class GpuNode(Protocol):

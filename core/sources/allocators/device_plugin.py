@@ -1,5 +1,11 @@
 """NVIDIA's device plugin, and GKE's own. They hand out whole GPUs, or turns on one through time-slicing or MPS."""
 
+from core.model.trees import list_at, text_at
+from core.sources.allocators.allocator import Allocator, GpuNode, units_per_device
+from core.sources.allocators.mig import size_under_single_strategy
+from core.sources.allocators.node_labels import PRODUCT_LABEL, labelled_sharers, sharers_implied_by_gke
+from core.sources.objects.types import Json
+
 WHOLE_GPU = "nvidia.com/gpu"
 
 

@@ -2,6 +2,9 @@
 
 import math
 
+from core.sources.allocators.allocator import Allocator, GpuNode, PodShare
+from core.sources.objects.types import RawPod
+
 
 class DynamicResourceAllocation(Allocator):
     claim_drivers = ("gpu.nvidia.com",)

@@ -6,6 +6,9 @@ are alike, and the device plugin hands them out as if they were whole GPUs.
 
 import re
 
+from core.sources.allocators.allocator import Allocator, GpuNode
+from core.sources.allocators.node_labels import PRODUCT_LABEL, labelled_sharers, sharers_implied_by_gke
+
 
 class Mig(Allocator):
     resources = "nvidia_com_mig_[0-9].*"

@@ -1,5 +1,7 @@
 """The node labels that the device plugin and MIG both go by. GPU feature discovery sets them, or else GKE does."""
 
+from core.sources.objects.types import Tags
+
 PRODUCT_LABEL = "nvidia.com/gpu.product"
 GKE_ACCELERATOR = "cloud.google.com/gke-accelerator"
 

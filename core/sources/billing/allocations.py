@@ -3,6 +3,19 @@
 The queries sample by the clock, and Prometheus' lookback fills the gaps, so the scrape interval does not matter.
 """
 
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from core.model.base import HOUR
+from core.model.cluster.history import Values
+from core.sources.metrics.gpu_requests import ALLOCATABLE, GpuRequests, finished, of_gpus, requested_by_pod
+from core.sources.store.batching import SELECTOR_CHARS, batches, concurrently
+from core.sources.store.bucketed import RowKey, per_bucket
+from core.sources.store.prometheus import Labels
+from core.sources.store.promql import one_of, sampled
+
 # A row is named "POD RESOURCE". One with no pod is what the node offered, and this one, with neither, is the hours
 # in which the node was observed.
 OBSERVED = " "

@@ -1,5 +1,24 @@
 """Joins what one node's pods requested with what its GPUs did, to give each pod its GPU-hours."""
 
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from core.model.base import HOUR
+from core.model.cluster.history import Buckets, Values
+from core.model.cluster.inventory import Node, Pod
+from core.model.cluster.occupancy import NodeGpuHours, PodGpuHours, Tenant
+from core.sources.allocators import allocator_of
+from core.sources.billing.allocations import OBSERVED
+from core.sources.exporters import may_be_an_exporter
+from core.sources.hardware import Hardware
+from core.sources.metrics.activity import COVERAGE, COVERAGE_STEP, MEAN, PEAK
+from core.sources.store.bucketed import Rows
+
 # The rows of a "use" array: the GPU-hours that were observed, those that were active, and whether there was work.
 SEEN = 0
 ACTIVE = 1

@@ -1,5 +1,26 @@
 """Finds every GPU node that there was in a period, with its GPUs. An autoscaler's nodes have mostly gone."""
 
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from core.model.base import replace
+from core.model.cluster.inventory import Node
+from core.sources.billing.remembered import RememberedFacts
+from core.sources.exporters import exporter_pod_patterns
+from core.sources.hardware import Hardware, pool_named
+from core.sources.inventory import InventoryBuilder
+from core.sources.metrics.devices import note_series
+from core.sources.metrics.dialect import Dialect, first_label, gpu_of
+from core.sources.metrics.gpu_requests import ALLOCATABLE, of_gpus
+from core.sources.objects.from_state_metrics import tags_of
+from core.sources.objects.types import Device, RawNode, Tags
+from core.sources.store.batching import batches
+from core.sources.store.prometheus import Labels, Prometheus
+from core.sources.store.promql import matches, one_of
+
 # What has to be remembered of a node to bill it after it has gone.
 BILLED_FIELDS = {"pool", "model", "spot", "opencost_rate"}
 

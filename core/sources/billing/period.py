@@ -1,5 +1,31 @@
 """Reads a period for the bill. It goes a hundred nodes at a time, so that memory does not grow with the fleet."""
 
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from core.model.base import HOUR
+from core.model.cache import Cache
+from core.model.cluster.history import Buckets
+from core.model.cluster.inventory import Pod
+from core.model.cluster.occupancy import NodeGpuHours
+from core.sources.allocators import manifest_name
+from core.sources.billing.allocations import Allocations
+from core.sources.billing.occupancy import NodeHistory, offered_units
+from core.sources.billing.past_nodes import PastNodes
+from core.sources.billing.remembered import RememberedFacts
+from core.sources.billing.tenants import Tenants
+from core.sources.inventory import InventoryBuilder
+from core.sources.metrics.activity import ActivityReader
+from core.sources.metrics.dialect import Dialect
+from core.sources.metrics.gpu_requests import GpuRequests
+from core.sources.metrics.scopes import DevicesByHolderScope
+from core.sources.store.bucketed import BucketReader, Fetch, Rows
+from core.sources.store.prometheus import Prometheus
+
 NODES_AT_ONCE = 100
 
 

@@ -1,6 +1,12 @@
 """Keeps what the API showed of pods, nodes and namespaces, for when they have gone but are still on the bill."""
 
 import json
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from core.model.base import DAY
+from core.model.cache import Cache
 
 # Longer than any window, since a command with a short one must not make the bot forget.
 KEPT_SECONDS = 31 * DAY

@@ -1,5 +1,20 @@
 """Says whom a pod is billed to. For one that has ended, only kube-state-metrics and earlier runs can tell."""
 
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from core.model.cluster.inventory import Workload
+from core.model.cluster.occupancy import Tenant
+from core.model.cluster.selectors import metric_label_name
+from core.sources.billing.remembered import RememberedFacts
+from core.sources.inventory import InventoryBuilder
+from core.sources.objects.from_state_metrics import owner_of, tags_of
+from core.sources.objects.types import KEEP, Meta, RawPod, Tags
+from core.sources.owner_chain import USER_ANNOTATIONS, OwnerChain
+from core.sources.store.prometheus import Labels, Prometheus
+from core.sources.store.promql import one_of
+
 
 @dataclass(frozen=True)
 class Tenants:

@@ -1,5 +1,14 @@
 """Checks for `doctor` that the Kubernetes API answers, and what this account may list there."""
 
+from collections.abc import Iterator
+
+from core.model.base import replace
+from core.model.checks import Check, Status, gap, ok
+from core.model.words import listing, upper_first
+from core.sources.checks import IN_ROLE
+from core.sources.objects.api_server import ApiServer, ForbiddenError
+from core.sources.objects.from_api import OPTIONAL_RESOURCES, REQUIRED_RESOURCES
+
 # The usual owners of GPU pods, by API group.
 OWNER_RESOURCES = {"apps": ("deployments", "replicasets", "statefulsets", "daemonsets"), "batch": ("jobs", "cronjobs")}
 OWNERS_LOST = "Keep annotations on them are invisible, so nothing is proposed for their pods."

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from core.model.checks import Check, gap, ok
 from core.model.words import count, listing, lower_first
-from core.sources.checks import OPERATOR, SETTINGS, STACK
-from core.sources.checks.access import ROLE, rule
-from core.sources.hardware import POOL_LABELS, PRODUCT, pool_named
+from core.sources.allocators.node_labels import PRODUCT_LABEL
+from core.sources.checks import IN_OPERATOR_VALUES, IN_ROLE, IN_SETTINGS, IN_STACK_VALUES
+from core.sources.checks.access import role_rule
+from core.sources.hardware import POOL_LABELS, UNNAMED_MODEL, pool_named
 from core.sources.inventory import InventoryBuilder
 from core.sources.objects.types import KEEP
 
@@ -23,22 +24,6 @@ dcgmExporter:
 NAME_SHARERS = 'dcgmExporter:\n  env:\n    - name: KUBERNETES_VIRTUAL_GPUS\n      value: "true"'
 # The kinds, besides pods, on which a keep annotation is looked for.
 ANNOTATED_KINDS = ("namespaces", "deployments", "statefulsets", "daemonsets", "jobs", "cronjobs")
-
-
-
-
-
-
-
-
-
-
-
-
-
-
-
-
 
 
 def check_cluster(builder: InventoryBuilder) -> Iterator[Check]:

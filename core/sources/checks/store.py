@@ -1,15 +1,17 @@
 """Checks for `doctor` what the GPU exporter and kube-state-metrics put into the store, and how long it stays."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from core.model.base import DAY, HOUR, replace
 from core.model.checks import Check, Status, gap, ok
 from core.model.words import count, duration, lower_first
-from core.sources.checks import OPERATOR, STACK
+from core.sources.checks import IN_OPERATOR_VALUES, IN_STACK_VALUES
+from core.sources.exporters.exporter import Signal
 from core.sources.metrics.devices import read_devices
 from core.sources.metrics.dialect import Dialect, NoGpuMetricsError, is_slice
-from core.sources.metrics.prometheus import Prometheus
 from core.sources.settings import SourceSettings
+from core.sources.store.prometheus import Prometheus
 
 SCRAPE_DCGM = """\
 dcgmExporter:
@@ -18,6 +20,8 @@ dcgmExporter:
     additionalLabels:
       release: kube-prometheus-stack  # the name of your Prometheus' Helm release"""
 FIELD_LIST = "In the ConfigMap that the gpu-operator chart's dcgmExporter.config.name names, under dcgm-metrics.csv"
+
+
 class WantedSignal(NamedTuple):
     """Something that every GPU should report."""
 
@@ -62,14 +66,6 @@ RUN_STATE_METRICS = "kubeStateMetrics:\n  enabled: true\nkube-state-metrics:\n  
 PROBE = 6 * HOUR
 
 
-
-
-
-
-
-
-
-
 def check_store(prometheus: Prometheus, settings: SourceSettings, at: float, lookback: int) -> Iterator[Check]:
     try:
         dialect = Dialect.discover(prometheus, at - lookback, at)
@@ -97,7 +93,7 @@ def check_store(prometheus: Prometheus, settings: SourceSettings, at: float, loo
 
 def _devices_reporting(prometheus: Prometheus, dialect: Dialect, signals: tuple[Signal, ...], at: float) -> set[str]:
     """Returns the ids of the devices that report any of some signals."""
-    devices = set()
+    devices: set[str] = set()
     for metric in dialect.metrics(*signals):
         query = f"group by ({dialect.by_device}) ({prometheus.select(metric.name)})"
         devices.update(dialect.device(labels) for labels, _ in prometheus.instant(query, at))

@@ -4,9 +4,9 @@ A module says only what its metrics and labels are called and which units they h
 `GPU_EXPORTER` or `MODEL_SERVER`, and need not be listed anywhere.
 """
 
-from core.model.discovery import found_in
 import re
 
+from core.model.discovery import found_in
 from core.sources.exporters.exporter import GpuExporter, ModelServer
 
 GPU_EXPORTERS: list[GpuExporter] = found_in(__name__, "GPU_EXPORTER")

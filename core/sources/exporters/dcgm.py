@@ -1,5 +1,8 @@
 """NVIDIA's dcgm-exporter, under every name that its versions and its scrapers use."""
 
+from core.model.base import replace
+from core.sources.exporters.exporter import MIB, GpuExporter, Metric, Signal
+
 
 def _percent(field: str) -> Metric:
     return Metric(f"DCGM_FI_{field}", unit=100, ceiling=100)

@@ -1,5 +1,9 @@
 """What an exporter's module has to say: which of its metrics carry each of gpuwaste's own signals, and its labels."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum
+
 MIB = 1 << 20
 
 

@@ -1,5 +1,7 @@
 """The vLLM model server."""
 
+from core.sources.exporters.exporter import ModelServer
+
 MODEL_SERVER = ModelServer(
     name="vLLM",
     generated_tokens="vllm:generation_tokens_total",

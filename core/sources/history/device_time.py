@@ -1,6 +1,18 @@
 """One pod's time on one GPU: cut out of that GPU's history, and with its last work dated to the minute."""
 
 import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from core.model.base import HOUR
+from core.model.cluster.history import NO_MEMORY_MIB, Buckets, Mask, UsageSeries, Values
+from core.sources.metrics.activity import COVERAGE, MEAN, MEMORY_MIB, PEAK, ActivityReader
+from core.sources.metrics.dialect import gpu_of
+from core.sources.store.batching import concurrently
+from core.sources.store.bucketed import RowKey, Rows
 
 # Work in a bucket that ended later than this is under four hours old whichever minute it was, so it is not dated.
 WORTH_DATING_AFTER = 3 * HOUR

@@ -3,6 +3,23 @@
 Without this, a rollout would wipe out a workload's rhythm and its quiet spell. Pods are named as "namespace/pod".
 """
 
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import numpy as np
+
+from core.model.base import HOUR, replace
+from core.model.cluster.history import Buckets, Values
+from core.model.cluster.inventory import Inventory
+from core.sources.hardware import Hardware
+from core.sources.history.device_time import PodDeviceTime, busiest_of, cut_to_time
+from core.sources.history.past_pods import PastPods
+from core.sources.metrics.activity import COVERAGE, PEAK, ActivityReader, Readings
+from core.sources.metrics.dialect import gpu_of
+from core.sources.metrics.gpu_requests import GpuRequests
+from core.sources.store.bucketed import BucketReader, Fetch, Rows
+
 PodFinder = Callable[[PastPods], dict[str, set[str]]]
 """A function that returns the names of ended pods, by a key that starts with their namespace."""
 
@@ -79,7 +96,10 @@ class EndedPods:
     def _on_node(
         self, pod: str, hardware: Hardware, units: Values, history: Mapping[str, Rows]
     ) -> Iterator[PodDeviceTime]:
-        """Yields a pod's time on each GPU that it requested. Unless it had all of a node's, each is the busiest there."""
+        """Yields a pod's time on each GPU that it requested.
+
+        Unless it had all of a node's, each is the busiest there.
+        """
         devices = [device.id for device in hardware.devices]
         if not devices or not hardware.all_devices_report:
             return

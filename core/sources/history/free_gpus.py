@@ -1,5 +1,19 @@
 """Reads since when each node's free GPUs have been free: requested by nobody, and doing no work either."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from core.model.cluster.history import Buckets, FreeGpuSeries, Values
+from core.sources.exporters.exporter import VIDEO
+from core.sources.hardware import IN_USE, Hardware
+from core.sources.metrics.dialect import Dialect, gpu_of
+from core.sources.metrics.gpu_requests import GpuRequests
+from core.sources.metrics.scopes import DeviceScope
+from core.sources.store.bucketed import BucketReader, RowKey, per_bucket
+from core.sources.store.prometheus import Prometheus
+
 FREE_GPUS_STEP = 300
 
 

@@ -1,6 +1,17 @@
 """Finds which ended pods belonged to a workload or to a hub. It reads only the store's index, and no samples."""
 
 import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from core.sources.metrics.dialect import Dialect
+from core.sources.metrics.gpu_requests import REQUESTS, of_gpus
+from core.sources.objects.types import HUB_POD_PREFIX, Ref
+from core.sources.store.batching import batches, concurrently
+from core.sources.store.prometheus import Labels, Prometheus
+from core.sources.store.promql import literal, matches, one_of
 
 # What is added to a name for each rollout (under Knative, each revision too) and for each run of a CronJob.
 GENERATED_ENDINGS = {"ReplicaSet": r"(-\d{5}-deployment)?-[a-z0-9]+$", "Job": r"-\d{8,}$"}

@@ -1,5 +1,27 @@
 """Turns each GPU's history into usage series of the workload that held it, with nothing of any other holder's."""
 
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from core.model.base import replace
+from core.model.cluster.history import Buckets, UsageSeries
+from core.model.cluster.inventory import Inventory, Pod, Workload
+from core.model.cluster.kinds import WorkloadClass
+from core.sources.history.device_time import (
+    MergedEndedPods,
+    PodDeviceTime,
+    busiest_of,
+    cut_to_time,
+    date_last_work,
+    drop_previous_holders_work,
+)
+from core.sources.history.ended_pods import EndedPods
+from core.sources.history.past_pods import WorkloadFamily
+from core.sources.metrics.activity import ActivityReader
+from core.sources.metrics.dialect import gpu_of
+from core.sources.store.bucketed import BucketReader, Rows
+
 
 @dataclass(frozen=True)
 class UsageSeriesReader:
@@ -64,7 +86,9 @@ class UsageSeriesReader:
         return self.reader.read(self.by_gpu.scope.name, wanted, self.by_gpu.fetch)
 
     def _of_present_pod(self, pod: Pod, history: Mapping[str, Rows]) -> Iterator[PodDeviceTime]:
-        """Yields a pod's time on each of its devices, or where those are not known, on the busiest that may be its own."""
+        """Yields a pod's time on each of its devices, or where those are not known, on the busiest
+        that may be its own.
+        """
         groups = [[device] for device in pod.devices] if pod.exact else [list(pod.devices)]
         for devices in groups:
             values = cut_to_time(busiest_of(devices, history, self.buckets), self.buckets, start=pod.started)

@@ -4,6 +4,22 @@ Reading a signal's week is what a scan spends its time on. So each signal is ask
 the signals before it left in doubt.
 """
 
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from core.model.cluster.history import Buckets, Mask, Values, runs
+from core.sources.exporters.exporter import COMPUTE, IMPLIED_BY_WORK, WORK, Metric, Signal
+from core.sources.metrics.dialect import Dialect, is_slice
+from core.sources.metrics.scopes import Scope, Selection
+from core.sources.store.batching import SELECTOR_CHARS, batches
+from core.sources.store.bucketed import RowKey, per_bucket
+from core.sources.store.prometheus import Prometheus
+from core.sources.store.promql import sampled
+
 # The rows of a device's array. Peak and mean are shares of the GPU, coverage a share of the bucket, and memory MiB.
 PEAK, MEAN, COVERAGE, MEMORY_MIB = range(4)
 Readings = dict[RowKey, Values]
@@ -123,7 +139,12 @@ class ActivityReader:
                 found[key][COVERAGE] = np.fmax(found[key][COVERAGE], np.where(seen[key], np.minimum(share, 1), np.nan))
 
     def _over_time(
-        self, function: Literal["max", "avg"], metric: Metric, targets: list[str], span: range, without_zeros: bool = False
+        self,
+        function: Literal["max", "avg"],
+        metric: Metric,
+        targets: list[str],
+        span: range,
+        without_zeros: bool = False,
     ) -> Readings:
         """Returns a metric's peak or mean in each bucket, in our own units.
 

@@ -1,5 +1,16 @@
 """Reads which GPUs report now, whom they name as their holder, and how busy their last four hours were."""
 
+from collections.abc import Iterable, Sequence
+
+from core.model.errors import UnavailableError
+from core.sources.exporters.exporter import COMPUTE, Metric, Signal
+from core.sources.metrics.dialect import Dialect, first_label, gpu_of, is_slice
+from core.sources.objects.types import Device
+from core.sources.store.batching import SELECTOR_CHARS, batches, concurrently, in_parts
+from core.sources.store.clusters import refuse_gpus_of_several_clusters
+from core.sources.store.prometheus import Labels, Prometheus
+from core.sources.store.promql import one_of
+
 RECENT = "4h"
 
 

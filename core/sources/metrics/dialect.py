@@ -3,8 +3,17 @@
 A device is a physical GPU or a slice of one. Its id is "GPU#INDEX#SLICE", and is the same in all of its series.
 """
 
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
-from core.sources.exporters import dcgm
+from core.model.base import replace
+from core.model.errors import GpuWasteError
+from core.sources.exporters import GPU_EXPORTERS, dcgm, exporter_pod_patterns
+from core.sources.exporters.exporter import COMPUTE, GpuExporter, Metric, Signal
+from core.sources.store.prometheus import Labels, Prometheus
+from core.sources.store.promql import matches
+
 
 class NoGpuMetricsError(GpuWasteError):
     """The store answers, but has no metrics of any GPU exporter."""
@@ -188,4 +197,3 @@ def is_slice(device: str) -> bool:
 def first_label(labels: Labels, names: Sequence[str]) -> str:
     """Returns the value of the first of some labels that a series has, or ""."""
     return next((labels[name] for name in names if labels.get(name)), "")
-

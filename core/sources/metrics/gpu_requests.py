@@ -1,5 +1,17 @@
 """Reads what kube-state-metrics recorded of who asked for GPUs, on which node and when."""
 
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from core.model.cluster.history import Buckets, Values
+from core.sources.allocators import gpu_resource_patterns
+from core.sources.store.batching import batches, concurrently
+from core.sources.store.bucketed import RowKey, per_bucket
+from core.sources.store.prometheus import Labels, Prometheus
+from core.sources.store.promql import in_pods, matches, one_of
+
 ALLOCATABLE = "kube_node_status_allocatable"
 REQUESTS = "kube_pod_container_resource_requests"
 INIT_REQUESTS = "kube_pod_init_container_resource_requests"
@@ -81,9 +93,12 @@ class GpuRequests:
         )
 
     def ended_unshareable_pod(self, nodes: Sequence[str]) -> str | None:
-        """Returns an ended pod of these nodes that was batch work or took several GPUs. It may be back for whole ones."""
+        """Returns an ended pod of these nodes that was batch work or took several GPUs.
+
+        It may be back for whole ones.
+        """
         start, end = self._times(self.buckets.all)
-        ended = set()
+        ended: set[tuple[str, str]] = set()
         for batch in batches(nodes):
             ended.update((row["namespace"], row["pod"]) for row in self._ended_on(batch, self.buckets.all))
 

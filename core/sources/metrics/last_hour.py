@@ -1,5 +1,23 @@
 """Reads each GPU's last hour, for the alerts on abuse and health."""
 
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from core.model.base import WEEK
+from core.model.cluster.history import Buckets
+from core.model.fleet.alerts import DeviceReadings
+from core.sources.exporters.exporter import COMPUTE, VIDEO, Metric, Signal
+from core.sources.hardware import Hardware
+from core.sources.metrics.dialect import Dialect, gpu_of, physical_gpu_of
+from core.sources.metrics.gpu_requests import GpuRequests
+from core.sources.metrics.scopes import DeviceScope
+from core.sources.store.batching import batches
+from core.sources.store.prometheus import Prometheus
+from core.sources.store.promql import sampled
+
 STEP = 300
 STEPS_IN_HALF_AN_HOUR = 6
 
@@ -123,7 +141,7 @@ class DeviceReadingsReader:
 
     def _devices_naming_a_pod(self) -> set[str]:
         """Returns the devices of which any series has named a holder in the last ten minutes."""
-        devices = set()
+        devices: set[str] = set()
         for metric in self.dialect.metrics_of_every_gpu:
             every = f"last_over_time({self.prometheus.select(metric.name)}[10m])"
             unheld = f"last_over_time({self.prometheus.select(metric.name, *self.dialect.naming_nobody)}[10m])"

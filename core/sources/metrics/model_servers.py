@@ -1,5 +1,17 @@
 """Reads what model servers say of their own work, where they are scraped."""
 
+from collections.abc import Sequence
+
+from core.model.cluster.history import Throughput
+from core.model.cluster.inventory import Workload
+from core.model.cluster.kinds import WorkloadClass
+from core.sources.exporters import MODEL_SERVERS
+from core.sources.exporters.exporter import ModelServer
+from core.sources.metrics.dialect import Dialect
+from core.sources.store.batching import SELECTOR_CHARS
+from core.sources.store.prometheus import Prometheus
+from core.sources.store.promql import in_pods
+
 
 def read_throughput(
     prometheus: Prometheus, dialect: Dialect, workloads: Sequence[Workload], start: float, end: float

@@ -1,5 +1,9 @@
 """Reads the GPU prices that OpenCost exports, where it is scraped."""
 
+from typing import NamedTuple
+
+from core.sources.store.prometheus import Prometheus
+
 
 class OpenCostRate(NamedTuple):
     """A node's price for what OpenCost counts as one GPU, which may be a slice or a turn on one."""

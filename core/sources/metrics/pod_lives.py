@@ -1,5 +1,15 @@
 """Reads when each GPU pod of a period was created, scheduled and last seen, as kube-state-metrics recorded it."""
 
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from core.model.base import DAY
+from core.sources.metrics.gpu_requests import ALLOCATABLE, INIT_REQUESTS, REQUESTS, finished, of_gpus, requested_by_pod
+from core.sources.store.batching import batches
+from core.sources.store.prometheus import Labels, Prometheus
+from core.sources.store.promql import one_of
+
 BY_POD = "namespace,pod,uid"
 SAMPLING_SECONDS = 60
 

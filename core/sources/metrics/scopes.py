@@ -1,5 +1,14 @@
 """The ways to pick GPU series: by GPU for present pods, by the pod's name for ended ones, and by both for the bill."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from core.sources.metrics.dialect import Dialect, first_label
+from core.sources.store.bucketed import RowKey
+from core.sources.store.prometheus import Labels
+from core.sources.store.promql import in_pods, one_of
+
 
 @dataclass(frozen=True)
 class Selection:

@@ -3,15 +3,14 @@
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import urllib3
 from kubernetes import client, config
 
 from core.model.errors import GpuWasteError, UnavailableError, root_cause
-from core.model.trees import text_at
+from core.model.trees import list_at, text_at
 from core.sources.objects.credentials import INSTEAD, connect
-
+from core.sources.objects.types import Json
 
 PAGE = 500
 TIMEOUT = (5, 60)
@@ -28,6 +27,7 @@ class ForbiddenError(GpuWasteError):
 
 class ApiServer:
     """Lists a cluster's objects as plain JSON."""
+
     def __init__(self, kubeconfig: Path | None) -> None:
         self._kubeconfig = kubeconfig
         self._client = connect(kubeconfig)

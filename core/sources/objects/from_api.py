@@ -1,5 +1,33 @@
 """Reads objects from the API server. What it may not read becomes "unknown" and a note, never "absent"."""
 
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from core.model.cluster.inventory import Kueue
+from core.model.reasons import Reason
+from core.model.trees import mapping_at
+from core.sources.allocators import limits_gpus
+from core.sources.exporters import may_be_an_exporter
+from core.sources.objects.api_server import ApiServer, ForbiddenError
+from core.sources.objects.kueue import parse_kueue_workload, queued_pods
+from core.sources.objects.manifests import (
+    add_requests,
+    belongs_to_keda,
+    claimed_gpus,
+    identity,
+    note_pod_without_gpus,
+    parse_budget,
+    parse_gpu_pod,
+    parse_meta,
+    parse_node,
+    scale_target,
+)
+from core.sources.objects.origins import read_deployers
+from core.sources.objects.owners import OwnerReader
+from core.sources.objects.scheduling import parse_pool_limit
+from core.sources.objects.types import ClusterObjects, Json, RawNode, RawPod, Unseen
+
 KUEUE_GROUP = "kueue.x-k8s.io"
 UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 

@@ -3,6 +3,37 @@
 Labels and annotations are only there if its allow-lists name them, so their absence proves nothing.
 """
 
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from core.model.cluster.inventory import Kueue
+from core.model.cluster.selectors import metric_label_name
+from core.model.errors import GpuWasteError
+from core.model.reasons import Reason
+from core.sources.allocators import limits_gpus
+from core.sources.exporters import exporter_pod_patterns
+from core.sources.metrics.gpu_requests import ALLOCATABLE, FINISHED, INIT_REQUESTS, REQUESTS, of_gpus
+from core.sources.objects.scheduling import InitContainer, effective_requests
+from core.sources.objects.state_scheduling import add_node_resources, add_pod_details
+from core.sources.objects.types import (
+    KEEP,
+    ClusterObjects,
+    DisruptionBudget,
+    Meta,
+    ObjectKey,
+    RawNode,
+    RawPod,
+    Ref,
+    Tags,
+    Unseen,
+)
+from core.sources.settings import SourceSettings
+from core.sources.store.clusters import refuse_several_clusters
+from core.sources.store.prometheus import Labels, Prometheus
+from core.sources.store.promql import matches
+
 Name = tuple[str, str]
 """A namespace and a name."""
 

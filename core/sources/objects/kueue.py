@@ -1,5 +1,11 @@
 """Parses Kueue's Workloads, which stand for jobs that may have no pods yet."""
 
+from core.model.trees import list_at
+from core.sources.allocators import gpus_among
+from core.sources.objects.manifests import identity, parse_meta, unix_time
+from core.sources.objects.scheduling import parse_pod_request, requested_amounts
+from core.sources.objects.types import Json, KueueWorkload, RawPod, Tags
+
 
 def queued_pods(workload: Json) -> list[RawPod]:
     """Returns the pods that a job would have if Kueue let it through. Until then there is only its Workload."""

@@ -1,6 +1,19 @@
 """Takes what gpuwaste needs from each kind of object, as the API server serialises it."""
 
+from collections.abc import Mapping
 from datetime import datetime
+
+from core.model.cluster.inventory import Suspect
+from core.model.trees import dig, list_at, mapping_at
+from core.sources.allocators import ALLOCATORS, gpus_among
+from core.sources.objects.scheduling import (
+    container_amounts,
+    parse_amounts,
+    parse_pod_request,
+    parse_taints,
+    requested_amounts,
+)
+from core.sources.objects.types import POD_PINS, DisruptionBudget, Json, Meta, ObjectKey, RawNode, RawPod, Ref, Tags
 
 # This annotation is often as large as the object itself, and is never read.
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"

@@ -1,6 +1,12 @@
 """Reads what Argo CD and Flux say in the cluster about where the objects that they track come from in Git."""
 
 import posixpath
+from collections.abc import Callable, Collection, Mapping
+
+from core.model.cluster.inventory import Origin, repo_named
+from core.model.trees import dig, list_at, text_at
+from core.sources.objects.manifests import identity
+from core.sources.objects.types import DeployerKey, Json, LiveDeployer, Meta, Ref, Tags
 
 SOURCE_ANNOTATION = "gpu-waste/source"
 ARGO_TRACKING_ID = "argocd.argoproj.io/tracking-id"
@@ -32,7 +38,9 @@ def origin_of(top: Ref, namespace: str, metas: list[Meta], deployers: Mapping[De
     """Gathers the hints at where a workload is defined. `metas` has its topmost owner first, and its namespace last."""
     labels = metas[0].labels
     annotations = metas[0].annotations or Tags()
-    key = _argo_key(annotations, top, namespace) or _flux_key(labels, "Kustomization") or _flux_key(labels, "HelmRelease")
+    key = (
+        _argo_key(annotations, top, namespace) or _flux_key(labels, "Kustomization") or _flux_key(labels, "HelmRelease")
+    )
     deployer = None
     if key:
         deployer = deployers.get(key)

@@ -1,5 +1,13 @@
 """Reads the controllers above the GPU pods, whatever their kinds."""
 
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from core.model.reasons import Reason
+from core.sources.objects.api_server import ApiServer, ForbiddenError
+from core.sources.objects.manifests import identity, parse_meta
+from core.sources.objects.types import Meta, ObjectKey, RawPod, Ref, Tags, Unseen
+
 
 @dataclass
 class OwnerReader:

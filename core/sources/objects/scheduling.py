@@ -1,8 +1,32 @@
 """Parses what the scheduler reads in a pod's spec and in a node, as the API server serialises them."""
 
 import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from typing import NamedTuple
 
 from kubernetes.utils import parse_quantity
+
+from core.model.base import replace
+from core.model.cluster.scheduling import (
+    CORDON,
+    CPU,
+    HELD_BY_KUEUE,
+    MEMORY,
+    NODE_NAME,
+    NOT_READY,
+    PODS,
+    PlacementRules,
+    PodRequest,
+    PoolLimit,
+    Taint,
+    Toleration,
+    Unmodelled,
+)
+from core.model.cluster.selectors import LabelRequirement, metric_label_name, requiring
+from core.model.trees import dig, list_at, mapping_at
+from core.sources.allocators import gpus_among, manifest_name, with_manifest_names
+from core.sources.objects.types import Json
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 KUEUE_GATE = "kueue.x-k8s.io/"

@@ -3,6 +3,27 @@
 It never shows affinity or priority, and only newer versions show tolerations.
 """
 
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+from core.model.cluster.scheduling import (
+    CORDON,
+    CPU,
+    NOT_READY,
+    PODS,
+    PlacementRules,
+    PodRequest,
+    Taint,
+    Toleration,
+    Unmodelled,
+)
+from core.model.cluster.selectors import requiring
+from core.sources.allocators import is_gpu
+from core.sources.metrics.gpu_requests import ALLOCATABLE, REQUESTS, finished
+from core.sources.objects.scheduling import pod_request
+from core.sources.objects.types import RawNode, RawPod
+from core.sources.store.prometheus import Labels, Prometheus
+
 Samples = list[tuple[Labels, float]]
 
 

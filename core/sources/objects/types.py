@@ -3,6 +3,16 @@
 Resources are spelt here as kube-state-metrics spells them, so that they can be matched with metrics.
 """
 
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from core.model.cluster.inventory import Kueue, Suspect
+from core.model.cluster.scheduling import PodRequest, PoolLimit, Taint
+from core.model.cluster.selectors import metric_label_name
+from core.model.reasons import Reason, Wording
+
 Json = dict[str, Any]
 ObjectKey = tuple[str, str, str]
 """An object's namespace, kind and name."""
@@ -16,6 +26,7 @@ POD_PINS = {"karpenter.sh/do-not-disrupt": "true", "cluster-autoscaler.kubernete
 class Unseen(Wording):
     """A note for the report on what could not be read, and what is lost by that."""
 
+    API_FAILED = "kube-state-metrics was used in place of the Kubernetes API. {cause}"
     FORBIDDEN = "This account may not list {resource}.{group}, so {loss}."
     FORBIDDEN_OWNERS = (
         "This account may not list {kind} objects ({api_version}), so keep annotations on them are "
@@ -32,7 +43,10 @@ class Unseen(Wording):
 
 
 class Tags:
-    """An object's labels or annotations. Keys are kept as kube-state-metrics spells them, and found by either spelling."""
+    """An object's labels or annotations.
+
+    Keys are kept as kube-state-metrics spells them, and found by either spelling.
+    """
 
     def __init__(self, tags: Mapping[str, str] | None = None) -> None:
         self.by_key = {metric_label_name(key): value for key, value in (tags or {}).items()}

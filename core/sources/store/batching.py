@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 from urllib.parse import quote
 
-from core.sources.metrics.prometheus import TooManySamplesError
-from core.sources.metrics.promql import literal
+from core.sources.store.prometheus import TooManySamplesError
+from core.sources.store.promql import literal
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

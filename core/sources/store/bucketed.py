@@ -5,6 +5,17 @@ A target is what is asked about, such as a GPU, a pod or a node. Each target has
 
 import json
 import zlib
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from core.model.base import HOUR
+from core.model.cache import Cache
+from core.model.cluster.history import Buckets, Values
+from core.sources.store.batching import batches, concurrently, in_parts
+from core.sources.store.prometheus import Labels, Points, Prometheus
 
 RowKey = tuple[str, str]
 """A target, and the name of one of its rows."""

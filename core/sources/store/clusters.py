@@ -1,4 +1,13 @@
-"""Refuses metrics from more than one cluster. A shared store holds many, whose pods and nodes may have the same names."""
+"""Refuses metrics from more than one cluster.
+
+A shared store holds many, whose pods and nodes may have the same names.
+"""
+
+from collections.abc import Callable, Sequence
+
+from core.model.errors import GpuWasteError
+from core.model.words import listing
+from core.sources.store.prometheus import Labels
 
 
 def refuse_several_clusters(rows: list[Labels], cluster_labels: Sequence[str]) -> None:

@@ -43,6 +43,7 @@ class TooManySamplesError(GpuWasteError):
 
 class Prometheus:
     """Queries any store with Prometheus' HTTP API. Times are Unix seconds."""
+
     def __init__(self, settings: SourceSettings) -> None:
         url = settings.prometheus
         if not url:

@@ -19,6 +19,7 @@ def one_of(label: str, values: Iterable[str]) -> str:
     """Returns a matcher for a label that has any of some values."""
     return matches(label, map(literal, values))
 
+
 def in_pods(pods: Iterable[str], namespace_label: str = "namespace", pod_label: str = "pod") -> str:
     """Returns matchers for some "namespace/pod" names. They also match any of those names in the other namespaces."""
     namespaces, names = zip(*(pod.split("/", 1) for pod in pods), strict=True)

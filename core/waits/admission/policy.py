@@ -8,10 +8,10 @@ from functools import cached_property
 import numpy as np
 
 from core.model.cluster.inventory import Inventory, Node
-from core.model.cluster.scheduling import CORDON, NOT_READY, PodRequest, is_gpu
+from core.model.cluster.scheduling import CORDON, NOT_READY, PodRequest
 from core.model.fleet.waits import MOST_GPUS_A_JOB, Forecast
 from core.model.words import count, listing, percent, printable, wait
-from core.placement.capacity import Capacity
+from core.placement.capacity import UNREACHABLE, Capacity
 from core.waits.admission.pressure import PoolPressure
 from core.waits.admission.review import Submission, tolerating
 from core.waits.admission.settings import AdmissionSettings
@@ -49,6 +49,7 @@ class AdmissionReason(StrEnum):
 @dataclass(frozen=True)
 class AdmissionVerdict:
     """What the webhook says about one submission, and the figures behind it for the log."""
+
     reason: AdmissionReason
     sentences: tuple[str, ...]
     free_gpus: int = 0
@@ -78,20 +79,6 @@ class AdmissionVerdict:
     def _said(self) -> list[str]:
         forecast = _forecast_sentence(self.forecast) if self.forecast else None
         return [*self.sentences, forecast] if forecast else list(self.sentences)
-
-
-
-
-
-
-
-
-
-
-
-
-
-
 
 
 @dataclass(frozen=True)

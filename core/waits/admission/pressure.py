@@ -22,12 +22,6 @@ INSTANCE_TYPE = "node_kubernetes_io_instance_type"
 NOT_A_CLOUD = (None, "k3s", "rke2")
 
 
-
-
-
-
-
-
 @dataclass(frozen=True)
 class PoolPressure:
     inventory: Inventory

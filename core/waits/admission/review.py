@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from core.model.base import replace
-from core.model.cluster.scheduling import PodRequest, Toleration, resource_name
+from core.model.cluster.scheduling import HELD_BY_KUEUE, PodRequest, Toleration
 from core.model.trees import Keys, dig, list_at, mapping_at, text_at
 
 Json = dict[str, Any]
@@ -24,6 +24,7 @@ KUEUE_PREFIX = "kueue.x-k8s.io/"
 @dataclass(frozen=True)
 class Submission:
     """GPU work that is being created or changed."""
+
     namespace: str
     kind: str
     name: str
@@ -117,5 +118,3 @@ def _names_kueue(item: Json) -> bool:
         if any(key.startswith(KUEUE_PREFIX) for key in keys):
             return True
     return False
-
-

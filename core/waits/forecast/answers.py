@@ -11,7 +11,7 @@ from core.model.fleet.outlook import PoolState, PoolStates, WaitAnswer
 from core.model.fleet.waits import GpuJob
 from core.model.words import count, listing
 from core.waits.forecast.forecaster import Forecaster
-from core.waits.forecast.outlook import matching, recommend
+from core.waits.forecast.outlook import pools_matching, recommend
 
 USUAL_SIZES = range(1, 9)
 MOST_KEPT = 256
@@ -53,7 +53,10 @@ class Answers:
         return answer
 
     def _work_out(self, gpus: float, wanted: Sequence[PoolState], names_a_model: bool) -> WaitAnswer:
-        """Forecasts a request for some pools. If it matches several models, its job would go where the wait is least."""
+        """Forecasts a request for some pools.
+
+        If it matches several models, its job would go where the wait is least.
+        """
         is_like_untyped_jobs = not names_a_model or all(pool.name in self.pools_of_untyped_jobs for pool in wanted)
         pool = wanted[0].name if len(wanted) == 1 and not is_like_untyped_jobs else None
         forecasts = {}

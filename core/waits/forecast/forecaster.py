@@ -29,6 +29,7 @@ NEVER = -1.0
 @dataclass(frozen=True)
 class _Outlook:
     """All that is needed to answer requests, as of one update."""
+
     as_of: float
     threshold: int
     base_rate: float

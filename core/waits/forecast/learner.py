@@ -47,6 +47,7 @@ class Told(NamedTuple):
 @dataclass(frozen=True)
 class Predictor:
     """The classifier as it stands, its correction, and whether it has earned being used."""
+
     classifier: Classifier | None = None
     correction: Correction | None = None
     basis: Basis = "too_little_history"
@@ -64,6 +65,7 @@ class Predictor:
 
 class Learner:
     """Keeps a predictor up to date with a growing history, and remembers what each job was told."""
+
     def __init__(self, settings: WaitSettings, progress: Progress = lambda *_: None) -> None:
         self._settings = settings
         self._progress = progress
@@ -104,7 +106,10 @@ class Learner:
         )
 
     def _note_new_jobs(self, history: JobColumns) -> list[int]:
-        """Returns the positions of the jobs not seen before. After a back-fill or a loss of history, it starts afresh."""
+        """Returns the positions of the jobs not seen before.
+
+        After a back-fill or a loss of history, it starts afresh.
+        """
         ids = [job.id for job in history.jobs]
         kept = len(self._seen.intersection(ids))
         if len(ids) - kept > min(kept, RECENT) or kept < len(self._seen) / 2:

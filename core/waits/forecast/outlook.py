@@ -2,28 +2,18 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
 
-from core.model.base import HOUR
-from core.model.cluster.inventory import Inventory, Node, PendingPods, WorkloadClass
-from core.model.cluster.scheduling import GPU, PODS, PlacementRules, PodRequest, Toleration, is_gpu
+from core.model.base import HOUR, replace
+from core.model.cluster.gpu_models import model_words
+from core.model.cluster.inventory import Inventory, Node, PendingPods
+from core.model.cluster.kinds import WorkloadClass
+from core.model.cluster.scheduling import CORDON, HELD_BY_KUEUE, NOT_READY, PODS, PlacementRules, PodRequest, Toleration
 from core.model.fleet.outlook import PoolState
 from core.model.fleet.waits import GpuJob
-from core.model.words import count, length, listing, model_words
-from core.placement.capacity import TAINTS, Capacity
+from core.model.waste.sharing import is_interactive
+from core.model.words import count, length, listing
+from core.placement.capacity import UNREACHABLE, Capacity
 from core.placement.growth import can_grow
-
-
-
-
-
-
-
-
-
-
-
-
 
 # A node with one of these taints is out of service, and its GPUs are free for nobody.
 OUT_OF_SERVICE = (CORDON, NOT_READY, UNREACHABLE)
@@ -85,7 +75,10 @@ def _pool_at_zero(name: str, waiting: list[PendingPods], now: float) -> PoolStat
 
 
 def _waiting_by_pool(inventory: Inventory) -> dict[str, list[PendingPods]]:
-    """Returns the first pods of each waiting workload by pool. One that names no pool waits for each that it could use."""
+    """Returns the first pods of each waiting workload by pool.
+
+    One that names no pool waits for each that it could use.
+    """
     waiting = defaultdict(list)
     for workload in inventory.workloads.values():
         for pending in workload.pending_pods[:1]:
@@ -137,14 +130,17 @@ def recommend(gpus: float, wanted: Sequence[PoolState], every: Sequence[PoolStat
     with_room = [pool.name for pool in wanted if pool.most_free >= gpus]
     queued = max(pool.held_by_kueue for pool in wanted)
     if with_room and queued:
-        return f"{with_room[0]} has room, but Kueue holds back {count(queued, 'job')}, and its quota may hold this one too."
+        held_back = count(queued, "job")
+        return f"{with_room[0]} has room, but Kueue holds back {held_back}, and its quota may hold this one too."
     if with_room:
         return f"To start now, choose {' or '.join(with_room[:3])}: {count(gpus, 'GPU')} free on one node."
 
     largest_node = max(pool.largest_node for pool in wanted)
     if largest_node < gpus:
         free = max(sum(pool.free) for pool in wanted)
-        return f"No node has more than {count(largest_node, 'GPU')}, so split it into pods; {free:,} are free in one pool."
+        return (
+            f"No node has more than {count(largest_node, 'GPU')}, so split it into pods; {free:,} are free in one pool."
+        )
     if special := [f"{pool.name} has {pool.also_free}" for pool in wanted if pool.also_free]:
         return f"For a plain request there is no room, but {listing(special)}."
     if others := [f"{pool.name} ({pool.model})" for pool in every if pool.most_free >= gpus]:
@@ -154,7 +150,9 @@ def recommend(gpus: float, wanted: Sequence[PoolState], every: Sequence[PoolStat
 
     emptiest = max(wanted, key=lambda pool: pool.most_free)
     if emptiest.most_free:
-        return f"A smaller job could start now: {emptiest.name} has {count(emptiest.most_free, 'GPU')} free on one node."
+        return (
+            f"A smaller job could start now: {emptiest.name} has {count(emptiest.most_free, 'GPU')} free on one node."
+        )
     ahead = max(pool.waiting for pool in wanted)
     if not ahead:
         return "Nothing is free, but nobody is waiting for it. Submit now to be next."

@@ -46,7 +46,9 @@ class Groups:
         codes_of_job = [codes_of_request[number] for number in request_of_job]
         self.codes: Integers = np.array([code for codes in codes_of_job for code in codes], dtype=int)
         self.members: Integers = np.repeat(np.arange(len(jobs)), np.array(list(map(len, codes_of_job)), dtype=int))
-        self.scopes_of_jobs: Integers = np.array([self.scopes(request) for request in requests], dtype=int)[request_of_job]
+        self.scopes_of_jobs: Integers = np.array([self.scopes(request) for request in requests], dtype=int)[
+            request_of_job
+        ]
         self._jobs = len(jobs)
         places = {self._code_of[place] for request in requests for place in _places(request)}
         self._jobs_at = {code: self.members[self.codes == code] for code in places}

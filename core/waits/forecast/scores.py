@@ -24,7 +24,8 @@ def brier(probabilities: Floats, waited: Flags) -> float:
 
 
 def ece(probabilities: Floats, waited: Flags) -> float:
-    """Returns the expected calibration error: the gap between forecast and outcome in each bin, weighted by its jobs.
+    """Returns the expected calibration error: the gap between forecast and outcome in each bin,
+    weighted by its jobs.
     """
     return float(np.abs(np.bincount(_bins(probabilities), probabilities - waited)).sum() / len(waited))
 

@@ -9,7 +9,7 @@ from pydantic import Field
 from core.model.base import HOUR, Frozen, replace
 from core.model.errors import GpuWasteError
 from core.model.fleet.waits import GpuJob, QueuePool
-from core.model.words import count
+from core.model.reasons import Reason, Wording
 from core.waits.forecast.history import JobColumns
 from core.waits.settings import WaitSettings
 from core.waits.sizing.demand import PoolDemand, long_wait_probability
@@ -88,6 +88,7 @@ def size_pools(
 
 def load_range(is_interactive: bool) -> tuple[float, float]:
     return INTERACTIVE_LOAD if is_interactive else BATCH_LOAD
+
 
 def _load_mark(load: float, is_interactive: bool) -> LoadMark:
     low, high = load_range(is_interactive)

@@ -1,6 +1,7 @@
 """Works out what a pool's queue would gain if its idle GPUs were given back."""
 
 from core.model.base import Frozen
+from core.model.reasons import Reason
 from core.waits.sizing.erlang import Steady
 from core.waits.sizing.pools import PoolSizing
 
@@ -16,7 +17,8 @@ class Relief(Frozen):
 
 
 def reclaiming(sizing: PoolSizing, idle_gpus: float) -> Relief | None:
-    """Returns the gain, or None where there is no model, or the GPUs would leave with their nodes and shorten no wait.
+    """Returns the gain, or None where there is no model, or the GPUs would leave with their nodes
+    and shorten no wait.
     """
     demand = sizing.demand
     if not demand or sizing.wait_probability is None or sizing.autoscaled or idle_gpus <= 0:

@@ -9,6 +9,8 @@ MOST_GPUS = 10**9
 
 
 class WhatIf(Frozen):
+    """The three figures that describe a queue, and what Erlang C makes of them."""
+
     arrivals_per_hour: float
     mean_hours: float
     gpus: int
@@ -21,6 +23,7 @@ class WhatIf(Frozen):
 
 
 def what_if(arrivals_per_hour: float, mean_hours: float, gpus: int, target: float) -> WhatIf:
+    """Works out a queue's waits, and the GPUs that would keep the chance of waiting at `target` or less."""
     if max(gpus, arrivals_per_hour * mean_hours) > MOST_GPUS:
         raise GpuWasteError(f"This queue has or needs over {MOST_GPUS:,} GPUs, which is too many to work out.")
     state = steady(arrivals_per_hour, mean_hours, gpus)

@@ -4,7 +4,6 @@ import re
 
 from markdown_it import MarkdownIt
 
-from core.artifacts.pull_request import describe
 from core.model.waste.findings import Evidence
 from tests.support.values import HOSTILE, NOW, finding, hostile_finding, offer
 

@@ -3,7 +3,7 @@
 import pytest
 
 from core.actions import ACTIONS
-from core.service.pulls.offers import why_gone, why_unseen
+from core.service.pulls.objections import why_gone, why_unseen
 from tests.support.edits import RELEASE, SLICE, ZERO
 
 

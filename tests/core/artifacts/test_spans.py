@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from core.actions.changes import DeclinedError
-from core.artifacts.spans import END, INSIDE, set_fields
+from core.artifacts.formats.format import END, INSIDE
+from core.artifacts.formats.yaml.spans import set_fields
 
 REPLICAS = (0, "spec", "replicas")
 QUICK = settings(derandomize=True, max_examples=300, deadline=None, database=None)

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from gpuwaste import wiring
 from gpuwaste.settings import Secrets
+from gpuwaste.wiring import App
 from sandbox.anthropic import LocalClaude
 from sandbox.cluster import Cluster, Node, Pod, busy, notebook, quiet, until
 from tests.support import gpuwaste, loaded, one_line_error, replica
@@ -51,7 +51,7 @@ def claude():
 def decide(store, scan_result, claude):
     def decide(redis_url=None, held=(), **settings):
         secrets = Secrets(anthropic_api_key=claude.key, anthropic_base_url=claude.url, redis_url=redis_url)
-        decided = wiring.decider(store.settings(decider="claude", **settings), secrets)(scan_result, held)
+        decided = App(store.settings(decider="claude", **settings), secrets).decide(scan_result, held)
         return {finding.name: finding for finding in decided.findings}
 
     return decide

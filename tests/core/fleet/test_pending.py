@@ -3,13 +3,12 @@
 import pytest
 
 from core.fleet.fit import fit
-from core.miner.waiting import find
 from core.model.cluster.scheduling import PoolLimit
 from core.model.waste.findings import Evidence, Finding
 from core.placement.pending import PendingQueue
 from core.pricing.rates import UNKNOWN_MODEL
-from core.sources.objects.scheduling import pool_limit
 from gpuwaste.settings import Settings
+from sandbox.tools import find
 from tests.support.scheduling import inventory, node, pod
 
 KARPENTER = {"karpenter.sh/nodepool": "gpu"}

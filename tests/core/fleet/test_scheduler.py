@@ -1,6 +1,7 @@
 """On seeded random clusters, the slots are as many as a real kube-scheduler fills."""
 
 import random
+from datetime import UTC, datetime
 
 import pytest
 
@@ -8,8 +9,8 @@ from core.fleet.fit import fit
 from core.placement.capacity import Capacity
 from core.sources.objects.from_api import read_objects
 from core.sources.source import inventory_without_metrics
-from gpuwaste import wiring
 from gpuwaste.settings import Settings
+from gpuwaste.wiring import App
 from sandbox.apiserver import kube_scheduler
 from tests.support import eventually, fresh_apiserver, program, slow_after
 from tests.support.scheduling import GPU, container, node, pod
@@ -72,7 +73,9 @@ def build(api, rng, name):
 
 def read(api):
     settings = Settings(kubeconfig=api.kubeconfig)
-    return inventory_without_metrics(read_objects(wiring.api_server(settings)), settings, wiring.NOW().timestamp() + 60)
+    return inventory_without_metrics(
+        read_objects(App(settings).api_server), settings, datetime.now(UTC).timestamp() + 60
+    )
 
 
 def placed(api, name, probe, pods):

@@ -6,8 +6,8 @@ import pytest
 
 from core.fleet.showback import showback
 from core.service.showback.billing import BillReader
-from gpuwaste import wiring
 from gpuwaste.settings import Secrets
+from gpuwaste.wiring import App
 from sandbox.cluster import (
     Cluster,
     Exporter,
@@ -29,7 +29,7 @@ FULL = busy(1)
 
 
 def bill(store, by="team", window="48h", redis_url=None, hours_ago=0, **settings):
-    scanner = wiring.scanner(store.settings(window=window, **settings), Secrets(redis_url=redis_url))
+    scanner = App(store.settings(window=window, **settings), Secrets(redis_url=redis_url)).scanner
     look = scanner.look(datetime.fromtimestamp(store.end - hours_ago * 3600, UTC))
     return showback(BillReader(scanner, look, scanner.scan_result(look), {}).window(), by)
 

@@ -1,6 +1,6 @@
 """A card says that a change starts a job only if the change frees the GPUs at once."""
 
-from gpuwaste import wiring
+from gpuwaste.wiring import App
 from sandbox.cluster import Cluster, Node, Pod, between, busy, notebook, quiet
 from tests.support import loaded, replica
 
@@ -16,7 +16,7 @@ def test_only_what_frees_gpus_at_once_starts_a_job():
     nodes = [Node(pod.node, pod.node, len(pod.gpus)) for pod in pods]
     pods += [Pod("ml", node.name, [busy()], None, age=5, pool=node.pool) for node in nodes]
     with loaded(Cluster(nodes, pods, interval=240)) as store:
-        remedies = {r.target.namespace: r for r in wiring.planner(store.settings()).remedies(store.scan_result(), ())}
+        remedies = {r.target.namespace: r for r in App(store.settings()).planner.remedies(store.scan_result(), ())}
 
     starts = {
         name: remedies[name].starts and remedies[name].starts.job

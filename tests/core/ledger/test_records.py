@@ -10,8 +10,7 @@ from core.ledger.jobs import Job, Lane
 from core.ledger.store import Ledger
 from core.ledger.stream import Stream
 from core.model.errors import GpuWasteError
-from gpuwaste import wiring
-from gpuwaste.settings import Settings
+from gpuwaste.clients import redis_connection
 
 STORED = sorted(Path(__file__).with_name("stored").glob("*.json"))
 
@@ -26,7 +25,7 @@ def contains(whole, part):
 
 @pytest.fixture
 def ledger(redis_url):
-    return Ledger(wiring.connection(redis_url, Settings()))
+    return Ledger(redis_connection(redis_url, "default"))
 
 
 @pytest.mark.parametrize("path", STORED, ids=lambda path: path.stem)

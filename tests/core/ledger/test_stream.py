@@ -11,15 +11,14 @@ from core.ledger.records import CardRecord
 from core.ledger.store import Ledger
 from core.ledger.stream import Stream
 from core.model.base import replace
-from gpuwaste import wiring
-from gpuwaste.settings import Settings
+from gpuwaste.clients import redis_connection
 
 CARD = CardRecord(team=None, node_pool=None, channel=None, proposals=(), jobs_waiting=0)
 
 
 @pytest.fixture
 def ledger(redis_url):
-    return Ledger(wiring.connection(redis_url, Settings()))
+    return Ledger(redis_connection(redis_url, "default"))
 
 
 def next_job(stream):
@@ -72,7 +71,7 @@ def test_concurrent_transactions_lose_no_write(ledger):
 
 @pytest.mark.parametrize("options", ["protocol=2", "protocol=3", "db=0&decode_responses=True&legacy_responses=no"])
 def test_a_urls_options_for_other_programs_change_no_reply(redis_url, options):
-    ledger = Ledger(wiring.connection(f"{redis_url}?{options}", Settings()))
+    ledger = Ledger(redis_connection(f"{redis_url}?{options}", "default"))
     ledger.enqueue(ShowCard(card="a"))
     assert next_job(Stream(ledger.connection, Lane.QUICK)).job == ShowCard(card="a")
 

@@ -8,9 +8,9 @@ import pytest
 from core.model.errors import GpuWasteError, UnavailableError
 from core.model.remedies.offers import PullRequest
 from core.model.remedies.proposals import FileChange
-from core.repos.pulls import Base, Pulls
+from core.repos.pulls import Pulls
 from core.repos.settings import RepoSettings
-from gpuwaste import wiring
+from gpuwaste.clients import github_repos
 from gpuwaste.settings import Secrets
 from sandbox.github import LocalGitHub
 from sandbox.github.git import REGULAR, File, tarball
@@ -22,7 +22,7 @@ ARCHIVE = tarball({name: File(b"a: b\n", REGULAR) for name in ("a.yaml", "b.yaml
 
 def connect(url):
     secrets = Secrets(github_token=LocalGitHub.token, github_api_url=url)
-    return wiring.repos(RepoSettings(repo="acme/gitops"), secrets)[0]
+    return github_repos(RepoSettings(repo="acme/gitops"), secrets)[0]
 
 
 class Script:

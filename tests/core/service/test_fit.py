@@ -1,6 +1,5 @@
 """What would fit, when only the Kubernetes API answers."""
 
-from core.service.scan.fit import without_metrics
 from gpuwaste.settings import Settings
 from tests.support.scheduling import inventory, node, pod
 

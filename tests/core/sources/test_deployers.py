@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from core.sources.objects.deployers import INSTANCE, read_deployers
+from core.sources.objects.origins import INSTANCE, read_deployers
 from core.sources.objects.types import Meta, Tags
 from tests.support.edits import argo, document, flux
 

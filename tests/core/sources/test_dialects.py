@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from core.sources.objects.types import metric_label_name
+from core.model.cluster.selectors import metric_label_name
 from sandbox.cluster import Cluster, Exporter, Node, StateMetrics, busy, every, faulty, notebook, quiet
 from tests.support import Loaded, by_label, loaded, one_idle_one_busy, past_the_hour, replica
 

@@ -2,13 +2,11 @@
 
 from core.ledger.cache import RedisCache
 from core.model.base import DAY
-from core.sources.memory import Memory
-from gpuwaste import wiring
-from gpuwaste.settings import Settings
+from gpuwaste.clients import redis_connection
 
 
 def test_a_note_lasts_a_month_from_when_it_was_last_needed(redis_url):
-    cache, remembered = RedisCache(wiring.connection(redis_url, Settings())), []
+    cache, remembered = RedisCache(redis_connection(redis_url, "default")), []
     for day, notes in ((0, {"a": 1, "b": 2}), (20, {"b": 3}), (40, {})):
         memory = Memory(cache, "memory")
         memory.noted.update(notes)

@@ -5,12 +5,12 @@ from types import SimpleNamespace
 import pytest
 
 from core.model.errors import GpuWasteError, UnavailableError
-from core.sources.metrics.batching import SELECTOR_CHARS, batches
 from core.sources.metrics.dialect import Dialect
-from core.sources.metrics.prometheus import Prometheus
-from core.sources.metrics.promql import one_of
-from core.sources.metrics.vitals import DeviceReadingsReader
+from core.sources.metrics.last_hour import DeviceReadingsReader
 from core.sources.settings import SourceSettings
+from core.sources.store.batching import SELECTOR_CHARS, batches
+from core.sources.store.prometheus import Prometheus
+from core.sources.store.promql import one_of
 from sandbox.loopback import Response, json_response, serving
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from core.waits.forecast.backtest import backtest
 from core.waits.settings import WaitSettings
-from gpuwaste.cli.jobs_file import read_jobs
+from gpuwaste.cli.waits.jobs_file import read_jobs
 from tests.support import shared_data
 
 pytestmark = pytest.mark.slow

@@ -14,7 +14,7 @@ from core.waits.settings import WaitSettings
 from core.waits.sizing.erlang import wait_probability
 from core.waits.sizing.pools import size_pools
 from core.waits.sizing.reclaiming import reclaiming
-from gpuwaste.output.queues import print_queues
+from gpuwaste.output.waits.queues import print_queues
 
 FROM, UNTIL = START + DAY, START + 101 * DAY
 # At a load of 7.5 GPUs the chance of waiting is near 10% on 12, and 5% on 13.

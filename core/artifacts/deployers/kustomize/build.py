@@ -1,6 +1,15 @@
 """Takes one object up one chain of kustomizations, and does to it what Kustomize would at each step."""
 
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
+
+from core.artifacts.definition import SourceDefinition, Stage
+from core.artifacts.deployers.kustomize.generators import generated_config_map
+from core.artifacts.deployers.kustomize.graph import BuildGraph, Kustomizations, file_of_entry
+from core.artifacts.deployers.kustomize.patches import patches_of
+from core.artifacts.layers import Layered, Spot
+from core.artifacts.steps import Chain, DeployerStep, Step, Unfollowed
+from core.model.trees import dig, list_at, text_at
 
 if TYPE_CHECKING:
     from core.artifacts.repository import Repository
@@ -58,7 +67,10 @@ class ObjectBuild:
         return text_at(self.value.content, "metadata", key)
 
     def _apply(self, step: Step, own: bool, depth: int, seen: Chain) -> None:
-        """Applies one step and its components, in Kustomize's order. `seen` keeps a loop of components from recursing."""
+        """Applies one step and its components, in Kustomize's order.
+
+        `seen` keeps a loop of components from recursing.
+        """
         self.names.add(self._metadata("name"))
         self.namespaces.add(self._metadata("namespace"))
         self._merge_generators(step, own, depth)

@@ -1,5 +1,18 @@
 """Builds every object of a commit as Kustomize would, once for each environment that gets it."""
 
+from collections.abc import Iterator
+from functools import cached_property
+
+from core.artifacts.definition import SourceDefinition
+from core.artifacts.deployers.deployer import Deployer
+from core.artifacts.deployers.kustomize.build import ObjectBuild
+from core.artifacts.deployers.kustomize.generators import generated_config_map
+from core.artifacts.deployers.kustomize.graph import BuildGraph, Kustomizations
+from core.artifacts.layers import Layered, Spot
+from core.artifacts.paths import beside
+from core.artifacts.steps import Unfollowed
+from core.model.trees import dig, list_at, text_at
+
 
 class Kustomize(Deployer):
     @cached_property

@@ -1,5 +1,14 @@
 """Makes the ConfigMaps that a kustomization generates from env files, literals and whole files."""
 
+from typing import Any
+
+from core.artifacts.deployers.kustomize.graph import Kustomizations, generator_files
+from core.artifacts.formats.env import ENV
+from core.artifacts.layers import Layered, Spot
+from core.artifacts.paths import beside
+from core.artifacts.steps import Step
+from core.model.trees import list_at, text_at
+
 
 def generated_config_map(step: Step, position: int, kustomizations: Kustomizations, own: bool, depth: int) -> Layered:
     """Returns the ConfigMap of one entry in a step's configMapGenerator. `own` and `depth` are as in `Spot`."""

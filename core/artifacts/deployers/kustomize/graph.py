@@ -1,6 +1,16 @@
 """Works out which kustomizations and deployers lead from a file to a cluster, and so who else would get an edit."""
 
 import posixpath
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from core.actions.changes import DeclinedError
+from core.artifacts.index import Index
+from core.artifacts.paths import beside
+from core.artifacts.steps import Chain, DeployerStep, Step
+from core.model.reasons import Wording
+from core.model.trees import list_at, mapping_at, text_at
 
 KUSTOMIZATION_FILES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 # The fields that list patches, in the order in which Kustomize applies them.
@@ -47,7 +57,10 @@ class BuildGraph:
             self._deployers_by_folder[step.folder].append(step)
 
     def chains_applying(self, path: str) -> list[Chain]:
-        """Returns every way in which a file is applied. A patch, or a file that its kustomization leaves out, has none."""
+        """Returns every way in which a file is applied.
+
+        A patch, or a file that its kustomization leaves out, has none.
+        """
         could_be_left_out = posixpath.dirname(path) in self.kustomizations.by_folder or self.kustomizations.uses[path]
         if could_be_left_out and path not in self.kustomizations.including:
             return []

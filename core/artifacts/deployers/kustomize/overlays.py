@@ -1,5 +1,19 @@
 """Sets an object's fields from one environment's overlay, for when the file that has them is shared with others."""
 
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+from core.actions.changes import DeclinedError
+from core.artifacts.definition import SourceDefinition, Stage
+from core.artifacts.deployers.kustomize.build import SCALED_KINDS
+from core.artifacts.deployers.kustomize.patches import MERGED_BY_NAME
+from core.artifacts.formats.format import END, FieldValue
+from core.artifacts.formats.yaml.emit import block
+from core.artifacts.steps import DeployerStep, Step
+from core.model.reasons import Wording
+from core.model.trees import Keys, dig, text_at
+
 REPLICAS = ("spec", "replicas")
 KUSTOMIZATION_OVERRIDES = ("patches", "replicas", "configMapGenerator")
 
@@ -69,7 +83,10 @@ def _entry(where: SourceDefinition, stage: Stage, fields: Sequence[FieldValue]) 
         literals = [f"{keys[-1]}={value}" for keys, value in fields]
         return "configMapGenerator", {"name": stage.name, "behavior": "merge", "literals": literals}
 
-    return "patches", {"target": {"kind": kind, "name": stage.name}, "patch": block(_patch(content, stage.name, fields))}
+    return "patches", {
+        "target": {"kind": kind, "name": stage.name},
+        "patch": block(_patch(content, stage.name, fields)),
+    }
 
 
 def _patch(content: Any, name: str, fields: Sequence[FieldValue]) -> Any:

@@ -5,8 +5,17 @@ Whether a patch is for an object can be True, False, or None where that cannot b
 
 import fnmatch
 import re
-
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
 from weakref import WeakKeyDictionary
+
+from core.artifacts.deployers.kustomize.graph import PATCH_KEYS, Kustomizations, file_of_entry
+from core.artifacts.formats.format import INSIDE
+from core.artifacts.formats.yaml.loader import load_if_readable
+from core.artifacts.layers import Layered, Spot
+from core.artifacts.steps import Step
+from core.model.trees import Keys, dig, list_at, mapping_at, text_at, walk
 
 PLAIN_NAME = re.compile(r"[\w.-]+")
 # Kustomize knows how to merge the lists of these API versions. In any other, a patch's list replaces the old one.
@@ -64,7 +73,9 @@ class Patch:
 
         for position, operation in enumerate(list_at(self.content)):
             verb = text_at(operation, "op")
-            keys = tuple(part.replace("~1", "/").replace("~0", "~") for part in text_at(operation, "path").split("/")[1:])
+            keys = tuple(
+                part.replace("~1", "/").replace("~0", "~") for part in text_at(operation, "path").split("/")[1:]
+            )
             if verb in ("add", "replace"):
                 new = Layered(dig(operation, "value"), (spot.at(position, "value"),))
                 value = value.with_value(keys, new, inserts=verb == "add")
@@ -106,7 +117,9 @@ def _patches_in(entry: Any, step: Step, key: str, position: int, kustomizations:
         yield Patch(spot.at(0), None, mapping_at(entry, "target"), is_late)
     for document_position, content in enumerate(documents):
         if content:
-            yield Patch(spot.at(document_position), content, mapping_at(entry, "target") or _target_in(content), is_late)
+            yield Patch(
+                spot.at(document_position), content, mapping_at(entry, "target") or _target_in(content), is_late
+            )
 
 
 def _target_in(content: Any) -> dict[str, Any]:

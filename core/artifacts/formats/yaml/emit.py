@@ -70,5 +70,3 @@ def flow(value: Any) -> str:
 def block(value: Any) -> str:
     """Writes a mapping or a list in block style, with the usual indents."""
     return "\n".join(Layout().lines(value))
-
-

@@ -6,8 +6,18 @@ Each result is parsed again, and is refused unless just the fields that were ask
 import difflib
 import json
 import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import yaml
+
+from core.actions.changes import DeclinedError
+from core.artifacts.formats.format import END, INSIDE, FieldValue, as_loaded
+from core.artifacts.formats.yaml.emit import Layout, flow, is_nested
+from core.artifacts.formats.yaml.loader import MERGE, UNREADABLE, compose, load
+from core.model.reasons import Wording
+from core.model.trees import Keys, dig
 
 BYTE_ORDER_MARK = "\ufeff"
 
@@ -100,7 +110,10 @@ class _YamlText:
         self.newline = "\r\n" if text.partition("\n")[0].endswith("\r") else "\n"
 
     def is_alias(self, keys: Keys) -> bool:
-        """Whether a field is written as an alias. The parser then gives its anchor's node, which lies before its key."""
+        """Whether a field is written as an alias.
+
+        The parser then gives its anchor's node, which lies before its key.
+        """
         found = self._find(keys)
         return bool(found and found.key and _start(found.node) < _start(found.key))
 

@@ -1,0 +1,87 @@
+"""The answers to /gpuwaste report and /gpuwaste help."""
+
+from collections.abc import Sequence
+
+from bot.blocks import kit
+from bot.blocks.cards import evidence
+from bot.blocks.kit import Message, note
+from core.model.remedies.footnotes import pricing
+from core.model.waste.findings import Finding, FindingKind, Report
+from core.model.words import count, dollars, listing, moment
+
+MOST_FINDINGS = 10
+USAGE = {
+    "report [TEAM or POOL]": "shows the latest scan's totals and largest findings",
+    "explain NAMESPACE/NAME": "says why a workload was or was not flagged",
+    "showback [team, namespace, pool or model] [2026-01]": "shows the GPU bill for the window, or for a month",
+    "fit [4] [a100] [cpu=32] [memory=256Gi] [pods=2]": "says what would fit now, and why jobs wait",
+    "wait [4] [a100]": "says how long such a job would wait",
+    "alerts": "lists what looks like abuse or ill health",
+    "decisions": "lists what is snoozed or kept, and what was decided lately",
+    "undo [NAMESPACE/NAME]": "ends that workload's Snooze or Keep, or else your latest",
+    "scan": "scans now",
+    "help": "shows this",
+}
+
+
+def report(latest: Report | None, name: str = "") -> Message:
+    """Returns the latest scan's totals and largest findings: of the whole cluster, or of the team or pool that is
+    named.
+    """
+    if latest is None:
+        return note("No scan has finished yet. Try again in a minute; if this lasts, the bot's log says why.")
+    if name:
+        return _team_or_pool_report(latest, name)
+    totals = latest.totals
+    waste = [finding for finding in latest.findings if finding.kind is not FindingKind.PENDING]
+    footnotes = [f"Of {count(totals.fleet_gpus, 'GPU')}, as of {moment(latest.at)}."]
+    left_out = {"kept by annotation": latest.kept, "that could not be judged": latest.unjudged}
+    if counts := [f"{len(subjects)} {why}" for why, subjects in left_out.items() if subjects]:
+        footnotes.append(f"Left out: {listing(counts)}.")
+    return kit.message(
+        latest.headline,
+        [
+            kit.header(latest.headline),
+            evidence.cost(waste),
+            kit.titled("The largest", evidence.finding_lines(waste, MOST_FINDINGS, with_team=True)),
+            kit.small_print(*footnotes, *pricing(waste, totals.weekly_cash_usd)),
+            kit.small_print(*map(str, latest.notes)),
+        ],
+    )
+
+
+def usage(clusters: Sequence[str]) -> Message:
+    """Returns the help. Where several clusters share the app, it says how to ask one of them."""
+    commands = [
+        kit.line(kit.words(f"/gpuwaste {words}", "code"), kit.words(f" {does}")) for words, does in USAGE.items()
+    ]
+    footnotes = []
+    if len(clusters) > 1:
+        footnotes.append(f"To ask one cluster, put its name first, as in /gpuwaste {clusters[0]} undo; undo needs it.")
+        footnotes.append(f"There are {listing(clusters, 20)}.")
+    return kit.message("What /gpuwaste can do", [kit.rich(kit.bullets(commands)), kit.small_print(*footnotes)])
+
+
+def _teams_and_pools(findings: Sequence[Finding]) -> set[str]:
+    return {name for finding in findings for name in (finding.team, finding.node_pool) if name}
+
+
+def _team_or_pool_report(latest: Report, name: str) -> Message:
+    findings = [finding for finding in latest.findings if name.lower() in map(str.lower, _teams_and_pools([finding]))]
+    if not findings:
+        known = sorted(_teams_and_pools(latest.findings))
+        others = f" These have some: {listing(known, 30)}." if known else ""
+        return note(f"The latest scan has no finding for a team or pool named {name}.{others}")
+    cost = sum(finding.weekly_cost_usd for finding in findings)
+    title = f"{name}: {dollars(cost)} wasted"
+    lines = evidence.finding_lines(findings, MOST_FINDINGS, with_team=len({finding.team for finding in findings}) > 1)
+    return kit.message(
+        title,
+        [
+            kit.header(title),
+            evidence.cost(findings),
+            evidence.chart(findings),
+            kit.rich(kit.bullets(lines)),
+            kit.small_print(f"As of {moment(latest.at)}.", *pricing(findings)),
+        ],
+    )

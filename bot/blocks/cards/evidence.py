@@ -1,0 +1,71 @@
+"""Findings as a reader sees them: a line each, what they cost, and the chart of their week."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import date
+
+from bot.blocks import kit
+from bot.blocks.kit import Block
+from core.model.waste.findings import Finding, FindingKind
+from core.model.words import count, dollars, duration, gpu_hours, lower_first
+
+
+def finding_lines(findings: Sequence[Finding], most: int, *, with_team: bool) -> list[Block]:
+    """Returns a line for each finding, led by its cost if there are several. Those past `most` share one line."""
+    lines = []
+    for finding in findings[:most]:
+        cost = _cost_words([finding]) if len(findings) > 1 else []
+        lines.append(kit.line(*cost, kit.words(name_of(finding), "code"), kit.words(f" · {facts(finding, with_team)}")))
+    if rest := findings[most:]:
+        lines.append(kit.line(*_cost_words(rest), kit.words(f"{len(rest):,} more")))
+    return lines
+
+
+def _cost_words(findings: Sequence[Finding]) -> list[Block]:
+    cost = sum(finding.weekly_cost_usd for finding in findings)
+    return [kit.words(dollars(cost), "bold"), kit.words(" · ")] if cost else []
+
+
+def name_of(finding: Finding) -> str:
+    """Returns a finding's short name. For a hub's notebook that is its user, after whom the pod is named at length."""
+    if finding.user and finding.is_notebook and finding.object_kind == "Pod":
+        return finding.user
+    return finding.label
+
+
+def facts(finding: Finding, with_team: bool) -> str:
+    """Returns what follows a finding's name: its team and GPUs where they are not obvious, and the evidence."""
+    parts = [
+        finding.team if with_team and finding.team != finding.namespace else None,
+        count(finding.gpus, "GPU") if finding.gpus != 1 else None,
+        lower_first(str(finding.evidence.summary)),
+    ]
+    return " · ".join(filter(None, parts))
+
+
+def cost(findings: Sequence[Finding]) -> Block | None:
+    """Returns what the findings have wasted, and what they will waste each week if nothing changes."""
+    wasted = sum(finding.weekly_cost_usd for finding in findings)
+    rate = sum(finding.weekly_rate_usd for finding in findings)
+    if not (wasted or rate):
+        return None
+    hours = gpu_hours(sum(finding.weekly_gpu_hours for finding in findings))
+    period = duration(min(finding.costed_hours for finding in findings))
+    return kit.figures(
+        (f"Last {period}", f"*{dollars(wasted)}* · {hours}"), ("If nothing changes", f"*{dollars(rate)}* a week")
+    )
+
+
+def chart(findings: Sequence[Finding]) -> Block | None:
+    """Returns a chart of the findings' allocated, active and unallocated GPUs on each of the last eight days."""
+    series: dict[str, dict[date, float]] = defaultdict(lambda: defaultdict(float))
+    for finding in findings:
+        for day in finding.evidence.days:
+            if finding.kind is FindingKind.UNALLOCATED:
+                series["Unallocated"][day.day] += day.held
+            else:
+                series["Allocated"][day.day] += day.held
+                series["Active"][day.day] += day.busy
+    days = sorted({day for gpus in series.values() for day in gpus})[-8:]
+    bars = {name: [gpus[day] for day in days] for name, gpus in series.items()}
+    return kit.bar_chart("GPUs, daily average", [f"{day:%a} {day.day}" for day in days], bars) if days else None

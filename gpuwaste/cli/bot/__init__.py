@@ -1,0 +1,1 @@
+"""The commands that run the Slack bot, and that read or back up what it has stored."""

@@ -1,0 +1,1 @@
+"""The commands about how long jobs wait for GPUs."""

@@ -1,0 +1,1 @@
+"""The commands that find waste and show the edits that would end it."""

@@ -1,0 +1,1 @@
+"""Prints what the bot would send, and what people have decided."""

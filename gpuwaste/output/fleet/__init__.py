@@ -1,0 +1,1 @@
+"""Prints the fleet's bill, its free room and its alerts."""

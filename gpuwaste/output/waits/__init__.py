@@ -1,0 +1,1 @@
+"""Prints queues, and the scores of the forecast of waits."""
