@@ -59,7 +59,7 @@ class Reason:
     def __init__(self, kind: Wording, /, **facts: Any) -> None:
         expected = _facts_named_by(kind)
         if facts.keys() != expected:
-            raise TypeError(f"{kind} needs the facts {sorted(expected)}, and was given {sorted(facts)}")
+            raise TypeError(f"{kind.name} needs the facts {sorted(expected)}, and was given {sorted(facts)}")
         self.kind = kind
         self.facts = facts
 
@@ -67,7 +67,7 @@ class Reason:
         return self._text
 
     def __repr__(self) -> str:
-        return f"Reason({self.kind}, {self.facts})"
+        return f"Reason({type(self.kind).__name__}.{self.kind.name}, {self.facts})"
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Reason) and self._text == other._text

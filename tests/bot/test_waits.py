@@ -195,7 +195,7 @@ def test_without_the_extra_or_when_it_is_off_it_says_so(bot, monkeypatch):
 def test_the_digest_says_what_reclaiming_would_do_and_counts_admissions(bot):
     bot.restart(digest_schedule="* * * * *", **FIXED)
     for outcome, decision in (("warned", "a"), ("warned", "b"), ("denied", "c")):
-        admissions.count(bot.worker.ledger.connection, outcome, decision, bot.now)
+        admissions.count_admission(bot.worker.ledger.connection, outcome, decision, bot.now)
     bot.scan(hours_ago=1)
     record(bot)
     bot.tick(0)

@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from core.miner.explanation import explain
 from core.model.errors import GpuWasteError
+from core.service.scan.explain import explain_workload
 from core.service.scan.scanner import no_progress
 from gpuwaste.output.waste.explanation import print_explanation
 from gpuwaste.wiring import App
@@ -34,7 +34,7 @@ def situations():
 
 def explained(store, name):
     scanner = App(store.settings()).scanner
-    return explain(scanner, name, datetime.fromtimestamp(store.end, UTC), no_progress)
+    return explain_workload(scanner, name, datetime.fromtimestamp(store.end, UTC), no_progress)
 
 
 @pytest.mark.slow

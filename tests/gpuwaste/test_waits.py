@@ -7,10 +7,9 @@ import json
 
 import pytest
 
-from bot.blocks.cards.offer import MOST_LINES
 from core.model.errors import GpuWasteError
 from core.model.fleet.waits import GpuJob
-from gpuwaste.cli.waits.jobs_file import MOST_BYTES, read_jobs
+from gpuwaste.cli.waits.jobs_file import MOST_BYTES, MOST_LINES, read_jobs
 from tests.support import gpuwaste, one_line_error
 
 WHAT_IF = ("queue", "--arrivals-per-hour", 8, "--mean-hours", 1, "--gpus")

@@ -9,11 +9,13 @@ import pytest
 import yaml
 from kubernetes.config import incluster_config
 
+from core.model.cluster.kinds import KINDS
 from core.model.errors import GpuWasteError
+from core.sources.checks.access import OWNER_RESOURCES
+from core.sources.objects.from_api import OPTIONAL_RESOURCES
 from sandbox import demo, research, servers
 from sandbox.github import LocalGitHub
 from sandbox.slack import LocalSlack
-from sandbox.tools import OPTIONAL
 from tests.support import eventually, gpuwaste, loaded, program, shared_data
 from tests.support.chart import CHART, NAMESPACE, NEEDED, helm, only, render
 
@@ -172,10 +174,9 @@ def test_the_webhook_is_wired_to_its_service_its_certificate_and_redis():
 
 def test_the_role_covers_every_kind_that_the_code_knows():
     listed = yaml.safe_load((CHART / "listed.yaml").read_text())
-    known = [(group, resource) for resource, (group, _) in OPTIONAL.items()]
-    known += [(group, resource) for group, resources in OWNERS.items() for resource in resources]
-    for table in (lineage.BATCH, lineage.SERVICE, lineage.NOTEBOOK):
-        known += [(group, f"{kind.lower()}s") for group, kinds in table.items() for kind in kinds]
+    known = [(group, resource) for resource, (group, *_) in OPTIONAL_RESOURCES.items()]
+    known += [(group, resource) for group, resources in OWNER_RESOURCES.items() for resource in resources]
+    known += [(kind.group, f"{kind.name.lower()}s") for kind in KINDS]
     assert [(group, resource) for group, resource in known if resource not in listed.get(group, ())] == []
 
 

@@ -7,8 +7,8 @@ from itertools import product
 
 import yaml
 
+from core.sources.exporters import dcgm
 from sandbox import rules
-from sandbox.cluster.activity import SIGNALS
 from tests.support import shared_data
 from tests.support.chart import CHART, NAMESPACE, only, render
 
@@ -44,7 +44,7 @@ def test_both_exporters_values_turn_on_every_signal_that_is_read():
     assert set(fields.values()) == {"gauge"}
     of_the_rules = set(re.findall(r"\((DCGM_FI_\w+)", rules.FILE.read_text()))
     usual_names = {name for name in of_the_rules if not name.endswith(("_RATIO", "_BYTES"))}
-    assert usual_names | {signal.metrics[0].name for signal in SIGNALS} == set(fields)
+    assert usual_names | {metrics[0].name for metrics in dcgm.GPU_EXPORTER.metrics.values()} == set(fields)
 
 
 def test_the_operators_values_are_fields_of_its_cluster_policy():

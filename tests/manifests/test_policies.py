@@ -77,7 +77,7 @@ def sidecar(gpus, name="side"):
 )
 def test_a_pods_gpus_are_counted_as_the_scheduler_counts_them(api, containers, init, gpus):
     spec = {"containers": containers, "initContainers": init}
-    assert sum(n for resource, n in scheduling.requested(spec).items() if is_gpu(resource)) == gpus
+    assert sum(n for resource, n in scheduling.requested_amounts(spec).items() if is_gpu(resource)) == gpus
     for kind in ("Pod", "Job"):
         said = refusal(api, workload(kind, own=IN_TIME, **spec))
         assert said.endswith(f"and this asks for {gpus}.") if gpus > 4 else said == ""

@@ -205,7 +205,7 @@ class TestAdvice:
             ("/validate", b"\xff", {}, 400),
             ("/validate", b"[" * 100_000, {}, 400),
             ("/validate", b'{"request": []}', {}, 400),
-            ("/validate", None, {"Content-Length": "-1"}, 411),
+            ("/validate", None, {"Content-Length": "0"}, 400),
             ("/validate", None, {"Content-Length": str(8 * 2**20)}, 413),
             ("/mutate", None, {}, 404),
         ],

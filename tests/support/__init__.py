@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from gpuwaste import wiring
 from gpuwaste.settings import Secrets, Settings
 from gpuwaste.wiring import App
 from sandbox import apiserver, servers, tools

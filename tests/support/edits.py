@@ -11,6 +11,7 @@ from core.artifacts.find import Finder
 from core.artifacts.index import Index
 from core.artifacts.plan import plan_edits
 from core.artifacts.repository import Repository
+from core.decision.remedies import group_into_remedies
 from core.model.base import replace
 from core.model.cluster.inventory import Origin
 from core.model.remedies.proposals import Proposal
@@ -142,7 +143,7 @@ class Bench:
 
     def remedy(self, action, target):
         chosen = [replace(f, action=action) for f in self.scan_result.findings if action in f.allowed_actions]
-        return next(remedy for remedy in group(chosen, self.scan_result) if remedy.target.label == target)
+        return next(remedy for remedy in group_into_remedies(chosen, self.scan_result) if remedy.target.label == target)
 
     def __call__(self, action, target, files, sources=None, cluster="test", sizes=None, origin=None, **workload):
         """`origin` and `workload` change what is known of the target's workloads."""
@@ -153,13 +154,10 @@ class Bench:
         workloads, keys = self.scan_result.inventory.workloads, {finding.key for finding in remedy.findings}
         workloads = {key: one.model_copy(update=workload) if key in keys else one for key, one in workloads.items()}
         inventory = replace(self.scan_result.inventory, workloads=workloads)
-        scan_result = replace(self.scan_result, inventory=inventory)
 
         def against(files):
             index = Index({path: text if isinstance(text, bytes) else text.encode() for path, text in files.items()})
-            return plan_edits(
-                remedy, Finder([Repository("acme/gitops", index)], inventory, cluster, sources or {}), scan_result
-            )
+            return plan_edits(remedy, Finder([Repository("acme/gitops", index)], inventory, cluster, sources or {}))
 
         rendered = against(files)
         after = files | {file.path: file.after for file in rendered.files}

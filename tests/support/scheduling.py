@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 
 from core.sources.objects import manifests
+from core.sources.objects.manifests import add_requests
 from core.sources.objects.types import ClusterObjects, Meta, Tags
 from core.sources.source import inventory_without_metrics
 from gpuwaste.settings import Settings
@@ -36,13 +37,13 @@ def pod(name, gpus, on=None, cpu="1", memory="1Gi", owner=None, hours=5, annotat
 
 def inventory(nodes, pods, limits=None, **settings):
     """What would be read from an API server that has them."""
-    raw, held = {item["metadata"]["name"]: manifests.node(item) for item in nodes}, []
+    raw, held = {item["metadata"]["name"]: manifests.parse_node(item) for item in nodes}, []
     for item in pods:
         stamp = datetime.fromtimestamp(NOW - item["hours"] * 3600, UTC).isoformat()
         stored = item | {"metadata": item["metadata"] | {"uid": "", "creationTimestamp": stamp}, "status": {}}
         if on := item["spec"].get("nodeName"):
-            take_room(raw[on], stored)
-        held += filter(None, [manifests.gpu_pod(stored, {})])
+            add_requests(raw[on], stored)
+        held += filter(None, [manifests.parse_gpu_pod(stored, {})])
     seen = Meta(annotations=Tags())
     owners = {("default", *one.meta.owner[:2]): seen for one in held if one.meta.owner}
     objects = ClusterObjects(

@@ -2,6 +2,7 @@
 
 import pytest
 
+from core.artifacts.formats import is_readable
 from core.repos.local import LocalCheckout
 from sandbox.cluster import Node, Pod, busy, notebook, quiet
 from tests.support import replica, shared_data
@@ -28,7 +29,7 @@ HALF_HOUR = {"timeout": 1800}
 
 
 def files(name):
-    contents = LocalCheckout(shared_data(f"gitops/{name}")).read().contents
+    contents = LocalCheckout(shared_data(f"gitops/{name}")).read(is_readable).contents
     return {path: data.decode() for path, data in contents.items()}
 
 

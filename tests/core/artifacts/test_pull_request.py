@@ -4,6 +4,7 @@ import re
 
 from markdown_it import MarkdownIt
 
+from core.artifacts.pull_request import pull_request_for
 from core.model.waste.findings import Evidence
 from tests.support.values import HOSTILE, NOW, finding, hostile_finding, offer
 
@@ -11,7 +12,7 @@ APPROVED = {"approver_name": HOSTILE, "approved_at": NOW}
 
 
 def test_names_stay_text_in_the_body_and_the_branch():
-    pull = describe(offer(hostile_finding(), **APPROVED), [], "default")
+    pull = pull_request_for(offer(hostile_finding(), **APPROVED), [], "default")
     html = MarkdownIt("commonmark").enable("table").render(pull.body)
     outside_code = re.sub("<code>.*?</code>", "", html)
     assert "@here" in html
@@ -22,7 +23,7 @@ def test_names_stay_text_in_the_body_and_the_branch():
 
 
 def test_a_body_for_thousands_of_workloads_fits_githubs_limit():
-    pull = describe(offer(*(finding(f"{n}{'x' * 250}") for n in range(2000)), **APPROVED), [], "default")
+    pull = pull_request_for(offer(*(finding(f"{n}{'x' * 250}") for n in range(2000)), **APPROVED), [], "default")
     assert len(pull.body) < 65_536
     assert "And 1950 more." in pull.body
 
@@ -30,4 +31,4 @@ def test_a_body_for_thousands_of_workloads_fits_githubs_limit():
 def test_a_weekly_rhythm_is_mentioned_among_any_number_of_notes():
     notes = [*(f"Another {n} h had no samples." for n in range(60)), "A weekly rhythm cannot be ruled out."]
     findings = (finding(evidence=Evidence(summary="Idle", notes=(note,))) for note in notes)
-    assert notes[-1] in describe(offer(*findings, **APPROVED), [], "default").body
+    assert notes[-1] in pull_request_for(offer(*findings, **APPROVED), [], "default").body

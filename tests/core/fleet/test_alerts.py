@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from core.service.alerts.check import check_alerts
 from gpuwaste.wiring import App
 from sandbox.cluster import (
     Cluster,
@@ -107,7 +108,7 @@ def store(request):
 def alerts(store, minutes_ago=0, **settings):
     settings = store.settings(**{"allowed_namespaces": ["m*"]} | settings)
     at = datetime.fromtimestamp(store.end - minutes_ago * 60, UTC)
-    return {(a.kind, a.node): a for a in check(App(settings).scanner, settings, at).alerts}
+    return {(a.kind, a.node): a for a in check_alerts(App(settings).source, settings, settings, at).alerts}
 
 
 def test_each_trouble_raises_its_one_alert_and_nothing_else_raises_any(store):
@@ -143,7 +144,9 @@ def test_on_a_shared_card_there_is_one_alert_or_a_word_that_there_can_be_none():
     pods += [job("a", name="miner"), notebook("ml", "one", [quiet()], "b"), job("b", name="hidden")]
     nodes = [Node(name, "main", replicas=4) for name in "ab"]
     with loaded(Cluster(nodes, pods, state=StateMetrics(allowlist=True), hours=1), False) as store:
-        checkup = check(App(store.settings()).scanner, store.settings(), datetime.fromtimestamp(store.end, UTC))
+        checkup = check_alerts(
+            App(store.settings()).source, store.settings(), store.settings(), datetime.fromtimestamp(store.end, UTC)
+        )
     (alert,) = checkup.alerts
     assert (alert.pod, alert.notes[1]) == ("miner-x7k2p", "Also unexplained there: ml/one and ml/two.")
     assert any(note.endswith("a neighbour's: ml/hidden.") for note in checkup.notes)

@@ -3,13 +3,14 @@
 import pytest
 
 from core.fleet.fit import fit
+from core.miner.rules.pending import find_pending
 from core.model.cluster.scheduling import PoolLimit
 from core.model.waste.findings import Evidence, Finding
 from core.placement.pending import PendingQueue
 from core.pricing.rates import UNKNOWN_MODEL
+from core.sources.objects.scheduling import parse_pool_limit
 from gpuwaste.settings import Settings
-from sandbox.tools import find
-from tests.support.scheduling import inventory, node, pod
+from tests.support.scheduling import GPU, inventory, node, pod
 
 KARPENTER = {"karpenter.sh/nodepool": "gpu"}
 TAINTED = {"taints": [{"key": "dedicated", "effect": "NoSchedule"}]}
@@ -123,7 +124,7 @@ def said_by_a_scan(nodes, pods, idle_gpus):
     subject = {"namespace": "default", "name": "idle", "object_kind": "Pod", "node_pool": None, "team": None}
     figures = {"gpus": idle_gpus, "idle_gpus_by_node": {"a": idle_gpus}, "price": UNKNOWN_MODEL}
     waste = Finding(kind="idle", evidence=Evidence(summary=""), **subject, **figures)
-    (pending,) = find(inventory(nodes, pods), [waste], Settings())
+    (pending,) = find_pending(inventory(nodes, pods), [waste], Settings())
     return pending.evidence.summary.partition("; ")[2]
 
 
@@ -199,12 +200,12 @@ def test_a_job_that_would_fit_already_is_not_started_by_freeing_more():
 
 def growth(limits, pods=(), labels=KARPENTER, **settings):
     nodes = [node(name, 8, cpu="96", labels=labels) for name in "ab"]
-    pool = fit(inventory(nodes, pods, limits, **settings), Settings(cpu="24"), 2, ()).sizes[0].pools[0]
+    pool = fit(inventory(nodes, pods, limits, **settings), Settings(cpu="24"), GPU, 2, ()).sizes[0].pools[0]
     return pool.slots, pool.autoscaled, pool.growth_slots
 
 
 def test_an_autoscaled_pool_shows_its_room_to_grow_beside_its_slots():
-    limits = {"gpu": pool_limit({"spec": {"limits": {"nvidia.com/gpu": 64, "cpu": "500"}}})}
+    limits = {"gpu": parse_pool_limit({"spec": {"limits": {"nvidia.com/gpu": 64, "cpu": "500"}}})}
     assert growth(limits) == (8, True, 12)  # CPU allows three more nodes
     assert growth(limits, [pod("agent", 0, "a", owner=("DaemonSet", "agent"))]) == (7, True, 9)
     assert growth({"gpu": PoolLimit(source="its NodePool")}) == (8, True, None)

@@ -97,7 +97,9 @@ def test_the_command_counts_the_pods_that_the_scheduler_places(api, seed):
     selector = {"cluster": name} | rng.choice([{}, {}, {"fastDisk": "yes"}])
     keys = rng.choice([[], ["dedicated"]])
 
-    size = fit(read(api), Settings(cpu=cpu, memory=memory, node_selector=selector, tolerate=keys), gpus, ()).sizes[0]
+    size = fit(read(api), Settings(cpu=cpu, memory=memory, node_selector=selector, tolerate=keys), GPU, gpus, ()).sizes[
+        0
+    ]
 
     tolerations = [{"key": key, "operator": "Exists"} for key in (GPU, *keys)]
     probe = pod("", gpus, None, cpu, memory, nodeSelector=selector, tolerations=tolerations)

@@ -30,8 +30,8 @@ FULL = busy(1)
 
 def bill(store, by="team", window="48h", redis_url=None, hours_ago=0, **settings):
     scanner = App(store.settings(window=window, **settings), Secrets(redis_url=redis_url)).scanner
-    look = scanner.look(datetime.fromtimestamp(store.end - hours_ago * 3600, UTC))
-    return showback(BillReader(scanner, look, scanner.scan_result(look), {}).window(), by)
+    reader = scanner.open(datetime.fromtimestamp(store.end - hours_ago * 3600, UTC))
+    return showback(BillReader(scanner, reader, scanner.scan_with(reader), {}).window(), by)
 
 
 def rows(answer):

@@ -8,7 +8,7 @@ import pytest
 from core.model.errors import GpuWasteError, UnavailableError
 from core.model.remedies.offers import PullRequest
 from core.model.remedies.proposals import FileChange
-from core.repos.pulls import Pulls
+from core.repos.pulls import BaseCommit, Pulls
 from core.repos.settings import RepoSettings
 from gpuwaste.clients import github_repos
 from gpuwaste.settings import Secrets
@@ -139,7 +139,7 @@ def test_a_review_is_asked_for_at_a_renamed_repositorys_new_address(script):
 def test_a_pull_request_that_is_as_long_as_github_allows_can_still_be_withdrawn(github):
     pulls, change = Pulls(connect(github.api_url)), FileChange(path="a.yaml", before="a: 1\n", after="a: 0\n")
     longest = PullRequest(branch="ours", title="t" * 256, body="b" * 65_536, files=(change,))
-    pull = pulls.withdraw(pulls.put(longest, Base(pulls.repo.head(), ())).number, "It woke.")
+    pull = pulls.withdraw(pulls.put(longest, BaseCommit(pulls.repo.head(), ())).number, "It woke.")
     assert (pull.is_open, pull.declined_at) == (False, None)
 
 
@@ -159,7 +159,7 @@ def github():
 
 def test_putting_it_again_updates_the_open_pull_request_and_withdrawing_it_again_changes_nothing(github):
     pulls = Pulls(connect(github.api_url))
-    base = Base(pulls.repo.head(), ())
+    base = BaseCommit(pulls.repo.head(), ())
     first, second = pulls.put(proposal(), base), pulls.put(proposal("Scale it to zero"), base)
     assert first.number == second.number
     assert pulls.withdraw(first.number, "It woke.").body == pulls.withdraw(first.number, "It woke again.").body
@@ -169,5 +169,5 @@ def test_putting_it_again_updates_the_open_pull_request_and_withdrawing_it_again
 def test_a_file_that_git_stores_otherwise_than_it_was_read_is_not_committed(github):
     pulls = Pulls(connect(github.api_url))
     with pytest.raises(GpuWasteError, match=r"Git attributes alter a\.yaml"):
-        pulls.put(proposal(before="a: 1\r\n"), Base(pulls.repo.head(), ()))
+        pulls.put(proposal(before="a: 1\r\n"), BaseCommit(pulls.repo.head(), ()))
     assert github.branches == ["main"]

@@ -113,4 +113,4 @@ def test_an_alerts_past_is_found_under_either_spelling_of_a_cards_id(store):
     watts = [{"metric": {}, "value": [0, "70"]}]
     store.reply = lambda request: result(watts if "uuid=~" in request.query["query"] else [])
     dialect = Dialect(frozenset({"DCGM_FI_DEV_POWER_USAGE"}), frozenset({"UUID", "uuid"}))
-    assert DeviceReadingsReader(store.client(), dialect, 0).usual_watts(["GPU-1##"]) == (70, 70)
+    assert DeviceReadingsReader(store.client(), dialect, {}, 0).usual_watts(["GPU-1##"]) == (70, 70)

@@ -6,7 +6,8 @@ import pytest
 
 from core.model.cluster.scheduling import PoolLimit
 from core.model.fleet.waits import Calibration, Forecast
-from core.sources.objects import scheduling
+from core.sources.allocators import USUAL_GPU_RESOURCE
+from core.sources.objects.scheduling import parse_pod_request
 from core.waits.admission.policy import AdmissionPolicy, AdmissionReason
 from core.waits.admission.review import submission_of
 from gpuwaste.settings import Settings
@@ -28,7 +29,7 @@ def verdict(item, nodes=None, taken=0, pods=(), old=None, limits=None, forecaste
     settings["pool_label"] = "pool"
     pods = [*pods, *[pod("holder", taken, "a")] * bool(taken)]
     cluster = inventory([machine()] if nodes is None else nodes, pods, limits, **settings)
-    if not (demand := submission_of(review(item, old), scheduling.request, PRIORITIES)):
+    if not (demand := submission_of(review(item, old), parse_pod_request, PRIORITIES, USUAL_GPU_RESOURCE)):
         return None
     demand = replace(demand, pool=next((t.values[0] for t in demand.request.rules.selector if t.key == "pool"), None))
     return AdmissionPolicy(cluster, Settings(**settings)).verdict(demand, forecaster)
@@ -210,7 +211,7 @@ def test_an_update_is_never_denied_and_is_warned_only_of_what_it_adds():
 
     def after(gpus, replicas):
         asked = review(serving(gpus, replicas), serving(2, 2)) | {"namespace": "default"}
-        demand = submission_of(asked, scheduling.request, PRIORITIES)
+        demand = submission_of(asked, parse_pod_request, PRIORITIES, USUAL_GPU_RESOURCE)
         found = demand and cluster.verdict(demand, lambda *_: None)
         return found and found.reason
 
