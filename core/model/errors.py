@@ -1,6 +1,9 @@
 """Our own errors, so that no SDK's exception leaves its adapter."""
 
-from pydantic import ValidationError
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:  # --help imports this module, and should not wait for pydantic
+    from pydantic import ValidationError
 
 
 class GpuWasteError(Exception):
@@ -19,7 +22,7 @@ def root_cause(error: BaseException) -> str:
     return " ".join(text.split())[:200]
 
 
-def why_invalid(error: ValidationError) -> str:
+def why_invalid(error: "ValidationError") -> str:
     """Says what is wrong with the first value that failed validation, in our own validator's words if it was ours."""
     first = error.errors()[0]
     if first["type"] == "value_error":

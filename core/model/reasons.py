@@ -39,8 +39,8 @@ class Wording(Enum):
     """A list of things that gpuwaste can say on one subject. Each member's value is a `str.format` template."""
 
     def __str__(self) -> str:
-        """Returns the words of an entry that needs no facts."""
-        return str(Reason(self))
+        """Returns the words of an entry that needs no facts. Any other has no words by itself, and gives its name."""
+        return super().__str__() if _facts_named_by(self) else str(Reason(self))
 
 
 class Verbatim(Wording):

@@ -19,7 +19,7 @@ kubeflow.org: [jaxjobs, mpijobs, mxjobs, notebooks, paddlejobs, pytorchjobs, tfj
 leaderworkerset.x-k8s.io: [leaderworkersets]
 ray.io: [rayclusters, raycronjobs, rayjobs, rayservices]
 serving.knative.dev: [configurations, revisions, services]
-serving.kserve.io: [inferenceservices]
+serving.kserve.io: [inferenceservices, llminferenceservices]
 sparkoperator.k8s.io: [scheduledsparkapplications, sparkapplications]
 trainer.kubeflow.org: [trainjobs]
 argoproj.io: [applications, cronworkflows, rollouts, workflows]

@@ -18,7 +18,7 @@ from core.model.waste.prices import Price
 from sandbox.slack import problems
 from tests.support import values
 from tests.support.bot import text_of
-from tests.support.values import HOSTILE, NOW, finding, hold, hostile_finding, offer
+from tests.support.values import HOSTILE, NOW, finding, findings_with_notes, hold, hostile_finding, offer
 
 HELD = replace(hold(hostile_finding()), reason=HOSTILE)
 DEED = AuditEvent(at=NOW, what="measured", who_name=HOSTILE, title=HOSTILE, why=HOSTILE)
@@ -80,9 +80,8 @@ def test_the_digest_sets_idle_gpus_beside_waiting_jobs_and_gives_what_was_measur
 
 
 def test_a_weekly_rhythm_is_mentioned_though_the_card_has_no_room_for_that_workload():
-    notes = [*(f"Another {n} h had no samples." for n in range(8)), "A weekly rhythm cannot be ruled out."]
-    findings = (finding(evidence=Evidence(summary="Idle", notes=(note,))) for note in notes)
-    assert notes[-1] in text_of(card(CardView("vision", "a100", [offer(*findings)]))._asdict())
+    findings, weekly = findings_with_notes(8)
+    assert weekly in text_of(card(CardView("vision", "a100", [offer(*findings)]))._asdict())
 
 
 def test_a_waiting_jobs_price_is_not_given_for_the_waste():

@@ -50,12 +50,12 @@ def down(cluster):
 @pytest.mark.parametrize("button", ["approve", "findings_all"])
 @pytest.mark.parametrize(("answer_at", "is_acknowledged"), [("/open", True), ("/expired", False)])
 def test_a_click_that_failed_is_acknowledged_only_if_its_apology_arrived(slack, button, answer_at, is_acknowledged):
-    response = slack.click(SimpleNamespace(of=down), {"action_id": button, "value": "id:0"}, answer_at)
+    response = slack.click(SimpleNamespace(for_cluster=down), {"action_id": button, "value": "id:0"}, answer_at)
     assert (response.status == 200, slack.answers) == (is_acknowledged, [clicks.TRY_AGAIN] * is_acknowledged)
 
 
 def test_a_form_that_slack_does_not_open_gets_an_apology(slack):
-    inbox = SimpleNamespace(of=lambda _: SimpleNamespace(offer=lambda _: offer(finding())))
+    inbox = SimpleNamespace(for_cluster=lambda _: SimpleNamespace(offer=lambda _: offer(finding())))
     response = slack.click(inbox, {"action_id": "menu", "selected_option": {"value": f"{holds.FORM}:id:0"}}, "/open")
     assert (response.status, slack.answers) == (200, [clicks.NO_FORM])
 
@@ -64,6 +64,6 @@ def test_a_form_that_slack_does_not_open_gets_an_apology(slack):
 def test_an_answer_for_many_clusters_is_one_that_slack_takes(slack, clusters, charts, is_cut):
     each = [SimpleNamespace(cluster=f"c{n}", latest_report=lambda: report(finding())) for n in range(clusters)]
     body = {"command": "/gpuwaste", "text": "report vision", "user_id": "U1", "user_name": "me", "channel_id": "C1"}
-    blocks = json.loads(slack.send(SimpleNamespace(everyone=lambda: each), body).body)["blocks"]
+    blocks = json.loads(slack.send(SimpleNamespace(of_all_clusters=lambda: each), body).body)["blocks"]
     assert (problems(blocks), str(blocks).count("data_visualization")) == ([], charts)
     assert (command.LEFT_OUT if is_cut else f"Cluster c{clusters - 1}") in str(blocks[-1])

@@ -8,7 +8,9 @@ import pytest
 
 from benchmarks.queue_simulation import keep_jobs, simulated
 from core.ledger import admissions
+from core.model.reasons import Reason
 from core.service.waits import forecasts
+from core.waits.sizing.pools import SizingCaveat
 from gpuwaste.http.predict import CalibrationGauges, predict
 from sandbox.cluster import Cluster, Node, Pod, StateMetrics, busy, quiet
 from tests.support import gpuwaste, loaded, replica
@@ -269,7 +271,7 @@ def test_it_knows_of_what_is_free_on_terms_of_jobs_that_name_no_pool_and_of_pool
         assert "l4 has 1 GPU for pods that tolerate dedicated" in bot.ask("wait 1 l4")
         assert "t4 has 4 shared GPU units" in bot.ask("wait 1 t4")
         assert "burst may add a node" in bot.ask("wait 4 h100")
-        assert "1 waiting job that named none" in bot.worker.jobs.forecasts.weeks_sizing()[0].caveats[-1]
+        assert bot.worker.jobs.forecasts.weeks_sizing()[0].caveats[-1] == Reason(SizingCaveat.UNPLACED_JOBS, jobs=1)
         bot.worker.ledger.connection.client.flushall()
         record(bot, 1.9)
         assert "To start now, choose burst: 4 GPUs free on one node." in bot.ask("wait 4 h100")

@@ -70,7 +70,7 @@ def test_a_shared_card_that_names_nobody_and_a_namespace_with_no_team_are_gaps()
     pods = [replica("ml", name, [quiet()], "one") for name in ("a", "b")]
     with loaded(Cluster([Node("one", "p", replicas=2)], pods, [], Exporter(holder=None), hours=24)) as store:
         output = gpuwaste("doctor", *store.flags).stdout
-    assert mend(output, "2 pods on shared cards")["dcgmExporter"]["env"][0]["name"] == "KUBERNETES_VIRTUAL_GPUS"
+    assert mend(output, "2 pods on shared GPUs")["dcgmExporter"]["env"][0]["name"] == "KUBERNETES_VIRTUAL_GPUS"
     assert mend(output, "No team label is on ml") == "kubectl label namespace ml team=TEAM"
 
 

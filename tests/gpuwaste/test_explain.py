@@ -5,6 +5,8 @@ from datetime import UTC, datetime
 
 import pytest
 
+from core.miner.explanation import Verdict
+from core.miner.skipped import Skipped
 from core.model.errors import GpuWasteError
 from core.service.scan.explain import explain_workload
 from core.service.scan.scanner import no_progress
@@ -48,16 +50,17 @@ def test_every_finding_is_explained_exactly_as_it_was_found(situations):
 @pytest.mark.parametrize(
     ("name", "verdict"),
     [
-        ("training/app", "Not flagged: it has been at least 50% busy over the last 4 h."),
-        ("long-rhythm/app", r"Not flagged: it has been quiet for 8 h, but has come back from a pause of 1\d h before."),
-        ("garbage-hides-no-work/app", "Not flagged: it has worked or started in the last 4 h, and averages 30%."),
-        ("kept-owner/app", "Not flagged: the annotation gpu-waste/keep is on its Deployment."),
-        ("exporter-down/app", "Not judged: no GPU samples from exporter-down-0 in the last 5 minutes."),
-        ("exporter-just-back/app", r"Not judged: only (1 h|\d\d min) of its quiet time was observed."),
+        ("training/app", Verdict.PLAINLY_BUSY),
+        ("long-rhythm/app", Verdict.IN_RHYTHM),
+        ("garbage-hides-no-work/app", Verdict.WORKED_LATELY),
+        ("kept-owner/app", Verdict.KEPT),
+        ("exporter-down/app", Skipped.NO_FRESH_SAMPLES),
+        ("exporter-just-back/app", Skipped.QUIET_BUT_UNSEEN),
     ],
 )
 def test_a_workload_with_no_finding_gets_the_reason(situations, name, verdict):
-    assert re.fullmatch(verdict, explained(situations, name).verdict)
+    found = explained(situations, name).verdict
+    assert (found.facts["reason"] if found.kind is Verdict.UNJUDGED else found).kind is verdict
 
 
 def test_a_pods_name_will_do_and_a_shared_name_asks_for_the_kind(situations):

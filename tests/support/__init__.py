@@ -118,3 +118,7 @@ def one_idle_one_busy(**more):
 
 def by_label(subjects):
     return {subject.label: subject for subject in subjects}
+
+
+def kinds(reasons):
+    return [reason.kind for reason in reasons]

@@ -33,7 +33,7 @@ def small(pool, level):
     return [replica("search", f"{pool}-{n}", [busy(level, memory=1500)], pool) for n in range(6)]
 
 
-def survey_of(nodes, pods):
+def scan_of(nodes, pods):
     with loaded(Cluster(nodes, pods, interval=240)) as store:
         store.api.define("kueue.x-k8s.io", "v1beta2", "Workload")
         return store.scan_result()
@@ -86,11 +86,13 @@ class Outcome:
 
     @property
     def refusal(self):
-        return self.proposal.no_edit_because or ""
+        """Why there is no edit. A reason that only adds a file's name gives way to the one inside it."""
+        reason = self.proposal.no_edit_because
+        return reason and reason.facts.get("reason", reason)
 
     @property
-    def risks(self):
-        return " ".join(self.proposal.risks)
+    def cautions(self):
+        return {risk.kind for risk in self.proposal.risks}
 
     @property
     def diff(self):
@@ -152,7 +154,7 @@ class Bench:
             remedy = replace(remedy, advice=replace(remedy.advice, sizes=sizes))
         workload |= {"origin": Origin(**origin)} if origin else {}
         workloads, keys = self.scan_result.inventory.workloads, {finding.key for finding in remedy.findings}
-        workloads = {key: one.model_copy(update=workload) if key in keys else one for key, one in workloads.items()}
+        workloads = {key: replace(one, **workload) if key in keys else one for key, one in workloads.items()}
         inventory = replace(self.scan_result.inventory, workloads=workloads)
 
         def against(files):

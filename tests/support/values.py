@@ -2,6 +2,8 @@
 
 from datetime import UTC, date, datetime
 
+from core.miner.rules.quiet import Quiet
+from core.model.reasons import Reason
 from core.model.remedies.decisions import Hold
 from core.model.remedies.offers import Offer
 from core.model.remedies.proposals import Advice, Edit, Proposal
@@ -35,6 +37,14 @@ def finding(name="app", cost=672.0, **more):
 
 def hostile_finding():
     return finding(HOSTILE, namespace=HOSTILE, team=HOSTILE, node_pool=HOSTILE, user=HOSTILE, gpu_model=HOSTILE)
+
+
+def findings_with_notes(count):
+    """Each has a note of its own. Only the last has one that must never be left out, and that note comes too."""
+    notes = [Reason(Quiet.PARTLY_UNSEEN, hours=hours) for hours in range(1, count + 1)]
+    weekly = Reason(Quiet.MAY_BE_WEEKLY)
+    findings = [finding(evidence=Evidence(summary="Idle", notes=(note,))) for note in notes]
+    return [*findings, finding(evidence=Evidence(summary="Idle", notes=(weekly,), foremost_note=weekly))], str(weekly)
 
 
 def offer(*findings, **more):

@@ -8,33 +8,59 @@ import yaml
 
 from sandbox.cluster import Node, Pod, between, busy, notebook, quiet
 from tests.support import kube_apiserver, replica, shared_data
-from tests.support.edits import Bench, small, survey_of, waiting
+from tests.support.edits import Bench, scan_of, small, waiting
 
+# Files for other tools, which no API server takes.
+NOT_KUBERNETES = ("eksctl.io/", "kustomize.config.k8s.io/")
 BUILT_IN = ("v1", "apps/v1", "batch/v1", "autoscaling/v2")
 
 
 @pytest.fixture(scope="session")
-def validate():
-    """A strict dry run. A custom kind needs its CRD, which is among the shared data."""
+def dry_run():
+    """A strict dry run. Returns whether it could be made: a custom kind needs its CRD, from the shared data."""
     with kube_apiserver() as api:
 
         @cache
         def install(group, kind):
             pattern = "application-crd.yaml" if kind == "Application" else f"{group}_{kind.lower()[:-1]}*.yaml"
-            paths = list(shared_data("crds").glob(f"*/{pattern}")) if os.environ.get("SHARED_DATA") else []
+            paths = list(shared_data("crds").glob(f"*/{pattern}"))
             for path in paths:
                 api.install(yaml.load(path.read_bytes(), yaml.CSafeLoader))
             return bool(paths)
 
-        def validate(one):
+        def dry_run(one):
             version = one.get("apiVersion", "")
-            if version in BUILT_IN or (version and install(version.partition("/")[0], one["kind"])):
-                name = one["metadata"].get("namespace", "default")
-                if not api.exists(namespace := {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}):
-                    api.create(namespace)
-                api.dry_run(one)
+            if not version or version.startswith(NOT_KUBERNETES):
+                return True
+            group = version.partition("/")[0]
+            if version not in BUILT_IN and not (os.environ.get("SHARED_DATA") and install(group, one["kind"])):
+                return False
+            name = one["metadata"].get("namespace", "default")
+            if not api.exists(namespace := {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}):
+                api.create(namespace)
+            api.dry_run(one)
+            return True
 
-        yield validate
+        yield dry_run
+
+
+@pytest.fixture
+def validate(dry_run, request):
+    """Has the API server judge an object. A test that passes without its CRDs is reported as skipped."""
+
+    def validate(one):
+        if not dry_run(one):
+            request.node.unchecked = f"passed, but a {one['kind']} was not validated: no CRD under SHARED_DATA"
+
+    return validate
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    result = yield
+    if why := getattr(item, "unchecked", None):
+        pytest.skip(why)
+    return result
 
 
 @pytest.fixture(scope="session")
@@ -62,7 +88,7 @@ def scan_result():
         Node("slices", "slices", 6),
         Node("spare", "spare"),
     ]
-    return survey_of(nodes, pods)
+    return scan_of(nodes, pods)
 
 
 @pytest.fixture

@@ -2,6 +2,9 @@
 
 import pytest
 
+from core.actions.cull_idle_notebook import CullRisk
+from core.actions.targets.cullers import CullCaution, CullDecline
+from core.artifacts.choose import NotFound
 from tests.support.edits import CULL, deployment, document, dump, kustomize
 
 
@@ -16,18 +19,18 @@ from tests.support.edits import CULL, deployment, document, dump, kustomize
 def test_the_hubs_own_culler_is_tightened(bench, values, changed):
     made = bench(CULL, "hub/hub", {"hubs/hub/values.yaml": values, "hubs/long/values.yaml": values})
     assert (list(made.diff), made.changed()) == (["hubs/hub/values.yaml"], changed)
-    assert "all CPU notebooks. It stops snoozed and kept ones too" in made.risks
+    assert CullRisk.REACHES_EVERYONE in made.cautions
 
 
 @pytest.mark.parametrize(("timeout", "doubtful"), [(86400, True), (30 * 86400, False)])
 def test_notebooks_that_have_outlasted_the_timeout_will_probably_stay(bench, timeout, doubtful):
     made = bench(CULL, "hub/hub", {"hub.yaml": f"cull:\n  timeout: {timeout}\n"})
-    assert ("probably free nothing" in made.risks) == doubtful
+    assert (CullCaution.OUTLASTED in made.cautions) == doubtful
 
 
 def test_a_culler_that_also_deletes_users_is_not_tightened_without_a_word(bench):
     made = bench(CULL, "hub/hub", {"hub.yaml": "cull: {timeout: 86400, users: true}"})
-    assert "delete its record of a user" in made.risks
+    assert CullCaution.DELETES_USERS in made.cautions
 
 
 def test_the_timeout_outlasts_the_longest_run_even_of_a_notebook_that_has_ended(bench):
@@ -36,25 +39,28 @@ def test_the_timeout_outlasts_the_longest_run_even_of_a_notebook_that_has_ended(
 
 
 @pytest.mark.parametrize(
-    ("values", "reason"),
-    [
-        ("cull:\n  timeout: 3600\n", "already culls after 1 h"),
-        ("cull:\n  timeout: 0\n", "already culls after 10 min"),
-        ("singleuser: {}\n", "already culls after 1 h"),
-        ("cull:\n  enabled: false\n  users: true\n", "would also act on cull.users"),
-    ],
+    ("values", "minutes"), [("cull:\n  timeout: 3600\n", 60), ("cull:\n  timeout: 0\n", 10), ("singleuser: {}\n", 60)]
 )
-def test_a_culler_is_never_loosened_or_made_harmful(bench, values, reason):
-    assert reason in bench(CULL, "hub/hub", {"hub/values.yaml": values}).refusal
+def test_a_culler_is_never_loosened(bench, values, minutes):
+    refusal = bench(CULL, "hub/hub", {"hub/values.yaml": values}).refusal
+    assert (refusal.kind, refusal.facts["hours"] * 60) == (CullDecline.HUB_IS_TIGHT, minutes)
+
+
+def test_a_culler_is_not_switched_on_where_it_would_also_delete_users(bench):
+    made = bench(CULL, "hub/hub", {"hub/values.yaml": "cull:\n  enabled: false\n  users: true\n"})
+    assert made.refusal.kind is CullDecline.WOULD_DO_MORE
 
 
 def test_one_hub_name_in_two_clusters_folders_is_not_guessed_between(bench):
     files = {"eu/hub/values.yaml": "cull: {timeout: 86400}", "us/hub/values.yaml": "singleuser: {}"}
-    assert "each have one" in bench(CULL, "hub/hub", files).refusal
+    assert bench(CULL, "hub/hub", files).refusal.kind is NotFound.SEVERAL_FILES
 
 
 def test_another_hubs_values_are_not_taken_for_want_of_its_own(bench):
-    assert "the one in long" in bench(CULL, "hub/hub", {"long/values.yaml": "cull: {timeout: 86400}"}).refusal
+    assert (
+        bench(CULL, "hub/hub", {"long/values.yaml": "cull: {timeout: 86400}"}).refusal.kind
+        is NotFound.MAY_BE_A_NAMESAKES
+    )
 
 
 def test_values_that_flux_takes_from_a_generated_config_map_are_changed_in_their_file(bench):
@@ -89,4 +95,4 @@ def test_kubeflow_is_switched_on_and_counts_in_minutes(bench, files):
     made = bench(CULL, "notebook-controller", files)
     changed = made.changed(*kustomize("."))
     assert sorted(value for key, value in changed.items() if "metadata" not in key) == ["240", "true"]
-    assert "terminal jobs" in made.risks
+    assert CullRisk.ONLY_KERNELS in made.cautions

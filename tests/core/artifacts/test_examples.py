@@ -2,7 +2,11 @@
 
 import pytest
 
+from core.actions.release_empty_nodes import ReleaseDecline
+from core.actions.shrink_gpu_request import ShrinkDecline
+from core.artifacts.choose import NotFound
 from core.artifacts.formats import is_readable
+from core.artifacts.plan import PlanCaution
 from core.repos.local import LocalCheckout
 from sandbox.cluster import Node, Pod, busy, notebook, quiet
 from tests.support import replica, shared_data
@@ -16,8 +20,8 @@ from tests.support.edits import (
     ZERO,
     Bench,
     kustomize,
+    scan_of,
     small,
-    survey_of,
     waiting,
 )
 
@@ -42,7 +46,7 @@ EKS, REDHAT = "aws-samples-awsome-distributed-training", "redhat-cop-gitops-cata
 
 
 @pytest.fixture(scope="module")
-def surveys():
+def scans():
     shared_data("gitops")
     served = [("ReplicaSet", "f-5d9c7b6f4"), ("Deployment", "f"), ("InferenceService", "flowers-sample-gpu")]
     pods = [
@@ -62,20 +66,20 @@ def surveys():
         Pod("fsdp", "llama-0", spare, "big", [("PyTorchJob", "llama3-2-1b-fsdp")]),
     ]
     return (
-        survey_of([Node("big", "a100", 12), *(Node(pool, pool, 6) for pool in pools)], pods),
-        survey_of([Node("big", "a100", 8), *(Node(pool, pool) for pool in (*pools, "gpu-static"))], later),
+        scan_of([Node("big", "a100", 12), *(Node(pool, pool, 6) for pool in pools)], pods),
+        scan_of([Node("big", "a100", 8), *(Node(pool, pool) for pool in (*pools, "gpu-static"))], later),
     )
 
 
 @pytest.fixture
-def bench(surveys, validate):
-    return Bench(surveys[0], validate)
+def bench(scans, validate):
+    return Bench(scans[0], validate)
 
 
 @pytest.fixture
-def emptier(surveys, validate):
+def emptier(scans, validate):
     """The same pools with nothing on them, and workloads that use one GPU of four."""
-    return Bench(surveys[1], validate)
+    return Bench(scans[1], validate)
 
 
 def test_2i2c_a_hubs_own_file_gets_the_timeout_and_not_the_one_that_hubs_share(bench):
@@ -85,16 +89,16 @@ def test_2i2c_a_hubs_own_file_gets_the_timeout_and_not_the_one_that_hubs_share(b
 
 
 def test_2i2c_two_wrappers_deep_and_never_looser_than_the_charts_default(bench):
-    assert "already culls after 1 h" in bench(CULL, "nasa-cryo/hub", files("2i2c-org-infrastructure")).refusal
+    assert bench(CULL, "nasa-cryo/hub", files("2i2c-org-infrastructure")).refusal.facts["hours"] == 1
     made = bench(CULL, "nasa-cryo/hub", files("2i2c-org-infrastructure"), sizes=HALF_HOUR)
     assert made.changed() == {"basehub.jupyterhub.cull.timeout": 1800}
 
 
 def test_datahub_a_lower_timeout_mentions_the_comment(bench):
-    assert "already culls after 30 min" in bench(CULL, "workshop/hub", files("berkeley-dsep-infra-datahub")).refusal
+    assert bench(CULL, "workshop/hub", files("berkeley-dsep-infra-datahub")).refusal.facts["hours"] == 0.5
     made = bench(CULL, "workshop/hub", files("berkeley-dsep-infra-datahub"), sizes={"timeout": 900})
     assert made.changed() == {"jupyterhub.cull.timeout": 900}
-    assert "comment at line 14" in made.risks
+    assert PlanCaution.STALE_COMMENT in made.cautions
 
 
 MANAGER = "applications/jupyter/notebook-controller/upstream/manager"
@@ -123,7 +127,7 @@ def test_kubeflow_vendored_is_merged_into_from_the_overlay(bench):
 
 
 def test_openshift_ai_keeps_its_quotes(bench):
-    assert "already culls after 4 h" in bench(CULL, "notebook-controller", files(REDHAT)).refusal
+    assert bench(CULL, "notebook-controller", files(REDHAT)).refusal.facts["hours"] == 4
     made = bench(CULL, "notebook-controller", files(REDHAT), sizes={"timeout": 7200})
     assert list(made.diff.values()) == [["-CULL_IDLE_TIME: '240'", "+CULL_IDLE_TIME: '120'"]]
     assert made.changed() == {"ConfigMap data.CULL_IDLE_TIME": "120"}
@@ -135,7 +139,7 @@ STUB = {f"{INSTANCE}/components/monitoring-dashboard/kustomization.yaml": "kind:
 
 def test_redhat_with_three_overlays_is_not_guessed_at_and_with_a_hint_only_that_one_changes(bench):
     catalog, overlay = with_a_pool(REDHAT) | STUB, f"{INSTANCE}/overlays/default"
-    assert "each have one configuration of the GPU operator" in bench(SLICE, "gpu-slices", catalog).refusal
+    assert bench(SLICE, "gpu-slices", catalog).refusal.kind is NotFound.SEVERAL_FILES
     made = bench(SLICE, "gpu-slices", catalog, {"gpu-operator": overlay})
     assert list(made.diff) == ["pool.yaml", f"{overlay}/kustomization.yaml"]
     assert made.changed(*kustomize(overlay)).keys() == {
@@ -181,13 +185,13 @@ def test_dapper_each_release_is_stopped_in_its_own_file(bench, name, file):
 
 
 def test_dapper_a_file_that_is_commented_out_is_not_the_source(bench):
-    assert "has no source of ai/ollama-1" in bench(ZERO, "ai/ollama-1", files("dapperdivers-dapper-cluster")).refusal
+    assert bench(ZERO, "ai/ollama-1", files("dapperdivers-dapper-cluster")).refusal.kind is NotFound.NOWHERE
 
 
 def test_vllm_scales_on_one_line_and_is_not_shrunk(bench, emptier):
     made = bench(ZERO, "idle/vllm-gemma-deployment", files(GKE))
     assert ([edit.line for edit in made.proposal.edits], made.changed()) == ([21], {"Deployment spec.replicas": 0})
-    assert "an argument may repeat the GPU count" in emptier(SHRINK, "ai/vllm-gemma-deployment", files(GKE)).refusal
+    assert emptier(SHRINK, "ai/vllm-gemma-deployment", files(GKE)).refusal.kind is ShrinkDecline.COUNT_IS_REPEATED
 
 
 def test_jax_is_found_under_its_patched_name_and_its_quota_fits_all_its_pods(bench):
@@ -201,7 +205,7 @@ def test_jax_is_found_under_its_patched_name_and_its_quota_fits_all_its_pods(ben
 
 def test_karpenter_a_static_pool_is_lowered_and_one_that_consolidates_is_left(emptier):
     assert emptier(RELEASE, "gpu-static", files(KARPENTER)).changed() == {"NodePool spec.replicas": 0}
-    assert "already lets Karpenter remove an empty node" in emptier(RELEASE, "gpu-slices", files(KARPENTER)).refusal
+    assert emptier(RELEASE, "gpu-slices", files(KARPENTER)).refusal.kind is ReleaseDecline.KEPT_BY_A_POD
 
 
 def test_karpenter_workload(bench):
@@ -211,7 +215,7 @@ def test_karpenter_workload(bench):
 
 @pytest.mark.parametrize("group", ["g4dn", "g5"])
 def test_eksctl_has_no_minimum_to_fix_and_takes_a_label(bench, emptier, group):
-    assert "its desiredCapacity does" in emptier(RELEASE, group, files(EKS)).refusal
+    assert emptier(RELEASE, group, files(EKS)).refusal.kind is ReleaseDecline.MINIMUM_IS_LOW
     changed = bench(SLICE, group, files(EKS) | files("CloudGeometry-cg-devx-core")).changed()
     assert [key for key in changed if key.startswith("ClusterConfig")] == [
         "ClusterConfig managedNodeGroups.1.labels.nvidia.com/device-plugin.config"

@@ -3,6 +3,13 @@
 import pytest
 import yaml
 
+from core.actions.changes import BadValue
+from core.actions.scale_to_zero import ZeroDecline
+from core.artifacts.choose import NotFound
+from core.artifacts.deployers.argo_cd import ArgoNote
+from core.artifacts.deployers.kustomize.overlays import OverlayDecline
+from core.artifacts.plan import PlanDecline
+from core.artifacts.write import WriteDecline
 from tests.support.edits import ZERO, argo, chart, deployment, document, dump, flux, kustomize
 
 SCALED = ["-replicas: 2", "+replicas: 0"]
@@ -114,12 +121,13 @@ def test_a_hint_chooses_between_two_that_fit(bench, more, hint):
 @pytest.mark.parametrize("source", ["victim", "../../victim/a.yaml", "evil/repo:mine", "/etc/passwd"])
 def test_a_tenants_hint_reaches_no_other_workload_or_repository(bench, source):
     files = {"mine/a.yaml": deployment(), "victim/a.yaml": deployment(namespace="victim")}
-    assert "gpu-waste/source annotation points at" in bench(ZERO, "ml/idle", files, origin={"source": source}).refusal
+    refusal = bench(ZERO, "ml/idle", files, origin={"source": source}).refusal
+    assert refusal.kind in (NotFound.HINT_FINDS_NOTHING, NotFound.HINT_IS_ELSEWHERE)
 
 
 def test_a_file_with_no_namespace_is_not_taken_from_a_namesake_that_works(bench):
     files = {"app/a.yaml": deployment("twin", None)}
-    assert "may be for the one in staging" in bench(ZERO, "prod/twin", files, origin={"source": "app"}).refusal
+    assert bench(ZERO, "prod/twin", files, origin={"source": "app"}).refusal.kind is NotFound.MAY_BE_A_NAMESAKES
     assert bench(ZERO, "prod/twin", files | {"prod/a.yaml": files["app/a.yaml"]}).diff == {"prod/a.yaml": SCALED}
 
 
@@ -127,7 +135,7 @@ def test_with_no_source_there_is_a_snippet_and_a_way_to_point_at_it(bench):
     for files in ({}, TWO):
         proposal = bench(ZERO, "ml/idle", files).proposal
         assert (proposal.edits, proposal.snippet) == ((), "spec:\n  replicas: 0")
-        assert "gpu-waste/source: PATH" in proposal.pointer
+        assert "gpu-waste/source: PATH" in str(proposal.pointer)
 
 
 REPLACED = "resources: [a.yaml]\nreplacements: [{source: {name: x}, targets: [{fieldPaths: [spec.replicas]}]}]"
@@ -139,22 +147,22 @@ IGNORED = {"ignoreDifferences": [{"kind": "Deployment", "jsonPointers": ["/spec/
 @pytest.mark.parametrize(
     ("files", "reason"),
     [
-        ({}, "no source of ml/idle"),
-        (TWO, "eu/a.yaml and us/a.yaml each have one"),
-        ({"a.yaml": deployment(replicas=0)}, "says so already"),
-        ({"a.yaml": deployment(replicas="${COUNT}")}, "not a plain number"),
-        ({"a.yaml": deployment(replicas="{{ .Values.n }}")}, "a.yaml could not be read as YAML"),
-        ({"idle.yaml": deployment().encode("utf-16")}, "idle.yaml could not be read"),
-        ({"a.yaml": deployment(), "kustomization.yaml": "resources: []\n#- a.yaml"}, "no source"),
-        ({"a.yaml": deployment(), "kustomization.yaml": REPLACED}, "may also set or copy replicas"),
-        ({"a.yaml": deployment(), "kustomization.yaml": PATTERNED}, "may also set or copy replicas"),
-        ({"a.yaml": deployment(), "kustomization.yaml": DELETED}, "no source"),
-        ({"x/a.yaml": deployment(), "app.yaml": argo("x", more=IGNORED, path="x")}, "ignores differences in replicas"),
-        ({"x/a.yaml": BARE} | {f"{n}.yaml": argo(n, n, path="x") for n in ("ml", "b")}, "is shared with others"),
+        ({}, NotFound.NOWHERE),
+        (TWO, NotFound.SEVERAL_FILES),
+        ({"a.yaml": deployment(replicas=0)}, PlanDecline.ALREADY_SO),
+        ({"a.yaml": deployment(replicas="${COUNT}")}, BadValue.NOT_A_NUMBER),
+        ({"a.yaml": deployment(replicas="{{ .Values.n }}")}, NotFound.NOWHERE_READABLE),
+        ({"idle.yaml": deployment().encode("utf-16")}, NotFound.NOWHERE_READABLE),
+        ({"a.yaml": deployment(), "kustomization.yaml": "resources: []\n#- a.yaml"}, NotFound.NOWHERE),
+        ({"a.yaml": deployment(), "kustomization.yaml": REPLACED}, WriteDecline.UNFOLLOWED),
+        ({"a.yaml": deployment(), "kustomization.yaml": PATTERNED}, WriteDecline.UNFOLLOWED),
+        ({"a.yaml": deployment(), "kustomization.yaml": DELETED}, NotFound.NOWHERE),
+        ({"x/a.yaml": deployment(), "app.yaml": argo("x", more=IGNORED, path="x")}, ArgoNote.IGNORES),
+        ({"x/a.yaml": BARE} | {f"{n}.yaml": argo(n, n, path="x") for n in ("ml", "b")}, OverlayDecline.SHARED),
     ],
 )
 def test_an_edit_that_might_be_wrong_or_do_nothing_is_declined(bench, files, reason):
-    assert reason in bench(ZERO, "ml/idle", files).refusal
+    assert bench(ZERO, "ml/idle", files).refusal.kind is reason
 
 
 def test_an_item_of_a_list_is_a_source(bench):
@@ -193,14 +201,17 @@ def test_in_an_application_the_value_that_wins_is_the_one_that_changes(bench, he
 @pytest.mark.parametrize(
     ("files", "reason"),
     [
-        (chart("{{ .Values.replicaCount | default 1 }}"), "takes a replicaCount of 0 for unset"),
-        (chart("1"), "no template of its chart uses replicaCount"),
-        (chart() | {"chart/values.yaml": "replicaCount: 2\nautoscaling: {enabled: true}"}, "autoscaling is on"),
-        (chart() | {"chart/values.yaml": "redis: {replicas: 2}\nimage: x"}, "do not show which key"),
+        (chart("{{ .Values.replicaCount | default 1 }}"), ZeroDecline.ZERO_MEANS_UNSET),
+        (chart("1"), ZeroDecline.KEY_UNUSED),
+        (
+            chart() | {"chart/values.yaml": "replicaCount: 2\nautoscaling: {enabled: true}"},
+            ZeroDecline.AUTOSCALING_IS_ON,
+        ),
+        (chart() | {"chart/values.yaml": "redis: {replicas: 2}\nimage: x"}, ZeroDecline.KEY_UNKNOWN),
     ],
 )
 def test_a_value_that_the_chart_would_ignore_is_not_set(bench, files, reason):
-    assert reason in bench(ZERO, "ml/idle", files | {"a.yaml": argo("idle", path="chart")}).refusal
+    assert bench(ZERO, "ml/idle", files | {"a.yaml": argo("idle", path="chart")}).refusal.kind is reason
 
 
 def test_a_helm_release_in_a_shared_base_is_patched_from_the_overlay(bench):

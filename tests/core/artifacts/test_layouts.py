@@ -3,6 +3,12 @@
 import pytest
 import yaml
 
+from core.actions.scale_to_zero import ZeroDecline
+from core.actions.shrink_gpu_request import ShrinkDecline
+from core.artifacts.choose import NotFound
+from core.artifacts.deployers.argo_cd import ArgoNote
+from core.artifacts.deployers.kustomize.overlays import OverlayDecline
+from core.artifacts.write import WriteDecline
 from sandbox.cluster import Cluster, Node, Pod, quiet
 from sandbox.research_files import pool_manifest
 from tests.support import gpuwaste, loaded, replica
@@ -13,7 +19,7 @@ BASE = {"base/a.yaml": deployment(), "base/kustomization.yaml": "resources: [a.y
 LOOSE = {path.replace("chart/", "idle/"): text for path, text in chart().items()}
 LOOSE["idle/values.yaml"] = dump({"replicaCount": 1} | GPU)
 APPLIED = chart() | {"a.yaml": argo("idle", path="chart")}
-OVERRULED = "may also set or copy replica"
+OVERRULED = WriteDecline.UNFOLLOWED
 
 
 def fanned_out(**source):
@@ -39,24 +45,28 @@ EXCLUDED = argo("all", path="apps", directory={"recurse": True, "exclude": "old/
 @pytest.mark.parametrize(
     ("files", "known", "reason"),
     [
-        ({"apps/a.yaml": deployment()} | fanned_out(path="apps"), {}, "to all of its Applications"),
-        (LOOSE | fanned_out(path="idle"), {}, "to all of its Applications"),
-        (LOOSE, {"origin": {"deployer": "made", "folders": ["acme/gitops:idle"]}}, "is not known to read"),
+        ({"apps/a.yaml": deployment()} | fanned_out(path="apps"), {}, ArgoNote.FANS_OUT),
+        (LOOSE | fanned_out(path="idle"), {}, ArgoNote.FANS_OUT),
+        (LOOSE, {"origin": {"deployer": "made", "folders": ["acme/gitops:idle"]}}, NotFound.NOT_READ_BY_DEPLOYER),
         (LOOSE | {"helmfile.yaml": dump(HELMFILE)}, {}, OVERRULED),
         (LOOSE | {"idle/kustomization.yaml": dump(INFLATED)}, {}, OVERRULED),
         (APPLIED | {"chart/.argocd-source-idle.yaml": dump(PARAMETER)}, {}, OVERRULED),
         (chart() | {"a.yaml": argo("idle", more=IGNORED, path="chart")}, {}, OVERRULED),
         (release("idle", {"replicaCount": 1}, postRenderers=[RENDERER]), {}, OVERRULED),
-        (release("idle", {"replicaCount": 1}), {"scaled_by_hpa": True}, "autoscaling is on"),
-        (APPLIED | {"chart/templates/e.yaml": deployment("api", None, "{{ .Values.replicaCount }}")}, {}, "several"),
-        (BASE | CANARY, {}, "would reach 2 objects named idle"),
-        ({"clusters/prod/a.yaml": deployment(), "clusters/test/b.yaml": deployment("b")}, {}, "another cluster's"),
-        (BASE, {"origin": {"deployer": "apps", "folders": ["acme/other:base"]}}, "not in the settings"),
-        ({"apps/old/a.yaml": deployment(), "a.yaml": EXCLUDED}, {}, "no source"),
+        (release("idle", {"replicaCount": 1}), {"scaled_by_hpa": True}, ZeroDecline.AUTOSCALING_IS_ON),
+        (
+            APPLIED | {"chart/templates/e.yaml": deployment("api", None, "{{ .Values.replicaCount }}")},
+            {},
+            ZeroDecline.KEY_IS_SHARED,
+        ),
+        (BASE | CANARY, {}, OverlayDecline.NAMESAKES),
+        ({"clusters/prod/a.yaml": deployment(), "clusters/test/b.yaml": deployment("b")}, {}, NotFound.OTHER_CLUSTERS),
+        (BASE, {"origin": {"deployer": "apps", "folders": ["acme/other:base"]}}, NotFound.HINT_IS_ELSEWHERE),
+        ({"apps/old/a.yaml": deployment(), "a.yaml": EXCLUDED}, {}, NotFound.NOWHERE),
     ],
 )
 def test_an_edit_that_would_reach_others_or_be_overruled_is_declined(bench, files, known, reason):
-    assert reason in bench(ZERO, "ml/idle", files, **known).refusal
+    assert bench(ZERO, "ml/idle", files, **known).refusal.kind is reason
 
 
 @pytest.mark.parametrize(
@@ -78,7 +88,8 @@ def test_in_a_chart_with_several_workloads_only_this_ones_count_changes(bench, n
 def test_another_components_gpus_are_not_shrunk(bench):
     files = release("rag", {"llm": {"resources": {"limits": {"nvidia.com/gpu": 4}}}, "embedder": {"replicas": 1}})
     assert (
-        "exactly one place" in bench(SHRINK, "ml/wide", files, name="rag-embedder", origin={"release": "rag"}).refusal
+        bench(SHRINK, "ml/wide", files, name="rag-embedder", origin={"release": "rag"}).refusal.kind
+        is ShrinkDecline.NOT_IN_ONE_PLACE
     )
 
 

@@ -4,6 +4,11 @@ import pytest
 import yaml
 
 from core.actions import ACTIONS
+from core.actions.mig_partition_node_pool import MigDecline
+from core.actions.release_empty_nodes import ReleaseDecline
+from core.actions.targets.pools import PoolCaution
+from core.actions.time_slice_node_pool import SlicingDecline
+from core.artifacts.choose import NotFound
 from core.model.base import replace
 from core.model.cluster.scheduling import NodeResources
 from sandbox.research_files import OPERATOR, pool_manifest
@@ -30,13 +35,13 @@ def test_time_slicing_is_one_config_with_no_default_and_one_pools_label(bench):
         f"{LABELS}.nvidia.com/device-plugin.config": "time-sliced-6",
     }
     assert list(made.diff) == ["operator.yaml", "small.yaml"]
-    assert "Karpenter will replace every node" in made.risks
+    assert PoolCaution.KARPENTER_REPLACES in made.cautions
 
 
 def test_a_config_map_that_the_operator_names_gets_a_key(bench):
     files = operator(devicePlugin={"config": {"name": "mine"}})
     files["c.yaml"] = document("v1", "ConfigMap", "mine", "another-namespace", data={"theirs": "version: v1"})
-    assert "no ConfigMap mine" in bench(SLICE, "small", files).refusal
+    assert bench(SLICE, "small", files).refusal.kind is NotFound.NOWHERE
     files["c.yaml"] = document("v1", "ConfigMap", "mine", "gpu-operator", data={"theirs": "version: v1"})
     assert bench(SLICE, "small", files).changed().keys() == {
         "ConfigMap data.time-sliced-6",
@@ -83,8 +88,8 @@ def test_nodes_that_show_the_single_strategy_need_no_operator_in_the_repository(
     ],
 )
 def test_where_gke_runs_its_own_plugin_the_advice_is_not_the_operators_label(bench, action, labels, advice):
-    inventory, on_gke = bench.scan_result.inventory, {"manager": "GKE", "host": NodeResources(labels=labels)}
-    nodes = {name: node.model_copy(update=on_gke) for name, node in inventory.nodes.items()}
+    inventory, on_gke = bench.scan_result.inventory, {"manager": "GKE", "resources": NodeResources(labels=labels)}
+    nodes = {name: replace(node, **on_gke) for name, node in inventory.nodes.items()}
     scan_result = replace(bench.scan_result, inventory=replace(inventory, nodes=nodes))
     remedy = bench.remedy(action, "slices")
     assert advice in ACTIONS[action].advise(remedy.target, remedy.findings, scan_result).how
@@ -96,20 +101,20 @@ TAKEN = {"config": {"create": True, "name": "c", "data": {"time-sliced-6": "flag
 @pytest.mark.parametrize(
     ("action", "files", "reason"),
     [
-        (SLICE, POOLS, "no configuration of the GPU operator"),
-        (SLICE, {"operator.yaml": OPERATOR}, "no Karpenter NodePool or eksctl group slices"),
-        (SLICE, operator(devicePlugin={"enabled": False}), "switches the operator's device plugin off"),
-        (SLICE, operator(devicePlugin=TAKEN), "already has a different config"),
-        (SLICE, operator("nvidia-device-plugin", config={"name": "theirs"}), "whose lone key may be in use"),
-        (SLICE, cluster_policy(devicePlugin={}), "does not show the operator's namespace"),
-        (MIG, operator(mig={"strategy": "mixed"}), "strategy is mixed"),
-        (MIG, operator(migManager={"enabled": False}), "switches the MIG manager off"),
-        (MIG, operator(migManager={"config": {"name": "theirs"}}), "profiles of its own"),
-        (MIG, operator("nvidia-device-plugin"), "nothing would cut the cards"),
+        (SLICE, POOLS, NotFound.NOWHERE),
+        (SLICE, {"operator.yaml": OPERATOR}, NotFound.NOWHERE),
+        (SLICE, operator(devicePlugin={"enabled": False}), SlicingDecline.PLUGIN_OFF),
+        (SLICE, operator(devicePlugin=TAKEN), SlicingDecline.NAME_TAKEN),
+        (SLICE, operator("nvidia-device-plugin", config={"name": "theirs"}), SlicingDecline.OUTSIDE_CONFIG_MAP),
+        (SLICE, cluster_policy(devicePlugin={}), SlicingDecline.NAMESPACE_UNKNOWN),
+        (MIG, operator(mig={"strategy": "mixed"}), MigDecline.MIXED),
+        (MIG, operator(migManager={"enabled": False}), MigDecline.MANAGER_OFF),
+        (MIG, operator(migManager={"config": {"name": "theirs"}}), MigDecline.OWN_PROFILES),
+        (MIG, operator("nvidia-device-plugin"), MigDecline.NO_OPERATOR),
     ],
 )
 def test_half_of_a_change_is_never_proposed(bench, action, files, reason):
-    assert reason in bench(action, "slices", files).refusal
+    assert bench(action, "slices", files).refusal.kind is reason
 
 
 def karpenter(**disruption):
@@ -140,11 +145,11 @@ def test_what_keeps_an_empty_node_is_what_changes(bench, files, changed):
 @pytest.mark.parametrize(
     ("files", "reason"),
     [
-        (karpenter(), "look for a do-not-disrupt annotation"),
-        (karpenter(budgets=[{"nodes": "0", "schedule": "@daily", "duration": "8h"}]), "its budget's schedule"),
-        (karpenter(budgets=[{"nodes": "0", "reasons": ["Empty"]}]), "looks meant"),
-        (eksctl(minSize=0, desiredCapacity=1), "its desiredCapacity does"),
+        (karpenter(), ReleaseDecline.KEPT_BY_A_POD),
+        (karpenter(budgets=[{"nodes": "0", "schedule": "@daily", "duration": "8h"}]), ReleaseDecline.KEPT_BY_SCHEDULE),
+        (karpenter(budgets=[{"nodes": "0", "reasons": ["Empty"]}]), ReleaseDecline.BUDGET_IS_MEANT),
+        (eksctl(minSize=0, desiredCapacity=1), ReleaseDecline.MINIMUM_IS_LOW),
     ],
 )
 def test_a_blocker_that_lies_elsewhere_is_named(bench, files, reason):
-    assert reason in bench(RELEASE, "spare", files).refusal
+    assert bench(RELEASE, "spare", files).refusal.kind is reason

@@ -5,8 +5,7 @@ import re
 from markdown_it import MarkdownIt
 
 from core.artifacts.pull_request import pull_request_for
-from core.model.waste.findings import Evidence
-from tests.support.values import HOSTILE, NOW, finding, hostile_finding, offer
+from tests.support.values import HOSTILE, NOW, finding, findings_with_notes, hostile_finding, offer
 
 APPROVED = {"approver_name": HOSTILE, "approved_at": NOW}
 
@@ -29,6 +28,5 @@ def test_a_body_for_thousands_of_workloads_fits_githubs_limit():
 
 
 def test_a_weekly_rhythm_is_mentioned_among_any_number_of_notes():
-    notes = [*(f"Another {n} h had no samples." for n in range(60)), "A weekly rhythm cannot be ruled out."]
-    findings = (finding(evidence=Evidence(summary="Idle", notes=(note,))) for note in notes)
-    assert notes[-1] in pull_request_for(offer(*findings, **APPROVED), [], "default").body
+    findings, weekly = findings_with_notes(60)
+    assert weekly in pull_request_for(offer(*findings, **APPROVED), [], "default").body

@@ -3,6 +3,9 @@
 import pytest
 import yaml
 
+from core.actions.move_behind_kueue_queue import QueueCaution
+from core.actions.targets.queues import QueueDecline
+from core.artifacts.write import WriteDecline
 from sandbox.research_files import job_manifest
 from tests.support.edits import QUEUE, document, dump, kustomize
 
@@ -35,7 +38,7 @@ def test_with_no_queue_one_comes_with_the_label_at_the_measured_peak(bench):
     assert changed["LocalQueue spec.clusterQueue"] == changed["ClusterQueue metadata.name"]
     assert changed["ClusterQueue spec.resourceGroups.0.flavors.0.name"] == changed["ResourceFlavor metadata.name"]
     assert {"cpu", "memory", "gpu-teams", "Any"} <= set(changed.values())
-    assert "the team's to negotiate" in made.risks
+    assert QueueCaution.QUOTA in made.cautions
 
 
 def test_a_working_queue_is_used(bench):
@@ -89,9 +92,9 @@ def test_each_kind_takes_the_label_where_kueue_looks(bench, version, kind, spec,
 
 def test_what_kueue_would_refuse_or_kustomize_would_break_is_declined(bench):
     ray = {"job.yaml": document("ray.io/v1", "RayJob", "train", "jobs", spec={})}
-    assert "shutdownAfterJobFinishes" in bench(QUEUE, "jobs/gpu", ray, kind="RayJob", api_group="ray.io").refusal
+    assert bench(QUEUE, "jobs/gpu", ray, kind="RayJob", api_group="ray.io").refusal.kind is QueueDecline.LASTING_RAY_JOB
     renamed = {
         "j.yaml": job_manifest("jobs", "in", 2, "a100"),
         "kustomization.yaml": dump({"namePrefix": "tra", "resources": ["j.yaml"]}),
     }
-    assert "would rename the new objects" in bench(QUEUE, "jobs/gpu", renamed).refusal
+    assert bench(QUEUE, "jobs/gpu", renamed).refusal.kind is WriteDecline.WOULD_BE_RENAMED

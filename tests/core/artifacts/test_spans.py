@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from core.actions.changes import DeclinedError
 from core.artifacts.formats.format import END, INSIDE
-from core.artifacts.formats.yaml.spans import set_fields
+from core.artifacts.formats.yaml.spans import YamlDecline, set_fields
 
 REPLICAS = (0, "spec", "replicas")
 QUICK = settings(derandomize=True, max_examples=300, deadline=None, database=None)
@@ -53,21 +53,23 @@ def test_only_the_named_document_changes():
 
 @pytest.mark.parametrize("text", ["spec:\n  replicas: &n 2\nother: *n\n", "other: &s\n  replicas: 2\nspec: *s\n"])
 def test_a_value_shared_through_an_anchor_is_declined(text):
-    with pytest.raises(DeclinedError, match="anchor"):
+    with pytest.raises(DeclinedError) as declined:
         set_fields(text, [(REPLICAS, 0)])
+    assert declined.value.reason.kind is YamlDecline.WOULD_CHANGE_MORE
 
 
 @pytest.mark.parametrize(
     ("text", "reason"),
     [
-        ("spec: [replicas]\n", "is of another type"),
-        ("spec:\n  replicas: {min: 1}\n", "is not a simple value"),
-        ("spec:\n  replicas: >\n    2\n", "written as a . block"),
+        ("spec: [replicas]\n", YamlDecline.PARENT_OF_OTHER_TYPE),
+        ("spec:\n  replicas: {min: 1}\n", YamlDecline.NOT_A_SCALAR),
+        ("spec:\n  replicas: >\n    2\n", YamlDecline.NOT_A_LITERAL_BLOCK),
     ],
 )
 def test_a_field_of_another_shape_is_declined(text, reason):
-    with pytest.raises(DeclinedError, match=reason):
+    with pytest.raises(DeclinedError) as declined:
         set_fields(text, [(REPLICAS, 0)])
+    assert declined.value.reason.kind is reason
 
 
 @pytest.mark.parametrize(

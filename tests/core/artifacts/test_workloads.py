@@ -2,6 +2,10 @@
 
 import pytest
 
+from core.actions.changes import BadValue
+from core.actions.scale_to_zero import ZeroCaution, ZeroDecline
+from core.actions.shrink_gpu_request import ShrinkDecline
+from core.artifacts.choose import NotFound
 from tests.support.edits import SHRINK, ZERO, deployment, document, kustomize
 
 
@@ -28,8 +32,11 @@ def test_under_keda_the_scaled_object_changes(bench, scaler, changed, seen_in_th
 
 
 def test_replicas_that_keda_would_put_back_are_not_set(bench):
-    assert "no ScaledObject" in bench(ZERO, "ml/idle", {"a.yaml": deployment()}, scaled_by_keda=True).refusal
-    assert "an active trigger" in bench(ZERO, "ml/idle", {"s.yaml": scaled_object("cron")}, scaled_by_keda=True).refusal
+    assert bench(ZERO, "ml/idle", {"a.yaml": deployment()}, scaled_by_keda=True).refusal.kind is NotFound.NOWHERE
+    assert (
+        bench(ZERO, "ml/idle", {"s.yaml": scaled_object("cron")}, scaled_by_keda=True).refusal.kind
+        is ZeroDecline.KEDA_ALREADY_MAY
+    )
 
 
 def test_under_an_hpa_the_replicas_are_added_and_the_hpa_stays(bench):
@@ -39,7 +46,7 @@ def test_under_an_hpa_the_replicas_are_added_and_the_hpa_stays(bench):
         ZERO, "ml/idle", {"a.yaml": deployment().replace("  replicas: 2\n", "") + f"---\n{hpa}"}, scaled_by_hpa=True
     )
     assert made.changed() == {"Deployment spec.replicas": 0}
-    assert "autoscaler does nothing at zero" in made.risks
+    assert ZeroCaution.HPA_RESTS in made.cautions
 
 
 @pytest.mark.parametrize(
@@ -69,8 +76,8 @@ def charted(minimum):
 
 @pytest.mark.parametrize("files", [served, charted])
 def test_under_knative_it_is_requests_that_wake_it_or_keep_it_up(bench, files):
-    assert "A request wakes it" in bench(ZERO, "ml/model", files(1), wakes_on_request=True).risks
-    assert "requests may be keeping it up" in bench(ZERO, "ml/model", files(0), wakes_on_request=True).refusal
+    assert ZeroCaution.REQUEST_WAKES in bench(ZERO, "ml/model", files(1), wakes_on_request=True).cautions
+    assert bench(ZERO, "ml/model", files(0), wakes_on_request=True).refusal.kind is ZeroDecline.KNATIVE_ALREADY_MAY
 
 
 def wide(extra="", namespace="ml", request='"4"', limit="4"):
@@ -101,14 +108,14 @@ def test_a_shared_base_is_shrunk_by_a_patch_in_the_overlay(bench):
 @pytest.mark.parametrize(
     ("text", "reason"),
     [
-        (wide("args: [--tensor-parallel-size=4]"), "an argument may repeat"),
-        (wide('args: [--nproc_per_node, "4"]'), "an argument may repeat"),
-        (wide("command: [sh, -c, 'serve -tp 4 --port 80']"), "an argument may repeat"),
-        (wide('env: [{name: WORLD_SIZE, value: "4"}]'), "WORLD_SIZE may repeat"),
-        (wide('env: [{name: CUDA_VISIBLE_DEVICES, value: "0,1,2,3"}]'), "CUDA_VISIBLE_DEVICES may repeat"),
-        (wide(request="$GPUS", limit="$GPUS"), "not a plain number"),
-        (wide(request="8", limit="8"), "asks for 8 GPUs, while its pods have 4"),
+        (wide("args: [--tensor-parallel-size=4]"), ShrinkDecline.COUNT_IS_REPEATED),
+        (wide('args: [--nproc_per_node, "4"]'), ShrinkDecline.COUNT_IS_REPEATED),
+        (wide("command: [sh, -c, 'serve -tp 4 --port 80']"), ShrinkDecline.COUNT_IS_REPEATED),
+        (wide('env: [{name: WORLD_SIZE, value: "4"}]'), ShrinkDecline.COUNT_IS_REPEATED),
+        (wide('env: [{name: CUDA_VISIBLE_DEVICES, value: "0,1,2,3"}]'), ShrinkDecline.COUNT_IS_REPEATED),
+        (wide(request="$GPUS", limit="$GPUS"), BadValue.NOT_A_NUMBER),
+        (wide(request="8", limit="8"), ShrinkDecline.OTHER_COUNT),
     ],
 )
 def test_a_count_that_is_repeated_or_not_the_running_one_is_declined(bench, text, reason):
-    assert reason in bench(SHRINK, "ml/wide", {"a.yaml": text}).refusal
+    assert bench(SHRINK, "ml/wide", {"a.yaml": text}).refusal.kind is reason

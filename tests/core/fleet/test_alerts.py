@@ -4,7 +4,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from core.service.alerts.check import check_alerts
+from core.fleet.abuse import Abuse
+from core.fleet.health import Health
+from core.model.reasons import Reason
+from core.service.alerts.check import Unchecked, check_alerts
 from gpuwaste.wiring import App
 from sandbox.cluster import (
     Cluster,
@@ -121,7 +124,8 @@ def test_an_alert_shows_the_pod_image_service_account_and_cost_so_far(store):
     assert (miner.label, miner.image, miner.service_account) == ("ml/miner-x7k2p", "example.com/tools/xmrig:vllm", "ci")
     assert miner.cost_usd == pytest.approx(2 * 10 * PRICE, abs=0.05)
     assert (squatter.pod, squatter.gpus, squatter.cost_usd) == (None, 1, pytest.approx(3 * PRICE, abs=0.4))
-    assert found["temperature", "hot"].summary == "At 91 °C, over the 85 allowed; likewise 1 more GPU of its node"
+    hottest = Reason(Health.TOO_HOT, celsius=91, allowed=85)
+    assert found["temperature", "hot"].summary == Reason(Health.ON_SEVERAL, first=hottest, others=1)
 
 
 def test_settings_name_what_else_may_run_flat_out_and_where(store):
@@ -148,8 +152,11 @@ def test_on_a_shared_card_there_is_one_alert_or_a_word_that_there_can_be_none():
             App(store.settings()).source, store.settings(), store.settings(), datetime.fromtimestamp(store.end, UTC)
         )
     (alert,) = checkup.alerts
-    assert (alert.pod, alert.notes[1]) == ("miner-x7k2p", "Also unexplained there: ml/one and ml/two.")
-    assert any(note.endswith("a neighbour's: ml/hidden.") for note in checkup.notes)
+    assert (alert.pod, alert.notes[1]) == (
+        "miner-x7k2p",
+        Reason(Abuse.ALSO_UNEXPLAINED, workloads=["ml/one", "ml/two"]),
+    )
+    assert Reason(Unchecked.NEIGHBOURS_LOAD, workloads=["ml/hidden"]) in checkup.notes
 
 
 def test_cards_that_always_draw_more_than_their_model_usually_does_are_not_unusual():
@@ -169,7 +176,7 @@ def test_a_pod_that_is_given_gpus_without_asking_is_named_as_a_suspect():
     with loaded(Cluster(nodes, [sneak, Pod("web", "plain", [], "a")], hours=1)) as store:
         (alert,) = alerts(store).values()
     assert (alert.label, alert.image, alert.service_account) == ("web/sneak", "example.com/x", "default")
-    assert "only a suspect" in alert.notes[0]
+    assert alert.notes[0].kind is Abuse.ONE_SUSPECT
 
 
 def test_a_pod_that_the_api_has_just_seen_end_leaves_no_alert():

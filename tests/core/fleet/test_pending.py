@@ -3,13 +3,16 @@
 import pytest
 
 from core.fleet.fit import fit
-from core.miner.rules.pending import find_pending
-from core.model.cluster.scheduling import PoolLimit
+from core.miner.rules.pending import Pending, find_pending
+from core.model.cluster.scheduling import PoolLimit, Unmodelled
+from core.model.reasons import Reason
 from core.model.waste.findings import Evidence, Finding
-from core.placement.pending import PendingQueue
+from core.placement.capacity import Obstacle
+from core.placement.pending import Blocker, PendingQueue
 from core.pricing.rates import UNKNOWN_MODEL
 from core.sources.objects.scheduling import parse_pool_limit
 from gpuwaste.settings import Settings
+from tests.support import kinds
 from tests.support.scheduling import GPU, inventory, node, pod
 
 KARPENTER = {"karpenter.sh/nodepool": "gpu"}
@@ -29,23 +32,37 @@ def waiting(nodes, pods, idle=()):
 @pytest.mark.parametrize(
     ("host", "job", "blocked_by"),
     [
-        (node("a", 4), pod("job", 8), "too few GPUs in all"),
-        (node("a", 4, cpu="8"), pod("job", 1, cpu="16"), "too little CPU in all"),
-        (node("a", 4, cpu="8"), pod("job", 1, cpu="7500m"), "too little CPU free"),
-        (node("a", 4, memory="8Gi"), pod("job", 1, memory="7.5Gi"), "too little memory free"),
-        (node("a", 4, pods=1), pod("job", 1), "too little room for pods free"),
-        (node("a", 4), pod("job", 4), "too few GPUs free"),
-        (node("a", 4, **TAINTED), pod("job", 1), "tainted dedicated"),
-        (node("a", 4, unschedulable=True), pod("job", 1), "cordoned"),
-        (node("a", 4), pod("job", 1, nodeSelector={"zone": "b"}), "outside its node selector"),
-        (node("a", 7, resource="nvidia.com/mig-1g.10gb"), pod("job", 1), "no nvidia.com/gpu"),
-        (node("a", 4), pod("job", 1, schedulingGates=[{"name": "kueue.x-k8s.io/admission"}]), "Kueue"),
-        (node("a", 4), pod("job", 1, affinity=ANTI), "nothing that is modelled, since it fits now; perhaps its affin"),
+        (node("a", 4), pod("job", 8), Reason(Obstacle.TOO_FEW_GPUS)),
+        (node("a", 4, cpu="8"), pod("job", 1, cpu="16"), Reason(Obstacle.TOO_LITTLE, resource="CPU")),
+        (node("a", 4, cpu="8"), pod("job", 1, cpu="7500m"), Reason(Obstacle.TOO_LITTLE_FREE, resource="CPU")),
+        (
+            node("a", 4, memory="8Gi"),
+            pod("job", 1, memory="7.5Gi"),
+            Reason(Obstacle.TOO_LITTLE_FREE, resource="memory"),
+        ),
+        (node("a", 4, pods=1), pod("job", 1), Reason(Obstacle.TOO_LITTLE_FREE, resource="room for pods")),
+        (node("a", 4), pod("job", 4), Reason(Obstacle.TOO_FEW_GPUS_FREE)),
+        (node("a", 4, **TAINTED), pod("job", 1), Reason(Obstacle.TAINTED, key="dedicated")),
+        (node("a", 4, unschedulable=True), pod("job", 1), Reason(Obstacle.CORDONED)),
+        (node("a", 4), pod("job", 1, nodeSelector={"zone": "b"}), Reason(Obstacle.NODE_SELECTOR)),
+        (
+            node("a", 7, resource="nvidia.com/mig-1g.10gb"),
+            pod("job", 1),
+            Reason(Obstacle.NO_SUCH_RESOURCE, resource=GPU),
+        ),
     ],
 )
 def test_the_constraint_that_blocks_a_job_is_named(host, job, blocked_by):
     holder = pod("holder", 1 if "nvidia.com/gpu" in host["status"]["allocatable"] else 0, "a")
-    assert waiting([host], [holder, job])["job"].blocked_by.startswith(blocked_by)
+    assert waiting([host], [holder, job])["job"].blocked_by.facts == {"obstacle": blocked_by, "nodes": 1}
+
+
+def test_a_job_that_would_fit_is_blocked_by_its_queue_or_by_what_is_not_modelled():
+    gated = pod("gated", 1, schedulingGates=[{"name": "kueue.x-k8s.io/admission"}])
+    jobs = waiting([node("a", 4)], [gated, pod("fussy", 1, affinity=ANTI)])
+    assert jobs["gated"].blocked_by == Reason(Blocker.HELD, holder="Kueue")
+    assert jobs["fussy"].blocked_by.kind is Blocker.PERHAPS_UNMODELLED
+    assert kinds(jobs["fussy"].not_modelled) == [Unmodelled.POD_AFFINITY]
 
 
 def test_free_gpus_on_many_nodes_are_called_fragmentation_and_the_cheapest_pod_is_moved():
@@ -58,10 +75,10 @@ def test_free_gpus_on_many_nodes_are_called_fragmentation_and_the_cheapest_pod_i
     ]
     job = waiting(nodes, pods)["job"]
 
-    assert job.blocked_by == "fragmentation: 6 GPUs are free where it can run, at most 2 on a node"
+    assert job.blocked_by == Reason(Blocker.FRAGMENTATION, free=6, most=2)
     assert [(move.pod, move.from_node, move.lost_gpu_hours) for move in job.plan.move] == [("young-1", "b", 4)]
     assert job.plan.move[0].to_node != "b"
-    assert "4 GPU-hours" in job.way_out
+    assert job.plan.lost_gpu_hours == 4
 
 
 def test_releasing_what_is_idle_comes_before_moving_and_takes_no_more_than_is_needed():
@@ -114,7 +131,7 @@ def test_a_gang_needs_room_for_every_pod():
     nodes, holders = [node(name, 2) for name in "abc"], [pod("one", 1, "a"), pod("two", 1, "b")]
 
     job = waiting(nodes, [*holders, *gang], ["one", "two"])["gang"]
-    assert job.blocked_by.startswith("room for only 1 of its 3 pods")
+    assert (job.blocked_by.kind, job.blocked_by.facts["fitting"]) == (Blocker.ONLY_SOME_PODS_FIT, 1)
     assert sorted(job.plan.release) == ["default/one", "default/two"]
     assert waiting(nodes, [*holders, *gang], ["one"])["gang"].plan is None
 
@@ -125,11 +142,12 @@ def said_by_a_scan(nodes, pods, idle_gpus):
     figures = {"gpus": idle_gpus, "idle_gpus_by_node": {"a": idle_gpus}, "price": UNKNOWN_MODEL}
     waste = Finding(kind="idle", evidence=Evidence(summary=""), **subject, **figures)
     (pending,) = find_pending(inventory(nodes, pods), [waste], Settings())
-    return pending.evidence.summary.partition("; ")[2]
+    return pending.evidence.summary.facts["fit"]
 
 
-FITS, NOWHERE = "it would fit in 2 idle GPUs", "no idle GPU is where it can run"
-TOO_LITTLE = "the 2 idle GPUs that it could use would not be enough"
+FITS = Reason(Pending.FITS, would="would", idle=2)
+NOWHERE = Reason(Pending.NO_IDLE_GPU)
+TOO_LITTLE = Reason(Pending.TOO_FEW, idle=2)
 
 
 @pytest.mark.parametrize(
@@ -144,14 +162,14 @@ TOO_LITTLE = "the 2 idle GPUs that it could use would not be enough"
         (node("a", 2), pod("job", 2, nodeSelector={"zone": "b"}), NOWHERE),
         (node("a", 2, cpu="8"), pod("job", 2, cpu="16"), TOO_LITTLE),
         (node("a", 2), pod("job", 3), TOO_LITTLE),
-        (node("a", 3), pod("job", 3), f"{FITS} and what else is free"),
-        (node("a", 2), pod("job", 2, affinity=ANTI), "it may fit in 2 idle GPUs"),
+        (node("a", 3), pod("job", 3), Reason(Pending.FITS_WITH_FREE_GPUS, would="would", idle=2)),
+        (node("a", 2), pod("job", 2, affinity=ANTI), Reason(Pending.FITS, would="may", idle=2)),
     ],
 )
 def test_a_scan_says_that_a_job_fits_in_idle_gpus_only_where_fit_would_release_them(host, job, said):
     pods = [pod("idle", 2, "a"), job]
     assert said_by_a_scan([host], pods, 2) == said
-    assert bool(waiting([host], pods, ["idle"])["job"].plan) == said.startswith("it ")
+    assert bool(waiting([host], pods, ["idle"])["job"].plan) == (said not in (NOWHERE, TOO_LITTLE))
 
 
 def test_spare_gpus_come_without_their_pods_cpu():

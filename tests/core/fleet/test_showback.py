@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from core.fleet.bill import BillNote
 from core.fleet.showback import showback
 from core.service.showback.billing import BillReader
 from gpuwaste.settings import Secrets
@@ -244,4 +245,4 @@ def test_what_the_api_has_forgotten_is_billed_as_it_was(redis_url):
 
         teams, pools = bills()
     assert (rows(teams).keys(), rows(pools).keys()) == ({"hub", "brief"}, {"main", "A100 80GB"})
-    assert "left no labels" in pools.notes[0]
+    assert pools.notes[0].kind is BillNote.GUESSED

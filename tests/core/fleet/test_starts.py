@@ -1,8 +1,9 @@
 """A card says that a change starts a job only if the change frees the GPUs at once."""
 
+from core.actions.shrink_gpu_request import ShrinkRisk
 from gpuwaste.wiring import App
 from sandbox.cluster import Cluster, Node, Pod, between, busy, notebook, quiet
-from tests.support import loaded, replica
+from tests.support import kinds, loaded, replica
 
 
 def test_only_what_frees_gpus_at_once_starts_a_job():
@@ -16,11 +17,13 @@ def test_only_what_frees_gpus_at_once_starts_a_job():
     nodes = [Node(pod.node, pod.node, len(pod.gpus)) for pod in pods]
     pods += [Pod("ml", node.name, [busy()], None, age=5, pool=node.pool) for node in nodes]
     with loaded(Cluster(nodes, pods, interval=240)) as store:
-        remedies = {r.target.namespace: r for r in App(store.settings()).planner.remedies(store.scan_result(), ())}
+        remedies = {
+            r.target.namespace: r for r in App(store.settings(threshold=0)).planner.remedies(store.scan_result(), ())
+        }
 
     starts = {
         name: remedies[name].starts and remedies[name].starts.job
         for name in ("rolling", "ordered", "overdue", "not-yet")
     }
     assert starts == {"rolling": None, "ordered": "ml/ordered", "overdue": "ml/overdue", "not-yet": None}
-    assert "Recreate" in remedies["rolling"].advice.risks[1]
+    assert ShrinkRisk.NEEDS_FREE_GPUS in kinds(remedies["rolling"].advice.risks)

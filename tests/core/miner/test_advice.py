@@ -2,8 +2,12 @@
 
 import pytest
 
+from core.miner.rules.pending import Pending
+from core.miner.rules.quiet import Quiet
+from core.miner.rules.underutilized import Underutilized
+from core.model.reasons import Reason
 from sandbox.cluster import Cluster, Node, Pod, StateMetrics, busy, every, notebook, quiet, until
-from tests.support import by_label, loaded, replica
+from tests.support import by_label, kinds, loaded, replica
 
 SUFFIXES = ("x7k2p", "b4n8q", "c5m9r", "d6p2s")
 
@@ -30,29 +34,29 @@ def findings():
 
 def test_replicas_whose_combined_peak_fits_fewer_say_how_many(findings):
     chat = findings["ml/chat"]
-    assert chat.evidence.notes == (
-        "Its 4 replicas together peaked at 48% of one GPU, which fits 1.",
-        "vLLM peaked at 200 tokens a second in all, and one replica alone has served 50.",
-    )
+    replicas, throughput = chat.evidence.notes
+    assert replicas.facts == {"replicas": 4, "peak": pytest.approx(0.48, abs=0.01), "needed": 1}
+    tokens = throughput.facts["peak"]
+    assert (tokens.server, round(tokens.together), round(tokens.one_replica)) == ("vLLM", 200, 50)
     assert chat.wasted_gpu_hours == pytest.approx(3 * 168, abs=1)
 
 
 def test_a_notebook_that_works_an_hour_a_day_is_told_so(findings):
     assert findings["ml/jupyter-user-1"].kind == "underutilized"
-    assert "It works about 1 h a day." in findings["ml/jupyter-user-1"].evidence.notes[0]
+    note = findings["ml/jupyter-user-1"].evidence.notes[0]
+    assert (note.kind, round(note.facts["hours"])) == (Underutilized.SHORT_SESSIONS, 1)
 
 
 def test_a_server_whose_memory_alone_prevents_sharing_is_told_what_to_set(findings):
     (note,) = findings["ml/greedy"].evidence.notes
-    assert "Only its memory, 90% of the card, prevents sharing" in note
-    assert "--gpu-memory-utilization" in note
+    assert (note.kind, note.facts["share"]) == (Underutilized.ONLY_MEMORY, pytest.approx(0.9, abs=0.01))
 
 
 def test_a_weekly_rhythm_is_ruled_out_only_with_two_weeks_of_history(findings):
     assert findings["ml/left"].evidence.notes == ()
-    assert "a weekly rhythm cannot be ruled out" in findings["ml/idle0"].evidence.notes[0]
+    assert kinds(findings["ml/idle0"].evidence.notes) == [Quiet.MAY_BE_WEEKLY]
 
 
 def test_a_waiting_pod_fits_only_idle_gpus_that_are_on_one_node_and_only_may_where_its_affinity_is_unseen(findings):
-    assert findings["ml/narrow"].evidence.summary == "Waiting 3 h; it may fit in 2 idle GPUs"
-    assert findings["ml/wide"].evidence.summary == "Waiting 3 h; the 2 idle GPUs that it could use would not be enough"
+    assert findings["ml/narrow"].evidence.summary.facts["fit"] == Reason(Pending.FITS, would="may", idle=2)
+    assert findings["ml/wide"].evidence.summary.facts["fit"] == Reason(Pending.TOO_FEW, idle=2)

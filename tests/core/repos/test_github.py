@@ -5,6 +5,7 @@ import zlib
 
 import pytest
 
+from core.artifacts.formats import is_readable
 from core.model.errors import GpuWasteError, UnavailableError
 from core.model.remedies.offers import PullRequest
 from core.model.remedies.proposals import FileChange
@@ -108,7 +109,7 @@ def test_a_refusal_gives_githubs_reason_and_only_advice_that_fits(script, reply,
 
 def read(script, archive):
     link = Response(status=302, headers={"Location": f"{script.url}/archive?token=secret"})
-    return script(REPOSITORY, link, archive).read("commit")
+    return script(REPOSITORY, link, archive).read("commit", is_readable)
 
 
 def cut_before_its_last_file():

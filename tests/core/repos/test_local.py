@@ -2,6 +2,7 @@
 
 import pytest
 
+from core.artifacts.formats import is_readable
 from core.model.errors import GpuWasteError
 from core.model.remedies.proposals import FileChange
 from core.repos.local import LocalCheckout
@@ -23,7 +24,7 @@ def checkout(root, files):
 def test_every_file_is_written_with_its_own_line_ends(tmp_path):
     local = checkout(tmp_path, BEFORE)
     local.write(CHANGES)
-    assert local.read().contents == {"a.yaml": b"a: 0\r\n", "b.yaml": b"b: 0\n", "new.yaml": b"c: 0\n"}
+    assert local.read(is_readable).contents == {"a.yaml": b"a: 0\r\n", "b.yaml": b"b: 0\n", "new.yaml": b"c: 0\n"}
 
 
 @pytest.mark.parametrize("name", ["b.yaml", "new.yaml"])
@@ -31,11 +32,11 @@ def test_one_file_saved_in_the_meantime_stops_them_all(tmp_path, name):
     local = checkout(tmp_path, files := BEFORE | {name: b"mine: 1\n"})
     with pytest.raises(GpuWasteError, match=f"{name} changed while it was being read"):
         local.write(CHANGES)
-    assert local.read().contents == files
+    assert local.read(is_readable).contents == files
 
 
 def test_a_new_file_with_no_folder_to_go_in_stops_them_all(tmp_path):
     local = checkout(tmp_path, BEFORE)
     with pytest.raises(GpuWasteError, match="nothing was written"):
         local.write([*CHANGES, FileChange(path="gone/new.yaml", before=None, after="d: 0\n")])
-    assert local.read().contents == BEFORE
+    assert local.read(is_readable).contents == BEFORE

@@ -4,9 +4,11 @@ from dataclasses import replace
 
 import pytest
 
+from core.miner.skipped import Skipped
 from core.model.cluster.selectors import metric_label_name
+from core.sources.inventory import InventoryNote
 from sandbox.cluster import Cluster, Exporter, Node, StateMetrics, busy, every, faulty, notebook, quiet
-from tests.support import Loaded, by_label, loaded, one_idle_one_busy, past_the_hour, replica
+from tests.support import Loaded, by_label, kinds, loaded, one_idle_one_busy, past_the_hour, replica
 
 
 def on_gpu_series(change):
@@ -35,7 +37,7 @@ def test_with_only_a_node_and_an_index_a_pod_is_judged_by_its_whole_node(prometh
     two_nodes(hours=1).load(prometheus, end=past_the_hour(0) - 200 * 3600)  # an earlier exporter, which had UUIDs
     report = Loaded.into(cluster, prometheus).scan()
     assert hours(report) == {"ml/alone": 168}
-    assert "does not say which" in by_label(report.unjudged)["ml/beside-work"].reason
+    assert by_label(report.unjudged)["ml/beside-work"].reason.kind is Skipped.GPUS_NOT_TOLD_APART
 
 
 def test_with_no_pod_labels_history_follows_a_rollout_by_node(prometheus):
@@ -66,7 +68,7 @@ def test_a_pod_on_a_silent_card_is_never_judged_by_its_neighbours(prometheus, la
     )
     report = store.scan()
     assert (hours(report), list(by_label(report.unjudged))) == ({"ml/idle": 168 if labels else 84}, ["ml/busy"])
-    assert any("taken to be time-slicing" in note for note in report.notes) != bool(labels)
+    assert (InventoryNote.SHARING_GUESSED in kinds(report.notes)) != bool(labels)
 
 
 def test_a_holder_may_have_an_exported_namespace_and_a_plain_pod(prometheus):

@@ -4,8 +4,13 @@ from datetime import UTC, datetime
 
 import pytest
 
+from core.decision.guardrails import HandsOff
+from core.miner.rules.pending import Pending
 from core.model.errors import GpuWasteError
+from core.model.reasons import Reason
+from core.sources.inventory import ScaleBlocker
 from core.sources.objects import api_server
+from core.sources.objects.types import Unseen
 from sandbox.cluster import Cluster, Namespace, Node, Pod, busy, notebook, quiet
 from tests.support import by_label, loaded, replica
 
@@ -62,7 +67,7 @@ def report(store):
 
 
 def test_a_keep_annotation_counts_on_any_owner_and_on_the_namespace(report):
-    assert {kept.label: kept.reason for kept in report.kept} == {
+    assert {kept.label: str(kept.reason) for kept in report.kept} == {
         "ml/lab": "annotated on its Notebook",
         "lab/anything": "annotated on its namespace",
     }
@@ -72,8 +77,8 @@ def test_a_keep_annotation_counts_on_any_owner_and_on_the_namespace(report):
 @pytest.mark.parametrize(
     ("name", "reason"),
     [
-        ("ml/protected", "the disruption budget keep-one protects it"),
-        ("ml/db", "its volumes are deleted on scale-down"),
+        ("ml/protected", Reason(ScaleBlocker.BUDGET, name="keep-one")),
+        ("ml/db", Reason(ScaleBlocker.DELETES_VOLUMES)),
     ],
 )
 def test_what_makes_scaling_down_unsafe_is_seen(report, name, reason):
@@ -129,7 +134,7 @@ def test_a_job_queued_in_kueue_is_pending_though_it_has_no_pod(store):
         )
     findings = by_label(store.scan().findings)
     assert (findings["ml/queued"].kind, findings["ml/queued"].gpus) == ("pending", 6)
-    assert findings["ml/queued"].evidence.summary == "Waiting 5 h; it would fit in 7 idle GPUs"
+    assert findings["ml/queued"].evidence.summary.facts["fit"] == Reason(Pending.FITS, would="would", idle=7)
     assert "ml/running" not in findings
 
 
@@ -175,8 +180,8 @@ def test_owners_that_may_not_be_read_are_reported_on_but_never_changed(store):
     report = store.scan(kubeconfig=store.api.powerless_kubeconfig)
     finding = by_label(report.findings)["ml/plain"]
     assert (finding.kind, finding.action) == ("idle", "leave_alone")
-    assert "invisible" in finding.refused_actions["scale_to_zero"]
-    assert any("may not list ReplicaSet" in note for note in report.notes)
+    assert finding.refused_actions["scale_to_zero"].kind is HandsOff.KEEP_INVISIBLE
+    assert Reason(Unseen.FORBIDDEN_OWNERS, kind="ReplicaSet", api_version="apps/v1") in report.notes
 
 
 def test_a_kubeconfig_for_another_cluster_is_refused(store, api):

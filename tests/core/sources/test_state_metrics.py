@@ -3,6 +3,9 @@
 import pytest
 
 from core.model.errors import GpuWasteError
+from core.model.reasons import Reason
+from core.sources.inventory import ScaleBlocker
+from core.sources.objects.types import Unseen
 from sandbox.cluster import Exporter, StateMetrics, notebook, quiet
 from tests.support import Loaded, by_label, one_idle_one_busy
 
@@ -15,7 +18,7 @@ def test_as_installed_it_reports_without_proposing_and_says_why(prometheus):
         ("idle", "ml", "A100 80GB", "leave_alone")
     }
     assert len(report.findings) == 2
-    assert "no gpu-waste/keep annotation" in report.notes[0]
+    assert report.notes[0].kind is Unseen.KEEP_NOT_EXPORTED
 
 
 def test_exported_annotations_are_trusted_once_one_keep_is_seen_or_a_setting_vouches(prometheus):
@@ -36,7 +39,7 @@ def test_any_disruption_budget_protects_its_whole_namespace(prometheus):
         "kube_poddisruptionbudget_status_expected_pods", {"namespace": "ml", "poddisruptionbudget": "b"}, 1
     )
     finding = by_label(store.scan(keep_annotation_exported=True).findings)["ml/idle"]
-    assert finding.refused_actions == {"scale_to_zero": "the disruption budget b protects it"}
+    assert finding.refused_actions == {"scale_to_zero": Reason(ScaleBlocker.BUDGET, name="b")}
 
 
 def test_duplicate_series_do_not_double_a_request(prometheus):
@@ -55,7 +58,7 @@ def test_with_no_requests_either_it_says_that_nothing_tells_who_holds_the_gpus(p
 def test_a_service_whose_labels_are_invisible_could_be_a_standby(prometheus):
     cluster = one_idle_one_busy(state=StateMetrics(allowlist=True, drop=["kube_pod_labels"]))
     finding = by_label(Loaded.into(cluster, prometheus).scan(keep_annotation_exported=True).findings)["ml/idle"]
-    assert "could mark a standby" in finding.refused_actions["scale_to_zero"]
+    assert finding.refused_actions["scale_to_zero"].kind is ScaleBlocker.LABELS_UNSEEN
 
 
 def test_an_old_version_with_series_for_every_kind_is_trusted_kind_by_kind(prometheus):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from core.miner.mine import HistoryNote
 from core.model.errors import GpuWasteError
 from sandbox.cluster import Cluster, Node, busy, faulty, quiet
 from tests.support import Loaded, loaded, one_idle_one_busy, replica
@@ -104,7 +105,8 @@ def test_short_retention_is_judged_as_far_as_it_goes_and_named():
     with loaded(one_idle_one_busy(hours=24), with_api=False) as store:
         report = store.scan()
     assert idle(report) == {"ml/idle": 24}
-    assert any("go back only 2" in note and "of the 7 days asked for" in note for note in report.notes)
+    (note,) = (note for note in report.notes if note.kind is HistoryNote.TOO_SHORT)
+    assert (note.facts["hours"] < 72, note.facts["window"]) == (True, 168)
 
 
 def test_a_time_with_no_samples_is_an_error_and_not_a_clean_report(store):

@@ -130,7 +130,7 @@ def test_a_pool_that_is_scaled_to_zero_may_leave_no_trace():
 
 
 def test_growth_that_is_of_no_use_to_it_does_not_count():
-    no_gpus = {"cpu": PoolLimit(source="its NodePool", amounts={"nvidia_com_gpu": 0})}
+    no_gpus = {"cpu": PoolLimit(source="its NodePool", amounts={"nvidia.com/gpu": 0})}
     assert reason(workload("Pod"), taken=8, limits=no_gpus, enforce=True) is AdmissionReason.CROWDED
     pinned, elsewhere = {"nodeSelector": {"pool": "own"}}, {"pool_max_nodes": {"at-zero": 4}}
     assert reason(workload("Pod", **pinned), taken=8, enforce=True, **elsewhere) is AdmissionReason.CROWDED

@@ -12,9 +12,10 @@ from core.model.errors import GpuWasteError
 from core.model.fleet.waits import GpuJob, QueuePool
 from core.waits.settings import WaitSettings
 from core.waits.sizing.erlang import wait_probability
-from core.waits.sizing.pools import size_pools
+from core.waits.sizing.pools import SizingCaveat, size_pools
 from core.waits.sizing.reclaiming import reclaiming
 from gpuwaste.output.waits.queues import print_queues
+from tests.support import kinds
 
 FROM, UNTIL = START + DAY, START + 101 * DAY
 # At a load of 7.5 GPUs the chance of waiting is near 10% on 12, and 5% on 13.
@@ -82,17 +83,16 @@ def test_a_withdrawn_job_brings_no_load_but_its_wait_counts():
 @pytest.mark.parametrize(
     ("jobs", "pool", "said"),
     [
-        (PLAIN, {"is_autoscaled": True}, "autoscaled"),
-        (simulated(2000, 2, sizes=(1, 1, 8)), {}, "differ in size"),
-        (simulated(2000, burst=10), {"end": START + 7 * DAY}, "bursts"),
-        (PLAIN, {"end": FROM + 2 * HOUR}, "Too few jobs"),
-        (PLAIN, {"gpus": 20}, "far from Erlang C"),
-        (simulated(3000, 20), {"start": START, "end": START + 4 * DAY}, "Little's law fails"),
+        (PLAIN, {"is_autoscaled": True}, SizingCaveat.AUTOSCALED),
+        (simulated(2000, 2, sizes=(1, 1, 8)), {}, SizingCaveat.MIXED_SIZES),
+        (simulated(2000, burst=10), {"end": START + 7 * DAY}, SizingCaveat.BURSTY),
+        (PLAIN, {"end": FROM + 2 * HOUR}, SizingCaveat.TOO_FEW_JOBS),
+        (PLAIN, {"gpus": 20}, SizingCaveat.FAR_OFF),
+        (simulated(3000, 20), {"start": START, "end": START + 4 * DAY}, SizingCaveat.NOT_STEADY),
     ],
-    ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_bad_fit_is_named(jobs, pool, said):
-    assert said in " ".join(sized(jobs, **pool).caveats)
+    assert said in kinds(sized(jobs, **pool).caveats)
 
 
 def test_a_pool_with_nothing_to_model_has_only_its_load():
