@@ -18,11 +18,13 @@ KEEP = {"type": "button", "action_id": "keep", "block_id": "b", "value": "worklo
 
 
 def during_a_scan(flags: list[str]) -> list[float]:
+    """Starts a replica, clicks until its first scan ends, and returns the milliseconds that each click waited."""
     with staged(flags, [], {"a.yaml": ""}) as stage:
         stage.start_replica()
         stage.wait_for(lambda: stage.slack.connected)
         stage.slack.command("help", PLATFORM)
-        message, waits = stage.slack.ephemerals[0], []
+        message = stage.slack.ephemerals[0]
+        waits = []
         while "event=scanned" not in stage.log:
             if "gave up" in stage.log:
                 sys.exit(stage.log)
@@ -42,8 +44,11 @@ def main() -> None:
         for number in range(args.gpus // fleet.TEAM_GPUS):
             fleet.team(number, fleet.TEAM_GPUS, 300).load(url, api)
         flags = [f"--prometheus={url}", f"--kubeconfig={api.kubeconfig}"]
-        waits = [wait for _ in range(args.scans) for wait in during_a_scan(flags)]
-    median, p99 = statistics.median(waits), statistics.quantiles(waits, n=100, method="inclusive")[-1]
+        waits = []
+        for _ in range(args.scans):
+            waits += during_a_scan(flags)
+    median = statistics.median(waits)
+    p99 = statistics.quantiles(waits, n=100, method="inclusive")[-1]
     print(f"{len(waits)} clicks: median {median:.0f} ms, 99th percentile {p99:.0f} ms, slowest {max(waits):.0f} ms")
 
 

@@ -35,6 +35,8 @@ WRITES = ("/git/trees", "/git/commits", "/git/refs", "/pulls")
 
 @dataclass(frozen=True)
 class Result:
+    """The counts from one run: approvals acknowledged and lost, things done twice, clicks refused, and faults dealt."""
+
     acknowledged: int
     lost: int
     doubled: dict[str, int]
@@ -44,14 +46,18 @@ class Result:
 
 
 class Chaos:
-    """Deals its faults like a deck of cards, so that a short run has every kind too."""
+    """A source of faults. It draws them from a shuffled deck, so that even a short run has every kind."""
 
     def __init__(self, stage: Stage, seed: int) -> None:
-        self._stage, self._random, self._due = stage, random.Random(seed), 0.0
+        self._stage = stage
+        self._random = random.Random(seed)
+        self._due = 0.0
         self._deck: list[str] = []
         self._redis_is_down = False
         self.dealt: Counter[str] = Counter()
-        slack, github, pick = stage.slack, stage.github, self._random.choice
+        slack = stage.slack
+        github = stage.github
+        pick = self._random.choice
         self._faults: dict[str, Callable[[], None]] = {
             "replica killed": lambda: stage.kill_replica(self._random.randrange(REPLICAS)),
             "Redis killed": self._kill_redis,
@@ -65,18 +71,26 @@ class Chaos:
         }
 
     def step(self, approvals: int) -> None:
-        """One deck, and then one fault for each approval so far. More would pile up faster than they are met."""
+        """Mends the last fault and causes the next, if one is due.
+
+        It deals one whole deck, and then one fault for each approval so far. More would pile up faster than the bot
+        meets them.
+        """
         if time.monotonic() < self._due:
             return
         self._mend()
         if self.dealt.total() < len(self._faults) + approvals:
             self._deck = self._deck or self._random.sample(list(self._faults), len(self._faults))
-            self._faults[name := self._deck.pop()]()
+            name = self._deck.pop()
+            self._faults[name]()
             self.dealt[name] += 1
         self._due = time.monotonic() + self._random.uniform(0, 2 * SECONDS_BETWEEN_FAULTS)
 
     def _mend(self) -> None:
-        """As Kubernetes would. A replica that starts while Redis is down exits."""
+        """Restarts Redis and any dead replica, as Kubernetes would.
+
+        Redis comes first, since a replica that starts while Redis is down exits.
+        """
         stage = self._stage
         if self._redis_is_down:
             stage.start_redis()
@@ -95,55 +109,71 @@ class Chaos:
 
 
 class Crowd:
-    """Presses each Approve until that is acknowledged, and then never again, but for an impatient second click."""
+    """The people who approve the proposals.
+
+    They press each Approve until that is acknowledged, and then never again, but for an impatient second click.
+    """
 
     def __init__(self, stage: Stage, teams: list[str], seed: int) -> None:
-        self._slack, self._random = stage.slack, random.Random(seed)
+        self._slack = stage.slack
+        self._random = random.Random(seed)
         self._waiting = [(team, n) for team in teams for n in range(ON_A_CARD)]
         self._random.shuffle(self._waiting)
         self._screens: dict[str, Json] = {}
-        self.acknowledged = self.refused = 0
+        self.acknowledged = 0
+        self.refused = 0
 
     def step(self) -> None:
-        team, n = self._waiting[-1] if self._waiting else ("", 0)
-        if not (team and (cards := self._slack.messages(team))):
+        """Presses the next Approve, once or twice, if its card has been posted."""
+        if not self._waiting:
+            return
+        team, n = self._waiting[-1]
+        cards = self._slack.messages(team)
+        if not cards:
             return
         card = self._screens.setdefault(team, cards[0])
         button = [one for one in buttons(card) if one["action_id"] == "approve"][n]
-        if any([self._press(card, button) for _ in range(self._random.choice((1, 1, 2)))]):  # noqa: C419 (all are made)
+        clicks = self._random.choice((1, 1, 2))
+        taken = [self._press(card, button) for _ in range(clicks)]
+        if any(taken):
             self._waiting.pop()
             self.acknowledged += 1
 
     def _press(self, card: Json, button: Json) -> bool:
+        """Presses the button, and returns whether the bot acknowledged it without asking to try again."""
         seen = len(self._slack.ephemerals)
         try:
             self._slack.press(card, button)
             is_taken = not any("try again" in message["text"] for message in self._slack.ephemerals[seen:])
         except DeliveryError:
             is_taken = False
-        self.refused += not is_taken
+        if not is_taken:
+            self.refused += 1
         return is_taken
 
 
 def _cluster(teams: list[str]) -> Cluster:
-    pods = [
-        Pod(team, f"{app}-5d9c7b6f4-x7k2p", [quiet()], team, [("ReplicaSet", f"{app}-5d9c7b6f4"), ("Deployment", app)])
-        for team in teams
-        for app in (f"app{n}" for n in range(ON_A_CARD))
-    ]
-    nodes, namespaces = [Node(team, team, ON_A_CARD) for team in teams], [Namespace(t, t, t) for t in teams]
+    """Returns a cluster in which each team has ON_A_CARD idle Deployments."""
+    pods = []
+    for team in teams:
+        for n in range(ON_A_CARD):
+            app = f"app{n}"
+            owners = [("ReplicaSet", f"{app}-5d9c7b6f4"), ("Deployment", app)]
+            pods.append(Pod(team, f"{app}-5d9c7b6f4-x7k2p", [quiet()], team, owners))
+    nodes = [Node(team, team, ON_A_CARD) for team in teams]
+    namespaces = [Namespace(team, team, team) for team in teams]
     exporter = Exporter(signals=("util", "engine", "used", "free"))
     return Cluster(nodes, pods, namespaces, exporter, StateMetrics(allowlist=True), hours=80, interval=240)
 
 
 def run(approvals: int, seed: int) -> Result:
+    """Approves so many proposals while things fail, and returns what came of it."""
     teams = [f"team{n}" for n in range(approvals // ON_A_CARD)]
     cluster = _cluster(teams)
-    files = {
-        f"{pod.namespace}/{app}.yaml": deployment_manifest(pod.namespace, app, "Serves.", 1, pod.namespace, {})
-        for pod in cluster.pods
-        for _, app in pod.owners[1:]
-    }
+    files = {}
+    for pod in cluster.pods:
+        _, app = pod.owners[-1]
+        files[f"{pod.namespace}/{app}.yaml"] = deployment_manifest(pod.namespace, app, "Serves.", 1, pod.namespace, {})
     with servers.prometheus() as url, staged([f"--prometheus={url}", "--kubeconfig=none"], teams, files) as stage:
         cluster.load(url)
         stage.settings = {"GPUWASTE_MAX_OPEN_PULLS": str(approvals + 1), "GPUWASTE_KEEP_ANNOTATION_EXPORTED": "true"}
@@ -152,15 +182,20 @@ def run(approvals: int, seed: int) -> Result:
 
 
 def _play(stage: Stage, teams: list[str], seed: int) -> Result:
-    chaos, crowd, total = Chaos(stage, seed), Crowd(stage, teams, seed), len(teams) * ON_A_CARD
+    """Deals faults and clicks until the cards link to every pull request, or progress stops for PATIENCE_SECONDS."""
+    chaos = Chaos(stage, seed)
+    crowd = Crowd(stage, teams, seed)
+    total = len(teams) * ON_A_CARD
     start = progressed = time.monotonic()
     linked = 0
     while linked < total and time.monotonic() - progressed < PATIENCE_SECONDS:
         chaos.step(crowd.acknowledged)
         if crowd.acknowledged - linked < AT_ONCE:
             crowd.step()
-        if (now := sum(json.dumps(stage.slack.messages(team)).count("/pull/") for team in teams)) > linked:
-            linked, progressed = now, time.monotonic()
+        links = sum(json.dumps(stage.slack.messages(team)).count("/pull/") for team in teams)
+        if links > linked:
+            linked = links
+            progressed = time.monotonic()
         time.sleep(0.1)
     seconds = time.monotonic() - start
     if linked < total:
@@ -171,19 +206,26 @@ def _play(stage: Stage, teams: list[str], seed: int) -> Result:
 
 
 def _doubled(stage: Stage, teams: list[str]) -> dict[str, int]:
+    """Returns how many of each thing were made more than once, and how many messages strayed to the platform."""
     stage.kill_redis()  # whether or not it is up just now
     stage.start_redis()
     command = [str(demo.GPUWASTE), "decisions", "--format=json"]
     trail = json.loads(subprocess.check_output(command, env=demo.environment() | stage.secrets))["decisions"]
     github = stage.github
+    branch_of_each_commit = []
+    for branch in github.branches:
+        branch_of_each_commit += [branch] * len(github.commits(branch)[1:])
+    team_of_each_card = []
+    for team in teams:
+        team_of_each_card += [team] * len(stage.slack.messages(team))
     seen = {
         "pull requests": [github.diff(pull["number"]) for pull in github.pulls],
-        "commits": [branch for branch in github.branches for _ in github.commits(branch)[1:]],
-        "cards": [*(team for team in teams for _ in stage.slack.messages(team))],
+        "commits": branch_of_each_commit,
+        "cards": team_of_each_card,
         "entries in the trail": [f"{entry['what']} {entry['workloads']}" for entry in trail],
     }
     strays = {"messages to the platform": len(stage.slack.messages(PLATFORM))}
-    return {what: len(all_) - len(set(all_)) for what, all_ in seen.items()} | strays
+    return {what: len(items) - len(set(items)) for what, items in seen.items()} | strays
 
 
 def main() -> None:

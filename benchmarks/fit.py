@@ -33,6 +33,7 @@ def rows(path: Path) -> list[Row]:
 
 
 def amounts(row: Row, gpus: str) -> Object:
+    """Returns a row's CPU, memory and GPUs as Kubernetes resources. `gpus` names the column that counts the GPUs."""
     return {"cpu": f"{row['cpu_milli']}m", "memory": f"{row['memory_mib']}Mi", "nvidia.com/gpu": row[gpus]}
 
 
@@ -42,37 +43,54 @@ def node(row: Row) -> Object:
 
 
 def pod(name: str, row: Row, on: str) -> Object:
+    """Returns a Job's pod with the row's resources, bound to the node `on`, or waiting if that is empty."""
     owner = {"apiVersion": "batch/v1", "kind": "Job", "name": name, "uid": name, "controller": True}
     container = {"name": "main", "image": "example.com/simulated:1", "resources": {"limits": amounts(row, "num_gpu")}}
-    metadata, spec = {"name": name, "ownerReferences": [owner]}, {"containers": [container], "nodeName": on}
+    metadata = {"name": name, "ownerReferences": [owner]}
+    spec = {"containers": [container], "nodeName": on}
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
 
 
 def dealt(nodes: list[Row], pods: list[Row], rng: random.Random) -> list[Object]:
-    left = {row["sn"]: [int(row[key]) for key in ("cpu_milli", "memory_mib", "gpu")] for row in nodes if row["model"]}
-    names, placed, waiting = list(left), list[Object](), list[Object]()
+    """Returns pods drawn at random and placed on random GPU nodes with room, until WAITING of them have found none."""
+    left = {}
+    for row in nodes:
+        if row["model"]:
+            left[row["sn"]] = [int(row[key]) for key in ("cpu_milli", "memory_mib", "gpu")]
+    names = list(left)
+    placed: list[Object] = []
+    waiting: list[Object] = []
     while len(waiting) < WAITING:
         row = rng.choice(pods)
+        pod_name = f"pod-{len(placed) + len(waiting)}"
         asked = [int(row[key]) for key in ("cpu_milli", "memory_mib", "num_gpu")]
-        on = next((name for name in rng.sample(names, len(names)) if all(map(int.__le__, asked, left[name]))), "")
-        if on:
-            left[on] = list(map(int.__sub__, left[on], asked))
-        (placed if on else waiting).append(pod(f"pod-{len(placed) + len(waiting)}", row, on))
+        for name in rng.sample(names, len(names)):
+            remaining = [free - wanted for free, wanted in zip(left[name], asked, strict=True)]
+            if min(remaining) >= 0:
+                left[name] = remaining
+                placed.append(pod(pod_name, row, name))
+                break
+        else:
+            waiting.append(pod(pod_name, row, ""))
     return placed + waiting
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.fit", description=__doc__)
     parser.add_argument("folder", type=Path)
-    folder, rng = parser.parse_args().folder, random.Random(1)
+    folder = parser.parse_args().folder
+    rng = random.Random(1)
     nodes = rows(folder / "openb_node_list_all_node.csv.gz")
-    pods = dealt(nodes, [row for row in rows(folder / "openb_pod_list_default.csv.gz") if row["num_gpu"] != "0"], rng)
+    gpu_pods = [row for row in rows(folder / "openb_pod_list_default.csv.gz") if row["num_gpu"] != "0"]
+    pods = dealt(nodes, gpu_pods, rng)
     with kube_apiserver() as api, ThreadPoolExecutor(4) as pool:
         list(pool.map(api.create, [*map(node, nodes), *pods]))
-        settings, start = Settings(kubeconfig=api.kubeconfig), time.perf_counter()
+        settings = Settings(kubeconfig=api.kubeconfig)
+        start = time.perf_counter()
         inventory = inventory_without_metrics(read_objects(App(settings).api_server), settings, time.time())
         read = time.perf_counter() - start
-    idle, seconds = [key for key, one in inventory.workloads.items() if one.pods and rng.random() < IDLE_SHARE], []
+    idle = [key for key, one in inventory.workloads.items() if one.pods and rng.random() < IDLE_SHARE]
+    seconds = []
     for _ in range(RUNS):
         start = time.perf_counter()
         answer = fit(inventory, settings, settings.resource, None, idle)

@@ -7,7 +7,8 @@ from sandbox.cluster import Cluster, Exporter, Namespace, Node, Pod, StateMetric
 TEAM_GPUS = 40
 IDLE_NOTEBOOKS = 4
 WEEK = 168
-JOB_SLOTS, SERVICES = 8, 6
+JOB_SLOTS = 8
+SERVICES = 6
 # One in five short-lived pods belongs to a service, whose history a scan has to follow through them.
 SERVICE_SHARE = 0.2
 # Never read when there is API access, and leaving them out saves much of the loading time.
@@ -23,7 +24,10 @@ UNREAD = (
 
 
 def team(number: int, short_lived: int, interval: int) -> Cluster:
-    """16 GPUs train, 8 run short jobs, 8 are in notebooks, 6 in small services, and 2 are free."""
+    """Returns one team's 40 GPUs as a cluster, with about `short_lived` pods that ended during the week.
+
+    16 GPUs train, 8 run short jobs, 8 are in notebooks, 6 are in small services, and 2 are free.
+    """
     name = f"team{number}"
     nodes = [Node(f"{name}-{n}", name, cards=8) for n in range(5)]
     training = [Pod(name, f"train{n}-0", [busy()] * 8, nodes[n].name, [("PyTorchJob", f"train{n}")]) for n in range(2)]
@@ -49,7 +53,8 @@ def _jobs(namespace: str, node: str, each: int) -> Iterator[Pod]:
 
 
 def _services(namespace: str, node: str, each: int) -> Iterator[Pod]:
-    for service in (f"svc{n}" for n in range(SERVICES)):
+    for n in range(SERVICES):
+        service = f"svc{n}"
         for turn, (age, ended) in enumerate(_turns(each)):
             owners = [("ReplicaSet", f"{service}-5d9c{turn}"), ("Deployment", service)]
             pod = f"{owners[0][1]}-x7k2p"
@@ -57,6 +62,9 @@ def _services(namespace: str, node: str, each: int) -> Iterator[Pod]:
 
 
 def _turns(ended: int) -> list[tuple[float, float | None]]:
-    """The ages and ends of pods that follow one another through the week. The last still runs."""
+    """Returns the age and the end of each of a series of pods that follow one another through the week.
+
+    So many of them have `ended`, and one more still runs.
+    """
     length = WEEK / (ended + 1)
     return [((n + 1) * length, n * length or None) for n in range(ended, -1, -1)]

@@ -18,31 +18,38 @@ from gpuwaste.settings import Secrets, Settings
 from gpuwaste.wiring import App
 from sandbox import demo, research, servers
 
-JOBS, SECONDS, PAUSE_SECONDS = 20_000, 130, 0.05
+JOBS = 20_000
+SECONDS = 130
+PAUSE_SECONDS = 0.05
 
 
 def main() -> None:
-    address, cluster = f"127.0.0.1:{servers.free_port()}", research.cluster()
+    address = f"127.0.0.1:{servers.free_port()}"
+    cluster = research.cluster()
     jobs = simulated(JOBS, 6, gpus=20, sizes=(1, 1, 2, 4), pool=research.NOTEBOOK_POOL, gpu_type="A100 80GB")
     shift = time.time() - 8 * 86400 - max(job.ended or 0 for job in jobs)
     times = ("submitted", "started", "ended")
     jobs = [job.model_copy(update={key: getattr(job, key) + shift for key in times}) for job in jobs]
 
     def ask(gpus: float = 1) -> str:
+        """Asks for a prediction, and returns the basis of the answer, or "" if the connection fails."""
         with suppress(ConnectionError), closing(HTTPConnection(address)) as connection:
             connection.request("GET", f"/predict?gpu_type=a100&gpu_count={gpus}")
             return str(json.load(connection.getresponse()).get("basis"))
         return ""
 
     def timed(size: Callable[[], float], seconds: float) -> str:
-        waits, end = [], time.monotonic() + seconds
+        """Asks for predictions for so many seconds, and returns a summary of how long the answers took."""
+        waits = []
+        end = time.monotonic() + seconds
         while time.monotonic() < end:
             start = time.perf_counter()
             if ask(size()) != "model":
                 sys.exit("The model did not answer, so the speed means nothing.")
             waits.append(1000 * (time.perf_counter() - start))
             time.sleep(PAUSE_SECONDS)
-        median, p95 = statistics.median(waits), statistics.quantiles(waits, n=20)[-1]
+        median = statistics.median(waits)
+        p95 = statistics.quantiles(waits, n=20)[-1]
         return f"median {median:.1f} ms, 95th percentile {p95:.1f} ms, slowest {max(waits):.0f} ms, of {len(waits):,}"
 
     with servers.prometheus() as url:

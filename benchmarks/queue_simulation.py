@@ -23,11 +23,17 @@ def simulated(
     pool: str = "main",
     gpu_type: str = "a100",
 ) -> list[GpuJob]:
-    """One pool that serves jobs in their order. They arrive at random, `burst` at once, and run for random times."""
+    """Returns the history of one pool that serves jobs in the order of their arrival.
+
+    The jobs arrive at random, `burst` at once, and run for random times.
+    """
     random = np.random.default_rng(seed)
     submissions = START + np.cumsum(random.exponential(HOUR * burst / arrivals_per_hour, jobs)).repeat(burst)[:jobs]
-    runs, asked = random.exponential(HOUR * mean_hours, jobs), random.choice(sizes, jobs)
-    free_at, history, start = [0] * gpus, [], 0
+    runs = random.exponential(HOUR * mean_hours, jobs)
+    asked = random.choice(sizes, jobs)
+    free_at = [0] * gpus  # a heap of the times at which each GPU is next free
+    history = []
+    start = 0
     for index, (submitted, run, size) in enumerate(zip(map(int, submissions), map(round, runs), asked, strict=True)):
         start = max(start, submitted, *(heapq.heappop(free_at) for _ in range(size)))
         for _ in range(size):
@@ -38,17 +44,20 @@ def simulated(
 
 
 def known_at(jobs: Iterable[GpuJob], now: float) -> list[GpuJob]:
-    """The history as a server would have it just before `now`."""
+    """Returns the history as a server would have it just before `now`."""
     return [_without_future(job, now) for job in jobs if job.submitted < now]
 
 
 def _without_future(job: GpuJob, now: float) -> GpuJob:
-    later = {name: None for name, time in (("started", job.started), ("ended", job.ended)) if time and time >= now}
+    later: dict[str, None] = {}
+    for name, time in (("started", job.started), ("ended", job.ended)):
+        if time and time >= now:
+            later[name] = None
     return job.model_copy(update=later) if later else job
 
 
 def keep_jobs(ledger: Ledger, jobs: list[GpuJob]) -> None:
-    """As if the bot had recorded them."""
+    """Stores the jobs in the ledger, as if the bot had recorded them."""
 
     def work(tx: Transaction) -> None:
         for job in jobs:

@@ -16,7 +16,7 @@ FILES_AN_APP = 5
 
 
 def app(name: str) -> dict[str, str]:
-    """A Kustomize base with two overlays, and a file of Helm values."""
+    """Returns one app's files by path: a Kustomize base with two overlays, and a file of Helm values."""
     overlay = "namespace: {}\nresources:\n  - ../base\n"
     return {
         f"apps/{name}/base/deployment.yaml": deployment_manifest("any", name, "Serves.", 2, "a100", {}),
@@ -30,7 +30,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.repository", description=__doc__)
     parser.add_argument("--files", type=int, default=20_000)
     apps = parser.parse_args().files // FILES_AN_APP
-    with LocalGitHub(files={path: text for n in range(apps) for path, text in app(f"app-{n}").items()}) as github:
+    files: dict[str, str] = {}
+    for n in range(apps):
+        files |= app(f"app-{n}")
+    with LocalGitHub(files=files) as github:
         secrets = Secrets.model_validate({"github_token": github.token, "github_api_url": github.api_url})
         start = time.perf_counter()
         (indexed,) = App(Settings(repo=github.repo), secrets).repositories.heads().indexed

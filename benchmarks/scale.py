@@ -24,12 +24,15 @@ MEASURE = (
 
 @dataclass(frozen=True)
 class Run:
+    """One run of the command: how long it took, its peak memory, and the JSON that it printed."""
+
     seconds: float
     mib: float
     output: dict[str, Any]
 
 
 def run(arguments: list[str], at: int, **environment: str) -> Run:
+    """Runs gpuwaste as of the time `at`, and returns its measurements. Exits if the command fails."""
     command = [sys.executable, "-S", "-c", MEASURE, str(demo.GPUWASTE), *arguments, f"--at={at}", "--format=json"]
     start = time.perf_counter()
     done = subprocess.run(command, env=demo.environment() | environment, capture_output=True, text=True)
@@ -39,6 +42,7 @@ def run(arguments: list[str], at: int, **environment: str) -> Run:
 
 
 def measure(arguments: list[str], end: int, teams: int) -> str:
+    """Returns the table cells for a run with no cache and a run with one. Exits if either answer is wrong."""
     first = run(arguments, end)
     with servers.redis() as redis:
         run(arguments, end - 3600, REDIS_URL=redis)
@@ -62,7 +66,9 @@ def main() -> None:
     parser.add_argument("--interval", type=int, default=300, help="seconds between samples")
     parser.add_argument("--hold", action="store_true", help="then print the scan's flags and wait, for profiling")
     args = parser.parse_args()
-    end, teams, ended = int(time.time()), 0, 0
+    end = int(time.time())
+    teams = 0
+    ended = 0
     print("| GPUs | Ended pods | First run | An hour later | Peak memory |\n|--:|--:|--:|--:|--:|")
     with servers.prometheus() as url, kube_apiserver() as api:
         flags = [f"--prometheus={url}", f"--kubeconfig={api.kubeconfig}"]
@@ -70,7 +76,8 @@ def main() -> None:
             while teams < gpus // fleet.TEAM_GPUS:
                 team = fleet.team(teams, args.churn * fleet.TEAM_GPUS, args.interval)
                 team.load(url, api, end)
-                teams, ended = teams + 1, ended + sum(pod.ended is not None for pod in team.pods)
+                teams += 1
+                ended += sum(pod.ended is not None for pod in team.pods)
             figures = measure([args.command, *flags], end, teams)
             print(f"| {teams * fleet.TEAM_GPUS:,} | {ended:,} | {figures} |", flush=True)
         if args.hold:

@@ -16,11 +16,17 @@ SCRAPE_SECONDS = 60
 
 
 class Stage:
+    """The bot's replicas and their Redis, each of which a benchmark can start and kill."""
+
     def __init__(self, slack: LocalSlack, github: LocalGitHub, folder: Path, flags: Sequence[str]) -> None:
-        self.slack, self.github, self._folder, self._flags = slack, github, folder, flags
+        self.slack = slack
+        self.github = github
+        self._folder = folder
+        self._flags = flags
         self.replicas: list[subprocess.Popen[bytes]] = []
         self.settings: dict[str, str] = {}
-        self._redis, self._port = ExitStack(), servers.free_port()
+        self._redis = ExitStack()
+        self._port = servers.free_port()
         self.start_redis()
 
     def start_redis(self) -> None:
@@ -43,9 +49,11 @@ class Stage:
 
     @property
     def log(self) -> str:
+        """Returns all that the replicas have logged so far."""
         return (self._folder / "bot.log").read_text()
 
     def wait_for(self, holds: Callable[[], object], seconds: float = 300) -> None:
+        """Waits until `holds` returns something true, and exits with the end of the log if it takes too long."""
         deadline = time.monotonic() + seconds
         while not holds():
             if time.monotonic() > deadline:
@@ -55,6 +63,7 @@ class Stage:
 
 @contextmanager
 def staged(flags: Sequence[str], channels: Sequence[str], files: Mapping[str, str]) -> Iterator[Stage]:
+    """Yields a stage with Slack, GitHub and Redis running, and no replica yet. `flags` are for `gpuwaste serve`."""
     with (
         LocalSlack([PLATFORM, *channels]) as slack,
         LocalGitHub(files=files) as github,

@@ -11,10 +11,15 @@ from sandbox.loopback import Json, Request, Response, json_response, serving
 KEY = "local-anthropic-key"
 
 Script = Callable[[Json], Json | str | int]
-"""From the candidate in the prompt to the tool's arguments, a reply in words, or an HTTP status."""
+"""A function that plays the model.
+
+It takes the candidate in the prompt, and returns the tool's arguments, a reply in words, or an HTTP error status.
+"""
 
 
 class LocalClaude:
+    """A local Messages API that answers from `script`, and keeps the body of each request in `requests`."""
+
     key = KEY
 
     def __init__(self, script: Script) -> None:
@@ -35,7 +40,8 @@ class LocalClaude:
             return _error(404, "Not found")
         if request.token != KEY:
             return _error(401, "Invalid key")
-        self.requests.append(body := request.json())
+        body = request.json()
+        self.requests.append(body)
         if body["tool_choice"]["type"] != "auto":
             return _error(400, "Thinking may not be enabled when tool_choice forces tool use.")
         reply = self.script(json.loads(re.sub("</?candidate>", "", body["messages"][0]["content"])))
@@ -43,9 +49,8 @@ class LocalClaude:
 
     def _message(self, body: Json, reply: Json | str) -> Json:
         call = {"type": "tool_use", "id": "toolu_1", "name": body["tools"][0]["name"], "input": reply}
-        said, stop = (
-            ({"type": "text", "text": reply}, "end_turn") if isinstance(reply, str) else (call, self.stop_reason)
-        )
+        said = {"type": "text", "text": reply} if isinstance(reply, str) else call
+        stop = "end_turn" if isinstance(reply, str) else self.stop_reason
         return {
             "id": "msg_1",
             "type": "message",

@@ -20,10 +20,11 @@ SETTLE_SECONDS = 30  # new kinds and new rights take effect a moment after they 
 
 
 class ApiServer:
-    """Writes objects as an administrator, and hands out kubeconfigs with fewer rights."""
+    """A client of the running API server: it writes objects as an administrator, and hands out weaker kubeconfigs."""
 
     def __init__(self, url: str, etcd_url: str, folder: Path) -> None:
-        self.url, self.etcd_url = url, etcd_url
+        self.url = url
+        self.etcd_url = etcd_url
         self._folder = folder
         self._certificate = str(folder / "certs" / "apiserver.crt")
         self._tokens = {user: secrets.token_hex(16) for user in ("admin", "reader", "powerless")}
@@ -38,7 +39,7 @@ class ApiServer:
         self.powerless_kubeconfig = self.kubeconfig_for(self._tokens["powerless"])
 
     def kubeconfig_for(self, token: str) -> Path:
-        """A kubeconfig that presents this token, whether or not the server knows it."""
+        """Writes a kubeconfig that presents this token, whether or not the server knows it, and returns its path."""
         server = {"server": self.url, "certificate-authority": self._certificate}
         config = {
             "apiVersion": "v1",
@@ -53,43 +54,47 @@ class ApiServer:
         return path
 
     def token_of(self, namespace: str, service_account: str) -> str:
+        """Returns a newly issued token for the service account."""
         path = f"/api/v1/namespaces/{namespace}/serviceaccounts/{service_account}/token"
         return str(self._call("POST", path, {"spec": {}})["status"]["token"])
 
     def create(self, obj: Object) -> Object:
-        """Store the object, with its status if it has one, and return it as stored."""
+        """Stores the object, with its status if it has one, and returns it as stored."""
         stored = self._call("POST", self._collection_path(obj), obj)
         return self._set_status(stored, obj.get("status"))
 
     def patch(self, obj_ref: Object, merge_patch: Object) -> Object:
-        """Merge a change into the object named by `obj_ref`'s apiVersion, kind and metadata."""
+        """Merges a change into the object with `obj_ref`'s apiVersion, kind and metadata, and returns the result."""
         stored = self._call("PATCH", self._path(obj_ref), merge_patch)
         return self._set_status(stored, merge_patch.get("status"))
 
     def dry_run(self, obj: Object) -> None:
-        """Raises ServerError unless the server would store it, with no field unknown."""
+        """Checks the object without storing it. Raises ServerError if it is invalid or has an unknown field."""
         self._call("POST", f"{self._collection_path(obj)}?dryRun=All&fieldValidation=Strict", obj)
 
     def install(self, definition: Object) -> None:
-        """A CustomResourceDefinition."""
+        """Creates a CustomResourceDefinition, waits until its kind is served, and lets the reader read that kind."""
         spec = self.create(definition)["spec"]
-        version, kind = next(v["name"] for v in spec["versions"] if v["served"]), spec["names"]["kind"]
+        version = next(one["name"] for one in spec["versions"] if one["served"])
+        kind = spec["names"]["kind"]
         self._collections.pop((f"{spec['group']}/{version}", kind), None)
         _wait_for(f"{kind} to be served", lambda: self._discover(f"{spec['group']}/{version}", kind))
         self._backdate(definition)
         self.allow("reader", spec["group"], [spec["names"]["plural"]])
 
     def groups(self) -> set[str]:
+        """Returns the names of the API groups that the server has, other than the core group."""
         return {group["name"] for group in self._call("GET", "/apis")["groups"]}
 
     def items(self, path: str) -> list[Object]:
+        """Returns the objects that the server lists at this URL path."""
         return list(self._call("GET", path)["items"])
 
     def exists(self, obj_ref: Object) -> bool:
         return self._has(self._path(obj_ref))
 
     def define(self, group: str, version: str, kind: str) -> None:
-        """Serve a namespaced kind that takes any fields. Defining it again changes nothing."""
+        """Makes the server serve a namespaced kind that takes any fields. Defining it again changes nothing."""
         plural = _plural(kind)
         schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
         definition = {
@@ -110,12 +115,16 @@ class ApiServer:
         self._http.close()
 
     def _backdate(self, definition: Object) -> None:
-        """For a kind's first five seconds, the server holds each create for two, in case it has peers."""
+        """Makes a CustomResourceDefinition look long established, so that its objects are created without delay.
+
+        For a kind's first five seconds, the server holds each create for two seconds, in case it has peers.
+        """
         stored = self._call("GET", self._path(definition))
         conditions = [one | {"lastTransitionTime": "2020-01-01T00:00:00Z"} for one in stored["status"]["conditions"]]
         self._set_status(stored, {"conditions": conditions})
 
     def _token_table(self) -> str:
+        """Returns the text of the server's --token-auth-file, with one line for each user."""
         groups = {"admin": ",system:masters"}
         return "".join(f"{key},{user},{user}{groups.get(user, '')}\n" for user, key in self._tokens.items())
 
@@ -126,10 +135,11 @@ class ApiServer:
         self._let_see("reader", "built-in", sorted(self.groups()), ["*"])
 
     def allow(self, user: str, group: str, resources: list[str]) -> None:
-        """Let "reader" or "powerless" read these too."""
+        """Lets the user, "reader" or "powerless", also get, list and watch these resources."""
         self._let_see(user, secrets.token_hex(4), [group], resources)
 
     def _let_see(self, user: str, what: str, groups: list[str], resources: list[str]) -> None:
+        """Binds the user to a new read-only ClusterRole named after `what`, and waits until it takes effect."""
         name = f"read-{what}"
         head = {"apiVersion": f"{RBAC}/v1", "metadata": {"name": name}}
         rule = {"apiGroups": groups, "resources": resources, "verbs": ["get", "list", "watch"]}
@@ -146,7 +156,10 @@ class ApiServer:
         return bool(answer["status"]["allowed"])
 
     def _set_status(self, stored: Object, status: Object | None) -> Object:
-        """Most kinds ignore a status sent with the object, and take it at a path of its own."""
+        """Writes the status of a stored object, and returns the object as it then is.
+
+        Most kinds ignore a status sent with the object, and take it only at a path of its own.
+        """
         if not status or not self._collections[stored["apiVersion"], stored["kind"]]["has_status"]:
             return stored
         return self._call("PATCH", f"{self._path(stored)}/status", {"status": status})
@@ -155,7 +168,8 @@ class ApiServer:
         return f"{self._collection_path(obj)}/{obj['metadata']['name']}"
 
     def _collection_path(self, obj: Object) -> str:
-        version, kind = obj["apiVersion"], obj["kind"]
+        version = obj["apiVersion"]
+        kind = obj["kind"]
         if (version, kind) not in self._collections and not self._discover(version, kind):
             raise ServerError(f"kube-apiserver has no {kind} in {version}: define it first")
         collection = self._collections[version, kind]
@@ -164,7 +178,7 @@ class ApiServer:
         return f"{_root(version)}{scope}/{collection['name']}"
 
     def _discover(self, version: str, kind: str) -> bool:
-        """Learn where the kinds of an API version live, and tell whether `kind` is among them."""
+        """Learns where the kinds of an API version live, and returns whether `kind` is among them."""
         resources = self._call("GET", _root(version))["resources"] if self._has(_root(version)) else []
         names = {resource["name"] for resource in resources}
         for resource in resources:
@@ -250,7 +264,7 @@ def _flags(etcd_url: str, port: int) -> list[str]:
 
 @contextmanager
 def kube_apiserver() -> Iterator[ApiServer]:
-    """An API server with no nodes and no workloads."""
+    """Runs an API server with no nodes and no workloads, and yields a client for it."""
     with scratch_folder("kubernetes") as folder, _etcd(folder) as etcd_url:
         port = free_port()
         api = ApiServer(f"https://127.0.0.1:{port}", etcd_url, folder)
@@ -264,7 +278,7 @@ def kube_apiserver() -> Iterator[ApiServer]:
 
 @contextmanager
 def kube_scheduler(api: ApiServer) -> Iterator[None]:
-    """It binds pods to Node objects, though no kubelet then runs them."""
+    """Runs a real kube-scheduler, which binds pods to Node objects, though no kubelet then runs them."""
     flags = [f"--kubeconfig={api.admin_kubeconfig}", "--leader-elect=false", "--secure-port=0", "--kube-api-qps=1000"]
     with scratch_folder("scheduler") as folder, running("kube-scheduler", flags, folder, lambda: True):
         yield

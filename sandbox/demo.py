@@ -31,7 +31,8 @@ SETTINGS = {
 VIEWS = ("scan", "showback", "fit", "alerts", "queue")
 SCRAPE_SECONDS = 30
 # A day for the rules' daily totals, in the longest steps that leave no gap in a query.
-RECORDED_HOURS, RECORDED_STEP_SECONDS = 24, 240
+RECORDED_HOURS = 24
+RECORDED_STEP_SECONDS = 240
 FIRST_CARDS_SECONDS = 180
 STOP_SECONDS = 5
 LOG_TAIL_LINES = 20
@@ -46,6 +47,8 @@ class DemoError(Exception):
 
 @dataclass(frozen=True)
 class Addresses:
+    """The URLs at which a running demo serves its page and its Prometheus."""
+
     page: str
     prometheus: str
 
@@ -56,19 +59,21 @@ class _Bot:
     log: Path
 
     def failure(self, what: str) -> DemoError:
+        """Returns an error that says `what` the bot did, and quotes the end of its log."""
         tail = self.log.read_text(errors="replace").splitlines()[-LOG_TAIL_LINES:]
         return DemoError("\n".join([f"The bot {what}. Its log ends:", *tail]))
 
 
 @contextmanager
 def running(port: int = 0) -> Iterator[Addresses]:
-    """Yield where it listens once the first cards are up. Leaving the block stops everything."""
+    """Runs the demo, and yields its addresses once the first cards are up. Leaving the block stops everything."""
     with ExitStack() as stack:
         addresses, _ = _start(stack, port)
         yield addresses
 
 
 def _start(stack: ExitStack, port: int) -> tuple[Addresses, _Bot]:
+    """Starts the servers and the bot, prints each view, and waits for the first cards. Closing `stack` stops them."""
     if not GPUWASTE.exists():
         raise DemoError(f"gpuwaste is not installed beside {sys.executable}: run `make demo`.")
     slack = stack.enter_context(LocalSlack(research.CHANNELS, research.PEOPLE))
@@ -81,7 +86,8 @@ def _start(stack: ExitStack, port: int) -> tuple[Addresses, _Bot]:
     source = ["--prometheus", prometheus, "--kubeconfig", "none"]
     for view in VIEWS:
         _print(view, source, folder)
-    secrets, past = endpoints(slack, github, redis), json.dumps(research_past.backup()).encode()
+    secrets = endpoints(slack, github, redis)
+    past = json.dumps(research_past.backup()).encode()
     command = [str(GPUWASTE), "state", "import", "-"]
     subprocess.run(command, input=past, env=environment() | secrets, capture_output=True, check=True)
     bot = stack.enter_context(_serving_bot([*source, "--listen", listen], folder, secrets | SETTINGS))
@@ -98,6 +104,7 @@ def _open_page(stack: ExitStack, slack: LocalSlack, github: LocalGitHub, port: i
 
 @contextmanager
 def _filled_prometheus(bot_address: str) -> Iterator[str]:
+    """Yields the URL of a Prometheus that has the research cluster's history, our rules, and fresh samples."""
     _say("Filling Prometheus with a simulated week of a GPU cluster...")
     with servers.scratch_folder("prometheus") as folder, servers.prometheus_in(folder) as url:
         cluster = research.cluster()
@@ -111,6 +118,7 @@ def _filled_prometheus(bot_address: str) -> Iterator[str]:
 
 @contextmanager
 def repeating(scrape: Callable[[], object], seconds: float) -> Iterator[None]:
+    """Calls `scrape` every so many seconds in a background thread, for the length of the block."""
     stop = threading.Event()
 
     def repeat() -> None:
@@ -131,13 +139,14 @@ def repeating(scrape: Callable[[], object], seconds: float) -> Iterator[None]:
 
 
 def _print(view: str, source: list[str], folder: Path) -> None:
+    """Runs one gpuwaste command, with its output on the user's terminal."""
     _say(f"\n$ gpuwaste {view}")
     if subprocess.run([GPUWASTE, view, *source], cwd=folder, env=environment() | SETTINGS).returncode:
         raise DemoError(f"gpuwaste {view} failed, so the bot was not started.")
 
 
 def environment() -> dict[str, str]:
-    """The user's environment, without what could send the bot anywhere but the local servers."""
+    """Returns the user's environment, without what could send the bot anywhere but the local servers."""
     return {
         name: value
         for name, value in os.environ.items()
@@ -146,6 +155,7 @@ def environment() -> dict[str, str]:
 
 
 def endpoints(slack: LocalSlack, github: LocalGitHub, redis: str) -> dict[str, str]:
+    """Returns the environment variables that point the bot at the local Slack, GitHub and Redis."""
     return {
         "SLACK_BOT_TOKEN": slack.bot_token,
         "SLACK_APP_TOKEN": slack.app_token,
@@ -171,7 +181,7 @@ def _serving_bot(flags: list[str], folder: Path, variables: dict[str, str]) -> I
 
 
 def _await_cards(slack: LocalSlack, bot: _Bot) -> None:
-    """Return once the bot can hear clicks, has posted, and has then paused."""
+    """Waits until the bot can hear clicks, has posted some cards, and has then paused."""
     deadline = time.monotonic() + FIRST_CARDS_SECONDS
     seen = 0
     while time.monotonic() < deadline:
@@ -196,6 +206,7 @@ def _interrupt(*_: object) -> None:
 
 
 def _show(port: int) -> None:
+    """Runs the demo and says where to find it, until the user interrupts or the bot stops."""
     with ExitStack() as stack:
         addresses, bot = _start(stack, port)
         _say(f"\nPrometheus has the rules, and the bot's metrics, at {addresses.prometheus}")

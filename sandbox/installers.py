@@ -19,6 +19,8 @@ class InstallError(Exception):
 
 @dataclass(frozen=True)
 class Program:
+    """An executable, and the packages that provide it."""
+
     name: str
     conda_package: str | None = None
     apt_packages: tuple[str, ...] = ()
@@ -27,13 +29,15 @@ class Program:
 
 @dataclass(frozen=True)
 class Installer:
+    """One way of getting a program, such as conda-forge or apt."""
+
     source: str
     # Takes the tools folder, and leaves an executable of the program's name in its bin/.
     install: Callable[[Program, Path], None]
 
 
 def installers_for(program: Program) -> list[Installer]:
-    """The ways this machine has of getting the program, best first."""
+    """Returns the ways that this machine has of getting the program, best first."""
     found = []
     if program.conda_package and _conda():
         found.append(Installer("conda-forge", _from_conda_forge))
@@ -43,7 +47,11 @@ def installers_for(program: Program) -> list[Installer]:
 
 
 def _conda() -> str | None:
-    return next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
+    """Returns the path of a package manager that can install from conda-forge, or None if there is none."""
+    for name in ("micromamba", "mamba", "conda"):
+        if path := shutil.which(name):
+            return path
+    return None
 
 
 def _from_conda_forge(program: Program, tools: Path) -> None:
@@ -71,8 +79,9 @@ def _from_apt(program: Program, tools: Path) -> None:
 
 
 def _download_debs(packages: tuple[str, ...], home: Path) -> list[Path]:
-    """Download the packages, and those of their dependencies that the system lacks."""
-    lists, archives = home / "lists", home / "archives"
+    """Downloads the packages, and those of their dependencies that the system lacks, and returns the files."""
+    lists = home / "lists"
+    archives = home / "archives"
     shutil.rmtree(archives, ignore_errors=True)
     for folder in (lists, archives):
         (folder / "partial").mkdir(parents=True, exist_ok=True)
@@ -84,7 +93,7 @@ def _download_debs(packages: tuple[str, ...], home: Path) -> list[Path]:
 
 
 def _environment_of(root: Path) -> dict[str, str]:
-    """Variables that show a program the libraries and fonts unpacked beside it."""
+    """Returns the environment variables that show a program the libraries and fonts unpacked beside it."""
     libraries = sorted({str(library.parent) for library in root.rglob("lib*.so*")})
     environment = {"LD_LIBRARY_PATH": os.pathsep.join(libraries)} if libraries else {}
     fonts = root / "usr/share/fonts"
@@ -100,6 +109,7 @@ def _environment_of(root: Path) -> dict[str, str]:
 
 
 def _write_launcher(tools: Path, name: str, executable: Path, environment: dict[str, str]) -> None:
+    """Writes a script in the tools folder's bin/ that runs the executable with these environment variables."""
     if not executable.is_file():
         raise InstallError(f"the package holds no {name}")
     exports = "".join(f"export {key}={shlex.quote(value)}\n" for key, value in environment.items())

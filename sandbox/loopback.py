@@ -24,11 +24,11 @@ class Request:
     headers: Message
     body: bytes
     target: str
-    """The path and query as they were sent."""
+    """The path and query exactly as they were sent, with nothing decoded."""
 
     @property
     def token(self) -> str:
-        """The credential in the Authorization header, whatever its scheme."""
+        """Returns the credential in the Authorization header, whatever its scheme."""
         return self.headers.get("Authorization", "").partition(" ")[2]
 
     @property
@@ -36,7 +36,7 @@ class Request:
         return self.headers.get_content_type() == "application/json"
 
     def json(self) -> Json:
-        """The body as an object. Raises ValueError if it is anything else."""
+        """Returns the body as a JSON object. Raises ValueError if it is anything else."""
         value = json.loads(self.body or b"{}")
         if not isinstance(value, dict):
             raise ValueError("the body is not a JSON object")
@@ -90,12 +90,12 @@ class _Handler(BaseHTTPRequestHandler):
             super().handle()
 
     def log_message(self, format: str, *args: Any) -> None:
-        """Keep the access log out of the demo's terminal."""
+        """Logs nothing, to keep the access log out of the demo's terminal."""
 
 
 @contextmanager
 def serving(answer: Answer, port: int = 0, tls: ssl.SSLContext | None = None) -> Iterator[str]:
-    """Answer requests in background threads, and yield the base URL. Port 0 takes a free one."""
+    """Answers requests in background threads, and yields the base URL. Port 0 takes a free port."""
     with _Server((HOST, port), _Handler) as server:
         server.answer = answer
         if tls:

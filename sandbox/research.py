@@ -2,7 +2,7 @@
 
 pool              GPUs  held by
 a100-notebooks      20  19 idle notebooks, and one at work. They have crowded out a stream of short jobs
-h100-training       16  two training jobs, one on a hot card; a stalled one; and a miner
+h100-training       16  two training jobs, one on a hot GPU; a stalled one; and a miner
 l4-embeddings        7  seven small embedding services
 a100-serving         3  a forgotten service, and a standby that its team keeps on purpose
 a100-experiments     2  nobody
@@ -150,7 +150,10 @@ WAITING = [
     ("vision", "sweep-augmentations", 1, 1.75, NOTEBOOK_POOL),
     ("speech", "align-transcripts", 1, 1.25, NOTEBOOK_POOL),
 ]
-SWEEP_JOBS, OTHER_EVALUATIONS, EVALUATION_HOURS, PATIENCE_HOURS = 28, 300, 0.8, 3
+SWEEP_JOBS = 28
+OTHER_EVALUATIONS = 300
+EVALUATION_HOURS = 0.8
+PATIENCE_HOURS = 3
 POOLS = [NOTEBOOK_POOL, TRAINING_POOL, EMBEDDING_POOL, SERVING_POOL, "a100-experiments"]
 MOST_NODES = dict(zip(POOLS, [5, 2, 8, 2, 2], strict=True))
 
@@ -164,7 +167,10 @@ FILES = {
 
 
 def cluster() -> Cluster:
-    services = [pod for service in SERVICES for pod in service.pods()]
+    """Returns the research cluster's description, ready to be loaded into a Prometheus."""
+    services = []
+    for service in SERVICES:
+        services += service.pods()
     hub = Namespace("jupyterhub", "platform", PLATFORM_CHANNEL)
     quotas = {"language": 16, "vision": 12, "speech": 8, "search": 10}
     notebooks = _notebooks()
@@ -190,6 +196,7 @@ def _nodes() -> list[Node]:
 
 
 def _notebooks() -> list[Pod]:
+    """Returns the pods of the idle notebooks, followed by the one notebook that is at work."""
     pods = []
     for seat, (team, rested, worked, memory) in enumerate(IDLE_NOTEBOOKS):
         if worked:
@@ -208,32 +215,45 @@ def _notebook(seat: int, team: str, activity: Activity, age: float) -> Pod:
 
 
 def _evaluations(notebooks: list[Pod]) -> list[Pod]:
-    """Each takes the first GPU that no notebook has yet, or gives up."""
-    rng, pods, free_since = random.Random(1), list[Pod](), [174.0] * len(notebooks)
-    sweeps = [rng.gauss(hours_ago, 0.15) for hours_ago in range(20, 174, 19) for _ in range(SWEEP_JOBS)]
-    for submitted in sorted([*sweeps, *(rng.uniform(6, 174) for _ in range(OTHER_EVALUATIONS))], reverse=True):
-        hours, name = 0.1 + rng.expovariate(1 / EVALUATION_HOURS), f"evaluate-{len(pods)}"
-        starts = {n: min(submitted - 0.002, since) for n, since in enumerate(free_since)}
-        seats = [
-            n
-            for n, start in starts.items()
-            if start - hours > notebooks[n].age + 1 and start > submitted - PATIENCE_HOURS
-        ]
-        if (seat := max(seats, key=starts.__getitem__, default=None)) is None:
-            pods.append(
-                replace(
-                    _job("safety", name, [busy()], None, submitted, NOTEBOOK_POOL), ended=submitted - PATIENCE_HOURS
-                )
-            )
-        else:
-            free_since[seat] = ended = starts[seat] - hours
+    """Returns a week of short evaluation jobs, which the notebooks gradually crowd out of their pool.
+
+    Each job takes the first free GPU that no notebook has yet, or gives up after PATIENCE_HOURS.
+    """
+    rng = random.Random(1)
+    submissions = []
+    for hours_ago in range(20, 174, 19):
+        submissions += [rng.gauss(hours_ago, 0.15) for _ in range(SWEEP_JOBS)]
+    submissions += [rng.uniform(6, 174) for _ in range(OTHER_EVALUATIONS)]
+
+    # A seat is the GPU that one notebook will take. Times are in hours ago, so a larger one is earlier.
+    free_since = [174.0] * len(notebooks)
+    pods: list[Pod] = []
+    for submitted in sorted(submissions, reverse=True):
+        name = f"evaluate-{len(pods)}"
+        hours = 0.1 + rng.expovariate(1 / EVALUATION_HOURS)
+        gives_up = submitted - PATIENCE_HOURS
+        starts = {}
+        for seat, since in enumerate(free_since):
+            start = min(submitted - 0.002, since)
+            ends_before_notebook = start - hours > notebooks[seat].age + 1
+            if ends_before_notebook and start > gives_up:
+                starts[seat] = start
+        if starts:
+            seat = max(starts, key=starts.__getitem__)
+            ended = starts[seat] - hours
+            free_since[seat] = ended
             pod = _job("safety", name, [busy(0.8, 30000)], notebooks[seat].node, starts[seat], NOTEBOOK_POOL)
             pods.append(replace(pod, waited=submitted - starts[seat], ended=ended))
+        else:
+            pod = _job("safety", name, [busy()], None, submitted, NOTEBOOK_POOL)
+            pods.append(replace(pod, ended=gives_up))
     return pods
 
 
 def _training() -> list[Pod]:
-    first, second = f"{TRAINING_POOL}-1", f"{TRAINING_POOL}-2"
+    """Returns the pods of the training pool: a healthy job, one with a hot GPU, a miner and a stalled job."""
+    first = f"{TRAINING_POOL}-1"
+    second = f"{TRAINING_POOL}-2"
     hung = until(14, busy(0.92, 61000), then=quiet(61000))
     hot = faulty(busy(0.9, 58000), "temp", 88, when=(0.5, 0))
     miner = _job("search", "warm-cache", [busy(0.99, 5200)] * 2, second, age=180)
@@ -255,5 +275,5 @@ def _job(team: str, name: str, gpus: list[Activity], node: str | None, age: floa
 
 
 def _suffix(seed: str, length: int = 5) -> str:
-    """Looks like the random end of a generated name, and is the same on every run."""
+    """Returns text that looks like the random end of a generated name, but is the same on every run."""
     return f"{zlib.crc32(seed.encode()):08x}"[:length]

@@ -59,7 +59,7 @@ spec:
       requirements:
         - key: karpenter.k8s.aws/instance-gpu-name
           operator: In
-          values: [{card}]
+          values: [{gpu_model}]
   disruption:
     consolidationPolicy: WhenEmptyOrUnderutilized
     consolidateAfter: Never
@@ -129,7 +129,8 @@ def deployment_manifest(
 
 
 def pool_manifest(name: str) -> str:
-    return _POOL.format(name=name, card=name.partition("-")[0])
+    """Returns the YAML of a Karpenter NodePool, whose GPU model is the first word of its name."""
+    return _POOL.format(name=name, gpu_model=name.partition("-")[0])
 
 
 def job_manifest(namespace: str, name: str, gpus: int, pool: str) -> str:

@@ -10,13 +10,15 @@ FREED = {"observed_hours": 24, "freed_gpu_hours": 24, "freed_usd": 82.32}
 
 
 def backup() -> Json:
+    """Returns a backup for `gpuwaste state import`: earlier weeks' waste, and one change with a measured saving."""
     now = datetime.now(UTC)
-    weeks = {now - timedelta(weeks=ago): usd for ago, usd in enumerate(WASTED, start=1)}
-    days = {f"{at:%F}": {"first_at": f"{at}", "at": f"{at}", "weekly_cost_usd": usd} for at, usd in weeks.items()}
+    days = {}
+    for weeks_ago, usd in enumerate(WASTED, start=1):
+        at = now - timedelta(weeks=weeks_ago)
+        days[f"{at:%F}"] = {"first_at": f"{at}", "at": f"{at}", "weekly_cost_usd": usd}
     about = {"title": "Scale asr-preview to zero", "workloads": ["speech/asr-preview"], "teams": ["speech"], "why": ""}
-    deed = dict.fromkeys(["who", "who_name", "until", "pull_url", *FREED]) | about
-    deeds = {
-        what: deed | {"what": what, "at": f"{now - timedelta(days=ago)}"} | more
-        for what, ago, more in (("approved", 6.9, {}), ("merged", 6.8, {}), ("measured", 5.8, FREED))
-    }
-    return {"version": 1, "cluster": "default", "tables": {"days": days, "deeds": deeds}}
+    common = dict.fromkeys(["who", "who_name", "until", "pull_url", *FREED]) | about
+    events = {}
+    for what, days_ago, more in (("approved", 6.9, {}), ("merged", 6.8, {}), ("measured", 5.8, FREED)):
+        events[what] = common | {"what": what, "at": f"{now - timedelta(days=days_ago)}"} | more
+    return {"version": 1, "cluster": "default", "tables": {"days": days, "deeds": events}}

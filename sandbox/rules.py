@@ -16,10 +16,12 @@ BOT_SCRAPE_INTERVAL = "5s"
 
 
 def shipped() -> list[Json]:
+    """Returns the rule groups that the Helm chart ships."""
     return list(yaml.safe_load(FILE.read_text())["groups"])
 
 
 def ask(url: str, route: str, **parameters: str | float) -> Any:
+    """Calls a route of Prometheus's HTTP API, and returns the `data` of its reply."""
     with local_session() as session:
         reply = session.get(f"{url}/api/v1/{route}", params=parameters, timeout=120)
     if not reply.ok:
@@ -28,22 +30,32 @@ def ask(url: str, route: str, **parameters: str | float) -> Any:
 
 
 def backfill(url: str, groups: list[Json], end: int, hours: int, step: int) -> None:
-    """Do this before `load`, since Prometheus takes no sample that is older than its series' newest."""
+    """Writes the samples that the recording rules would have recorded in the `hours` before `end`.
+
+    Call it before `load`, since Prometheus takes no sample that is older than its series' newest.
+    """
     timeline = Timeline(end - np.arange(hours * 3600 // step, -1, -1, dtype=np.int64) * step, end)
-    for rule in (rule for group in groups for rule in group["rules"] if "record" in rule):
-        found = ask(url, "query_range", query=rule["expr"], start=int(timeline.seconds[0]), end=end, step=step)
-        remote_write.write(url, (_recorded(rule["record"], one, timeline) for one in found["result"]), timeline, set())
+    start = int(timeline.seconds[0])
+    for group in groups:
+        for rule in group["rules"]:
+            if "record" not in rule:
+                continue
+            found = ask(url, "query_range", query=rule["expr"], start=start, end=end, step=step)
+            series = (_recorded(rule["record"], one, timeline) for one in found["result"])
+            remote_write.write(url, series, timeline, set())
 
 
 def _recorded(name: str, result: Json, timeline: Timeline) -> Series:
+    """Returns one result of a range query as a series under the recording rule's name."""
     seconds, readings = np.array(result["values"], dtype=np.float64).T
-    present, values = np.isin(timeline.seconds, seconds), np.zeros(len(timeline.seconds))
+    present = np.isin(timeline.seconds, seconds)
+    values = np.zeros(len(timeline.seconds))
     values[present] = readings
     return Series(name, result["metric"], present, values)
 
 
 def load(url: str, folder: Path, groups: list[Json], bot_address: str | None = None) -> None:
-    """Have the Prometheus that runs in `folder` evaluate the rules from now on, and scrape the bot."""
+    """Makes the Prometheus that runs in `folder` evaluate the rules from now on, and scrape the bot."""
     bot = {
         "job_name": "gpuwaste",
         "scrape_interval": BOT_SCRAPE_INTERVAL,

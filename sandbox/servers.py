@@ -26,13 +26,14 @@ def free_port() -> int:
 
 
 def local_session() -> requests.Session:
-    """An HTTP session that ignores the environment's proxies and certificates."""
+    """Returns an HTTP session that ignores the environment's proxies and certificates."""
     session = requests.Session()
     session.trust_env = False
     return session
 
 
 def answers(url: str) -> bool:
+    """Whether a GET of the URL succeeds. Raises OSError if nothing is listening."""
     with local_session() as session:
         return session.get(url, timeout=5).ok
 
@@ -45,7 +46,7 @@ def scratch_folder(name: str) -> Iterator[Path]:
 
 @contextmanager
 def running(name: str, flags: Sequence[str], folder: Path, ready: Callable[[], bool]) -> Iterator[None]:
-    """Run a program in `folder`, and enter the block once `ready` holds."""
+    """Runs a program in `folder`, enters the block once `ready` holds, and kills the program on leaving it."""
     program = tools.find(name)
     if program is None:
         raise ServerError(f"{name} is not installed: run `python -m sandbox.tools test`")
@@ -65,6 +66,7 @@ def running(name: str, flags: Sequence[str], folder: Path, ready: Callable[[], b
 
 
 def _comes_up(process: subprocess.Popen[bytes], ready: Callable[[], bool]) -> bool:
+    """Whether the process becomes ready before it exits or START_SECONDS pass."""
     deadline = time.monotonic() + START_SECONDS
     while process.poll() is None and time.monotonic() < deadline:
         try:
@@ -78,14 +80,17 @@ def _comes_up(process: subprocess.Popen[bytes], ready: Callable[[], bool]) -> bo
 
 @contextmanager
 def prometheus(*extra_flags: str) -> Iterator[str]:
-    """The URL of an empty Prometheus that takes remote writes dated up to 30 days back."""
+    """Yields the URL of an empty Prometheus that takes remote writes dated up to 30 days back."""
     with scratch_folder("prometheus") as folder, prometheus_in(folder, *extra_flags) as url:
         yield url
 
 
 @contextmanager
 def prometheus_in(folder: Path, *extra_flags: str) -> Iterator[str]:
-    """It reads the folder's prometheus.yml again on a POST to /-/reload."""
+    """Runs a Prometheus in `folder`, and yields its URL.
+
+    It reads the folder's prometheus.yml again on a POST to /-/reload, so a caller can change its configuration.
+    """
     address = f"127.0.0.1:{free_port()}"
     flags = [
         "--config.file=prometheus.yml",
@@ -105,20 +110,24 @@ def prometheus_in(folder: Path, *extra_flags: str) -> Iterator[str]:
 
 @contextmanager
 def redis(*extra_flags: str) -> Iterator[str]:
-    """The URL of an empty Redis."""
+    """Runs an empty Redis, and yields its URL."""
     with scratch_folder("redis") as folder, redis_in(folder, free_port(), *extra_flags) as url:
         yield url
 
 
 @contextmanager
 def redis_in(folder: Path, port: int, *extra_flags: str) -> Iterator[str]:
-    """Leaving the block kills it, and another in the same folder finds what it had written."""
+    """Runs a Redis in `folder`, and yields its URL.
+
+    Leaving the block kills it. Another in the same folder finds whatever this one had written to disk.
+    """
     flags = ["--bind", "127.0.0.1", "--port", str(port), "--save", "", *extra_flags]
     with running("redis-server", flags, folder, lambda: _pongs(port)):
         yield f"redis://127.0.0.1:{port}/0"
 
 
 def _pongs(port: int) -> bool:
+    """Whether the Redis on this port answers a PING, if only to ask for a password."""
     with socket.create_connection(("127.0.0.1", port), timeout=5) as connection:
         connection.sendall(b"PING\r\n")
         return connection.recv(16).startswith((b"+PONG", b"-NOAUTH"))

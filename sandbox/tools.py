@@ -31,13 +31,13 @@ OPTIONAL = ((KUBE_APISERVER, ETCD), (CHROMIUM,), (KUSTOMIZE, HELM), (KUBECTL,), 
 
 
 def find(name: str) -> Path | None:
-    """The program on PATH, else the copy fetched into the checkout."""
+    """Returns the path of the program on PATH, or else of the copy fetched into the checkout, or else None."""
     found = shutil.which(name) or shutil.which(name, path=TOOLS / "bin")
     return Path(found) if found else None
 
 
 def provide(program: Program) -> None:
-    """Make sure that `find` finds the program, or raise InstallError with what to do about it."""
+    """Fetches the program unless `find` already finds it. Raises InstallError, with what to do, if that fails."""
     if find(program.name):
         return
     failures = []
@@ -56,7 +56,7 @@ def provide(program: Program) -> None:
 
 
 def _provide_once(program: Program) -> None:
-    """Like `provide`, but a failure is remembered for as long as the package managers stay the same."""
+    """Provides the program, but does not retry a failed fetch for as long as the package managers stay the same."""
     sources = [installer.source for installer in installers_for(program)]
     note = TOOLS / "failed" / "+".join([program.name, *sources])
     if note.exists() and not find(program.name):
@@ -71,6 +71,7 @@ def _provide_once(program: Program) -> None:
 
 
 def _offer(group: tuple[Program, ...]) -> None:
+    """Provides a group of optional programs, and only warns if one of them cannot be had."""
     try:
         for program in group:
             _provide_once(program)

@@ -28,11 +28,12 @@ Activity = Callable[[Probe], Readings]
 
 
 def within(hours_ago: Floats, from_hours_ago: float, to_hours_ago: float) -> Mask:
+    """Returns which of the moments lie between the two times, both included."""
     return (hours_ago <= from_hours_ago) & (hours_ago >= to_hours_ago)
 
 
 def busy(level: float = 0.95, memory: int = 45000) -> Activity:
-    """Kernels run for about `level` of the time. Memory is capped at what the device has."""
+    """Returns an activity that runs kernels about `level` of the time. Its memory is capped at what the GPU has."""
 
     def read(probe: Probe) -> Readings:
         count = len(probe.hours_ago)
@@ -58,7 +59,7 @@ def busy(level: float = 0.95, memory: int = 45000) -> Activity:
 
 
 def quiet(memory: int = 14000) -> Activity:
-    """A process holds memory and runs nothing."""
+    """Returns an activity in which a process holds memory and runs nothing."""
     return busy(0, memory)
 
 
@@ -67,7 +68,7 @@ _BUSY = busy()
 
 
 def leaking(from_hours_ago: float, memory: int, activity: Activity = _BUSY) -> Activity:
-    """Its memory has grown evenly since then, and has now reached `memory`."""
+    """Returns `activity` with a memory leak: use has grown evenly since `from_hours_ago`, and is now `memory`."""
 
     def read(probe: Probe) -> Readings:
         readings = activity(probe)
@@ -78,17 +79,19 @@ def leaking(from_hours_ago: float, memory: int, activity: Activity = _BUSY) -> A
 
 
 def until(hours_ago: float, activity: Activity, then: Activity = _QUIET) -> Activity:
+    """Returns an activity that is `activity` up to so many hours ago, and `then` ever since."""
     return between(np.inf, hours_ago, activity, then)
 
 
 def between(from_hours_ago: float, to_hours_ago: float, activity: Activity, otherwise: Activity = _QUIET) -> Activity:
+    """Returns an activity that is `activity` between the two times, and `otherwise` before and after them."""
     if from_hours_ago < to_hours_ago:
         raise ValueError("between() takes the earlier time, the larger number of hours ago, first")
     return _switch(lambda ago: within(ago, from_hours_ago, to_hours_ago), activity, otherwise)
 
 
 def every(period_hours: float, for_hours: float, last_ended_hours_ago: float, activity: Activity = _BUSY) -> Activity:
-    """Bursts of work at a fixed period, and quiet between them and since the last."""
+    """Returns an activity that works in bursts at a fixed period, and is quiet between them and since the last."""
 
     def in_burst(hours_ago: Floats) -> Mask:
         before_last_end = hours_ago - last_ended_hours_ago
@@ -98,7 +101,10 @@ def every(period_hours: float, for_hours: float, last_ended_hours_ago: float, ac
 
 
 def faulty(activity: Activity, signal: str, value: float, when: tuple[float, float] | None = None) -> Activity:
-    """One signal reads `value` whatever the GPU does: always, or from and to so many hours ago."""
+    """Returns `activity` with one signal stuck at `value`, whatever the GPU does.
+
+    The fault lasts from and to the hours ago in `when`, or always if that is None.
+    """
     if signal not in SIGNALS:
         raise ValueError(f"unknown signal {signal!r}: choose from {', '.join(SIGNALS)}")
 
@@ -111,8 +117,12 @@ def faulty(activity: Activity, signal: str, value: float, when: tuple[float, flo
 
 
 def _switch(condition: Callable[[Floats], Mask], inside: Activity, outside: Activity) -> Activity:
+    """Returns an activity that is `inside` at the moments when `condition` holds, and `outside` at the others."""
+
     def read(probe: Probe) -> Readings:
-        chosen, first, second = condition(probe.hours_ago), inside(probe), outside(probe)
-        return {signal: np.where(chosen, first[signal], second[signal]) for signal in SIGNALS}
+        holds = condition(probe.hours_ago)
+        when_inside = inside(probe)
+        when_outside = outside(probe)
+        return {signal: np.where(holds, when_inside[signal], when_outside[signal]) for signal in SIGNALS}
 
     return read

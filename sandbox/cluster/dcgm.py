@@ -45,12 +45,15 @@ NO_PROCESS = quiet(memory=0)
 
 @dataclass(frozen=True)
 class Tenant:
+    """A pod that holds a device, what it does there, and the moments at which it is alive."""
+
     pod: Pod
     activity: Activity
     alive: Mask
 
 
 def gpu_series(inventory: Inventory, exporter: Exporter, timeline: Timeline) -> Iterator[Series]:
+    """Yields dcgm-exporter's series for every device in the cluster."""
     for node in inventory.nodes.values():
         scraped = timeline.lifetime(node.age, node.ended)
         if node.blind:
@@ -64,16 +67,18 @@ def gpu_series(inventory: Inventory, exporter: Exporter, timeline: Timeline) -> 
 
 
 def _tenants(inventory: Inventory, node: Node, device: int, timeline: Timeline) -> Iterator[Tenant]:
-    for pod in (pod for pod in inventory.pods if pod.node == node.name):
+    for pod in inventory.pods:
+        if pod.node != node.name:
+            continue
         for activity, slot in zip(pod.gpus, inventory.slots[pod], strict=True):
-            # The device plugin spreads time-sliced pods over the cards before it doubles up.
+            # The device plugin spreads time-sliced pods over the GPUs before it doubles up.
             if slot % node.devices == device:
                 doing = activity if pod.live_phase == "Running" else NO_PROCESS
                 yield Tenant(pod, doing, timeline.lifetime(pod.age, pod.ended))
 
 
 def _read(node: Node, device: int, tenants: list[Tenant], timeline: Timeline) -> Readings:
-    """The device's readings: the total of whatever runs on it."""
+    """Returns the device's readings, which are the total of whatever runs on it."""
     noise = np.random.default_rng(zlib.crc32(f"{node.name}/{device}".encode()))
     probe = Probe(timeline.hours_ago, node.device_memory, node.card.watts, noise)
     total = node.squatters.get(device, NO_PROCESS)(probe)
@@ -91,6 +96,7 @@ def _read(node: Node, device: int, tenants: list[Tenant], timeline: Timeline) ->
 
 
 def _add(present: Readings, joining: Readings) -> Readings:
+    """Returns the readings of a device on which `joining` runs beside `present`, capped at what the device can give."""
     work = {signal: np.minimum(present[signal] + joining[signal], top) for signal, top in FULL_SCALE.items()}
     taken = np.minimum(joining["used"], present["free"])
     heat = {signal: np.maximum(present[signal], joining[signal]) for signal in ("temp", "power")}
@@ -98,7 +104,10 @@ def _add(present: Readings, joining: Readings) -> Readings:
 
 
 def _attribute(tenants: list[Tenant], exporter: Exporter, scraped: Mask) -> Iterator[tuple[Labels, Mask]]:
-    """Whom the exporter names, and when. Of the pods that share a device, it names only one."""
+    """Yields the labels of each pod that the exporter names as a device's holder, and the moments when it does.
+
+    Of the pods that share a device, it names only one. The last item has no labels, for when it names nobody.
+    """
     unnamed = scraped
     if exporter.holder:
         for tenant in tenants:
@@ -109,13 +118,13 @@ def _attribute(tenants: list[Tenant], exporter: Exporter, scraped: Mask) -> Iter
 
 
 def _device_labels(node: Node, device: int, exporter: Exporter) -> Labels:
-    card, mig_slice = divmod(device, MIG_SLICES) if node.mig else (device, None)
+    gpu, mig_slice = divmod(device, MIG_SLICES) if node.mig else (device, None)
     exporter_pod = f"nvidia-dcgm-exporter-{zlib.crc32(node.name.encode()):08x}"
-    card_id = uuid.uuid5(uuid.NAMESPACE_URL, f"{node.name}/{card}")
+    gpu_id = uuid.uuid5(uuid.NAMESPACE_URL, f"{node.name}/{gpu}")
     labels = {
-        "uuid" if exporter.holder == "pod_name" else "UUID": f"GPU-{card_id}",
-        "gpu": str(card),
-        "device": f"nvidia{card}",
+        "uuid" if exporter.holder == "pod_name" else "UUID": f"GPU-{gpu_id}",
+        "gpu": str(gpu),
+        "device": f"nvidia{gpu}",
         "modelName": node.card.name,
         "Hostname": node.name,
         # Added by scraping: these describe the exporter, not the GPU's holder.
@@ -131,6 +140,7 @@ def _device_labels(node: Node, device: int, exporter: Exporter) -> Labels:
 
 
 def _copies(labels: Labels, exporter: Exporter) -> list[Labels]:
+    """Returns one set of labels for each Prometheus replica that writes the series."""
     if exporter.copies == 1:
         return [labels]
     return [labels | {"prometheus_replica": f"prometheus-{copy}"} for copy in range(exporter.copies)]
@@ -139,6 +149,7 @@ def _copies(labels: Labels, exporter: Exporter) -> list[Labels]:
 def _export(
     readings: Readings, labels: Labels, present: Mask, exporter: Exporter, timeline: Timeline
 ) -> Iterator[Series]:
+    """Yields a series for each exported signal, under DCGM 4.6's name and unit from the time of any upgrade."""
     for signal in readings.keys() & exporter.signals:
         as_before = present
         if exporter.renamed_since is not None and signal in NEW_METRICS:

@@ -11,7 +11,7 @@ POOL_LABEL = "karpenter.sh/nodepool"
 GPU = "nvidia.com/gpu"
 CONTAINER = "main"
 
-# MIG cards are always cut into their smallest slices.
+# GPUs under MIG are always cut into their smallest slices.
 MIG_PROFILE = "1g.10gb"
 MIG_SLICES = 7
 MIG_MEMORY = 9728
@@ -19,6 +19,8 @@ MIG_MEMORY = 9728
 
 @dataclass(frozen=True)
 class Card:
+    """A model of GPU, with its memory in MiB and its power limit."""
+
     name: str
     memory: int
     watts: int
@@ -35,6 +37,8 @@ CARDS = {
 
 @dataclass
 class Node:
+    """A simulated node that has `cards` GPUs of one model, and joined the cluster `age` hours ago."""
+
     name: str
     pool: str
     cards: int = 1
@@ -57,7 +61,7 @@ class Node:
 
     @property
     def devices(self) -> int:
-        """What the exporter reports on: cards, or MIG slices."""
+        """Returns how many devices the exporter reports on: whole GPUs, or MIG slices."""
         return self.cards * (MIG_SLICES if self.mig else 1)
 
     @property
@@ -66,6 +70,7 @@ class Node:
 
     @property
     def allocatable(self) -> int:
+        """Returns how many GPUs the node offers to pods, counting each MIG slice and time-slicing replica as one."""
         return self.devices * self.replicas
 
     @property
@@ -83,8 +88,9 @@ class Node:
         return placement | discovered | self.labels
 
     def _features(self) -> dict[str, str | int]:
-        """What GPU feature discovery finds. Under the single strategy it describes slices as GPUs."""
-        sliced, shared = self.mig == "single", self.replicas > 1
+        """Returns what GPU feature discovery finds. Under MIG's single strategy, it describes slices as GPUs."""
+        sliced = self.mig == "single"
+        shared = self.replicas > 1
         suffix = (f"-MIG-{MIG_PROFILE}" if sliced else "") + ("-SHARED" if shared else "")
         features: dict[str, str | int] = {
             "gpu.present": "true",
@@ -105,6 +111,8 @@ class Node:
 
 @dataclass(eq=False)  # a later pod may reuse a name, so pods differ by identity
 class Pod:
+    """A simulated pod, which asks for one GPU for each activity in `gpus`. Its times are in hours ago."""
+
     namespace: str
     name: str
     gpus: Sequence[Activity] = field(default_factory=lambda: [quiet()])
@@ -128,11 +136,12 @@ class Pod:
 
     @property
     def deleted(self) -> float | None:
+        """Returns how many hours ago the pod was deleted, or None if it still exists, as one that Succeeded does."""
         return None if self.phase == "Succeeded" else self.ended
 
     @property
     def live_phase(self) -> str:
-        """Its phase up to the moment it ends."""
+        """Returns the phase that the pod has up to the moment it ends."""
         return "Pending" if self.node is None or self.phase == "Pending" else "Running"
 
     @property
@@ -140,11 +149,14 @@ class Pod:
         if not self.owners:
             return self.labels
         kind, name = self.owners[-1]
-        return {"app": name} | ({"notebook-name": name} if kind == "Notebook" else {}) | self.labels
+        from_owner = {"app": name}
+        if kind == "Notebook":
+            from_owner["notebook-name"] = name
+        return from_owner | self.labels
 
 
 def notebook(namespace: str, user: str, gpus: Sequence[Activity], node: str | None, **more: Any) -> Pod:
-    """A user's JupyterHub server. `more` is passed on to Pod."""
+    """Returns the pod of a user's JupyterHub server. `more` is passed on to Pod."""
     slug = re.sub(r"[^a-z0-9]+", "-", user.lower()).strip("-")
     labels = {"app": "jupyterhub", "component": "singleuser-server", "release": "hub"}
     more["labels"] = labels | more.get("labels", {})
@@ -168,7 +180,7 @@ class Namespace:
 
 @dataclass
 class Exporter:
-    """How dcgm-exporter is set up and scraped. The default is the GPU operator as installed."""
+    """The way dcgm-exporter is set up and scraped. The default is the GPU operator as installed."""
 
     signals: Sequence[str] = ("util", "engine", "tensor", "enc", "dec", "used", "free")  # also sm, temp and power
     holder: Literal["exported_pod", "pod", "pod_name"] | None = "exported_pod"  # the label naming the pod
@@ -178,7 +190,7 @@ class Exporter:
 
 @dataclass
 class StateMetrics:
-    """How kube-state-metrics is set up."""
+    """The way kube-state-metrics is set up."""
 
     allowlist: bool = False  # also export labels, annotations and node selectors
     drop: Sequence[str] = ()  # metric names to leave out

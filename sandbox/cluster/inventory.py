@@ -12,6 +12,8 @@ from sandbox.cluster.description import GPU, Namespace, Node, Pod
 
 @dataclass
 class Owner:
+    """An object that owns pods, directly or through another owner, such as a ReplicaSet or its Deployment."""
+
     namespace: str
     kind: str
     name: str
@@ -20,8 +22,12 @@ class Owner:
 
     @property
     def annotations(self) -> dict[str, str]:
-        pods = [] if self.parent else self.pods
-        return {key: value for pod in pods for key, value in pod.owner_annotations.items()}
+        """Returns the `owner_annotations` of its pods if it is their topmost owner, and otherwise none."""
+        annotations: dict[str, str] = {}
+        if self.parent is None:
+            for pod in self.pods:
+                annotations |= pod.owner_annotations
+        return annotations
 
     @property
     def age(self) -> float:
@@ -29,12 +35,14 @@ class Owner:
 
     @property
     def deleted(self) -> float | None:
-        """An owner goes when its last pod does."""
+        """Returns how many hours ago the owner was deleted, or None. An owner goes when its last pod does."""
         times = [pod.deleted for pod in self.pods if pod.deleted is not None]
         return min(times) if len(times) == len(self.pods) else None
 
 
 class Inventory:
+    """A cluster's nodes, pods and namespaces, checked, and completed with owners, uids and each pod's devices."""
+
     def __init__(
         self,
         nodes: Sequence[Node],
@@ -42,7 +50,7 @@ class Inventory:
         namespaces: Sequence[Namespace],
         earlier: "Inventory | None" = None,
     ) -> None:
-        """Pods that were in the `earlier` inventory keep their uids and devices."""
+        """Gives each pod a uid and its devices. Pods that were in the `earlier` inventory keep the ones they had."""
         self.nodes = {node.name: node for node in nodes}
         self.pods = sorted(pods, key=lambda pod: -pod.age)
         bare = {pod.namespace: Namespace(pod.namespace) for pod in pods}
@@ -60,7 +68,7 @@ class Inventory:
                 self.slots[pod] = self._free_slots(pod, self.nodes[pod.node])
 
     def resource(self, pod: Pod) -> str:
-        """The name under which the pod asks for GPUs."""
+        """Returns the resource name under which the pod asks for GPUs."""
         if pod.node:
             return self.nodes[pod.node].resource
         return next((node.resource for node in self.nodes.values() if node.pool == pod.pool), GPU)
@@ -80,8 +88,11 @@ class Inventory:
                 self.slots[pod] = earlier.slots.get(pod, [])
 
     def _free_slots(self, pod: Pod, node: Node) -> list[int]:
-        neighbours = [other for other in self.slots if other.node == node.name and _overlap(pod, other)]
-        taken = {slot for other in neighbours for slot in self.slots[other]}
+        """Returns as many of the node's GPU slots as the pod needs, from those that are free all through its life."""
+        taken: set[int] = set()
+        for other, slots in self.slots.items():
+            if other.node == node.name and _overlap(pod, other):
+                taken.update(slots)
         free = [slot for slot in range(node.allocatable) if slot not in taken]
         if len(free) < len(pod.gpus):
             raise ValueError(f"pod {pod.name} needs {len(pod.gpus)} GPUs; {node.name} has {len(free)} free")
@@ -89,6 +100,8 @@ class Inventory:
 
 
 def _overlap(one: Pod, other: Pod) -> bool:
+    """Whether there is a time at which both pods are alive."""
+
     def outlives_start(pod: Pod, later: Pod) -> bool:
         return pod.ended is None or pod.ended < later.age
 
@@ -100,7 +113,7 @@ def _made_up_uid(pod: Pod) -> str:
 
 
 def _owners(pods: Sequence[Pod]) -> list[Owner]:
-    """Every owner once, each after its own owner."""
+    """Returns every owner of the pods once, each after its own owner."""
     owners: dict[tuple[str, str, str], Owner] = {}
     for pod in pods:
         parent = None

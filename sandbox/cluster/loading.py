@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class _Written:
-    """Where the last write left off."""
+    """The state in which the last write left the cluster, from which the next scrape carries on."""
 
     inventory: Inventory
     timeline: Timeline
@@ -31,6 +31,8 @@ class _Written:
 
 @dataclass
 class Cluster:
+    """A simulated cluster and its monitoring, which can be written to a Prometheus and an API server."""
+
     nodes: list[Node] = field(default_factory=list)
     pods: list[Pod] = field(default_factory=list)
     namespaces: list[Namespace] = field(default_factory=list)
@@ -43,7 +45,10 @@ class Cluster:
     _written: _Written | None = field(default=None, init=False, repr=False, compare=False)
 
     def load(self, prometheus_url: str, api: "ApiServer | None" = None, end: int | None = None) -> int:
-        """Write the history up to `end` (epoch seconds, by default now), and return `end`."""
+        """Writes the history up to `end` (epoch seconds, by default now), and returns `end`.
+
+        Given an `api`, it also creates the cluster's objects there.
+        """
         end = int(time.time() if end is None else end)
         inventory = Inventory(self.nodes, self.pods, self.namespaces)
         if api:
@@ -53,7 +58,7 @@ class Cluster:
         return end
 
     def scrape(self, prometheus_url: str) -> None:
-        """Write one more sample of everything as it is now described, and end the series of what is gone."""
+        """Writes one more sample of everything as it is now described, and ends the series of what is gone."""
         last = self._written
         if last is None:
             raise RuntimeError("load the cluster before scraping it")
@@ -67,7 +72,9 @@ class Cluster:
     def _write(self, url: str, inventory: Inventory, timeline: Timeline, live: set[remote_write.Identity]) -> None:
         gpus = gpu_series(inventory, self.exporter, timeline)
         state = state_series(inventory, self.state, timeline)
-        kueue = [Series("kueue_pending_workloads", {"cluster_queue": "cpu"}, timeline.lifetime(np.inf), 0)] * self.kueue
+        kueue = []
+        if self.kueue:
+            kueue.append(Series("kueue_pending_workloads", {"cluster_queue": "cpu"}, timeline.lifetime(np.inf), 0))
         live = remote_write.write(url, map(self._relabelled, chain(gpus, state, kueue)), timeline, live)
         self._written = _Written(inventory, timeline, live)
 

@@ -37,28 +37,36 @@ MADE_UP = "example.com/v1"  # for any other kind
 
 
 def create_objects(api: "ApiServer", inventory: Inventory, end: int) -> dict[Pod, str]:
-    """Create everything that still exists, and return the uids that the server gave the pods."""
+    """Creates everything that still exists, and returns the uids that the server gave the pods."""
     for namespace in map(_namespace, inventory.namespaces):
         if api.exists(namespace):  # such as "default"
             api.patch(namespace, namespace)
         else:
             api.create(namespace)
-    for limited in (namespace for namespace in inventory.namespaces if namespace.gpu_quota is not None):
+    for limited in inventory.namespaces:
+        if limited.gpu_quota is None:
+            continue
         head = {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"namespace": limited.name, "name": "gpus"}}
         api.create(head | {"spec": {"hard": {f"requests.{GPU}": str(limited.gpu_quota)}}})
-    for node in (node for node in inventory.nodes.values() if node.ended is None):
-        api.create(_node(node, end))
+    for node in inventory.nodes.values():
+        if node.ended is None:
+            api.create(_node(node, end))
     references = _create_owners(api, inventory)
     uids = {}
-    for pod in (pod for pod in inventory.pods if pod.deleted is None):
+    for pod in inventory.pods:
+        if pod.deleted is not None:
+            continue
         owners = [references[pod.namespace, *pod.owners[0]]] if pod.owners else []
         uids[pod] = api.create(_pod(pod, owners, inventory, end))["metadata"]["uid"]
     return uids
 
 
 def _create_owners(api: "ApiServer", inventory: Inventory) -> dict[tuple[str, str, str], Object]:
+    """Creates the owners that still exist, and returns an ownerReference to each, by namespace, kind and name."""
     references: dict[tuple[str, str, str], Object] = {}
-    for owner in (owner for owner in inventory.owners if owner.deleted is None):
+    for owner in inventory.owners:
+        if owner.deleted is not None:
+            continue
         version = (BUILT_IN | ADD_ONS).get(owner.kind, MADE_UP)
         if owner.kind not in BUILT_IN:
             group, served = version.split("/")
@@ -104,6 +112,7 @@ def _owner_spec(owner: Owner, inventory: Inventory) -> Object:
 
 
 def _usual_spec(owner: Owner, inventory: Inventory) -> Object:
+    """Returns a minimal spec for the owner's kind, with its newest pod as the template where one is needed."""
     newest = owner.pods[-1]
     template: Object = {"metadata": {"labels": newest.all_labels}, "spec": _pod_spec(newest, inventory)}
     selector = {"matchLabels": {"app": newest.all_labels["app"]}}

@@ -32,7 +32,7 @@ SAMPLE = np.dtype([("head", "S3"), ("value", "<f8"), ("time_tag", "S1"), ("time"
 
 
 def write(url: str, series: Iterable[Series], timeline: Timeline, were_live: set[Identity]) -> set[Identity]:
-    """Store the series, end those of `were_live` that are gone, and return the ones live now."""
+    """Stores the series, ends those of `were_live` that are gone, and returns the ones that are live now."""
     parts: dict[Identity, list[Series]] = defaultdict(list, {identity: [] for identity in were_live})
     for one in series:
         parts[one.identity].append(one)  # a pod that reuses a name can resume an earlier pod's series
@@ -40,10 +40,15 @@ def write(url: str, series: Iterable[Series], timeline: Timeline, were_live: set
     messages = (_encode(key, group, blank, key in were_live) for key, group in parts.items())
     with ThreadPoolExecutor(max_workers=2) as senders:
         list(senders.map(partial(_post, url), _requests(messages)))
-    return {identity for identity, group in parts.items() if any(one.present[-1] for one in group)}
+    live = set()
+    for identity, group in parts.items():
+        if any(one.present[-1] for one in group):
+            live.add(identity)
+    return live
 
 
 def _blank_samples(seconds: NDArray[np.int64]) -> NDArray[np.void]:
+    """Returns an encoded Sample message for each moment, with its time filled in and its value left at zero."""
     samples = np.zeros(len(seconds), SAMPLE)
     samples["head"] = bytes([0x12, SAMPLE.itemsize - 2, 0x09])  # field 2, its length, then the value's tag
     samples["time_tag"] = b"\x10"
@@ -53,7 +58,7 @@ def _blank_samples(seconds: NDArray[np.int64]) -> NDArray[np.void]:
 
 
 def _encode(identity: Identity, parts: list[Series], blank: NDArray[np.void], was_live: bool) -> bytes:
-    """One TimeSeries message, with a stale marker after each run of samples."""
+    """Returns one TimeSeries message, with a stale marker after each run of samples."""
     values: Floats = np.full(len(blank), STALE)
     present = np.zeros(len(blank), dtype=bool)
     for part in parts:
@@ -73,6 +78,7 @@ def _label(pair: tuple[str, str]) -> bytes:
 
 
 def _field(number: int, content: bytes) -> bytes:
+    """Returns `content` as a length-delimited protobuf field with this number."""
     return _varint(number * 8 + 2) + _varint(len(content)) + content
 
 
@@ -82,6 +88,7 @@ def _varint(number: int) -> bytes:
 
 
 def _requests(messages: Iterable[bytes]) -> Iterator[bytes]:
+    """Yields the messages in compressed request bodies, each of about REQUEST_BYTES before compression."""
     body = bytearray()
     for message in messages:
         body += message

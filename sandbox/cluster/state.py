@@ -13,7 +13,7 @@ from sandbox.cluster.inventory import Inventory, Owner
 from sandbox.cluster.series import Labels, Series, Timeline
 
 TARGET = {"job": "kube-state-metrics", "instance": "kube-state-metrics:8080"}
-# Hours. What is only ever read as it is now gets no longer a history, which keeps loading quick.
+# The hours of history for series of which only the present value is ever read. Keeping it short keeps loading quick.
 LATELY = 26
 PHASES = ("Pending", "Running", "Succeeded", "Failed", "Unknown")
 # The label that holds an object's name, for the kinds that have series of their own.
@@ -22,6 +22,7 @@ ANNOTATED_KINDS = {"Deployment": "deployment", "StatefulSet": "statefulset", "Jo
 
 
 def state_series(inventory: Inventory, settings: StateMetrics, timeline: Timeline) -> Iterator[Series]:
+    """Yields the series that kube-state-metrics would export with these settings."""
     found = list(_default_series(inventory, timeline))
     if settings.allowlist:
         found += _allowlisted_series(inventory, timeline)
@@ -37,9 +38,11 @@ def _default_series(inventory: Inventory, timeline: Timeline) -> Iterator[Series
     for owner in inventory.owners:
         if owner.kind in OWNED_KINDS:
             yield _owner_series(owner, timeline)
-    for namespace in (namespace for namespace in inventory.namespaces if namespace.gpu_quota is not None):
+    for namespace in inventory.namespaces:
+        if namespace.gpu_quota is None:
+            continue
         quota = {"namespace": namespace.name, "resourcequota": "gpus", "resource": f"requests.{GPU}", "type": "hard"}
-        yield Series("kube_resourcequota", quota, timeline.lifetime(np.inf), namespace.gpu_quota or 0)
+        yield Series("kube_resourcequota", quota, timeline.lifetime(np.inf), namespace.gpu_quota)
 
 
 def _node_series(node: Node, timeline: Timeline) -> Iterator[Series]:
@@ -48,7 +51,8 @@ def _node_series(node: Node, timeline: Timeline) -> Iterator[Series]:
     yield Series("kube_node_info", {"node": node.name}, exists)
     yield Series("kube_node_status_capacity", gpus, exists, node.allocatable)
     yield Series("kube_node_status_allocatable", gpus, exists, node.allocatable)
-    name, lately = {"node": node.name}, exists & timeline.lifetime(LATELY)
+    name = {"node": node.name}
+    lately = exists & timeline.lifetime(LATELY)
     for resource, amount in {"cpu": node.cpu, "memory": node.memory_gib * 2**30, "pods": 110}.items():
         yield Series("kube_node_status_allocatable", name | {"resource": resource}, lately, amount)
     yield Series("kube_node_spec_unschedulable", name, lately, node.cordoned)
@@ -57,7 +61,8 @@ def _node_series(node: Node, timeline: Timeline) -> Iterator[Series]:
 
 
 def _pod_series(pod: Pod, inventory: Inventory, timeline: Timeline) -> Iterator[Series]:
-    identity, exists = _pod_identity(pod, inventory), timeline.lifetime(pod.age, pod.deleted)
+    identity = _pod_identity(pod, inventory)
+    exists = timeline.lifetime(pod.age, pod.deleted)
     placed = identity | {"node": pod.node or ""}
     kind, name = pod.owners[0] if pod.owners else ("", "")
     yield Series("kube_pod_info", placed | {"created_by_kind": kind, "created_by_name": name}, exists)
@@ -70,7 +75,8 @@ def _pod_series(pod: Pod, inventory: Inventory, timeline: Timeline) -> Iterator[
             waiting = timeline.lifetime(pod.age + pod.waited, pod.age)
             yield Series("kube_pod_container_resource_requests", asked | {"node": ""}, waiting, len(pod.gpus))
         yield Series("kube_pod_container_resource_limits", asked, exists, len(pod.gpus))
-    if (lately := exists & timeline.lifetime(LATELY)).any():
+    lately = exists & timeline.lifetime(LATELY)
+    if lately.any():
         yield from _pod_spec_series(pod, identity, lately)
 
 
@@ -86,7 +92,8 @@ def _pod_spec_series(pod: Pod, identity: Labels, exists: Mask) -> Iterator[Serie
 
 
 def _pod_status_series(pod: Pod, inventory: Inventory, timeline: Timeline) -> Iterator[Series]:
-    identity, exists = _pod_identity(pod, inventory), timeline.lifetime(pod.age, pod.deleted)
+    identity = _pod_identity(pod, inventory)
+    exists = timeline.lifetime(pod.age, pod.deleted)
     born = round(timeline.end - pod.age * 3600)
     yield Series(
         "kube_pod_created",
@@ -112,11 +119,13 @@ def _owner_series(owner: Owner, timeline: Timeline) -> Series:
 
 
 def _allowlisted_series(inventory: Inventory, timeline: Timeline) -> Iterator[Series]:
+    """Yields the series of labels, annotations and node selectors, which are exported only if allowlisted."""
     for node in inventory.nodes.values():
         labels = {"node": node.name} | _prefixed("label", node.all_labels)
         yield Series("kube_node_labels", labels, timeline.lifetime(node.age, node.ended))
     for namespace in inventory.namespaces:
-        name, always = {"namespace": namespace.name}, timeline.lifetime(np.inf)
+        name = {"namespace": namespace.name}
+        always = timeline.lifetime(np.inf)
         annotations = _prefixed("annotation", namespace.annotations)
         yield Series("kube_namespace_labels", name | _prefixed("label", namespace.all_labels), always)
         yield Series("kube_namespace_annotations", name | annotations, always)
@@ -131,7 +140,8 @@ def _allowlisted_series(inventory: Inventory, timeline: Timeline) -> Iterator[Se
 
 
 def _allowlisted_pod_series(pod: Pod, inventory: Inventory, timeline: Timeline) -> Iterator[Series]:
-    identity, exists = _pod_identity(pod, inventory), timeline.lifetime(pod.age, pod.deleted)
+    identity = _pod_identity(pod, inventory)
+    exists = timeline.lifetime(pod.age, pod.deleted)
     yield Series("kube_pod_labels", identity | _prefixed("label", pod.all_labels), exists)
     yield Series("kube_pod_annotations", identity | _prefixed("annotation", pod.annotations), exists)
     if pod.pool:
@@ -150,16 +160,22 @@ def _owner_labels(kind: str, name: str) -> Labels:
 
 
 def _prefixed(prefix: str, pairs: dict[str, str]) -> Labels:
-    """Kubernetes keys as snake-cased label names; keys that end up alike are numbered."""
+    """Returns Kubernetes labels or annotations under prefixed, snake-cased Prometheus label names.
+
+    Keys that end up alike are numbered, as kube-state-metrics numbers them.
+    """
     alike = defaultdict(list)
     for key, value in sorted(pairs.items()):
         snake = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", _sanitize(key)).lower()
         alike[f"{prefix}_{snake}"].append(value)
-    return {
-        name if len(values) == 1 else f"{name}_conflict{number}": value
-        for name, values in alike.items()
-        for number, value in enumerate(values, start=1)
-    }
+    labels = {}
+    for name, values in alike.items():
+        if len(values) == 1:
+            labels[name] = values[0]
+        else:
+            for number, value in enumerate(values, start=1):
+                labels[f"{name}_conflict{number}"] = value
+    return labels
 
 
 def _sanitize(key: str) -> str:

@@ -14,6 +14,8 @@ INLINE_CONTENT_LIMIT = 1024 * 1024  # larger files come with empty content
 
 
 class RestApi:
+    """The REST API of one repository, which routes each request and answers in GitHub's JSON."""
+
     def __init__(self, repository: Repository) -> None:
         self.url = ""
         self.html_url = ""
@@ -50,7 +52,9 @@ class RestApi:
             raise GitHubError(401, "Bad credentials")
         prefix = f"/repos/(?i:{re.escape(self._repository.full_name)})"
         for method, pattern, handler in self._routes:
-            if method == request.method and (match := re.fullmatch(prefix + pattern, request.path)):
+            if method != request.method:
+                continue
+            if match := re.fullmatch(prefix + pattern, request.path):
                 return handler(request, *match.groups())
         raise GitHubError(404, "Not Found")
 
@@ -88,6 +92,7 @@ class RestApi:
         return {"ref": f"refs/heads/{branch}", "url": self._link(f"/git/refs/heads/{branch}"), "object": target}
 
     def _pointer(self, kind: str, sha: str) -> Json:
+        """Returns the id and the URL by which GitHub refers to a commit or a tree."""
         return {"sha": sha, "url": self._link(f"/git/{kind}/{sha}")}
 
     def _get_commit(self, request: Request, sha: str) -> Response:
@@ -152,6 +157,7 @@ class RestApi:
         return Response(tarball(files, top_folder), content_type="application/x-gzip")
 
     def pull_link(self, pull: Pull) -> str:
+        """Returns the address of the pull request's web page."""
         return f"{self.html_url.rstrip('/')}/pull/{pull.number}"
 
 

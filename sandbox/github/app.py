@@ -20,7 +20,7 @@ class App:
         ).decode()
 
     def answer(self, request: Request) -> Response | None:
-        """None for a path that is not an App's."""
+        """Answers a request for the App's installation or for its token. Returns None for any other path."""
         if not re.fullmatch(r"/repos/[^/]+/[^/]+/installation|/app/installations/7/access_tokens", request.path):
             return None
         try:

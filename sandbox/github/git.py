@@ -7,7 +7,10 @@ import tarfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-REGULAR, EXECUTABLE, SYMLINK, FOLDER = "100644", "100755", "120000", "040000"
+REGULAR = "100644"
+EXECUTABLE = "100755"
+SYMLINK = "120000"
+FOLDER = "040000"
 
 
 def _object_id(kind: str, body: bytes) -> str:
@@ -50,6 +53,8 @@ class Commit:
 
 
 class Git:
+    """The objects of one repository, each by its id, and the commit id at the tip of each branch."""
+
     def __init__(self) -> None:
         self.blobs: dict[str, bytes] = {}
         self.trees: dict[str, Tree] = {}
@@ -58,7 +63,7 @@ class Git:
         self._listings: dict[str, list[Entry]] = {}
 
     def write_tree(self, files: Tree) -> str:
-        """Store a tree and its subtrees, under the ids that git itself would give them."""
+        """Stores a tree and its subtrees under the ids that git itself would give them, and returns the tree's id."""
         entries = []
         folders: dict[str, dict[str, File]] = {}
         for path, file in files.items():
@@ -69,10 +74,11 @@ class Git:
                 self.blobs[file.sha] = file.content
                 entries.append(Entry(name, file.mode, file.sha))
         entries += [Entry(name, FOLDER, self.write_tree(inside)) for name, inside in folders.items()]
-        entries.sort(key=lambda entry: entry.path + "/" * (entry.mode == FOLDER))
+        entries.sort(key=lambda entry: f"{entry.path}/" if entry.mode == FOLDER else entry.path)  # git's order
         body = b"".join(f"{e.mode.lstrip('0')} {e.path}\0".encode() + bytes.fromhex(e.sha) for e in entries)
         sha = _object_id("tree", body)
-        self.trees[sha], self._listings[sha] = dict(files), entries
+        self.trees[sha] = dict(files)
+        self._listings[sha] = entries
         return sha
 
     def listing(self, tree: str, recursive: bool = False, prefix: str = "") -> Iterator[Entry]:
@@ -88,7 +94,7 @@ class Git:
         return self.commits[sha]
 
     def resolve(self, ref: str) -> Commit | None:
-        """The commit that a branch name, a full ref or a commit id stands for."""
+        """Returns the commit that a branch name, a full ref or a commit id stands for, or None."""
         branch = ref.removeprefix("refs/").removeprefix("heads/")
         return self.commits.get(self.branches.get(branch, ref))
 
@@ -96,8 +102,9 @@ class Git:
         return self.trees[self.commits[commit].tree]
 
     def history(self, commit: str) -> list[Commit]:
-        """A commit and its ancestors, newest first."""
-        wanted, found = {commit}, []
+        """Returns a commit and its ancestors, newest first."""
+        wanted = {commit}
+        found = []
         for candidate in reversed(self.commits.values()):  # parents are always written first
             if candidate.sha in wanted:
                 found.append(candidate)
@@ -105,6 +112,7 @@ class Git:
         return found
 
     def contains(self, tip: str, commit: str) -> bool:
+        """Whether `commit` is `tip` or one of its ancestors."""
         return self.commits[commit] in self.history(tip)
 
     def merge_base(self, one: str, other: str) -> str | None:
@@ -114,7 +122,10 @@ class Git:
 
 def unified_diff(before: Tree, after: Tree) -> str:
     changed = sorted(path for path in {*before, *after} if before.get(path) != after.get(path))
-    return "".join(line for path in changed for line in _file_diff(path, before.get(path), after.get(path)))
+    lines: list[str] = []
+    for path in changed:
+        lines += _file_diff(path, before.get(path), after.get(path))
+    return "".join(lines)
 
 
 def _file_diff(path: str, old: File | None, new: File | None) -> Iterator[str]:
@@ -132,17 +143,26 @@ def _lines(file: File | None) -> list[str]:
 
 
 def tarball(files: Tree, top_folder: str) -> bytes:
-    """Like GitHub's archives, this has an entry for each folder, and keeps links as links."""
-    folders = {"", *(path[: end + 1] for path in files for end, char in enumerate(path) if char == "/")}
+    """Returns the files as a gzipped tar archive, inside `top_folder`.
+
+    Like GitHub's archives, it has an entry for each folder, and keeps links as links.
+    """
+    folders = {""}
+    for path in files:
+        for end, char in enumerate(path):
+            if char == "/":
+                folders.add(path[: end + 1])
     archive = io.BytesIO()
     with tarfile.open(fileobj=archive, mode="w:gz") as tar:
         for path in sorted({*folders, *files}):
-            member, file = tarfile.TarInfo(f"{top_folder}/{path}"), files.get(path)
+            member = tarfile.TarInfo(f"{top_folder}/{path}")
+            file = files.get(path)
             member.mode = 0o664 if file and file.mode == REGULAR else 0o775
             if file is None:
                 member.type = tarfile.DIRTYPE
             elif file.mode == SYMLINK:
-                member.type, member.linkname = tarfile.SYMTYPE, file.text
+                member.type = tarfile.SYMTYPE
+                member.linkname = file.text
             else:
                 member.size = len(file.content)
             tar.addfile(member, io.BytesIO(file.content) if file else None)

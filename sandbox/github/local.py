@@ -26,9 +26,9 @@ class _Fault:
 
 
 class LocalGitHub:
-    """One repository, whose main branch starts with `files`. `modes` gives some of them a git mode.
+    """A local GitHub with one repository, whose main branch starts with `files`.
 
-    GitHub Enterprise has its API under the `prefix` /api/v3.
+    `modes` gives some of the files a git mode. To play GitHub Enterprise, pass its API's `prefix`, /api/v3.
     """
 
     token = TOKEN
@@ -40,7 +40,8 @@ class LocalGitHub:
         modes: Mapping[str, str] | None = None,
         prefix: str = "",
     ) -> None:
-        self.repo, self._prefix = repo, prefix
+        self.repo = repo
+        self._prefix = prefix
         self.app: App | None = None
         self.requests: list[str] = []
         self._neighbours: list[LocalGitHub] = []
@@ -66,7 +67,7 @@ class LocalGitHub:
 
     @property
     def html_url(self) -> str:
-        """Links to pull requests are this address followed by /pull/N."""
+        """Returns the repository's web address. A link to a pull request is this address followed by /pull/N."""
         return self._api.html_url
 
     @html_url.setter
@@ -80,7 +81,7 @@ class LocalGitHub:
 
     @property
     def pulls(self) -> list[Json]:
-        """Every pull request, oldest first. `head` and `base` are branch names."""
+        """Returns every pull request, oldest first. `head` and `base` are branch names."""
         with self._lock:
             return [asdict(pull) | {"html_url": self._api.pull_link(pull)} for pull in self.repository.pulls]
 
@@ -91,7 +92,7 @@ class LocalGitHub:
         return {path: file.mode for path, file in self._tree(branch).items()}
 
     def commits(self, branch: str = DEFAULT_BRANCH) -> list[str]:
-        """The branch's commit messages, newest first."""
+        """Returns the branch's commit messages, newest first."""
         with self._lock:
             return [commit.message for commit in self._git.history(self._git.branches[branch])]
 
@@ -106,7 +107,7 @@ class LocalGitHub:
         message: str = "Change the manifests",
         modes: Mapping[str, str] | None = None,
     ) -> None:
-        """Commit as a person would. None deletes a file, and a new branch starts from main."""
+        """Commits the files as a person would. A content of None deletes a file, and a new branch starts from main."""
         with self._lock:
             parent = self._git.resolve(branch) or self._git.resolve(DEFAULT_BRANCH)
             tree = _changed(self._git.files(parent.sha) if parent else {}, files, modes or {})
@@ -123,7 +124,7 @@ class LocalGitHub:
             self.repository.set_state(self.repository.pull(number), "open")
 
     def merge(self, number: int) -> None:
-        """Squashed, with whole files taken from the head."""
+        """Merges a pull request as one squashed commit, which takes each changed file whole from the head branch."""
         with self._lock:
             pull = self.repository.pull(number)
             before, after = self.repository.sides(pull)
@@ -133,13 +134,18 @@ class LocalGitHub:
             self.close(number)
 
     def add(self, repo: str, files: Mapping[str, str | bytes]) -> "LocalGitHub":
-        """Another repository, on this same server."""
-        self._neighbours.append(other := LocalGitHub(repo, files))
-        other._api.url, other.html_url = self.api_url, f"{self.api_url}/{repo}"
+        """Adds another repository to this same server, and returns it."""
+        other = LocalGitHub(repo, files)
+        self._neighbours.append(other)
+        other._api.url = self.api_url
+        other.html_url = f"{self.api_url}/{repo}"
         return other
 
     def fail(self, method: str, path_suffix: str, status: int, times: int = 1, is_performed: bool = False) -> None:
-        """Answer the next matching requests with `status`. RATE_LIMITED is GitHub's 403 for a secondary limit."""
+        """Answers the next matching requests with `status`. RATE_LIMITED is GitHub's 403 for a secondary limit.
+
+        With `is_performed`, the request takes effect all the same, as when only the reply is lost.
+        """
         with self._lock:
             self._faults += [_Fault(method.upper(), path_suffix, status, is_performed)] * times
 
@@ -151,10 +157,13 @@ class LocalGitHub:
         if not request.path.startswith(self._prefix):
             return json_response({"message": "Not Found"}, 404)
         request = replace(request, path=request.path.removeprefix(self._prefix))
-        if self.app and (response := self.app.answer(request)):
-            return response
-        if other := next((one for one in self._neighbours if f"/{one.repo}/" in f"{request.path}/"), None):
-            return other._answer(request)
+        if self.app:
+            response = self.app.answer(request)
+            if response:
+                return response
+        for neighbour in self._neighbours:
+            if f"/{neighbour.repo}/" in f"{request.path}/":
+                return neighbour._answer(request)
         with self._lock:
             self.requests.append(f"{request.method} {request.path}")
             for fault in self._faults:
@@ -169,6 +178,7 @@ class LocalGitHub:
 
 
 def _changed(before: Tree, files: Mapping[str, str | bytes | None], modes: Mapping[str, str]) -> Tree:
+    """Returns the tree with these files written, or deleted where the content is None."""
     after = dict(before)
     for path, content in files.items():
         if content is None:

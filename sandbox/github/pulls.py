@@ -10,8 +10,12 @@ Route = tuple[str, str, Callable[..., Response]]
 
 
 class PullsApi:
+    """The routes for pull requests. `link` gives the API's URL for a path, and `page_of` a pull request's web page."""
+
     def __init__(self, repository: Repository, link: Callable[[str], str], page_of: Callable[[Pull], str]) -> None:
-        self._repository, self._link, self._page_of = repository, link, page_of
+        self._repository = repository
+        self._link = link
+        self._page_of = page_of
         self.routes: list[Route] = [
             ("GET", "/pulls", self._list),
             ("POST", "/pulls", self._open),
@@ -24,10 +28,12 @@ class PullsApi:
 
     def _list(self, request: Request) -> Response:
         pulls = [pull for pull in reversed(self._repository.pulls) if self._matches(pull, request.query)]
-        page, size = int(request.query.get("page", 1)), min(int(request.query.get("per_page", 30)), 100)
+        page = int(request.query.get("page", 1))
+        size = min(int(request.query.get("per_page", 30)), 100)
         following = f"{self._link('/pulls')}?{urlencode(request.query | {'page': str(page + 1)})}"
         headers = {"Link": f'<{following}>; rel="next"'} if page * size < len(pulls) else {}
-        return json_response([self._json(p) for p in pulls[(page - 1) * size : page * size]], headers=headers)
+        shown = pulls[(page - 1) * size : page * size]
+        return json_response([self._json(pull) for pull in shown], headers=headers)
 
     def _matches(self, pull: Pull, query: dict[str, str]) -> bool:
         head = query.get("head", "")
@@ -43,18 +49,21 @@ class PullsApi:
 
     def _open(self, request: Request) -> Response:
         args = request.json()
-        title, body = args.get("title", ""), args.get("body") or ""
+        title = args.get("title", "")
+        body = args.get("body") or ""
         pull = self._repository.open_pull(title, body, args["head"], args["base"], args.get("draft", False))
         return json_response(self._json(pull), 201)
 
     def _edit(self, request: Request, number: str) -> Response:
-        pull, args = self._repository.pull(int(number)), request.json()
+        pull = self._repository.pull(int(number))
+        args = request.json()
         self._repository.reword(pull, args.get("title", pull.title), args.get("body", pull.body) or "")
         self._repository.set_state(pull, args.get("state", pull.state))
         return json_response(self._json(pull))
 
     def _request_review(self, request: Request, number: str) -> Response:
-        pull, args = self._repository.pull(int(number)), request.json()
+        pull = self._repository.pull(int(number))
+        args = request.json()
         teams = [f"{self._repository.owner}/{team}" for team in args.get("team_reviewers", [])]
         self._repository.request_review(pull, [*args.get("reviewers", []), *teams])
         return json_response(self._json(pull), 201)

@@ -17,6 +17,8 @@ _BAD_REF = re.compile(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|/\.|\.lock(/|$)|[/.
 
 
 class GitHubError(Exception):
+    """A refusal, with the status and the body that GitHub would answer it with."""
+
     def __init__(self, status: int, message: str, *errors: Json) -> None:
         super().__init__(message)
         self.status = status
@@ -39,6 +41,8 @@ class Pull:
 
 
 class Repository:
+    """A git repository and its pull requests, which raises GitHubError for a change that GitHub would refuse."""
+
     def __init__(self, full_name: str) -> None:
         self.full_name = full_name
         self.owner, self.name = full_name.split("/")
@@ -48,7 +52,10 @@ class Repository:
         self.strangers: set[str] = set()
 
     def create_tree(self, entries: list[Json], base_tree: str | None) -> str:
-        """Without `base_tree`, the new tree holds only `entries`."""
+        """Stores `base_tree` with the entries applied, and returns the new tree's id.
+
+        Without `base_tree`, the new tree holds only `entries`.
+        """
         if base_tree is not None and base_tree not in self.git.trees:
             raise GitHubError(422, "base_tree is not a valid tree oid")
         files = dict(self.git.trees[base_tree]) if base_tree else {}
@@ -62,7 +69,7 @@ class Repository:
         return self.git.write_tree(files)
 
     def _file_of(self, entry: Json) -> File | None:
-        """None stands for a deletion, which is asked for with a null sha."""
+        """Returns the file that a tree entry describes, or None for a deletion, which is asked for with a null sha."""
         if entry["mode"] not in (REGULAR, EXECUTABLE, SYMLINK):
             raise GitHubError(422, "Must supply a valid tree.mode")
         if "content" in entry:
@@ -130,11 +137,13 @@ class Repository:
 
     def reword(self, pull: Pull, title: str, body: str) -> None:
         _check_wording(title, body)
-        pull.title, pull.body = title, body
+        pull.title = title
+        pull.body = body
 
     def set_state(self, pull: Pull, state: str) -> None:
         if state != pull.state:
-            pull.state, pull.closed_at = state, None if state == "open" else f"{self.clock():%Y-%m-%dT%H:%M:%SZ}"
+            pull.state = state
+            pull.closed_at = None if state == "open" else f"{self.clock():%Y-%m-%dT%H:%M:%SZ}"
 
     def request_review(self, pull: Pull, names: list[str]) -> None:
         if self.strangers & set(names):
@@ -142,7 +151,10 @@ class Repository:
         pull.reviewers = list(dict.fromkeys([*pull.reviewers, *names]))
 
     def sides(self, pull: Pull) -> tuple[Tree, Tree]:
-        """The files when the head left the base, whatever the base has gained since, and the head's own."""
+        """Returns the two trees that a pull request compares: the one that its head branched from, and the head's.
+
+        Whatever the base has gained since then is in neither.
+        """
         head = self.git.branches[pull.head]
         fork = self.git.merge_base(self.git.branches[pull.base], head)
         return self.git.files(fork) if fork else {}, self.git.files(head)

@@ -16,6 +16,8 @@ _COMMENT = re.compile(r"(?:<!--(?:(?!-->).)*-->\s*)+", re.DOTALL)
 
 
 class _Markdown(MarkdownIt):
+    """A Markdown parser that makes links only of http and https URLs."""
+
     def validateLink(self, url: str) -> bool:  # noqa: N802 (markdown-it's name)
         return url.lower().startswith(("http://", "https://"))
 
@@ -43,6 +45,7 @@ def _markdown_html(text: str) -> str:
 
 
 def _file_html(diff: str) -> str:
+    """Returns one file's diff as a box with its path, its counts of changed lines, and a table of the lines."""
     names, *lines = diff.removesuffix("\n").split("\n")
     path = names[2 : len(names) // 2]  # "a/PATH b/PATH", where PATH may hold spaces
     rows = list(_rows(lines))
@@ -56,15 +59,21 @@ def _file_html(diff: str) -> str:
 
 
 def _rows(lines: list[str]) -> Iterator[tuple[str, str, str, str]]:
-    """Each line of one file's diff as its kind, its old number, its new number and its text."""
+    """Yields each line of one file's diff as its kind, its old number, its new number and its text."""
     old = new = 0
-    for line in (line.removesuffix("\r") for line in lines):
+    for raw_line in lines:
+        line = raw_line.removesuffix("\r")
         if hunk := _HUNK.match(line):
-            old, new = int(hunk[1]), int(hunk[2])
-        in_old, in_new = line.startswith((" ", "-")), line.startswith((" ", "+"))
+            old = int(hunk[1])
+            new = int(hunk[2])
+        in_old = line.startswith((" ", "-"))
+        in_new = line.startswith((" ", "+"))
         if not in_old and not in_new:
             yield "note", "", "", line
         elif old or new:  # before the first hunk, --- and +++ only name the file
             kind = {" ": "same", "-": "removed", "+": "added"}[line[0]]
             yield kind, str(old) if in_old else "", str(new) if in_new else "", line
-            old, new = old + in_old, new + in_new
+            if in_old:
+                old += 1
+            if in_new:
+                new += 1

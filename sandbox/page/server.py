@@ -26,7 +26,7 @@ NOT_FOUND = Response(b"Not found", 404)
 
 @contextmanager
 def serving_page(slack: LocalSlack, github: LocalGitHub, port: int = 0) -> Iterator[str]:
-    """Yield the page's address, and point links to pull requests at it.
+    """Serves the page, yields its address, and points links to pull requests at it.
 
     The visitor is the workspace's first person, and in direct messages the person they were sent to.
     """
@@ -69,6 +69,7 @@ class _Page:
 
 
 def _perform(action: Callable[[Json], None], request: Request) -> Response:
+    """Runs one of the visitor's actions with the request's JSON, and turns a failure into an HTTP error."""
     if not request.is_json:  # browsers let other sites post forms here, but not JSON
         return json_response({"error": "Send JSON."}, 415)
     try:

@@ -8,10 +8,13 @@ from sandbox.slack.workspace import BOT_NAME, BOT_USER_ID, Conversation, Person
 
 
 class Visitor:
+    """The person at the demo page. Each action takes the JSON that the page posts for it."""
+
     def __init__(self, slack: LocalSlack) -> None:
         self._slack = slack
 
     def screen(self) -> Json:
+        """Returns everything that the page draws: names by id, conversations, and each person's views."""
         workspace = self._slack.workspace
         names = {person.id: person.name for person in workspace.people} | {BOT_USER_ID: BOT_NAME}
         visitor, *others = workspace.people
@@ -23,8 +26,10 @@ class Visitor:
         }
 
     def click(self, args: Json) -> None:
+        """Presses a button or a menu option. Raises LookupError if the message or view no longer has it."""
         if "view" in args:
-            shown = [{"home": self._slack.home, "modal": self._slack.modal}[args["view"]](args["user"]) or {}]
+            read_view = {"home": self._slack.home, "modal": self._slack.modal}[args["view"]]
+            shown = [read_view(args["user"]) or {}]
         else:
             shown = [message for message in self._visible(args["channel"]) if message["ts"] == args["ts"]]
         # Matched by content, not position: the bot may have rewritten the card since it was drawn.
@@ -52,14 +57,15 @@ class Visitor:
         self._slack.workspace.close_modal(args["id"])
 
     def _views(self, person: Person) -> Json:
-        home, modal = self._slack.home(person.email), self._slack.modal(person.email)
+        home = self._slack.home(person.email)
+        modal = self._slack.modal(person.email)
         return {"id": person.id, "name": person.name, "home": home, "modal": modal}
 
     def _conversation(self, conversation: Conversation) -> Json:
         return {"id": conversation.id, "name": conversation.name, "messages": self._visible(conversation.id)}
 
     def _visible(self, conversation_id: str) -> list[Json]:
-        """Oldest first, but with replies straight after their parent."""
+        """Returns a conversation's messages, ephemeral ones too: oldest first, but with replies after their parent."""
         whispers = [message for message in self._slack.ephemerals if message["channel"] == conversation_id]
         messages = self._slack.messages(conversation_id) + whispers
         return sorted(messages, key=lambda message: (message.get("thread_ts", message["ts"]), message["ts"]))

@@ -33,6 +33,8 @@ class Interaction:
 
 
 class WebApi:
+    """Slack's HTTP side, which answers Web API calls and posts to response URLs, and fails where `faults` says."""
+
     def __init__(self, workspace: Workspace) -> None:
         self.socket_url = ""
         self.scopes = list(SCOPES)
@@ -42,12 +44,16 @@ class WebApi:
         self._interactions: dict[str, Interaction] = {}
 
     def response_path(self, interaction: Interaction) -> str:
+        """Returns a new URL path at which the bot can answer this interaction."""
         path = f"/responses/{uuid.uuid4().hex}"
         self._interactions[path] = interaction
         return path
 
     def respond(self, interaction: Interaction, args: Json) -> None:
-        """Show the bot's answer to an interaction. Only its maker sees it, unless it asks otherwise."""
+        """Shows the bot's answer to an interaction.
+
+        Only the person who acted sees it, unless the bot asks otherwise.
+        """
         content = content_of(self._workspace, args)
         if args.get("replace_original") and interaction.message:
             self._workspace.rewrite(interaction.message, content)
@@ -63,6 +69,7 @@ class WebApi:
             return self._answer_response_url(request)
 
     def _answer_method(self, method: str, request: Request) -> Response | None:
+        """Returns the answer to a Web API call, or None if an injected fault drops it after the call is performed."""
         self.calls.append(method)
         fault = self.faults[method].popleft() if self.faults[method] else None
         if fault == "ratelimited":

@@ -19,7 +19,10 @@ class SlackError(Exception):
 
 
 def decoded(value: object, error: str) -> Any:
-    """Form-encoded requests carry their structured arguments as JSON text."""
+    """Returns a structured argument, parsed if it is text, and refuses the call with `error` if that is not JSON.
+
+    Form-encoded requests carry their structured arguments as JSON text.
+    """
     try:
         return json.loads(value) if isinstance(value, str) else value
     except ValueError:
@@ -27,6 +30,7 @@ def decoded(value: object, error: str) -> Any:
 
 
 def person_of(workspace: Workspace, key: str, error: str) -> Person:
+    """Returns the person with this id or email, and refuses the call with `error` if there is none."""
     person = workspace.person(key)
     if person is None:
         raise SlackError(error)
@@ -34,6 +38,7 @@ def person_of(workspace: Workspace, key: str, error: str) -> Person:
 
 
 def page(name: str, items: list[Json], args: Json, most: int) -> Json:
+    """Returns the page of `items` that the call's cursor and limit ask for, under the key `name`."""
     cursor = args.get("cursor") or "from-0"
     offset = cursor.removeprefix("from-")
     if offset == cursor or not offset.isdecimal():

@@ -11,7 +11,7 @@ MESSAGES_PER_PAGE = 100
 
 
 def content_of(workspace: Workspace, args: Json, text_limit: int = POSTED_TEXT_LIMIT) -> Json:
-    """The parts of a request that make up a message, if Slack would accept them."""
+    """Returns the parts of a request that make up a message. Raises SlackError if Slack would refuse them."""
     content = {key: args[key] for key in ("text", "thread_ts") if args.get(key) is not None}
     if args.get("metadata") is not None:
         content["metadata"] = decoded(args["metadata"], "invalid_metadata_format")
@@ -32,6 +32,7 @@ def _conversation(workspace: Workspace, args: Json) -> Conversation:
 
 
 def _reachable(conversation: Conversation | None) -> Conversation:
+    """Returns the conversation, and refuses the call if there is none or the bot is shut out of it."""
     if conversation is None:
         raise SlackError("channel_not_found")
     if conversation.out_of_reach:
@@ -40,14 +41,15 @@ def _reachable(conversation: Conversation | None) -> Conversation:
 
 
 def _read(messages: list[Json], args: Json) -> Json:
+    """Returns one page of the messages in the time range that the call asks for, with metadata only on request."""
     with_metadata = args.get("include_all_metadata") in YES
     hidden = {"channel"} if with_metadata else {"channel", "metadata"}
-    oldest, latest = float(args.get("oldest") or 0), float(args.get("latest") or "inf")
-    shown = [
-        {key: value for key, value in message.items() if key not in hidden}
-        for message in messages
-        if oldest < float(message["ts"]) < latest
-    ]
+    oldest = float(args.get("oldest") or 0)
+    latest = float(args.get("latest") or "inf")
+    shown = []
+    for message in messages:
+        if oldest < float(message["ts"]) < latest:
+            shown.append({key: value for key, value in message.items() if key not in hidden})
     return page("messages", shown, args, MESSAGES_PER_PAGE)
 
 

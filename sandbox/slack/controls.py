@@ -14,12 +14,12 @@ class InputError(ValueError):
 
 
 def buttons(message: Json) -> Iterator[Json]:
-    """A message's buttons in reading order, each with the id of its block."""
+    """Yields a message's buttons in reading order, each with the id of its block."""
     return (element for element in _elements(message) if element.get("type") == "button")
 
 
 def choices(message: Json) -> Iterator[Json]:
-    """Each option of a message's overflow menus in reading order, as the action that choosing it sends."""
+    """Yields each option of a message's overflow menus in reading order, as the action that choosing it sends."""
     for menu in _elements(message):
         if menu.get("type") == "overflow":
             for option in menu["options"]:
@@ -27,7 +27,10 @@ def choices(message: Json) -> Iterator[Json]:
 
 
 def labelled(controls: Iterable[Json], start: str, nth: int = 0) -> Json:
-    """The nth control whose label starts so."""
+    """Returns the nth control, counting from 0, whose label begins with `start`.
+
+    Raises LookupError if there is none.
+    """
     controls = list(controls)
     matching = [control for control in controls if _label(control).startswith(start)]
     if nth >= len(matching):
@@ -36,37 +39,52 @@ def labelled(controls: Iterable[Json], start: str, nth: int = 0) -> Json:
 
 
 def filled_in(view: Json, entries: Entries) -> Json:
-    """The view's `state.values` after these entries. Raises InputError where Slack would not let it be submitted."""
+    """Returns the view's `state.values` after these entries.
+
+    Raises InputError where Slack would not let the view be submitted.
+    """
     inputs = [_with_id(block, n) for n, block in enumerate(view["blocks"]) if block["type"] == "input"]
     entered = {_best(inputs, label)["block_id"]: entry for label, entry in entries.items()}
-    return {
-        block["block_id"]: {block["element"].get("action_id", "unnamed"): _state(block, entered.get(block["block_id"]))}
-        for block in inputs
-    }
+    values = {}
+    for block in inputs:
+        action_id = block["element"].get("action_id", "unnamed")
+        values[block["block_id"]] = {action_id: _state(block, entered.get(block["block_id"]))}
+    return values
 
 
 def _state(block: Json, entry: Entry | None) -> Json:
+    """Returns the state of one input after an entry. With no entry, the input keeps its initial value."""
     element = block["element"]
     value: object
     if element["type"] == "plain_text_input":
         text = element.get("initial_value", "") if entry is None else entry
         if len(text) > element.get("max_length", TYPED_TEXT_LIMIT):
             raise InputError(f"{_label(block)!r} is too long.")
-        key, value = "value", text or None
+        key = "value"
+        value = text or None
     elif element["type"] == "static_select":
         picked = _best(element["options"], str(entry)) if entry else None
-        key, value = "selected_option", element.get("initial_option") if entry is None else picked
+        key = "selected_option"
+        value = element.get("initial_option") if entry is None else picked
     else:
-        several = [_best(element["options"], label) for label in ([entry] if isinstance(entry, str) else entry or [])]
-        key, value = "selected_options", element.get("initial_options", []) if entry is None else several
+        labels = [entry] if isinstance(entry, str) else entry or []
+        several = [_best(element["options"], label) for label in labels]
+        key = "selected_options"
+        value = element.get("initial_options", []) if entry is None else several
     if not value and not block.get("optional"):
         raise InputError(f"{_label(block)!r} is required.")
     return {"type": element["type"], key: value}
 
 
 def _best(controls: list[Json], start: str) -> Json:
-    # A whole label wins, or "team" could never be picked after "team-a".
-    return next((control for control in controls if _label(control) == start), None) or labelled(controls, start)
+    """Returns the control whose whole label is `start`, or else the first whose label begins with it.
+
+    A whole label wins, or "team" could never be picked after "team-a".
+    """
+    for control in controls:
+        if _label(control) == start:
+            return control
+    return labelled(controls, start)
 
 
 def _label(control: Json) -> str:

@@ -27,6 +27,7 @@ def users_conversations(workspace: Workspace, args: Json) -> Json:
 
 
 def _is_seen_in(workspace: Workspace, person: Person, channel: Conversation) -> bool:
+    """Whether the bot can see that the person is a member of the channel."""
     if channel.out_of_reach and channel.refusal != "not_in_channel":  # the bot sees public channels from outside
         return False
     return person in map(workspace.person, workspace.members.get(channel.name, [person.email]))
@@ -76,14 +77,17 @@ def usergroups_users_list(workspace: Workspace, args: Json) -> Json:
 
 
 def _groups(workspace: Workspace) -> list[Json]:
-    return [
-        {
-            "id": f"S{zlib.crc32(handle.encode()):08X}",  # stays the same as other groups come and go
-            "team_id": TEAM_ID,
-            "handle": handle,
-            "name": handle,
-            "date_delete": 0,
-            "users": [person.id for person in map(workspace.person, emails) if person],
-        }
-        for handle, emails in list(workspace.groups.items())
-    ]
+    groups = []
+    for handle, emails in list(workspace.groups.items()):
+        members = [person.id for person in map(workspace.person, emails) if person]
+        groups.append(
+            {
+                "id": f"S{zlib.crc32(handle.encode()):08X}",  # stays the same as other groups come and go
+                "team_id": TEAM_ID,
+                "handle": handle,
+                "name": handle,
+                "date_delete": 0,
+                "users": members,
+            }
+        )
+    return groups

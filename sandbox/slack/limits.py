@@ -28,11 +28,12 @@ ANY_TEXT = ("plain_text", "mrkdwn")
 
 
 def problems(blocks: object) -> list[str]:
-    """Every reason why Slack would refuse a message of these blocks, each with its place."""
+    """Returns every reason why Slack would refuse a message of these blocks, each with its place."""
     return block_problems(blocks, BLOCKS, most=50)
 
 
 def block_problems(blocks: object, kinds: Mapping[str, Check], most: int) -> list[str]:
+    """Returns the problems of a list that may hold up to `most` blocks, of the types in `kinds`."""
     found = list(each(blocks, "blocks", one_of(kinds), least=0, most=most))
     if not isinstance(blocks, list):
         return found
@@ -46,6 +47,8 @@ def block_problems(blocks: object, kinds: Mapping[str, Check], most: int) -> lis
 
 
 def text_object(most: int, types: tuple[str, ...]) -> Check:
+    """Returns a check for a text object of one of these types, with up to `most` characters."""
+
     def check(text: Json, at: str) -> Problems:
         yield from choice(text.get("type"), f"{at}.type", types)
         yield from string(text.get("text"), f"{at}.text", most)
@@ -66,6 +69,7 @@ def _button(button: Json, at: str) -> Problems:
 
 
 def option(item: Json, at: str) -> Problems:
+    """Yields the problems of one option of a menu."""
     yield from nested(item.get("text"), f"{at}.text", text_object(75, PLAIN))
     yield from string(item.get("value"), f"{at}.value", 150)
     yield from optional(item, "url", at, 3000)
@@ -108,6 +112,8 @@ def _actions(block: Json, at: str) -> Problems:
 
 
 def _inline(required: str) -> Check:
+    """Returns a check for an inline element of rich text, which must have the field named by `required`."""
+
     def check(element: Json, at: str) -> Problems:
         yield from string(element.get(required), f"{at}.{required}")
         if required != "text":
@@ -150,7 +156,8 @@ def _data_visualization(block: Json, at: str) -> Problems:
 
 
 def _chart(chart: Json, at: str) -> Problems:
-    axis, series = chart.get("axis_config"), chart.get("series")
+    axis = chart.get("axis_config")
+    series = chart.get("series")
     malformed = [
         *nested(axis, f"{at}.axis_config", _axis),
         *each(series, f"{at}.series", _series, most=12),

@@ -46,54 +46,57 @@ class LocalSlack:
 
     @property
     def connected(self) -> int:
+        """Returns how many Socket Mode connections are open."""
         return len(self._sockets.connections)
 
     @property
     def calls(self) -> list[str]:
-        """The name of every Web API method that was called, in order."""
+        """Returns the name of every Web API method that was called, in order."""
         return list(self._api.calls)
 
     @property
     def scopes(self) -> list[str]:
-        """The bot token's scopes. Change the list to change them."""
+        """Returns the bot token's scopes. Change the list to change them."""
         return self._api.scopes
 
     @property
     def groups(self) -> dict[str, list[str]]:
-        """The emails in each user group, by its handle. Change the dict to change them."""
+        """Returns the emails in each user group, by its handle. Change the dict to change them."""
         return self.workspace.groups
 
     @property
     def members(self) -> dict[str, list[str]]:
-        """The emails in each channel, by its name. A channel that is not in the dict has everyone."""
+        """Returns the emails in each channel, by its name. A channel that is not in the dict has everyone."""
         return self.workspace.members
 
     @property
     def time_zones(self) -> dict[str, str]:
-        """IANA names by email. Whoever is not in the dict is in UTC."""
+        """Returns each person's IANA time zone, by email. Whoever is not in the dict is in UTC."""
         return self.workspace.time_zones
 
     @property
     def rejections(self) -> list[str]:
-        """Why blocks and views were refused."""
+        """Returns every reason for which the bot's blocks and views have been refused so far."""
         return list(self.workspace.rejections)
 
     @property
     def ephemerals(self) -> list[Json]:
-        """Messages that only one person saw. `channel` and `user` hold the ids of where and who."""
+        """Returns copies of the messages that only one person saw. `channel` and `user` are ids: where, and who."""
         with self.workspace.lock:
             return deepcopy(self.workspace.ephemerals)
 
     def messages(self, channel_or_email: str) -> list[Json]:
-        """Copies of a conversation's messages, oldest first."""
+        """Returns copies of a conversation's messages, oldest first."""
         with self.workspace.lock:
             return deepcopy(self._conversation(channel_or_email).messages)
 
     def modal(self, user: str | None = None) -> Json | None:
+        """Returns a copy of the modal that the person has open, or None."""
         with self.workspace.lock:
             return deepcopy(self.workspace.modals.get(self._actor(user)))
 
     def home(self, user: str | None = None) -> Json | None:
+        """Returns a copy of the person's Home tab, or None if the bot has published none."""
         with self.workspace.lock:
             return deepcopy(self.workspace.homes.get(self._actor(user)))
 
@@ -104,7 +107,7 @@ class LocalSlack:
         return self._conversation(channel_or_email).id
 
     def fail(self, method: str, error: str, times: int = 1) -> None:
-        """Refuse the next calls of `method`.
+        """Makes the next calls of `method` fail with `error`.
 
         "ratelimited" answers 429 with Retry-After. "drop" performs the call, then hangs up without answering.
         """
@@ -112,7 +115,7 @@ class LocalSlack:
             self._api.faults[method].extend([error] * times)
 
     def shut(self, channel: str, error: str) -> None:
-        """Keep the bot out of a channel until `reopen`. "restricted_action" only stops it from posting."""
+        """Keeps the bot out of a channel until `reopen`. The error "restricted_action" only stops it from posting."""
         if error not in (*OUT_OF_REACH, READ_ONLY):
             raise ValueError(f"A channel cannot be shut with {error!r}.")
         self._conversation(channel).refusal = error
@@ -121,29 +124,30 @@ class LocalSlack:
         self._conversation(channel).refusal = ""
 
     def hang_up(self) -> None:
-        """Drop every socket, with no warning."""
+        """Drops every socket, with no warning."""
         self._sockets.hang_up()
 
     def deafen(self) -> None:
-        """Until `hear`, sockets old and new stay open but get no hello, no pong and no delivery."""
+        """Silences all sockets, old and new, until `hear`: they stay open, but get no hello, pong or delivery."""
         self._sockets.deafen()
 
     def hear(self) -> None:
+        """Undoes `deafen`, and greets the sockets that connected meanwhile."""
         self._sockets.hear()
 
     def click(self, message: Json, label: str, user: str | None = None, nth: int = 0) -> None:
-        """Press the nth button whose label starts with `label`, and wait for the acknowledgement.
+        """Presses the nth button whose label starts with `label`, and waits for the acknowledgement.
 
         `message` may also be a view. It is taken as given, so an old copy stands for a screen that is out of date.
         """
         self.press(message, labelled(buttons(message), label, nth), user)
 
     def choose(self, message: Json, label: str, user: str | None = None, nth: int = 0) -> None:
-        """Like `click`, for the nth option of the overflow menus whose label starts with `label`."""
+        """Chooses the nth overflow menu option whose label starts with `label`, and waits for the acknowledgement."""
         self.press(message, labelled(choices(message), label, nth), user)
 
     def press(self, message: Json, button: Json, user: str | None = None) -> None:
-        """Press one of `buttons(message)` or `choices(message)`."""
+        """Presses one of `buttons(message)` or `choices(message)`, and waits for the acknowledgement."""
         if message.get("type") in ("home", "modal"):
             person = self._actor(user, self.workspace.viewer(message))
             self._deliver("interactive", payloads.view_action(person, message, button), person)
@@ -155,7 +159,7 @@ class LocalSlack:
         self._deliver("interactive", payload | self._response_url(Interaction(conversation, person, stored)), person)
 
     def command(self, text: str, channel: str, user: str | None = None) -> None:
-        """Type the slash command followed by `text`, and wait for the acknowledgement."""
+        """Types the slash command followed by `text`, and waits for the acknowledgement."""
         conversation = self._conversation(channel)
         person = self._actor(user, conversation.person)
         interaction = Interaction(conversation, person)
@@ -165,11 +169,12 @@ class LocalSlack:
             self._show(interaction, answer)
 
     def submit(self, values: Entries, user: str | None = None) -> None:
-        """Fill in the open modal by its labels, submit it, and wait for the acknowledgement.
+        """Fills in the open modal by its labels, submits it, and waits for the acknowledgement.
 
         Raises InputError and leaves the modal open if Slack or the bot finds fault with an input.
         """
-        person, modal = self._actor(user), self.modal(user)
+        person = self._actor(user)
+        modal = self.modal(user)
         if modal is None:
             raise LookupError(f"{person.name} has no modal open.")
         answer = self._deliver("interactive", payloads.submission(person, modal, filled_in(modal, values)), person)
@@ -178,7 +183,7 @@ class LocalSlack:
         self.workspace.close_modal(modal["id"])
 
     def open_home(self, user: str | None = None) -> None:
-        """Open the Home tab, and wait for the acknowledgement, which Bolt sends before its listener runs."""
+        """Opens the Home tab, and waits for the acknowledgement, which Bolt sends before its listener runs."""
         person = self._actor(user)
         self._sockets.deliver(
             "events_api", payloads.home_opened(self.workspace.direct(person), person, self.home(user))
@@ -195,6 +200,7 @@ class LocalSlack:
         return {"response_url": self._url + self._api.response_path(interaction)}
 
     def _deliver(self, kind: str, payload: Json, person: Person) -> Json:
+        """Sends the bot a payload with a new trigger id, and returns the payload of its acknowledgement."""
         trigger_id = uuid.uuid4().hex
         self.workspace.triggers[trigger_id] = Trigger(person)
         return self._sockets.deliver(kind, payload | {"api_app_id": APP_ID, "trigger_id": trigger_id})
@@ -203,6 +209,7 @@ class LocalSlack:
         return next((message for message in self.workspace.ephemerals if message["ts"] == ts), None)
 
     def _actor(self, email: str | None, owner: Person | None = None) -> Person:
+        """Returns the person with this email, or else `owner`, or else the workspace's first person."""
         return self._person(email) if email else owner or self.workspace.people[0]
 
     def _person(self, email: str) -> Person:

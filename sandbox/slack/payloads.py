@@ -10,6 +10,7 @@ COMMAND = "/gpuwaste"
 
 
 def message_action(conversation: Conversation, person: Person, message: Json, action: Json) -> Json:
+    """Returns the payload for a press of a button or a menu option on a message."""
     ephemeral = message.get("is_ephemeral", False)
     container = {"message_ts": message["ts"], "channel_id": conversation.id, "is_ephemeral": ephemeral}
     return _block_actions(person, action) | {
@@ -20,6 +21,7 @@ def message_action(conversation: Conversation, person: Person, message: Json, ac
 
 
 def view_action(person: Person, view: Json, action: Json) -> Json:
+    """Returns the payload for a press of a button or a menu option on a modal or a Home tab."""
     return _block_actions(person, action) | {"container": {"type": "view", "view_id": view["id"]}, "view": view}
 
 

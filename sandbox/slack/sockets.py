@@ -29,6 +29,8 @@ class DeliveryError(Exception):
 
 
 class Sockets:
+    """The Socket Mode server, and the bots' connections to it."""
+
     def __init__(self) -> None:
         self._joined: list[ServerConnection] = []
         self._joining = threading.Lock()
@@ -44,6 +46,7 @@ class Sockets:
 
     @contextmanager
     def listening(self) -> Iterator[str]:
+        """Accepts connections for the length of the block, and yields the WebSocket URL."""
         sockets = self
 
         class Connection(ServerConnection):
@@ -76,7 +79,7 @@ class Sockets:
         self._greet()
 
     def deliver(self, kind: str, payload: Json) -> Json:
-        """Send one envelope, and return the payload of its acknowledgement."""
+        """Sends one envelope, and returns the payload of its acknowledgement."""
         if self._deaf:
             raise DeliveryError("The sockets are deaf.")
         answerable = kind == "slash_commands" or payload.get("type") == "view_submission"
@@ -97,6 +100,7 @@ class Sockets:
         raise DeliveryError("No bot is connected.")
 
     def _attend(self, connection: ServerConnection) -> None:
+        """Greets a new connection, and then reads its acknowledgements until it closes."""
         self._ungreeted.append(connection)
         self._greet()
         with suppress(ConnectionClosed):
@@ -104,6 +108,7 @@ class Sockets:
                 self._acknowledge(json.loads(frame))
 
     def _greet(self) -> None:
+        """Sends Slack's hello to each connection that has had none, unless the sockets are deaf."""
         with self._greeting:
             while self._ungreeted and not self._deaf:
                 with suppress(ConnectionClosed):

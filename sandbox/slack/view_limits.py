@@ -8,7 +8,7 @@ TYPED_TEXT_LIMIT = 3000
 
 
 def view_problems(view: object, types: tuple[str, ...] = ("modal", "home")) -> list[str]:
-    """Every reason why Slack would refuse this view, each with its place."""
+    """Returns every reason why Slack would refuse this view, each with its place."""
     if not isinstance(view, dict):
         return ["view: must be an object"]
     found = list(choice(view.get("type"), "view.type", types))
@@ -28,6 +28,7 @@ def _plain(owner: Json, key: str, at: str, most: int, required: bool = False) ->
 
 
 def _frame(modal: Json, at: str) -> Problems:
+    """Yields the problems of a modal's title, and of its submit and close buttons."""
     yield from _plain(modal, "title", at, 24, required=True)
     yield from _plain(modal, "submit", at, 24)
     yield from _plain(modal, "close", at, 24)
@@ -50,6 +51,8 @@ def _element(element: Json, at: str) -> Problems:
 
 
 def _select(initial: str, foreign: str) -> Check:
+    """Returns a check for a select menu that has its initial choice under `initial`, and must not have `foreign`."""
+
     def check(select: Json, at: str) -> Problems:
         yield from each(select.get("options"), f"{at}.options", option, most=100)
         if foreign in select:

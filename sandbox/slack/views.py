@@ -33,6 +33,7 @@ def views_publish(workspace: Workspace, args: Json) -> Json:
 
 
 def _accepted(workspace: Workspace, args: Json, kind: str) -> Json:
+    """Returns the call's view with the fields that Slack adds. Raises SlackError if Slack would refuse it."""
     view: Json = decoded(args.get("view"), "invalid_arguments")
     if found := view_problems(view, (kind,)):
         workspace.rejections.extend(found)

@@ -55,7 +55,10 @@ class Trigger:
 
 
 class Workspace:
-    """Hold `lock` to read or change messages: the bot, the page and the tests run in different threads."""
+    """The people, conversations and views of the local Slack.
+
+    Hold `lock` to read or change messages: the bot, the page and the tests run in different threads.
+    """
 
     def __init__(self, channels: Iterable[str], emails: Iterable[str]) -> None:
         self.lock = threading.RLock()
@@ -80,16 +83,18 @@ class Workspace:
         return next((c for c in self.channels + self.directs if c.id == conversation_id), None)
 
     def find(self, key: str) -> Conversation | None:
-        """A conversation by its id, its channel's name, or its person's id or email."""
+        """Returns the conversation with this id, this channel name, or this person's id or email, if there is one."""
         if person := self.person(key):
             return self.direct(person)
         named = (channel for channel in self.channels if channel.name == key.removeprefix("#"))
         return self.conversation(key) or next(named, None)
 
     def direct(self, person: Person) -> Conversation:
+        """Returns the conversation of direct messages between the bot and the person."""
         return self.directs[self.people.index(person)]
 
     def viewer(self, view: Json) -> Person | None:
+        """Returns the person whose Home tab or open modal this view is, if there is one."""
         with self.lock:
             views = [*self.homes.items(), *self.modals.items()]
         return next((person for person, shown in views if shown["id"] == view["id"]), None)
@@ -104,7 +109,7 @@ class Workspace:
         return message
 
     def whisper(self, conversation: Conversation, person: Person, content: Json) -> Json:
-        """Post a message that only `person` sees. Its `user` is that reader."""
+        """Posts and returns a message that only `person` sees. Its `user` is that reader."""
         message = self._stamped(conversation, content) | {"user": person.id, "is_ephemeral": True}
         self.ephemerals.append(message)
         return message
