@@ -40,7 +40,7 @@ class QueueCaution(Wording):
     LEFT_OUT = "{name} is left out: {reason}."
 
 
-class _Job(NamedTuple):
+class _JobSource(NamedTuple):
     """A job that can be labelled for a queue."""
 
     source: Definition
@@ -116,7 +116,9 @@ def _units_needed(job: Workload) -> int:
     return math.ceil(sum(pod.units for pod in job.pods) + waiting)
 
 
-def _find_jobs(remedy: Remedy, finder: DefinitionFinder, inventory: Inventory) -> tuple[list[_Job], list[Caution]]:
+def _find_jobs(
+    remedy: Remedy, finder: DefinitionFinder, inventory: Inventory
+) -> tuple[list[_JobSource], list[Caution]]:
     """Returns the jobs that can be labelled, and a caution on each of the others. Declines if none can."""
     jobs = []
     declined = {}
@@ -138,7 +140,7 @@ def _find_jobs(remedy: Remedy, finder: DefinitionFinder, inventory: Inventory) -
     return jobs, [Caution(QueueCaution.LEFT_OUT, name=name, reason=error.reason) for name, error in declined.items()]
 
 
-def _find_job(workload: Workload, finder: DefinitionFinder) -> _Job:
+def _find_job(workload: Workload, finder: DefinitionFinder) -> _JobSource:
     """Returns one job's manifest, or declines if Kueue would not queue it."""
     if not workload.kind_traits.queue_labels:
         raise DeclinedError(QueueDecline.KIND_NOT_QUEUED, kind=workload.kind)
@@ -148,12 +150,13 @@ def _find_job(workload: Workload, finder: DefinitionFinder) -> _Job:
     spec = dig(source.content, "spec")
     if workload.kind == "RayJob" and (not flag_at(spec, "shutdownAfterJobFinishes") or dig(spec, "clusterSelector")):
         raise DeclinedError(QueueDecline.LASTING_RAY_JOB)
-    if any(name.startswith("nvidia.com/") and name != GPU_RESOURCE for name in _resources_of(source)):
+    vendor, _, _ = GPU_RESOURCE.partition("/")
+    if any(name.startswith(f"{vendor}/") and name != GPU_RESOURCE for name in _resources_of(source)):
         raise DeclinedError(QueueDecline.PART_OF_A_GPU)
-    return _Job(source, workload.kind_traits)
+    return _JobSource(source, workload.kind_traits)
 
 
-def _label(job: _Job, queue: str) -> Iterator[Change]:
+def _label(job: _JobSource, queue: str) -> Iterator[Change]:
     yield SetField(job.source, (*job.kind.queue_labels, QUEUE_LABEL), queue)
     if not job.kind.name.startswith("Cron"):  # a schedule's next run takes the label by itself
         yield Caution(QueueCaution.RECREATE)

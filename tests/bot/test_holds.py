@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import pytest
 
+from core.service.proposals.planner import ProposalPlanner
 from sandbox.cluster import Cluster, Namespace, Node, quiet
 from tests.support import eventually, loaded, replica
 from tests.support.bot import FILES, ME, PLATFORM, labels_of, running_bot, text_of
@@ -99,3 +100,24 @@ def test_a_hold_ends_early_only_once_the_gpus_have_doubled_and_says_so(redis_url
         assert holds(bot) == {}
         _, new = bot.slack.messages("team-vision")
         assert "was kept with 2 GPUs, and is back early because it now holds 4 GPUs" in text_of(new)
+
+
+def test_a_keep_that_arrives_while_edits_are_planned_is_respected(bot, monkeypatch):
+    bot.scan()
+    plan_edits = ProposalPlanner.plan_edits
+    clicks = ["Keep 90 days"]
+
+    def plan_while_someone_clicks(planner, *arguments):
+        if clicks:
+            bot.slack.click(bot.card("team-vision"), clicks.pop())
+            bot.worker.work_once(bot.worker.streams[0])
+        return plan_edits(planner, *arguments)
+
+    monkeypatch.setattr(ProposalPlanner, "plan_edits", plan_while_someone_clicks)
+    bot.scan()
+
+    held = bot.app.ledger.standing_holds()
+    offers = bot.app.ledger.transact(lambda tx: tx.offers.all()).values()
+    offered = {finding.key for offer in offers if offer.state == "offered" for finding in offer.proposal.findings}
+    assert held
+    assert offered.isdisjoint(held)

@@ -5,10 +5,14 @@ The clusters share one Prometheus and all their names, so a rule that mixed them
 
 import time
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 
 import pytest
 
+from core.model.fleet.alerts import AlertKind
 from core.pricing.rates import LIST_PRICES, UNKNOWN_MODEL
+from core.service.alerts.check import check_alerts
+from gpuwaste.wiring import App
 from sandbox import rules, servers
 from sandbox.cluster import (
     Cluster,
@@ -267,6 +271,27 @@ def test_an_alert_fires_once_for_each_of_its_cases_and_for_no_other(evaluated, a
         said = one["annotations"]["description"]
         assert (one["labels"].get("pod") or one["labels"]["node"]) in said
         assert not any(word in said for word in ("error", "  ", "idle"))
+
+
+RULE_FOR = {
+    AlertKind.OUTSIDE_NAMESPACES: "GpuOutsideNamespaces",
+    AlertKind.UNREQUESTED: "GpuUnrequested",
+    AlertKind.UNEXPLAINED_LOAD: "GpuUnexplainedLoad",
+    AlertKind.MEMORY: "GpuMemoryRising",
+    AlertKind.TEMPERATURE: "GpuTemperatureHigh",
+    AlertKind.POWER: "GpuPowerUnusual",
+}
+
+
+@pytest.mark.parametrize("scrape", SCRAPES)
+def test_the_bots_own_alerts_agree_with_the_rules_on_the_same_series(evaluated, scrape):
+    own = {"selector": f'cluster="{scrape}"', "allowed_namespaces": VALUES["allowedNamespaces"]}
+    settings = evaluated.store.settings(**own, **SETTINGS)
+    at = datetime.fromtimestamp(evaluated.store.end, UTC)
+    alerts = check_alerts(App(settings).source, settings, settings, at).alerts
+    for kind in AlertKind:
+        # Each pod of these cases is on a node of its own name.
+        assert {alert.node for alert in alerts if alert.kind is kind} == set(evaluated.firing(RULE_FOR[kind], scrape))
 
 
 @pytest.mark.parametrize(

@@ -134,6 +134,12 @@ def test_nothing_under_the_threshold_or_snoozed_is_asked_about(decide, claude):
     assert claude.requests == []
 
 
+def test_nothing_outside_the_pilot_is_asked_about(decide, claude):
+    findings = decide(pilot_teams=["another-team"])
+    assert {finding.decided_by for finding in findings.values()} == {"rules"}
+    assert claude.requests == []
+
+
 @pytest.mark.parametrize(
     ("script", "said", "approvable"),
     [

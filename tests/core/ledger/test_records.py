@@ -33,7 +33,7 @@ def test_every_stored_record_and_job_opens_with_all_of_its_fields(ledger, path):
     stored, client = json.loads(path.read_text()), ledger.connection.client
     for key, records in stored["hashes"].items():
         client.hset(key, mapping={name: json.dumps(record) for name, record in records.items()})
-        opened = ledger.transact(lambda tx, key=key: getattr(tx, key.rpartition(":")[2]).all())
+        opened = ledger.transact(lambda tx, key=key: tx.tables[key.rpartition(":")[2]].all())
         assert contains({name: value.model_dump(mode="json") for name, value in opened.items()}, records)
 
     for key, jobs in stored["streams"].items():

@@ -112,5 +112,5 @@ def test_names_with_dots_make_no_longer_an_address_than_others(store):
 def test_an_alerts_past_is_found_under_either_spelling_of_a_cards_id(store):
     watts = [{"metric": {}, "value": [0, "70"]}]
     store.reply = lambda request: result(watts if "uuid=~" in request.query["query"] else [])
-    dialect = Dialect(frozenset({"DCGM_FI_DEV_POWER_USAGE"}), frozenset({"UUID", "uuid"}))
+    dialect = Dialect(frozenset({"DCGM_FI_DEV_GPU_UTIL", "DCGM_FI_DEV_POWER_USAGE"}), frozenset({"UUID", "uuid"}))
     assert DeviceReadingsReader(store.client(), dialect, {}, 0).usual_watts(["GPU-1##"]) == (70, 70)
