@@ -14,6 +14,7 @@ from http.client import HTTPConnection
 
 from benchmarks.queue_simulation import keep_jobs, simulated
 from benchmarks.stage import SCRAPE_SECONDS, staged
+from core.model.base import replace
 from gpuwaste.settings import Secrets, Settings
 from gpuwaste.wiring import App
 from sandbox import demo, research, servers
@@ -29,7 +30,7 @@ def main() -> None:
     jobs = simulated(JOBS, 6, gpus=20, sizes=(1, 1, 2, 4), pool=research.NOTEBOOK_POOL, gpu_type="A100 80GB")
     shift = time.time() - 8 * 86400 - max(job.ended or 0 for job in jobs)
     times = ("submitted", "started", "ended")
-    jobs = [job.model_copy(update={key: getattr(job, key) + shift for key in times}) for job in jobs]
+    jobs = [replace(job, **{key: getattr(job, key) + shift for key in times}) for job in jobs]
 
     def ask(gpus: float = 1) -> str:
         """Asks for a prediction, and returns the basis of the answer, or "" if the connection fails."""

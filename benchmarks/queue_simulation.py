@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from core.ledger.store import Ledger, Transaction
-from core.model.base import HOUR
+from core.model.base import HOUR, replace
 from core.model.fleet.waits import GpuJob
 
 START = 1_700_000_000
@@ -53,7 +53,7 @@ def _without_future(job: GpuJob, now: float) -> GpuJob:
     for name, time in (("started", job.started), ("ended", job.ended)):
         if time and time >= now:
             later[name] = None
-    return job.model_copy(update=later) if later else job
+    return replace(job, **later) if later else job
 
 
 def keep_jobs(ledger: Ledger, jobs: list[GpuJob]) -> None:

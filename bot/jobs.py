@@ -66,7 +66,7 @@ class Jobs:
             case OpenPull():
                 self.approver.open_pull(job.proposal, poster.ledger.clock())
             case ShowCard():
-                CardDelivery(poster).show(job.card)
+                CardDelivery(poster).redraw(job.card)
             case Post():
                 self._post(job)
             case ReportSaving():

@@ -11,7 +11,7 @@ import structlog
 from bot.blocks.cards.card import CardView, card, superseded
 from bot.blocks.kit import Message
 from bot.delivery.posting import Poster
-from bot.delivery.workspace import CLOSED, SlackRefusedError
+from bot.delivery.workspace import CHANNEL_IS_CLOSED, SlackRefusedError
 from core.ledger.jobs import Post
 from core.ledger.leases import exclusive
 from core.ledger.records import CardRecord, MessageRecord
@@ -21,6 +21,7 @@ from core.model.remedies.offers import OfferState
 
 log = structlog.get_logger()
 
+# Stands in for Slack's refusal in shadow mode, the trial run in which every card goes to the platform channel.
 SHADOW = "shadow"
 # A card that was deleted, or that Slack no longer lets us edit, must not come back at every scan.
 REPOST_AFTER = timedelta(days=7)
@@ -50,23 +51,24 @@ class CardDelivery:
 
     poster: Poster
 
-    def show(self, card_id: str) -> None:
+    def redraw(self, card_id: str) -> None:
         """Edits a card's message to match the ledger. It posts nothing new."""
         ledger = self.poster.ledger
         with exclusive(ledger.connection, f"card:{card_id}"):
             record, view = ledger.transact(lambda tx: (tx.cards.get(card_id), read_card(tx, card_id)))
             if not (record and view):
                 return
-            if message := self._posted(card_id, view):
+            if message := self._finish_posting(card_id, view):
                 self._edit(card_id, message, view)
             elif any(offer.state not in (OfferState.OFFERED, OfferState.GONE) for offer in view.offers):
                 # Someone has decided on it, so it was posted once, and Redis has since lost the message.
                 self._adopt(next(self._routes(record)), card_id, record.round, view, is_decided=True)
 
     def post_due(self) -> None:
-        """Posts the cards that are due: what starts a job first, then the costliest, until a channel is full.
+        """Posts the cards that are due, until a channel is full.
 
-        An urgent card, such as one about a stalled job, waits neither for the schedule nor for room.
+        Cards whose GPUs would let a waiting GPU job start go first, and then the costliest. An urgent card, such as one
+        about a stalled GPU job, waits neither for the schedule nor for room.
         """
         ledger = self.poster.ledger
         now = ledger.clock()
@@ -118,7 +120,7 @@ class CardDelivery:
         view = self.poster.ledger.transact(lambda tx: read_card(tx, card_id))
         if not (view and any(offer.state is OfferState.OFFERED for offer in view.offers)):
             return
-        old = self._posted(card_id, view)
+        old = self._finish_posting(card_id, view)
         refusal = None
         for route in self._routes(record):
             if old and old.round == record.round and old.channel == route.channel:
@@ -130,7 +132,7 @@ class CardDelivery:
             except SlackRefusedError as error:  # the other cards go on
                 log.warning("a card was refused", channel=route.misrouted or record.channel, cause=str(error))
                 refusal = error.code
-                if refusal not in CLOSED:
+                if refusal not in CHANNEL_IS_CLOSED:
                     return
             else:
                 posts_by_channel[route.channel] += 1
@@ -141,7 +143,7 @@ class CardDelivery:
         if not old and self._adopt(route, card_id, round_, view, is_decided=False):
             return
         self.poster.post(card_id, message=route.drawn(view), round=round_, replaces=old, **route._asdict())
-        self._posted(card_id, view)
+        self._finish_posting(card_id, view)
 
     def _adopt(self, route: Route, card_id: str, round_: int, view: CardView, is_decided: bool) -> bool:
         """Carries on with a message that Redis has forgotten, and returns whether there was one.
@@ -158,8 +160,12 @@ class CardDelivery:
         record = MessageRecord(marker="", ts=found["ts"], round=round_, posted_at=now, **route._asdict())
         return self.poster.edit(card_id, record, route.drawn(view))
 
-    def _posted(self, card_id: str, view: CardView) -> MessageRecord | None:
-        """Returns a card's message. If that replaced an older one, the older one is cut down to a line first."""
+    def _finish_posting(self, card_id: str, view: CardView) -> MessageRecord | None:
+        """Completes a card's last post, and returns the record of its message.
+
+        If that message replaced an older one, the older one is cut down to a line in Slack, which a crash may have
+        prevented.
+        """
         record = self.poster.posted(card_id)
         if record and record.replaces:
             self.poster.rewrite(record.replaces, superseded(view))
@@ -170,7 +176,7 @@ class CardDelivery:
 
 def _is_due(record: CardRecord, posting_time: datetime) -> bool:
     """Whether a card has something to decide, and its news came before the latest time on the schedule."""
-    if record.stake is None:
+    if record.stake is None:  # no dollars are at stake once every offer on it has been decided
         return False
     return record.is_urgent or record.news_at is None or record.news_at <= posting_time
 

@@ -8,13 +8,13 @@ from typing import Any
 from bot.blocks import kit
 from bot.blocks.kit import Message
 from bot.delivery.settings import DeliverySettings
-from bot.delivery.workspace import CLOSED, SlackRefusedError, Workspace
+from bot.delivery.workspace import CHANNEL_IS_CLOSED, SlackRefusedError, Workspace
 from core.ledger.records import MessageRecord
 from core.ledger.store import Ledger
 from core.model.base import fingerprint, replace
 from core.model.errors import GpuWasteError
 
-CANNOT_EDIT = (*CLOSED, "message_not_found", "cant_update_message", "edit_window_closed")
+CANNOT_EDIT = (*CHANNEL_IS_CLOSED, "message_not_found", "cant_update_message", "edit_window_closed")
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from bot.blocks.cards.card import reminder
 from bot.blocks.cards.saving import saving
 from bot.delivery.cards import read_card
 from bot.delivery.posting import Poster
-from bot.delivery.workspace import CLOSED, SlackRefusedError
+from bot.delivery.workspace import CHANNEL_IS_CLOSED, SlackRefusedError
 from core.ledger.jobs import ReportSaving
 from core.ledger.leases import exclusive
 from core.ledger.records import REMINDER, SAVING, MessageRecord
@@ -74,6 +74,6 @@ class ThreadDelivery:
                     self.poster.post(key, parent.channel, message, thread_ts=parent.ts)
                     return
             except SlackRefusedError as error:
-                if error.code not in CLOSED:
+                if error.code not in CHANNEL_IS_CLOSED:
                     raise
             self.poster.post(key, self.poster.platform_channel(), message)

@@ -30,7 +30,7 @@ BAD_TOKEN = {
     "account_inactive",
     "not_allowed_token_type",
 }
-CLOSED = ("channel_not_found", "is_archived", "not_in_channel", "restricted_action")
+CHANNEL_IS_CLOSED = ("channel_not_found", "is_archived", "not_in_channel", "restricted_action")
 CHANNELS = "public_channel,private_channel"
 # Long enough for one scan's cards, and short enough to notice an invitation.
 CHANNELS_FRESH_SECONDS = 60
@@ -180,7 +180,7 @@ class Workspace:
                         return dict(message)
                 return None
         except SlackRefusedError as error:
-            if error.code in (*CLOSED, "thread_not_found"):
+            if error.code in (*CHANNEL_IS_CLOSED, "thread_not_found"):
                 return None
             raise
 

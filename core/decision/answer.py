@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import Field, ValidationError
 
-from core.decision.question import MOST_REASON, Question
+from core.decision.question import MOST_REASON_CHARS, Question
 from core.model.base import Frozen
 from core.model.reasons import Reason, Wording
 from core.model.trees import walk
@@ -57,8 +57,8 @@ def check_answer(arguments: object, question: Question) -> ModelChoice:
     if action not in question.allowed:
         return _to_a_person(Reason(Fault.NOT_ALLOWED, action=printable(action[:40])))
     reason = " ".join(printable(answer.reason).split())
-    if not 0 < len(reason) <= MOST_REASON:
-        return _to_a_person(Reason(Fault.BAD_REASON, most=MOST_REASON))
+    if not 0 < len(reason) <= MOST_REASON_CHARS:
+        return _to_a_person(Reason(Fault.BAD_REASON, most=MOST_REASON_CHARS))
     for citation in answer.evidence_cited:
         if not _is_in_the_evidence(citation[:1000], question.candidate):
             return _to_a_person(Reason(Fault.INVENTED, citation=printable(citation[:80])))

@@ -15,7 +15,7 @@ from core.model.waste.findings import LEAVE_ALONE, Finding, ScanResult, Subject
 class HandsOff(Wording):
     """What rules out every action on a workload at once."""
 
-    KEEP_INVISIBLE = "a gpu-waste/keep annotation would be invisible here"
+    KEEP_UNREADABLE = "a gpu-waste/keep annotation would be invisible here"
     KEPT = "it is kept"
     UNKNOWN_KIND = "a {kind} is not a kind of workload that gpuwaste knows how to change"
 
@@ -30,7 +30,7 @@ def with_allowed_actions(scan_result: ScanResult) -> Iterator[Finding]:
 
     for finding in scan_result.findings:
         workload = inventory.workloads.get(finding.key)
-        hands_off = _hands_off(workload, inventory.keep_visible)
+        hands_off = _hands_off(workload, inventory.keep_is_readable)
         allowed = []
         refused = {}
         for name, action in ACTIONS.items():
@@ -60,9 +60,10 @@ def action_outcomes(findings: Sequence[Finding]) -> dict[str, Reason]:
     return outcomes
 
 
-def _hands_off(workload: Workload | None, keep_visible: bool) -> Reason | None:
-    if not keep_visible or (workload and workload.keep_unknown):
-        return Reason(HandsOff.KEEP_INVISIBLE)
+def _hands_off(workload: Workload | None, keep_is_readable: bool) -> Reason | None:
+    """Says why nothing at all may be proposed for a workload: it is kept, may be kept unseen, or is of an unknown kind."""
+    if not keep_is_readable or (workload and workload.keep_unknown):
+        return Reason(HandsOff.KEEP_UNREADABLE)
     if workload and workload.kept_by:
         return Reason(HandsOff.KEPT)
     if workload and workload.category is WorkloadClass.OTHER:

@@ -16,7 +16,7 @@ from core.model.remedies.proposals import Remedy
 from core.model.waste.findings import LEAVE_ALONE, Finding, ScanResult
 
 TOOL = "propose_gpu_remediation"
-MOST_REASON = 400
+MOST_REASON_CHARS = 400
 MOST_FINDINGS = 20
 SYSTEM = f"""\
 You review GPU waste on a Kubernetes cluster, one candidate at a time. Code has measured the evidence, and has found \
@@ -33,7 +33,7 @@ FIELDS = {
     "action": {"type": "string", "enum": list(ACTIONS), "description": "One of the candidate's allowed_actions."},
     "reason": {
         "type": "string",
-        "description": f"A sentence or two for the team that owns it, of {MOST_REASON} characters at most.",
+        "description": f"A sentence or two for the team that owns it, of {MOST_REASON_CHARS} characters at most.",
     },
     "evidence_cited": {
         "type": "array",

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
+from core.model.cluster.inventory import Cloud
 from core.sources.allocators import ALLOCATORS, allocator_of
 from core.sources.allocators.allocator import units_per_device
 from core.sources.allocators.node_labels import GKE_ACCELERATOR
@@ -25,6 +26,16 @@ MANAGERS = {
     "eks.amazonaws.com/nodegroup": "EKS",
     "alpha.eksctl.io/nodegroup-name": "EKS",
     "cloud.google.com/gke-nodepool": "GKE",
+}
+# How the keys of each cloud's own node labels start.
+CLOUDS: dict[str, Cloud] = {
+    "cloud_google_com_": "Google Cloud",
+    "topology_gke_io_": "Google Cloud",
+    "kubernetes_azure_com_": "Azure",
+    "karpenter_azure_com_": "Azure",
+    "eks_amazonaws_com_": "AWS",
+    "karpenter_k8s_aws_": "AWS",
+    "topology_k8s_aws_": "AWS",
 }
 SPOT_LABELS = {
     "karpenter.sh/capacity-type": "spot",
@@ -79,6 +90,13 @@ class Hardware:
     @property
     def manager(self) -> str | None:
         return next((name for label, name in MANAGERS.items() if self.raw.labels.get(label)), None)
+
+    @property
+    def cloud(self) -> Cloud | None:
+        for prefix, cloud in CLOUDS.items():
+            if any(key.startswith(prefix) for key in self.raw.labels.by_key):
+                return cloud
+        return None
 
     @property
     def spot(self) -> bool:

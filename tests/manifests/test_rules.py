@@ -289,9 +289,10 @@ def test_the_bots_own_alerts_agree_with_the_rules_on_the_same_series(evaluated, 
     settings = evaluated.store.settings(**own, **SETTINGS)
     at = datetime.fromtimestamp(evaluated.store.end, UTC)
     alerts = check_alerts(App(settings).source, settings, settings, at).alerts
-    for kind in AlertKind:
-        # Each pod of these cases is on a node of its own name.
-        assert {alert.node for alert in alerts if alert.kind is kind} == set(evaluated.firing(RULE_FOR[kind], scrape))
+    # Each pod of these cases is on a node of its own name.
+    of_the_rules = {(kind, node) for kind in AlertKind for node in evaluated.firing(RULE_FOR[kind], scrape)}
+    # The one documented difference: the rules do not look for unrequested work on a node that is time-sliced.
+    assert {(alert.kind, alert.node) for alert in alerts} == of_the_rules | {(AlertKind.UNREQUESTED, "shared")}
 
 
 @pytest.mark.parametrize(

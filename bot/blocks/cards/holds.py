@@ -24,7 +24,7 @@ LENGTHS = {
 # The choice that opens the form.
 FORM = "form:0"
 MOST_OPTIONS = 100
-MOST_REASON = 300
+MOST_REASON_CHARS = 300
 
 
 def buttons(value: str) -> list[Block]:
@@ -54,7 +54,7 @@ def form(proposal: Proposal, context: dict[str, str]) -> Block:
     ]
     if len(proposal.findings) > 1:
         blocks.append(_workloads_input(proposal))
-    reason = {"type": "plain_text_input", "max_length": MOST_REASON}
+    reason = {"type": "plain_text_input", "max_length": MOST_REASON_CHARS}
     blocks.append(_input("reason", "Why", reason, "The card and the trail show it."))
     titles = {"title": kit.plain("Snooze or keep"), "submit": kit.plain("Save"), "close": kit.plain("Cancel")}
     return {"type": "modal", "callback_id": "hold", "private_metadata": json.dumps(context), "blocks": blocks} | titles
@@ -98,7 +98,7 @@ def decided(holds: Sequence[Hold], most: int, undoable_by: str | None = None) ->
         what = kit.code(hold.subject.label)
         if others:
             what += f" and {len(others)} more"
-        why = f" Reason: {kit.code(hold.reason, MOST_REASON)}" if hold.reason else ""
+        why = f" Reason: {kit.code(hold.reason, MOST_REASON_CHARS)}" if hold.reason else ""
         text = f"<@{hold.by}> {PAST_TENSE[hold.kind]} {what} on {kit.day(hold.at)}, until {kit.day(hold.until)}.{why}"
         undo = kit.button("Undo", "undo", decision) if undoable_by in (None, hold.by) else None
         yield kit.section(kit.mrkdwn(text), undo)

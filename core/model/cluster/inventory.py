@@ -2,12 +2,14 @@
 
 import re
 from collections import defaultdict
-from typing import Any
+from typing import Any, Literal
 
 from core.model.base import Frozen
 from core.model.cluster.kinds import WorkloadClass, WorkloadKind, kind_named
 from core.model.cluster.scheduling import NodeResources, PodRequest, PoolLimit
 from core.model.reasons import Reason
+
+Cloud = Literal["AWS", "Google Cloud", "Azure"]
 
 
 class Suspect(Frozen):
@@ -35,6 +37,8 @@ class Node(Frozen):
     """Whether all of its GPUs are free."""
     memory_mib: float | None = None
     """The memory of one GPU."""
+    cloud: Cloud | None = None
+    """Whose machine it is, where its labels tell."""
     spot: bool = False
     reserved: bool = False
     """Whether it runs on a capacity reservation, which is paid for even when the node goes."""
@@ -222,7 +226,7 @@ class Inventory(Frozen):
     kueue: Kueue | None = None
     kubeflow_namespaces: frozenset[str] = frozenset()
     """The namespaces with Kubeflow notebooks, running or stopped."""
-    keep_visible: bool = True
+    keep_is_readable: bool = True
     """Whether keep annotations can be seen at all. If not, nothing is proposed."""
     namespaces: frozenset[str] = frozenset()
     gpu_quotas: frozenset[str] | None = None

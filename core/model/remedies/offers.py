@@ -37,19 +37,28 @@ class OfferState(StrEnum):
 
 
 class OfferEvent(StrEnum):
-    """Something that can move an offer to another state. Found and not found are what a scan says."""
+    """Something that can move an offer to another state."""
 
     FOUND = "found"
+    """A scan has proposed it."""
     NOT_FOUND = "not found"
+    """A scan no longer proposes it."""
     APPROVE = "approve"
     OPEN = "open"
+    """Its pull request was opened, or was found open on GitHub."""
     FAIL = "fail"
+    """No pull request could be opened for its approval."""
     MERGE = "merge"
     CLOSE = "close"
+    """A person closed its pull request."""
     WITHDRAW = "withdraw"
+    """gpuwaste closed its pull request."""
     MEASURE = "measure"
+    """The saving of its merge has been measured to the end."""
     EXPIRE = "expire"
+    """It was declined so long ago that it may be proposed again."""
     HOLD = "hold"
+    """Its workloads were snoozed or kept."""
     UNDO = "undo"
 
 
@@ -59,6 +68,7 @@ TRANSITIONS = {
     (OfferState.OFFERED, OfferEvent.NOT_FOUND): OfferState.GONE,
     (OfferState.OFFERED, OfferEvent.APPROVE): OfferState.APPROVED,
     (OfferState.OFFERED, OfferEvent.HOLD): OfferState.HELD,
+    # These two skip Approve: after Redis has lost its data, a pull request is found again on GitHub.
     (OfferState.OFFERED, OfferEvent.OPEN): OfferState.OPENED,
     (OfferState.OFFERED, OfferEvent.CLOSE): OfferState.DECLINED,
     (OfferState.APPROVED, OfferEvent.OPEN): OfferState.OPENED,

@@ -8,7 +8,7 @@ from core.model.waste.findings import ScanResult
 
 class Objection(Wording):
     CANNOT_BE_CHECKED = "{label} cannot be checked just now: {reason}."
-    KEEP_INVISIBLE = "A gpu-waste/keep annotation would be invisible just now."
+    KEEP_UNREADABLE = "A gpu-waste/keep annotation would be invisible just now."
     ANNOTATED = "{label} now has a keep annotation."
     HELD = "{label} has been snoozed or kept."
     UNSAFE = "It is no longer safe: {refusal}."
@@ -41,8 +41,8 @@ def why_unseen(shown: Proposal, scan_result: ScanResult) -> Reason | None:
         if subject.key in covered or subject.key in without_samples:
             return Reason(Objection.CANNOT_BE_CHECKED, label=subject.label, reason=subject.reason)
     workloads = [inventory.workloads[key] for key in covered if key in inventory.workloads]
-    if not inventory.keep_visible or any(workload.keep_unknown for workload in workloads):
-        return Reason(Objection.KEEP_INVISIBLE)
+    if not inventory.keep_is_readable or any(workload.keep_unknown for workload in workloads):
+        return Reason(Objection.KEEP_UNREADABLE)
     return None
 
 

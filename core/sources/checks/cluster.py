@@ -95,7 +95,7 @@ def _check_holders_are_named(builder: InventoryBuilder) -> Iterator[Check]:
 
 def _check_keep_is_visible(builder: InventoryBuilder) -> Check:
     lost = "Findings are reported, but nothing is proposed and no owner is told."
-    if not builder.objects.keep_visible:
+    if not builder.objects.keep_is_readable:
         entries = [*(f"{kind}=[{KEEP}]" for kind in ANNOTATED_KINDS), f"pods=[{KEEP},hub.jupyter.org/username]"]
         return gap(
             f"kube-state-metrics shows no {KEEP} annotation",

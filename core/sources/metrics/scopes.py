@@ -1,4 +1,7 @@
-"""The ways to pick GPU series: by GPU for present pods, by the pod's name for ended ones, and by both for the bill."""
+"""The ways to pick GPU series for a query, and to sort its answer into rows.
+
+Present pods are picked by their GPUs, and ended ones by their names. The bill picks by GPU, and splits by holder.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -95,7 +95,7 @@ class _StateMetricsReader:
             keda_targets={target for target, name in autoscaler_by_target.items() if name.startswith("keda-hpa-")},
             hpa_targets=set(autoscaler_by_target),
             kueue=Kueue() if self._rows("kueue_pending_workloads") else None,
-            keep_visible=self._keep_is_exported,
+            keep_is_readable=self._keep_is_exported,
             gpu_quotas={row["namespace"] for row in self._rows("kube_resourcequota") if limits_gpus(row["resource"])},
             notes=notes,
         )

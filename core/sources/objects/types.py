@@ -202,7 +202,7 @@ class ClusterObjects:
     kubeflow_namespaces: set[str] = field(default_factory=set)
     deployers: dict[DeployerKey, LiveDeployer] = field(default_factory=dict)
     kueue_workloads: list[KueueWorkload] = field(default_factory=list)
-    keep_visible: bool = True
+    keep_is_readable: bool = True
     gpu_quotas: set[str] | None = None
     """The namespaces that have a ResourceQuota on GPUs, or None if that cannot be seen."""
     pool_limits: dict[str, PoolLimit] = field(default_factory=dict)

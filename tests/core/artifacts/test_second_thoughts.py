@@ -35,7 +35,7 @@ def test_a_nodes_proposal_says_why_it_went(bench, scan_result):
 def test_nothing_is_concluded_while_an_opt_out_could_not_be_seen(bench, scan_result):
     shown = bench(ZERO, "ml/idle", {}).proposal
     assert why_unseen(shown, scan_result) is None
-    assert why_unseen(shown, with_inventory(scan_result, keep_visible=False)).kind is Objection.KEEP_INVISIBLE
+    assert why_unseen(shown, with_inventory(scan_result, keep_is_readable=False)).kind is Objection.KEEP_UNREADABLE
 
 
 @pytest.mark.parametrize(

@@ -180,7 +180,7 @@ def test_owners_that_may_not_be_read_are_reported_on_but_never_changed(store):
     report = store.scan(kubeconfig=store.api.powerless_kubeconfig)
     finding = by_label(report.findings)["ml/plain"]
     assert (finding.kind, finding.action) == ("idle", "leave_alone")
-    assert finding.refused_actions["scale_to_zero"].kind is HandsOff.KEEP_INVISIBLE
+    assert finding.refused_actions["scale_to_zero"].kind is HandsOff.KEEP_UNREADABLE
     assert Reason(Unseen.FORBIDDEN_OWNERS, kind="ReplicaSet", api_version="apps/v1") in report.notes
 
 

@@ -37,7 +37,9 @@ def set_fields(text: str, fields: Sequence[FieldValue]) -> str:
     original = _YamlText(text)
     try:
         # An anchor goes first, since its aliases may then need nothing.
-        for keys, value in sorted(_outermost(expected, fields), key=lambda field: original.is_alias(field[0])):
+        for keys, value in sorted(
+            _with_embedded_yaml_edited(expected, fields), key=lambda field: original.is_alias(field[0])
+        ):
             _put(expected, keys, as_loaded(value))
             if END in keys or dig(load(text), *keys) != as_loaded(value):
                 text = _YamlText(text).with_field(keys, value)
@@ -49,8 +51,12 @@ def set_fields(text: str, fields: Sequence[FieldValue]) -> str:
     raise DeclinedError(YamlDecline.WOULD_CHANGE_MORE, names=names)
 
 
-def _outermost(documents: list[Any], fields: Sequence[FieldValue]) -> Iterator[FieldValue]:
-    """Yields the fields of the file itself. Those inside a string become one new value for that string."""
+def _with_embedded_yaml_edited(documents: list[Any], fields: Sequence[FieldValue]) -> Iterator[FieldValue]:
+    """Yields the fields to set in the file itself.
+
+    A field whose keys go `INSIDE` a string of YAML is set in that string first, which gives one new value for the
+    string.
+    """
     inside_strings: dict[Keys, list[FieldValue]] = defaultdict(list)
     for keys, value in fields:
         if INSIDE in keys:
@@ -118,9 +124,10 @@ class _YamlText:
         return bool(found and found.key and _start(found.node) < _start(found.key))
 
     def with_field(self, keys: Keys, value: Any) -> str:
+        """Returns the text with one value set. The first key is the position of its document in the file."""
         found = self._find(keys)
         if found is None:
-            return self._append_document(self.text, _wrapped(keys[1:], value))
+            return self._fill_empty_file(self.text, _wrapped(keys[1:], value))
         if not found.missing:
             return self._replace_value(found, keys, value)
 
@@ -128,7 +135,7 @@ class _YamlText:
         new = _wrapped(found.missing, value)
         is_empty_root = found.key is None and not node.value and not found.in_flow
         if is_empty_root:
-            return self._append_document(self._replace(_start(node), _end(node), ""), _wrapped(keys[1:], value))
+            return self._fill_empty_file(self._replace(_start(node), _end(node), ""), _wrapped(keys[1:], value))
         if isinstance(node, yaml.ScalarNode) or not node.value:
             return self._fill_empty(found, new)
         return self._add_in_flow(node, new) if _is_in_brackets(node) else self._add_in_block(found, new)
@@ -155,8 +162,11 @@ class _YamlText:
             return self._replace(*alias.span(), flow(value)) if alias else self.text
         if not isinstance(node, yaml.ScalarNode):
             raise DeclinedError(YamlDecline.NOT_A_SCALAR, name=_name_of(keys))
-        is_empty_quotes = node.style in ("'", '"') and "\n" not in str(value)
-        return self._replace_scalar(node, value) if node.value or is_empty_quotes else self._fill_empty(found, value)
+        # An empty value has no text to replace, unless it is a pair of quotes that the new value fits into.
+        stays_in_its_quotes = node.style in ("'", '"') and "\n" not in str(value)
+        return (
+            self._replace_scalar(node, value) if node.value or stays_in_its_quotes else self._fill_empty(found, value)
+        )
 
     def _replace_scalar(self, node: yaml.ScalarNode, value: Any) -> str:
         if node.style == "|":
@@ -188,7 +198,7 @@ class _YamlText:
                 lines[old_start:old_end] = [indent + line for line in new[new_start:new_end]]
         return self._replace(start, end, "".join(self.newline + line for line in lines))
 
-    def _append_document(self, text: str, content: Any) -> str:
+    def _fill_empty_file(self, text: str, content: Any) -> str:
         """Writes the whole content of a file that has only comments, or nothing."""
         if text and not text.endswith("\n"):
             text += self.newline
