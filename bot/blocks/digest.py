@@ -22,7 +22,7 @@ DECISIONS = (
     AuditKind.KEPT,
     AuditKind.UNDONE,
     AuditKind.MERGED,
-    AuditKind.CHANNEL_IS_CLOSED,
+    AuditKind.CLOSED,
     AuditKind.WITHDRAWN,
 )
 

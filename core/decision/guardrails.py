@@ -61,7 +61,7 @@ def action_outcomes(findings: Sequence[Finding]) -> dict[str, Reason]:
 
 
 def _hands_off(workload: Workload | None, keep_is_readable: bool) -> Reason | None:
-    """Says why nothing at all may be proposed for a workload: it is kept, may be kept unseen, or is of an unknown kind."""
+    """Says why nothing may be proposed for a workload: it is kept, may be kept unseen, or is of an unknown kind."""
     if not keep_is_readable or (workload and workload.keep_unknown):
         return Reason(HandsOff.KEEP_UNREADABLE)
     if workload and workload.kept_by:
