@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -49,7 +50,7 @@ def known_at(jobs: Iterable[GpuJob], now: float) -> list[GpuJob]:
 
 
 def _without_future(job: GpuJob, now: float) -> GpuJob:
-    later: dict[str, None] = {}
+    later: dict[str, Any] = {}
     for name, time in (("started", job.started), ("ended", job.ended)):
         if time and time >= now:
             later[name] = None

@@ -2,7 +2,7 @@
 
 pool              GPUs  held by
 a100-notebooks      20  19 idle notebooks, and one at work. They have crowded out a stream of short jobs
-h100-training       16  two training jobs, one on a hot GPU; a stalled one; and a miner
+h100-training       16  two training jobs, one on a hot GPU; a hung one; and a miner
 l4-embeddings        7  seven small embedding services
 a100-serving         3  a forgotten service, and a standby that its team keeps on purpose
 a100-experiments     2  nobody
@@ -27,6 +27,7 @@ from sandbox.cluster import (
     quiet,
     until,
 )
+from sandbox.cluster.activity import spinning
 from sandbox.research_files import HUB_VALUES, OPERATOR, deployment_manifest, job_manifest, pool_manifest
 
 PLATFORM_CHANNEL = "gpu-platform"
@@ -179,7 +180,7 @@ def cluster() -> Cluster:
         pods=[*notebooks, *_evaluations(notebooks), *services, *_training(), *_waiting()],
         namespaces=[hub, *(Namespace(team, team, f"team-{team}", gpu_quota=quotas.get(team)) for team in TEAMS)],
         state=StateMetrics(allowlist=True),  # the demo has no API server to read labels from
-        exporter=Exporter(signals=(*Exporter.signals, "temp", "power")),
+        exporter=Exporter(signals=(*Exporter.signals, "dram", "temp", "power")),
         kueue=True,
     )
 
@@ -251,10 +252,10 @@ def _evaluations(notebooks: list[Pod]) -> list[Pod]:
 
 
 def _training() -> list[Pod]:
-    """Returns the pods of the training pool: a healthy job, one with a hot GPU, a miner and a stalled job."""
+    """Returns the pods of the training pool: a healthy job, one with a hot GPU, a miner and a hung job."""
     first = f"{TRAINING_POOL}-1"
     second = f"{TRAINING_POOL}-2"
-    hung = until(14, busy(0.92, 61000), then=quiet(61000))
+    hung = until(14, busy(0.92, 61000), then=spinning(61000))
     hot = faulty(busy(0.9, 58000), "temp", 88, when=(0.5, 0))
     miner = _job("search", "warm-cache", [busy(0.99, 5200)] * 2, second, age=180)
     return [

@@ -10,6 +10,7 @@ from core.model.waste.sharing import LIGHT_MEAN, SMALL_MEMORY, is_interactive, t
 
 
 class SharingRefusal(Wording):
+    OTHER_PLUGIN = "the pool's GPUs are not handed out by NVIDIA's device plugin, whose sharing this would set up"
     KEPT = "{workload} is kept, or may be"
     NOT_INTERACTIVE = "{workload} is neither a service nor a notebook"
     SEVERAL_GPUS = "{workload} takes more than one GPU"
@@ -51,6 +52,8 @@ class SharePool(Action):
         return gpus
 
     def refusal(self, target: Subject, scan_result: ScanResult) -> Reason | None:
+        if not all(node.takes_nvidia_sharing for node in scan_result.inventory.nodes_in(target.name)):
+            return Reason(SharingRefusal.OTHER_PLUGIN)
         workloads = self.reach(target, scan_result.inventory)
         for workload in workloads:
             if reason := _why_it_cannot_share(workload, scan_result.usage.get(workload.key)):

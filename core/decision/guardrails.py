@@ -37,7 +37,8 @@ def with_allowed_actions(scan_result: ScanResult) -> Iterator[Finding]:
             if name == LEAVE_ALONE:
                 allowed.append(name)
             elif action.applies_to(finding, workload):
-                reason = hands_off or refusal(name, action.target(finding, inventory))
+                veto = scan_result.vetoes.get(finding.key) if action.frees_gpus else None
+                reason = hands_off or veto or refusal(name, action.target(finding, inventory))
                 if reason:
                     refused[name] = reason
                 else:

@@ -6,7 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from core.fleet.readings import BUSY, AlertNote, FleetReadings, ReadingsHistory
-from core.model.cluster.gpu_models import by_model
+from core.model.cluster.gpu_models import LEAST_SUSPECT_WATTS, LIMIT_WATTS, OVER_LIMIT, TOO_MUCH_AT_REST, by_model
 from core.model.cluster.inventory import Workload
 from core.model.fleet.alerts import Alert, AlertKind, DeviceReadings
 from core.model.reasons import Reason, Wording
@@ -19,28 +19,8 @@ RISE = 0.0005
 LOADED = 0.1
 SETTLED_SECONDS = 45 * 60
 TOO_HOT_CELSIUS = 85
-# A draw is odd at so many times the GPU's limit, or at rest at so many times the least that its model usually draws.
-OVER_LIMIT = 1.1
+# A draw is odd at rest at so many times the least that its model usually draws.
 OVER_REST = 2
-# A GPU that holds a context and runs nothing draws up to half of its limit, and a small one up to 40 W.
-TOO_MUCH_AT_REST = 0.6
-LEAST_SUSPECT_WATTS = 55
-# For when the exporter gives no limit. Each is that of the model's hungriest common form.
-LIMIT_WATTS = {
-    "B200": 1000,
-    "H200": 700,
-    "H100": 700,
-    "A100": 400,
-    "V100": 300,
-    "L40S": 350,
-    "L40": 300,
-    "A40": 300,
-    "A10G": 300,
-    "A30": 165,
-    "A10": 150,
-    "L4": 72,
-    "T4": 70,
-}
 
 
 class Health(Wording):

@@ -8,7 +8,7 @@ and a migration.
 from datetime import date, datetime
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, model_validator
 
 from core.model.base import Frozen
 from core.model.reasons import Reason
@@ -18,6 +18,11 @@ REMINDER = "reminder:"
 SAVING = "saving:"
 SHADOW = "shadow:"
 INCIDENT = "incident:"
+
+
+# The first release kept these two facts only as words, so its records are mended as they are read.
+WEEKLY_RHYTHM_NOTE = "With under 15 days of history, a weekly rhythm cannot be ruled out."
+EXPIRED_ENDING = "may be proposed again"
 
 
 def _in_words(value: object) -> object:
@@ -53,6 +58,13 @@ class StoredEvidence(Frozen):
     since: datetime | None
     hours: float | None
     foremost_note: Words | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_foremost_note(cls, stored: object) -> object:
+        if isinstance(stored, dict) and "foremost_note" not in stored and WEEKLY_RHYTHM_NOTE in stored.get("notes", ()):
+            return stored | {"foremost_note": WEEKLY_RHYTHM_NOTE}
+        return stored
 
 
 class StoredPrice(Frozen):
@@ -142,6 +154,14 @@ class OfferRecord(Record):
     saving: StoredSaving | None = None
     warning: Words | None = None
     returned: Words | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_an_expired_closing(cls, stored: object) -> object:
+        """Drops the time at which a declined offer was closed once that has expired, or it would pass for merged."""
+        if isinstance(stored, dict) and stored.get("ending") == EXPIRED_ENDING:
+            return stored | {"closed_at": None}
+        return stored
 
 
 class HoldRecord(Record):

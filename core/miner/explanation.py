@@ -5,15 +5,15 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from core.miner.measured import MeasuredWorkload, is_plainly_busy
+from core.miner.measured import MeasuredWorkload, is_plainly_busy, measure
 from core.miner.rhythm import RHYTHM_MARGIN
 from core.miner.rules.oversized import spare_gpus
 from core.miner.settings import PLAINLY_BUSY, QUIET_HOURS, STARVED_MEAN, UNDERUTILIZED_HOURS, MinerSettings
 from core.miner.timeline import Timeline
 from core.model.base import DAY, HOUR
-from core.model.cluster.history import Snapshot
 from core.model.cluster.inventory import Workload
 from core.model.cluster.kinds import WorkloadClass
+from core.model.cluster.snapshot import Snapshot
 from core.model.reasons import Reason, Wording
 from core.model.waste.explanation import Explanation, HourlyActivity, ThresholdCheck
 from core.model.waste.findings import FindingKind, ScanResult, SkippedSubject
@@ -37,10 +37,7 @@ class Verdict(Wording):
 def explain(workload: Workload, snapshot: Snapshot, scan_result: ScanResult, settings: MinerSettings) -> Explanation:
     """Returns a workload's findings, or the reason why it has none, with the measurements behind either."""
     inventory = snapshot.inventory
-    measured = None
-    if workload.key in scan_result.usage:
-        timeline = Timeline(snapshot.buckets, snapshot.series[workload.key], settings.noise_floor)
-        measured = MeasuredWorkload(workload, timeline, scan_result.usage[workload.key])
+    measured = measure(workload, snapshot, settings)
 
     findings = tuple(finding for finding in scan_result.findings if finding.key == workload.key)
     wastes_gpus = any(finding.kind is not FindingKind.PENDING for finding in findings)

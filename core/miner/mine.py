@@ -2,7 +2,9 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
-from core.miner.measured import MeasuredWorkload, is_plainly_busy
+from core.miner.measured import MeasuredWorkload, is_plainly_busy, measure
+from core.miner.rules.crash_loop import find_crash_loop
+from core.miner.rules.hung import find_hung
 from core.miner.rules.oversized import find_oversized
 from core.miner.rules.pending import find_pending
 from core.miner.rules.quiet import find_quiet
@@ -12,13 +14,18 @@ from core.miner.rules.underutilized import find_underutilized
 from core.miner.settings import MinerSettings
 from core.miner.skipped import kept_workloads, unjudged_subjects
 from core.miner.timeline import Timeline
+from core.miner.vetoes import veto_on
 from core.miner.waste import FindingBuilder
 from core.model.base import HOUR
-from core.model.cluster.history import Snapshot, Throughput
+from core.model.cluster.history import Throughput
 from core.model.cluster.kinds import WorkloadClass
+from core.model.cluster.snapshot import Snapshot
 from core.model.reasons import Reason, Wording
 from core.model.waste.findings import Finding, ScanResult
 from core.pricing.rates import PricingSettings
+
+# The rules that judge one workload alone, in the order in which they are tried.
+RULES = (find_quiet, find_hung, find_crash_loop, find_oversized, find_starved)
 
 
 class HistoryNote(Wording):
@@ -42,30 +49,22 @@ def mine(snapshot: Snapshot, settings: MinerSettings, pricing: PricingSettings) 
 
     return ScanResult(
         inventory=inventory,
-        usage={key: workload.usage for key, workload in measured.items()},
+        usage={key: workload.usage for key, workload in measured.items() if not workload.doubt},
+        vetoes={key: veto for key, workload in measured.items() if workload.is_quiet and (veto := veto_on(workload))},
         longest_notebook_run_hours=_longest_notebook_runs(snapshot, measured.values(), settings.noise_floor),
         peak_requests=snapshot.peak_requests,
         unshareable_pods=snapshot.unshareable_pods,
         findings=tuple(findings),
         kept=tuple(kept_workloads(inventory)),
-        unjudged=tuple(unjudged_subjects(snapshot, measured)),
+        unjudged=tuple(unjudged_subjects(snapshot, measured, findings, pricing)),
         notes=(*inventory.notes, *_short_history_notes(measured.values(), inventory.at, settings.window)),
     )
 
 
 def _measure(snapshot: Snapshot, settings: MinerSettings) -> dict[str, MeasuredWorkload]:
     """Measures each workload whose present pods have any history, and returns them by key."""
-    inventory = snapshot.inventory
-    measured = {}
-    for key, series in snapshot.series.items():
-        timeline = Timeline(snapshot.buckets, series, settings.noise_floor)
-        if not timeline.present:
-            continue
-        workload = inventory.workloads[key]
-        smallest_gpu_mib = min(inventory.nodes[pod.node].memory_mib or 0 for pod in workload.pods)
-        usage = timeline.usage(workload, inventory.at - settings.window, smallest_gpu_mib)
-        measured[key] = MeasuredWorkload(workload, timeline, usage)
-    return measured
+    workloads = snapshot.inventory.workloads
+    return {key: measured for key in snapshot.series if (measured := measure(workloads[key], snapshot, settings))}
 
 
 def _workload_findings(
@@ -74,10 +73,9 @@ def _workload_findings(
     """Yields at most one finding for each workload, from the first rule that fits it."""
     lightly_used = []
     for measured in workloads:
-        if measured.workload.kept_by or is_plainly_busy(measured.workload, measured.now):
+        if measured.workload.kept_by or measured.doubt or is_plainly_busy(measured.workload, measured.now):
             continue
-        waste = find_quiet(measured) or find_oversized(measured) or find_starved(measured)
-        if waste:
+        if waste := next(filter(None, (rule(measured) for rule in RULES)), None):
             yield builder.for_workload(measured, waste)
         elif measured.is_underutilized:
             lightly_used.append(measured)

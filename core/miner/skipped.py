@@ -3,27 +3,31 @@
 Without these lists, a workload that could not be seen would look just like one that was found to be busy.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
 from core.miner.measured import MeasuredWorkload, is_plainly_busy
+from core.miner.rules.unallocated import works_unasked_to_a_rhythm
 from core.miner.settings import QUIET_HOURS
-from core.model.base import HOUR
-from core.model.cluster.history import Snapshot
-from core.model.cluster.inventory import Inventory, Workload
+from core.model.base import HOUR, HOURS_A_WEEK
+from core.model.cluster.inventory import Inventory, OutOfReach, Workload
+from core.model.cluster.snapshot import Snapshot
 from core.model.reasons import Reason, Wording
-from core.model.waste.findings import SkippedSubject
+from core.model.waste.findings import Finding, FindingKind, SkippedSubject
+from core.pricing.rates import UNKNOWN_MODEL, PricingSettings, price_of
 
 
 class Skipped(Wording):
     KEPT = "annotated on {where}"
-    NO_FRESH_SAMPLES = "no GPU samples from {node} in the last 5 minutes"
+
     NO_HISTORY = "its GPUs have no history"
     GPUS_NOT_TOLD_APART = "the metrics do not say which of its node's GPUs it uses, and some of them work"
     QUIET_BUT_UNSEEN = "only {hours:duration} of its quiet time was observed"
     TOO_NEW = "observed for only {hours:duration}"
     FREE_SINCE_UNKNOWN = "it has free GPUs, but the metrics do not show since when"
+    WORKS_UNASKED = "a GPU that no pod has requested works every so often, and is between two such bursts"
+    AT_A_COST = "{why} ({gpus:count GPU}, {weekly_usd:dollars} a week)"
 
 
 def kept_workloads(inventory: Inventory) -> Iterator[SkippedSubject]:
@@ -33,24 +37,40 @@ def kept_workloads(inventory: Inventory) -> Iterator[SkippedSubject]:
             yield _skipped(workload, Reason(Skipped.KEPT, where=workload.kept_by))
 
 
-def unjudged_subjects(snapshot: Snapshot, measured: Mapping[str, MeasuredWorkload]) -> Iterator[SkippedSubject]:
-    """Yields the workloads and nodes about which the metrics leave too much doubt for any verdict."""
+def unjudged_subjects(
+    snapshot: Snapshot, measured: Mapping[str, MeasuredWorkload], findings: Iterable[Finding], pricing: PricingSettings
+) -> Iterator[SkippedSubject]:
+    """Yields the workloads and nodes about which the evidence leaves too much doubt for any verdict."""
+    stalled = {finding.key for finding in findings if finding.kind is FindingKind.STALLED}
     for key, workload in snapshot.inventory.workloads.items():
-        if workload.kept_by:
+        if workload.kept_by or key in stalled:
             continue
-        blind_nodes = [pod.node for pod in workload.pods if not pod.devices]
-        if blind_nodes:
-            yield _skipped(workload, Reason(Skipped.NO_FRESH_SAMPLES, node=blind_nodes[0]))
+        blind = [pod.blind_because for pod in workload.pods if pod.blind_because]
+        if blind:
+            yield _skipped(workload, blind[0])
         elif key in measured:
-            if doubt := _doubt_about(measured[key]):
+            if doubt := measured[key].doubt or _doubt_about(measured[key]):
                 yield _skipped(workload, doubt)
         elif key in snapshot.series:
             yield _skipped(workload, Reason(Skipped.NO_HISTORY))
 
+    reasons = {one.node.name: _with_its_cost(one, pricing) for one in snapshot.inventory.out_of_reach}
     for name, history in snapshot.free_gpus.items():
         if np.isnan(history.free_gpus).all():
-            reason = Reason(Skipped.FREE_SINCE_UNKNOWN)
-            yield SkippedSubject(namespace=None, name=name, object_kind="Node", reason=reason)
+            reasons.setdefault(name, Reason(Skipped.FREE_SINCE_UNKNOWN))
+        elif works_unasked_to_a_rhythm(history):
+            reasons.setdefault(name, Reason(Skipped.WORKS_UNASKED))
+    for name, reason in reasons.items():
+        yield SkippedSubject(namespace=None, name=name, object_kind="Node", reason=reason)
+
+
+def _with_its_cost(unreached: OutOfReach, pricing: PricingSettings) -> Reason:
+    """Returns why some accelerators cannot be judged, and what they cost if their number and their price are known."""
+    price = price_of(unreached.node, pricing)
+    if not unreached.gpus or price == UNKNOWN_MODEL:
+        return unreached.why
+    weekly_usd = unreached.gpus * price.usd_per_gpu_hour * HOURS_A_WEEK
+    return Reason(Skipped.AT_A_COST, why=unreached.why, gpus=unreached.gpus, weekly_usd=weekly_usd)
 
 
 def _doubt_about(measured: MeasuredWorkload) -> Reason | None:

@@ -16,6 +16,8 @@ from core.model.cluster.kinds import WorkloadClass
 from core.model.waste.findings import DailyUsage, Usage
 
 CHART_DAYS = 7
+# After this many runs with no work, starting a service once more is no sign that anyone wants it.
+STARTS_IN_VAIN = 2
 
 
 @dataclass(frozen=True)
@@ -89,9 +91,15 @@ class Timeline:
         signs = [float(self.buckets.starts[np.argmax(self.observed)])]
         signs += [series.last_work for series in self.series if series.last_work]
         # Starting a notebook, or a service that was down, is a sign of life. A rollout is not.
-        if workload.category is WorkloadClass.NOTEBOOK or not self._was_running_just_before(workload.started):
+        is_routine = self._was_running_just_before(workload.started) or self._starts_in_vain(workload, max(signs))
+        if workload.category is WorkloadClass.NOTEBOOK or not is_routine:
             signs.append(workload.started)
         return max(signs)
+
+    def _starts_in_vain(self, workload: Workload, last_sign_of_life: float) -> bool:
+        """Whether a service has been started and stopped several times without working, as by a nightly schedule."""
+        since_then = (self.buckets.starts >= last_sign_of_life) & (self.buckets.ends <= workload.started)
+        return workload.category is WorkloadClass.SERVICE and len(runs(self.observed & since_then)) >= STARTS_IN_VAIN
 
     def _was_running_just_before(self, time: float) -> bool:
         bucket = self.buckets.index(time)

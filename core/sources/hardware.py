@@ -1,14 +1,16 @@
 """Describes one node's GPUs: their model and number, and how much of a whole GPU each unit that it advertises is."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from core.model.cluster.gpu_models import BRANDS
 from core.model.cluster.inventory import Cloud
 from core.sources.allocators import ALLOCATORS, allocator_of
-from core.sources.allocators.allocator import units_per_device
-from core.sources.allocators.node_labels import GKE_ACCELERATOR
-from core.sources.objects.types import Device, RawNode, Tags
+from core.sources.allocators.allocator import Allocator, units_per_device
+from core.sources.allocators.node_labels import CLOUD_MODEL_LABELS
+from core.sources.objects.types import Device, RawNode, RawPod, Tags
 
 # The labels that name a node's pool, the most specific first.
 POOL_LABELS = (
@@ -47,7 +49,7 @@ SPOT_LABELS = {
 # An unrequested GPU above this activity is in use all the same, and so is not free.
 IN_USE = 0.01
 # The words that people leave out of a model's name: "NVIDIA A100-SXM4-80GB" is an "A100 80GB".
-MODEL_NOISE = re.compile(r"NVIDIA|TESLA|SXM\d?|PCIE|HBM\d\w?|SHARED")
+MODEL_NOISE = re.compile("|".join([*BRANDS, r"SXM\d?|PCIE|HBM\d\w?|SHARED|OAM"]), re.IGNORECASE)
 UNNAMED_MODEL = "GPU"
 
 
@@ -62,6 +64,40 @@ class Hardware:
 
     raw: RawNode
     devices: list[Device]
+    pods: Sequence[RawPod] = ()
+    """The GPU pods on it."""
+    may_report_unplaced: bool = False
+    """Whether there are devices in the store that could be its own, but that no label ties to a node."""
+
+    @cached_property
+    def allocators(self) -> list[Allocator]:
+        """The allocators that count here: for each resource, the one that hands it out on this node."""
+        resources = {resource for pod in self.pods for resource in pod.requests} | self.raw.offered.keys()
+        chosen = [self.allocator_of(resource) for resource in resources]
+        return [allocator for allocator in ALLOCATORS if allocator in chosen or not allocator.resources]
+
+    def allocator_of(self, resource: str) -> Allocator | None:
+        """Returns the allocator that hands out a resource on this node, or None if that is no GPU."""
+        for allocator in ALLOCATORS:
+            if allocator.hands_out(resource) and allocator.takes_over(self):
+                return allocator
+        return allocator_of(resource)
+
+    @property
+    def takes_nvidia_sharing(self) -> bool:
+        """Whether the GPU operator's time-slicing and MIG would apply to its GPUs."""
+        allocators = [self.allocator_of(resource) for resource in self.raw.offered]
+        return bool(allocators) and all(allocator and allocator.takes_nvidia_sharing for allocator in allocators)
+
+    @property
+    def exporter(self) -> str:
+        """The program that should report on its GPUs."""
+        return next((one.exporter for one in self.allocators if one.resources), Allocator.exporter)
+
+    @property
+    def is_partitioned(self) -> bool:
+        """Whether any of the devices that it advertises is a slice of a GPU."""
+        return any(self.share(resource) * self.sharers(resource) < 1 - 1e-9 for resource in self.raw.offered)
 
     @property
     def advertised(self) -> bool:
@@ -77,7 +113,7 @@ class Hardware:
     def model(self) -> str:
         """What people call its GPUs, such as "A100 80GB"."""
         reported = next((device.model for device in self.devices if device.model), None)
-        name = self.product or reported or self.raw.labels.get(GKE_ACCELERATOR) or ""
+        name = self.product or reported or self.raw.labels.get(*CLOUD_MODEL_LABELS) or ""
         words = re.split(r"[-_ ]+", name.upper().partition("-MIG-")[0])
         return " ".join(word for word in words if word and not MODEL_NOISE.fullmatch(word)) or UNNAMED_MODEL
 
@@ -129,12 +165,17 @@ class Hardware:
 
         A guess at sharing never counts here, since a silent GPU looks just like that.
         """
+        return len(self.devices) >= self.expected_devices
+
+    @cached_property
+    def expected_devices(self) -> int:
+        """How many devices should report, unless it is shared in a way that it does not state."""
         expected = sum(amount / (self._stated_sharers(resource) or 1) for resource, amount in self.raw.offered.items())
-        return len(self.devices) >= max(1, round(expected))
+        return max(1, round(expected))
 
     def share(self, resource: str) -> float:
         """Returns how much of a whole GPU one unit of a resource is."""
-        allocator = allocator_of(resource)
+        allocator = self.allocator_of(resource)
         device_size = allocator.device_size(resource, self) if allocator else 1
         return device_size / self.sharers(resource)
 
@@ -154,5 +195,5 @@ class Hardware:
         return 1
 
     def _stated_sharers(self, resource: str) -> float | None:
-        allocator = allocator_of(resource)
+        allocator = self.allocator_of(resource)
         return allocator.stated_sharers(resource, self) if allocator else None

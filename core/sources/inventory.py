@@ -5,17 +5,24 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from core.model.cluster.inventory import Inventory, Node, PendingPods, Pod, Workload
+from core.model.cluster.inventory import Inventory, Node, OutOfReach, PendingPods, Pod, Workload
 from core.model.cluster.scheduling import NODE_NAME, NodeResources, PlacementRules, PoolLimit
 from core.model.cluster.selectors import selector_matches
 from core.model.reasons import Reason, Wording
-from core.sources.allocators import USUAL_GPU_RESOURCE, manifest_name, with_manifest_names
+from core.sources.allocators import (
+    USUAL_GPU_RESOURCE,
+    asks_by_annotation,
+    manifest_name,
+    stands_in,
+    with_manifest_names,
+)
 from core.sources.attribution import count_free_gpus, gpu_holder
 from core.sources.hardware import Hardware, pool_named
 from core.sources.history.past_pods import WorkloadFamily
 from core.sources.metrics.opencost import OpenCostRate
 from core.sources.objects.origins import origin_of
 from core.sources.objects.types import ClusterObjects, RawNode, RawPod
+from core.sources.out_of_reach import Obstruction, Unreached, obstruction_on, unknown_resources_note
 from core.sources.owner_chain import OwnerChain
 from core.sources.settings import SourceSettings
 from core.sources.teams import Teams
@@ -62,6 +69,8 @@ class InventoryBuilder:
         guessed = sorted(name for name, hardware in self.hardware.items() if hardware.sharing_is_guessed)
         if guessed:
             notes.append(Reason(InventoryNote.SHARING_GUESSED, nodes=guessed))
+        if note := unknown_resources_note(self.objects.nodes.values()):
+            notes.append(note)
 
         return Inventory(
             at=self.at,
@@ -74,6 +83,7 @@ class InventoryBuilder:
             namespaces=frozenset({*self.objects.namespaces, *(workload.namespace for workload in workloads)}),
             gpu_quotas=None if self.objects.gpu_quotas is None else frozenset(self.objects.gpu_quotas),
             pool_limits=pool_limits,
+            out_of_reach=tuple(out_of_reach for _, out_of_reach in self._described_nodes.values() if out_of_reach),
             notes=tuple(notes),
         )
 
@@ -115,35 +125,55 @@ class InventoryBuilder:
         """The owner chain of every GPU pod, by the key of its workload."""
         chains = defaultdict(list)
         for pod in sorted(self.objects.pods, key=lambda pod: pod.name):
-            chain = OwnerChain.of(pod, self.objects)
-            chains[chain.key].append(chain)
+            if not stands_in(pod):
+                chain = OwnerChain.of(pod, self.objects)
+                chains[chain.key].append(chain)
         return chains
 
     @cached_property
     def _holders(self) -> dict[tuple[str, str], Pod]:
-        """Every pod that holds GPUs, by its namespace and name."""
-        pods_by_node: dict[str, list[RawPod]] = defaultdict(list)
-        for pod in self.objects.pods:
-            # The API shows today's pods, and one that started after `at` held nothing then.
-            if pod.node and pod.since <= self.at:
-                pods_by_node[pod.node].append(pod)
+        """Every pod that holds GPUs, for itself or for others, by its namespace and name."""
         holders = {}
-        for node, hardware in self.hardware.items():
-            for pod in pods_by_node[node]:
-                if holder := gpu_holder(pod, hardware, pods_by_node[node]):
+        for hardware in self.hardware.values():
+            # The API shows today's pods, and one that started after `at` held nothing then.
+            pods = [pod for pod in hardware.pods if pod.since <= self.at]
+            for pod in pods:
+                if holder := gpu_holder(pod, hardware, pods):
                     holders[pod.namespace, pod.name] = holder
         return holders
 
     @cached_property
     def _nodes(self) -> dict[str, Node]:
-        pods_by_node = defaultdict(list)
-        for pod in self._holders.values():
-            pods_by_node[pod.node].append(pod)
-        return {name: self._node(name, self.hardware[name], pods_by_node[name]) for name in sorted(self.hardware)}
+        return {name: self._described_nodes[name][0] for name in sorted(self.hardware)}
 
-    def _node(self, name: str, hardware: Hardware, pods: list[Pod]) -> Node:
+    @cached_property
+    def _described_nodes(self) -> dict[str, tuple[Node, OutOfReach | None]]:
+        """Each node that has accelerators, with those of them that cannot be judged."""
+        described: dict[str, tuple[Node, OutOfReach | None]] = {}
+        for name, raw in sorted(self.objects.nodes.items()):
+            hardware = self.hardware.get(name) or Hardware(raw, [])
+            holding = [pod for pod in hardware.pods if (pod.namespace, pod.name) in self._holders]
+            # A pod that only has an annotation is on the GPU of a stand-in, and that GPU is to be counted once.
+            sharers = [pod for pod in holding if not pod.requests and asks_by_annotation(pod.gpu_annotations)]
+            holders = [self._holders[pod.namespace, pod.name] for pod in holding if pod not in sharers]
+            free_gpus = count_free_gpus(hardware, holders, self.objects.from_api)
+
+            obstruction = obstruction_on(hardware, holders, free_gpus)
+            reserved = sum(self._holders[pod.namespace, pod.name].gpus for pod in holding if stands_in(pod))
+            if reserved and not sharers and not obstruction:
+                obstruction = Obstruction(Reason(Unreached.HIDDEN_SHARERS, gpus=reserved), reserved, False)
+            if obstruction:
+                node = self._node(name, hardware, 0 if obstruction.covers_the_node else free_gpus, is_empty=False)
+                described[name] = node, OutOfReach(node=node, why=obstruction.why, gpus=obstruction.gpus)
+            elif name in self.hardware:
+                described[name] = (
+                    self._node(name, hardware, free_gpus, not holders and free_gpus >= hardware.gpus),
+                    None,
+                )
+        return described
+
+    def _node(self, name: str, hardware: Hardware, free_gpus: float, is_empty: bool) -> Node:
         raw = hardware.raw
-        free_gpus = count_free_gpus(hardware, pods, self.objects.from_api)
         opencost = self.opencost.get(name)
         return Node(
             name=name,
@@ -152,7 +182,9 @@ class InventoryBuilder:
             product=hardware.product,
             gpus=hardware.gpus,
             free_gpus=free_gpus,
-            empty=not pods and free_gpus >= hardware.gpus,
+            empty=is_empty,
+            takes_nvidia_sharing=hardware.takes_nvidia_sharing,
+            doubtful_level=max((device.doubtful_level for device in hardware.devices), default=0),
             memory_mib=hardware.memory_mib,
             cloud=hardware.cloud,
             spot=hardware.spot,

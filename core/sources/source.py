@@ -8,8 +8,9 @@ from functools import partial
 
 from core.model.base import DAY, fingerprint
 from core.model.cache import Cache
-from core.model.cluster.history import Buckets, FreeGpuSeries, HistoryRequest, Snapshot
+from core.model.cluster.history import Buckets, FreeGpuSeries, HistoryRequest
 from core.model.cluster.inventory import Inventory, Workload
+from core.model.cluster.snapshot import Snapshot
 from core.sources.attribution import hardware_by_node
 from core.sources.billing.past_nodes import PastNodes
 from core.sources.billing.period import Period
@@ -19,6 +20,7 @@ from core.sources.history.ended_pods import EndedPods
 from core.sources.history.free_gpus import FREE_GPUS_STEP, FreeGpuReader
 from core.sources.history.past_pods import PastPods
 from core.sources.history.usage import UsageSeriesReader
+from core.sources.history.witnesses import WitnessReader
 from core.sources.inventory import InventoryBuilder
 from core.sources.jobs import JobReader
 from core.sources.metrics.activity import ActivityReader
@@ -28,8 +30,11 @@ from core.sources.metrics.gpu_requests import GpuRequests
 from core.sources.metrics.last_hour import DeviceReadingsReader
 from core.sources.metrics.model_servers import read_throughput
 from core.sources.metrics.opencost import opencost_rates
+from core.sources.metrics.pod_counters import PodCounterReader
 from core.sources.metrics.pod_lives import PodLives
+from core.sources.metrics.pod_monitors import PodMonitorReader
 from core.sources.metrics.scopes import DeviceScope, PodNameScope, Scope
+from core.sources.metrics.spin import SpinReader
 from core.sources.objects.types import ClusterObjects
 from core.sources.settings import SourceSettings
 from core.sources.store.batching import concurrently
@@ -40,7 +45,7 @@ Progress = Callable[[str, int, int], None]
 """A function that is told a step's name, how much of it is done, and how much there is."""
 
 # Raise this when the queries or the layout of cached buckets change. Old entries then just expire.
-CACHE_FORMAT = 1
+CACHE_FORMAT = 2
 # No scan looks further back than this.
 LONGEST_WINDOW = 30 * DAY
 
@@ -71,7 +76,8 @@ class Source:
 
 def inventory_without_metrics(objects: ClusterObjects, settings: SourceSettings, at: float) -> Inventory:
     """Builds an inventory from the objects alone. It will do for placing pods, but not for judging any."""
-    hardware = {name: Hardware(raw, []) for name, raw in objects.nodes.items() if raw.offered}
+    nodes = {name: raw for name, raw in objects.nodes.items() if raw.offered}
+    hardware = {name: Hardware(raw, [], objects.pods_on(name)) for name, raw in nodes.items()}
     return InventoryBuilder(objects, hardware, {}, settings, at).inventory
 
 
@@ -109,17 +115,20 @@ class ClusterReader:
         inventory = self.inventory
         hours = Buckets.between(request.lookback_from, inventory.at)
         five_minutes = Buckets.between(request.window_from, inventory.at, FREE_GPUS_STEP)
-        prefix = self._cache_prefix(request.noise_floor)
+        prefix = fingerprint(self._cache_prefix(request.noise_floor), sorted(self.dialect.rescaled))
         hourly_reader = BucketReader(hours, cache, prefix, partial(progress, "Reading GPU history"))
         fine_reader = BucketReader(five_minutes, cache, prefix, partial(progress, "Reading free GPUs"))
 
         workloads = [inventory.workloads[key] for key in sorted(request.workloads)]
         families = {workload.key: self.builder.family(workload.key) for workload in workloads if workload.kind != "Pod"}
         usage = self._usage_reader(hourly_reader, request)
+        series = usage.of_workloads(workloads, families)
+        witnesses = self._witness_reader(usage, fine_reader, request)
         return Snapshot(
             inventory=inventory,
             buckets=hours,
-            series=usage.of_workloads(workloads, families),
+            series=series,
+            witnesses=witnesses.read(workloads, series),
             ended_notebooks=usage.of_ended_notebooks(request.hubs, request.kubeflow),
             free_gpus=self._free_gpus(fine_reader, request.nodes),
             unshareable_pods=self._unshareable_pods(five_minutes, request.pools),
@@ -161,7 +170,22 @@ class ClusterReader:
             requests=self._requests(reader.buckets),
             past=PastPods(self.prometheus, self.dialect, request.lookback_from, self.inventory.at, names),
         )
-        return UsageSeriesReader(self.inventory, reader, by_gpu, ended)
+        monitors = PodMonitorReader(self.prometheus, self.dialect, reader)
+        return UsageSeriesReader(self.inventory, reader, by_gpu, ended, monitors)
+
+    def _witness_reader(
+        self, usage: UsageSeriesReader, fine_reader: BucketReader, request: HistoryRequest
+    ) -> WitnessReader:
+        window = usage.buckets.all[usage.buckets.index(request.window_from) :]
+        return WitnessReader(
+            prometheus=self.prometheus,
+            dialect=self.dialect,
+            hardware=self.builder.hardware,
+            reader=usage.reader,
+            by_gpu=usage.by_gpu,
+            counters=PodCounterReader(self.prometheus, self.dialect, usage.reader, window),
+            spin=SpinReader(self.prometheus, self.dialect, fine_reader),
+        )
 
     def _free_gpus(self, reader: BucketReader, nodes: Collection[str]) -> dict[str, FreeGpuSeries]:
         if not nodes:

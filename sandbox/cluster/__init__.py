@@ -3,7 +3,7 @@
 Times are in hours before the moment of loading, and memory is in MiB.
 """
 
-from sandbox.cluster.activity import Activity, between, busy, every, faulty, leaking, quiet, until
+from sandbox.cluster.activity import Activity, between, busy, every, faulty, leaking, quiet, spinning, until
 from sandbox.cluster.description import Exporter, Namespace, Node, Pod, StateMetrics, notebook
 from sandbox.cluster.loading import Cluster
 
@@ -22,5 +22,6 @@ __all__ = [
     "leaking",
     "notebook",
     "quiet",
+    "spinning",
     "until",
 ]

@@ -10,7 +10,7 @@ Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Readings = dict[str, Floats]
 
-SIGNALS = ("util", "engine", "sm", "tensor", "enc", "dec", "used", "free", "temp", "power")
+SIGNALS = ("util", "engine", "sm", "tensor", "dram", "enc", "dec", "used", "free", "temp", "power")
 RESERVED_MIB = 512  # the driver's own, reported as neither used nor free
 
 
@@ -47,6 +47,7 @@ def busy(level: float = 0.95, memory: int = 45000) -> Activity:
             "engine": engine,
             "sm": (engine * 0.8).round(6),
             "tensor": (engine * 0.4).round(6),
+            "dram": (engine * 0.5).round(6),
             "enc": np.zeros(count),
             "dec": np.zeros(count),
             "used": used,
@@ -61,6 +62,17 @@ def busy(level: float = 0.95, memory: int = 45000) -> Activity:
 def quiet(memory: int = 14000) -> Activity:
     """Returns an activity in which a process holds memory and runs nothing."""
     return busy(0, memory)
+
+
+def spinning(memory: int = 45000) -> Activity:
+    """Returns an activity in which one small kernel waits for ever, as in a collective that has lost a rank."""
+
+    def read(probe: Probe) -> Readings:
+        readings = busy(1, memory)(probe)
+        levels = {"sm": 0.06, "tensor": 0, "dram": 0, "temp": 41, "power": round(probe.watts * 0.22, 1)}
+        return readings | {signal: np.full(len(probe.hours_ago), float(level)) for signal, level in levels.items()}
+
+    return read
 
 
 _QUIET = quiet()

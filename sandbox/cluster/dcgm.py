@@ -17,6 +17,7 @@ METRICS = {
     "engine": "DCGM_FI_PROF_GR_ENGINE_ACTIVE",
     "sm": "DCGM_FI_PROF_SM_ACTIVE",
     "tensor": "DCGM_FI_PROF_PIPE_TENSOR_ACTIVE",
+    "dram": "DCGM_FI_PROF_DRAM_ACTIVE",
     "enc": "DCGM_FI_DEV_ENC_UTIL",
     "dec": "DCGM_FI_DEV_DEC_UTIL",
     "used": "DCGM_FI_DEV_FB_USED",
@@ -24,17 +25,21 @@ METRICS = {
     "temp": "DCGM_FI_DEV_GPU_TEMP",
     "power": "DCGM_FI_DEV_POWER_USAGE",
 }
-# DCGM 4.6's names, each with the factor from the old unit to the new.
+# dcgm-exporter 4.9.0's names, each with the factor from the old unit to the new.
 NEW_METRICS = {
     "util": ("DCGM_FI_DEV_GPU_UTIL_RATIO", 1 / 100),
     "engine": ("DCGM_FI_PROF_GR_ENGINE_UTIL_RATIO", 1),
     "sm": ("DCGM_FI_PROF_SM_UTIL_RATIO", 1),
+    "tensor": ("DCGM_FI_PROF_TENSOR_UTIL_RATIO", 1),
+    "dram": ("DCGM_FI_PROF_DRAM_UTIL_RATIO", 1),
+    "enc": ("DCGM_FI_DEV_ENC_UTIL_RATIO", 1 / 100),
+    "dec": ("DCGM_FI_DEV_DEC_UTIL_RATIO", 1 / 100),
     "used": ("DCGM_FI_DEV_FB_USED_BYTES", 2**20),
     "free": ("DCGM_FI_DEV_FB_FREE_BYTES", 2**20),
     "power": ("DCGM_FI_DEV_BOARD_POWER_WATTS", 1),
 }
 ABSENT_UNDER_MIG = ("util", "enc", "dec")
-FULL_SCALE = {"util": 100, "enc": 100, "dec": 100, "engine": 1, "sm": 1, "tensor": 1}
+FULL_SCALE = {"util": 100, "enc": 100, "dec": 100, "engine": 1, "sm": 1, "tensor": 1, "dram": 1}
 HOLDER_LABELS = {
     "exported_pod": ("exported_namespace", "exported_pod", "exported_container"),
     "pod": ("namespace", "pod", "container"),
@@ -149,7 +154,7 @@ def _copies(labels: Labels, exporter: Exporter) -> list[Labels]:
 def _export(
     readings: Readings, labels: Labels, present: Mask, exporter: Exporter, timeline: Timeline
 ) -> Iterator[Series]:
-    """Yields a series for each exported signal, under DCGM 4.6's name and unit from the time of any upgrade."""
+    """Yields a series for each exported signal, under its newer name and unit from the time of any upgrade."""
     for signal in readings.keys() & exporter.signals:
         as_before = present
         if exporter.renamed_since is not None and signal in NEW_METRICS:

@@ -54,6 +54,10 @@ class Node:
     taints: dict[str, str] = field(default_factory=dict)  # each with the effect NoSchedule
     cordoned: bool = False
     squatters: dict[int, Activity] = field(default_factory=dict)  # by device: work that no pod asked for a GPU for
+    advertises: dict[str, int] | None = None  # in place of what NVIDIA's device plugin would
+    withdrawn: int = 0  # the units that are in its capacity, and no longer allocatable
+    has_gpu_labels: bool = True  # those of GPU feature discovery
+    annotations: dict[str, str] = field(default_factory=dict)
 
     @property
     def card(self) -> Card:
@@ -78,6 +82,11 @@ class Node:
         return f"nvidia.com/mig-{MIG_PROFILE}" if self.mig == "mixed" else GPU
 
     @property
+    def capacity(self) -> dict[str, int]:
+        """Returns the units that it has of each accelerator resource."""
+        return {self.resource: self.allocatable} if self.advertises is None else self.advertises
+
+    @property
     def all_labels(self) -> dict[str, str]:
         placement = {
             "kubernetes.io/hostname": self.name,
@@ -85,7 +94,7 @@ class Node:
             "karpenter.sh/capacity-type": "on-demand",
         }
         discovered = {f"nvidia.com/{key}": str(value) for key, value in self._features().items()}
-        return placement | discovered | self.labels
+        return placement | (discovered if self.has_gpu_labels else {}) | self.labels
 
     def _features(self) -> dict[str, str | int]:
         """Returns what GPU feature discovery finds. Under MIG's single strategy, it describes slices as GPUs."""
@@ -133,6 +142,7 @@ class Pod:
     image: str = "example.com/simulated:1"
     service_account: str = "default"
     spec: dict[str, Any] = field(default_factory=dict)  # more of it, which only the API shows
+    limits: dict[str, int] | None = None  # what it asks for, in place of one unit for each of its GPUs
 
     @property
     def deleted(self) -> float | None:
@@ -182,10 +192,10 @@ class Namespace:
 class Exporter:
     """The way dcgm-exporter is set up and scraped. The default is the GPU operator as installed."""
 
-    signals: Sequence[str] = ("util", "engine", "tensor", "enc", "dec", "used", "free")  # also sm, temp and power
+    signals: Sequence[str] = ("util", "engine", "tensor", "enc", "dec", "used", "free")  # also sm, dram, temp, power
     holder: Literal["exported_pod", "pod", "pod_name"] | None = "exported_pod"  # the label naming the pod
     copies: int = 1  # as when several Prometheus replicas write to one store
-    renamed_since: float | None = None  # upgraded to DCGM 4.6's names and units so many hours ago
+    renamed_since: float | None = None  # upgraded to 4.9.0's names and units so many hours ago
 
 
 @dataclass

@@ -73,6 +73,12 @@ class Inventory:
             return self.nodes[pod.node].resource
         return next((node.resource for node in self.nodes.values() if node.pool == pod.pool), GPU)
 
+    def limits(self, pod: Pod) -> dict[str, int]:
+        """Returns the units that the pod asks for of each accelerator resource."""
+        if pod.limits is not None:
+            return pod.limits
+        return {self.resource(pod): len(pod.gpus)} if pod.gpus else {}
+
     def _check(self, pod: Pod) -> None:
         if pod.node is not None and pod.node not in self.nodes:
             raise ValueError(f"pod {pod.name} is on {pod.node}, which is not among the nodes")

@@ -91,15 +91,17 @@ def _namespace(namespace: Namespace) -> Object:
 
 
 def _node(node: Node, end: int) -> Object:
-    resources = _amounts(node.cpu, node.memory_gib) | {"pods": "110", node.resource: str(node.allocatable)}
+    ordinary = _amounts(node.cpu, node.memory_gib) | {"pods": "110"}
+    capacity = ordinary | {name: str(units) for name, units in node.capacity.items()}
+    allocatable = ordinary | {name: str(units - node.withdrawn) for name, units in node.capacity.items()}
     taints = [{"key": key, "value": value, "effect": "NoSchedule"} for key, value in node.taints.items()]
     ready = _condition("Ready", True, _time(end, node.age))
     return {
         "apiVersion": "v1",
         "kind": "Node",
-        "metadata": {"name": node.name, "labels": node.all_labels},
+        "metadata": {"name": node.name, "labels": node.all_labels, "annotations": node.annotations},
         "spec": {"taints": taints, "unschedulable": node.cordoned},
-        "status": {"capacity": resources, "allocatable": resources, "conditions": [ready]},
+        "status": {"capacity": capacity, "allocatable": allocatable, "conditions": [ready]},
     }
 
 
@@ -145,7 +147,7 @@ def _pod(pod: Pod, owners: list[Object], inventory: Inventory, end: int) -> Obje
 
 
 def _pod_spec(pod: Pod, inventory: Inventory) -> Object:
-    limits = {inventory.resource(pod): str(len(pod.gpus))} if pod.gpus else {}
+    limits = {name: str(units) for name, units in inventory.limits(pod).items()}
     resources = {"requests": _amounts(pod.cpu, pod.memory_gib), "limits": limits}
     return {
         "containers": [{"name": CONTAINER, "image": pod.image, "resources": resources}],

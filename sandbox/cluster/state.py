@@ -47,10 +47,11 @@ def _default_series(inventory: Inventory, timeline: Timeline) -> Iterator[Series
 
 def _node_series(node: Node, timeline: Timeline) -> Iterator[Series]:
     exists = timeline.lifetime(node.age, node.ended)
-    gpus = {"node": node.name, "resource": _sanitize(node.resource), "unit": "integer"}
     yield Series("kube_node_info", {"node": node.name}, exists)
-    yield Series("kube_node_status_capacity", gpus, exists, node.allocatable)
-    yield Series("kube_node_status_allocatable", gpus, exists, node.allocatable)
+    for resource, units in node.capacity.items():
+        gpus = {"node": node.name, "resource": _sanitize(resource), "unit": "integer"}
+        yield Series("kube_node_status_capacity", gpus, exists, units)
+        yield Series("kube_node_status_allocatable", gpus, exists, units - node.withdrawn)
     name = {"node": node.name}
     lately = exists & timeline.lifetime(LATELY)
     for resource, amount in {"cpu": node.cpu, "memory": node.memory_gib * 2**30, "pods": 110}.items():
@@ -67,14 +68,13 @@ def _pod_series(pod: Pod, inventory: Inventory, timeline: Timeline) -> Iterator[
     kind, name = pod.owners[0] if pod.owners else ("", "")
     yield Series("kube_pod_info", placed | {"created_by_kind": kind, "created_by_name": name}, exists)
     yield Series("kube_pod_owner", identity | _owner_labels(kind, name), exists)
-    if pod.gpus:
-        resource = _sanitize(inventory.resource(pod))
-        asked = placed | {"container": CONTAINER, "resource": resource, "unit": "integer"}
-        yield Series("kube_pod_container_resource_requests", asked, exists, len(pod.gpus))
+    for resource, units in inventory.limits(pod).items():
+        asked = placed | {"container": CONTAINER, "resource": _sanitize(resource), "unit": "integer"}
+        yield Series("kube_pod_container_resource_requests", asked, exists, units)
         if pod.waited:
             waiting = timeline.lifetime(pod.age + pod.waited, pod.age)
-            yield Series("kube_pod_container_resource_requests", asked | {"node": ""}, waiting, len(pod.gpus))
-        yield Series("kube_pod_container_resource_limits", asked, exists, len(pod.gpus))
+            yield Series("kube_pod_container_resource_requests", asked | {"node": ""}, waiting, units)
+        yield Series("kube_pod_container_resource_limits", asked, exists, units)
     lately = exists & timeline.lifetime(LATELY)
     if lately.any():
         yield from _pod_spec_series(pod, identity, lately)

@@ -10,6 +10,7 @@ from core.miner.skipped import Skipped
 from core.model.errors import GpuWasteError
 from core.service.scan.explain import explain_workload
 from core.service.scan.scanner import no_progress
+from core.sources.attribution import Blind
 from gpuwaste.output.waste.explanation import print_explanation
 from gpuwaste.wiring import App
 from sandbox.cluster import StateMetrics, every
@@ -54,7 +55,7 @@ def test_every_finding_is_explained_exactly_as_it_was_found(situations):
         ("long-rhythm/app", Verdict.IN_RHYTHM),
         ("garbage-hides-no-work/app", Verdict.WORKED_LATELY),
         ("kept-owner/app", Verdict.KEPT),
-        ("exporter-down/app", Skipped.NO_FRESH_SAMPLES),
+        ("exporter-down/app", Blind.NO_SAMPLES),
         ("exporter-just-back/app", Skipped.QUIET_BUT_UNSEEN),
     ],
 )

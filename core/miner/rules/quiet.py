@@ -2,6 +2,7 @@
 
 from core.miner.measured import MeasuredWorkload
 from core.miner.settings import LOOKBACK
+from core.miner.vetoes import veto_on, witness_notes
 from core.miner.waste import Waste
 from core.model.base import DAY, HOUR
 from core.model.cluster.kinds import WorkloadClass
@@ -16,6 +17,7 @@ class Quiet(Wording):
     """The evidence on a quiet workload, and what a reader should know before trusting it."""
 
     SUMMARY = "No GPU work for {hours:duration}"
+    ONLY_PROBES = "No GPU work for {hours:duration} but {server}'s health probes, and no request"
     PARTLY_UNSEEN = "Another {hours:duration} of this quiet spell had no samples, and is not counted."
     MAY_BE_WEEKLY = "With under 15 days of history, a weekly rhythm cannot be ruled out."
 
@@ -27,10 +29,14 @@ def find_quiet(measured: MeasuredWorkload) -> Waste | None:
     workload = measured.workload
     usage = measured.usage
     short_history = _short_history_note(measured)
-    notes = (_unseen_time_note(measured), short_history)
+    # The witnesses come first, since a card has room for only a few notes.
+    notes = (*witness_notes(measured, veto_on(measured)), _unseen_time_note(measured), short_history)
+    summary = Reason(Quiet.SUMMARY, hours=usage.quiet_hours)
+    if measured.only_probed:
+        summary = Reason(Quiet.ONLY_PROBES, hours=usage.quiet_hours, server=measured.witnesses.probed_server)
     return Waste(
         kind=FindingKind.STALLED if workload.category is WorkloadClass.BATCH else FindingKind.IDLE,
-        summary=Reason(Quiet.SUMMARY, hours=usage.quiet_hours),
+        summary=summary,
         notes=tuple(note for note in notes if note),
         foremost_note=short_history,
         gpus_by_node=workload.gpus_by_node,

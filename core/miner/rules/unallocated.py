@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from core.miner.rhythm import is_in_rhythm, pauses_between_bursts
 from core.miner.settings import UNALLOCATED_HOURS
 from core.miner.waste import Waste
+from core.model.base import HOUR
 from core.model.cluster.history import FreeGpuSeries
 from core.model.cluster.inventory import Node
 from core.model.reasons import Reason, Wording
@@ -19,6 +21,8 @@ class Unallocated(Wording):
 
 def find_unallocated(node: Node, history: FreeGpuSeries) -> Waste | None:
     """Returns the waste on those of a node's GPUs that have been free for over an hour."""
+    if works_unasked_to_a_rhythm(history):
+        return None
     seen = ~np.isnan(history.free_gpus)
     seen_hours = history.buckets.hours * seen
     # Going back from now, a GPU counts only until the last time that it was requested.
@@ -46,3 +50,15 @@ def find_unallocated(node: Node, history: FreeGpuSeries) -> Waste | None:
         hours=hours,
         empty_node=is_empty,
     )
+
+
+def works_unasked_to_a_rhythm(history: FreeGpuSeries) -> bool:
+    """Whether something that requests no GPU keeps coming back to one, and its present pause is no
+    longer than usual.
+    """
+    buckets = history.buckets
+    pauses = [buckets.hours[pause].sum() for pause in pauses_between_bursts(history.unrequested_work)]
+    if not pauses:
+        return False
+    quiet_hours = (buckets.ends[-1] - buckets.ends[history.unrequested_work][-1]) / HOUR
+    return is_in_rhythm(quiet_hours, max(pauses))

@@ -63,12 +63,13 @@ def find_underutilized(
         return nodes[measured.workload.pods[0].node].pool
 
     shareable_gpus: dict[str, float] = defaultdict(float)
-    for measured in filter(_could_share, workloads):
-        shareable_gpus[pool_of(measured)] += measured.workload.gpus
+    for measured in workloads:
+        if _could_share(measured, nodes):
+            shareable_gpus[pool_of(measured)] += measured.workload.gpus
 
     for measured in workloads:
         workload = measured.workload
-        sharing = _by_sharing(shareable_gpus[pool_of(measured)]) if _could_share(measured) else _Remedy()
+        sharing = _by_sharing(shareable_gpus[pool_of(measured)]) if _could_share(measured, nodes) else _Remedy()
         fewer_replicas = _by_fewer_replicas(measured, throughput.get(workload.key), window_from)
         waste = Waste(
             kind=FindingKind.UNDERUTILIZED,
@@ -82,7 +83,9 @@ def find_underutilized(
         yield measured, waste
 
 
-def _could_share(measured: MeasuredWorkload) -> bool:
+def _could_share(measured: MeasuredWorkload, nodes: Mapping[str, Node]) -> bool:
+    if not all(nodes[pod.node].takes_nvidia_sharing for pod in measured.workload.pods):
+        return False
     memory = measured.usage.memory_peak_share
     return has_a_shareable_shape(measured.workload) and memory is not None and memory < SMALL_MEMORY
 

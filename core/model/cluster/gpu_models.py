@@ -1,9 +1,40 @@
-"""Matches the names of GPU models, which every source spells in its own way."""
+"""Matches the names of GPU models, which every source spells in its own way, and knows how much power each may draw."""
 
 import re
 from collections.abc import Mapping
 
-BRANDS = {"nvidia", "tesla"}
+BRANDS = {"nvidia", "tesla", "amd", "instinct"}
+
+# The power limit in watts, for when the exporter gives none. Each is that of the model's hungriest common form.
+LIMIT_WATTS = {
+    "B300": 1400,
+    "GB200": 1200,
+    "B200": 1000,
+    "GH200": 900,
+    "H200": 700,
+    "H100": 700,
+    "RTX PRO 6000": 600,
+    "A100": 400,
+    "V100": 300,
+    "L40S": 350,
+    "L40": 300,
+    "A40": 300,
+    "A10G": 300,
+    "A30": 165,
+    "A10": 150,
+    "L4": 72,
+    "T4": 70,
+    "MI355X": 1400,
+    "MI325X": 1000,
+    "MI300X": 750,
+    "MI250": 560,
+    "MI210": 300,
+}
+# A GPU that holds a context and runs nothing draws up to half of its limit, and a small one up to 40 W.
+TOO_MUCH_AT_REST = 0.6
+LEAST_SUSPECT_WATTS = 55
+# A sound reading is at most this many times the limit.
+OVER_LIMIT = 1.1
 
 
 def model_words(name: str) -> set[str]:

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from core.model.base import HOUR, Frozen
-from core.model.cluster.inventory import Inventory
 
 Values = NDArray[np.float64]
 """One number for each bucket."""
@@ -81,6 +80,12 @@ class UsageSeries(Frozen):
     last_work: float | None
     """When the GPU last worked, or None if it never did."""
     memory_peak_mib: float | None
+    devices: tuple[str, ...] = ()
+    """The devices that a present pod's values came from. There are several if it is not known which was its own."""
+    has_own_power: bool = False
+    """Whether those devices' power goes with this activity. A slice's or one sharer's does not."""
+    pod_names: tuple[str, ...] = ()
+    """The names of all the pods that it stands for."""
 
     @property
     def has_ended(self) -> bool:
@@ -92,6 +97,8 @@ class FreeGpuSeries(Frozen):
 
     buckets: Buckets
     free_gpus: Values
+    unrequested_work: Mask
+    """Whether a GPU that is free now was working, though no pod had asked for it."""
 
 
 class Throughput(Frozen):
@@ -123,22 +130,3 @@ class HistoryRequest(Frozen):
     window_from: float
     """How far back waste is counted."""
     noise_floor: float
-
-
-class Snapshot(Frozen):
-    """Everything that a scan has read: the cluster as it is now, and the history that was asked for."""
-
-    inventory: Inventory
-    buckets: Buckets
-    series: dict[str, tuple[UsageSeries, ...]]
-    """Usage by workload key. A missing key was not read, and an empty tuple was read but had no data."""
-    ended_notebooks: dict[str, tuple[UsageSeries, ...]] = {}
-    """The usage of notebooks that no longer run, by namespace."""
-    free_gpus: dict[str, FreeGpuSeries] = {}
-    """The free GPUs over time, by node."""
-    unshareable_pods: dict[str, str] = {}
-    """By pool, the name of a pod that ended in the window and was batch work or took several GPUs."""
-    peak_requests: dict[str, float] = {}
-    """By namespace, the most GPUs that its pods had requested at once."""
-    throughput: dict[str, Throughput] = {}
-    """The throughput of model servers with several replicas, by workload key."""

@@ -54,6 +54,19 @@ class Node(Frozen):
     suspects: tuple[Suspect, ...] = ()
     has_unseen_claims: bool = False
     """Whether pods could hold its GPUs through DRA without that showing."""
+    takes_nvidia_sharing: bool = True
+    """Whether the GPU operator's time-slicing and MIG would apply to its GPUs."""
+    doubtful_level: float = 0
+    """The activity that its GPUs may show at rest, which cannot be told from light work."""
+
+
+class OutOfReach(Frozen):
+    """Accelerators that are on a node, but that cannot be judged."""
+
+    node: Node
+    why: Reason
+    gpus: float | None
+    """How many GPUs that is, if it is known."""
 
 
 class Pod(Frozen):
@@ -69,12 +82,22 @@ class Pod(Frozen):
     """What those units come to in whole GPUs."""
     devices: tuple[str, ...]
     """The ids of the devices that it may be using. Empty when any of them has no fresh sample."""
+    blind_because: Reason | None = None
+    """Why `devices` is empty, if it is."""
     exact: bool = True
     """Whether `devices` are precisely its own. If not, it is judged by the busiest of them."""
     named: bool = True
     """Whether the GPU metrics name it, and so can be relied on to have named the pods before it."""
     shared: bool = False
     """Whether it has only a part of a GPU, through MIG, time-slicing or MPS."""
+    takes_turns: bool = False
+    """Whether other pods may be on the same devices."""
+    is_spinning: bool = False
+    """Whether one of its GPUs runs a kernel all the time without using its memory, as a hung job's do."""
+    sees_every_gpu: bool = False
+    """Whether it can reach the GPUs of its node that it was not given."""
+    gpu_containers: tuple[str, ...] = ()
+    """The names of the containers that hold its GPUs."""
     recent_mean: float = 0
     """The mean activity of its least busy device over the last four hours."""
     request: PodRequest = PodRequest()
@@ -180,6 +203,10 @@ class Workload(Frozen):
         return any(pod.shared for pod in self.pods)
 
     @property
+    def is_spinning(self) -> bool:
+        return any(pod.is_spinning for pod in self.pods)
+
+    @property
     def pending_gpus(self) -> float:
         return sum(pending.gpus for pending in self.pending_pods)
 
@@ -232,6 +259,7 @@ class Inventory(Frozen):
     gpu_quotas: frozenset[str] | None = None
     """The namespaces that have a ResourceQuota on GPUs, or None if that cannot be seen."""
     pool_limits: dict[str, PoolLimit] = {}
+    out_of_reach: tuple[OutOfReach, ...] = ()
     notes: tuple[Reason, ...] = ()
     """What could not be seen, for the reader of the report."""
 

@@ -156,6 +156,8 @@ class ScanResult(Frozen):
     inventory: Inventory
     usage: dict[str, Usage]
     """The usage of each workload whose history was read, by key."""
+    vetoes: dict[str, Reason] = {}
+    """By key, why a quiet workload must keep its GPUs all the same."""
     longest_notebook_run_hours: dict[str, float]
     """By namespace, the longest stretch of GPU work in any notebook, whether present, kept or ended."""
     peak_requests: dict[str, float] = {}

@@ -7,7 +7,7 @@ from core.ledger.records import SAVING
 from core.ledger.store import Transaction
 from core.model.base import fingerprint, replace
 from core.model.remedies.decisions import AuditEvent, AuditKind
-from core.model.remedies.offers import Offer, OfferState
+from core.model.remedies.offers import Ending, Offer, OfferState
 from core.model.remedies.proposals import Proposal
 
 # What is recorded when an offer enters a state, or else when it leaves one.
@@ -45,7 +45,8 @@ def audit_offer_change(tx: Transaction, before: Offer, after: Offer) -> None:
     if what is AuditKind.NOT_OPENED and after.setback:
         event = replace(event, why=str(after.setback))
     elif what is AuditKind.WITHDRAWN and after.ending:
-        event = replace(event, why=str(after.ending.facts.get("objection", after.ending)))
+        has_a_cause = after.ending.kind is Ending.WITHDRAWN_BECAUSE
+        event = replace(event, why=str(after.ending.facts["objection"] if has_a_cause else after.ending))
     elif what is AuditKind.MEASURED:
         saving = after.saving
         if not saving or not saving.observed_hours:

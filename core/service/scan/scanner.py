@@ -11,7 +11,7 @@ from core.miner.mine import mine
 from core.miner.settings import MinerSettings
 from core.model.base import HOUR, replace
 from core.model.cache import Cache
-from core.model.cluster.history import Snapshot
+from core.model.cluster.snapshot import Snapshot
 from core.model.waste.findings import Report, ScanResult, Totals, waiting_by_pool
 from core.pricing.cash import weekly_cash
 from core.pricing.rates import PricingSettings

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from core.model.discovery import found_in
 from core.sources.allocators.allocator import Allocator
 from core.sources.allocators.device_plugin import WHOLE_GPU
+from core.sources.objects.types import RawPod, Tags
 
 ALLOCATORS: list[Allocator] = found_in(__name__, "ALLOCATOR")
 # What a pod asks for when nobody says which kind of GPU.
@@ -25,6 +26,21 @@ def allocator_of(resource: str) -> Allocator | None:
 
 def is_gpu(resource: str) -> bool:
     return allocator_of(resource) is not None
+
+
+def asks_by_annotation(annotations: Tags) -> bool:
+    """Whether a pod's annotations ask for a part of a GPU, which some schedulers give without any request."""
+    return any(annotations.get(*allocator.asked_by) for allocator in ALLOCATORS)
+
+
+def stands_in(pod: RawPod) -> bool:
+    """Whether a pod only holds a GPU on behalf of others, and so is no workload."""
+    return any(allocator.stands_in(pod) for allocator in ALLOCATORS)
+
+
+def allocators_annotations() -> list[str]:
+    """Returns the keys of all annotations on pods and nodes that any allocator goes by."""
+    return [key for allocator in ALLOCATORS for key in (*allocator.asked_by, *allocator.annotations)]
 
 
 def gpu_resource_patterns() -> list[str]:

@@ -1,6 +1,7 @@
 """What an allocator's module has to say. The defaults suit a plain device plugin, where one unit is one whole GPU."""
 
 import re
+from collections.abc import Sequence
 from typing import ClassVar, NamedTuple, Protocol
 
 from core.sources.objects.types import Device, Json, RawNode, RawPod
@@ -17,7 +18,15 @@ class GpuNode(Protocol):
         """The GPUs or slices on it that report metrics."""
 
     @property
+    def pods(self) -> Sequence[RawPod]:
+        """The GPU pods on it."""
+
+    @property
     def model(self) -> str: ...
+
+    @property
+    def memory_mib(self) -> float | None:
+        """The memory of one of its devices."""
 
     def share(self, resource: str) -> float:
         """Returns how much of a whole GPU one unit of a resource is."""
@@ -38,6 +47,10 @@ class PodShare(NamedTuple):
     """What those come to in whole GPUs."""
     shares_a_device: bool
     """Whether other pods may be on the same devices, so that their activity is not this pod's alone."""
+    gpu_ids: frozenset[str] = frozenset()
+    """The ids of the physical GPUs that it is on, where the allocator itself says so."""
+    held_through: frozenset[tuple[str, str]] = frozenset()
+    """The namespace and name of the pods that hold its GPUs on its behalf, which the metrics name instead of it."""
 
 
 class Allocator:
@@ -45,6 +58,18 @@ class Allocator:
 
     resources: ClassVar[str] = ""
     """A pattern for the resources that it hands out, if it has any."""
+    companion_resources: ClassVar[tuple[str, ...]] = ()
+    """The resources that only say how large a part of each GPU a pod gets."""
+    asked_by: ClassVar[tuple[str, ...]] = ()
+    """The annotations by which a pod asks it for a GPU, without any request."""
+    annotations: ClassVar[tuple[str, ...]] = ()
+    """The other annotations of pods and nodes that it goes by."""
+    runtimes: ClassVar[tuple[str, ...]] = ()
+    """The runtime classes that may give a pod its GPUs unasked."""
+    exporter: ClassVar[str] = "dcgm-exporter"
+    """The program that reports on its GPUs."""
+    takes_nvidia_sharing: ClassVar[bool] = False
+    """Whether NVIDIA's GPU operator can time-slice or partition the GPUs that it hands out."""
     resources_are_slices: ClassVar[bool] = False
     """Whether a node's amount of each resource covers only some part of its GPUs."""
     claim_drivers: ClassVar[tuple[str, ...]] = ()
@@ -55,6 +80,14 @@ class Allocator:
     """The node labels that name the GPU model."""
     memory_labels: ClassVar[tuple[str, ...]] = ()
     """The node labels with the MiB of one GPU."""
+
+    def takes_over(self, node: GpuNode) -> bool:
+        """Whether on this node it hands out a resource that is another allocator's elsewhere."""
+        return False
+
+    def stands_in(self, pod: RawPod) -> bool:
+        """Whether a pod only holds a GPU on behalf of others, and so is no workload."""
+        return False
 
     def hands_out(self, resource: str) -> bool:
         return bool(self.resources) and re.fullmatch(self.resources, resource) is not None
@@ -85,13 +118,13 @@ class Allocator:
             shares_a_device=any(node.sharers(resource) > 1 for resource in requests),
         )
 
-    def exposes_gpus_to(self, container: Json, pod_spec: Json) -> bool:
-        """Whether a container is given the node's GPUs without asking the scheduler for any."""
+    def exposes_gpus_to(self, container: Json) -> bool:
+        """Whether a container's environment gives it GPUs that the scheduler has not."""
         return False
 
 
 def units_per_device(node: GpuNode, devices: float) -> float:
     """Infers sharing from a node that advertises a whole multiple of its devices. Returns 1 if it does not."""
-    units = sum(node.raw.offered.values())
+    units = sum((node.raw.installed or node.raw.offered).values())
     is_a_multiple = devices > 0 and units > devices and units % devices == 0
     return units / devices if is_a_multiple else 1

@@ -13,6 +13,7 @@ from core.sources.allocators.node_labels import PRODUCT_LABEL, labelled_sharers,
 class Mig(Allocator):
     resources = "nvidia_com_mig_[0-9].*"
     resources_are_slices = True
+    takes_nvidia_sharing = True
 
     def manifest_name(self, resource: str) -> str:
         return super().manifest_name(resource.replace("_mig_", "_mig-"))

@@ -1,10 +1,15 @@
 """Checks for `doctor` that each GPU has a known holder, and each holder a team, a channel and a pool."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from core.model.checks import Check, gap, ok
+from core.model.cluster.inventory import Pod, Workload
+from core.model.reasons import Reason, Wording
 from core.model.words import count, listing, lower_first
+from core.sources.allocators.allocator import Allocator
 from core.sources.allocators.node_labels import PRODUCT_LABEL
+from core.sources.attribution import Blind
 from core.sources.checks import IN_OPERATOR_VALUES, IN_ROLE, IN_SETTINGS, IN_STACK_VALUES
 from core.sources.checks.access import role_rule
 from core.sources.hardware import POOL_LABELS, UNNAMED_MODEL, pool_named
@@ -28,7 +33,8 @@ ANNOTATED_KINDS = ("namespaces", "deployments", "statefulsets", "daemonsets", "j
 
 def check_cluster(builder: InventoryBuilder) -> Iterator[Check]:
     objects = builder.objects
-    yield _check_every_gpu_reports(builder)
+    yield from _check_every_gpu_reports(builder)
+    yield from _check_out_of_reach(builder)
     yield from _check_holders_are_named(builder)
     yield _check_keep_is_visible(builder)
 
@@ -49,25 +55,46 @@ def check_cluster(builder: InventoryBuilder) -> Iterator[Check]:
         yield _labels_not_exported("pod", lost, "pods=[*]")
 
 
-def _check_every_gpu_reports(builder: InventoryBuilder) -> Check:
-    # An empty node's GPUs name no pod, so they may report without being placed. Only nodes in use are checked.
-    in_use = {pod.node for workload in builder.inventory.workloads.values() for pod in workload.pods}
-    silent = sorted(name for name in in_use if not builder.hardware[name].all_devices_report)
-    if not silent:
-        return ok("Every GPU node that runs a GPU pod has all of its GPUs in DCGM")
-    if all(builder.hardware[name].sharing_is_guessed for name in silent):
-        return gap(
-            f"DCGM shows fewer GPUs than are advertised on {listing(silent)}, and no node label says why",
-            "It is taken to be time-slicing, and pods that DCGM does not name are not judged.",
-            IN_OPERATOR_VALUES,
-            DISCOVER_FEATURES,
-        )
-    return gap(
-        f"Not every GPU reports on {listing(silent)}",
-        "Pods on the silent GPUs are not judged.",
-        f"If dcgm-exporter is kept off them by a taint, {lower_first(IN_OPERATOR_VALUES)}",
-        TOLERATE_ALL,
-    )
+def _check_every_gpu_reports(builder: InventoryBuilder) -> Iterator[Check]:
+    """Yields a gap for each reason why some pods' GPUs cannot be seen, with the mend that fits that reason."""
+    nodes_by_cause: dict[tuple[Wording, str], set[str]] = defaultdict(set)
+    for workload in builder.inventory.workloads.values():
+        for pod in workload.pods:
+            if pod.blind_because:
+                nodes_by_cause[pod.blind_because.kind, builder.hardware[pod.node].exporter].add(pod.node)
+    if not nodes_by_cause:
+        yield ok("Every GPU pod's GPUs report")
+    for (cause, exporter), nodes in nodes_by_cause.items():
+        is_guessed = all(builder.hardware[name].sharing_is_guessed for name in nodes)
+        yield _gap_in_samples(cause, exporter, listing(sorted(nodes)), is_guessed)
+
+
+def _gap_in_samples(cause: Wording, exporter: str, nodes: str, sharing_is_guessed: bool) -> Check:
+    lost = "The pods on those GPUs are not judged."
+    if cause is Blind.NOT_PLACED:
+        return gap(f"No GPU's metrics name {nodes}", lost, IN_OPERATOR_VALUES, NAME_HOLDERS)
+    if cause is Blind.NO_SLICE_SAMPLES:
+        mend = f"Have {exporter} run on them, with its profiling metrics on"
+        return gap(f"The slices of {nodes} have no samples that are true for a slice", lost, "On those nodes", mend)
+    if cause is Blind.SOME_SILENT and sharing_is_guessed:
+        seen = f"Fewer GPUs report than are advertised on {nodes}, and no node label says why"
+        return gap(seen, f"It is taken to be time-slicing. {lost}", IN_OPERATOR_VALUES, DISCOVER_FEATURES)
+    if cause is Blind.SOME_SILENT:
+        return gap(f"Not every GPU reports on {nodes}", lost, "On those nodes", f"Read the log of {exporter}")
+    if exporter != Allocator.exporter:
+        return gap(f"No GPU reports on {nodes}", lost, "In the cluster", f"Install {exporter}, and have it scraped")
+    where = f"If {exporter} is kept off them by a taint, {lower_first(IN_OPERATOR_VALUES)}"
+    return gap(f"No GPU reports on {nodes}", lost, where, TOLERATE_ALL)
+
+
+def _check_out_of_reach(builder: InventoryBuilder) -> Iterator[Check]:
+    """Yields a gap for each reason why accelerators cannot be judged, with the nodes that have them."""
+    nodes_by_reason: dict[Reason, list[str]] = defaultdict(list)
+    for unreached in builder.inventory.out_of_reach:
+        nodes_by_reason[unreached.why].append(unreached.node.name)
+    for reason, nodes in nodes_by_reason.items():
+        lost = "Waste there is not counted, and such a node is never called empty. gpuwaste scan shows what it costs."
+        yield gap(f"On {listing(nodes)}: {reason}", lost, "To look closer", f"kubectl describe node {nodes[0]}")
 
 
 def _check_holders_are_named(builder: InventoryBuilder) -> Iterator[Check]:
@@ -77,7 +104,7 @@ def _check_holders_are_named(builder: InventoryBuilder) -> Iterator[Check]:
             named |= device.holders
     unnamed = []
     for workload in builder.inventory.workloads.values():
-        unnamed += [pod for pod in workload.pods if pod.devices and (workload.namespace, pod.name) not in named]
+        unnamed += [pod for pod in workload.pods if pod.devices and not _is_known(pod, workload, named)]
     if not unnamed:
         yield ok("Each reporting GPU's holder is known")
 
@@ -88,9 +115,25 @@ def _check_holders_are_named(builder: InventoryBuilder) -> Iterator[Check]:
     sharers = len([pod for pod in unnamed if builder.hardware[pod.node].time_sliced])
     others = len(unnamed) - sharers
     if others:
-        yield gap(f"DCGM does not say which GPUs {count(others, 'pod')} use", lost, IN_OPERATOR_VALUES, NAME_HOLDERS)
+        yield gap(
+            f"The GPU exporter does not say which GPUs {count(others, 'pod')} use",
+            lost,
+            IN_OPERATOR_VALUES,
+            NAME_HOLDERS,
+        )
     if sharers:
-        yield gap(f"DCGM does not name {count(sharers, 'pod')} on shared GPUs", lost, IN_OPERATOR_VALUES, NAME_SHARERS)
+        yield gap(
+            f"The GPU exporter does not name {count(sharers, 'pod')} on shared GPUs",
+            lost,
+            IN_OPERATOR_VALUES,
+            NAME_SHARERS,
+        )
+
+
+def _is_known(pod: Pod, workload: Workload, named: set[tuple[str, str]]) -> bool:
+    """Whether the metrics name a pod, or whether it is known which part of which GPU its own scheduler gave it."""
+    has_a_fraction = not pod.request.gpus and pod.takes_turns and pod.exact
+    return has_a_fraction or (workload.namespace, pod.name) in named
 
 
 def _check_keep_is_visible(builder: InventoryBuilder) -> Check:

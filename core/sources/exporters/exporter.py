@@ -4,6 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum
 
+import numpy as np
+from numpy.typing import ArrayLike
+
+from core.model.cluster.history import Values
+
 MIB = 1 << 20
 
 
@@ -24,6 +29,7 @@ class Signal(Enum):
     TEMPERATURE = "the temperature"
     POWER = "the power draw"
     POWER_LIMIT = "the most that it may draw"
+    ENERGY = "the energy that it has used, as a counter"
 
 
 # These tell how busy a GPU is, the best first. Only their zero shows that a GPU was watched and was quiet.
@@ -42,11 +48,15 @@ class Metric:
 
     name: str
     unit: float
-    """The reading that means a fully busy GPU, or one MiB, degree or watt."""
+    """The reading that means a fully busy GPU, or one MiB, degree, watt or joule."""
     ceiling: float
     """Readings above this are garbage, or stand for "not supported"."""
     resting_level: float = 0
-    """The activity, from 0 to 1, that it may show on a GPU that does nothing."""
+    """What it may show, in our own units, on a GPU that does nothing. A reading up to this counts as zero."""
+    doubtful_level: float = 0
+    """The activity that it shows at rest on some machines. It is taken for rest only while no process holds memory."""
+    may_be_rescaled: bool = False
+    """Whether it is in whole percents, which some collectors turn into a ratio under the same name."""
     true_on_slices: bool = True
     """Whether it means anything for a slice of a partitioned GPU."""
 
@@ -54,12 +64,18 @@ class Metric:
         """Returns PromQL that keeps only the sound samples of a selector. Comparing also drops NaN."""
         return f"{selector} >= 0 <= {self.ceiling:.0f}"
 
+    def in_our_units(self, readings: ArrayLike) -> Values:
+        """Converts readings, and makes zero of those that a GPU may show at rest."""
+        values = np.asarray(readings, dtype=np.float64) / self.unit
+        return np.where(values <= self.resting_level, 0, values)
+
 
 @dataclass(frozen=True)
 class GpuExporter:
     """A program that reports on GPUs. Each list of labels has the different spellings of one thing."""
 
     name: str
+    """What the program is called, for advice on installing it."""
     metrics: Mapping[Signal, tuple[Metric, ...]]
     """The metrics of each signal, under old and new names, since a window can straddle an upgrade."""
     id_labels: tuple[str, ...]
@@ -75,8 +91,28 @@ class GpuExporter:
     model_labels: tuple[str, ...] = ()
     slice_labels: tuple[str, ...] = ()
     """The labels that tell the slices of a partitioned GPU apart."""
+    unsliced_values: tuple[str, ...] = ()
+    """The values of those labels under which a series is about the whole GPU all the same."""
     profile_labels: tuple[str, ...] = ()
     """The labels with a slice's size, such as 1g.10gb."""
+
+    @property
+    def usual_metric(self) -> str:
+        """The name of the metric that every installation of it has."""
+        return self.metrics[Signal.UTILIZATION][0].name
+
+
+@dataclass(frozen=True)
+class PodMonitor:
+    """A program that reports each pod's own part of the work on a GPU that several pods share."""
+
+    utilization: Metric
+    seconds_since_kernel: str
+    """The gauge of how long ago the pod last ran a kernel. It sees work that is too brief for the utilisation."""
+    id_label: str
+    """The label with the physical GPU's id, as the GPU's exporter has it."""
+    holder_labels: tuple[tuple[str, str], ...]
+    """The pairs of labels with the pod's namespace and name, the most trusted first."""
 
 
 @dataclass(frozen=True)
@@ -84,7 +120,11 @@ class ModelServer:
     """A program that serves models, and reports on its own work."""
 
     name: str
-    generated_tokens: str
-    """The counter of the tokens that it has generated."""
+    request_counters: tuple[str, ...]
+    """The counters that rise when it is asked for an inference, and stay flat for a health probe."""
     series_labels: tuple[str, ...]
     """The labels that tell one pod's series apart. Series that differ in nothing else are duplicate scrapes."""
+    generated_tokens: str | None = None
+    """The counter of the tokens that it has generated."""
+    probes_use_the_gpu: bool = False
+    """Whether it answers a health probe by running its model."""

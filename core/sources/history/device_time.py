@@ -33,6 +33,14 @@ class PodDeviceTime:
     values: Values
     """The rows PEAK, MEAN, COVERAGE and MEMORY_MIB."""
     last_work: float | None = None
+    has_own_power: bool = False
+    absorbed: list[tuple[int, str]] = field(default_factory=list)
+    """The last observed bucket and the name of each other pod that it has taken in."""
+
+    @property
+    def last_seen_bucket(self) -> int:
+        seen = np.flatnonzero(self.values[COVERAGE])
+        return int(seen[-1]) if len(seen) else -1
 
     @property
     def worked(self) -> Mask:
@@ -65,10 +73,15 @@ class PodDeviceTime:
         if other.last_busy_bucket > self.last_busy_bucket:
             self.reader = other.reader
             self.keys = other.keys
+        self.absorbed.append((other.last_seen_bucket, other.pod))
         self.values = np.fmax(self.values, other.values)
 
     def as_series(self) -> UsageSeries:
+        oldest_first = [*(pod for _, pod in sorted(self.absorbed)), self.pod]
         return UsageSeries(
+            pod_names=tuple(pod.rpartition("/")[2] for pod in oldest_first),
+            devices=tuple(device for _, device in self.keys) if self.since else (),
+            has_own_power=self.has_own_power,
             pod=self.pod,
             gpus=self.gpus,
             since=self.since,

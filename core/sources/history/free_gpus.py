@@ -15,6 +15,8 @@ from core.sources.store.bucketed import BucketReader, RowKey, per_bucket
 from core.sources.store.prometheus import Prometheus
 
 FREE_GPUS_STEP = 300
+# Sevenths of a GPU do not quite add up.
+ROUNDING = 1e-6
 
 
 @dataclass(frozen=True)
@@ -37,14 +39,22 @@ class FreeGpuReader:
         # Requests cannot tell which GPU a time-slice is on, and a DRA claim is no request.
         in_doubt = {name: node for name, node in nodes.items() if node.time_sliced or name not in unrequested}
         unnamed = self._naming_nobody(in_doubt)
-        not_working = self._not_working(nodes)
+        working = self._working(nodes)
 
         unknown = np.full(len(self.buckets), np.nan)
         series = {}
-        for name in nodes:
+        for name, node in nodes.items():
             # Either of the first two may be unknown. If both are, so is the result.
             unheld = np.fmin(unrequested.get(name, unknown), unnamed.get(name, unknown))
-            series[name] = FreeGpuSeries(buckets=self.buckets, free_gpus=np.minimum(unheld, not_working[name]))
+            free_now = node.gpus - sum(node.size_of(one) for one in node.devices if one.id in self.held_devices)
+            not_working = free_now - working[name]
+            # A pod's last minutes of work may fall in the step after the last one in which it was seen.
+            unheld_lately = np.minimum(unheld, np.concatenate([unheld[:1], unheld[:-1]]))
+            series[name] = FreeGpuSeries(
+                buckets=self.buckets,
+                free_gpus=np.minimum(unheld, not_working),
+                unrequested_work=(working[name] > 0) & (unheld_lately > not_working + ROUNDING),
+            )
         return series
 
     def _unrequested(self, nodes: Mapping[str, Hardware]) -> dict[str, Values]:
@@ -79,8 +89,8 @@ class FreeGpuReader:
             free[name] = np.where(np.isnan(by_device).all(axis=0), np.nan, np.nansum(by_device, axis=0))
         return free
 
-    def _not_working(self, nodes: Mapping[str, Hardware]) -> dict[str, Values]:
-        """Returns how many of the GPUs that are free now did no work.
+    def _working(self, nodes: Mapping[str, Hardware]) -> dict[str, Values]:
+        """Returns how many of the GPUs that are free now did some work.
 
         This sees a pod that ran between two steps, and one that uses a GPU without asking for it.
         """
@@ -88,13 +98,13 @@ class FreeGpuReader:
         free_gpus = {gpu_of(device) for device in devices if device not in self.held_devices}
         worked = self.reader.read_all("worked", free_gpus, self._fetch_worked)
 
-        free = {}
+        working = {}
         for name, node in nodes.items():
-            free[name] = np.full(len(self.buckets), node.gpus, dtype=np.float64)
+            working[name] = np.zeros(len(self.buckets))
             for device in node.devices:
-                taken = 1 if device.id in self.held_devices else worked[gpu_of(device.id)].get(device.id, 0)
-                free[name] -= np.nan_to_num(taken) * node.size_of(device)
-        return free
+                if device.id not in self.held_devices:
+                    working[name] += np.nan_to_num(worked[gpu_of(device.id)].get(device.id, 0)) * node.size_of(device)
+        return working
 
     def _fetch_named(self, gpus: list[str], span: range) -> dict[RowKey, Values]:
         """Returns for each device 1 while any of its series named a holder, and 0 while none did."""
@@ -117,7 +127,8 @@ class FreeGpuReader:
             for metric in [*self.dialect.metrics_of_every_gpu, *self.dialect.metrics(*VIDEO)]:
                 for selection in scope.selections(gpus):
                     peak = f"max_over_time({self.prometheus.select(metric.name, selection.matchers)}[{seconds}s])"
-                    found.append(f"group by ({selection.by}) ({peak} >= {IN_USE * metric.unit} <= {metric.ceiling})")
+                    level = max(IN_USE, metric.doubtful_level) * metric.unit
+                    found.append(f"group by ({selection.by}) ({peak} >= {level} <= {metric.ceiling})")
             return found
 
         return per_bucket(self.prometheus, queries, scope.key, self.buckets, span)

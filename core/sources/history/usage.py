@@ -19,7 +19,8 @@ from core.sources.history.device_time import (
 from core.sources.history.ended_pods import EndedPods
 from core.sources.history.past_pods import WorkloadFamily
 from core.sources.metrics.activity import ActivityReader
-from core.sources.metrics.dialect import gpu_of
+from core.sources.metrics.dialect import gpu_of, is_slice
+from core.sources.metrics.pod_monitors import PodMonitorReader, own_part
 from core.sources.store.bucketed import BucketReader, Rows
 
 
@@ -29,6 +30,7 @@ class UsageSeriesReader:
     reader: BucketReader
     by_gpu: ActivityReader
     ended: EndedPods
+    monitors: PodMonitorReader
 
     @property
     def buckets(self) -> Buckets:
@@ -38,10 +40,14 @@ class UsageSeriesReader:
         self, workloads: list[Workload], families: Mapping[str, WorkloadFamily]
     ) -> dict[str, tuple[UsageSeries, ...]]:
         """Returns the series of each workload's present and ended pods, by its key."""
-        history = self._history_of_gpus([pod for workload in workloads for pod in workload.pods])
+        pods = [pod for workload in workloads for pod in workload.pods]
+        history = self._history_of_gpus(pods)
+        monitored = self.monitors.read({gpu_of(device) for pod in pods if pod.takes_turns for device in pod.devices})
         device_times: dict[str, list[PodDeviceTime]] = {}
         for workload in workloads:
-            device_times[workload.key] = [one for pod in workload.pods for one in self._of_present_pod(pod, history)]
+            device_times[workload.key] = []
+            for pod in workload.pods:
+                device_times[workload.key] += self._of_present_pod(workload.namespace, pod, history, monitored)
         drop_previous_holders_work((one for present in device_times.values() for one in present), self.buckets)
 
         for key, merged in self._ended_pods(workloads, families).items():
@@ -85,15 +91,27 @@ class UsageSeriesReader:
                 wanted.setdefault(gpu_of(device), range(first, len(self.buckets)))
         return self.reader.read(self.by_gpu.scope.name, wanted, self.by_gpu.fetch)
 
-    def _of_present_pod(self, pod: Pod, history: Mapping[str, Rows]) -> Iterator[PodDeviceTime]:
-        """Yields a pod's time on each of its devices, or where those are not known, on the busiest
-        that may be its own.
+    def _of_present_pod(
+        self, namespace: str, pod: Pod, history: Mapping[str, Rows], monitored: Mapping[str, Rows]
+    ) -> Iterator[PodDeviceTime]:
+        """Yields a pod's time on each of its devices.
+
+        Where those are not known, it is given the busiest that may be its own.
         """
         groups = [[device] for device in pod.devices] if pod.exact else [list(pod.devices)]
         for devices in groups:
-            values = cut_to_time(busiest_of(devices, history, self.buckets), self.buckets, start=pod.started)
-            keys = [(gpu_of(device), device) for device in devices]
-            yield PodDeviceTime(pod.name, pod.gpus / len(groups), pod.started, self.by_gpu, keys, values)
+            values = busiest_of(devices, history, self.buckets)
+            sharers = monitored.get(gpu_of(devices[0]), {}) if pod.exact else {}
+            values = own_part(values, f"{namespace}/{pod.name}", sharers)
+            yield PodDeviceTime(
+                pod=pod.name,
+                gpus=pod.gpus / len(groups),
+                since=pod.started,
+                reader=self.by_gpu,
+                keys=[(gpu_of(device), device) for device in devices],
+                values=cut_to_time(values, self.buckets, start=pod.started),
+                has_own_power=not sharers and not any(map(is_slice, devices)),
+            )
 
 
 def _is_unnamed(workload: Workload) -> bool:

@@ -11,10 +11,10 @@ from typing import Literal
 
 import numpy as np
 
-from core.model.cluster.history import Buckets, Mask, Values, runs
+from core.model.cluster.history import NO_MEMORY_MIB, Buckets, Mask, Values, runs
 from core.sources.exporters.exporter import COMPUTE, IMPLIED_BY_WORK, WORK, Metric, Signal
 from core.sources.metrics.dialect import Dialect, is_slice
-from core.sources.metrics.scopes import Scope, Selection
+from core.sources.metrics.scopes import DeviceScope, Scope, Selection
 from core.sources.store.batching import SELECTOR_CHARS, batches
 from core.sources.store.bucketed import RowKey, per_bucket
 from core.sources.store.prometheus import Prometheus
@@ -48,12 +48,15 @@ class ActivityReader:
     def fetch(self, targets: list[str], span: range) -> Readings:
         """Returns the array of each device of some targets. NaN is what was not observed."""
         found: Readings = defaultdict(lambda: np.full((4, len(self.buckets)), np.nan))
-        for signal in WORK:
-            if self.dialect.metrics(signal):
-                self._add_signal(signal, found, *self._still_in_doubt(signal, found, targets, span))
+        memory: Readings = {}
         for metric in self.dialect.metrics(Signal.MEMORY_USED):
             for key, peaks in self._over_time("max", metric, targets, span).items():
-                found[key][MEMORY_MIB] = np.fmax(found[key][MEMORY_MIB], peaks)
+                memory[key] = np.fmax(memory.get(key, np.nan), peaks)
+        for signal in WORK:
+            if self.dialect.metrics(signal):
+                self._add_signal(signal, found, memory, *self._still_in_doubt(signal, found, targets, span))
+        for key, peaks in memory.items():
+            found[key][MEMORY_MIB] = peaks
         return dict(found)
 
     def last_work(self, targets: list[str], bucket: int) -> dict[RowKey, float]:
@@ -88,12 +91,14 @@ class ActivityReader:
             return [*quiet_targets, *unseen], span
         return quiet_targets, quiet_span
 
-    def _add_signal(self, signal: Signal, found: Readings, targets: list[str], span: range) -> None:
+    def _add_signal(self, signal: Signal, found: Readings, memory: Readings, targets: list[str], span: range) -> None:
         """Reads one signal's peaks into `found`, and then its means and coverage where they are still needed."""
         seen: dict[RowKey, Mask] = {}
         for metric in self.dialect.metrics(signal):
             peaks = self._over_time("max", metric, targets, span, without_zeros=signal not in COMPUTE)
-            peaks = {key: np.where(peak <= metric.resting_level, 0, np.minimum(peak, 1)) for key, peak in peaks.items()}
+            for key, peak in peaks.items():
+                is_at_rest = (peak <= metric.doubtful_level) & (memory.get(key, np.nan) <= NO_MEMORY_MIB)
+                peaks[key] = np.where(is_at_rest, 0, np.minimum(peak, 1))
             self._add_means(metric, peaks, found)
             for key, peak in peaks.items():
                 found[key][PEAK] = np.fmax(found[key][PEAK], peak)
@@ -123,7 +128,7 @@ class ActivityReader:
 
         def share_observed(selection: Selection, seconds: int) -> str:
             metrics = self.dialect.metrics(signal)
-            valid = " or ".join(one.valid(self.prometheus.select(one.name, selection.matchers)) for one in metrics)
+            valid = " or ".join(one.valid(self._fresh(one, selection)) for one in metrics)
             if seconds == self.buckets.step:
                 step = COVERAGE_STEP
                 steps = seconds // step
@@ -137,6 +142,14 @@ class ActivityReader:
         for key, share in self._ask(share_observed, *_extent(incomplete)).items():
             if key in seen:
                 found[key][COVERAGE] = np.fmax(found[key][COVERAGE], np.where(seen[key], np.minimum(share, 1), np.nan))
+
+    def _fresh(self, metric: Metric, selection: Selection) -> str:
+        """Returns PromQL for a metric's newest samples.
+
+        A pod's name on a GPU does not outlast the series that has it.
+        """
+        series = self.prometheus.select(metric.name, selection.matchers)
+        return self.dialect.fresh(series) if isinstance(self.scope, DeviceScope) else series
 
     def _over_time(
         self,
@@ -169,7 +182,9 @@ class ActivityReader:
             for key, values in self._ask(filtered, sorted({target for target, _ in keys}), run).items():
                 if key in keys:
                     clean[key] = np.where(spoilt[key], np.fmax(clean[key], values), clean[key])
-        return {key: values / metric.unit for key, values in clean.items()}
+        # A mean may lie under the resting level though the work that it comes from does not.
+        convert = metric.in_our_units if function == "max" else lambda values: values / metric.unit
+        return {key: convert(values) for key, values in clean.items()}
 
     def _ask(self, query: Query, targets: list[str], span: range) -> Readings:
         if not targets or not span:

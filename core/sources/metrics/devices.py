@@ -2,9 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 
+import numpy as np
+
+from core.model.cluster.witnesses import SPINNING, STILL
 from core.model.errors import UnavailableError
 from core.sources.exporters.exporter import COMPUTE, Metric, Signal
 from core.sources.metrics.dialect import Dialect, first_label, gpu_of, is_slice
+from core.sources.metrics.pod_monitors import note_monitored_pods
+from core.sources.metrics.spin import memory_activity
 from core.sources.objects.types import Device
 from core.sources.store.batching import SELECTOR_CHARS, batches, concurrently, in_parts
 from core.sources.store.clusters import refuse_gpus_of_several_clusters
@@ -20,15 +25,18 @@ def read_devices(
     """Returns every device with a sound sample from the five minutes before `at`. Raises if there is none."""
     devices = _reporting_devices(prometheus, dialect, cluster_labels, at)
     if not devices:
+        programs = " and ".join(exporter.name for exporter in dialect.exporters)
         raise UnavailableError(
-            f"Prometheus at {prometheus.address} has no DCGM sample from the 5 minutes before the scan, so nothing "
-            "can be judged. Check that dcgm-exporter runs and is scraped, and check --at and the selector setting."
+            f"Prometheus at {prometheus.address} has no GPU sample from the 5 minutes before the scan, so nothing "
+            f"can be judged. Check that {programs} runs and is scraped, and check --at and the selector setting."
         )
-    means = _recent_means(prometheus, dialect, devices, at) if with_recent_means else {}
-    memory_sizes = _memory_sizes(prometheus, dialect, at)
-    for device in devices.values():
-        device.recent_mean = means.get(device.id, 0)
-        device.memory_mib = memory_sizes.get(device.id)
+    _add_memory(devices, prometheus, dialect, at)
+    if with_recent_means:
+        means = _recent_means(prometheus, dialect, devices, at)
+        for device in devices.values():
+            device.recent_mean = means.get(device.id, 0)
+        _mark_spinning(devices, prometheus, dialect, at)
+    note_monitored_pods(devices.values(), prometheus, dialect, at)
     return list(devices.values())
 
 
@@ -52,30 +60,37 @@ def _reporting_devices(
     describing = [*dialect.profile_labels, *dialect.model_labels, *dialect.host_labels, *dialect.all_holder_labels]
     by = ",".join(sorted({*dialect.device_labels, *describing, *cluster_labels}))
 
-    def read_activity(metric: Metric) -> list[tuple[Labels, float]]:
+    def read_activity(metric: Metric) -> list[tuple[Labels, float, Metric]]:
         rows = []
-        for labels, value in _sound_readings(prometheus, metric, by, at):
+        for labels, value in _sound_readings(prometheus, dialect, metric, by, at):
             if dialect.gpu(labels) and (metric.true_on_slices or not is_slice(dialect.device(labels))):
-                rows.append((labels, value / metric.unit))
+                rows.append((labels, value / metric.unit, metric))
         return rows
 
     rows = [row for answer in concurrently(read_activity, dialect.metrics(*COMPUTE)) for row in answer]
-    refuse_gpus_of_several_clusters([labels for labels, _ in rows], dialect.device, cluster_labels)
+    refuse_gpus_of_several_clusters([labels for labels, _, _ in rows], dialect.device, cluster_labels)
     devices: dict[str, Device] = {}
-    for labels, activity in rows:
+    for labels, activity, metric in rows:
         device = note_series(devices, labels, dialect)
         device.activity = max(device.activity, activity)
+        device.doubtful_level = max(device.doubtful_level, metric.doubtful_level)
     return devices
 
 
-def _sound_readings(prometheus: Prometheus, metric: Metric, by: str, at: float) -> list[tuple[Labels, float]]:
+def _sound_readings(
+    prometheus: Prometheus, dialect: Dialect, metric: Metric, by: str, at: float
+) -> list[tuple[Labels, float]]:
     """Returns a metric's newest readings. Where one is garbage, a sound one from the last minutes stands in for it."""
     series = prometheus.select(metric.name)
-    rows = prometheus.instant(f"max by ({by}) ({series})", at)
+    newest = series
+    if dialect.is_intermittent:
+        # Only for the devices that are away, or a GPU would still name the pod that has just left it.
+        newest = f"({series} or on ({dialect.by_device}) {dialect.fresh(series)})"
+    rows = prometheus.instant(f"max by ({by}) ({newest})", at)
     if all(0 <= value <= metric.ceiling for _, value in rows):
         return rows
     earlier = metric.valid(f"min_over_time({series}[5m])")
-    return prometheus.instant(f"max by ({by}) ({metric.valid(series)} or ({earlier} and {series}))", at)
+    return prometheus.instant(f"max by ({by}) ({metric.valid(newest)} or ({earlier} and {newest}))", at)
 
 
 def _recent_means(prometheus: Prometheus, dialect: Dialect, devices: Iterable[str], at: float) -> dict[str, float]:
@@ -102,16 +117,34 @@ def _recent_means(prometheus: Prometheus, dialect: Dialect, devices: Iterable[st
     return means
 
 
-def _memory_sizes(prometheus: Prometheus, dialect: Dialect, at: float) -> dict[str, float]:
-    """Returns each device's memory in MiB: its total if that is reported, or else what is used plus what is free."""
+def _newest(prometheus: Prometheus, dialect: Dialect, signals: Sequence[Signal], at: float) -> list[dict[str, float]]:
+    """Returns, for each of some signals, its newest reading on each device."""
 
-    def latest(signal: Signal) -> dict[str, float]:
+    def read(signal: Signal) -> dict[str, float]:
         readings = {}
         for metric in dialect.metrics(signal):
-            query = f"max by ({dialect.by_device}) ({metric.valid(prometheus.select(metric.name))})"
+            query = f"max by ({dialect.by_device}) ({metric.valid(dialect.fresh(prometheus.select(metric.name)))})"
             for labels, value in prometheus.instant(query, at):
-                readings[dialect.device(labels)] = value / metric.unit
+                readings[dialect.device(labels)] = float(metric.in_our_units(value))
         return readings
 
-    used, free, total = concurrently(latest, [Signal.MEMORY_USED, Signal.MEMORY_FREE, Signal.MEMORY_TOTAL])
-    return {device: used[device] + free[device] for device in used.keys() & free.keys()} | total
+    return list(concurrently(read, signals))
+
+
+def _add_memory(devices: dict[str, Device], prometheus: Prometheus, dialect: Dialect, at: float) -> None:
+    """Sets each device's memory in use, and its size: the total if that is reported, or else used plus free."""
+    used, free, total = _newest(prometheus, dialect, [Signal.MEMORY_USED, Signal.MEMORY_FREE, Signal.MEMORY_TOTAL], at)
+    sizes = {device: used[device] + free[device] for device in used.keys() & free.keys()} | total
+    for device in devices.values():
+        device.memory_mib = sizes.get(device.id)
+        device.used_mib = used.get(device.id)
+
+
+def _mark_spinning(devices: dict[str, Device], prometheus: Prometheus, dialect: Dialect, at: float) -> None:
+    """Marks the devices that run a kernel all the time without touching their memory, as a hung job's do."""
+    signals = [Signal.ENGINE, Signal.MEMORY_COPY, Signal.MEMORY_INTERFACE]
+    readings = _newest(prometheus, dialect, signals, at)
+    for device in devices.values():
+        if device.activity >= SPINNING:
+            engine, copy, interface = (by_device.get(device.id, np.nan) for by_device in readings)
+            device.is_spinning = bool(memory_activity(device.activity, engine, copy, interface) <= STILL)

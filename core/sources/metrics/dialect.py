@@ -9,8 +9,9 @@ from functools import cached_property
 
 from core.model.base import replace
 from core.model.errors import GpuWasteError
-from core.sources.exporters import GPU_EXPORTERS, dcgm, exporter_pod_patterns
+from core.sources.exporters import GPU_EXPORTERS, exporter_pod_patterns
 from core.sources.exporters.exporter import COMPUTE, GpuExporter, Metric, Signal
+from core.sources.metrics.quirks import comes_and_goes, is_rescaled
 from core.sources.store.prometheus import Labels, Prometheus
 from core.sources.store.promql import matches
 
@@ -27,23 +28,37 @@ class Dialect:
     """Every metric in the store."""
     label_names: frozenset[str]
     """The labels on its GPU metrics."""
+    rescaled: frozenset[str] = frozenset()
+    """The metrics that are named as percentages, but that a collector has turned into ratios."""
+    is_intermittent: bool = False
+    """Whether GPUs' series come and go, as when one scrape target stands for all exporters behind a Service."""
 
     @classmethod
     def discover(cls, prometheus: Prometheus, start: float, end: float) -> "Dialect":
         """Reads the store's index for a period. Raises NoGpuMetricsError if nothing there tells how busy a GPU is."""
         dialect = cls(frozenset(prometheus.label_values("__name__", [], start, end)), frozenset())
         if not dialect.exporters:
-            example = dcgm.GPU_EXPORTER.metrics[Signal.UTILIZATION][0].name
+            programs = " or ".join(f"{one.name} ({one.usual_metric})" for one in GPU_EXPORTERS)
             raise NoGpuMetricsError(
-                f"Prometheus at {prometheus.address} has no DCGM metrics such as {example}, so nothing "
-                "can be judged. Have it scrape dcgm-exporter (GPU operator: dcgmExporter.serviceMonitor.enabled=true)."
+                f"Prometheus at {prometheus.address} has no GPU metrics, so nothing can be judged. "
+                f"Have it scrape {programs}; gpuwaste doctor says how."
             )
         selectors = [prometheus.select(metric.name) for metric in dialect.metrics(*COMPUTE)]
         labels = prometheus.label_names(selectors, start, end)
         for exporter in dialect.exporters:
-            if not dialect._has_ids_now(exporter, prometheus, end):
+            if exporter.id_labels and not dialect._has_ids_now(exporter, prometheus, end):
                 labels -= set(exporter.id_labels)
-        return replace(dialect, label_names=frozenset(labels))
+        dialect = replace(dialect, label_names=frozenset(labels))
+
+        has_profiling = bool(dialect.metrics(Signal.ENGINE))
+        percentages = [metric for metric in dialect.metrics(Signal.UTILIZATION) if metric.may_be_rescaled]
+        rescaled = frozenset(one.name for one in percentages if is_rescaled(prometheus, one, has_profiling, end))
+        is_intermittent = comes_and_goes(prometheus, dialect.metrics_of_every_gpu, dialect.by_device, end)
+        return replace(dialect, rescaled=rescaled, is_intermittent=is_intermittent)
+
+    def fresh(self, selector: str) -> str:
+        """Returns PromQL for the newest sample of each series, even of one that is away between two scrapes."""
+        return f"last_over_time({selector}[5m])" if self.is_intermittent else selector
 
     @cached_property
     def exporters(self) -> list[GpuExporter]:
@@ -53,6 +68,11 @@ class Dialect:
     def metrics(self, *signals: Signal) -> list[Metric]:
         """Returns the store's metrics for some signals, in the order of the signals."""
         return [one for signal in signals for exporter in self.exporters for one in self._present(exporter, signal)]
+
+    def spellings(self, *names: str) -> list[str]:
+        """Returns those of some metrics that the store has, as it spells them. Some stores lower-case every name."""
+        either_way = dict.fromkeys(spelling for name in names for spelling in (name, name.lower()))
+        return [name for name in either_way if name in self.metric_names]
 
     def usual_name(self, signal: Signal) -> str:
         """Returns the metric that would carry a signal, whether or not the store has it."""
@@ -73,8 +93,13 @@ class Dialect:
 
     @cached_property
     def gpu_labels(self) -> list[str]:
-        """The labels that select a GPU's series. Where an exporter gives no ids, they select all GPUs of a node."""
-        return self._gather(lambda exporter: self._having(exporter.id_labels) or exporter.node_and_index_labels[:1])
+        """The labels that select a GPU's series. Where an exporter gives no ids, they select all GPUs of a node.
+
+        Ids come first, since a series with an id may also have the label by which another exporter names its node.
+        """
+        ids = self._gather(lambda exporter: self._having(exporter.id_labels))
+        nodes = self._gather(lambda one: () if self._having(one.id_labels) else one.node_and_index_labels[:1])
+        return ids + nodes
 
     def selecting_label(self, exporter: GpuExporter) -> str:
         """Returns the first of those labels that is on one exporter's series."""
@@ -130,7 +155,11 @@ class Dialect:
 
     def device(self, labels: Labels) -> str:
         """Returns the id of a series' device, whoever scraped it."""
-        return f"{self.gpu(labels)}#{first_label(labels, self._index_labels)}#{first_label(labels, self._slice_labels)}"
+        slice_id = first_label(labels, self._slice_labels)
+        for exporter in self.exporters:
+            if first_label(labels, exporter.slice_labels) in exporter.unsliced_values:
+                slice_id = ""
+        return f"{self.gpu(labels)}#{first_label(labels, self._index_labels)}#{slice_id}"
 
     def holder(self, labels: Labels) -> tuple[str, str] | None:
         """Returns the namespace and pod that a series names. That may be the exporter, so check that it holds a GPU."""
@@ -153,12 +182,11 @@ class Dialect:
         return self._having(self._gather(lambda exporter: exporter.slice_labels))
 
     def _present(self, exporter: GpuExporter, signal: Signal) -> list[Metric]:
-        """Returns an exporter's metrics for a signal as the store spells them. Some stores lower-case every name."""
+        """Returns an exporter's metrics for a signal, with the names and units that they have in this store."""
         metrics = []
         for metric in exporter.metrics.get(signal, ()):
-            for name in dict.fromkeys([metric.name, metric.name.lower()]):
-                if name in self.metric_names:
-                    metrics.append(replace(metric, name=name))
+            for name in self.spellings(metric.name):
+                metrics.append(replace(metric, name=name, unit=1 if name in self.rescaled else metric.unit))
         return metrics
 
     def _has_ids_now(self, exporter: GpuExporter, prometheus: Prometheus, at: float) -> bool:

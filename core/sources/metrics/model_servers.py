@@ -34,7 +34,7 @@ def _peak_throughput(
     its_pods = in_pods(f"{service.namespace}/{pod.name}" for pod in service.pods)
     if len(its_pods) > SELECTOR_CHARS:
         return None
-    tokens = prometheus.select(server.generated_tokens, its_pods)
+    tokens = prometheus.select(server.generated_tokens or "", its_pods)
     # The inner maximum merges duplicate scrapes, and the sum adds up a pod's engines and models.
     by_pod = f"sum by (pod) (max by ({','.join(['pod', *server.series_labels])}) (rate({tokens}[5m])))"
 

@@ -7,9 +7,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+import numpy as np
+
+from core.model.cluster.history import Buckets, Values
+from core.sources.exporters.exporter import Metric, Signal
 from core.sources.metrics.dialect import Dialect, first_label
-from core.sources.store.bucketed import RowKey
-from core.sources.store.prometheus import Labels
+from core.sources.store.bucketed import RowKey, per_bucket
+from core.sources.store.prometheus import Labels, Prometheus
 from core.sources.store.promql import in_pods, one_of
 
 
@@ -89,3 +93,32 @@ class DevicesByHolderScope(DeviceScope):
         gpu, device = super().key(labels)
         pod = "/".join(self.dialect.holder(labels) or ())
         return gpu, f"{pod} {first_label(labels, self.dialect.profile_labels)} {device}"
+
+
+def read_signal(
+    prometheus: Prometheus,
+    dialect: Dialect,
+    signal: Signal,
+    template: str,
+    gpus: list[str],
+    buckets: Buckets,
+    span: range,
+) -> dict[RowKey, Values]:
+    """Returns a signal of some GPUs in each bucket, in our own units. A bucket whose answer is garbage has none.
+
+    `template` is PromQL, with {series} for a metric's selector and {seconds} for the bucket's length.
+    """
+    scope = DeviceScope(dialect)
+    found: dict[RowKey, Values] = {}
+    for metric in dialect.metrics(signal):
+
+        def queries(seconds: int, metric: Metric = metric) -> list[str]:
+            queries = []
+            for selection in scope.selections(gpus):
+                inner = template.format(series=prometheus.select(metric.name, selection.matchers), seconds=seconds)
+                queries.append(f"max by ({selection.by}) ({metric.valid(inner)})")
+            return queries
+
+        for key, readings in per_bucket(prometheus, queries, scope.key, buckets, span).items():
+            found[key] = np.fmax(found.get(key, np.nan), metric.in_our_units(readings))
+    return found

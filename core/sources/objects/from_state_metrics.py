@@ -12,7 +12,7 @@ from core.model.cluster.inventory import Kueue
 from core.model.cluster.selectors import metric_label_name
 from core.model.errors import GpuWasteError
 from core.model.reasons import Reason
-from core.sources.allocators import limits_gpus
+from core.sources.allocators import ALLOCATORS, asks_by_annotation, limits_gpus
 from core.sources.exporters import exporter_pod_patterns
 from core.sources.metrics.gpu_requests import ALLOCATABLE, FINISHED, INIT_REQUESTS, REQUESTS, of_gpus
 from core.sources.objects.scheduling import InitContainer, effective_requests
@@ -37,6 +37,7 @@ from core.sources.store.promql import matches
 Name = tuple[str, str]
 """A namespace and a name."""
 
+POD_ANNOTATIONS = "kube_pod_annotations"
 # The label that holds the name of each kind whose labels and annotations are exported.
 NAME_LABELS = {
     "Pod": "pod",
@@ -119,14 +120,20 @@ class _StateMetricsReader:
             nodes[row["node"]] = RawNode()
         for row, amount in self._ask(f"{self.prometheus.select(ALLOCATABLE, of_gpus())} > 0"):
             nodes[row["node"]].offered[row["resource"]] = amount
+        for row, amount in self._ask(f"{self.prometheus.select('kube_node_status_capacity', of_gpus())} > 0"):
+            nodes[row["node"]].installed[row["resource"]] = amount
+        for row in self._rows("kube_node_annotations"):
+            nodes[row["node"]].annotations.by_key |= tags_of(row, "annotation_")
         for row in self._rows("kube_node_labels"):
             nodes[row["node"]].labels.by_key |= tags_of(row, "label_")
         return dict(nodes)
 
     def _pods(self) -> list[RawPod]:
-        """Returns the unfinished pods that request GPUs or have DRA claims."""
+        """Returns the unfinished pods that ask for GPUs by a request, a DRA claim or an annotation."""
         requests = self._gpu_requests()
         with_claims = {_pod_name(row) for row in self._pod_rows("kube_pod_resourceclaim_info")}
+        annotations = {_pod_name(row): Tags(tags_of(row, "annotation_")) for row in self._pod_rows(POD_ANNOTATIONS)}
+        by_annotation = {name for name, tags in annotations.items() if asks_by_annotation(tags)}
         finished = {_pod_name(row) for row, is_so in self._pod_values("kube_pod_status_phase", FINISHED) if is_so}
         since = self._start_times()
         if requests and not since:
@@ -143,7 +150,7 @@ class _StateMetricsReader:
         owners = {_pod_name(row): owner_of(row) for row in self._pod_rows("kube_pod_owner") if owner_of(row)}
 
         pods = []
-        for name in sorted((requests.keys() | with_claims) - finished):
+        for name in sorted((requests.keys() | with_claims | by_annotation) - finished):
             row = info[name]
             meta = metas.get(name) or Meta()
             meta.owner = owners.get(name) or _ref(row.get("created_by_kind"), row.get("created_by_name"))
@@ -156,6 +163,7 @@ class _StateMetricsReader:
                     since=since.get(name, self.at),
                     requests=requests.get(name, {}),
                     claimed=None if name in with_claims else 0,
+                    gpu_annotations=annotations.get(name) or Tags(),
                     node_selector=Tags(tags_of(row, "nodeselector_")),
                 )
             )
@@ -250,6 +258,10 @@ class _StateMetricsReader:
         """Returns a metric's series for only the pods that want GPUs, since the others are most of a cluster."""
         select = self.prometheus.select
         wanting = [select(REQUESTS, of_gpus()), select(INIT_REQUESTS, of_gpus()), select("kube_pod_resourceclaim_info")]
+        for allocator in ALLOCATORS:
+            wanting += [
+                select(POD_ANNOTATIONS, f'annotation_{metric_label_name(key)}!=""') for key in allocator.asked_by
+            ]
         return self._ask(f"{select(metric, *matchers)} and on (namespace,pod) ({' or '.join(wanting)})")
 
     def _pod_rows(self, metric: str, *matchers: str) -> list[Labels]:

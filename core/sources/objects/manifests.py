@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from datetime import datetime
 
 from core.model.cluster.inventory import Suspect
+from core.model.cluster.selectors import metric_label_name
 from core.model.trees import dig, list_at, mapping_at
-from core.sources.allocators import ALLOCATORS, gpus_among
+from core.sources.allocators import ALLOCATORS, allocators_annotations, asks_by_annotation, gpus_among
 from core.sources.objects.scheduling import (
     container_amounts,
     parse_amounts,
@@ -45,6 +46,9 @@ def parse_node(item: Json) -> RawNode:
     allocatable = parse_amounts(item["status"].get("allocatable"))
     pin = _pinning_annotation(item, NODE_PINS)
     return RawNode(
+        installed=gpus_among(parse_amounts(item["status"].get("capacity"))),
+        annotations=_annotations_for_allocators(item),
+        spellings={metric_label_name(name): name for name in mapping_at(item, "status", "allocatable")},
         labels=Tags(mapping_at(item, "metadata", "labels")),
         offered=gpus_among(allocatable),
         pinned_by=f"its annotation {pin}" if pin else None,
@@ -80,8 +84,10 @@ def parse_gpu_pod(item: Json, claims: Mapping[tuple[str, str], float] | None) ->
     namespace, name = identity(item)
     requests = gpus_among(requested_amounts(spec))
     claimed = None if claims is None else sum(claims.get((namespace, claim), 0) for claim in _claim_names(item))
-    if not requests and claimed == 0:
+    gpu_annotations = _annotations_for_allocators(item)
+    if not requests and claimed == 0 and not asks_by_annotation(gpu_annotations):
         return None
+    containers = _gpu_containers(spec)
 
     # A pod holds its GPUs from scheduling, and waits from its creation or its first failure to be scheduled.
     created = unix_time(item["metadata"]["creationTimestamp"])
@@ -103,7 +109,10 @@ def parse_gpu_pod(item: Json, claims: Mapping[tuple[str, str], float] | None) ->
         node_selector=Tags(spec.get("nodeSelector")),
         created=earliest,
         request=parse_pod_request(spec),
-        images=_gpu_images(spec),
+        images=tuple(dict.fromkeys(container.get("image", "") for container in containers)),
+        gpu_containers=tuple(container.get("name", "") for container in containers),
+        gpu_annotations=gpu_annotations,
+        sees_every_gpu=any(map(_sees_every_gpu, list_at(spec, "containers"))),
         service_account=spec.get("serviceAccountName") or "default",
     )
 
@@ -148,8 +157,7 @@ def _as_suspect(pod: Json) -> Suspect | None:
     spec = pod["spec"]
     namespace, name = identity(pod)
     for container in list_at(spec, "containers"):
-        is_privileged = dig(container, "securityContext", "privileged")
-        if is_privileged or any(allocator.exposes_gpus_to(container, spec) for allocator in ALLOCATORS):
+        if _sees_every_gpu(container) or any(spec.get("runtimeClassName") in one.runtimes for one in ALLOCATORS):
             account = spec.get("serviceAccountName") or "default"
             return Suspect(namespace=namespace, pod=name, image=container.get("image", ""), service_account=account)
     return None
@@ -160,11 +168,21 @@ def _pinning_annotation(item: Json, pins: Mapping[str, str]) -> str | None:
     return next((key for key, value in pins.items() if annotations.get(key) == value), None)
 
 
-def _gpu_images(spec: Json) -> tuple[str, ...]:
-    """Returns the images of the containers that request GPUs, or of all containers if none does."""
+def _gpu_containers(spec: Json) -> list[Json]:
+    """Returns the containers that request GPUs, or all containers if none does."""
     containers = [*list_at(spec, "containers"), *list_at(spec, "initContainers")]
-    with_gpus = [container for container in containers if gpus_among(container_amounts(container))]
-    return tuple(dict.fromkeys(container.get("image", "") for container in with_gpus or containers))
+    return [container for container in containers if gpus_among(container_amounts(container))] or containers
+
+
+def _sees_every_gpu(container: Json) -> bool:
+    """Whether a container can reach GPUs that the scheduler has not given to it."""
+    is_privileged = bool(dig(container, "securityContext", "privileged"))
+    return is_privileged or any(allocator.exposes_gpus_to(container) for allocator in ALLOCATORS)
+
+
+def _annotations_for_allocators(item: Json) -> Tags:
+    annotations = mapping_at(item, "metadata", "annotations")
+    return Tags({key: annotations[key] for key in allocators_annotations() if key in annotations})
 
 
 def _claim_names(pod: Json) -> set[str]:

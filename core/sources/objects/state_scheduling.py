@@ -78,6 +78,9 @@ def add_pod_details(pods: Sequence[RawPod], samples_of: Callable[[str], Samples]
         name = (pod.namespace, pod.name)
         pod.request = _request(pod, requests[name], [row for row, _ in tolerations[name]])
         pod.images = _gpu_images(containers[name], requests[name])
+        pod.gpu_containers = tuple(
+            sorted({row.get("container", "") for row, _ in requests[name] if is_gpu(row["resource"])})
+        )
         pod.service_account = next((row.get("service_account") for row, _ in accounts[name]), None)
 
 

@@ -6,6 +6,7 @@ Resources are spelt here as kube-state-metrics spells them, so that they can be 
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from core.model.cluster.inventory import Kueue, Suspect
@@ -112,6 +113,12 @@ class RawPod:
     request: PodRequest = field(default_factory=PodRequest)
     images: tuple[str, ...] = ()
     service_account: str | None = None
+    gpu_containers: tuple[str, ...] = ()
+    """The names of the containers that request its GPUs, or of all of them if none does."""
+    gpu_annotations: Tags = field(default_factory=Tags)
+    """Those of its annotations that an allocator goes by."""
+    sees_every_gpu: bool = False
+    """Whether it can reach the GPUs of its node that it was not given."""
 
 
 @dataclass
@@ -134,6 +141,11 @@ class RawNode:
     labels: Tags = field(default_factory=Tags)
     offered: dict[str, float] = field(default_factory=dict)
     """The units that it advertises of each GPU resource."""
+    installed: dict[str, float] = field(default_factory=dict)
+    """Its capacity of each GPU resource. That is more than is offered once the device plugin has withdrawn a GPU."""
+    annotations: Tags = field(default_factory=Tags)
+    spellings: dict[str, str] = field(default_factory=dict)
+    """The name that a manifest has for each of its resources, where that was seen."""
     pinned_by: str | None = None
     unevictable_pod: str | None = None
     suspects: list[Suspect] = field(default_factory=list)
@@ -158,6 +170,11 @@ class Device:
     activity: float = 0
     recent_mean: float = 0
     memory_mib: float | None = None
+    used_mib: float | None = None
+    doubtful_level: float = 0
+    """The activity that its exporter may show for it at rest."""
+    is_spinning: bool = False
+    """Whether it runs a kernel all the time, and its memory does nothing."""
 
 
 class DisruptionBudget(NamedTuple):
@@ -213,3 +230,13 @@ class ClusterObjects:
     @property
     def pod_uids(self) -> frozenset[str]:
         return frozenset(pod.uid for pod in self.pods)
+
+    def pods_on(self, node: str) -> list[RawPod]:
+        return self._pods_by_node.get(node, [])
+
+    @cached_property
+    def _pods_by_node(self) -> dict[str | None, list[RawPod]]:
+        by_node = defaultdict(list)
+        for pod in self.pods:
+            by_node[pod.node].append(pod)
+        return by_node

@@ -6,7 +6,8 @@ from dataclasses import replace
 import pytest
 
 from sandbox.cluster import Cluster, Exporter, Node, Pod, between, busy, notebook, quiet
-from tests.support import by_label, loaded, replica, slow_after
+from sandbox.cluster.description import StateMetrics
+from tests.support import Loaded, by_label, loaded, replica, slow_after
 
 WORKLOADS = 40
 HOURS = 100
@@ -112,3 +113,38 @@ def test_wasted_hours_never_exceed_available_hours(store, report):
         assert sum(finding.gpus for finding in findings) <= node.cards + 0.001
         assert sum(finding.wasted_gpu_hours for finding in findings) <= node.cards * (HOURS + 0.1)
     assert len(by_label(report.findings)) == len(report.findings)
+
+
+def actions(report):
+    return {(finding.key, finding.action) for finding in report.findings if finding.action != "leave_alone"}
+
+
+def test_a_witness_that_disagrees_or_an_unknown_resource_never_makes_an_action_more_drastic(seed, prometheus):
+    chance, cluster = random.Random(seed), replace(random_cluster(seed), state=StateMetrics(allowlist=True))
+    store = Loaded.into(cluster, prometheus)
+    before = actions(store.scan(keep_annotation_exported=True))
+
+    spoken_for = set()
+    for node in chance.sample(cluster.nodes, WORKLOADS * 3 // 4):
+        pods = [{"namespace": node.name, "pod": pod.name} for pod in cluster.pods if pod.node == node.name]
+        gpus = store.query(f'group by (UUID) (DCGM_FI_DEV_FB_USED{{Hostname="{node.name}"}})')
+        gpus = [row["metric"] for row in gpus]
+        unknown = {"node": node.name, "resource": "acme_io_slots", "container": "c", "namespace": "x", "pod": node.name}
+        metric, targets, values = chance.choice(
+            [
+                ("tgi_request_count", pods, lambda ago: (HOURS - ago) * 60),
+                ("container_cpu_usage_seconds_total", pods, lambda ago: (HOURS - ago) * 7200),
+                ("DCGM_FI_DEV_POWER_USAGE", gpus, 380),
+                ("DCGM_FI_DEV_TOTAL_ENERGY_CONSUMPTION", gpus, 5e9),
+                ("kube_pod_container_resource_requests", [unknown], 1),
+            ]
+        )
+        for labels in targets:
+            store.add_series(metric, labels, values, HOURS)
+        # A slice has no power of its own, and an unknown resource speaks only for the node.
+        if targets in (pods, gpus) and not (node.mig and metric == "DCGM_FI_DEV_POWER_USAGE"):
+            spoken_for.add(node.name)
+
+    after = actions(store.scan(keep_annotation_exported=True))
+    assert after < before
+    assert [key for key, _ in after if key.partition("/")[0] in spoken_for] == []

@@ -2,12 +2,14 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from core.miner.skipped import Skipped
 from core.model.cluster.selectors import metric_label_name
 from core.sources.inventory import InventoryNote
-from sandbox.cluster import Cluster, Exporter, Node, StateMetrics, busy, every, faulty, notebook, quiet
+from sandbox.cluster import Cluster, Exporter, Node, StateMetrics, busy, every, faulty, notebook, quiet, remote_write
+from sandbox.cluster.series import Series, Timeline
 from tests.support import Loaded, by_label, kinds, loaded, one_idle_one_busy, past_the_hour, replica
 
 
@@ -142,7 +144,8 @@ def test_a_sharers_own_zero_does_not_hide_the_cards_work(prometheus):
     assert hours(store.scan()) == {"ml/first": 84, "ml/second": 84}
     (card,) = store.query("group by (UUID) (DCGM_FI_DEV_GPU_UTIL)")
     store.add_series("DCGM_FI_DEV_GPU_UTIL", card["metric"] | {"Hostname": "l4"}, 60)
-    assert hours(store.scan()) == {}
+    report = store.scan()
+    assert (hours(report), report.unjudged) == ({}, ())
 
 
 def test_names_that_look_like_promql_stay_text(prometheus):
@@ -153,3 +156,34 @@ def test_names_that_look_like_promql_stay_text(prometheus):
     assert hours(Loaded.into(cluster, prometheus).scan()) == dict.fromkeys(
         [*(f"ml/{n}" for n in names), "odd.node+(1"], 168
     )
+
+
+@pytest.mark.parametrize("has_fractions", [True, False])
+def test_utilisation_that_a_collector_has_rescaled_is_not_taken_for_one_percent(prometheus, has_fractions):
+    work = faulty(busy(memory=1000), "util", 0.93 if has_fractions else 1)
+    pods = [replica("ml", "idle", [quiet()], "l4"), *(replica("ml", name, [work], "l4") for name in "ab")]
+    report = Loaded.into(
+        Cluster([Node("l4", "l4", 3, "L4")], pods, exporter=Exporter(("util", "used", "free"))), prometheus
+    ).scan()
+    assert (hours(report), report.unjudged) == ({"ml/idle": 168}, ())
+
+
+def test_under_the_newest_names_video_is_work_and_so_is_a_ratio_over_one(prometheus):
+    activities = {"idle": quiet(), "encodes": faulty(quiet(), "enc", 60), "summed": faulty(quiet(), "util", 130)}
+    pods = [replica("ml", name, [activity], "l4") for name, activity in activities.items()]
+    exporter = Exporter(("util", "enc", "used", "free"), renamed_since=500)
+    report = Loaded.into(Cluster([Node("l4", "l4", 3, "L4")], pods, exporter=exporter), prometheus).scan()
+    assert (hours(report), report.unjudged) == ({"ml/idle": 168}, ())
+
+
+def test_an_exporter_behind_a_service_is_judged_though_its_series_come_and_go(prometheus):
+    pods = [replica("ml", "idle", [quiet()], "a"), replica("ml", "busy", [busy()], "b")]
+    nodes = [Node(name, "pool", blind=(500, 0)) for name in "ab"]
+    store = Loaded.into(Cluster(nodes, pods), prometheus)
+    timeline = Timeline(store.end - np.arange(176 * 60, -1, -1) * 60, store.end)
+    for turn, (name, percent) in enumerate({"b": 90, "a": 0}.items()):
+        scraped = (store.end - timeline.seconds) // 60 % 3 == turn
+        series = Series("DCGM_FI_DEV_GPU_UTIL", {"UUID": name, "Hostname": name, "instance": "svc"}, scraped, percent)
+        remote_write.write(prometheus, [series], timeline, set())
+    report = store.scan()
+    assert (hours(report), report.unjudged) == ({"ml/idle": 168}, ())

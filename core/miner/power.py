@@ -1,0 +1,110 @@
+"""Hears what a GPU's power and energy say of its activity.
+
+They can show that a zero is false, and never that it is true.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from core.model.base import replace
+from core.model.cluster.gpu_models import LEAST_SUSPECT_WATTS, OVER_LIMIT, TOO_MUCH_AT_REST
+from core.model.cluster.history import NO_MEMORY_MIB, Buckets, Mask, UsageSeries, Values, runs
+from core.model.cluster.witnesses import NEARLY_QUIET, Witnesses
+from core.model.reasons import Reason, Wording
+
+# No GPU of today draws this much while it runs nothing.
+NEVER_AT_REST_WATTS = 300
+# A draw is "as at work" from this share of what the GPU drew in the hours in which it was this busy.
+AS_AT_WORK = 0.9
+AT_WORK_MEAN = 0.1
+# Holding a context alone can raise a GPU's draw by two thirds. Well above its draw at rest is more than both of these.
+ABOVE_REST_FACTOR = 1.75
+ABOVE_REST_WATTS = 40
+# One hour's sample may be a glitch. It counts as work all the same, but it does not show that the counter is broken.
+HOURS_TO_DOUBT = 2
+# Two samples that are closer together than this may be one and the same collection.
+LEAST_HOURS_APART = 0.25
+
+
+class PowerDoubt(Wording):
+    FROZEN = "its GPU's energy counter has stood still for {hours:duration}, so the exporter is repeating old values"
+    DRAWS_AS_AT_WORK = (
+        "its GPU shows next to no work while it draws {watts:.0f} W, so the activity counter seems broken"
+    )
+
+
+@dataclass(frozen=True)
+class PowerWitness:
+    """The power and energy of the GPUs behind one present usage series."""
+
+    series: UsageSeries
+    witnesses: Witnesses
+    buckets: Buckets
+    limit_watts: float | None
+
+    @property
+    def doubt(self) -> Reason | None:
+        """Why the series cannot be believed, if it cannot."""
+        frozen = runs(self._frozen_hours)
+        if frozen and frozen[-1].stop >= len(self.buckets) - 1:
+            return Reason(PowerDoubt.FROZEN, hours=float(self.buckets.hours[frozen[-1]].sum()))
+        unseen_work = self._hours_of_unseen_work
+        if unseen_work.sum() >= HOURS_TO_DOUBT:
+            return Reason(PowerDoubt.DRAWS_AS_AT_WORK, watts=float(np.median(self._watts[unseen_work])))
+        return None
+
+    @property
+    def corrected(self) -> UsageSeries:
+        """The series, with its frozen hours as unobserved, and work in the hours in which only power shows it."""
+        series = self.series
+        if self._frozen_hours.any():
+            series = replace(series, coverage=np.where(self._frozen_hours, 0, series.coverage))
+        unseen_work = self._hours_of_unseen_work
+        if unseen_work.any():
+            last_work = max(series.last_work or 0, float(self.buckets.ends[unseen_work][-1]))
+            series = replace(series, peak=np.where(unseen_work, NEARLY_QUIET, series.peak), last_work=last_work)
+        return series
+
+    @cached_property
+    def _frozen_hours(self) -> Mask:
+        """Whether an energy counter stood still. A live GPU uses energy even at rest."""
+        frozen = np.full(len(self.buckets), False)
+        for joules in self._of_its_devices(self.witnesses.joules):
+            frozen |= np.diff(joules, prepend=np.nan) == 0
+        return np.asarray(frozen & (self.buckets.hours >= LEAST_HOURS_APART) & (self.series.coverage > 0))
+
+    @cached_property
+    def _watts(self) -> Values:
+        unseen = np.full(len(self.buckets), np.nan)
+        return np.asarray(np.fmax.reduce([unseen, *self._of_its_devices(self.witnesses.watts)]))
+
+    @cached_property
+    def _hours_of_unseen_work(self) -> Mask:
+        """Whether the GPU drew too much for one at rest, in the hours since it last showed any real activity."""
+        series = self.series
+        has_no_process = series.memory_peak_mib is not None and series.memory_peak_mib <= NO_MEMORY_MIB
+        if has_no_process or not series.has_own_power or np.isnan(self._watts).all():
+            return np.full(len(self.buckets), False)
+        is_active_later = np.logical_or.accumulate((series.peak > NEARLY_QUIET)[::-1])[::-1]
+        return np.asarray(self._draws_too_much & ~is_active_later & (series.coverage > 0) & ~self._frozen_hours)
+
+    @property
+    def _draws_too_much(self) -> Mask:
+        watts = self._watts
+        too_much = watts >= NEVER_AT_REST_WATTS
+        if self.limit_watts:
+            # A draw that is far over the model's usual limit shows only that this GPU's limit is another.
+            least = max(TOO_MUCH_AT_REST * self.limit_watts, LEAST_SUSPECT_WATTS)
+            too_much |= (watts > least) & (watts <= OVER_LIMIT * self.limit_watts)
+        at_work = watts[(self.series.mean >= AT_WORK_MEAN) & ~np.isnan(watts)]
+        if len(at_work):
+            rest = np.nanmin(watts)
+            well_above_rest = max(ABOVE_REST_FACTOR * rest, rest + ABOVE_REST_WATTS)
+            too_much |= watts >= max(AS_AT_WORK * float(np.median(at_work)), well_above_rest)
+        return np.asarray(too_much)
+
+    def _of_its_devices(self, by_device: Mapping[str, Values]) -> list[Values]:
+        return [by_device[device] for device in self.series.devices if device in by_device]

@@ -1,0 +1,103 @@
+"""Hears the witnesses that can speak for a workload whose GPUs are quiet: its requests, its CPU, its node and its
+intent.
+
+One that disagrees leaves the finding as it is, and rules out every action that would take the GPUs.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from core.miner.measured import MeasuredWorkload
+from core.miner.settings import QUIET_HOURS
+from core.model.base import HOUR
+from core.model.cluster.history import Mask, Values
+from core.model.cluster.inventory import Workload
+from core.model.cluster.kinds import WorkloadClass
+from core.model.reasons import Reason, Wording
+from core.model.words import listing
+
+# A server that only waits uses a few hundredths of a core.
+WORKING_CORES = 0.25
+# A counter's hour reaches a little into the one before, and a pod works its CPU while it starts or winds down.
+SETTLING_SECONDS = 900
+PAUSE_IMAGE = re.compile(r"(.*/)?pause(-\w+)?([:@].*)?")
+
+
+class Veto(Wording):
+    ANSWERS_REQUESTS = "it has answered {requests:count request} while its GPU was quiet"
+    WORKS_ITS_CPU = "it has worked {cores:.1f} CPU cores while its GPU was quiet"
+    MAY_USE_ANOTHER_GPU = "it can reach every GPU of its node, and may be working on another"
+    HEADROOM = "it is a pause pod of low priority, which keeps room for others on purpose"
+
+
+class WitnessNote(Wording):
+    RUNS_WITHOUT_ITS_GPU = "It runs without its GPU, which is the real waste: find out why, or stop asking for one."
+    UNSEEN = "These could not be seen, and so could not speak for it: {witnesses}."
+
+
+def veto_on(measured: MeasuredWorkload) -> Reason | None:
+    """Returns why a quiet workload must keep its GPUs, if any witness says so."""
+    witnesses = measured.witnesses
+    quiet_hours = _hours_that_count(measured)
+    if requests := requests_in(quiet_hours, witnesses.requests.values()):
+        return Reason(Veto.ANSWERS_REQUESTS, requests=requests)
+    cores = max((_highest(cores, quiet_hours) for cores in _cpu_after_start(measured)), default=0)
+    if cores >= WORKING_CORES:
+        return Reason(Veto.WORKS_ITS_CPU, cores=cores)
+    other_gpus = witnesses.other_gpus_peak
+    if other_gpus is not None and _highest(other_gpus, quiet_hours) > measured.timeline.noise_floor:
+        return Reason(Veto.MAY_USE_ANOTHER_GPU)
+    if _is_headroom(measured.workload):
+        return Reason(Veto.HEADROOM)
+    return None
+
+
+def witness_notes(measured: MeasuredWorkload, veto: Reason | None) -> Iterator[Reason]:
+    """Yields what the reader of a quiet workload's finding should know of its witnesses."""
+    if veto and veto.kind in (Veto.ANSWERS_REQUESTS, Veto.WORKS_ITS_CPU):
+        yield Reason(WitnessNote.RUNS_WITHOUT_ITS_GPU)
+    witnesses = measured.witnesses
+    seen = {
+        "power": witnesses.watts,
+        "energy": witnesses.joules,
+        "requests": witnesses.requests,
+        "CPU": witnesses.cpu_cores,
+    }
+    if measured.workload.category is not WorkloadClass.SERVICE:
+        del seen["requests"]
+    if unseen := [name for name, readings in seen.items() if not readings]:
+        yield Reason(WitnessNote.UNSEEN, witnesses=listing(unseen, len(unseen)))
+
+
+def requests_in(hours: Mask, requests_by_pod: Iterable[Values]) -> int:
+    """Returns how many requests some pods answered in some hours."""
+    return round(sum(float(np.nansum(requests[hours])) for requests in requests_by_pod))
+
+
+def _hours_that_count(measured: MeasuredWorkload) -> Mask:
+    """Returns the hours of the quiet spell. For a notebook it is only the last few, since a culler goes by no more."""
+    since = measured.usage.quiet_since + SETTLING_SECONDS
+    if measured.workload.category is WorkloadClass.NOTEBOOK:
+        since = max(since, measured.now - QUIET_HOURS * HOUR)
+    return np.asarray(measured.timeline.buckets.starts >= since)
+
+
+def _cpu_after_start(measured: MeasuredWorkload) -> Iterator[Values]:
+    """Yields each pod's cores, without the hours in which it was loading its model."""
+    for cores in measured.witnesses.cpu_cores.values():
+        has_run_for = np.cumsum(~np.isnan(cores))
+        yield np.where(has_run_for > 2, cores, 0)
+
+
+def _highest(values: Values, hours: Mask) -> float:
+    return float(np.nan_to_num(values[hours]).max(initial=0))
+
+
+def _is_headroom(workload: Workload) -> bool:
+    """Whether a workload's pods only hold a place, and give way to any pod of a higher priority."""
+    for pod in workload.pods:
+        if pod.request.priority > 0 or not pod.images or not all(map(PAUSE_IMAGE.fullmatch, pod.images)):
+            return False
+    return True

@@ -1,0 +1,10 @@
+"""Hugging Face's Text Generation Inference."""
+
+from core.sources.exporters.exporter import ModelServer
+
+MODEL_SERVER = ModelServer(
+    name="TGI",
+    request_counters=("tgi_request_count", "tgi_request_success"),
+    generated_tokens="tgi_request_generated_tokens_sum",
+    series_labels=(),
+)
