@@ -22,7 +22,7 @@ from core.model.cluster.kinds import WorkloadClass
 from core.model.cluster.snapshot import Snapshot
 from core.model.reasons import Reason, Wording
 from core.model.waste.findings import Finding, ScanResult
-from core.pricing.rates import PricingSettings
+from core.pricing.rates import PricingSettings, doubted_price_notes
 
 # The rules that judge one workload alone, in the order in which they are tried.
 RULES = (find_quiet, find_hung, find_crash_loop, find_oversized, find_starved)
@@ -57,7 +57,11 @@ def mine(snapshot: Snapshot, settings: MinerSettings, pricing: PricingSettings) 
         findings=tuple(findings),
         kept=tuple(kept_workloads(inventory)),
         unjudged=tuple(unjudged_subjects(snapshot, measured, findings, pricing)),
-        notes=(*inventory.notes, *_short_history_notes(measured.values(), inventory.at, settings.window)),
+        notes=(
+            *inventory.notes,
+            *_short_history_notes(measured.values(), inventory.at, settings.window),
+            *doubted_price_notes(inventory.nodes.values(), pricing),
+        ),
     )
 
 

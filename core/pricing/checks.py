@@ -7,7 +7,7 @@ from core.model.checks import Check, gap, ok
 from core.model.cluster.inventory import Node
 from core.model.waste.prices import Price, priced_at
 from core.model.words import listing
-from core.pricing.rates import PricingSettings, has_a_true_price, price_of
+from core.pricing.rates import PricingSettings, doubted_price_notes, has_a_true_price, price_of
 
 
 def check_prices(nodes: Collection[Node], settings: PricingSettings) -> Check:
@@ -21,9 +21,11 @@ def check_prices(nodes: Collection[Node], settings: PricingSettings) -> Check:
     lines = ["model_prices:"]
     for model, price in sorted(guessed.items()):
         lines.append(f"  {json.dumps(model)}: {price.usd_per_gpu_hour:.2f}")
+    doubts = doubted_price_notes(nodes, settings)
+    lost = "Dollars are at list prices, or at a default that ignores the model, and not what you pay."
     return gap(
-        f"Neither a setting nor OpenCost prices {listing(sorted(guessed))}",
-        "Dollars are at list prices, or at a default that ignores the model, and not what you pay.",
+        f"Neither a setting nor OpenCost {'believably ' if doubts else ''}prices {listing(sorted(guessed))}",
+        " ".join([lost, *map(str, doubts)]),
         "In gpuwaste's settings, with your own rates per GPU-hour",
         "\n".join(lines),
     )

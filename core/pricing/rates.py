@@ -1,5 +1,6 @@
 """Prices one whole GPU for an hour, from the most specific source that has a price."""
 
+from collections.abc import Iterable
 from typing import Annotated
 
 from pydantic import Field
@@ -7,28 +8,28 @@ from pydantic import Field
 from core.model.base import SettingsGroup
 from core.model.cluster.gpu_models import by_model
 from core.model.cluster.inventory import Node
+from core.model.reasons import Reason, Wording
 from core.model.waste.prices import Price
+from core.pricing.list_prices import list_price
 
 Dollars = Annotated[float, Field(gt=0)]
 
-# AWS us-east-1 on-demand, the instance's price over its GPUs.
-LIST_DATE = "2026-10"
-LIST_PRICES = {
-    "H200": 7.91,  # p5en.48xlarge
-    "H100": 6.88,  # p5.48xlarge
-    "A100 80GB": 3.43,  # p4de.24xlarge
-    "A100": 2.74,  # p4d.24xlarge
-    "V100": 3.06,  # p3.2xlarge
-    "L40S": 1.86,  # g6e.xlarge
-    "A10G": 1.01,  # g5.xlarge
-    "L4": 0.80,  # g6.xlarge
-    "T4": 0.53,  # g4dn.xlarge
-}
 # Spot prices move by the hour, so this is an assumption, and the source says that it is.
 SPOT_SHARE = 0.4
 # What OpenCost charges for any GPU that it cannot price; the second is on Azure.
 OPENCOST_DEFAULTS = (0.95, 0.0429)
 UNKNOWN_MODEL = Price(usd_per_gpu_hour=0.95, source="a placeholder for an unknown GPU model; set gpu_price")
+# Discounts and owned hardware explain a price several times under the list's. A tenfold gap is a mistake in its unit.
+BELIEVABLE_FACTOR = 10
+# No GPU costs less than this an hour, whether or not the table has its model.
+LOWEST_BELIEVABLE_RATE = 0.01
+
+
+class PriceNote(Wording):
+    OPENCOST_DOUBTED = (
+        "OpenCost prices {model} at ${rate:g} a GPU-hour, which is too far from list prices to be believed, so "
+        "${used:.2f} is used instead. Correct OpenCost, or set model_prices if it is right."
+    )
 
 
 class PricingSettings(SettingsGroup):
@@ -56,7 +57,7 @@ def has_a_true_price(node: Node, settings: PricingSettings) -> bool:
     """Whether a node's price is what its owners say that they pay, and no list price or default."""
     if _price_from_settings(node, settings):
         return True
-    return bool(node.opencost_rate) and node.opencost_rate not in OPENCOST_DEFAULTS
+    return _is_opencost_believable(node) and node.opencost_rate not in OPENCOST_DEFAULTS
 
 
 def price_of(node: Node | None, settings: PricingSettings) -> Price:
@@ -65,18 +66,46 @@ def price_of(node: Node | None, settings: PricingSettings) -> Price:
         return price
     if node is None:
         return UNKNOWN_MODEL
-    if node.opencost_rate:
+    if node.opencost_rate and _is_opencost_believable(node):
         is_default = node.opencost_rate in OPENCOST_DEFAULTS
         source = "OpenCost's default, which ignores the GPU model" if is_default else "OpenCost"
         return Price(usd_per_gpu_hour=node.opencost_rate, source=source)
     return _list_price(node)
 
 
+def doubted_price_notes(nodes: Iterable[Node], settings: PricingSettings) -> list[Reason]:
+    """Returns a note for each GPU model whose price from OpenCost was set aside for the table's."""
+    notes: dict[str, Reason] = {}
+    for node in sorted(nodes, key=lambda node: (node.model, node.name)):
+        if not node.opencost_rate or _is_opencost_believable(node) or _price_from_settings(node, settings):
+            continue
+        used = _list_price(node).usd_per_gpu_hour
+        note = Reason(PriceNote.OPENCOST_DOUBTED, model=node.model, rate=node.opencost_rate, used=used)
+        notes.setdefault(node.model, note)
+    return list(notes.values())
+
+
+def _is_opencost_believable(node: Node) -> bool:
+    """Whether OpenCost has a price for a node that is near enough to the table's. A tiny one would hide all waste."""
+    if not node.opencost_rate:
+        return False
+    row = list_price(node.model, node.cloud)
+    if row is None:
+        return node.opencost_rate >= LOWEST_BELIEVABLE_RATE
+    lowest = _list_price(node).usd_per_gpu_hour / BELIEVABLE_FACTOR
+    highest = row.usd_per_gpu_hour * BELIEVABLE_FACTOR
+    return lowest <= node.opencost_rate <= highest
+
+
 def _list_price(node: Node) -> Price:
-    rate = by_model(LIST_PRICES, node.model)
-    if not rate:
+    row = list_price(node.model, node.cloud)
+    if row is None:
         return UNKNOWN_MODEL
-    source = f"the AWS on-demand list price, {LIST_DATE}"
+    rate = row.usd_per_gpu_hour
+    if row.checked:
+        source = f"the {row.cloud} on-demand list price, {row.date}"
+    else:
+        source = f"an unchecked {row.cloud} list price, {row.date}"
     if node.spot:
         rate *= SPOT_SHARE
         source = f"a spot estimate at {SPOT_SHARE:.0%} of {source}"
