@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, FilePath, HttpUrl, SecretStr
 
@@ -49,9 +49,13 @@ HeaderValue = Annotated[SecretStr, AfterValidator(_header_value)]
 
 class SourceSettings(SettingsGroup):
     prometheus: HttpUrl | None = None
-    """The query address of Prometheus, Thanos, Mimir or VictoriaMetrics, with any path prefix."""
+    """The query address of Prometheus, Thanos, Mimir, VictoriaMetrics or a hosted store, with any path prefix."""
     prometheus_token: HeaderValue | None = None
     """A bearer token."""
+    prometheus_token_file: Path | None = None
+    """A file with a bearer token, which is read again for each request. Wins over a fixed token and a password."""
+    prometheus_sign_in: Literal["auto", "google", "azure", "amazon", "none"] = "auto"
+    """The cloud to sign in to: `google`, `azure`, `amazon` or `none`. With no other credential, `auto` goes by host."""
     prometheus_user: str | None = None
     """The user for basic authentication."""
     prometheus_password: SecretStr = SecretStr("")

@@ -212,5 +212,5 @@ class ClusterReader:
         secrets = [header.get_secret_value() for header in settings.prometheus_headers.values()]
         if settings.prometheus_token:
             secrets.append(settings.prometheus_token.get_secret_value())
-        tenant = [settings.prometheus_user, settings.prometheus_cert_file, secrets]
+        tenant = [settings.prometheus_user, settings.prometheus_cert_file, settings.prometheus_token_file, secrets]
         return fingerprint(CACHE_FORMAT, settings.prometheus, tenant, settings.selector, noise_floor)

@@ -108,13 +108,19 @@ def _check_state_metrics(prometheus: Prometheus, at: float) -> Check:
     return gap(f"kube-state-metrics lacks {', '.join(missing)}", lost, IN_STACK_VALUES, RUN_STATE_METRICS)
 
 
-def _check_retention(prometheus: Prometheus, dialect: Dialect, at: float, lookback: int) -> Check:
+def _seconds_kept(prometheus: Prometheus, dialect: Dialect, at: float, lookback: int, *, downsampled: bool) -> float:
+    """Returns how far back the store has samples of any GPU, to within one probe."""
     earliest = at
     for metric in dialect.metrics_of_every_gpu:
-        for _, points in prometheus.range(f"group({prometheus.select(metric.name)})", at - lookback + PROBE, at, PROBE):
+        query = f"group({prometheus.select(metric.name)})"
+        for _, points in prometheus.range(query, at - lookback + PROBE, at, PROBE, downsampled=downsampled):
             first_time, _ = points[0]
             earliest = min(earliest, float(first_time))
-    kept_seconds = at - earliest
+    return at - earliest
+
+
+def _check_retention(prometheus: Prometheus, dialect: Dialect, at: float, lookback: int) -> Check:
+    kept_seconds = _seconds_kept(prometheus, dialect, at, lookback, downsampled=False)
     if kept_seconds >= lookback - 2 * PROBE:
         return ok(f"GPU history goes back the {duration(lookback / HOUR)} that a scan reads")
 
@@ -124,6 +130,14 @@ def _check_retention(prometheus: Prometheus, dialect: Dialect, at: float, lookba
     if kept_seconds < 3 * DAY:
         lost.append("No service is quiet for long enough to be scaled to zero.")
     kept = f"about {duration(kept_seconds / HOUR)}" if kept_seconds >= PROBE else "under 6 h"
+    averaged_seconds = _seconds_kept(prometheus, dialect, at, lookback, downsampled=True)
+    if averaged_seconds > kept_seconds + PROBE:
+        return gap(
+            f"Raw GPU history goes back {kept}, though Thanos shows {duration(averaged_seconds / HOUR)} or more",
+            " ".join(["The rest is averages, which hide bursts of work and so are not read.", *lost]),
+            "In the arguments of Thanos' compactor",
+            f"--retention.resolution-raw={lookback // DAY}d",
+        )
     return gap(
         f"GPU history goes back {kept}, of the {duration(lookback / HOUR)} that a scan reads",
         " ".join(lost),

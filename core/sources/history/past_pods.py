@@ -1,4 +1,4 @@
-"""Finds which ended pods belonged to a workload or to a hub. It reads only the store's index, and no samples."""
+"""Finds which ended pods belonged to a workload or to a hub. It asks only for labels, which the index has."""
 
 import re
 from collections import defaultdict
@@ -13,8 +13,9 @@ from core.sources.store.batching import batches, concurrently
 from core.sources.store.prometheus import Labels, Prometheus
 from core.sources.store.promql import literal, matches, one_of
 
+# Kinds are compared in lower case, since Azure's store may give them so.
 # What is added to a name for each rollout (under Knative, each revision too) and for each run of a CronJob.
-GENERATED_ENDINGS = {"ReplicaSet": r"(-\d{5}-deployment)?-[a-z0-9]+$", "Job": r"-\d{8,}$"}
+GENERATED_ENDINGS = {"replicaset": r"(-\d{5}-deployment)?-[a-z0-9]+$", "job": r"-\d{8,}$"}
 # Kubernetes leaves vowels out of the parts of names that it makes up.
 MADE_UP = re.compile("[bcdfghjklmnpqrstvwxz2456789]{5,10}")
 
@@ -58,11 +59,12 @@ class PastPods:
         for key, family in families.items():
             prefixes.add(f"{family.namespace}/{family.top.name}")
             for owner in family.owners:
-                key_by_owner[family.namespace, owner.kind, owner.name] = key
+                kind = owner.kind.lower()
+                key_by_owner[family.namespace, kind, owner.name] = key
                 if (owner.kind, owner.name) != (family.top.kind, family.top.name):
                     # Earlier ReplicaSets and Jobs differ from the present one only in their ending.
-                    stem = _without_generated_ending(owner.kind, owner.name)
-                    key_by_stem[family.namespace, owner.kind, stem] = key
+                    stem = _without_generated_ending(kind, owner.name)
+                    key_by_stem[family.namespace, kind, stem] = key
                     prefixes.add(f"{family.namespace}/{stem}")
 
         rows = list(self._series("kube_pod_owner", "namespace", "owner_name", sorted(prefixes)))
@@ -71,7 +73,9 @@ class PastPods:
 
         found: dict[str, set[str]] = defaultdict(set)
         for labels in rows:
-            namespace, kind, name = (labels.get(label, "") for label in ("namespace", "owner_kind", "owner_name"))
+            namespace = labels.get("namespace", "")
+            kind = labels.get("owner_kind", "").lower()
+            name = labels.get("owner_name", "")
             stem = _without_generated_ending(kind, name)
             workload = key_by_owner.get((namespace, kind, name)) or key_by_stem.get((namespace, kind, stem))
             if workload and labels.get("uid") != families[workload].pod_uids.get(labels["pod"], ""):

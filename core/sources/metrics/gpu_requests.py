@@ -61,9 +61,13 @@ class GpuRequests:
 
     @property
     def are_exported(self) -> bool:
-        """Whether the store has requests at all. With every GPU free there are none for GPUs, so any will do."""
+        """Whether the store has requests at all. With every GPU free there are none for GPUs, so any will do.
+
+        The last bucket is tried first, since a store with no index must read every pod's samples for the answer.
+        """
         selectors = [self.prometheus.select(REQUESTS)]
-        return bool(self.prometheus.label_values("resource", selectors, *self._times(self.buckets.all)))
+        spans = (self.buckets.all[-1:], self.buckets.all)
+        return any(self.prometheus.label_values("resource", selectors, *self._times(span)) for span in spans)
 
     def by_node(self, nodes: list[str], span: range) -> dict[RowKey, Values]:
         """Returns the units requested on each node: a row for each resource, and one named "" for being observed."""
@@ -132,9 +136,10 @@ class GpuRequests:
         return sorted({labels["pod"] for labels in self._ended_on(nodes, span)})
 
     def _ended_on(self, nodes: list[str], span: range) -> list[Labels]:
-        either_metric = one_of("__name__", [REQUESTS, INIT_REQUESTS])
-        selector = self.prometheus.select("", either_metric, one_of("node", nodes), of_gpus())
-        series = self.prometheus.series(selector, *self._times(span))
+        series = []
+        for metric in (REQUESTS, INIT_REQUESTS):
+            selector = self.prometheus.select(metric, one_of("node", nodes), of_gpus())
+            series += self.prometheus.series(selector, *self._times(span))
         return [labels for labels in series if labels.get("uid") not in self.running_uids]
 
     def _by_resource(self, query: str, span: range) -> dict[RowKey, Values]:

@@ -1,23 +1,27 @@
 """The one client of the metrics store. An answer is whole or it is an error, since missing samples could hide work."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, TypeVar
 
 import requests
 from prometheus_api_client import PrometheusConnect
 from prometheus_api_client.exceptions import PrometheusApiClientException
-from requests.auth import HTTPBasicAuth
 from urllib3.util import Retry
 
+from core.model.base import DAY, HOUR
 from core.model.errors import GpuWasteError, UnavailableError, root_cause
 from core.model.words import printable
 from core.sources.settings import SourceSettings
+from core.sources.store.hosted import provider_of
+from core.sources.store.sign_in import CloudSignIn, authentication
 
 Labels = dict[str, str]
 Points = list[tuple[float, str]]
 """The samples of one series: each a time, and the value as text."""
+Answer = TypeVar("Answer")
 
 # A little over the server's own default limit, so that its message comes first.
 TIMEOUT = (5, 130)
@@ -25,6 +29,15 @@ TIMEOUT = (5, 130)
 RETRY = Retry(2, backoff_factor=0.3, status_forcelist=(429, 502, 504), raise_on_status=False, retry_after_max=10)
 # Thanos and VictoriaMetrics answer in part unless told not to; other stores ignore these.
 WHOLE_ANSWERS = {"partial_response": "false", "deny_partial_response": "1"}
+# Thanos may otherwise answer from five-minute or hourly averages, in which a burst of work is lost.
+RAW_SAMPLES = {"max_source_resolution": "0s"}
+DOWNSAMPLED = {"max_source_resolution": "1h"}
+# These stores refuse much of what is asked of an index. Azure's also cuts /series to 12 hours, and does not say so.
+WITHOUT_WHOLE_INDEX = ("google", "azure")
+# Azure's store refuses a query over more than 32 days, in which it counts the query's own ranges.
+LONGEST_QUERY = 31 * DAY
+# A query sees a series for this long after its last sample.
+LOOKBACK = 300
 # How Prometheus, VictoriaMetrics, Mimir and Thanos say that a query asks for too much.
 SAMPLE_LIMITS = (
     "too many samples",
@@ -41,6 +54,10 @@ class TooManySamplesError(GpuWasteError):
     """The store refused a query as too large. The same question may succeed when asked in parts."""
 
 
+class RefusedError(GpuWasteError):
+    """The store does not take this kind of request. The same question may succeed when asked in another way."""
+
+
 class Prometheus:
     """Queries any store with Prometheus' HTTP API. Times are Unix seconds."""
 
@@ -51,7 +68,12 @@ class Prometheus:
         path = (url.path or "").rstrip("/")
         self.address = f"{url.scheme}://{url.host}:{url.port}{path}"  # without any password, for messages
         self._selector = settings.selector
+        provider = provider_of(settings)
+        # A cloud's own store has no use for the parameters of Thanos and VictoriaMetrics, and need not tolerate them.
+        self._parameters = {} if provider else WHOLE_ANSWERS | RAW_SAMPLES
+        self._has_whole_index = False if provider in WITHOUT_WHOLE_INDEX else None
         session = _session(settings)
+        self._authentication = session.auth
         session.hooks["response"].append(self._require_whole_answer)
         self._client = PrometheusConnect(str(url).rstrip("/"), session=session, retry=RETRY, timeout=TIMEOUT)
 
@@ -63,37 +85,113 @@ class Prometheus:
     def instant(self, query: str, at: float) -> list[tuple[Labels, float]]:
         """Returns each series of a query at one time, with its value."""
         with self._own_errors():
-            rows = self._client.custom_query(query, {"time": at, **WHOLE_ANSWERS})
+            rows = self._client.custom_query(query, {"time": at, **self._parameters})
             return [(row["metric"], float(row["value"][1])) for row in rows or ()]
 
-    def range(self, query: str, start: float, end: float, step: int) -> list[tuple[Labels, Points]]:
-        """Returns each series of a query over a period.
+    def range(
+        self, query: str, start: float, end: float, step: int, *, downsampled: bool = False
+    ) -> list[tuple[Labels, Points]]:
+        """Returns each series of a query over a period. With `downsampled`, Thanos may answer from its averages.
 
         A period that is too much for the store is asked for in halves, so one series may come in several parts.
         """
-        try:
-            with self._own_errors():
-                rows = self._client.custom_query_range(query, _time(start), _time(end), f"{step}s", WHOLE_ANSWERS)
-                return [(row["metric"], row["values"]) for row in rows or ()]
-        except TooManySamplesError:
-            if start + step > end:
-                raise
-            middle = start + (end - start) // step // 2 * step
-            return self.range(query, start, middle, step) + self.range(query, middle + step, end, step)
+        parameters = self._parameters | DOWNSAMPLED if downsampled and self._parameters else self._parameters
+        is_one_step = start + step > end
+        if is_one_step or end - start <= LONGEST_QUERY:
+            try:
+                with self._own_errors():
+                    rows = self._client.custom_query_range(query, _time(start), _time(end), f"{step}s", parameters)
+                    return [(row["metric"], row["values"]) for row in rows or ()]
+            except TooManySamplesError:
+                if is_one_step:
+                    raise
+        middle = start + (end - start) // step // 2 * step
+        earlier = self.range(query, start, middle, step, downsampled=downsampled)
+        return earlier + self.range(query, middle + step, end, step, downsampled=downsampled)
 
     def series(self, selector: str, start: float, end: float) -> list[Labels]:
-        """Returns the labels of each series that a selector matched in a period. It reads no samples."""
-        with self._own_errors():
-            rows = self._client.get_series(_time(start), _time(end), {"match[]": selector, **WHOLE_ANSWERS})
-            return list(rows or ())
+        """Returns the labels of each series that a selector matched in a period."""
+
+        def in_samples() -> list[Labels]:
+            rows = self._labels_over(lambda seconds: f"last_over_time({selector}[{seconds}s])", start, end)
+            return list({frozenset(labels.items()): labels for labels in rows}.values())
+
+        return self._look_up(lambda: self._indexed_series(selector, start, end), in_samples, end)
 
     def label_values(self, label: str, selectors: list[str], start: float, end: float) -> set[str]:
-        with self._own_errors():
-            return set(self._client.get_label_values(label, _lookup(selectors, start, end)) or ())
+        """Returns the values that a label had in a period, on the series of some selectors or else on any."""
+
+        def in_index() -> set[str]:
+            with self._own_errors():
+                return set(self._client.get_label_values(label, self._lookup(selectors, start, end)) or ())
+
+        def of_selector(selector: str) -> list[Labels]:
+            grouped = f"group by ({label})"
+            return self._labels_over(lambda seconds: f"{grouped} (last_over_time({selector}[{seconds}s]))", start, end)
+
+        def in_samples() -> set[str]:
+            return {labels[label] for selector in selectors for labels in of_selector(selector) if label in labels}
+
+        # Only the metrics' names are asked for with no selector. No query could find them, and every store lists them.
+        if not selectors:
+            return in_index()
+        return self._look_up(in_index, in_samples, end)
 
     def label_names(self, selectors: list[str], start: float, end: float) -> set[str]:
+        """Returns the names of the labels on some selectors' series in a period.
+
+        Without an index, all but the last hour is looked at only once an hour, since a month of samples is too much.
+        """
+
+        def in_index() -> set[str]:
+            with self._own_errors():
+                return set(self._client.get_label_names(self._lookup(selectors, start, end)) or ())
+
+        def of_selector(selector: str) -> list[Labels]:
+            hourly = self._labels_over(lambda seconds: f"last_over_time({selector}[{seconds}s:1h])", start, end)
+            return hourly + self.series(selector, max(start, end - HOUR), end)
+
+        def in_samples() -> set[str]:
+            return {name for selector in selectors for labels in of_selector(selector) for name in labels}
+
+        return self._look_up(in_index, in_samples, end)
+
+    def _look_up(self, in_index: Callable[[], Answer], in_samples: Callable[[], Answer], at: float) -> Answer:
+        """Answers from the store's index, which is fast, or from its samples once it has refused to use the index."""
+        with suppress(RefusedError):
+            if self._has_whole_index is None:
+                # Behind a proxy, Azure's store shows itself only by refusing a pattern. This one matches nothing.
+                self._indexed_series(self.select("up", 'job=~"gpuwaste-index-check"'), at, at)
+                self._has_whole_index = True
+            if self._has_whole_index:
+                return in_index()
+        answer = in_samples()
+        # This comes last, since a store that refuses queries too has said nothing about its index.
+        self._has_whole_index = False
+        return answer
+
+    def _indexed_series(self, selector: str, start: float, end: float) -> list[Labels]:
         with self._own_errors():
-            return set(self._client.get_label_names(_lookup(selectors, start, end)) or ())
+            rows = self._client.get_series(_time(start), _time(end), {"match[]": selector, **self._parameters})
+            return list(rows or ())
+
+    def _lookup(self, selectors: list[str], start: float, end: float) -> dict[str, Any]:
+        return {"match[]": selectors, "start": start, "end": end, **self._parameters}
+
+    def _labels_over(self, query: Callable[[int], str], start: float, end: float) -> list[Labels]:
+        """Returns the labels in the answer to a query that looks back over a period, whose seconds it is given.
+
+        A period that is too much for the store is asked for in halves, so one series may come more than once.
+        """
+        seconds = math.ceil(end - start) + LOOKBACK
+        if seconds <= LONGEST_QUERY:
+            try:
+                return [labels for labels, _ in self.instant(query(seconds), end)]
+            except TooManySamplesError:
+                if seconds <= HOUR:
+                    raise
+        middle = (start + end) / 2
+        return self._labels_over(query, start, middle) + self._labels_over(query, middle, end)
 
     @contextmanager
     def _own_errors(self) -> Iterator[None]:
@@ -136,17 +234,24 @@ class Prometheus:
         status = response.status_code
         said = " ".join(printable(_reason(response)).split())
         cause = f"Prometheus at {self.address} answered {status} ({said[-300:]})."
-        if status in (401, 403):
-            return GpuWasteError(
-                f"{cause} Set GPUWASTE_PROMETHEUS_TOKEN, or prometheus_user and prometheus_password; "
-                "a tenant goes in prometheus_headers."
-            )
+        if status == 401:
+            return GpuWasteError(f"{cause} {self._how_to_get_in()}")
+        if status == 403:
+            return RefusedError(f"{cause} {self._how_to_get_in()}")
         # "Rate limit exceeded" is about too many queries, and splitting would make more.
         if status != 429 and any(sign in said.lower() for sign in SAMPLE_LIMITS):
             return TooManySamplesError(f"{cause} Raise its limit on samples per query.")
-        if status in (408, 429) or status >= 500:
+        if status in (408, 429) or (status >= 500 and status != 501):
             return UnavailableError(f"{cause} Check that it is healthy, and scan again.")
-        return GpuWasteError(f"{cause} Check --prometheus, its path prefix and the selector setting.")
+        return RefusedError(f"{cause} Check --prometheus, its path prefix and the selector setting.")
+
+    def _how_to_get_in(self) -> str:
+        if isinstance(self._authentication, CloudSignIn):
+            return f"The identity that signed in needs {self._authentication.permission}."
+        return (
+            "Set GPUWASTE_PROMETHEUS_TOKEN, prometheus_token_file, prometheus_sign_in, or prometheus_user and "
+            "prometheus_password; a tenant goes in prometheus_headers."
+        )
 
 
 def _reason(response: requests.Response) -> str:
@@ -164,14 +269,7 @@ def _session(settings: SourceSettings) -> requests.Session:
     """Returns an HTTP session with the headers, credentials and certificates from the settings."""
     session = requests.Session()
     session.headers.update({name: value.get_secret_value() for name, value in settings.prometheus_headers.items()})
-    if settings.prometheus_token:
-        session.headers["Authorization"] = f"Bearer {settings.prometheus_token.get_secret_value()}"
-    if "Authorization" in session.headers:
-        session.auth = lambda request: request  # with none, requests would replace the header from ~/.netrc
-    if settings.prometheus_user:
-        session.auth = HTTPBasicAuth(
-            settings.prometheus_user.encode(), settings.prometheus_password.get_secret_value().encode()
-        )
+    session.auth = authentication(settings)
     if settings.prometheus_ca_file:
         session.verify = str(settings.prometheus_ca_file)
     if cert := settings.prometheus_cert_file:
@@ -181,7 +279,3 @@ def _session(settings: SourceSettings) -> requests.Session:
 
 def _time(seconds: float) -> datetime:
     return datetime.fromtimestamp(seconds, UTC)
-
-
-def _lookup(selectors: list[str], start: float, end: float) -> dict[str, Any]:
-    return {"match[]": selectors, "start": start, "end": end, **WHOLE_ANSWERS}
