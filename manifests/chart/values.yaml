@@ -31,6 +31,10 @@ nodeSelector: {}
 tolerations: []
 affinity: {}
 
+serviceAccount:
+  # Ties the bot to a cloud's identity, for a hosted Prometheus. docs/installations.md has each cloud's key.
+  annotations: {}
+
 rbac:
   # More kinds that own GPU pods, as resources by API group. They may only be listed. `gpuwaste doctor` names them.
   alsoList: {}
@@ -72,7 +76,7 @@ prometheusRule:
   labels: {}
   # Where GPUs may be used; * is a wildcard. Empty, it is settings.allowed_namespaces, or else anywhere.
   allowedNamespaces: []
-  # Dollars per GPU-hour. At 0 it is settings.gpu_price, or else each model's AWS list price.
+  # Dollars per GPU-hour. At 0 it is settings.gpu_price, or else each model's list price.
   gpuPrice: 0
 
 # A ConfigMap for Grafana's sidecar. Its panels need the rules and the ServiceMonitor above.
@@ -88,6 +92,8 @@ dcgmCounters:
   enabled: false
   # The operator's own.
   namespace: gpu-operator
+  # Lists the fields under the names of dcgm-exporter 4.9.0, which older versions do not know.
+  newNames: false
 
 # Warns of the wait at `kubectl apply`, as docs/admission.md has it. It heeds settings, and has none of the bot's Secret.
 webhook:

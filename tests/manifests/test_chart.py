@@ -265,3 +265,11 @@ def test_the_containers_arguments_and_settings_start_the_bot_and_pass_its_probes
                 process.terminate()
         assert (process.returncode, bool(slack.calls)) == (0, not dry_run)
         assert "Every write is logged to disk" in gpuwaste("doctor", **environment).stdout
+
+
+def test_the_bot_can_be_given_a_token_file_or_a_clouds_identity():
+    annotations = {"eks.amazonaws.com/role-arn": "arn:aws:iam::123456789012:role/gpuwaste"}
+    settings = NEEDED | {"prometheus_token_file": "/var/run/secrets/kubernetes.io/serviceaccount/token"}
+    objects = render({"serviceAccount": {"annotations": annotations}, "settings": settings})
+    assert only(objects, "ServiceAccount")["metadata"]["annotations"] == annotations
+    assert yaml.safe_load(only(objects, "ConfigMap")["data"]["settings.yaml"]) == settings

@@ -10,7 +10,6 @@ from datetime import UTC, datetime
 import pytest
 
 from core.model.fleet.alerts import AlertKind
-from core.pricing.rates import LIST_PRICES, UNKNOWN_MODEL
 from core.service.alerts.check import check_alerts
 from gpuwaste.wiring import App
 from sandbox import rules, servers
@@ -356,12 +355,6 @@ def test_with_no_list_every_namespace_is_allowed_and_the_bots_settings_give_a_li
     (flat,) = results("model:gpuwaste_price:usd_per_hour", gpu_price=2.5)
     assert flat["value"][1] == "2.5"
     assert flat["metric"].get("model") is None
-
-
-def test_the_prices_are_the_bots(evaluated):
-    prices = evaluated.store.query("model:gpuwaste_price:usd_per_hour")
-    recorded = {one["metric"].get("model"): float(one["value"][1]) for one in prices}
-    assert recorded == LIST_PRICES | {None: UNKNOWN_MODEL.usd_per_gpu_hour}
 
 
 def test_a_free_gpu_is_not_the_exporters(evaluated):

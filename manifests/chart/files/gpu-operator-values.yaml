@@ -26,3 +26,4 @@ dcgmExporter:
       DCGM_FI_DEV_POWER_USAGE, gauge, Watts drawn.
       DCGM_FI_DEV_ENFORCED_POWER_LIMIT, gauge, Watts that the driver allows.
       DCGM_FI_DEV_POWER_MGMT_LIMIT, gauge, Watts that the card is set to.
+      DCGM_FI_DEV_TOTAL_ENERGY_CONSUMPTION, counter, Millijoules drawn since the driver loaded.

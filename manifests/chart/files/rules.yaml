@@ -9,19 +9,36 @@ groups:
     rules:
       # ---- What you may want to change, with the namespaces of GpuOutsideNamespaces. The chart sets each.
 
-      # Dollars for one card for an hour, at AWS list prices. For one flat rate, write vector(2.5).
+      # Dollars for one card for an hour, as gpuwaste prices a node of no known cloud: at AWS list prices where AWS
+      # has the model. For one flat rate, write vector(2.5).
       - record: model:gpuwaste_price:usd_per_hour
         expr: |
           vector(0.95)
+          or label_replace(vector(17.80), "model", "B300", "", "")
+          or label_replace(vector(14.24), "model", "B200", "", "")
           or label_replace(vector(7.91), "model", "H200", "", "")
           or label_replace(vector(6.88), "model", "H100", "", "")
           or label_replace(vector(3.43), "model", "A100 80GB", "", "")
           or label_replace(vector(2.74), "model", "A100", "", "")
           or label_replace(vector(3.06), "model", "V100", "", "")
+          or label_replace(vector(3.36), "model", "RTX PRO 6000", "", "")
           or label_replace(vector(1.86), "model", "L40S", "", "")
           or label_replace(vector(1.01), "model", "A10G", "", "")
           or label_replace(vector(0.80), "model", "L4", "", "")
           or label_replace(vector(0.53), "model", "T4", "", "")
+          or label_replace(vector(0.38), "model", "V520", "", "")
+          or label_replace(vector(18.00), "model", "GB300", "", "")
+          or label_replace(vector(16.00), "model", "GB200", "", "")
+          or label_replace(vector(2.00), "model", "A10", "", "")
+          or label_replace(vector(8.60), "model", "MI355X", "", "")
+          or label_replace(vector(6.00), "model", "MI300X", "", "")
+          or label_replace(vector(6.50), "model", "GH200", "", "")
+          or label_replace(vector(1.25), "model", "L40", "", "")
+          or label_replace(vector(1.28), "model", "A40", "", "")
+          or label_replace(vector(3.80), "model", "MI325X", "", "")
+          or label_replace(vector(4.76), "model", "MI350X", "", "")
+          or label_replace(vector(0.35), "model", "A30", "", "")
+          or label_replace(vector(1.60), "model", "MI250", "", "")
 
       # Pods that may run flat out. PromQL cannot match part of a label's name, so each prefixed key needs a line.
       - record: pod:gpuwaste_load_expected:info
@@ -70,20 +87,29 @@ groups:
 
       # One name, unit and set of labels for each reading, without garbage or duplicate scrapes. Of the labels that
       # give a node or a pod, a later one wins. On MIG, GPU_UTIL is a false zero; a video engine's zero proves nothing.
+      # A ratio can be a little over 1, and under DCGM 4.6 GPU_UTIL_RATIO is still a percentage.
+      # Each selector names one metric, as hosted stores demand. The label `field` keeps `or` from dropping the second.
       - record: gpu_pod:gpuwaste_reading:max
         expr: |
           max by (cluster, node, gpu, GPU_I_ID, slices, model, namespace, pod, signal) (
-            label_replace(label_replace(label_replace(label_replace(label_replace(label_replace(
+            label_replace(label_replace(label_replace(label_replace(label_replace(label_replace(label_replace(
             label_replace(label_replace(label_replace(label_replace(label_replace(label_replace(label_replace(
               label_replace(
-                max without () ({__name__=~"DCGM_FI_PROF_(GR_ENGINE|SM)_(ACTIVE|UTIL_RATIO)"} >= 0 <= 10),
+                (DCGM_FI_PROF_GR_ENGINE_ACTIVE >= 0 <= 10) or (DCGM_FI_PROF_GR_ENGINE_UTIL_RATIO >= 0 <= 10)
+                or label_replace(
+                  (DCGM_FI_PROF_SM_ACTIVE >= 0 <= 10) or (DCGM_FI_PROF_SM_UTIL_RATIO >= 0 <= 10),
+                  "field", "multiprocessors", "", ""),
                 "signal", "profiling", "", "")
               or label_replace(
                 (DCGM_FI_DEV_GPU_UTIL{GPU_I_ID=""} >= 0 <= 100) / 100
-                or (DCGM_FI_DEV_GPU_UTIL_RATIO{GPU_I_ID=""} >= 0 <= 1),
+                or (DCGM_FI_DEV_GPU_UTIL_RATIO{GPU_I_ID=""} >= 0 <= 2)
+                or (DCGM_FI_DEV_GPU_UTIL_RATIO{GPU_I_ID=""} > 2 <= 100) / 100,
                 "signal", "util", "", "")
               or label_replace(
-                max without () ({__name__=~"DCGM_FI_DEV_(ENC|DEC)_UTIL"} > 0 <= 100) / 100,
+                (DCGM_FI_DEV_ENC_UTIL > 0 <= 100) / 100 or (DCGM_FI_DEV_ENC_UTIL_RATIO > 0 <= 2)
+                or label_replace(
+                  (DCGM_FI_DEV_DEC_UTIL > 0 <= 100) / 100 or (DCGM_FI_DEV_DEC_UTIL_RATIO > 0 <= 2),
+                  "field", "decoder", "", ""),
                 "signal", "video", "", "")
               or label_replace(
                 (DCGM_FI_DEV_FB_USED >= 0 <= 1e6) * 2^20 or (DCGM_FI_DEV_FB_USED_BYTES >= 0 <= 1e6 * 2^20),
@@ -112,7 +138,9 @@ groups:
             "pod", "$1", "pod_name", "(.+)"),
             "pod", "$1", "exported_pod", "(.+)"),
             "slices", "$1", "GPU_I_PROFILE", `.*?(\d+)g\..*`),
-            "model", "$1", "modelName", `.*\b(B200|H200|H100|A100|V100|L40S|L40|A40|A10G|A30|A10|L4|T4)\b.*`),
+            "model", "$1", "modelName",
+              `.*\b(GB300|GB200|GH200|B300|B200|H200|H100|A100|V100|L40S|L40|A40|A10G|A30|A10|L4|T4)\b.*`),
+            "model", "RTX PRO 6000", "modelName", `.*\bRTX.PRO.6000\b.*`),
             "model", "A100 80GB", "modelName", `.*\bA100\b.*\b80GB\b.*`)
           )
 

@@ -1,6 +1,7 @@
 {{- range $key, $value := .Values.settings }}
 {{- $isHeader := and (eq $key "prometheus_headers") (regexMatch "(?i)authorization" (toJson $value)) }}
-{{- if or $isHeader (regexMatch "(?i)token|password|_key$|redis_?url" $key) (regexMatch "://[^/\"]*@" (toJson $value)) }}
+{{- $isSecret := and (regexMatch "(?i)token|password|_key$|redis_?url" $key) (ne $key "prometheus_token_file") }}
+{{- if or $isHeader $isSecret (regexMatch "://[^/\"]*@" (toJson $value)) }}
 {{- $prefix := ternary "GPUWASTE_" "" (hasPrefix "prometheus" $key) }}
 {{- fail (printf "settings.%s would put a secret in a ConfigMap. Put it in the Secret as %s%s." $key $prefix (upper $key)) }}
 {{- end }}

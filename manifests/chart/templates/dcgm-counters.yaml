@@ -1,5 +1,8 @@
 {{- if .Values.dcgmCounters.enabled }}
 {{- $config := (.Files.Get "files/gpu-operator-values.yaml" | fromYaml).dcgmExporter.config }}
+{{- if .Values.dcgmCounters.newNames }}
+{{- $_ := set $config "data" (.Files.Get "files/gpu-operator-4.9-values.yaml" | fromYaml).dcgmExporter.config.data }}
+{{- end }}
 apiVersion: v1
 kind: ConfigMap
 metadata:

@@ -2,6 +2,9 @@
 apiVersion: v1
 kind: ServiceAccount
 metadata: {{- include "gpuwaste.metadata" . | nindent 2 }}
+  {{- with .Values.serviceAccount.annotations }}
+  annotations: {{ toJson . }}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
