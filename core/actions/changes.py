@@ -117,11 +117,29 @@ class AddFile(NamedTuple):
     objects: Sequence[Mapping[str, Any]]
 
 
+class AddItem(NamedTuple):
+    """An item to add to the end of a list in a definition. The list is made if it is missing."""
+
+    where: Definition
+    keys: Keys
+    item: Any
+
+
+class HandOver(NamedTuple):
+    """Leaves a workload's replicas to an autoscaler, so that what deploys it does not put Git's count back.
+
+    Any action that lets an autoscaler choose the count yields one. `where` is the workload's own source.
+    """
+
+    where: Definition
+    workload: Workload
+
+
 class Caution(Reason):
     """Something that a reviewer should know, and that only the repository shows."""
 
 
-Change = SetField | AddFile | Caution
+Change = SetField | AddItem | AddFile | HandOver | Caution
 
 
 class BadValue(Wording):

@@ -12,6 +12,8 @@ from core.actions.changes import (
     DeclinedError,
     Definition,
     DefinitionFinder,
+    HandOver,
+    NotFoundError,
     Search,
     SetField,
     plain_number,
@@ -41,6 +43,7 @@ class ZeroCaution(Wording):
     STAYS_DOWN = "Nothing wakes it but a revert."
     HPA_RESTS = "Its autoscaler does nothing at zero replicas, and takes over again after a revert."
     KEDA_WAKES = "KEDA wakes it, or keeps it up, whenever one of its triggers is active."
+    COUNT_UNSEEN = "Its own manifest was not found. If that sets replicas, each sync of it will overrule KEDA."
     REQUEST_WAKES = "A request wakes it, and waits for the model to load."
     NEEDS_NEW_KSERVE = "The annotation needs KServe 0.16 or newer."
     CHART_UNSEEN = "Its chart is not in the repository. One that takes 0 for unset would still run a replica."
@@ -92,12 +95,12 @@ class ScaleToZero(Action):
         scalers = [scaler for scaler in finder.objects("ScaledObject") if _scales(scaler, workload)]
         if workload.scaled_by_keda:  # which would undo a change to the replicas
             search = Search(f"ScaledObject for {workload.label}", workload.label, workload.namespace, workload.origin)
-            return _through_keda(finder.only(scalers, search))
+            return _through_keda(finder.only(scalers, search), workload, finder)
 
         source = finder.workload(workload)
         for scaler in finder.built_with(source, "ScaledObject", surely=True):
             if scaler in scalers:
-                return _through_keda(scaler)
+                return _through_keda(scaler, workload, finder)
         if source.chart is not None:
             return _in_helm_values(source, source.chart, workload)
         if workload.kind == "InferenceService":
@@ -136,7 +139,7 @@ def _in_manifest(source: Definition, workload: Workload) -> Iterator[Change]:
         yield Caution(ZeroCaution.HPA_RESTS)
 
 
-def _through_keda(scaler: Definition) -> Iterator[Change]:
+def _through_keda(scaler: Definition, workload: Workload, finder: DefinitionFinder) -> Iterator[Change]:
     """Lowers a ScaledObject's minimum to zero. It is paused instead if it has no trigger that works at zero."""
     spec = dig(scaler.content, "spec")
     triggers = {text_at(trigger, "type") for trigger in list_at(spec, "triggers")}
@@ -148,6 +151,10 @@ def _through_keda(scaler: Definition) -> Iterator[Change]:
     else:
         yield _set_to_zero(scaler, ("spec", "minReplicaCount"))
         yield Caution(ZeroCaution.KEDA_WAKES)
+    try:
+        yield HandOver(finder.workload(workload), workload)
+    except NotFoundError:
+        yield Caution(ZeroCaution.COUNT_UNSEEN)
 
 
 def _through_kserve(service: Definition, workload: Workload) -> Iterator[Change]:

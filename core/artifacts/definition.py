@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from core.actions.changes import Caution, Chart, Definition
-from core.artifacts.layers import Layered
+from core.artifacts.formats.format import END
+from core.artifacts.layers import Layered, Spot
 from core.artifacts.steps import Chain, Step, Unfollowed
 from core.model.base import replace
 from core.model.trees import Keys, dig
@@ -63,6 +64,11 @@ class SourceDefinition:
 
     def at(self, *keys: str) -> "SourceDefinition":
         return replace(self, keys=self.keys + keys)
+
+    def end_of_list(self, keys: Keys) -> Spot | None:
+        """Returns where a list can get one more item, without losing the others or reaching another environment."""
+        spot = self.value.own_spot(self.keys + keys)
+        return spot.at(END) if spot else None
 
 
 def as_source(definition: Definition) -> SourceDefinition:

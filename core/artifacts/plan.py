@@ -6,10 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from core.actions import ACTIONS
-from core.actions.changes import AddFile, Caution, Change, DeclinedError, NotFoundError, SetField
+from core.actions.changes import AddFile, AddItem, Caution, Change, DeclinedError, HandOver, NotFoundError, SetField
 from core.artifacts.definition import as_source
 from core.artifacts.find import Finder
 from core.artifacts.formats.yaml.emit import block
+from core.artifacts.handover import hand_over
 from core.artifacts.write import Writer
 from core.model.base import replace
 from core.model.reasons import Wording
@@ -73,7 +74,10 @@ def edits_of(file: FileChange) -> Iterator[Edit]:
             yield Edit(path=file.path, line=old_start + 1, removed=removed, added=tuple(new[new_start:new_end]))
 
 
-def _with_edits(proposal: Proposal, changes: Sequence[Change]) -> PlannedProposal:
+def _with_edits(proposal: Proposal, asked: Sequence[Change]) -> PlannedProposal:
+    changes: list[SetField | AddItem | AddFile | Caution] = []
+    for wish in asked:
+        changes += hand_over(wish) if isinstance(wish, HandOver) else [wish]
     definitions = [as_source(change.where) for change in changes if not isinstance(change, Caution)]
     repository = definitions[0].repository
     if any(definition.repository is not repository for definition in definitions):
@@ -85,6 +89,8 @@ def _with_edits(proposal: Proposal, changes: Sequence[Change]) -> PlannedProposa
     for change in changes:
         if isinstance(change, SetField):
             writer.set_field(change)
+        elif isinstance(change, AddItem):
+            writer.add_item(change)
         elif isinstance(change, AddFile):
             writer.add_file(change)
         else:

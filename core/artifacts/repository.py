@@ -32,6 +32,11 @@ class Repository:
         """Returns every object of a kind, once for each environment that gets it."""
         return [definition for deployer in self.deployers for definition in deployer.objects(kind)]
 
+    def deployer_of(self, source: SourceDefinition, kind: str) -> SourceDefinition | None:
+        """Returns the object of some kind that deploys a definition, if Git has it for just one environment."""
+        found = [one for one in self.objects(kind) if one.name == source.deployer and one.path == source.top]
+        return found[0] if len(found) == 1 else None
+
     def values(self, words: tuple[str, ...]) -> list[SourceDefinition]:
         """Returns the values of every Helm release, and each values file of no release that has any of some words."""
         return [definition for deployer in self.deployers for definition in deployer.values(words)]

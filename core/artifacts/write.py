@@ -4,7 +4,7 @@ import posixpath
 from collections import defaultdict
 from typing import Any
 
-from core.actions.changes import AddFile, DeclinedError, SetField
+from core.actions.changes import AddFile, AddItem, DeclinedError, SetField
 from core.artifacts.definition import SourceDefinition, as_source
 from core.artifacts.deployers.kustomize.overlays import overlay_entry, shared_error
 from core.artifacts.formats.format import END, FieldValue, FileFormat, as_loaded
@@ -48,6 +48,13 @@ class Writer:
         else:
             _, fields = self._for_overlays.setdefault(id(where.value), (where, []))
             fields.append((keys, change.value))
+
+    def add_item(self, change: AddItem) -> None:
+        where = as_source(change.where)
+        spot = where.end_of_list(change.keys)
+        if spot is None:
+            raise shared_error(where, where.keys + change.keys)
+        self._set_at(spot, change.item)
 
     def add_file(self, change: AddFile) -> None:
         """Adds a file beside the environment's own kustomization and lists it there, or else beside

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from core.actions.changes import Caution
+from core.actions.changes import AddItem, Caution
 from core.artifacts.definition import SourceDefinition
 from core.artifacts.deployers.deployer import ANY_REPLICAS_KEY, Deployer, Release
 from core.artifacts.deployers.kustomize.deployer import Kustomize
@@ -17,16 +17,23 @@ from core.artifacts.layers import Layered
 from core.artifacts.paths import is_under, within
 from core.artifacts.steps import DeployerStep, Unfollowed
 from core.model.base import replace
+from core.model.cluster.inventory import Workload
 from core.model.reasons import Reason, Wording
 from core.model.trees import Keys, dig, flag_at, list_at, mapping_at, text_at
 
 # With one of these revisions, an Application gets a commit as soon as it is merged.
 FOLLOWS_THE_BASE = ("", "HEAD", "main", "master")
+# Without this option an ignored difference is only hidden, and every sync still restores Git's value.
+RESPECT_IGNORED = "RespectIgnoreDifferences=true"
 
 
 class ArgoNote(Wording):
     PINNED = "Argo CD follows the revision {revision}, so nothing changes until that has this commit."
     IGNORES = "the Argo CD Application {name} ignores differences in {field}"
+    LEAVES_REPLICAS = (
+        "The Application {name} will leave the replicas to the autoscaler, so a later edit of them in Git does "
+        "nothing. Its syncs will also respect its other ignoreDifferences."
+    )
     FANS_OUT = "the ApplicationSet in {application_set} gives {path} to all of its Applications"
 
 
@@ -49,9 +56,8 @@ class ApplicationStep(DeployerStep):
         return is_included and not matches_any("exclude")
 
     def overlooks(self, kind: str, name: str, field_name: str) -> Reason | None:
-        for rule in _rules_ignoring(self.application, field_name):
-            if text_at(rule, "kind") in (kind, "*", "") and text_at(rule, "name") in ("", name):
-                return Reason(ArgoNote.IGNORES, name=self.name, field=field_name)
+        if _ignores(self.application, kind, name, field_name):
+            return Reason(ArgoNote.IGNORES, name=self.name, field=field_name)
         return None
 
 
@@ -72,6 +78,27 @@ class ArgoCd(Deployer):
                 is_local_chart = self._folder_of(source) in self.index.charts
                 if is_local_chart or dig(source, "chart") or dig(source, "helm"):
                     yield self._release(application, keys, source, is_local_chart)
+
+    def ignore_replicas(self, source: SourceDefinition, workload: Workload) -> list[AddItem | Caution] | None:
+        application = self.repository.deployer_of(source, "Application")
+        if application is None:
+            return None
+        changes: list[AddItem | Caution] = []
+        if not _ignores(application.content, workload.kind, workload.name, "replicas"):
+            rule = {
+                "group": workload.kind_traits.group,
+                "kind": workload.kind,
+                "name": workload.name,
+                "namespace": workload.namespace,
+                "jsonPointers": ["/spec/replicas"],
+            }
+            changes.append(AddItem(application, ("spec", "ignoreDifferences"), rule))
+        options = ("spec", "syncPolicy", "syncOptions")
+        if RESPECT_IGNORED not in list_at(application.content, *options):
+            changes.append(AddItem(application, options, RESPECT_IGNORED))
+        if changes:
+            changes.append(Caution(ArgoNote.LEAVES_REPLICAS, name=application.name))
+        return changes
 
     def why_shared(self, path: str) -> Reason | None:
         for place, application_set in self._fanned_out.items():
@@ -195,6 +222,12 @@ def _rules_ignoring(application: Any, field_name: str) -> list[Any]:
     """Returns the entries of ignoreDifferences that name a field, by a JSON pointer or by a jq path."""
     rules = list_at(application, "spec", "ignoreDifferences")
     return [rule for rule in rules if f"/{field_name}" in str(rule) or f".{field_name}" in str(rule)]
+
+
+def _ignores(application: Any, kind: str, name: str, field_name: str) -> bool:
+    """Whether an Application ignores differences in one field of one object."""
+    rules = _rules_ignoring(application, field_name)
+    return any(text_at(rule, "kind") in (kind, "*", "") and text_at(rule, "name") in ("", name) for rule in rules)
 
 
 def _values_path(name: str, chart_folder: str | None, refs: Collection[str]) -> str:

@@ -4,9 +4,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from core.actions.changes import AddItem, Caution
 from core.artifacts.definition import SourceDefinition
 from core.artifacts.layers import Layered
 from core.artifacts.steps import DeployerStep, Unfollowed
+from core.model.cluster.inventory import Workload
 from core.model.reasons import Reason
 from core.model.trees import Keys
 
@@ -60,6 +62,10 @@ class Deployer:
     def unfollowed_values(self) -> Iterable[tuple[str, Unfollowed]]:
         """Returns each values file that the tool reads in a way that is not followed, with what it adds to them."""
         return ()
+
+    def ignore_replicas(self, source: SourceDefinition, workload: Workload) -> list[AddItem | Caution] | None:
+        """Returns what makes the tool leave a workload's replicas as they are, or None if it cannot be told to."""
+        return None
 
     def why_shared(self, path: str) -> Reason | None:
         """Says so if the tool gives a file to several environments in a way that is not followed."""

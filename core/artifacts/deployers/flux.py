@@ -1,24 +1,45 @@
 """Flux, whose Kustomizations apply a folder, and whose HelmReleases install a chart."""
 
 import posixpath
+import re
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
-from core.actions.changes import Caution
+from core.actions.changes import AddItem, Caution
 from core.artifacts.definition import SourceDefinition
 from core.artifacts.deployers.deployer import ANY_REPLICAS_KEY, Deployer, Release
 from core.artifacts.deployers.kustomize.deployer import Kustomize
+from core.artifacts.handover import HandOverCaution
 from core.artifacts.layers import Layered
 from core.artifacts.paths import within
 from core.artifacts.steps import DeployerStep, Unfollowed
 from core.model.base import replace
-from core.model.reasons import Wording
+from core.model.cluster.inventory import Workload
+from core.model.reasons import Reason, Wording
 from core.model.trees import dig, flag_at, list_at, mapping_at, text_at
+
+CONTROLLER_IMAGE = re.compile(r"/kustomize-controller:v(\d+)\.(\d+)")
+# An older kustomize-controller refuses a Kustomization that has `spec.ignore`.
+FIRST_WITH_IGNORE = (1, 9)
 
 
 class FluxNote(Wording):
+    LEAVES_REPLICAS = (
+        "The Kustomization {name} will leave the replicas to the autoscaler, so a later edit of them in Git does "
+        "nothing. That needs kustomize-controller 1.9 or newer."
+    )
+    IGNORES = "the Flux Kustomization {name} ignores {field}"
     SUSPENDED = "Flux has this suspended, so nothing changes until it is resumed."
+
+
+class KustomizationStep(DeployerStep):
+    """A Flux Kustomization."""
+
+    def overlooks(self, kind: str, name: str, field_name: str) -> Reason | None:
+        if _ignores(list_at(self.content, "ignore"), kind, name, field_name):
+            return Reason(FluxNote.IGNORES, name=self.name, field=field_name)
+        return None
 
 
 class Flux(Deployer):
@@ -29,7 +50,7 @@ class Flux(Deployer):
             is_a_patch = kustomizations.uses[path] > 0
             spec = mapping_at(content, "spec")
             if is_of_flux and not is_a_patch and self._reads_this_repository(spec):
-                yield DeployerStep(
+                yield KustomizationStep(
                     path=path,
                     keys=(*keys, "spec"),
                     content=spec,
@@ -42,6 +63,29 @@ class Flux(Deployer):
 
     def releases(self) -> list[Release]:
         return [self._release(helm_release) for helm_release in self.repository.objects("HelmRelease")]
+
+    def ignore_replicas(self, source: SourceDefinition, workload: Workload) -> list[AddItem | Caution] | None:
+        rule = {"paths": ["/spec/replicas"], "target": {"kind": workload.kind, "name": workload.name}}
+        if text_at(source.value.content, "kind") == "HelmRelease":
+            release = replace(source, keys=("spec", "driftDetection"))
+            is_ignored = _ignores(list_at(release.content, "ignore"), workload.kind, workload.name, "replicas")
+            if text_at(release.content, "mode") != "enabled" or is_ignored:
+                return None
+            return [AddItem(release, ("ignore",), rule), Caution(HandOverCaution.HELM_UPGRADES)]
+
+        kustomization = self.repository.deployer_of(source, "Kustomization")
+        if kustomization is None or self._is_too_old_to_ignore:
+            return None
+        if _ignores(list_at(kustomization.content, "spec", "ignore"), workload.kind, workload.name, "replicas"):
+            return []
+        caution = Caution(FluxNote.LEAVES_REPLICAS, name=kustomization.name)
+        return [AddItem(kustomization, ("spec", "ignore"), rule), caution]
+
+    @cached_property
+    def _is_too_old_to_ignore(self) -> bool:
+        """Whether the repository installs a kustomize-controller that does not know `spec.ignore`."""
+        versions = [version for text in self.index.texts.values() for version in CONTROLLER_IMAGE.findall(text)]
+        return any((int(major), int(minor)) < FIRST_WITH_IGNORE for major, minor in versions)
 
     def _reads_this_repository(self, spec: Any) -> bool:
         """Whether a Kustomization's source is, or probably is, this repository."""
@@ -112,6 +156,15 @@ class Flux(Deployer):
             return None
         text = candidates[0].value.find("data", text_at(entry, "valuesKey") or "values.yaml")
         return text.parsed_as_yaml() if text else None
+
+
+def _ignores(rules: list[Any], kind: str, name: str, field_name: str) -> bool:
+    """Whether any of Flux's ignore rules is for one field of one object."""
+    for rule in rules:
+        is_for_it = text_at(rule, "target", "kind") in ("", kind) and text_at(rule, "target", "name") in ("", name)
+        if is_for_it and any(str(path).endswith(f"/{field_name}") for path in list_at(rule, "paths")):
+            return True
+    return False
 
 
 def _suspended(spec: Any) -> tuple[Caution, ...]:
