@@ -1,6 +1,6 @@
 FROM python:3.11-slim AS build
 COPY . /src
-RUN python3 -m venv /opt/gpuwaste && /opt/gpuwaste/bin/pip install --no-cache-dir -c /src/constraints.txt "/src[waits]"
+RUN python3 -m venv /opt/gpuwaste && /opt/gpuwaste/bin/pip install --no-cache-dir -c /src/constraints.txt "/src[waits,google,azure,amazon]"
 
 FROM python:3.11-slim
 COPY --from=build /opt/gpuwaste /opt/gpuwaste

@@ -97,7 +97,7 @@ def test_the_printed_rules_and_settings_close_their_gaps(tmp_path):
 def test_no_gpu_metrics_fails_with_the_value_that_has_them_scraped(prometheus):
     done = gpuwaste("doctor", f"--prometheus={prometheus}")
     assert done.returncode == 1
-    assert mend(done.stdout, "no DCGM metrics")["dcgmExporter"]["serviceMonitor"]["enabled"] is True
+    assert mend(done.stdout, "no GPU metrics")["dcgmExporter"]["serviceMonitor"]["enabled"] is True
 
 
 def test_one_failure_hides_no_other(peers):

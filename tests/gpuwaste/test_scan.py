@@ -103,7 +103,7 @@ def test_something_else_at_that_address_is_one_line(reply, said):
 
 def test_no_gpu_metrics_is_an_error_and_never_no_waste(prometheus):
     empty = Loaded.into(Cluster([Node("n", "p")], exporter=Exporter(()), hours=1), prometheus)
-    assert "has no DCGM metrics" in one_line_error(gpuwaste("scan", *empty.flags))
+    assert "has no GPU metrics" in one_line_error(gpuwaste("scan", *empty.flags))
 
 
 def test_a_wrong_kubeconfig_is_one_line(store, tmp_path):

@@ -22,7 +22,7 @@ from core.sources.store.prometheus import Labels, Prometheus
 from core.sources.store.promql import matches, one_of
 
 # What has to be remembered of a node to bill it after it has gone.
-BILLED_FIELDS = {"pool", "model", "spot", "opencost_rate"}
+BILLED_FIELDS = {"pool", "model", "cloud", "spot", "opencost_rate"}
 
 
 class DescribedNode(NamedTuple):
@@ -82,7 +82,13 @@ class PastNodes:
             if node.model == hardware.model and node.spot == hardware.spot:
                 rate = node.opencost_rate
                 break
-        return {"pool": pool, "model": hardware.model, "spot": hardware.spot, "opencost_rate": rate}
+        return {
+            "pool": pool,
+            "model": hardware.model,
+            "cloud": hardware.cloud,
+            "spot": hardware.spot,
+            "opencost_rate": rate,
+        }
 
     @cached_property
     def _advertising(self) -> set[str]:

@@ -7,7 +7,8 @@ from core.model.base import DAY, HOUR, replace
 from core.model.checks import Check, Status, gap, ok
 from core.model.words import count, duration, lower_first
 from core.sources.checks import IN_OPERATOR_VALUES, IN_STACK_VALUES
-from core.sources.exporters.exporter import Signal
+from core.sources.exporters import dcgm
+from core.sources.exporters.exporter import COMPUTE, Metric, Signal
 from core.sources.metrics.devices import read_devices
 from core.sources.metrics.dialect import Dialect, NoGpuMetricsError, is_slice
 from core.sources.settings import SourceSettings
@@ -45,6 +46,7 @@ WANTED_SIGNALS = (
     WantedSignal(
         "GPU utilisation", (Signal.UTILIZATION,), "A working GPU whose profiling sticks at zero would look idle."
     ),
+    WantedSignal("Power", (Signal.POWER,), "A broken activity counter goes unnoticed, and no hung job is found."),
     WantedSignal("Video encoding", (Signal.ENCODER,), "A GPU that only encodes video would look idle."),
     WantedSignal("Video decoding", (Signal.DECODER,), "A GPU that only decodes video would look idle."),
     WantedSignal(
@@ -71,19 +73,22 @@ def check_store(prometheus: Prometheus, settings: SourceSettings, at: float, loo
         dialect = Dialect.discover(prometheus, at - lookback, at)
     except NoGpuMetricsError:
         yield ok(f"{prometheus.address} answers")
-        missing = gap("It has no DCGM metrics", "Nothing can be judged.", IN_OPERATOR_VALUES, SCRAPE_DCGM)
+        missing = gap("It has no GPU metrics", "Nothing can be judged.", IN_OPERATOR_VALUES, SCRAPE_DCGM)
         yield replace(missing, status=Status.FAILED)
         return
     yield ok(f"{prometheus.address} answers")
 
     devices = {device.id for device in read_devices(prometheus, dialect, settings.cluster_labels, at)}
     yield ok(f"{count(len(devices), 'GPU device')} reported in the last 5 minutes")
+    # Only dcgm-exporter has a list of fields to choose from, so only its devices can be mended.
+    of_dcgm = _devices_reporting(prometheus, dialect, dialect.best_metrics(dcgm.GPU_EXPORTER, len(COMPUTE)), at)
     for wanted in WANTED_SIGNALS:
-        expected = {device for device in devices if wanted.on_slices or not is_slice(device)}
-        lacking = expected - _devices_reporting(prometheus, dialect, wanted.signals, at)
+        expected = {device for device in devices & of_dcgm if wanted.on_slices or not is_slice(device)}
+        lacking = expected - _devices_reporting(prometheus, dialect, dialect.metrics(*wanted.signals), at)
         if lacking:
             seen = f"{wanted.name} is missing on {len(lacking)} of {len(expected)} devices"
-            yield gap(seen, wanted.lost, FIELD_LIST, f"{dialect.usual_name(wanted.signals[0])}, gauge, {wanted.name}")
+            field = dcgm.GPU_EXPORTER.metrics[wanted.signals[0]][0].name
+            yield gap(seen, wanted.lost, FIELD_LIST, f"{field}, gauge, {wanted.name}")
         elif expected:
             yield ok(f"{wanted.name} is reported")
 
@@ -91,11 +96,11 @@ def check_store(prometheus: Prometheus, settings: SourceSettings, at: float, loo
     yield _check_retention(prometheus, dialect, at, lookback)
 
 
-def _devices_reporting(prometheus: Prometheus, dialect: Dialect, signals: tuple[Signal, ...], at: float) -> set[str]:
-    """Returns the ids of the devices that report any of some signals."""
+def _devices_reporting(prometheus: Prometheus, dialect: Dialect, metrics: list[Metric], at: float) -> set[str]:
+    """Returns the ids of the devices that report any of some metrics."""
     devices: set[str] = set()
-    for metric in dialect.metrics(*signals):
-        query = f"group by ({dialect.by_device}) ({prometheus.select(metric.name)})"
+    for metric in metrics:
+        query = f"group by ({dialect.by_device}) ({dialect.fresh(prometheus.select(metric.name))})"
         devices.update(dialect.device(labels) for labels, _ in prometheus.instant(query, at))
     return devices
 

@@ -74,10 +74,6 @@ class Dialect:
         either_way = dict.fromkeys(spelling for name in names for spelling in (name, name.lower()))
         return [name for name in either_way if name in self.metric_names]
 
-    def usual_name(self, signal: Signal) -> str:
-        """Returns the metric that would carry a signal, whether or not the store has it."""
-        return next((one.metrics[signal][0].name for one in self.exporters if signal in one.metrics), "")
-
     @cached_property
     def metrics_of_every_gpu(self) -> list[Metric]:
         """A few metrics that between them have a series for every device.

@@ -110,7 +110,7 @@ def test_short_retention_is_judged_as_far_as_it_goes_and_named():
 
 
 def test_a_time_with_no_samples_is_an_error_and_not_a_clean_report(store):
-    with pytest.raises(GpuWasteError, match="no DCGM sample from the 5 minutes before"):
+    with pytest.raises(GpuWasteError, match="no GPU sample from the 5 minutes before"):
         store.scan(hours_ago=-1)
 
 
