@@ -69,6 +69,7 @@ def main() -> None:
     end = int(time.time())
     teams = 0
     ended = 0
+    # Each row is printed as it is measured, since the largest takes many minutes.
     print("| GPUs | Ended pods | First run | An hour later | Peak memory |\n|--:|--:|--:|--:|--:|")
     with servers.prometheus() as url, kube_apiserver() as api:
         flags = [f"--prometheus={url}", f"--kubeconfig={api.kubeconfig}"]

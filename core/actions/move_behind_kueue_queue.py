@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from core.actions.action import Action
 from core.actions.changes import AddFile, Caution, Change, DeclinedError, Definition, DefinitionFinder, SetField
-from core.actions.targets.gpu_operator import GPU_RESOURCE
+from core.actions.targets.gpus import gpu_resource_of
 from core.actions.targets.queues import LATEST_KUEUE_API, QueueDecline, QueueDemand, Queues
 from core.model.cluster.inventory import Inventory, Kueue, Workload
 from core.model.cluster.kinds import WorkloadClass, WorkloadKind
@@ -122,6 +122,7 @@ def _find_jobs(
     """Returns the jobs that can be labelled, and a caution on each of the others. Declines if none can."""
     jobs = []
     declined = {}
+    resource = _gpu_resource(remedy, inventory)
     for finding in sorted(remedy.findings, key=lambda finding: finding.key):
         # The pull request stays good after a job has run, so its source is then looked for by name alone.
         workload = inventory.workloads.get(finding.key) or Workload(
@@ -132,7 +133,9 @@ def _find_jobs(
             team="",
         )
         try:
-            jobs.append(_find_job(workload, finder))
+            if finding.key in inventory.workloads:
+                _require_whole_gpus(workload, resource, inventory)
+            jobs.append(_find_job(workload, resource, finder))
         except DeclinedError as error:
             declined[finding.name] = error
     if not jobs:
@@ -140,7 +143,28 @@ def _find_jobs(
     return jobs, [Caution(QueueCaution.LEFT_OUT, name=name, reason=error.reason) for name, error in declined.items()]
 
 
-def _find_job(workload: Workload, finder: DefinitionFinder) -> _JobSource:
+def _gpu_resource(remedy: Remedy, inventory: Inventory) -> str:
+    """Returns the resource that the queue rations: the one under which most of the jobs ask for whole GPUs."""
+    jobs = [inventory.workloads[finding.key] for finding in remedy.findings if finding.key in inventory.workloads]
+    resources = sorted(filter(_is_whole_gpus, (gpu_resource_of(job, inventory) for job in jobs)))
+    return max(resources, key=resources.count, default=inventory.usual_gpu_resource)
+
+
+def _is_whole_gpus(resource: str) -> bool:
+    """Whether a resource stands for whole GPUs. Every vendor names those VENDOR/gpu, and parts of one otherwise."""
+    return resource.endswith("/gpu")
+
+
+def _require_whole_gpus(job: Workload, queued: str, inventory: Inventory) -> None:
+    """Declines if a job's pods ask for other GPUs than the queue has a quota of."""
+    resource = gpu_resource_of(job, inventory)
+    if not _is_whole_gpus(resource):
+        raise DeclinedError(QueueDecline.PART_OF_A_GPU)
+    if resource != queued:
+        raise DeclinedError(QueueDecline.OTHER_GPUS, resource=resource, queued=queued)
+
+
+def _find_job(workload: Workload, gpu_resource: str, finder: DefinitionFinder) -> _JobSource:
     """Returns one job's manifest, or declines if Kueue would not queue it."""
     if not workload.kind_traits.queue_labels:
         raise DeclinedError(QueueDecline.KIND_NOT_QUEUED, kind=workload.kind)
@@ -150,8 +174,8 @@ def _find_job(workload: Workload, finder: DefinitionFinder) -> _JobSource:
     spec = dig(source.content, "spec")
     if workload.kind == "RayJob" and (not flag_at(spec, "shutdownAfterJobFinishes") or dig(spec, "clusterSelector")):
         raise DeclinedError(QueueDecline.LASTING_RAY_JOB)
-    vendor, _, _ = GPU_RESOURCE.partition("/")
-    if any(name.startswith(f"{vendor}/") and name != GPU_RESOURCE for name in _resources_of(source)):
+    vendor, _, _ = gpu_resource.partition("/")
+    if any(name.startswith(f"{vendor}/") and name != gpu_resource for name in _resources_of(source)):
         raise DeclinedError(QueueDecline.PART_OF_A_GPU)
     return _JobSource(source, workload.kind_traits)
 
@@ -172,7 +196,8 @@ def _resources_of(job: Definition) -> set[str]:
 
 def _demand(remedy: Remedy, jobs: Sequence[Definition], inventory: Inventory) -> QueueDemand:
     """Gathers what a queue would have to allow, from the jobs' manifests and from their waiting pods."""
-    resources = {GPU_RESOURCE}
+    gpu_resource = _gpu_resource(remedy, inventory)
+    resources = {gpu_resource}
     node_selectors = []
     for job in jobs:
         resources |= _resources_of(job)
@@ -189,6 +214,7 @@ def _demand(remedy: Remedy, jobs: Sequence[Definition], inventory: Inventory) ->
     return QueueDemand(
         namespace=namespace,
         namespace_labels={"kubernetes.io/metadata.name": namespace} | labels,
+        gpu_resource=gpu_resource,
         gpus=remedy.advice.sizes["job"],
         resources=frozenset(resources),
         node_selectors=node_selectors,

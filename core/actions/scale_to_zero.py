@@ -30,8 +30,8 @@ from core.model.waste.findings import Finding, FindingKind, ScanResult, Subject
 SAFE_AFTER_HOURS = 72
 SAFE_AFTER_HOURS_IF_WOKEN = 4
 
-KSERVE_STOP = ("metadata", "annotations", "serving.kserve.io/stop")
-KEDA_PAUSE = ("metadata", "annotations", "autoscaling.keda.sh/paused-replicas")
+ANNOTATIONS = ("metadata", "annotations")
+KEDA_PAUSE = (*ANNOTATIONS, "autoscaling.keda.sh/paused-replicas")
 
 
 class ZeroRefusal(Wording):
@@ -103,16 +103,16 @@ class ScaleToZero(Action):
                 return _through_keda(scaler, workload, finder)
         if source.chart is not None:
             return _in_helm_values(source, source.chart, workload)
-        if workload.kind == "InferenceService":
-            return _through_kserve(source, workload)
+        if annotation := workload.kind_traits.stop_annotation:
+            return _through_operator(source, workload, annotation)
         return _in_manifest(source, workload)
 
 
 def _field_to_set_by_hand(workload: Workload) -> tuple[Keys, Any]:
     """Returns the field that stops a workload, and its value, going by the cluster alone."""
-    if workload.kind == "InferenceService":
+    if annotation := workload.kind_traits.stop_annotation:
         if not workload.wakes_on_request:
-            return KSERVE_STOP, "true"
+            return (*ANNOTATIONS, annotation), "true"
     elif workload.scaled_by_keda:
         return KEDA_PAUSE, "0"
     return workload.kind_traits.replicas, 0
@@ -157,13 +157,13 @@ def _through_keda(scaler: Definition, workload: Workload, finder: DefinitionFind
         yield Caution(ZeroCaution.COUNT_UNSEEN)
 
 
-def _through_kserve(service: Definition, workload: Workload) -> Iterator[Change]:
-    """Stops an InferenceService. Outside Knative a minimum of zero silently becomes one, so it is annotated instead."""
-    mode = text_at(service.content, "metadata", "annotations", "serving.kserve.io/deploymentMode")
+def _through_operator(service: Definition, workload: Workload, stop_annotation: str) -> Iterator[Change]:
+    """Stops a service whose minimum of zero silently becomes one outside Knative, by annotating it there."""
+    mode = text_at(service.content, *ANNOTATIONS, workload.kind_traits.mode_annotation or "")
     if workload.wakes_on_request or mode in ("Knative", "Serverless"):
         yield from _through_knative(service, workload.kind_traits.replicas)
     else:
-        yield SetField(service, KSERVE_STOP, "true")
+        yield SetField(service, (*ANNOTATIONS, stop_annotation), "true")
         yield Caution(ZeroCaution.STAYS_DOWN)
         yield Caution(ZeroCaution.NEEDS_NEW_KSERVE)
 
@@ -178,7 +178,7 @@ def _through_knative(source: Definition, minimum: Keys) -> Iterator[Change]:
 def _in_helm_values(values: Definition, chart: Chart, workload: Workload) -> Iterator[Change]:
     """Sets the one key in a release's values that holds this workload's replicas, if its chart would obey."""
     candidates = own_keys(workload, values, ("minReplicas",) if workload.wakes_on_request else REPLICA_KEYS)
-    needs_an_annotation = workload.kind == "InferenceService" and not workload.wakes_on_request
+    needs_an_annotation = workload.kind_traits.stop_annotation and not workload.wakes_on_request
     if len(candidates) != 1 or needs_an_annotation:
         raise DeclinedError(ZeroDecline.KEY_UNKNOWN, path=values.path)
     keys = candidates[0]

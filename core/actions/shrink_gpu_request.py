@@ -10,7 +10,7 @@ from typing import Any
 
 from core.actions.action import Action, Freed
 from core.actions.changes import Change, DeclinedError, Definition, DefinitionFinder, SetField, plain_number
-from core.actions.targets.gpu_operator import GPU_RESOURCE
+from core.actions.targets.gpus import gpu_resource_of
 from core.actions.targets.helm_values import component_of
 from core.model.cluster.inventory import Inventory, Workload
 from core.model.cluster.kinds import WorkloadClass
@@ -92,7 +92,8 @@ class ShrinkGpuRequest(Action):
         return freed
 
     def snippet(self, remedy: Remedy, inventory: Inventory) -> list[dict[str, Any]]:
-        gpus = {GPU_RESOURCE: remedy.advice.sizes["gpus"]}
+        resource = gpu_resource_of(inventory.workloads[remedy.target.key], inventory)
+        gpus = {resource: remedy.advice.sizes["gpus"]}
         return [{"resources": {"requests": gpus, "limits": gpus}}]
 
     def changes(self, remedy: Remedy, finder: DefinitionFinder, inventory: Inventory) -> Iterator[Change]:
@@ -100,7 +101,8 @@ class ShrinkGpuRequest(Action):
         if workload.hub:
             raise DeclinedError(ShrinkDecline.HUB_PROFILE)
         source = finder.workload(workload)
-        places = _gpu_request_and_limit(source, workload)
+        resource = gpu_resource_of(workload, inventory)
+        places = _gpu_request_and_limit(source, workload, resource)
 
         needed = remedy.advice.sizes["gpus"]
         running = max(pod.units for pod in workload.pods)
@@ -108,21 +110,21 @@ class ShrinkGpuRequest(Action):
         if not written <= {running, needed}:
             raise DeclinedError(ShrinkDecline.OTHER_COUNT, path=source.path, written=max(written), running=running)
         for path, content in _configuration_of(source, finder):
-            if name := _what_repeats_the_count(content, running):
+            if name := _what_repeats_the_count(content, running, resource):
                 raise DeclinedError(ShrinkDecline.COUNT_IS_REPEATED, path=path, name=name)
         for keys in places:
             yield SetField(source, keys, needed)
 
 
-def _gpu_request_and_limit(source: Definition, workload: Workload) -> list[Keys]:
+def _gpu_request_and_limit(source: Definition, workload: Workload, resource: str) -> list[Keys]:
     """Returns where a workload's GPUs are asked for. Declines unless that is in exactly one `resources` block."""
-    endings = (("limits", GPU_RESOURCE), ("requests", GPU_RESOURCE))
+    endings = (("limits", resource), ("requests", resource))
     places = [keys for keys, _ in walk(source.content) if keys[-2:] in endings]
     component = component_of(workload, source) if source.chart is not None else None
     if component:
         places = [keys for keys in places if component.replace("-", "") in str(keys).lower().replace("-", "")]
     if len({keys[:-2] for keys in places}) != 1:
-        raise DeclinedError(ShrinkDecline.NOT_IN_ONE_PLACE, path=source.path, resource=GPU_RESOURCE)
+        raise DeclinedError(ShrinkDecline.NOT_IN_ONE_PLACE, path=source.path, resource=resource)
     return places
 
 
@@ -137,14 +139,14 @@ def _configuration_of(source: Definition, finder: DefinitionFinder) -> Iterator[
         yield "its chart's templates", {"args": [line for line in template.splitlines() if COUNT_FLAG.search(line)]}
 
 
-def _what_repeats_the_count(content: Any, gpus: int) -> str | None:
+def _what_repeats_the_count(content: Any, gpus: int, resource: str) -> str | None:
     """Names the first setting that may depend on the number of GPUs. It never quotes a value, which may be a secret."""
     the_count = re.compile(rf"(?<![\w./:-]){gpus}(?![\w./:-])")
     for keys, value in walk(content):
         # A flag and its value may be two items of the list.
         if keys[-1] in ARGUMENT_KEYS and isinstance(value, list) and COUNT_FLAG.search(" ".join(map(str, value))):
             return "an argument"
-        if not isinstance(value, str) or keys[-1] == GPU_RESOURCE or keys[0] == "metadata":
+        if not isinstance(value, str) or keys[-1] == resource or keys[0] == "metadata":
             continue
 
         is_an_argument = not ARGUMENT_KEYS.isdisjoint(keys)

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from core.actions.changes import Definition, Search
+from core.actions.targets.gpus import gpu_resource_of
 from core.actions.targets.helm_values import component_of
 from core.artifacts.choose import Choice
 from core.artifacts.definition import SourceDefinition, as_source
@@ -42,7 +43,7 @@ class Finder:
                 namesakes[other.namespace] = other.origin
         search = Search(f"source of {workload.label}", workload.label, workload.namespace, workload.origin, namesakes)
 
-        gpu_prefix = self.inventory.usual_gpu_resource.partition("/")[0] + "/"
+        gpu_prefix = gpu_resource_of(workload, self.inventory).partition("/")[0] + "/"
         candidates = [manifest for manifest in self.objects(workload.kind) if _is_manifest_of(manifest, workload)]
         for values in self.values("replica", gpu_prefix):
             if self._may_be_release_of(as_source(values), workload, search):

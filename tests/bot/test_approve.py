@@ -117,7 +117,9 @@ def test_approve_during_a_gap_in_the_metrics_opens_nothing_and_closes_nothing(bo
     bot.go_to(0)
     bot.press("team-safety", "Approve")
     assert bot.github.pulls == []
-    assert "safety/flaky cannot be checked just now: no GPU samples" in text_of(bot.card("team-safety"))
+    assert "safety/flaky cannot be checked just now: dcgm-exporter has given no samples" in text_of(
+        bot.card("team-safety")
+    )
     assert "Approve" in labels_of(bot.card("team-safety"))
 
 

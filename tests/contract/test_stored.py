@@ -11,6 +11,8 @@ import pytest
 import redis
 
 from core.actions import ACTIONS
+from core.ledger.records import OfferRecord
+from core.model.remedies.offers import Offer
 from tests.support import gpuwaste
 from tests.support.bot import FILES, running_bot
 from tests.support.golden import assert_golden, assert_golden_json
@@ -75,3 +77,15 @@ def test_the_same_cluster_gets_the_same_ids_keys_and_branch(store, redis_url, cl
         },
     }
     assert_golden_json(GOLDEN / "names.json", names)
+
+
+def test_what_the_first_release_kept_only_as_words_is_read_as_values():
+    stored = next(iter(json.loads(BACKUP.read_text())["tables"]["offers"].values()))
+    stored |= {"state": "gone", "ending": "may be proposed again", "closed_at": "2025-01-01T00:00:00Z"}
+    weekly = "With under 15 days of history, a weekly rhythm cannot be ruled out."
+    stored["proposal"]["findings"][0]["evidence"]["notes"] = ["Another note.", weekly]
+
+    offer = Offer.model_validate(OfferRecord.model_validate(stored))
+
+    assert not offer.was_merged
+    assert str(offer.proposal.findings[0].evidence.foremost_note) == weekly

@@ -82,8 +82,8 @@ def test_kept_workloads_are_listed_apart_with_where_the_annotation_is(scan_of):
 
 def test_a_gap_in_a_quiet_spell_is_named(scan_of):
     (finding,) = (f for f in scan_of("operator").findings if f.namespace == "gap-is-not-counted")
-    note = finding.evidence.notes[0]
-    assert (note.kind, note.facts["hours"]) == (Quiet.PARTLY_UNSEEN, pytest.approx(50, abs=1))
+    (note,) = (note for note in finding.evidence.notes if note.kind is Quiet.PARTLY_UNSEEN)
+    assert note.facts["hours"] == pytest.approx(50, abs=1)
 
 
 def test_a_short_spell_is_never_scaled_up_to_a_week(scan_of):

@@ -33,7 +33,8 @@ def peers(redis_url):
 
 
 def test_a_sound_installation_has_no_gap(peers):
-    with loaded(one_idle_one_busy(hours=360)) as store, servers.redis("--appendonly", "yes") as redis:
+    cluster = one_idle_one_busy(hours=360, exporter=Exporter((*Exporter().signals, "power")))
+    with loaded(cluster) as store, servers.redis("--appendonly", "yes") as redis:
         flags = ["--gpu-price=2", "--repo=acme/gitops", f"--channel={PLATFORM}"]
         more = {"REDIS_URL": redis, "GPUWASTE_SECURITY_CHANNEL": PLATFORM}
         done = gpuwaste("doctor", *store.flags, *flags, **peers[1] | more)
@@ -53,13 +54,13 @@ def test_a_bare_installation_gets_each_gap_with_its_helm_value(prometheus):
     done = gpuwaste("doctor", *Loaded.into(Cluster(nodes, pods, [], exporter, state, hours=24), prometheus).flags)
 
     output = done.stdout
-    assert (done.returncode, output.splitlines()[-1]) == (0, "Ready to scan, with 13 gaps.")
+    assert (done.returncode, output.splitlines()[-1]) == (0, "Ready to scan, with 14 gaps.")
     assert "would look idle" in problems(output)["Video encoding is missing on 2 of 2 devices"]
     assert mend(output, "Profiling").startswith("DCGM_FI_PROF_GR_ENGINE_ACTIVE, gauge,")
     assert mend(output, "goes back about 24 h") == {"prometheus": {"prometheusSpec": {"retention": "15d"}}}
     assert mend(output, "lacks kube_pod_owner")["kubeStateMetrics"] == {"enabled": True}
     assert mend(output, "which GPUs 2 pods use")["dcgmExporter"]["env"][0]["name"] == "DCGM_EXPORTER_KUBERNETES"
-    assert mend(output, "Not every GPU reports on dark") == {"daemonsets": {"tolerations": [{"operator": "Exists"}]}}
+    assert mend(output, "No GPU reports on dark") == {"daemonsets": {"tolerations": [{"operator": "Exists"}]}}
     assert mend(output, "no node labels") == {"kube-state-metrics": {"metricLabelsAllowlist": ["nodes=[*]"]}}
     assert (
         "jobs=[gpu-waste/keep]" in mend(output, "no gpu-waste/keep")["kube-state-metrics"]["metricAnnotationsAllowList"]

@@ -122,7 +122,7 @@ def test_alerts_come_in_every_format_and_an_image_stays_text(ten_gpus):
         (["fit", "--memory=64"], "with its unit"),
         (["fit", "--cpu=-1"], "give cores"),
         (["fit", "--node-selector=zone"], "KEY=VALUE"),
-        (["fit", "--resource=amd.com/gpu"], "such as nvidia.com/gpu"),
+        (["fit", "--resource=example.com/tpu"], "such as nvidia.com/gpu"),
         (["showback", "--by=user"], "--by is not valid"),
         (["showback", "--month=January"], "YEAR-MONTH"),
         (["showback", "--month=2099-01"], "has not begun"),

@@ -39,7 +39,7 @@ def test_json_has_the_public_fields_and_totals_that_add_up(as_json):
 def test_it_leads_with_the_sentence_people_repeat(store, as_json, format_):
     output = gpuwaste("scan", *store.flags, "--format", format_).stdout
     cost = as_json["totals"]["weekly_cost_usd"]
-    assert output.splitlines()[0].removeprefix("## ") == f"25 GPUs idle, 6 jobs waiting, ${cost:,.0f} a week"
+    assert output.splitlines()[0].removeprefix("## ") == f"23 GPUs idle, 6 jobs waiting, ${cost:,.0f} a week"
     assert all(finding["name"] in output for finding in as_json["findings"])
 
 

@@ -14,6 +14,7 @@ from core.artifacts.repository import Repository
 from core.decision.remedies import group_into_remedies
 from core.model.base import replace
 from core.model.cluster.inventory import Origin
+from core.model.cluster.scheduling import PodRequest
 from core.model.remedies.proposals import Proposal
 from core.model.trees import walk
 from sandbox.cluster import Cluster, Pod, busy
@@ -165,3 +166,7 @@ class Bench:
         after = files | {file.path: file.after for file in rendered.files}
         assert against(after).files == [], "made a second time, it changes more"
         return Outcome(rendered.proposal, files, after, self)
+
+
+def amd_request(gpus):
+    return PodRequest(amounts=(("amd.com/gpu", gpus),), gpu_resources=frozenset({"amd.com/gpu"}))

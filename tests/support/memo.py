@@ -14,11 +14,11 @@ def asking_once(url):
     answers = {}
 
     def remembered(ask):
-        def method(self, *arguments):
+        def method(self, *arguments, **options):
             if self.address != url:
-                return ask(self, *arguments)
-            if (key := (ask, repr(arguments))) not in answers:
-                answers[key] = pickle.dumps(ask(self, *arguments))
+                return ask(self, *arguments, **options)
+            if (key := (ask, repr(arguments), repr(options))) not in answers:
+                answers[key] = pickle.dumps(ask(self, *arguments, **options))
             return pickle.loads(answers[key])
 
         return method

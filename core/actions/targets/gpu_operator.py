@@ -7,7 +7,6 @@ from typing import NamedTuple
 from core.actions.changes import Definition, DefinitionFinder, Search
 from core.model.trees import mapping_at, text_at
 
-GPU_RESOURCE = "nvidia.com/gpu"
 OPERATOR_CHART = "gpu-operator"
 PLUGIN_CHART = "nvidia-device-plugin"
 # Top-level keys of the operator's values that other charts do not have. The plugin's chart has "gfd" too.

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from core.actions.changes import DeclinedError
-from core.actions.targets.gpu_operator import GPU_RESOURCE
 from core.model.cluster.selectors import selector_matches
 from core.model.reasons import Wording
 from core.model.trees import dig, list_at, mapping_at, text_at
@@ -25,6 +24,7 @@ class QueueDecline(Wording):
     IN_A_CHART = "the values in {path} do not show how their chart labels a job"
     LASTING_RAY_JOB = "Kueue refuses a RayJob that has a clusterSelector, or no shutdownAfterJobFinishes"
     PART_OF_A_GPU = "it asks for a part of a GPU, which a quota of whole ones would not cover"
+    OTHER_GPUS = "it asks for {resource}, and the queue is for {queued}"
     NAME_TAKEN = "the {kind} {name} exists, but would not admit these jobs. Check its quota"
 
 
@@ -34,6 +34,7 @@ class QueueDemand:
 
     namespace: str
     namespace_labels: Mapping[str, str]
+    gpu_resource: str
     gpus: int
     """The GPUs of the largest job, which needs them all at once."""
     resources: frozenset[str]
@@ -108,7 +109,7 @@ class Queues:
             # One missing flavor makes the whole queue inactive.
             if not all(text_at(flavor, "name") in flavors for flavor in list_at(group, "flavors")):
                 return False
-        for flavor, quota in _quotas(cluster_queue, GPU_RESOURCE):
+        for flavor, quota in _quotas(cluster_queue, demand.gpu_resource):
             if self._most_gpus(cluster_queue, flavor, quota) >= demand.gpus and _suits(flavors[flavor], demand):
                 return True
         return False
@@ -118,7 +119,7 @@ class Queues:
         in_cohort = 0
         for member in self._specs("ClusterQueue").values():
             if _cohort(member) and _cohort(member) == _cohort(cluster_queue):
-                quotas = [own for name, own in _quotas(member, GPU_RESOURCE) if name == flavor]
+                quotas = [own for name, own in _quotas(member, text_at(quota, "name")) if name == flavor]
                 in_cohort += sum(_amount(own, "nominalQuota") for own in quotas)
         own_quota = _amount(quota, "nominalQuota")
         if text_at(quota, "borrowingLimit"):
@@ -127,8 +128,8 @@ class Queues:
 
 
 def _cluster_queue_spec(demand: QueueDemand, quota: int, flavor: str, api_version: str) -> dict[str, Any]:
-    others = sorted({"cpu", "memory", *demand.resources} - {GPU_RESOURCE})
-    quotas: list[dict[str, Any]] = [{"name": GPU_RESOURCE, "nominalQuota": quota, "borrowingLimit": quota}]
+    others = sorted({"cpu", "memory", *demand.resources} - {demand.gpu_resource})
+    quotas: list[dict[str, Any]] = [{"name": demand.gpu_resource, "nominalQuota": quota, "borrowingLimit": quota}]
     for resource in others:
         is_bytes = resource in ("memory", "ephemeral-storage") or resource.startswith("hugepages-")
         quotas.append({"name": resource, "nominalQuota": AMPLE_BYTES if is_bytes else AMPLE_COUNT})
@@ -138,7 +139,7 @@ def _cluster_queue_spec(demand: QueueDemand, quota: int, flavor: str, api_versio
         "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": demand.namespace}},
         "preemption": {"reclaimWithinCohort": "Any", "withinClusterQueue": "LowerPriority"},
         "resourceGroups": [
-            {"coveredResources": [GPU_RESOURCE, *others], "flavors": [{"name": flavor, "resources": quotas}]}
+            {"coveredResources": [demand.gpu_resource, *others], "flavors": [{"name": flavor, "resources": quotas}]}
         ],
     }
 

@@ -36,6 +36,10 @@ class WorkloadKind:
     category: WorkloadClass = WorkloadClass.OTHER
     replicas: Keys = ()
     """The field that says how many replicas a service has."""
+    stop_annotation: str | None = None
+    """The annotation that stops it, where its operator takes zero replicas for one unless Knative runs it."""
+    mode_annotation: str | None = None
+    """The annotation that says whether Knative runs it."""
     has_operator: bool = False
     """Whether an operator for training or serving runs it, which explains a GPU that works flat out."""
     stops_before_replacing: bool = False
@@ -69,6 +73,8 @@ KINDS = [
         "InferenceService",
         SERVICE,
         replicas=("spec", "predictor", "minReplicas"),
+        stop_annotation="serving.kserve.io/stop",
+        mode_annotation="serving.kserve.io/deploymentMode",
         has_operator=True,
         name_label="serving.kserve.io/inferenceservice",
     ),

@@ -6,8 +6,9 @@ import yaml
 from core.actions.move_behind_kueue_queue import QueueCaution
 from core.actions.targets.queues import QueueDecline
 from core.artifacts.write import WriteDecline
+from core.model.base import replace
 from sandbox.research_files import job_manifest
-from tests.support.edits import QUEUE, document, dump, kustomize
+from tests.support.edits import QUEUE, amd_request, document, dump, kustomize
 
 JOB = job_manifest("jobs", "train", 2, "a100")
 LABEL = "kueue.x-k8s.io/queue-name"
@@ -98,3 +99,12 @@ def test_what_kueue_would_refuse_or_kustomize_would_break_is_declined(bench):
         "kustomization.yaml": dump({"namePrefix": "tra", "resources": ["j.yaml"]}),
     }
     assert bench(QUEUE, "jobs/gpu", renamed).refusal.kind is WriteDecline.WOULD_BE_RENAMED
+
+
+def test_the_quota_is_of_the_gpus_that_the_waiting_pods_ask_for(bench):
+    waiting = bench.scan_result.inventory.workloads["jobs/Job/train"].pending_pods
+    on_amd = [replace(pending, request=amd_request(2)) for pending in waiting]
+    files = {"job.yaml": JOB.replace("nvidia.com", "amd.com")} | queues()
+    changed = bench(QUEUE, "jobs/gpu", files, pending_pods=on_amd).changed()
+    assert changed[QUOTA.replace("nominalQuota", "name")] == "amd.com/gpu"
+    assert "nvidia.com/gpu" not in changed.values()

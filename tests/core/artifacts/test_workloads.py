@@ -6,7 +6,8 @@ from core.actions.changes import BadValue
 from core.actions.scale_to_zero import ZeroCaution, ZeroDecline
 from core.actions.shrink_gpu_request import ShrinkDecline
 from core.artifacts.choose import NotFound
-from tests.support.edits import SHRINK, ZERO, deployment, document, kustomize
+from core.model.base import replace
+from tests.support.edits import SHRINK, ZERO, amd_request, deployment, document, kustomize
 
 
 def scaled_object(trigger, **spec):
@@ -119,3 +120,11 @@ def test_a_shared_base_is_shrunk_by_a_patch_in_the_overlay(bench):
 )
 def test_a_count_that_is_repeated_or_not_the_running_one_is_declined(bench, text, reason):
     assert bench(SHRINK, "ml/wide", {"a.yaml": text}).refusal.kind is reason
+
+
+def test_the_gpu_resource_is_the_one_that_the_pods_ask_for(bench):
+    pods = [
+        replace(pod, request=amd_request(4)) for pod in bench.scan_result.inventory.workloads["ml/Deployment/wide"].pods
+    ]
+    made = bench(SHRINK, "ml/wide", {"a.yaml": wide(request="4").replace("nvidia.com", "amd.com")}, pods=pods)
+    assert made.changed() == {key.replace("nvidia.com", "amd.com"): 1 for key in SHRUNK}

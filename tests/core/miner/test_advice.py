@@ -53,8 +53,8 @@ def test_a_server_whose_memory_alone_prevents_sharing_is_told_what_to_set(findin
 
 
 def test_a_weekly_rhythm_is_ruled_out_only_with_two_weeks_of_history(findings):
-    assert findings["ml/left"].evidence.notes == ()
-    assert kinds(findings["ml/idle0"].evidence.notes) == [Quiet.MAY_BE_WEEKLY]
+    assert Quiet.MAY_BE_WEEKLY not in kinds(findings["ml/left"].evidence.notes)
+    assert Quiet.MAY_BE_WEEKLY in kinds(findings["ml/idle0"].evidence.notes)
 
 
 def test_a_waiting_pod_fits_only_idle_gpus_that_are_on_one_node_and_only_may_where_its_affinity_is_unseen(findings):

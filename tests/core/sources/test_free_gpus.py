@@ -23,7 +23,7 @@ def relabel(labels):
 @pytest.fixture(scope="module")
 def free_hours():
     pods = [
-        job("unasked-compute", until(10, busy())),
+        job("unasked-compute", until(10, busy(), then=quiet(0))),
         job("unasked-video", faulty(quiet(), "enc", 60)),
         job("brief", busy(), age=6.06, ended=6.02, phase="Succeeded"),
         job("init", quiet(), ended=20),
