@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from core.repos.github_repo import GitHubRepo
 
 REDIS_TIMEOUT_SECONDS = 5.0
-# Options in a URL that other programs share, under which redis-py would give the ledger replies that it cannot read.
-OTHER_REPLY_SHAPES = re.compile(r"(?<=[?&])(decode_responses=\w*|legacy_responses=\w*|protocol=3)(?=&|$)")
+# These are stripped from the URL, which other programs may share, because they change the format of the replies.
+UNSUPPORTED_REDIS_OPTIONS = re.compile(r"(?<=[?&])(decode_responses=\w*|legacy_responses=\w*|protocol=3)(?=&|$)")
 CLAUDE_TIMEOUT_SECONDS = 60
 
 
@@ -33,7 +33,7 @@ def redis_connection(url: str, cluster: str, timeout: float = REDIS_TIMEOUT_SECO
 
     from core.ledger.connection import Connection
 
-    url = OTHER_REPLY_SHAPES.sub("", url)
+    url = UNSUPPORTED_REDIS_OPTIONS.sub("", url)
     try:
         client = redis.Redis.from_url(
             url, socket_timeout=timeout, socket_connect_timeout=min(1, timeout), retry=Retry(NoBackoff(), 1)
@@ -47,7 +47,7 @@ def redis_connection(url: str, cluster: str, timeout: float = REDIS_TIMEOUT_SECO
 
 
 def claude_client(secrets: Secrets) -> "Anthropic":
-    """Returns a client that never retries: it would obey any Retry-After, and the rules are there to decide."""
+    """Returns a client that never retries, since Retry-After may be long. The rules' choice is used instead."""
     key = secrets.required("anthropic_api_key")
     from anthropic import Anthropic
 
@@ -73,7 +73,7 @@ def github_repos(settings: RepoSettings, secrets: Secrets) -> list["GitHubRepo"]
         return app.get_installation_auth(installation.id)
 
     def connect(name: str, lazy: bool) -> Github:
-        # No retries inside the client: it would repeat a POST. The job is retried, and asks what exists first.
+        # No retries inside the client: it would repeat a POST. The job is retried, and checks what it has made.
         return Github(
             auth=auth(name),
             base_url=url,

@@ -1,4 +1,4 @@
-"""Decides whose history a scan has to read. The last four hours clear most GPUs, which is what keeps a scan fast."""
+"""Decides whose history a scan has to read. Most GPUs were plainly busy lately and need none, so a scan is fast."""
 
 from collections.abc import Iterable
 
@@ -12,25 +12,26 @@ from core.model.waste.sharing import has_a_shareable_shape
 
 def history_needed(inventory: Inventory, settings: MinerSettings) -> HistoryRequest:
     """Returns the history that is needed to judge a whole cluster."""
-    visible = [workload for workload in inventory.workloads.values() if _is_visible(workload)]
+    visible = [workload for workload in inventory.workloads.values() if _has_fresh_samples(workload)]
     in_doubt = [workload for workload in visible if not (workload.kept_by or is_plainly_busy(workload, inventory.at))]
 
-    # A culler reaches busy and kept notebooks too, so their runs bound its timeout.
+    # An idle timeout applies to every notebook of a hub, so choosing one needs the history of them all.
     hubs = frozenset(workload.namespace for workload in in_doubt if workload.hub)
-    kubeflow = inventory.kubeflow_namespaces if any(one.is_kubeflow_notebook for one in in_doubt) else frozenset()
+    doubts_kubeflow = any(workload.is_kubeflow_notebook for workload in in_doubt)
     keys = {workload.key for workload in in_doubt}
     for workload in visible:
-        if (workload.hub and workload.namespace in hubs) or (workload.is_kubeflow_notebook and kubeflow):
+        if (workload.hub and workload.namespace in hubs) or (workload.is_kubeflow_notebook and doubts_kubeflow):
             keys.add(workload.key)
 
+    # One workload that needs whole GPUs rules out sharing its pool.
     unshareable = [workload for workload in visible if not has_a_shareable_shape(workload)]
-    unqueued = frozenset(workload.namespace for workload in inventory.workloads.values() if workload.waits_unqueued)
+    namespaces_to_queue = frozenset(one.namespace for one in inventory.workloads.values() if one.waits_unqueued)
     return HistoryRequest(
         workloads=frozenset(keys),
         nodes=frozenset(name for name, node in inventory.nodes.items() if node.free_gpus > 0),
         hubs=hubs,
-        kubeflow=kubeflow,
-        queues=unqueued if inventory.kueue else frozenset(),
+        kubeflow=inventory.kubeflow_namespaces if doubts_kubeflow else frozenset(),
+        queues=namespaces_to_queue if inventory.kueue else frozenset(),
         pools=_pools_of(in_doubt, inventory) - _pools_of(unshareable, inventory),
         lookback_from=inventory.at - settings.lookback,
         window_from=inventory.at - settings.window,
@@ -53,7 +54,7 @@ def history_needed_for(workload: Workload, inventory: Inventory, settings: Miner
             neighbours[key] = other
     request = history_needed(replace(inventory, workloads=neighbours), settings)
 
-    if _is_visible(workload):
+    if _has_fresh_samples(workload):
         request = replace(request, workloads=request.workloads | {workload.key})
     # Free GPUs matter only to a workload that waits for some.
     nodes = [name for name in request.nodes if workload.pending_pods and inventory.nodes[name].pool in pools]
@@ -64,6 +65,6 @@ def _pools_of(workloads: Iterable[Workload], inventory: Inventory) -> frozenset[
     return frozenset(pool for workload in workloads for pool in inventory.pools_of(workload))
 
 
-def _is_visible(workload: Workload) -> bool:
+def _has_fresh_samples(workload: Workload) -> bool:
     """Whether a workload holds GPUs, and all of them have fresh samples."""
     return bool(workload.pods) and all(pod.devices for pod in workload.pods)

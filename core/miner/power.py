@@ -1,6 +1,6 @@
-"""Hears what a GPU's power and energy say of its activity.
+"""Checks a GPU's activity against its power and energy, so that a broken metric cannot make it look idle.
 
-They can show that a zero is false, and never that it is true.
+They can disprove a reading of no activity, but cannot confirm one.
 """
 
 from collections.abc import Mapping
@@ -17,10 +17,11 @@ from core.model.reasons import Reason, Wording
 
 # No GPU of today draws this much while it runs nothing.
 NEVER_AT_REST_WATTS = 300
-# A draw is "as at work" from this share of what the GPU drew in the hours in which it was this busy.
-AS_AT_WORK = 0.9
-AT_WORK_MEAN = 0.1
-# Holding a context alone can raise a GPU's draw by two thirds. Well above its draw at rest is more than both of these.
+# The hours with at least this mean activity show what a GPU draws while it works.
+BUSY_HOUR_MEAN = 0.1
+# This share of that draw, or more, suggests that it is still working.
+SHARE_OF_BUSY_DRAW = 0.9
+# A CUDA context alone can add two thirds to the draw at rest, so work must pass it by this factor and these watts.
 ABOVE_REST_FACTOR = 1.75
 ABOVE_REST_WATTS = 40
 # One hour's sample may be a glitch. It counts as work all the same, but it does not show that the counter is broken.
@@ -38,7 +39,7 @@ class PowerDoubt(Wording):
 
 @dataclass(frozen=True)
 class PowerWitness:
-    """The power and energy of the GPUs behind one present usage series."""
+    """The power and energy of the GPUs that one running pod holds."""
 
     series: UsageSeries
     witnesses: Witnesses
@@ -58,13 +59,14 @@ class PowerWitness:
 
     @property
     def corrected(self) -> UsageSeries:
-        """The series, with its frozen hours as unobserved, and work in the hours in which only power shows it."""
+        """The series, in which frozen hours count as unobserved, and hours of unexplained high power as work."""
         series = self.series
         if self._frozen_hours.any():
             series = replace(series, coverage=np.where(self._frozen_hours, 0, series.coverage))
         unseen_work = self._hours_of_unseen_work
         if unseen_work.any():
             last_work = max(series.last_work or 0, float(self.buckets.ends[unseen_work][-1]))
+            # Any peak over the noise floor is work, and a low one does not pass for a measurement.
             series = replace(series, peak=np.where(unseen_work, NEARLY_QUIET, series.peak), last_work=last_work)
         return series
 
@@ -78,8 +80,8 @@ class PowerWitness:
 
     @cached_property
     def _watts(self) -> Values:
-        unseen = np.full(len(self.buckets), np.nan)
-        return np.asarray(np.fmax.reduce([unseen, *self._of_its_devices(self.witnesses.watts)]))
+        no_samples = np.full(len(self.buckets), np.nan)
+        return np.asarray(np.fmax.reduce([no_samples, *self._of_its_devices(self.witnesses.watts)]))
 
     @cached_property
     def _hours_of_unseen_work(self) -> Mask:
@@ -96,14 +98,14 @@ class PowerWitness:
         watts = self._watts
         too_much = watts >= NEVER_AT_REST_WATTS
         if self.limit_watts:
-            # A draw that is far over the model's usual limit shows only that this GPU's limit is another.
+            # A draw that is far over the model's usual limit only shows that the wrong limit was assumed.
             least = max(TOO_MUCH_AT_REST * self.limit_watts, LEAST_SUSPECT_WATTS)
             too_much |= (watts > least) & (watts <= OVER_LIMIT * self.limit_watts)
-        at_work = watts[(self.series.mean >= AT_WORK_MEAN) & ~np.isnan(watts)]
+        at_work = watts[(self.series.mean >= BUSY_HOUR_MEAN) & ~np.isnan(watts)]
         if len(at_work):
             rest = np.nanmin(watts)
             well_above_rest = max(ABOVE_REST_FACTOR * rest, rest + ABOVE_REST_WATTS)
-            too_much |= watts >= max(AS_AT_WORK * float(np.median(at_work)), well_above_rest)
+            too_much |= watts >= max(SHARE_OF_BUSY_DRAW * float(np.median(at_work)), well_above_rest)
         return np.asarray(too_much)
 
     def _of_its_devices(self, by_device: Mapping[str, Values]) -> list[Values]:

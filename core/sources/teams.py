@@ -16,7 +16,7 @@ class Teams:
     settings: SourceSettings
 
     def of_pod(self, chain: OwnerChain) -> str:
-        """Returns the team of a pod's user, or else the one in its label, or else its namespace's."""
+        """Returns the team that the settings give a pod's user, or else the pod's team label, or else its namespace's."""
         return (
             self.settings.user_teams.get(chain.user or "")
             or chain.pod.meta.labels.get(self.settings.team_label)
@@ -30,7 +30,7 @@ class Teams:
     def channel(self, team: str, namespace: str) -> str | None:
         """Returns the channel for a team's workload in a namespace.
 
-        A notebook on a shared hub goes to a channel of its own team's, and not to the hub's.
+        That is never another team's channel, though the namespace may be another team's, as a shared hub's is.
         """
         own_channels = self._channels.get(team, {})
         return (
