@@ -95,12 +95,15 @@ def _culler_of(notebook: Workload) -> Subject:
 
 
 def _longest_run_hours(culler: Subject, notebooks: list[Workload], scan_result: ScanResult) -> float:
-    """Returns the longest GPU run that a culler reaches. An unseen notebook may have worked ever since it started."""
+    """Returns the longest run that a culler reaches.
+
+    A notebook that cannot be seen, or that works without its GPU, may have worked ever since it started.
+    """
     inventory = scan_result.inventory
     namespaces = [culler.namespace] if culler.namespace else inventory.kubeflow_namespaces
     runs = [scan_result.longest_notebook_run_hours.get(namespace, 0) for namespace in namespaces]
     for notebook in notebooks:
-        if notebook.pods and notebook.key not in scan_result.usage:
+        if notebook.pods and (notebook.key not in scan_result.usage or notebook.key in scan_result.vetoes):
             runs.append((inventory.at - notebook.started) / HOUR)
     return max([0, *runs])
 

@@ -14,14 +14,14 @@ from core.miner.rules.underutilized import find_underutilized
 from core.miner.settings import MinerSettings
 from core.miner.skipped import kept_workloads, unjudged_subjects
 from core.miner.timeline import Timeline
-from core.miner.vetoes import veto_on
+from core.miner.vetoes import veto_on, veto_on_spare_gpus
 from core.miner.waste import FindingBuilder
 from core.model.base import HOUR
 from core.model.cluster.history import Throughput
 from core.model.cluster.kinds import WorkloadClass
 from core.model.cluster.snapshot import Snapshot
 from core.model.reasons import Reason, Wording
-from core.model.waste.findings import Finding, ScanResult
+from core.model.waste.findings import Finding, FindingKind, ScanResult
 from core.pricing.rates import PricingSettings, doubted_price_notes
 
 # The rules that judge one workload alone, in the order in which they are tried.
@@ -50,7 +50,7 @@ def mine(snapshot: Snapshot, settings: MinerSettings, pricing: PricingSettings) 
     return ScanResult(
         inventory=inventory,
         usage={key: workload.usage for key, workload in measured.items() if not workload.doubt},
-        vetoes={key: veto for key, workload in measured.items() if workload.is_quiet and (veto := veto_on(workload))},
+        vetoes=_vetoes(measured, findings),
         longest_notebook_run_hours=_longest_notebook_runs(snapshot, measured.values(), settings.noise_floor),
         peak_requests=snapshot.peak_requests,
         unshareable_pods=snapshot.unshareable_pods,
@@ -85,6 +85,14 @@ def _workload_findings(
             lightly_used.append(measured)
     for measured, waste in find_underutilized(lightly_used, builder.nodes, throughput, builder.window_from):
         yield builder.for_workload(measured, waste)
+
+
+def _vetoes(measured: Mapping[str, MeasuredWorkload], findings: Iterable[Finding]) -> dict[str, Reason]:
+    """Returns, by key, why each workload that would lose GPUs must keep them."""
+    oversized = {finding.key for finding in findings if finding.kind is FindingKind.OVERSIZED}
+    vetoes = {key: veto_on(workload) for key, workload in measured.items() if workload.is_quiet}
+    vetoes |= {key: veto_on_spare_gpus(measured[key]) for key in oversized}
+    return {key: veto for key, veto in vetoes.items() if veto}
 
 
 def _longest_notebook_runs(

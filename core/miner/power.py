@@ -9,14 +9,19 @@ from functools import cached_property
 
 import numpy as np
 
-from core.model.base import replace
-from core.model.cluster.gpu_models import LEAST_SUSPECT_WATTS, OVER_LIMIT, TOO_MUCH_AT_REST
-from core.model.cluster.history import NO_MEMORY_MIB, Buckets, Mask, UsageSeries, Values, runs
+from core.miner.settings import QUIET_HOURS
+from core.model.base import HOUR, replace
+from core.model.cluster.gpu_models import NEVER_AT_REST_WATTS, OVER_LIMIT, most_watts_at_rest
+from core.model.cluster.history import Buckets, Mask, UsageSeries, Values, runs
 from core.model.cluster.witnesses import NEARLY_QUIET, Witnesses
 from core.model.reasons import Reason, Wording
 
-# No GPU of today draws this much while it runs nothing.
-NEVER_AT_REST_WATTS = 300
+# A GPU that has never been seen at rest is taken to draw this share of its model's limit there.
+USUAL_SHARE_AT_REST = 0.2
+# A GPU that draws this share of the limit that it has been set to is being held back by it.
+AT_ITS_CAP = 0.85
+# An energy counter that rises faster than this is in some other unit than its name says.
+MOST_WATTS = 1500
 # The hours with at least this mean activity show what a GPU draws while it works.
 BUSY_HOUR_MEAN = 0.1
 # This share of that draw, or more, suggests that it is still working.
@@ -80,18 +85,32 @@ class PowerWitness:
 
     @cached_property
     def _watts(self) -> Values:
-        no_samples = np.full(len(self.buckets), np.nan)
-        return np.asarray(np.fmax.reduce([no_samples, *self._of_its_devices(self.witnesses.watts)]))
+        """The higher of the draw at each hour's end, and the hour's mean draw by the energy counter."""
+        draws = [np.full(len(self.buckets), np.nan), *self._of_its_devices(self.witnesses.watts)]
+        # Part of the first hour's energy is the previous holder's.
+        was_there_before = np.pad(self.series.coverage > 0, (1, 0))[:-1] & (self.buckets.hours >= LEAST_HOURS_APART)
+        for joules in self._of_its_devices(self.witnesses.joules):
+            mean = np.diff(joules, prepend=np.nan) / (self.buckets.hours * HOUR)
+            draws.append(np.where(was_there_before & (mean > 0) & (mean <= MOST_WATTS), mean, np.nan))
+        return np.asarray(np.fmax.reduce(draws))
 
     @cached_property
     def _hours_of_unseen_work(self) -> Mask:
         """Whether the GPU drew too much for one at rest, in the hours since it last showed any real activity."""
         series = self.series
-        has_no_process = series.memory_peak_mib is not None and series.memory_peak_mib <= NO_MEMORY_MIB
-        if has_no_process or not series.has_own_power or np.isnan(self._watts).all():
+        if np.isnan(self._watts).all():
             return np.full(len(self.buckets), False)
         is_active_later = np.logical_or.accumulate((series.peak > NEARLY_QUIET)[::-1])[::-1]
-        return np.asarray(self._draws_too_much & ~is_active_later & (series.coverage > 0) & ~self._frozen_hours)
+        is_suspect = self._draws_too_much & ~is_active_later & (series.coverage > 0) & ~self._frozen_hours
+        return np.asarray(is_suspect & self._hours_that_power_speaks_for)
+
+    @property
+    def _hours_that_power_speaks_for(self) -> Mask:
+        """A slice or a sharer has its whole GPU's power, which tells of it only while nothing there shows work."""
+        hours = np.full(len(self.buckets), self.series.has_own_power)
+        if self.witnesses.on_quiet_gpus.issuperset(self.series.devices):
+            hours[-QUIET_HOURS:] = True
+        return hours
 
     @property
     def _draws_too_much(self) -> Mask:
@@ -99,11 +118,12 @@ class PowerWitness:
         too_much = watts >= NEVER_AT_REST_WATTS
         if self.limit_watts:
             # A draw that is far over the model's usual limit only shows that the wrong limit was assumed.
-            least = max(TOO_MUCH_AT_REST * self.limit_watts, LEAST_SUSPECT_WATTS)
-            too_much |= (watts > least) & (watts <= OVER_LIMIT * self.limit_watts)
+            too_much |= (watts > most_watts_at_rest(self.limit_watts)) & (watts <= OVER_LIMIT * self.limit_watts)
+        for cap in self._of_its_devices(self.witnesses.capped_at_watts):
+            too_much |= watts >= AT_ITS_CAP * cap[-1]
         at_work = watts[(self.series.mean >= BUSY_HOUR_MEAN) & ~np.isnan(watts)]
         if len(at_work):
-            rest = np.nanmin(watts)
+            rest = min(np.nanmin(watts), USUAL_SHARE_AT_REST * (self.limit_watts or np.inf))
             well_above_rest = max(ABOVE_REST_FACTOR * rest, rest + ABOVE_REST_WATTS)
             too_much |= watts >= max(SHARE_OF_BUSY_DRAW * float(np.median(at_work)), well_above_rest)
         return np.asarray(too_much)

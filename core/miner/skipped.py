@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 import numpy as np
 
 from core.miner.measured import MeasuredWorkload, is_plainly_busy
-from core.miner.rules.unallocated import works_unasked_to_a_rhythm
+from core.miner.rules.unallocated import doubt_about_free_gpus
 from core.miner.settings import QUIET_HOURS
 from core.model.base import HOUR, HOURS_A_WEEK
 from core.model.cluster.inventory import Inventory, OutOfReach, Workload
@@ -26,7 +26,6 @@ class Skipped(Wording):
     QUIET_BUT_UNSEEN = "only {hours:duration} of its quiet time was observed"
     TOO_NEW = "observed for only {hours:duration}"
     FREE_SINCE_UNKNOWN = "it has free GPUs, but the metrics do not show since when"
-    WORKS_UNASKED = "a GPU that no pod has requested works every so often, and is between two such bursts"
     AT_A_COST = "{why} ({gpus:count GPU}, {weekly_usd:dollars} a week)"
 
 
@@ -58,8 +57,8 @@ def unjudged_subjects(
     for name, history in snapshot.free_gpus.items():
         if np.isnan(history.free_gpus).all():
             reasons.setdefault(name, Reason(Skipped.FREE_SINCE_UNKNOWN))
-        elif works_unasked_to_a_rhythm(history):
-            reasons.setdefault(name, Reason(Skipped.WORKS_UNASKED))
+        elif doubt := doubt_about_free_gpus(snapshot.inventory.nodes[name], history):
+            reasons.setdefault(name, doubt)
     for name, reason in reasons.items():
         yield SkippedSubject(namespace=None, name=name, object_kind="Node", reason=reason)
 

@@ -5,15 +5,14 @@ One that disagrees leaves the finding as it is, and rules out every action that 
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
 from core.miner.measured import MeasuredWorkload
 from core.miner.settings import QUIET_HOURS
 from core.model.base import HOUR
-from core.model.cluster.history import Mask, Values
-from core.model.cluster.inventory import Workload
+from core.model.cluster.history import NO_MEMORY_MIB, Mask, Values
 from core.model.cluster.kinds import WorkloadClass
 from core.model.reasons import Reason, Wording
 from core.model.words import listing
@@ -22,18 +21,19 @@ from core.model.words import listing
 WORKING_CORES = 0.25
 # A counter's hour reaches a little into the one before, and a pod works its CPU while it starts or winds down.
 SETTLING_SECONDS = 900
-PAUSE_IMAGE = re.compile(r"(.*/)?pause(-\w+)?([:@].*)?")
+PAUSE_IMAGE = re.compile(r"(.*/)?([\w.]+-)*pause(-\w+)?([:@].*)?")
 
 
 class Veto(Wording):
     ANSWERS_REQUESTS = "it has answered {requests:count request} while its GPU was quiet"
     WORKS_ITS_CPU = "it has worked {cores:.1f} CPU cores while its GPU was quiet"
     MAY_USE_ANOTHER_GPU = "it can reach every GPU of its node, and may be working on another"
-    HEADROOM = "it is a pause pod of low priority, which keeps room for others on purpose"
+    HEADROOM = "it is a placeholder that gives way to other pods, and so keeps room for them on purpose"
 
 
 class WitnessNote(Wording):
     RUNS_WITHOUT_ITS_GPU = "It runs without its GPU, which is the real waste: find out why, or stop asking for one."
+    KEEPS_CRASHING = "It keeps crashing and starting again. The last container's log has the cause."
     UNSEEN = "These could not be seen, and so could not speak for it: {witnesses}."
 
 
@@ -46,19 +46,30 @@ def veto_on(measured: MeasuredWorkload) -> Reason | None:
     cores = max((_highest(cores, quiet_hours) for cores in _cpu_after_start(measured)), default=0)
     if cores >= WORKING_CORES:
         return Reason(Veto.WORKS_ITS_CPU, cores=cores)
-    other_gpus = witnesses.other_gpus_peak
-    if other_gpus is not None and _highest(other_gpus, quiet_hours) > measured.timeline.noise_floor:
-        return Reason(Veto.MAY_USE_ANOTHER_GPU)
-    if _is_headroom(measured.workload):
+    if _is_headroom(measured):
         return Reason(Veto.HEADROOM)
+    return _veto_of_its_node(measured, quiet_hours)
+
+
+def veto_on_spare_gpus(measured: MeasuredWorkload) -> Reason | None:
+    """Returns why a workload that works on some of its GPUs must keep the others, if any witness says so."""
+    return _veto_of_its_node(measured, measured.timeline.buckets.ends > measured.workload.started)
+
+
+def _veto_of_its_node(measured: MeasuredWorkload, hours: Mask) -> Reason | None:
+    other_gpus = measured.witnesses.other_gpus_peak
+    if other_gpus is not None and _highest(other_gpus, hours) > measured.timeline.noise_floor:
+        return Reason(Veto.MAY_USE_ANOTHER_GPU)
     return None
 
 
 def witness_notes(measured: MeasuredWorkload, veto: Reason | None) -> Iterator[Reason]:
     """Yields what the reader of a quiet workload's finding should know of its witnesses."""
-    if veto and veto.kind in (Veto.ANSWERS_REQUESTS, Veto.WORKS_ITS_CPU):
-        yield Reason(WitnessNote.RUNS_WITHOUT_ITS_GPU)
     witnesses = measured.witnesses
+    if witnesses.failed_starts:
+        yield Reason(WitnessNote.KEEPS_CRASHING)
+    elif veto and veto.kind in (Veto.ANSWERS_REQUESTS, Veto.WORKS_ITS_CPU):
+        yield Reason(WitnessNote.RUNS_WITHOUT_ITS_GPU)
     seen = {
         "power": witnesses.watts,
         "energy": witnesses.joules,
@@ -67,7 +78,12 @@ def witness_notes(measured: MeasuredWorkload, veto: Reason | None) -> Iterator[R
     }
     if measured.workload.category is not WorkloadClass.SERVICE:
         del seen["requests"]
-    if unseen := [name for name, readings in seen.items() if not readings]:
+    yield from unseen_note(seen)
+
+
+def unseen_note(readings_by_witness: Mapping[str, object]) -> Iterator[Reason]:
+    """Yields the note that names the witnesses with no readings, if there are any."""
+    if unseen := [name for name, readings in readings_by_witness.items() if not readings]:
         yield Reason(WitnessNote.UNSEEN, witnesses=listing(unseen, len(unseen)))
 
 
@@ -95,9 +111,12 @@ def _highest(values: Values, hours: Mask) -> float:
     return float(np.nan_to_num(values[hours]).max(initial=0))
 
 
-def _is_headroom(workload: Workload) -> bool:
-    """Whether a workload's pods only hold a place, and give way to any pod of a higher priority."""
-    for pod in workload.pods:
-        if pod.request.priority > 0 or not pod.images or not all(map(PAUSE_IMAGE.fullmatch, pod.images)):
+def _is_headroom(measured: MeasuredWorkload) -> bool:
+    """Whether a workload's pods only hold a place: pause pods, or any below the usual priority that load nothing."""
+    memory_mib = measured.usage.memory_peak_mib
+    loads_nothing = memory_mib is not None and memory_mib <= NO_MEMORY_MIB
+    for pod in measured.workload.pods:
+        only_pauses = bool(pod.images) and all(map(PAUSE_IMAGE.fullmatch, pod.images))
+        if not ((only_pauses and pod.request.priority <= 0) or (loads_nothing and pod.request.priority < 0)):
             return False
     return True

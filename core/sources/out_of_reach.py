@@ -18,11 +18,13 @@ from core.sources.objects.types import RawNode
 # Kubernetes' own resources, and those of networks and other devices that never stand for an accelerator.
 ORDINARY = re.compile(
     r"cpu|memory|pods|(ephemeral_)?storage|hugepages_.*|attachable_volumes_.*|kubernetes_io_.*|devices_kubevirt_io_.*"
-    r"|.*(efa|eni|rdma|roce|sriov|mlnx|infiniband|hostdev|network|ipv4|fuse|smarter_devices|sgx|workload_openshift).*",
+    r"|.*_(efa|eni|fuse|sgx)(_.*)?"
+    r"|.*(rdma|roce(?!ss)|sriov|mlnx|infiniband|hostdev|network|ipv4|smarter_devices|workload_openshift).*",
     re.IGNORECASE,
 )
 ACCELERATOR = re.compile(
-    r".*(gpu|tpu|npu|xpu|dcu|mlu|cuda|accel|neuron|gaudi|habana|ascend|fpga|nvidia|amd_com|tenstorrent).*",
+    r".*(gpu|tpu|npu|xpu|dcu|mlu|cuda|accel|neuron|gaudi|habana|ascend|fpga|nvidia|amd_com|tenstorrent"
+    r"|furiosa|rebellions|graphcore|cambricon|enflame|iluvatar|kunlun|qaic|spyre).*",
     re.IGNORECASE,
 )
 
@@ -34,11 +36,12 @@ class Unreached(Wording):
     WITHDRAWN = "its device plugin has withdrawn {gpus:count GPU}, as after a hardware error, so no pod can have that"
     NOT_ADVERTISED = "it is a GPU machine, but no device plugin advertises its GPUs"
     USED_UNASKED = "work or memory shows on {gpus:count GPU} that no pod has requested"
+    MAY_BE_USED_UNASKED = "{pod} can use its GPUs without requesting any, and nothing shows that it does not"
     HIDDEN_SHARERS = "a reservation pod holds {gpus:count GPU} for pods whose annotations are not exported"
 
 
 class ResourceNote(Wording):
-    UNKNOWN = "Some nodes hand out {resources:listing}, which gpuwaste does not know. No accelerator there is counted."
+    UNKNOWN = "Some nodes have {resources:listing}, which gpuwaste does not know. No accelerator there is counted."
 
 
 class Obstruction(NamedTuple):
@@ -60,7 +63,7 @@ def obstruction_on(hardware: Hardware, holders: Sequence[Pod], free_gpus: float)
         return Obstruction(Reason(Unreached.VIRTUAL_MACHINES), known_gpus)
 
     unknown = list(_unknown_resources(raw))
-    in_use = [name for name in unknown if raw.requested.get(name, 0) > raw.requested_by_daemons.get(name, 0)]
+    in_use = [name for name in unknown if _may_be_in_use(name, raw)]
     if in_use and has_gpus:
         return Obstruction(Reason(Unreached.UNKNOWN_IN_USE, resources=_spelt(in_use, raw)), known_gpus)
     accelerators = [name for name in unknown if ACCELERATOR.fullmatch(name)]
@@ -72,6 +75,9 @@ def obstruction_on(hardware: Hardware, holders: Sequence[Pod], free_gpus: float)
         return Obstruction(Reason(Unreached.WITHDRAWN, gpus=withdrawn), withdrawn, covers_the_node=not raw.offered)
     if unasked := count_gpus_used_unasked(hardware, holders):
         return Obstruction(Reason(Unreached.USED_UNASKED, gpus=unasked), unasked, covers_the_node=False)
+    if free_gpus and raw.suspects and not (hardware.advertised and hardware.all_devices_report):
+        pod = f"{raw.suspects[0].namespace}/{raw.suspects[0].pod}"
+        return Obstruction(Reason(Unreached.MAY_BE_USED_UNASKED, pod=pod), free_gpus)
     if has_gpus and not (hardware.advertised or holders or free_gpus):
         return Obstruction(Reason(Unreached.NOT_ADVERTISED), known_gpus)
     return None
@@ -83,6 +89,12 @@ def unknown_resources_note(nodes: Iterable[RawNode]) -> Reason | None:
     for raw in nodes:
         names.update(_spelt([name for name in _unknown_resources(raw) if not ACCELERATOR.fullmatch(name)], raw))
     return Reason(ResourceNote.UNKNOWN, resources=sorted(names)) if names else None
+
+
+def _may_be_in_use(resource: str, raw: RawNode) -> bool:
+    """Whether a pod holds an unknown resource. Agents on every node hold odd ones, which are no accelerators."""
+    by_agents = 0 if ACCELERATOR.fullmatch(resource) else raw.requested_by_daemons.get(resource, 0)
+    return raw.requested.get(resource, 0) > by_agents
 
 
 def _was_replaced(hardware: Hardware) -> bool:

@@ -16,7 +16,9 @@ class Teams:
     settings: SourceSettings
 
     def of_pod(self, chain: OwnerChain) -> str:
-        """Returns the team that the settings give a pod's user, or else the pod's team label, or else its namespace's."""
+        """Returns the team that the settings give a pod's user, or else the pod's team label, or
+        else its namespace's.
+        """
         return (
             self.settings.user_teams.get(chain.user or "")
             or chain.pod.meta.labels.get(self.settings.team_label)

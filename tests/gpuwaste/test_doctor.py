@@ -33,7 +33,7 @@ def peers(redis_url):
 
 
 def test_a_sound_installation_has_no_gap(peers):
-    cluster = one_idle_one_busy(hours=360, exporter=Exporter((*Exporter().signals, "power")))
+    cluster = one_idle_one_busy(hours=360, exporter=Exporter((*Exporter().signals, "dram", "power")))
     with loaded(cluster) as store, servers.redis("--appendonly", "yes") as redis:
         flags = ["--gpu-price=2", "--repo=acme/gitops", f"--channel={PLATFORM}"]
         more = {"REDIS_URL": redis, "GPUWASTE_SECURITY_CHANNEL": PLATFORM}
@@ -54,7 +54,7 @@ def test_a_bare_installation_gets_each_gap_with_its_helm_value(prometheus):
     done = gpuwaste("doctor", *Loaded.into(Cluster(nodes, pods, [], exporter, state, hours=24), prometheus).flags)
 
     output = done.stdout
-    assert (done.returncode, output.splitlines()[-1]) == (0, "Ready to scan, with 14 gaps.")
+    assert (done.returncode, output.splitlines()[-1]) == (0, "Ready to scan, with 15 gaps.")
     assert "would look idle" in problems(output)["Video encoding is missing on 2 of 2 devices"]
     assert mend(output, "Profiling").startswith("DCGM_FI_PROF_GR_ENGINE_ACTIVE, gauge,")
     assert mend(output, "goes back about 24 h") == {"prometheus": {"prometheusSpec": {"retention": "15d"}}}

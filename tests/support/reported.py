@@ -12,7 +12,7 @@ import numpy as np
 from core.actions.sharing import SharingRefusal
 from core.miner.measured import Unbelievable
 from core.miner.power import PowerDoubt
-from core.miner.skipped import Skipped
+from core.miner.rules.unallocated import FreeGpuDoubt
 from core.miner.vetoes import Veto
 from core.sources.attribution import Blind
 from core.sources.out_of_reach import Unreached
@@ -84,9 +84,13 @@ def gpus_of(store, name):
     return [row["metric"] for row in store.query(f'group by (UUID) (DCGM_FI_DEV_FB_USED{{Hostname="{name}-0"}})')]
 
 
-def energy(frozen_from=0, frozen_to=0):
+def capped_at(watts):
+    return lambda store, name: store.add_series("DCGM_FI_DEV_ENFORCED_POWER_LIMIT", gpus_of(store, name)[0], watts)
+
+
+def energy(frozen_from=0, frozen_to=0, watts=66):
     def joules(ago):
-        return 1e9 + np.cumsum(np.where((ago < frozen_from) & (ago >= frozen_to), 0, 8e6))
+        return 1e9 + np.cumsum(np.where((ago < frozen_from) & (ago >= frozen_to), 0, watts * 120e3))
 
     return lambda store, name: store.add_series("DCGM_FI_DEV_TOTAL_ENERGY_CONSUMPTION", gpus_of(store, name)[0], joules)
 
@@ -128,13 +132,19 @@ def blind_to(activity, when=None):
     return activity
 
 
-def with_env(**variables):
+def with_env(gpus=1, **variables):
     env = [{"name": name, "value": value} for name, value in variables.items()]
-    return {"containers": [{"name": "main", "image": "x", "env": env, "resources": {"limits": {"nvidia.com/gpu": 1}}}]}
+    resources = {"limits": {"nvidia.com/gpu": gpus}}
+    return {"containers": [{"name": "main", "image": "x", "env": env, "resources": resources}]}
 
 
 def ranks(*activities):
     return [owned(*activities, by=["PyTorchJob"])]
+
+
+def first_stream(store, name):
+    labels = {"namespace": name, "pod": "app-5d9c7b6f4-x7k2p", "is_streaming": "true"}
+    store.add_series("sglang:num_requests_total", labels, 1, hours=2)
 
 
 def restarts(container="main"):
@@ -158,6 +168,21 @@ POWER = {
         [service(blind_to(until(150, EMPTY, then=busy(0.3)), (90, 0)))], because=PowerDoubt.DRAWS_AS_AT_WORK
     ),
     "spare-gpu-draws-power": Reported([service(BUSY, blind_to(BUSY))], because=PowerDoubt.DRAWS_AS_AT_WORK),
+    "counter-drops-at-half-power": Reported(
+        [service(blind_to(busy(0.5), (90, 0)))], because=PowerDoubt.DRAWS_AS_AT_WORK
+    ),
+    "memory-reads-zero-too": Reported([service(faulty(EMPTY, "power", 380))], because=PowerDoubt.DRAWS_AS_AT_WORK),
+    "only-energy-shows-work": Reported(
+        [service(QUIET)], because=PowerDoubt.DRAWS_AS_AT_WORK, series=(energy(watts=380),)
+    ),
+    "draws-its-whole-cap": Reported(
+        [service(faulty(QUIET, "power", 220))], because=PowerDoubt.DRAWS_AS_AT_WORK, series=(capped_at(225),)
+    ),
+    "slices-stuck-at-zero": Reported(
+        [service(faulty(QUIET, "power", 380))],
+        because=PowerDoubt.DRAWS_AS_AT_WORK,
+        nodes=[node(mig="mixed", advertises={"nvidia.com/mig-1g.10gb": 1})],
+    ),
     "power-fell-with-the-work": Reported([service(until(90, BUSY))], "idle", 90, ZERO),
 }
 REQUESTS_AND_CPU = {
@@ -200,8 +225,33 @@ NODE_AND_INTENT = {
     "unrequested-memory": Reported([], because=Unreached.USED_UNASKED, nodes=[node(squatters={0: QUIET})]),
     "unrequested-nightly": Reported(
         [],
-        because=Skipped.WORKS_UNASKED,
-        nodes=[node(squatters={0: between(200, 14, every(24, 2, 14), otherwise=EMPTY)})],
+        because=FreeGpuDoubt.WORKS_UNASKED,
+        nodes=[node(squatters={0: faulty(every(24, 2, 14), "used", 0)})],
+    ),
+    "unrequested-memory-daily": Reported(
+        [],
+        because=FreeGpuDoubt.WORKS_UNASKED,
+        nodes=[node(squatters={0: between(46, 38, QUIET, otherwise=between(22, 14, QUIET, otherwise=EMPTY))})],
+    ),
+    "free-gpu-draws-power": Reported(
+        [], because=FreeGpuDoubt.DRAWS_POWER, nodes=[node(squatters={0: faulty(EMPTY, "power", 380)})]
+    ),
+    "free-gpu-is-frozen": Reported([], because=FreeGpuDoubt.FROZEN, nodes=[node()], series=(energy(100),)),
+    "unseen-node-with-a-suspect": Reported(
+        [service(limits={}, spec={"containers": [SEES_ALL["containers"][0] | {"resources": {}}]})],
+        because=Unreached.MAY_BE_USED_UNASKED,
+        nodes=[node(**NO_METRICS)],
+        needs_the_api=True,
+    ),
+    "mirrored-headroom": Reported(
+        [service(EMPTY, image="rancher/mirrored-pause:3.6")], "idle", WEEK, because=Veto.HEADROOM
+    ),
+    "spare-beside-another-gpu": Reported(
+        [service(BUSY, EMPTY, spec=with_env(2, NVIDIA_VISIBLE_DEVICES="all")), service(BUSY, name="other")],
+        "oversized",
+        WEEK,
+        because=Veto.MAY_USE_ANOTHER_GPU,
+        needs_the_api=True,
     ),
     "unrequested-long-ago": Reported(
         [], "unallocated", 100, "release_empty_nodes", nodes=[node(squatters={0: until(100, every(24, 2, 100), EMPTY)})]
@@ -218,6 +268,7 @@ LOOKS_BUSY = {
     "hung": Reported(ranks(HUNG, HUNG), "stalled", 40),
     "hung-with-a-quiet-rank": Reported(ranks(HUNG, HUNG, until(20, BUSY)), "stalled", 60),
     "hung-server": Reported([service(HUNG)], "stalled", 20),
+    "hung-server-is-still-called": Reported([service(HUNG)], "stalled", 20, series=(counter("tgi_request_count", 60),)),
     "checkpoint-barrier": Reported(ranks(*[until(0.6, BUSY, then=spinning())] * 2)),
     "waits-for-a-working-rank": Reported(ranks(HUNG, BUSY)),
     "double-precision": Reported(ranks(faulty(busy(1), "tensor", 0))),
@@ -226,6 +277,9 @@ LOOKS_BUSY = {
     "only-probes": Reported([service(PROBES)], "idle", WEEK, ZERO, series=(counter("sglang:num_requests_total", 0),)),
     "probes-and-a-request": Reported(
         [service(PROBES)], "underutilized", series=(counter("sglang:num_requests_total", 0.5),)
+    ),
+    "probes-and-a-first-stream": Reported(
+        [service(PROBES)], "underutilized", series=(counter("sglang:num_requests_total", 0), first_stream)
     ),
     "slight-work-with-no-counters": Reported([service(PROBES)], "underutilized"),
     "slight-work-on-another-server": Reported(
@@ -286,6 +340,11 @@ OUT_OF_REACH = {
         [service(limits={"acme.io/slots": 2})],
         because=Unreached.UNKNOWN_IN_USE,
         nodes=[node(advertises={"nvidia.com/gpu": 1, "acme.io/slots": 8})],
+    ),
+    "named-like-a-network": Reported(
+        [service(limits={"acme.io/default": 2})],
+        because=Unreached.UNKNOWN_IN_USE,
+        nodes=[node(advertises={"nvidia.com/gpu": 1, "acme.io/default": 8})],
     ),
     "network-resource": Reported(
         [service(limits={"vpc.amazonaws.com/efa": 1})],

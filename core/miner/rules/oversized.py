@@ -8,6 +8,7 @@ from core.miner.measured import MeasuredWorkload
 from core.miner.rhythm import is_in_rhythm, pause_hours, pauses_between_bursts
 from core.miner.settings import QUIET_HOURS
 from core.miner.timeline import Timeline
+from core.miner.vetoes import unseen_note
 from core.miner.waste import Waste
 from core.model.base import HOUR, replace
 from core.model.cluster.history import UsageSeries
@@ -40,10 +41,11 @@ def find_oversized(measured: MeasuredWorkload) -> Waste | None:
     quiet_gpu_hours = [timeline.gpu_hours_since(one.last_work or 0, [one]) for one in (*spare, *spare_in_ended_pods)]
     gpu_hours = np.minimum(np.sum(quiet_gpu_hours, axis=0), gpus * timeline.buckets.hours)
     hours = gpu_hours.sum() / gpus
+    left_behind = [Reason(Oversized.LEFT_BEHIND)] if any(series.last_work for series in spare) else []
     return Waste(
         kind=FindingKind.OVERSIZED,
         summary=Reason(Oversized.SUMMARY, spare=gpus, held=measured.workload.gpus, hours=hours),
-        notes=(Reason(Oversized.LEFT_BEHIND),) if any(series.last_work for series in spare) else (),
+        notes=(*left_behind, *unseen_note({"power": measured.witnesses.watts, "energy": measured.witnesses.joules})),
         gpus_by_node=gpus_by_node,
         gpu_hours=gpu_hours,
         since=float(timeline.buckets.starts[np.argmax(gpu_hours > 0)]),

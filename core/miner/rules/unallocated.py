@@ -4,8 +4,10 @@ import numpy as np
 
 from core.miner.rhythm import is_in_rhythm, pauses_between_bursts
 from core.miner.settings import UNALLOCATED_HOURS
+from core.miner.vetoes import unseen_note
 from core.miner.waste import Waste
 from core.model.base import HOUR
+from core.model.cluster.gpu_models import LIMIT_WATTS, by_model, most_watts_at_rest
 from core.model.cluster.history import FreeGpuSeries
 from core.model.cluster.inventory import Node
 from core.model.reasons import Reason, Wording
@@ -19,9 +21,15 @@ class Unallocated(Wording):
     OPEN_SPELL = "{hours:duration} or more"
 
 
+class FreeGpuDoubt(Wording):
+    WORKS_UNASKED = "a GPU that no pod has requested works every so often, and is between two such bursts"
+    DRAWS_POWER = "a GPU that no pod has requested shows no work, but has drawn {watts:.0f} W for an hour"
+    FROZEN = "the energy counter of a free GPU stands still, so the exporter is repeating old values"
+
+
 def find_unallocated(node: Node, history: FreeGpuSeries) -> Waste | None:
     """Returns the waste on those of a node's GPUs that have been free for over an hour."""
-    if works_unasked_to_a_rhythm(history):
+    if doubt_about_free_gpus(node, history):
         return None
     seen = ~np.isnan(history.free_gpus)
     seen_hours = history.buckets.hours * seen
@@ -41,9 +49,11 @@ def find_unallocated(node: Node, history: FreeGpuSeries) -> Waste | None:
         summary = Reason(Unallocated.EMPTY, spell=spell)
     else:
         summary = Reason(Unallocated.PARTLY_FREE, free=gpus, gpus=node.gpus, spell=spell)
+    witnesses = {"activity": history.is_reported, "power": history.steady_watts, "energy": history.energy_rises}
     return Waste(
         kind=FindingKind.UNALLOCATED,
         summary=summary,
+        notes=tuple(unseen_note(witnesses)),
         gpus_by_node={node.name: gpus},
         gpu_hours=np.clip(free_ever_since, 0, gpus) * seen_hours,
         since=float(history.buckets.starts[np.argmax(in_spell)]),
@@ -52,10 +62,18 @@ def find_unallocated(node: Node, history: FreeGpuSeries) -> Waste | None:
     )
 
 
-def works_unasked_to_a_rhythm(history: FreeGpuSeries) -> bool:
-    """Whether something that requests no GPU keeps coming back to one, and its present pause is no
-    longer than usual.
-    """
+def doubt_about_free_gpus(node: Node, history: FreeGpuSeries) -> Reason | None:
+    """Says why a node's unrequested GPUs may be in use all the same, if any witness says so."""
+    if history.energy_rises is False:
+        return Reason(FreeGpuDoubt.FROZEN)
+    watts = history.steady_watts or 0
+    if watts > most_watts_at_rest(by_model(LIMIT_WATTS, node.model)):
+        return Reason(FreeGpuDoubt.DRAWS_POWER, watts=watts)
+    return Reason(FreeGpuDoubt.WORKS_UNASKED) if _works_unasked_to_a_rhythm(history) else None
+
+
+def _works_unasked_to_a_rhythm(history: FreeGpuSeries) -> bool:
+    """Whether something that requests no GPU keeps coming back to one, and has paused for no longer than usual."""
     buckets = history.buckets
     pauses = [buckets.hours[pause].sum() for pause in pauses_between_bursts(history.unrequested_work)]
     if not pauses:

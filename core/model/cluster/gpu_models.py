@@ -33,6 +33,8 @@ LIMIT_WATTS = {
 # A GPU that holds a context and runs nothing draws up to half of its limit, and a small one up to 40 W.
 TOO_MUCH_AT_REST = 0.6
 LEAST_SUSPECT_WATTS = 55
+# No GPU of today draws this much while it runs nothing.
+NEVER_AT_REST_WATTS = 300
 # A sound reading is at most this many times the limit.
 OVER_LIMIT = 1.1
 
@@ -48,3 +50,10 @@ def by_model(table: Mapping[str, float], model: str) -> float | None:
     if not matches:
         return None
     return table[max(matches, key=lambda name: len(model_words(name)))]
+
+
+def most_watts_at_rest(limit_watts: float | None) -> float:
+    """Returns the draw above which a GPU with some power limit must be running something."""
+    if not limit_watts:
+        return NEVER_AT_REST_WATTS
+    return min(NEVER_AT_REST_WATTS, max(TOO_MUCH_AT_REST * limit_watts, LEAST_SUSPECT_WATTS))

@@ -98,7 +98,13 @@ class FreeGpuSeries(Frozen):
     buckets: Buckets
     free_gpus: Values
     unrequested_work: Mask
-    """Whether a GPU that is free now was working, though no pod had asked for it."""
+    """Whether a GPU that is free now was working or holding memory, though no pod had asked for it."""
+    is_reported: bool = True
+    """Whether all the GPUs that are free now have metrics."""
+    steady_watts: float | None = None
+    """The most that any of them has drawn throughout the last hour."""
+    energy_rises: bool | None = None
+    """Whether all their energy counters have moved in the last hour, or None if they have none."""
 
 
 class Throughput(Frozen):

@@ -32,8 +32,12 @@ class Witnesses(Frozen):
     """By device, its power draw at the end of each hour."""
     joules: dict[str, Values] = {}
     """By device, its energy counter at the end of each hour."""
+    capped_at_watts: dict[str, Values] = {}
+    """By device, the power limit that it has been set to. Only the last hour has a value."""
+    on_quiet_gpus: frozenset[str] = frozenset()
+    """Its devices on whose whole GPU nothing has shown any activity in the last four hours."""
     requests: dict[str, Values] = {}
-    """By pod, the requests that it answered."""
+    """By pod, the requests that it got. For a pod that spins or crashes, only those that it answered."""
     probed_server: str | None = None
     """The name of its model server, if that is one that answers a health probe by running its model."""
     cpu_cores: dict[str, Values] = {}

@@ -15,6 +15,7 @@ from core.sources.checks.access import role_rule
 from core.sources.hardware import POOL_LABELS, UNNAMED_MODEL, pool_named
 from core.sources.inventory import InventoryBuilder
 from core.sources.objects.types import KEEP
+from core.sources.out_of_reach import unknown_resources_note
 
 TOLERATE_ALL = "daemonsets:\n  tolerations:\n    - operator: Exists"
 DISCOVER_FEATURES = "gfd:\n  enabled: true"
@@ -93,8 +94,15 @@ def _check_out_of_reach(builder: InventoryBuilder) -> Iterator[Check]:
     for unreached in builder.inventory.out_of_reach:
         nodes_by_reason[unreached.why].append(unreached.node.name)
     for reason, nodes in nodes_by_reason.items():
-        lost = "Waste there is not counted, and such a node is never called empty. gpuwaste scan shows what it costs."
+        lost = "Waste there is not counted, and such a node is never called empty."
         yield gap(f"On {listing(nodes)}: {reason}", lost, "To look closer", f"kubectl describe node {nodes[0]}")
+    listed = {unreached.node.name for unreached in builder.inventory.out_of_reach}
+    others = {name: raw for name, raw in builder.objects.nodes.items() if name not in listed}
+    if nodes := sorted(name for name, raw in others.items() if unknown_resources_note([raw])):
+        note = unknown_resources_note(others.values())
+        yield gap(
+            f"On {listing(nodes)}: unknown resources", str(note), "To look closer", f"kubectl describe node {nodes[0]}"
+        )
 
 
 def _check_holders_are_named(builder: InventoryBuilder) -> Iterator[Check]:

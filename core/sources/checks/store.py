@@ -47,6 +47,7 @@ WANTED_SIGNALS = (
         "GPU utilisation", (Signal.UTILIZATION,), "A working GPU whose profiling sticks at zero would look idle."
     ),
     WantedSignal("Power", (Signal.POWER,), "A broken activity counter goes unnoticed, and no hung job is found."),
+    WantedSignal("Memory activity", (Signal.MEMORY_COPY, Signal.MEMORY_INTERFACE), "No hung job is found."),
     WantedSignal("Video encoding", (Signal.ENCODER,), "A GPU that only encodes video would look idle."),
     WantedSignal("Video decoding", (Signal.DECODER,), "A GPU that only decodes video would look idle."),
     WantedSignal(

@@ -6,7 +6,7 @@ from core.sources.exporters.exporter import MIB, GpuExporter, Metric, Signal
 
 def _percent(field: str, newer_field: str) -> tuple[Metric, ...]:
     """Returns a field in whole percents, and under its newer name as a ratio."""
-    return Metric(f"DCGM_FI_{field}", unit=100, ceiling=100), *_ratios(newer_field)
+    return Metric(f"DCGM_FI_{field}", unit=100, ceiling=100, may_be_rescaled=True), *_ratios(newer_field)
 
 
 def _ratios(*fields: str) -> tuple[Metric, ...]:

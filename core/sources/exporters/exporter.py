@@ -128,3 +128,9 @@ class ModelServer:
     """The counter of the tokens that it has generated."""
     probes_use_the_gpu: bool = False
     """Whether it answers a health probe by running its model."""
+    unanswered_counters: tuple[str, ...] = ()
+    """Those of its counters of requests that also rise while it answers none."""
+
+    @property
+    def answer_counters(self) -> tuple[str, ...]:
+        return tuple(name for name in self.request_counters if name not in self.unanswered_counters)

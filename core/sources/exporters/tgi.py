@@ -5,6 +5,7 @@ from core.sources.exporters.exporter import ModelServer
 MODEL_SERVER = ModelServer(
     name="TGI",
     request_counters=("tgi_request_count", "tgi_request_success"),
+    unanswered_counters=("tgi_request_count",),
     generated_tokens="tgi_request_generated_tokens_sum",
     series_labels=(),
 )

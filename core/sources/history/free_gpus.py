@@ -5,18 +5,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from core.model.cluster.history import Buckets, FreeGpuSeries, Values
-from core.sources.exporters.exporter import VIDEO
+from core.model.cluster.history import NO_MEMORY_MIB, Buckets, FreeGpuSeries, Values
+from core.sources.exporters.exporter import VIDEO, Signal
 from core.sources.hardware import IN_USE, Hardware
-from core.sources.metrics.dialect import Dialect, gpu_of
+from core.sources.metrics.dialect import Dialect, gpu_of, physical_gpu_of
 from core.sources.metrics.gpu_requests import GpuRequests
-from core.sources.metrics.scopes import DeviceScope
+from core.sources.metrics.scopes import DeviceScope, read_signal
+from core.sources.store.batching import SELECTOR_CHARS, batches
 from core.sources.store.bucketed import BucketReader, RowKey, per_bucket
 from core.sources.store.prometheus import Prometheus
 
 FREE_GPUS_STEP = 300
 # Sevenths of a GPU do not quite add up.
 ROUNDING = 1e-6
+# For a query that names its GPUs three times.
+SHORT_SELECTOR = SELECTOR_CHARS // 2
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,11 @@ class FreeGpuReader:
         unnamed = self._naming_nobody(in_doubt)
         working = self._working(nodes)
 
+        watts = self._in_the_last_hour(Signal.POWER, "min_over_time({series}[1h])", nodes)
+        # Two samples may be one and the same collection, so a counter needs more to be said to stand still.
+        moves = "(changes({series}[1h]) and count_over_time({series}[1h]) > 10 and {series} > 0)"
+        energy_moves = self._in_the_last_hour(Signal.ENERGY, moves, nodes)
+
         unknown = np.full(len(self.buckets), np.nan)
         series = {}
         for name, node in nodes.items():
@@ -54,8 +62,28 @@ class FreeGpuReader:
                 buckets=self.buckets,
                 free_gpus=np.minimum(unheld, not_working),
                 unrequested_work=(working[name] > 0) & (unheld_lately > not_working + ROUNDING),
+                is_reported=node.all_devices_report,
+                steady_watts=max(watts[name], default=None),
+                energy_rises=all(energy_moves[name]) if energy_moves[name] else None,
             )
         return series
+
+    def _in_the_last_hour(self, signal: Signal, template: str, nodes: Mapping[str, Hardware]) -> dict[str, list[float]]:
+        """Returns, by node, a reading for each of its GPUs of which no part is held."""
+        held_gpus = set(map(physical_gpu_of, self.held_devices))
+        free = {
+            name: [device.id for device in node.devices if physical_gpu_of(device.id) not in held_gpus]
+            for name, node in nodes.items()
+        }
+        readings: dict[RowKey, Values] = {}
+        for gpus in batches(
+            sorted({gpu_of(device) for devices in free.values() for device in devices}), SHORT_SELECTOR
+        ):
+            readings |= read_signal(
+                self.prometheus, self.dialect, signal, template, gpus, self.buckets, self.buckets.all[-1:]
+            )
+        by_device = {device: float(values[-1]) for (_, device), values in readings.items()}
+        return {name: [by_device[one] for one in devices if one in by_device] for name, devices in free.items()}
 
     def _unrequested(self, nodes: Mapping[str, Hardware]) -> dict[str, Values]:
         """Returns how many GPUs no pod had requested, for the nodes that kube-state-metrics observed."""
@@ -119,7 +147,7 @@ class FreeGpuReader:
         return per_bucket(self.prometheus, lambda _: queries, scope.key, self.buckets, span)
 
     def _fetch_worked(self, gpus: list[str], span: range) -> dict[RowKey, Values]:
-        """Returns for each device 1 in each bucket in which it worked."""
+        """Returns for each device 1 in each bucket in which it worked, or held memory throughout."""
         scope = DeviceScope(self.dialect)
 
         def queries(seconds: int) -> list[str]:
@@ -129,6 +157,11 @@ class FreeGpuReader:
                     peak = f"max_over_time({self.prometheus.select(metric.name, selection.matchers)}[{seconds}s])"
                     level = max(IN_USE, metric.doubtful_level) * metric.unit
                     found.append(f"group by ({selection.by}) ({peak} >= {level} <= {metric.ceiling})")
+            for metric in self.dialect.metrics(Signal.MEMORY_USED):
+                for selection in scope.selections(gpus):
+                    least = f"min_over_time({self.prometheus.select(metric.name, selection.matchers)}[{seconds}s])"
+                    level = max(NO_MEMORY_MIB, metric.resting_level) * metric.unit
+                    found.append(f"group by ({selection.by}) ({least} > {level} <= {metric.ceiling})")
             return found
 
         return per_bucket(self.prometheus, queries, scope.key, self.buckets, span)

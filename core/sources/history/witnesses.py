@@ -13,7 +13,7 @@ from core.sources.exporters.exporter import Signal
 from core.sources.hardware import Hardware
 from core.sources.history.device_time import busiest_of
 from core.sources.metrics.activity import PEAK, ActivityReader
-from core.sources.metrics.dialect import Dialect, gpu_of
+from core.sources.metrics.dialect import Dialect, gpu_of, physical_gpu_of
 from core.sources.metrics.pod_counters import PodCounterReader
 from core.sources.metrics.scopes import read_signal
 from core.sources.metrics.spin import SpinReader
@@ -51,6 +51,7 @@ class WitnessReader:
                 doubted_devices.update(one.devices)
         watts = self._at_each_hour(Signal.POWER, doubted_devices)
         joules = self._at_each_hour(Signal.ENERGY, doubted_devices)
+        caps = self._at_each_hour(Signal.POWER_LIMIT, doubted_devices, self.buckets.all[-1:])
         spin = self.spin.read(sorted(_devices_of(spinning)))
 
         failed_starts = self.counters.failed_starts(
@@ -58,9 +59,13 @@ class WitnessReader:
         )
         quiet_pods = {pod for workload in quiet for pod in _pods_of(workload, series[workload.key])}
         cpu_cores = self.counters.cpu_cores(quiet_pods)
-        doubted_pods = quiet_pods | failed_starts.keys()
-        doubted_pods.update(pod for workload in spinning for pod in _pods_of(workload, series[workload.key]))
-        requests = {server: self.counters.requests(server, doubted_pods) for server in MODEL_SERVERS}
+        stuck_pods = {pod for workload in spinning for pod in _pods_of(workload, series[workload.key])}
+        stuck_pods |= failed_starts.keys() - quiet_pods
+        requests = {}
+        for server in MODEL_SERVERS:
+            # Clients go on calling a server that is stuck, so only its answers speak for it.
+            requests[server] = self.counters.requests(server, server.request_counters, quiet_pods)
+            requests[server] |= self.counters.requests(server, server.answer_counters, stuck_pods)
 
         found = {}
         for workload in workloads:
@@ -74,16 +79,18 @@ class WitnessReader:
             found[workload.key] = Witnesses(
                 watts={device: watts[device] for device in devices & watts.keys()},
                 joules={device: joules[device] for device in devices & joules.keys()},
+                capped_at_watts={device: caps[device] for device in devices & caps.keys()},
+                on_quiet_gpus=self._devices_on_quiet_gpus(workload),
                 spin={device: spin[device] for device in devices & spin.keys()},
                 requests=own_requests,
                 probed_server=next((server.name for server in servers if server.probes_use_the_gpu), None),
                 cpu_cores=_by_pod_name(cpu_cores, pods),
                 failed_starts=_by_pod_name(failed_starts, pods),
-                other_gpus_peak=self._other_gpus_peak(workload) if pods <= quiet_pods else None,
+                other_gpus_peak=self._other_gpus_peak(workload) if devices & doubted_devices else None,
             )
         return found
 
-    def _at_each_hour(self, signal: Signal, devices: Collection[str]) -> dict[str, Values]:
+    def _at_each_hour(self, signal: Signal, devices: Collection[str], span: range | None = None) -> dict[str, Values]:
         """Returns one sample of a signal for each hour, by device. That is far cheaper to read than all of them."""
         if not self.dialect.metrics(signal):
             return {}
@@ -93,12 +100,20 @@ class WitnessReader:
             template = f"{self.dialect.fresh('{series}')} > 0"
             return read_signal(self.prometheus, self.dialect, signal, template, gpus, self.buckets, span)
 
-        rows_by_gpu = self.reader.read_all(signal.name.lower(), {gpu_of(device) for device in devices}, fetch)
+        wanted = dict.fromkeys(map(gpu_of, devices), span or self.buckets.all)
+        rows_by_gpu = self.reader.read(signal.name.lower(), wanted, fetch)
         return {device: values for rows in rows_by_gpu.values() for device, values in rows.items()}
+
+    def _devices_on_quiet_gpus(self, workload: Workload) -> frozenset[str]:
+        devices = [device for pod in workload.pods for device in self.hardware[pod.node].devices]
+        active_gpus = {physical_gpu_of(device.id) for device in devices if device.recent_mean or device.activity}
+        return frozenset(device for device in _devices_of([workload]) if physical_gpu_of(device) not in active_gpus)
 
     def _other_gpus_peak(self, workload: Workload) -> Values | None:
         """Returns the hourly peak of the other GPUs on the nodes where a workload's pods can reach every one."""
         nodes = {pod.node for pod in workload.pods if pod.sees_every_gpu}
+        if not all(self.hardware[node].all_devices_report for node in nodes):
+            return np.ones(len(self.buckets))  # a GPU that does not report may be doing anything
         others = {device.id for node in nodes for device in self.hardware[node].devices} - _devices_of([workload])
         if not others:
             return None

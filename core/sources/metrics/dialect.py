@@ -10,7 +10,7 @@ from functools import cached_property
 from core.model.base import replace
 from core.model.errors import GpuWasteError
 from core.sources.exporters import GPU_EXPORTERS, exporter_pod_patterns
-from core.sources.exporters.exporter import COMPUTE, GpuExporter, Metric, Signal
+from core.sources.exporters.exporter import COMPUTE, VIDEO, GpuExporter, Metric, Signal
 from core.sources.metrics.quirks import comes_and_goes, is_rescaled
 from core.sources.store.prometheus import Labels, Prometheus
 from core.sources.store.promql import matches
@@ -53,6 +53,10 @@ class Dialect:
         has_profiling = bool(dialect.metrics(Signal.ENGINE))
         percentages = [metric for metric in dialect.metrics(Signal.UTILIZATION) if metric.may_be_rescaled]
         rescaled = frozenset(one.name for one in percentages if is_rescaled(prometheus, one, has_profiling, end))
+        # A collector that rescales one percentage may have rescaled the others too.
+        for metric in dialect.metrics(*VIDEO, Signal.MEMORY_COPY) if rescaled else ():
+            if metric.may_be_rescaled and is_rescaled(prometheus, metric, False, end):
+                rescaled |= {metric.name}
         is_intermittent = comes_and_goes(prometheus, dialect.metrics_of_every_gpu, dialect.by_device, end)
         return replace(dialect, rescaled=rescaled, is_intermittent=is_intermittent)
 

@@ -6,7 +6,7 @@ Pods are named as "namespace/pod".
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 
-from core.model.base import HOUR
+from core.model.base import HOUR, fingerprint
 from core.model.cluster.history import Values
 from core.model.cluster.witnesses import LOOPING_RESTARTS
 from core.sources.exporters.exporter import ModelServer
@@ -35,9 +35,9 @@ class PodCounterReader:
     span: range
     """The buckets to read."""
 
-    def requests(self, server: ModelServer, pods: Iterable[str]) -> dict[str, Values]:
-        """Returns how many requests each pod answered, for the pods that have this server's counters."""
-        counters = self.dialect.spellings(*server.request_counters)
+    def requests(self, server: ModelServer, names: tuple[str, ...], pods: Iterable[str]) -> dict[str, Values]:
+        """Returns how far some of a server's counters of requests rose, for each pod that has them."""
+        counters = self.dialect.spellings(*names)
 
         def queries(pods: list[str], seconds: int) -> list[str]:
             found = []
@@ -48,9 +48,12 @@ class PodCounterReader:
                     series = self.prometheus.select(counter, in_pods(pods, namespace_label, pod_label))
                     rise = f"increase({series}[{seconds + OVERLAP_SECONDS}s])"
                     found.append(f"sum by ({by}) (max by ({by_series}) ({rise}))")
+                    # A series that is made for its first request starts at 1, which `increase` does not see.
+                    before = f"{series} offset {seconds}s"
+                    found.append(f"max by ({by}) (({series} unless {before}) and on ({by}) {before})")
             return found
 
-        return self._read(f"requests-{server.name}", pods, queries) if counters else {}
+        return self._read(f"requests-{fingerprint(names)}", pods, queries) if counters else {}
 
     def cpu_cores(self, pods: Iterable[str]) -> dict[str, Values]:
         """Returns the mean number of cores that each pod used, for the pods that cAdvisor reports on."""

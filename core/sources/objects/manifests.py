@@ -18,6 +18,8 @@ from core.sources.objects.types import POD_PINS, DisruptionBudget, Json, Meta, O
 
 # This annotation is often as large as the object itself, and is never read.
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+# What a pod is taken to request whose claims are on no GPU driver that is known.
+UNKNOWN_CLAIM = "unknown_claim"
 # The annotations that forbid an autoscaler to remove a node.
 NODE_PINS = {"karpenter.sh/do-not-disrupt": "true", "cluster-autoscaler.kubernetes.io/scale-down-disabled": "true"}
 
@@ -74,6 +76,9 @@ def note_pod_without_gpus(node: RawNode, pod: Json) -> None:
     # The GPU operator's DaemonSets can all reach the GPUs, and are no suspects.
     if not _goes_with_its_node(pod):
         node.unevictable_pod = node.unevictable_pod or label
+        if pod["spec"].get("resourceClaims"):
+            node.requested[UNKNOWN_CLAIM] += 1
+            node.spellings[UNKNOWN_CLAIM] = "devices of another DRA driver"
         if suspect := _as_suspect(pod):
             node.suspects.append(suspect)
 

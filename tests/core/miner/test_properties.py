@@ -121,9 +121,12 @@ def actions(report):
 
 def test_a_witness_that_disagrees_or_an_unknown_resource_never_makes_an_action_more_drastic(seed, prometheus):
     chance, cluster = random.Random(seed), replace(random_cluster(seed), state=StateMetrics(allowlist=True))
-    store = Loaded.into(cluster, prometheus)
+    empty = [Node(f"empty-{n}", f"empty-{n}") for n in range(2)]
+    store = Loaded.into(replace(cluster, nodes=cluster.nodes + empty), prometheus)
     before = actions(store.scan(keep_annotation_exported=True))
 
+    holder = {"node": "empty-0", "resource": "acme_io_slots", "container": "c", "namespace": "x", "pod": "holder"}
+    store.add_series("kube_pod_container_resource_requests", holder, 1, HOURS)
     spoken_for = set()
     for node in chance.sample(cluster.nodes, WORKLOADS * 3 // 4):
         pods = [{"namespace": node.name, "pod": pod.name} for pod in cluster.pods if pod.node == node.name]
@@ -147,4 +150,6 @@ def test_a_witness_that_disagrees_or_an_unknown_resource_never_makes_an_action_m
 
     after = actions(store.scan(keep_annotation_exported=True))
     assert after < before
+    releases = [{key for key, action in one if action == "release_empty_nodes"} for one in (before, after)]
+    assert releases == [{"/Node/empty-0", "/Node/empty-1"}, {"/Node/empty-1"}]
     assert [key for key, _ in after if key.partition("/")[0] in spoken_for] == []
