@@ -176,6 +176,7 @@ class HoldRecord(Record):
     reason: str = ""
     team: str | None = None
     gpus: float = 0
+    owner: str | None = None
 
 
 class AuditRecord(Record):
