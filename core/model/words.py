@@ -1,5 +1,6 @@
 """Writes figures and lists as text, so that the terminal, Slack and a pull request all say them alike."""
 
+import math
 from collections.abc import Sequence
 from datetime import datetime
 
@@ -7,6 +8,22 @@ from datetime import datetime
 def dollars(amount: float) -> str:
     """Writes a sum of money, with cents only under $10."""
     return f"${amount:,.2f}" if 0 < amount < 10 else f"${amount:,.0f}"
+
+
+def adding_up(amounts: Sequence[float]) -> list[int]:
+    """Rounds amounts to whole numbers that add up to their rounded total. Those nearest the next number go up."""
+    wholes = [math.floor(amount) for amount in amounts]
+    nearest_first = sorted(range(len(wholes)), key=lambda position: wholes[position] - amounts[position])
+    for position in nearest_first[: round(sum(amounts)) - sum(wholes)]:
+        wholes[position] += 1
+    return wholes
+
+
+def dollar_rows(amounts: Sequence[float]) -> list[str]:
+    """Writes sums of money so that they add up to their total as `dollars` writes it."""
+    if sum(amounts) < 10:
+        return [dollars(cents / 100) for cents in adding_up([100 * amount for amount in amounts])]
+    return [f"${whole:,}" for whole in adding_up(amounts)]
 
 
 def number(amount: float) -> str:
