@@ -7,23 +7,25 @@ from datetime import date
 from bot.blocks import kit
 from bot.blocks.kit import Block
 from core.model.waste.findings import Finding, FindingKind
-from core.model.words import count, dollars, duration, gpu_hours, lower_first
+from core.model.words import count, dollar_rows, dollars, duration, gpu_hours, lower_first
 
 
 def finding_lines(findings: Sequence[Finding], most: int, *, with_team: bool) -> list[Block]:
     """Returns a line for each finding, led by its cost if there are several. Those past `most` share one line."""
     lines = []
-    for finding in findings[:most]:
-        cost = _cost_words([finding]) if len(findings) > 1 else []
+    costs = [finding.weekly_cost_usd for finding in findings]
+    *shown_costs, cost_of_rest = dollar_rows([*costs[:most], sum(costs[most:])])
+    for finding, usd in zip(findings, shown_costs, strict=False):
+        cost = _cost_words([finding], usd) if len(findings) > 1 else []
         lines.append(kit.line(*cost, kit.words(name_of(finding), "code"), kit.words(f" · {facts(finding, with_team)}")))
     if rest := findings[most:]:
-        lines.append(kit.line(*_cost_words(rest), kit.words(f"{len(rest):,} more")))
+        lines.append(kit.line(*_cost_words(rest, cost_of_rest), kit.words(f"{len(rest):,} more")))
     return lines
 
 
-def _cost_words(findings: Sequence[Finding]) -> list[Block]:
+def _cost_words(findings: Sequence[Finding], usd: str) -> list[Block]:
     cost = sum(finding.weekly_cost_usd for finding in findings)
-    return [kit.words(dollars(cost), "bold"), kit.words(" · ")] if cost else []
+    return [kit.words(usd, "bold"), kit.words(" · ")] if cost else []
 
 
 def name_of(finding: Finding) -> str:
@@ -67,5 +69,7 @@ def chart(findings: Sequence[Finding]) -> Block | None:
                 series["Allocated"][day.day] += day.held
                 series["Active"][day.day] += day.busy
     days = sorted({day for gpus in series.values() for day in gpus})[-8:]
-    bars = {name: [gpus[day] for day in days] for name, gpus in series.items()}
+    # Slack colours a series by its position, so each name keeps its place.
+    names = ["Allocated", "Active", "Unallocated"] if "Unallocated" in series else ["Allocated", "Active"]
+    bars = {name: [series[name][day] for day in days] for name in names}
     return kit.bar_chart("GPUs, daily average", [f"{day:%a} {day.day}" for day in days], bars) if days else None
