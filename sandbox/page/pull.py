@@ -11,6 +11,17 @@ from markdown_it import MarkdownIt
 from sandbox.loopback import Json
 
 TEMPLATE = Path(__file__).parent / "pull.html"
+WISHES = {"open": "wants to merge", "merged": "had this merged", "closed": "wanted to merge"}
+OUTCOMES = {
+    "open": (
+        "<p>You are the reviewer. gpuwaste never merges.</p>"
+        '<button class="merge" data-path="/api/merge" data-number="{number}">Merge pull request</button>'
+        '<button data-path="/api/close" data-number="{number}">Close pull request</button>'
+        '<p role="alert"></p>'
+    ),
+    "merged": "<p>Merged. Its card will say so within a minute. The simulated cluster itself does not change.</p>",
+    "closed": "<p>Closed without merging. Its card will say so within a minute.</p>",
+}
 _HUNK = re.compile(r"@@ -(\d+)\S* \+(\d+)")
 _COMMENT = re.compile(r"(?:<!--(?:(?!-->).)*-->\s*)+", re.DOTALL)
 
@@ -24,10 +35,14 @@ class _Markdown(MarkdownIt):
 
 def pull_request_html(repo: str, pull: Json, diff: str) -> str:
     files = re.split(r"^diff --git ", diff, flags=re.MULTILINE)[1:]
-    texts = {key: escape(str(pull[key])) for key in ("title", "number", "head", "base", "state")}
+    texts = {key: escape(str(pull[key])) for key in ("title", "number", "head", "base")}
+    state = "merged" if pull["merged"] else pull["state"]
     return Template(TEMPLATE.read_text(encoding="utf-8")).substitute(
         texts,
         repo=escape(repo),
+        state=state,
+        wish=WISHES[state],
+        outcome=OUTCOMES[state].format(number=texts["number"]),
         body=_markdown_html(pull["body"] or "*No description provided.*"),
         file_count=len(files),
         files="".join(map(_file_html, files)),

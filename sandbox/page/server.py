@@ -47,7 +47,15 @@ class _Page:
             "/api/home": visitor.open_home,
             "/api/submit": visitor.submit,
             "/api/cancel": visitor.cancel,
+            "/api/merge": lambda args: github.merge(self._open_pull(args["number"])),
+            "/api/close": lambda args: github.close(self._open_pull(args["number"])),
         }
+
+    def _open_pull(self, number: int) -> int:
+        """Returns a pull request's number, or raises LookupError if it is not open."""
+        if not any(pull["number"] == number and pull["state"] == "open" for pull in self._github.pulls):
+            raise LookupError("This pull request is no longer open. Reload the page.")
+        return number
 
     def answer(self, request: Request) -> Response:
         if request.method == "POST" and request.path in self._actions:

@@ -304,6 +304,19 @@ def test_a_pull_request_shows_its_diff_and_markdown_but_no_markup_of_its_own(pag
     expect(page.locator(".markdown")).not_to_contain_text("marker")
 
 
+@pytest.mark.parametrize(("button", "state", "replicas"), [("Merge", "merged", 0), ("Close", "closed", 2)])
+def test_a_pull_request_is_merged_or_closed_from_its_page_and_only_once(page, address, github, button, state, replicas):
+    github.push({"apps/web app.yaml": "kind: Deployment\nreplicas: 0\n"}, branch="fix")
+    github.repository.open_pull("Scale", "", "fix", "main", False)
+    page.goto(f"{address}/pull/1")
+    page.get_by_role("button", name=button).click()
+    expect(page.locator(".state")).to_have_text(state)
+    expect(page.get_by_role("button")).to_have_count(0)
+    expect(page.locator(".added td")).to_have_text("+replicas: 0")
+    assert requests.post(f"{address}/api/merge", json={"number": 1}).status_code == 409
+    assert f"replicas: {replicas}" in github.files()["apps/web app.yaml"]
+
+
 def test_the_server_refuses_what_the_page_would_never_send(address, client):
     posted = client.chat_postMessage(channel="platform", text="Card", blocks=[actions("Go", value="new")])
     stale = {"channel": posted["channel"], "ts": posted["ts"], "button": {"value": "old"}}
