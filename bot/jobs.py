@@ -5,16 +5,14 @@ from typing import assert_never
 
 import structlog
 
-from bot.blocks.answers.explanation import explanation
-from bot.blocks.answers.fit import fit
-from bot.blocks.answers.waits import wait_answer
-from bot.blocks.kit import Message, note
+from bot.blocks.kit import note
 from bot.delivery.cards import CardDelivery
 from bot.delivery.home import HomeDelivery
 from bot.delivery.incidents import IncidentDelivery
 from bot.delivery.owners import NoticeDelivery
 from bot.delivery.platform import PlatformDelivery
 from bot.delivery.posting import Poster
+from bot.delivery.questions import QuestionDelivery
 from bot.delivery.threads import ThreadDelivery
 from core.ledger.jobs import (
     Ask,
@@ -32,16 +30,15 @@ from core.ledger.jobs import (
 )
 from core.model.reasons import verbatim
 from core.service.clicks.decide import ClickProcessor
-from core.service.clicks.questions import fit_question, wait_question
 from core.service.proposals.propose import Proposer
 from core.service.pulls.approve import Approver
-from core.service.scan.explain import explain_workload
-from core.service.scan.fit import what_fits
 from core.service.scan.outcomes import store_failure
 from core.service.scan.scanner import Scanner
 from core.service.waits.forecasts import Forecasts
 
 log = structlog.get_logger()
+
+SCAN_FAILED = "The scan failed, so cards may be out of date. The platform team can see why in gpuwaste's log."
 
 
 @dataclass(frozen=True)
@@ -75,11 +72,8 @@ class Jobs:
                 NoticeDelivery(poster).show(job.workload)
             case ShowHome():
                 HomeDelivery(poster).show(job.user)
-            case Explain():
-                why = explain_workload(self.scanner, job.name, poster.ledger.clock())
-                poster.reply(job.user, job.channel, explanation(why))
-            case Ask():
-                poster.reply(job.user, job.channel, self._answer(job))
+            case Explain() | Ask():
+                QuestionDelivery(poster, self.scanner, self.forecasts).answer(job)
             case Reply():
                 poster.reply(job.user, job.channel, note(job.text))
             case _:
@@ -96,23 +90,14 @@ class Jobs:
         if isinstance(job, Scan):
             ledger.transact(lambda tx: store_failure(tx, reason))
         if isinstance(job, Scan | Click | Explain | Ask) and job.user:
-            lead = {Scan: "The scan failed. ", Click: "That could not be done. "}.get(type(job), "")
-            ledger.enqueue(Reply(user=job.user, channel=job.channel, text=lead + reason))
-
-    def _answer(self, job: Ask) -> Message:
-        """Works out the answer to /gpuwaste alerts, wait or fit."""
-        if job.what == "alerts":
-            return IncidentDelivery(self.poster).as_seen_from(job.channel)
-        if job.what == "wait":
-            asked = wait_question(job.words)
-            return wait_answer(self.forecasts.answer(asked.gpu_count, asked.gpu_type))
-        ledger = self.poster.ledger
-        pods = fit_question(job.words)
-        return fit(what_fits(self.scanner, pods, pods.gpus, ledger.clock(), ledger.standing_holds()))
+            text = {Scan: SCAN_FAILED, Click: f"That could not be done. {reason}"}.get(type(job), reason)
+            ledger.enqueue(Reply(user=job.user, channel=job.channel, text=text))
 
     def _scan(self, job: Scan) -> None:
         report = self.proposer.propose(job.asked_at)
         log.info("scanned", result=report.headline)
+        if job.home_of:
+            self.poster.ledger.enqueue(ShowHome(user=job.home_of))
         if job.user:  # the reply is a job of its own, so that Slack's trouble is not taken for the scan's
             self.poster.ledger.enqueue(Reply(user=job.user, channel=job.channel, text=f"Scanned: {report.headline}."))
 

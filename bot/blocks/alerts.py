@@ -11,20 +11,33 @@ from core.model.words import count, dollars, lower_first, moment
 MOST_ROWS = 20
 
 
-def incident_message(incident: Incident, meant_for: str | None = None, is_shadow: bool = False) -> Message:
-    """Returns an incident's message. `meant_for` is the channel that it belongs in, if it is posted in another."""
+def incident_message(incident: Incident) -> Message:
     alert = incident.alert
     pricing = priced_at([alert.price]) if alert.cost_usd else None
-    why_here = _why_here(meant_for, is_shadow) if meant_for else None
     return kit.message(
         f"{alert.title}: {alert.label}",
         [
             kit.header(f"{alert.title} (over)" if incident.is_over else alert.title),
             kit.rich(kit.line(kit.words(f"{alert.summary}.")), kit.bullets(list(_facts(alert)))),
             _status(incident),
-            kit.small_print(*alert.notes, pricing, why_here),
+            kit.small_print(*alert.notes, pricing),
         ],
     )
+
+
+def private_alert(meant_for: str | None, is_shadow: bool, is_over: bool) -> Message:
+    """Returns what stands for an alert on abuse outside the security channel. It says only that there is one."""
+    channel = kit.channel(meant_for) if meant_for else "the security channel"
+    if is_over:
+        return kit.note(f"There was an alert for {channel}, which is over.")
+    why = f"gpuwaste cannot post in {channel}: invite it there, and the alert will follow."
+    if is_shadow:
+        why = f"Shadow mode: this would go to {channel}."
+    return kit.note(f"There is an alert for the security team. {why} gpuwaste alerts, on the command line, shows it.")
+
+
+def alert_moved(channel: str) -> Message:
+    return kit.note(f"There was an alert for the security team, which is now in {kit.channel(channel)}.")
 
 
 def incident_list(incidents: Sequence[Incident], *, with_abuse: bool) -> Message:
@@ -34,7 +47,7 @@ def incident_list(incidents: Sequence[Incident], *, with_abuse: bool) -> Message
     rows = [_row(incident) for incident in ordered[:MOST_ROWS]]
     notes = []
     if not with_abuse:
-        notes.append("Abuse is listed only in the channel that is told of it.")
+        notes.append("Abuse is listed only in the security channel.")
     if len(incidents) > MOST_ROWS:
         notes.append("gpuwaste alerts, on the command line, has them all.")
     return kit.message(
@@ -51,12 +64,6 @@ def _row(incident: Incident) -> Block:
         kit.words(alert.label, "code"),
         kit.words(f" · {lower_first(str(alert.summary))}{acknowledged}"),
     )
-
-
-def _why_here(meant_for: str, is_shadow: bool) -> str:
-    if is_shadow:
-        return f"Shadow mode: this would go to {kit.channel(meant_for)}."
-    return f"This is here because gpuwaste cannot post in {kit.channel(meant_for)}."
 
 
 def _facts(alert: Alert) -> Iterator[Block]:

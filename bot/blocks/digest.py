@@ -11,7 +11,7 @@ from bot.blocks.kit import Block, Message
 from core.model.remedies.decisions import AuditEvent, AuditKind
 from core.model.remedies.footnotes import pricing
 from core.model.waste.findings import Finding, FindingKind, Report, waiting_by_pool
-from core.model.words import count, dollars, duration, gpu_hours, listing, moment
+from core.model.words import count, dollar_rows, dollars, duration, gpu_hours, listing, moment
 from core.waits.sizing.pools import PoolSizing
 
 MOST_ROWS = 8
@@ -91,7 +91,12 @@ def _shares(waste: Sequence[Finding], name_of: Callable[[Finding], str]) -> list
     costs: dict[str, float] = defaultdict(float)
     for finding in waste:
         costs[name_of(finding)] += finding.weekly_cost_usd
-    return [f"{dollars(costs[name])} · {name}" for name in sorted(costs, key=lambda name: -costs[name])]
+    names = sorted(costs, key=lambda name: -costs[name])
+    if len(names) > MOST_ROWS:
+        rest = names[MOST_ROWS - 1 :]
+        names[MOST_ROWS - 1 :] = [f"{len(rest)} more"]
+        costs[names[-1]] = sum(costs[name] for name in rest)
+    return [f"{usd} · {name}" for usd, name in zip(dollar_rows([costs[name] for name in names]), names, strict=True)]
 
 
 def _idle_and_waiting(findings: Sequence[Finding]) -> list[str]:

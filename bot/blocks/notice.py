@@ -5,6 +5,7 @@ from datetime import datetime
 from bot.blocks import kit
 from bot.blocks.cards import evidence, holds
 from bot.blocks.kit import Block, Message
+from core.model.names import shown_name
 from core.model.remedies.decisions import HOLD_DAYS, Hold, HoldKind
 from core.model.remedies.footnotes import pricing
 from core.model.waste.findings import Finding
@@ -28,6 +29,7 @@ def notice(
     """
     quiet = duration(finding.evidence.hours or 0)
     noun = "notebook" if finding.is_notebook else finding.object_kind
+    name = shown_name(finding, finding.user)
     gpus = f"{count(finding.gpus, 'GPU')} ({finding.gpu_model})"
     if as_of:
         facts = f" held {gpus} and had done no GPU work for {quiet}, as of {moment(as_of)}."
@@ -36,7 +38,7 @@ def notice(
     blocks = [
         kit.small_print(f"Shadow mode: this would go to {finding.user}.") if shadow else None,
         kit.header("Are you done with this GPU?"),
-        kit.rich(kit.line(kit.words(f"Your {noun} "), kit.words(finding.label, "code"), kit.words(facts))),
+        kit.rich(kit.line(kit.words(f"Your {noun} "), kit.words(name, "code"), kit.words(facts))),
         evidence.cost([finding]),
     ]
     if hold:
@@ -47,7 +49,7 @@ def notice(
     else:
         blocks += [_how_to_stop(finding), _buttons(finding, stop_url)]
         blocks.append(kit.small_print("This message stops nothing, though an idle timeout may.", *pricing([finding])))
-    return kit.message(f"Your {noun} {finding.name} has held a GPU with no work for {quiet}", blocks)
+    return kit.message(f"Your {noun} {name} has held a GPU with no work for {quiet}", blocks)
 
 
 def _how_to_stop(finding: Finding) -> Block:
@@ -62,4 +64,5 @@ def _buttons(finding: Finding, stop_url: str | None) -> Block:
         buttons.append(kit.button("Go and stop it", "link", "link", primary=True) | {"url": stop_url})
     buttons.append(kit.button("Still need it", HoldKind.SNOOZE, value))
     buttons.append(kit.button(f"Keep {HOLD_DAYS[HoldKind.KEEP]} days", HoldKind.KEEP, value))
+    buttons.append(kit.button("Why?", "why", finding.key))
     return kit.buttons(*buttons)

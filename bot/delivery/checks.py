@@ -48,7 +48,8 @@ def check_slack(workspace: Workspace, app_token: str, platform: str | None, team
 def check_security_channel(workspace: Workspace, channel: str | None) -> Check:
     if not channel:
         return skipped("security_channel is not set, so abuse is posted nowhere")
-    return _membership(workspace, [channel], "the security channel", "Abuse goes to the platform channel.")
+    lost = "Nobody sees abuse in Slack: the platform channel is told only that there is an alert."
+    return _membership(workspace, [channel], "the security channel", lost)
 
 
 def check_groups(workspace: Workspace, names: Iterable[str]) -> Iterator[Check]:

@@ -8,6 +8,7 @@ from bot.blocks.home import HomeView, Owned, home
 from bot.delivery.posting import Poster
 from core.ledger.leases import exclusive
 from core.ledger.store import LATEST, Transaction
+from core.model.names import shown_name
 from core.model.waste.findings import Subject
 
 
@@ -43,7 +44,7 @@ class HomeDelivery:
         owned = {}
         for workload in workloads:
             subject = Subject.model_validate(workload)
-            label = f"{workload.namespace}/{workload.name}"
+            label = shown_name(subject, workload.user)
             owned[subject.key] = Owned(label, workload.gpus, findings.get(subject.key), subject.key in holds)
 
         offers = [one for one in tx.offers.all().values() if one.card in their_cards or teams & set(one.proposal.teams)]

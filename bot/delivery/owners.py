@@ -14,9 +14,9 @@ from bot.delivery.workspace import SlackRefusedError
 from core.ledger.jobs import ShowCard
 from core.ledger.leases import exclusive
 from core.ledger.records import SHADOW, NoticeRecord
-from core.ledger.store import Transaction
+from core.ledger.store import LATEST, Transaction
 from core.model.base import replace
-from core.model.waste.findings import Finding
+from core.model.waste.findings import Finding, FindingKind
 
 log = structlog.get_logger()
 
@@ -56,7 +56,13 @@ class NoticeDelivery:
             if not record:
                 return
             finding = Finding.model_validate(record.finding)
-            message = notice(finding, hold, self._stop_url(finding), is_shadow, None if record.is_due else record.at)
+            as_of = None
+            if only_edit and not record.is_due:
+                # A Snooze or Keep also stops a message being due, though the workload is as idle as before.
+                still_idle = ledger.transact(lambda tx: _still_idle(tx, workload))
+                finding = still_idle or finding
+                as_of = None if still_idle else record.at
+            message = notice(finding, hold, self._stop_url(finding), is_shadow, as_of)
             old = self.poster.posted(key)
             if only_edit:
                 if old:
@@ -101,6 +107,13 @@ class NoticeDelivery:
         root = str(url).rstrip("/").removesuffix("/hub/home").removesuffix("/hub")
         page = "hub/home" if finding.object_kind == "Pod" else f"_/jupyter/?ns={quote(finding.namespace or '')}"
         return f"{root}/{page}"
+
+
+def _still_idle(tx: Transaction, workload: str) -> Finding | None:
+    """Returns the latest scan's finding that a workload is idle, if it has one."""
+    report = tx.reports.get(LATEST)
+    findings = report.findings if report else ()
+    return next((one for one in findings if one.key == workload and one.kind is FindingKind.IDLE), None)
 
 
 def _mark_owner(tx: Transaction, workload: str, is_unknown: bool) -> None:

@@ -9,6 +9,7 @@ from bot.delivery.posting import Poster
 from core.ledger.admissions import admissions_since
 from core.ledger.leases import exclusive
 from core.ledger.store import LATEST
+from core.model.fleet.audience import Audience, visible_to
 from core.model.schedule import last_time
 from core.model.words import count, moment
 from core.service.waits.forecasts import Forecasts
@@ -43,7 +44,8 @@ class PlatformDelivery:
                 return
 
             week_ago = now - timedelta(weeks=1)
-            events = [event for event in ledger.transact(lambda tx: tx.audit.all()).values() if event.at > week_ago]
+            trail = ledger.transact(lambda tx: tx.audit.all()).values()
+            events = [event for event in visible_to(Audience.EVERYONE, trail) if event.at > week_ago]
             costs = {day.at.date(): day.weekly_cost_usd for day in days}
             admissions = admissions_since(ledger.connection, week_ago)
             message = digest(report, costs, events, forecasts.weeks_sizing(), admissions)

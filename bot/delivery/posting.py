@@ -13,6 +13,7 @@ from core.ledger.records import MessageRecord
 from core.ledger.store import Ledger
 from core.model.base import fingerprint, replace
 from core.model.errors import GpuWasteError
+from core.model.fleet.audience import Audience
 
 CANNOT_EDIT = (*CHANNEL_IS_CLOSED, "message_not_found", "cant_update_message", "edit_window_closed")
 
@@ -32,6 +33,15 @@ class Poster:
         raise GpuWasteError(
             f"The bot is in no Slack channel named {self.settings.channel}. Check --channel, and invite the bot to it."
         )
+
+    def security_channel(self) -> str | None:
+        """Returns the security channel's id, if one is set and the bot is in it."""
+        name = self.settings.security_channel
+        return self.workspace.channel_id(name) if name else None
+
+    def audience_in(self, channel: str) -> Audience:
+        """Returns who is taken to read what is said in a channel."""
+        return Audience.SECURITY if channel == self.security_channel() else Audience.EVERYONE
 
     def posted(self, key: str) -> MessageRecord | None:
         """Returns the message under a key. If the answer to its post was lost, Slack is asked whether it arrived."""

@@ -32,6 +32,7 @@ def register(app: App, inbox: Inbox) -> None:
     listeners = _Listeners(inbox)
     app.action(re.compile("^(approve|snooze|keep|undo|menu|acknowledge)$"))(listeners.click)
     app.action(re.compile("^(findings|offers)_"))(listeners.turn_page)
+    app.action("why")(listeners.ask_why)
     app.action("link")(listeners.follow_link)
     app.view("hold")(listeners.submit_form)
     app.event("app_home_opened")(listeners.open_home)
@@ -93,6 +94,16 @@ class _Listeners:
             message = kit.note(apology(error))
         is_on_a_page = _place(body)["source"] == "reply"
         _answer(ack, respond, **kit.signed(message, cluster)._asdict(), replace_original=is_on_a_page)
+
+    def ask_why(self, ack: Ack, body: Json, action: Json, respond: Respond) -> None:
+        """Queues the explanation of the workload that a direct message is about."""
+        try:
+            inbox = self.inbox.for_cluster(kit.cluster_of(action))
+            inbox.ask_why(action["value"], body["user"]["id"], _place(body)["channel"])
+        except GpuWasteError as error:
+            _answer(ack, respond, text=kit.escape(apology(error)), replace_original=False)
+        else:
+            ack()
 
     def follow_link(self, ack: Ack) -> None:
         """Acknowledges a button that only opens an address, which Slack reports all the same."""

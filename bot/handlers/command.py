@@ -1,6 +1,7 @@
 """Handles /gpuwaste. A command is for every cluster that shares the app, unless its first word names one."""
 
 import html
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,10 +11,9 @@ from slack_bolt import Ack, App
 from bot.blocks import kit
 from bot.blocks.answers import report
 from bot.blocks.answers.showback import showback
-from bot.blocks.answers.trail import trail
 from bot.blocks.kit import Block, Message
 from bot.handlers.clicks import apology
-from core.model.errors import GpuWasteError
+from core.model.errors import GpuWasteError, QuestionError
 from core.service.clicks.inbox import Inbox
 
 # Slack refuses a message with more.
@@ -22,6 +22,8 @@ MOST_CHARTS = 2
 CHART = "data_visualization"
 LEFT_OUT = "There is no room for every cluster. To ask one, put its name first."
 MOST_CHARACTERS = 600
+# Slack may make a link of an owner's email address.
+LINK = re.compile(r"<mailto:([^|>]*)[^>]*>")
 VERBS = ("report", "decisions", "explain", "undo", "scan", "showback", "fit", "alerts", "wait")
 
 
@@ -29,7 +31,8 @@ def register(app: App, inbox: Inbox) -> None:
     @app.command("/gpuwaste")
     def command(ack: Ack, command: dict[str, Any]) -> None:
         # People paste names from a card, with its formatting.
-        words = [word.strip("`*") for word in html.unescape(command.get("text", "")[:MOST_CHARACTERS]).split()]
+        text = LINK.sub(r"\1", command.get("text", "")[:MOST_CHARACTERS])
+        words = [word.strip("`*") for word in html.unescape(text).split()]
         asker = _Asker(command["user_id"], command["user_name"], command["channel_id"])
         try:
             answer = asker.ask(words, inbox.of_all_clusters())
@@ -61,34 +64,43 @@ class _Asker:
 
         if verb not in VERBS or (verb == "explain" and not rest) or (verb == "undo" and len(inboxes) > 1):
             return report.usage([inbox.cluster for inbox in inboxes])
-        if verb in ("alerts", "wait"):  # these are so quick that the answer could overtake a "Looking…"
-            for inbox in inboxes:
-                inbox.ask("wait" if verb == "wait" else "alerts", rest, self.user, self.channel)
-            return None
-        return _as_one([kit.signed(self._answer(verb, rest, inbox), inbox.cluster) for inbox in inboxes])
+        answers = []
+        for inbox in inboxes:
+            try:
+                answer = self._answer(verb, rest, inbox)
+            except QuestionError as error:  # another cluster may know the name
+                answer = kit.note(str(error))
+            if answer:
+                answers.append(kit.signed(answer, inbox.cluster))
+        return _as_one(answers) if answers else None
 
-    def _answer(self, verb: str, name: str, inbox: Inbox) -> Message:
-        """Returns one cluster's answer from what is stored, or queues the slow work and says that it has begun."""
+    def _answer(self, verb: str, name: str, inbox: Inbox) -> Message | None:
+        """Returns one cluster's answer from what is stored, or else queues the work.
+
+        Slack cannot edit this answer, so a "Looking…" would stay beside the real one. Only a scan is slow enough.
+        """
         match verb:
-            case "decisions":
-                return trail(inbox.holds(), inbox.audit_trail())
-            case "explain":
-                inbox.ask_why(name, self.user, self.channel)
-                return kit.note(f"Looking at {name}…")
-            case "showback":
+            case "report":
+                latest = inbox.latest_report()
+                return (
+                    report.named_report(latest, *inbox.findings_named(name))
+                    if latest and name
+                    else report.report(latest)
+                )
+            case "showback" if not inbox.asks_for_a_month(name):
                 bill = inbox.showback(name)
                 return showback(bill) if bill else report.report(None)
-            case "fit":
-                inbox.ask("fit", name, self.user, self.channel)
-                return kit.note("Looking…")
             case "scan":
                 inbox.ask_for_scan(self.user, self.channel)
-                return kit.note("Scanning…")
+                return kit.note("A scan has been asked for. Its result will follow here.")
+            case "explain":
+                inbox.ask_why(name, self.user, self.channel)
             case "undo":
                 who = {"user": self.user, "user_name": self.user_name, "channel": self.channel}
                 inbox.record_click(button="undo", value=f"name:{name}", source="reply", **who)
-                return kit.note("Undoing…")
-        return report.report(inbox.latest_report(), name)
+            case "alerts" | "decisions" | "fit" | "showback" | "wait":
+                inbox.ask(verb, name, self.user, self.channel)
+        return None
 
 
 def _as_one(answers: Sequence[Message]) -> Message:

@@ -5,17 +5,19 @@ from collections.abc import Collection, Iterator
 from datetime import UTC, datetime
 
 import numpy as np
+from pydantic import Field
 
 from core.fleet.settings import PodShape
 from core.model.base import Frozen
-from core.model.cluster.gpu_models import model_words
 from core.model.cluster.inventory import Inventory, Node
 from core.model.cluster.scheduling import CPU, MEMORY, PODS, PlacementRules, PodRequest, Toleration
 from core.model.cluster.selectors import requiring
+from core.model.errors import QuestionError
+from core.model.fleet.hardware import GpuSort, Hardware, hardware_named
 from core.model.reasons import Reason, Wording
-from core.model.words import count, listing
+from core.model.words import count
 from core.placement.capacity import Capacity
-from core.placement.growth import room_to_grow
+from core.placement.growth import emptied, room_to_grow
 from core.placement.pending import PendingJob, PendingQueue
 
 # The GPUs a pod that are tried when the question names no number.
@@ -33,7 +35,8 @@ NOT_MODELLED = (
 
 
 class FitNote(Wording):
-    NO_SUCH_MODEL = "No node has the model {model}. The cluster has {models}."
+    NO_SUCH_MODEL = "{why}"
+    NEVER = "No node could take a pod of {gpus:count GPU} like this, even if it were empty."
     PARTS_OF_GPUS = "In {pools:listing}, each {resource} is a slice or a time share, and not a whole GPU."
     OTHER_RESOURCES = "Not counted, unless asked for by name: {resources:listing}."
     CPU_UNSEEN = "Some nodes' CPU and memory cannot be seen, and were taken to be enough."
@@ -50,6 +53,7 @@ class PoolFit(Frozen):
     eligible_nodes: int
     """The nodes that have a slot."""
     slots: int
+    slots_if_empty: int = Field(exclude=True)
     autoscaled: bool
     growth_slots: int | None
     """How many more would fit on the nodes that it may still add. None if that has no known limit."""
@@ -90,9 +94,18 @@ class Fit(Frozen):
     pending: tuple[PendingJob, ...]
     not_modelled: tuple[str, ...] = NOT_MODELLED
     notes: tuple[Reason, ...]
+    hardware: Hardware = Field(exclude=True)
+    """The model and the pool that the question was taken to mean."""
+
+    @property
+    def is_understood(self) -> bool:
+        """Whether the cluster has the model or the pool that was asked about. If not, the figures mean nothing."""
+        return all(note.kind is not FitNote.NO_SUCH_MODEL for note in self.notes)
 
     @property
     def headline(self) -> str:
+        if not self.is_understood:
+            return "No such GPUs"
         free = f"{count(self.free_gpus, 'GPU')} free"
         if len(self.sizes) > 1:
             pods = "a pod" if self.pods == 1 else count(self.pods, "pod")
@@ -110,17 +123,37 @@ class Fit(Frozen):
         return headline
 
 
-def fit(inventory: Inventory, shape: PodShape, resource: str, gpus: int | None, idle: Collection[str]) -> Fit:
+def fit(
+    inventory: Inventory,
+    shape: PodShape,
+    resource: str,
+    gpus: int | None,
+    idle: Collection[str],
+    pool: str | None = None,
+) -> Fit:
     """Says how many pods with `gpus` of a GPU resource would fit, and why the jobs that already wait do not.
 
     With no number of GPUs, it tries the usual sizes. `idle` has the keys of the workloads that may be released.
     """
-    nodes = [node for node in inventory.nodes.values() if _is_of_model(node, shape.model)]
+    sorts = {name: GpuSort(node.pool, node.model, node.product) for name, node in inventory.nodes.items()}
+    pools_at_zero = [GpuSort(name, "") for name in inventory.pool_limits if not inventory.nodes_in(name)]
+    notes = []
+    try:
+        hardware = hardware_named(shape.model, pool, {*sorts.values(), *pools_at_zero})
+        nodes = [node for name, node in inventory.nodes.items() if hardware.includes(sorts[name])]
+    except QuestionError as error:
+        hardware = Hardware()
+        nodes = []
+        notes.append(Reason(FitNote.NO_SUCH_MODEL, why=str(error)))
+
     capacity = Capacity.on(nodes)
+    if_empty = Capacity.on(map(emptied, nodes))
     sizes = []
     for size in [gpus] if gpus else SIZES:
         request = _request(shape, resource, size, inventory.usual_gpu_resource)
-        sizes.append(_size_fit(request, shape.pods, capacity, inventory))
+        sizes.append(_size_fit(request, shape.pods, capacity, if_empty, inventory))
+    if gpus and nodes and not any(one.slots_if_empty for one in sizes[0].pools):
+        notes.append(Reason(FitNote.NEVER, gpus=gpus))
     return Fit(
         at=datetime.fromtimestamp(inventory.at, UTC),
         resource=resource,
@@ -128,7 +161,8 @@ def fit(inventory: Inventory, shape: PodShape, resource: str, gpus: int | None, 
         free_gpus=sum(pool.free_gpus for pool in sizes[0].pools),
         sizes=tuple(sizes),
         pending=tuple(PendingQueue(inventory).explain(idle)),
-        notes=tuple(_notes(inventory, nodes, shape.model, resource)),
+        notes=(*notes, *_notes(inventory, nodes, resource)),
+        hardware=hardware,
     )
 
 
@@ -146,14 +180,11 @@ def _request(shape: PodShape, resource: str, gpus: int, usual_taint: str) -> Pod
     )
 
 
-def _is_of_model(node: Node, model: str | None) -> bool:
-    return not model or model_words(model) <= model_words(f"{node.model} {node.product}")
-
-
-def _size_fit(request: PodRequest, pods: int, capacity: Capacity, inventory: Inventory) -> SizeFit:
+def _size_fit(request: PodRequest, pods: int, capacity: Capacity, if_empty: Capacity, inventory: Inventory) -> SizeFit:
     """Counts the slots for one size of pod, in each pool and in all."""
     ((resource, gpus),) = request.gpus.items()
     slots = capacity.slots(request)
+    slots_if_empty = if_empty.slots(request)
     free_gpus = np.where(capacity.nodes.admitted(request.rules), capacity.free(resource).clip(0), 0)
 
     positions_by_pool = defaultdict(list)
@@ -170,6 +201,7 @@ def _size_fit(request: PodRequest, pods: int, capacity: Capacity, inventory: Inv
                 free_gpus=int(free_gpus[positions].sum()),
                 eligible_nodes=int(np.count_nonzero(slots[positions])),
                 slots=int(slots[positions].sum()),
+                slots_if_empty=int(slots_if_empty[positions].sum()),
                 autoscaled=inventory.is_autoscaled(pool),
                 growth_slots=growth.slots,
                 growth=growth.in_words,
@@ -188,12 +220,8 @@ def _size_fit(request: PodRequest, pods: int, capacity: Capacity, inventory: Inv
     )
 
 
-def _notes(inventory: Inventory, nodes: list[Node], model: str | None, resource: str) -> Iterator[Reason]:
+def _notes(inventory: Inventory, nodes: list[Node], resource: str) -> Iterator[Reason]:
     """Yields what the counts leave out or take for granted. `nodes` are those of the model that was asked about."""
-    if model and not nodes:
-        models = sorted({node.model for node in inventory.nodes.values()})
-        yield Reason(FitNote.NO_SUCH_MODEL, model=model, models=listing(models, 10) or "no GPUs")
-
     shared_pools = {node.pool for node in nodes if node.gpus < node.resources.allocatable.get(resource, 0)}
     if shared_pools:
         yield Reason(FitNote.PARTS_OF_GPUS, pools=sorted(shared_pools), resource=resource)

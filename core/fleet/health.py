@@ -31,7 +31,8 @@ class Health(Wording):
     OVER_LIMIT = "Draws {watts:.0f} W, with a limit of {limit:.0f} W"
     OVER_USUAL_LIMIT = "Draws {watts:.0f} W, with a usual limit of {limit:.0f} W"
     HIGH_AT_REST = "Draws {watts:.0f} W of its {limit:.0f} W while it shows no work"
-    ON_SEVERAL = "{first}; likewise {others:count more GPU} of its node"
+    ON_ONE = "{summary}, on {gpu}"
+    ON_SEVERAL = "{first}; likewise {others:listing}"
 
 
 class UsualWatts(NamedTuple):
@@ -91,7 +92,7 @@ def _temperature_alert(fleet: FleetReadings, devices: list[DeviceReadings]) -> A
         return None
     hot.sort(key=lambda readings: -(readings.celsius or 0))
     summary = Reason(Health.TOO_HOT, celsius=hot[0].celsius, allowed=TOO_HOT_CELSIUS)
-    return fleet.alert_on_devices(AlertKind.TEMPERATURE, hot, _counting_the_others(summary, hot))
+    return fleet.alert_on_devices(AlertKind.TEMPERATURE, hot, _naming_the_gpus(summary, hot))
 
 
 def _power_alert(
@@ -111,7 +112,7 @@ def _power_alert(
             summaries.append(summary)
     if not odd_gpus:
         return None
-    return fleet.alert_on_devices(AlertKind.POWER, odd_gpus, _counting_the_others(summaries[0], odd_gpus))
+    return fleet.alert_on_devices(AlertKind.POWER, odd_gpus, _naming_the_gpus(summaries[0], odd_gpus))
 
 
 def _odd_draw(slices: list[DeviceReadings], model: str, usual_watts: Callable[[str], UsualWatts]) -> Reason | None:
@@ -143,7 +144,8 @@ def _is_at_rest(readings: DeviceReadings) -> bool:
     return all(mean is not None and mean < BUSY for mean in (*readings.means[-2:], readings.activity))
 
 
-def _counting_the_others(summary: Reason, devices: list[DeviceReadings]) -> Reason:
-    """Adds to the summary of one GPU how many more of its node are in the same state."""
-    gpus = len({readings.physical_gpu for readings in devices})
-    return Reason(Health.ON_SEVERAL, first=summary, others=gpus - 1) if gpus > 1 else summary
+def _naming_the_gpus(summary: Reason, devices: list[DeviceReadings]) -> Reason:
+    """Adds to the summary of a node's first GPU which one that is, and which others are in the same state."""
+    first, *others = dict.fromkeys(readings.gpu_name for readings in devices)
+    named = Reason(Health.ON_ONE, summary=summary, gpu=first)
+    return Reason(Health.ON_SEVERAL, first=named, others=others) if others else named

@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 
 from core.model.base import HOUR, replace
 from core.model.cluster.inventory import Inventory, Pod, Workload
-from core.model.fleet.alerts import Alert, AlertKind, DeviceReadings
+from core.model.fleet.alerts import ABUSE, Alert, AlertKind, DeviceReadings
 from core.model.reasons import Reason, Wording
 from core.pricing.rates import PricingSettings, price_of
 
@@ -90,9 +90,9 @@ class FleetReadings:
         cost_usd = 0.0
         for pod in pods:
             cost_usd += price_of(nodes[pod.node], self.pricing).usd_per_gpu_hour * pod.gpus * self.age(pod) / HOUR
-        if len(pods) > 1:
+        if len(pods) > 1 and kind in ABUSE:
             notes = [Reason(AlertNote.MORE_PODS, pods=len(pods) - 1, kind=workload.kind, name=workload.name), *notes]
-        return Alert(
+        alert = Alert(
             kind=kind,
             subject=workload.key,
             summary=summary,
@@ -109,6 +109,8 @@ class FleetReadings:
             price=price_of(nodes[oldest.node], self.pricing),
             notes=tuple(notes),
         )
+        # An ailing GPU's pods do real work, so what they cost is no loss.
+        return alert if alert.is_abuse else replace(alert, since=None, cost_usd=0)
 
     def alert_on_node(self, kind: AlertKind, devices: Sequence[DeviceReadings], summary: Reason) -> Alert:
         """Makes an alert about some devices of one node, which names no pod."""

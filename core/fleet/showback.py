@@ -4,16 +4,26 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import date, datetime, time, timedelta
 
+from pydantic import Field
+
 from core.fleet.settings import Grouping
 from core.model.base import Frozen
 from core.model.fleet.bill import Bill, BillLine, Quota
 from core.model.reasons import Reason
 from core.model.waste.prices import Price, priced_at
-from core.model.words import count, dollars, duration, listing, moment
+from core.model.words import adding_up, count, dollars, duration, listing, moment
 
 UNALLOCATED = "(unallocated)"
 # Less than this is a scrape that was late, and no gap.
 NOTABLE_HOURS = 1
+# How each cause of inactivity reads. The cards say "idle" for what the JSON calls abandoned.
+CAUSES = {
+    "abandoned": "idle",
+    "stalled": "stalled",
+    "between_bursts": "between bursts",
+    "kept": "kept",
+    "unknown": "unknown",
+}
 
 
 class Inactive(Frozen):
@@ -62,6 +72,8 @@ class Showback(Sums):
     prices: tuple[Price, ...]
     quotas: tuple[Quota, ...]
     notes: tuple[Reason, ...]
+    whose: str = Field(default="", exclude=True)
+    """The team, namespace, pool or model that this is the part of, if it is not the whole bill."""
 
     @property
     def period(self) -> str:
@@ -73,10 +85,20 @@ class Showback(Sums):
 
     @property
     def headline(self) -> str:
-        return f"{dollars(self.cost_usd)} for {count(round(self.available_gpu_hours), 'GPU-hour')} in {self.period}"
+        if not self.days:
+            return f"No data for {self.period}"
+        period = self.period
+        if self.missing_days:
+            period = f"only {len(self.days)} of the {len(self.days) + len(self.missing_days)} days of {period}"
+        elif self.partial_days:
+            period = f"only part of {period}"
+        whose = f"{self.whose}: " if self.whose else ""
+        return f"{whose}{dollars(self.cost_usd)} for {count(round(self.available_gpu_hours), 'GPU-hour')} in {period}"
 
     @property
     def shares(self) -> str:
+        if self.whose and not self.unallocated_gpu_hours:
+            return f"Kernels ran in {share(self.active_of_allocated)} of the allocated GPU-hours."
         return (
             f"{share(self.allocated_of_available)} of the available GPU-hours were allocated. Kernels ran in "
             f"{share(self.active_of_available)} of the available, "
@@ -86,7 +108,8 @@ class Showback(Sums):
     @property
     def causes(self) -> str:
         """A sentence on why allocated GPUs were not active."""
-        parts = [f"{hours:,.0f} {cause.replace('_', ' ')}" for cause, hours in self.inactive_gpu_hours if hours >= 0.5]
+        hours = adding_up([getattr(self.inactive_gpu_hours, cause) for cause in CAUSES])
+        parts = [f"{whole:,} {cause}" for cause, whole in zip(CAUSES.values(), hours, strict=True) if whole]
         return f"GPU-hours allocated but not active: {listing(parts, 5)}." if parts else ""
 
     @property

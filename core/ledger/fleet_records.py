@@ -93,6 +93,8 @@ class StoredPool(Frozen):
     waiting: int
     held_by_kueue: int
     longest_wait_hours: float
+    product: str = ""
+    most_gpus: float | None = None
 
 
 class PoolsRecord(Record):

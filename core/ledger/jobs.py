@@ -9,7 +9,7 @@ from pydantic import Field, TypeAdapter
 from core.ledger.records import Record
 from core.model.base import fingerprint
 
-Question = Literal["fit", "alerts", "wait"]
+Question = Literal["fit", "alerts", "wait", "decisions", "showback"]
 
 
 class Scan(Record):
@@ -20,6 +20,8 @@ class Scan(Record):
     """When it was asked for. Any scan that began later will do."""
     user: str | None = None
     channel: str = ""
+    home_of: str | None = None
+    """A person whose Home tab is to be redrawn afterwards."""
 
 
 class Click(Record):
@@ -101,6 +103,7 @@ class Ask(Record):
     words: str
     user: str
     channel: str
+    reads_the_cluster: bool = False
 
 
 class Reply(Record):
@@ -143,7 +146,7 @@ class Lane(StrEnum):
         match job:
             case Scan():
                 return cls.SCANS
-            case OpenPull() | Explain() | Ask(what="fit"):
+            case OpenPull() | Explain() | Ask(what="fit") | Ask(reads_the_cluster=True):
                 return cls.PULLS
             case Post() | ReportSaving() | ShowCard(is_routine=True):
                 return cls.POSTS

@@ -14,6 +14,10 @@ class UnavailableError(GpuWasteError):
     """A service failed in a way that may pass, so the same work is worth trying again."""
 
 
+class QuestionError(GpuWasteError):
+    """A question has no answer as it was put. Its text is for the person who asked, and names no setting."""
+
+
 def root_cause(error: BaseException) -> str:
     """Returns the innermost reason for an error, such as "Connection refused", without the layers that SDKs add."""
     while inner := error.__cause__ or error.__context__:

@@ -53,16 +53,19 @@ def can_grow(pool: str, inventory: Inventory) -> bool:
     return _nodes_to_come(limit, min(nodes, key=lambda node: node.gpus), nodes) != 0
 
 
+def emptied(node: Node) -> Node:
+    """Returns a node as it would be with only its DaemonSets, and with no passing taint such as a cordon."""
+    taints = tuple(taint for taint in node.resources.taints if not taint.key.startswith("node.kubernetes.io/"))
+    return replace(
+        node, resources=replace(node.resources, requested=node.resources.requested_by_daemons, taints=taints)
+    )
+
+
 def _new_node_like(nodes: list[Node]) -> Node:
     """Returns what a new node is taken to be: like the largest, with only its DaemonSets and the pool's own taints."""
-    largest = max(nodes, key=lambda node: node.gpus)
-    taints = []
-    for taint in largest.resources.taints:
-        is_on_all = all(taint in node.resources.taints for node in nodes)
-        if is_on_all and not taint.key.startswith("node.kubernetes.io/"):
-            taints.append(taint)
-    resources = replace(largest.resources, requested=largest.resources.requested_by_daemons, taints=tuple(taints))
-    return replace(largest, resources=resources)
+    largest = emptied(max(nodes, key=lambda node: node.gpus))
+    on_all = tuple(taint for taint in largest.resources.taints if all(taint in node.resources.taints for node in nodes))
+    return replace(largest, resources=replace(largest.resources, taints=on_all))
 
 
 def _nodes_to_come(limit: PoolLimit, new_node: Node, nodes: list[Node]) -> int | None:

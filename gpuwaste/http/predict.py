@@ -39,6 +39,7 @@ def predict(forecasts: Forecasts, query: Mapping[str, str]) -> tuple[HTTPStatus,
         "gpu_count": answer.gpus,
         "wait_probability": figures.pop("probability"),
         **figures,
+        "room": answer.room,
         "recommendation": answer.recommendation,
         "summary": " ".join([f"{answer.headline}.", *answer.trust]),
     }

@@ -2,7 +2,7 @@
 
 import pytest
 
-from bot.blocks.answers.report import report
+from bot.blocks.answers.report import named_report, report
 from bot.blocks.answers.trail import trail
 from bot.blocks.cards.card import CardView, card
 from bot.blocks.cards.pages import findings_page
@@ -88,7 +88,7 @@ def test_a_waiting_jobs_price_is_not_given_for_the_waste():
     job = finding("job", 0, kind="pending", weekly_rate_usd=0, price=Price(usd_per_gpu_hour=9, source="elsewhere"))
     for message in (
         card(CardView("vision", "a100", [offer(finding()), offer(job)])),
-        report(values.report(finding(), job), "vision"),
+        named_report(values.report(finding(), job), "vision", [finding(), job]),
     ):
         assert "Priced at $4.00 a GPU-hour, from the gpu_price setting." in text_of(message._asdict())
 

@@ -2,7 +2,9 @@
 
 import pytest
 
+from bot.delivery import questions
 from core.ledger.jobs import Lane
+from sandbox import servers
 from tests.support import eventually
 from tests.support.bot import ME, PLATFORM, labels_of, text_of
 
@@ -21,13 +23,23 @@ def test_the_report_has_the_totals_and_the_largest_first(bot):
 @pytest.mark.parametrize(
     ("text", "has", "lacks"),
     [
-        ("report Vision", "Vision: $2,688 wasted", "nowhere/lost"),
+        ("report Vision", "vision: $2,688 wasted", "nowhere/lost"),
         ("report lab", "lab: $704 wasted", "vision/ranker"),
-        ("report visoin", "These have some: lab, nowhere", "$"),
+        ("report visoin", "Did you mean vision?", "$"),
+        ("report <mailto:one@example.com|one@example.com>", "one@example.com: $672 wasted", "ranker"),
+        ("report serving", "vision/ranker", "example.com"),
+        ("report ranker-5d9c7b6f4-b4n8q", "ranker: $1,344 wasted", "unlisted"),
+        ("report platform", "one@example.com", "ranker"),
+        ("explain One@example.com", "one@example.comIdle: no GPU work", "jupyter"),
+        ("explain ranker", "Idle: no GPU work for 15 days", "speech"),
+        ("explain train-x7k2p", "speech/train", "ranker"),
+        ("explain training", "training is no single workload. Give one of speech/train.", "ranker"),
+        ("explain platform", "one@example.com", "ranker"),
+        ("explain one@exmaple.com", "Did you mean one@example.com?", "Idle:"),
         ("explain `vision/ranker`", "Idle: no GPU work for 15 days", "speech"),
         ("explain speech/wakes", "Also measured", "Idle:"),
         ("explain vision/rankr", "vision/ranker", "Idle:"),
-        ("explain", "/gpuwaste explain NAMESPACE/NAME", "Looking"),
+        ("explain", "/gpuwaste explain NAME", "Looking"),
         ("help", "/gpuwaste undo", "$"),
         ("<!channel> please", "/gpuwaste report", "channel"),
     ],
@@ -80,8 +92,8 @@ def test_the_home_has_a_persons_workloads_and_their_teams_items_and_no_others(bo
     bot.press("team-speech", "Snooze")
     home = home_of(bot, ONE)
     own, _, teams = text_of(home).partition("Open in your teams")
-    assert "hub/jupyter-one-example-com" in own
-    assert "jupyter-two" not in own
+    assert own.startswith("Your workloadsone@example.com · no GPU work")
+    assert "two" not in own
     assert "`Scale ranker to zero`\nAwaits a decision" in teams
     assert "SnoozedNothing.Kept" in teams
     assert "kept `search/unlisted`" in teams
@@ -91,5 +103,52 @@ def test_the_home_has_a_persons_workloads_and_their_teams_items_and_no_others(bo
 
     bot.slack.choose(home, "Snooze 30 days")
     bot.work()
-    assert "snoozed `hub/jupyter-one-example-com`" in text_of(bot.slack.home(ONE))
+    assert "snoozed `one@example.com`" in text_of(bot.slack.home(ONE))
     assert "snoozed `speech/train`" in text_of(home_of(bot, ME))
+
+
+def test_the_home_shows_an_offer_again_once_undo_has_brought_it_back(bot):
+    bot.scan()
+    bot.press("team-vision", "Keep")
+    bot.scan()
+    home = home_of(bot, ME)
+    assert "Scale ranker to zero" not in text_of(home)
+    bot.slack.click(home, "Undo")
+    bot.work()
+    assert "`Scale ranker to zero`\nAwaits a decision" in text_of(bot.slack.home(ME))
+    assert labels_of(bot.slack.home(ME)) == []
+
+
+def test_undo_and_decisions_take_the_names_that_were_shown(bot):
+    bot.scan()
+    bot.press(ONE, "Keep")
+    bot.press("team-vision", "Keep")
+    listed = bot.ask("decisions one@example.com")
+    assert "kept · one@example.com" in listed
+    assert "ranker" not in listed
+    assert "Did you mean ranker?" in bot.ask("undo rankr")
+    assert "nothing was undone" in bot.ask("undo vision")
+    assert bot.ask("undo ranker-5d9c7b6f4-b4n8q") == "vision/ranker can be proposed again."
+    assert bot.ask("undo one@example.com", ONE, ONE) == "one@example.com can be proposed again."
+
+
+@pytest.mark.parametrize("text", ["fit 2", "explain ranker", "showback last month"])
+def test_with_prometheus_down_the_one_answer_comes_at_the_first_attempt_and_names_no_flag(bot, text, monkeypatch):
+    monkeypatch.setattr(questions, "PATIENCE_SECONDS", 600)
+    bot.restart(prometheus=f"http://127.0.0.1:{servers.free_port()}", kubeconfig="none")
+    bot.slack.command(text, PLATFORM)
+    assert bot.work() == []
+    assert list(map(text_of, bot.slack.ephemerals)) == [questions.CANNOT_READ]
+
+
+def test_a_slow_answer_is_announced_and_then_given(bot, monkeypatch):
+    explain = questions.explain_workload
+
+    def slowly(*arguments):
+        eventually(lambda: bot.slack.ephemerals)
+        return explain(*arguments)
+
+    monkeypatch.setattr(questions, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(questions, "explain_workload", slowly)
+    assert "Idle: no GPU work" in bot.ask("explain ranker")
+    assert text_of(bot.slack.ephemerals[0]) == questions.SLOW

@@ -68,7 +68,11 @@ def test_showback_gives_the_commands_figures_and_counts_a_keep(bot, store, redis
     assert "168 kept" in answer
     assert "vision: requests.nvidia.com/gpu: 4" in answer
     assert "b · 504 of 672 GPU-hours allocated" in bot.ask("showback --by Pool")
-    assert "by is not valid" in bot.ask("showback user")
+    assert "Did you mean vision?" in bot.ask("showback visoin")
+    for name in ("vision", "large"):
+        assert bot.ask(f"showback {name}").startswith("vision: $2,688 for 672 GPU-hours in the 7 days")
+    assert bot.ask("showback platform").startswith("platform: $")
+    assert bot.ask("showback this month").count("$") > 3
 
 
 def day_of(day, hours=24):
@@ -91,6 +95,8 @@ def test_a_month_that_prometheus_has_forgotten_comes_from_redis_and_names_its_mi
         assert bill["missing_days"][:2] == [f"{first:%Y-%m}-03", f"{first:%Y-%m}-04"]
         assert bill["partial_days"] == [f"{first:%Y-%m}-09"]
     assert f"Missing, and not counted: {first:%Y-%m}-03 to {first:%Y-%m}-04" in bot.ask(f"showback {first:%Y-%m}")
+    assert "$2,420 for 605 GPU-hours in only 26 of the " in bot.ask(f"showback {first:%B %Y}")
+    assert bot.ask("showback 2020-01").startswith("No data for January 2020")
 
 
 @pytest.mark.slow
@@ -126,7 +132,10 @@ def test_fit_answers_in_brief_or_with_flags(bot):
     assert "1 slot for 1 GPU" in bot.ask("fit 1xA100")
     assert "0 slots for 1 GPU" in bot.ask("fit --gpus 1 --model a100 cpu=60")
     assert "memory is not valid: give a quantity with its unit" in bot.ask("fit 1 memory=64")
-    assert "No node has the model <!channel>" in bot.ask("fit 1 <!channel>")
+    assert bot.ask("fit 1 <!channel>").startswith("No GPU model or pool is named <!channel>.")
+    assert bot.ask("fit one A100s in pool=b?").startswith(
+        "1 GPU free: 1 slot for 1 GPU on 1 nodeRead as: 1 pod of 1 GPU, A100, in b."
+    )
 
 
 def test_a_snoozed_workload_is_not_offered_for_release(bot):
@@ -155,6 +164,10 @@ def test_abuse_is_posted_once_to_security_and_acknowledged(bot):
     assert "acknowledged already" in text_of(bot.slack.ephemerals[-1])
     assert [deed.what for deed in bot.worker.ledger.transact(lambda tx: tx.audit.all()).values()] == ["acknowledged"]
     assert bot.github.pulls == []
+    assert "acknowledged · Unexplained heavy GPU load" in bot.ask("decisions", SECURITY)
+    for channel in (TEAM, PLATFORM):
+        assert "acknowledged" not in bot.ask("decisions", channel)
+        assert "miner-x7k2p" not in bot.ask("decisions web/miner", channel) + bot.ask("alerts miner", channel)
 
 
 def test_a_reading_that_wavers_is_one_incident_and_a_later_one_is_another(bot):
@@ -186,4 +199,25 @@ def test_abuse_with_no_channel_to_go_to(bot, settings, says):
     bot.restart(**settings)
     bot.check(0)
     assert bot.slack.messages(SECURITY) == []
-    assert [says in text_of(message) for message in bot.saying(PLATFORM, "miner")] == [True] * bool(says)
+    assert [says in text_of(message) for message in bot.saying(PLATFORM, "security team")] == [True] * bool(says)
+    assert bot.saying(PLATFORM, "miner") == bot.saying(PLATFORM, "heavy GPU load") == []
+    assert "miner" not in bot.ask("alerts")
+
+
+def test_abuse_follows_once_the_bot_is_invited(bot):
+    bot.slack.shut(SECURITY, "not_in_channel")
+    bot.check(9)
+    bot.check(8.9)
+    bot.slack.reopen(SECURITY)
+    bot.restart(security_channel=SECURITY)
+    bot.check(8.8)
+    bot.check(8.7)
+    assert len(bot.saying(SECURITY, "web/miner-x7k2p")) == 1
+    assert ["is now in #security" in text_of(one) for one in bot.saying(PLATFORM, "security team")] == [True]
+
+
+def test_a_hot_gpu_is_named_and_given_no_cost(bot):
+    bot.check(0)
+    (message,) = map(text_of, bot.saying(PLATFORM, "too hot"))
+    assert "At 90 °C, over the 85 allowed, on GPU-" in message
+    assert "$" not in message

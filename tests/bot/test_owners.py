@@ -18,9 +18,9 @@ def test_an_idle_notebooks_owner_is_told_once_how_long_how_much_and_where_to_sto
     bot.scan(hours_ago=2)
     bot.scan(hours_ago=0)
     (message,) = bot.slack.messages(ONE)
-    for part in ("hub/jupyter-one-example-com holds 1 GPU (A100 80GB) and has done no GPU work for 15 days", "*$672*"):
+    for part in ("one@example.com holds 1 GPU (A100 80GB) and has done no GPU work for 15 days", "*$672*"):
         assert part in text_of(message)
-    assert labels_of(message) == ["Go and stop it", "Still need it", "Keep 90 days"]
+    assert labels_of(message) == ["Go and stop it", "Still need it", "Keep 90 days", "Why?"]
     assert next(buttons(message))["url"] == "https://hub.example.com/hub/home"
     bot.slack.click(message, "Go and stop it")  # Slack wants even a link acknowledged
 
@@ -31,7 +31,7 @@ def test_the_owners_answer_takes_the_notebook_off_the_card_and_can_be_undone(bot
     bot.press(ONE, label)
     assert labels_of(bot.card(ONE)) == ["Undo"]
     assert "An idle timeout can still stop the notebook" in text_of(bot.card(ONE))
-    (card,) = bot.saying(PLATFORM, f"<@{bot.slack.user_id(ONE)}> {verb} `hub/jupyter-one-example-com`")
+    (card,) = bot.saying(PLATFORM, f"<@{bot.slack.user_id(ONE)}> {verb} `{ONE}`")
     assert "Approve" not in labels_of(card)
     bot.press(ONE, "Undo")
     assert [labels_of(message)[0] for message in bot.slack.messages(ONE)] == ["Still need it"]
@@ -116,3 +116,19 @@ def test_an_annotation_names_the_owner_of_any_workload(redis_url):
     ):
         bot.scan()
         assert "Your Deployment ml/idle holds 1 GPU" in text_of(bot.card(ONE))
+
+
+def test_why_explains_the_notebook_to_its_owner(bot):
+    bot.scan()
+    bot.press(ONE, "Why?")
+    (answer,) = bot.slack.ephemerals
+    assert (answer["channel"], answer["user"]) == (bot.slack.channel_id(ONE), bot.slack.user_id(ONE))
+    assert "Idle: no GPU work for 15 days" in text_of(answer)
+
+
+def test_the_message_stays_in_the_present_tense_while_the_notebook_is_idle(bot):
+    bot.scan(hours_ago=2)
+    bot.press(ONE, "Still need it")
+    bot.scan(hours_ago=0)
+    bot.press(ONE, "Undo")
+    assert "holds 1 GPU (A100 80GB) and has done no GPU work" in text_of(bot.card(ONE))

@@ -145,21 +145,38 @@ def test_the_history_is_bounded_and_loses_its_oldest_ended_jobs(bot, store):
 
 def test_with_little_history_it_gives_the_base_rate_and_says_so(bot):
     record(bot)
-    answer = bot.ask("wait 2 a100")
-    assert "2 A100 80GB GPUs: 37% chance of waiting over 2 min" in answer  # 7 of 19
+    answer = bot.ask("wait 1 a100")
+    assert "1 A100 80GB GPU: no forecast, but 37% of all jobs waited over 2 min" in answer  # 7 of 19
     assert "too little history" in answer
-    assert "If another model will do, l4 (L4) has room now." in answer
+
+
+@pytest.mark.parametrize(
+    ("words", "fit_says", "wait_says"),
+    [
+        ("two A100s", "0 slots for 2 GPUs", "no room now, so it would wait"),
+        ("2 pods of 1 gpu in l4", "so 2 pods fit", "l4 has room, but Kueue holds back 1 job"),
+        ("1 l4 with 2 cores", "2 slots for 1 GPU", "l4 has room, but Kueue holds back 1 job"),
+        ("1 l4 cpu=9000", "even if it were empty", "It would never start"),
+        ("100 l4", "even if it were empty", "It would never start"),
+        ("4 a10", "Did you mean a100?", "Did you mean a100?"),
+    ],
+)
+def test_fit_and_wait_give_one_answer(bot, words, fit_says, wait_says):
+    record(bot)
+    assert fit_says in bot.ask(f"fit {words}")
+    assert wait_says in bot.ask(f"wait {words}")
 
 
 @pytest.mark.parametrize(
     ("words", "says"),
     [
-        ("", "a100 has room, but Kueue holds back 1 job, and its quota may hold this one too."),
+        ("a100", "a100 has room, but Kueue holds back 1 job, and its quota may hold this one too."),
         ("L4 2", "2 L4 GPUs"),
+        ("2 a100", "If another model will do, l4 (L4) has room now."),
         ("4xa100", "A smaller job could start now: a100 has 1 GPU free on one node."),
-        ("16 GPUs a100", "It would never start: the largest such pool has 4 GPUs."),
-        ("4 <!here>", "No pool has the model <!here>. The cluster has A100 80GB and L4."),
-        ("0 a100", "gpu_count is not valid"),
+        ("16 GPUs a100", "It would never start: no such node has more than 4 GPUs."),
+        ("4 <!here>", "No GPU model or pool is named <!here>. The cluster has A100 80GB and L4."),
+        ("0 a100", "gpus is not valid"),
     ],
 )
 def test_the_recommendation_fits_what_is_free(bot, words, says):
@@ -275,6 +292,7 @@ def test_it_knows_of_what_is_free_on_terms_of_jobs_that_name_no_pool_and_of_pool
         bot.worker.ledger.connection.client.flushall()
         record(bot, 1.9)
         assert "To start now, choose burst: 4 GPUs free on one node." in bot.ask("wait 4 h100")
+        assert bot.ask("wait four gpus").startswith("4 GPUs: free now, so it would start at once")
 
 
 @pytest.mark.slow

@@ -10,8 +10,10 @@ MOST_POOLS = 12
 MOST_JOBS = 8
 
 
-def fit(answer: Fit) -> Message:
+def fit(answer: Fit, understood: str) -> Message:
     """Returns the slots by size of pod and the waiting jobs, or the slots by pool if one size was asked about."""
+    if not answer.is_understood:
+        return kit.note(" ".join(map(str, answer.notes)))
     if len(answer.sizes) > 1:
         parts = [_sizes(answer), kit.titled("Waiting", list(map(_job, answer.pending)), MOST_JOBS)]
     else:
@@ -21,7 +23,7 @@ def fit(answer: Fit) -> Message:
         answer.headline,
         [
             kit.header(answer.headline),
-            kit.small_print(*answer.notes),
+            kit.small_print(understood, *answer.notes),
             *parts,
             kit.small_print(f"Not modelled: {listing(answer.not_modelled, 10)}."),
         ],

@@ -10,28 +10,25 @@ from core.model.waste.findings import Finding, FindingKind, Report
 from core.model.words import count, dollars, listing, moment
 
 MOST_FINDINGS = 10
+NO_SCAN = "No scan has finished yet. Try again in a minute; if this lasts, the bot's log says why."
 USAGE = {
-    "report [TEAM or POOL]": "shows the latest scan's totals and largest findings",
-    "explain NAMESPACE/NAME": "says why a workload was or was not flagged",
-    "showback [team, namespace, pool or model] [2026-01]": "shows the GPU bill for the window, or for a month",
-    "fit [4] [a100] [cpu=32] [memory=256Gi] [pods=2]": "says what would fit now, and why jobs wait",
-    "wait [4] [a100]": "says how long such a job would wait",
-    "alerts": "lists what looks like abuse or ill health",
-    "decisions": "lists what is snoozed or kept, and what was decided lately",
-    "undo [NAMESPACE/NAME]": "ends that workload's Snooze or Keep, or else your latest",
+    "report [NAME]": "shows the latest scan's totals and largest findings",
+    "explain NAME": "says why a workload was or was not flagged",
+    "showback [NAME] [by pool] [last month]": "shows the GPU bill for the window, or for a month",
+    "fit [4] [MODEL or POOL] [cpu=32] [memory=256Gi] [pods=2]": "says what would fit now, and why jobs wait",
+    "wait [4] [MODEL or POOL]": "says how long such a job would wait, and takes the same words",
+    "alerts [NAME]": "lists what looks like abuse or ill health",
+    "decisions [NAME]": "lists what is snoozed or kept, and what was decided lately",
+    "undo [NAME]": "ends that workload's Snooze or Keep, or else your latest",
     "scan": "scans now",
     "help": "shows this",
 }
 
 
-def report(latest: Report | None, name: str = "") -> Message:
-    """Returns the latest scan's totals and largest findings: of the whole cluster, or of the team or pool that is
-    named.
-    """
+def report(latest: Report | None) -> Message:
+    """Returns the latest scan's totals and largest findings."""
     if latest is None:
-        return note("No scan has finished yet. Try again in a minute; if this lasts, the bot's log says why.")
-    if name:
-        return _team_or_pool_report(latest, name)
+        return note(NO_SCAN)
     totals = latest.totals
     waste = [finding for finding in latest.findings if finding.kind is not FindingKind.PENDING]
     footnotes = [f"Of {count(totals.fleet_gpus, 'GPU')}, as of {moment(latest.at)}."]
@@ -55,23 +52,19 @@ def usage(clusters: Sequence[str]) -> Message:
     commands = [
         kit.line(kit.words(f"/gpuwaste {words}", "code"), kit.words(f" {does}")) for words, does in USAGE.items()
     ]
-    footnotes = []
+    footnotes = ["A NAME is a workload, a pod, an owner, a team, a namespace, a pool, a node or platform."]
     if len(clusters) > 1:
         footnotes.append(f"To ask one cluster, put its name first, as in /gpuwaste {clusters[0]} undo; undo needs it.")
         footnotes.append(f"There are {listing(clusters, 20)}.")
     return kit.message("What /gpuwaste can do", [kit.rich(kit.bullets(commands)), kit.small_print(*footnotes)])
 
 
-def _teams_and_pools(findings: Sequence[Finding]) -> set[str]:
-    return {name for finding in findings for name in (finding.team, finding.node_pool) if name}
-
-
-def _team_or_pool_report(latest: Report, name: str) -> Message:
-    findings = [finding for finding in latest.findings if name.lower() in map(str.lower, _teams_and_pools([finding]))]
+def named_report(latest: Report | None, name: str, findings: Sequence[Finding]) -> Message:
+    """Returns the findings of one team, pool, node, person or workload."""
+    if latest is None:
+        return note(NO_SCAN)
     if not findings:
-        known = sorted(_teams_and_pools(latest.findings))
-        others = f" These have some: {listing(known, 30)}." if known else ""
-        return note(f"The latest scan has no finding for a team or pool named {name}.{others}")
+        return note(f"The latest scan has no finding for {name}.")
     cost = sum(finding.weekly_cost_usd for finding in findings)
     title = f"{name}: {dollars(cost)} wasted"
     lines = evidence.finding_lines(findings, MOST_FINDINGS, with_team=len({finding.team for finding in findings}) > 1)

@@ -3,29 +3,39 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from bot.blocks import kit
-from bot.blocks.kit import Message
-from core.model.fleet.outlook import WaitAnswer
+from bot.blocks.kit import Block, Message
+from core.model.fleet.outlook import Room, WaitAnswer
 from core.model.words import length, percent, wait
 from core.waits.sizing.erlang import Steady
 from core.waits.sizing.pools import PoolSizing
 from core.waits.sizing.reclaiming import reclaiming
 
 
-def wait_answer(answer: WaitAnswer) -> Message:
+def wait_answer(answer: WaitAnswer, understood: str) -> Message:
     """Returns the forecast of one job's wait, what to do about it, and how far to trust it."""
-    median = answer.forecast.median_seconds
-    p90 = answer.forecast.p90_seconds
-    half = "Half of such jobs start" if answer.forecast.basis == "model" else "Half of all jobs have started"
-    times = f"{half} within *{wait(median or 0)}*, and nine in ten within *{wait(p90 or 0)}*."
     return kit.message(
         answer.headline,
         [
             kit.header(answer.headline),
-            None if median is None else kit.section(kit.mrkdwn(times)),
+            kit.small_print(understood),
+            _lengths(answer),
             kit.section(kit.plain(answer.recommendation)),
             kit.small_print(*answer.trust),
         ],
     )
+
+
+def _lengths(answer: WaitAnswer) -> Block | None:
+    forecast = answer.forecast
+    if answer.room is Room.FREE or forecast.median_seconds is None:
+        return None
+    median = wait(forecast.median_seconds)
+    p90 = wait(forecast.p90_seconds or 0)
+    if answer.room is Room.FULL:
+        longer = "" if p90 == median else f", and one time in ten *{p90}* or more"
+        return kit.section(kit.mrkdwn(f"Going by the queue and by past waits, expect *{median}* or more{longer}."))
+    half = "Half of such jobs start" if forecast.basis == "model" else "Half of all jobs have started"
+    return kit.section(kit.mrkdwn(f"{half} within *{median}*, and nine in ten within *{p90}*."))
 
 
 def reliefs(pools: Sequence[PoolSizing], idle: Mapping[str | None, float]) -> Iterator[str]:

@@ -9,6 +9,7 @@ from typing import Any
 
 from bot.blocks import kit
 from bot.blocks.kit import Block
+from core.model.names import shown_name
 from core.model.remedies.decisions import HOLD_DAYS, PAST_TENSE, Hold
 from core.model.remedies.proposals import Proposal
 from core.model.words import dollars
@@ -62,7 +63,9 @@ def form(proposal: Proposal, context: dict[str, str]) -> Block:
 
 def _workloads_input(proposal: Proposal) -> Block:
     options = [
-        kit.option(f"{kit.clip(finding.label, 62)} · {dollars(finding.weekly_cost_usd)}", finding.id)
+        kit.option(
+            f"{kit.clip(shown_name(finding, finding.user), 62)} · {dollars(finding.weekly_cost_usd)}", finding.id
+        )
         for finding in proposal.findings[:MOST_OPTIONS]
     ]
     hint = "Leave it empty for all of them."
@@ -95,7 +98,7 @@ def decided(holds: Sequence[Hold], most: int, undoable_by: str | None = None) ->
     for hold in sorted(holds, key=lambda hold: (-hold.at.timestamp(), hold.subject.key)):
         by_decision[hold.decision].append(hold)
     for decision, (hold, *others) in list(by_decision.items())[:most]:
-        what = kit.code(hold.subject.label)
+        what = kit.code(hold.name)
         if others:
             what += f" and {len(others)} more"
         why = f" Reason: {kit.code(hold.reason, MOST_REASON_CHARS)}" if hold.reason else ""

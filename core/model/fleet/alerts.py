@@ -36,6 +36,11 @@ class DeviceReadings(Frozen):
     """The lowest power draw in the last ten minutes."""
     limit_watts: float | None = None
 
+    @property
+    def gpu_name(self) -> str:
+        """Its GPU as the metrics name it: by its UUID, or by its host and its index there."""
+        return self.physical_gpu.replace("#", " #").removesuffix(" #")
+
 
 class AlertKind(StrEnum):
     OUTSIDE_NAMESPACES = "outside_namespaces"
@@ -74,7 +79,7 @@ class Alert(Frozen):
     gpus: float
     since: datetime | None = None
     cost_usd: float = 0
-    """What the GPUs have cost since the pods started, or since the work that no pod requested began."""
+    """What the abused GPUs have cost since the pods started, or since the work that no pod requested began."""
     price: Price
     notes: tuple[Reason, ...] = ()
 

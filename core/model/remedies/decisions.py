@@ -4,6 +4,7 @@ from datetime import datetime
 from enum import StrEnum
 
 from core.model.base import Frozen
+from core.model.names import shown_name
 from core.model.waste.findings import Subject
 
 
@@ -33,6 +34,12 @@ class Hold(Frozen):
     team: str | None = None
     gpus: float = 0
     """How many GPUs the workload held then."""
+    owner: str | None = None
+
+    @property
+    def name(self) -> str:
+        """The workload's name as Slack shows it."""
+        return shown_name(self.subject, self.owner)
 
 
 class AuditKind(StrEnum):

@@ -1,5 +1,6 @@
 """Keeps one incident for each alert, for as long as it lasts. Acknowledging one changes nothing, and hides nothing."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -7,7 +8,9 @@ from core.fleet.settings import AlertSettings
 from core.ledger.jobs import Click, Post, Reply
 from core.ledger.store import Ledger, Transaction
 from core.model.base import replace
-from core.model.fleet.alerts import Incident
+from core.model.errors import QuestionError
+from core.model.fleet.alerts import Alert, Incident
+from core.model.names import PLATFORM, POD_SUFFIX, known_as, suggestion
 from core.model.remedies.decisions import AuditKind
 from core.pricing.rates import PricingSettings
 from core.service.alerts.check import AlertReport, check_alerts
@@ -46,6 +49,24 @@ def _update_incidents(tx: Transaction, report: AlertReport) -> None:
         if report.at - incident.seen_at >= OVER_AFTER:
             tx.incidents.put(incident.id, replace(incident, is_over=True))
     tx.enqueue(Post(what="incidents"))
+
+
+def incidents_named(typed: str, incidents: Iterable[Incident]) -> list[Incident]:
+    """Returns the open incidents of a pod, a workload, a team, a pool or a node. An empty name stands for all."""
+    still_open = [incident for incident in incidents if not incident.is_over]
+    if not typed:
+        return still_open
+    known = {name for incident in still_open for name in _names(incident.alert)}
+    name = known_as(typed, known)
+    if not name:
+        raise QuestionError(f"No open alert that is listed here names {typed}. {suggestion(typed, known)}".rstrip())
+    return [incident for incident in still_open if name in _names(incident.alert)]
+
+
+def _names(alert: Alert) -> set[str]:
+    names = {alert.label, alert.pod, alert.namespace, alert.team or PLATFORM, alert.node, alert.node_pool}
+    workloads = {POD_SUFFIX.sub("", name) for name in (alert.label, alert.pod) if name} if alert.pod else set()
+    return set(filter(None, names)) | workloads
 
 
 def acknowledge(tx: Transaction, click: Click) -> None:

@@ -58,7 +58,7 @@ class ClickProcessor:
             # A card, a direct message and the Home show a success themselves.
             if not outcome.is_done or click.source == "reply":
                 tx.enqueue(Reply(user=click.user, channel=click.channel, text=outcome.text))
-            if click.source == "home":
+            if click.source == "home" or (click.button == UNDO and outcome.is_done):
                 tx.enqueue(ShowHome(user=click.user))
 
         self.ledger.transact(work)

@@ -8,12 +8,14 @@ from core.actions import ACTIONS
 from core.ledger.jobs import Click, Scan, ShowCard, ShowNotice
 from core.ledger.store import LATEST, Transaction
 from core.model.base import fingerprint, replace
+from core.model.errors import QuestionError
 from core.model.reasons import Reason, Wording
 from core.model.remedies.decisions import HOLD_DAYS, PAST_TENSE, AuditEvent, AuditKind, Hold, HoldKind
 from core.model.remedies.offers import Offer, OfferEvent, OfferState
 from core.model.waste.findings import Finding
 from core.model.words import listing
 from core.service.clicks.audit import event_of_click
+from core.service.clicks.lookup import holds_named
 
 # A click's value starts with one of these and a colon if it names a workload, and not a proposal or a decision.
 BY_WORKLOAD_ID = "workload"
@@ -38,7 +40,7 @@ def hold_workload(tx: Transaction, click: Click, workload_id: str) -> ClickOutco
         return ClickOutcome("That workload has gone, or wastes nothing any more.")
     standing = tx.holds.get(finding.key)
     if standing and standing.until > max(click.at, _end_of_hold(click) - timedelta(days=1)):
-        return ClickOutcome(f"{finding.label} is {PAST_TENSE[standing.kind]} already, until {standing.until:%Y-%m-%d}.")
+        return ClickOutcome(f"{standing.name} is {PAST_TENSE[standing.kind]} already, until {standing.until:%Y-%m-%d}.")
 
     covering = [offer for offer in offers if any(one.id == workload_id for one in offer.proposal.findings)]
     undecided_first = sorted(covering, key=lambda offer: offer.state is not OfferState.OFFERED)
@@ -63,22 +65,26 @@ def hold_findings(tx: Transaction, click: Click, findings: Sequence[Finding], of
             reason=click.reason,
             team=finding.team,
             gpus=finding.held_gpus,
+            owner=finding.user,
         )
         tx.holds.put(finding.key, hold)
         holds.append(hold)
     if offer and offer.state is OfferState.OFFERED:
-        _take_out_of(tx, offer, {finding.key for finding in findings}, click.at)
+        _take_out_of(tx, offer, {finding.key for finding in findings}, click)
 
     event = _about_holds(replace(event_of_click(click, PAST_TENSE[kind]), why=click.reason, until=until), holds)
     tx.audit.put(click.key, event)
     _redraw_messages(tx, holds)
-    return ClickOutcome(f"{event.what.capitalize()} {listing(event.workloads)} until {until:%Y-%m-%d}.", is_done=True)
+    return ClickOutcome(f"{event.what.capitalize()} {_names(holds)} until {until:%Y-%m-%d}.", is_done=True)
 
 
 def undo(tx: Transaction, click: Click) -> ClickOutcome:
     """Lifts the holds that a click names, as far as this person may."""
     holds = tx.holds.all()
-    named = _holds_named_by(click, list(holds.values()))
+    try:
+        named = _holds_named_by(tx, click, list(holds.values()))
+    except QuestionError as error:
+        return ClickOutcome(str(error))
     if not named:
         return ClickOutcome("There is no such Snooze or Keep. It may have been undone already, or have run out.")
     lifted = [hold for hold in named if _may_undo(tx, click, hold)]
@@ -91,12 +97,12 @@ def undo(tx: Transaction, click: Click) -> ClickOutcome:
     offer = tx.offers.get(lifted[0].proposal)
     if offer and not any(finding.key in holds for finding in offer.proposal.findings):
         tx.offers.put(offer.proposal.id, offer.after(OfferEvent.UNDO))
-    tx.enqueue(Scan(asked_at=click.at))  # what comes back may be weeks old
+    tx.enqueue(Scan(asked_at=click.at, home_of=click.user))  # what comes back may be weeks old
 
     event = _about_holds(event_of_click(click, AuditKind.UNDONE), lifted)
     tx.audit.put(click.key, event)
     _redraw_messages(tx, lifted)
-    return ClickOutcome(f"{listing(event.workloads)} can be proposed again.", is_done=True)
+    return ClickOutcome(f"{_names(lifted)} can be proposed again.", is_done=True)
 
 
 class HoldReview(NamedTuple):
@@ -150,12 +156,13 @@ def _end_of_hold(click: Click) -> datetime:
     return click.at + timedelta(days=click.days or HOLD_DAYS[HoldKind(click.button)])
 
 
-def _take_out_of(tx: Transaction, offer: Offer, keys: set[str], now: datetime) -> None:
+def _take_out_of(tx: Transaction, offer: Offer, keys: set[str], click: Click) -> None:
     """Narrows an offer to its other workloads, or holds all of it if there are none or it needs everyone."""
     rest = tuple(finding for finding in offer.proposal.findings if finding.key not in keys)
     if rest and not ACTIONS[offer.proposal.action].needs_everyone:
         tx.offers.put(offer.proposal.id, offer.narrowed_to(rest))
-        tx.enqueue(Scan(asked_at=now))  # its sizes and edits may differ without them
+        # Its sizes and edits may differ without them.
+        tx.enqueue(Scan(asked_at=click.at, home_of=click.user if click.source == "home" else None))
     else:
         tx.offers.put(offer.proposal.id, offer.after(OfferEvent.HOLD, setback=None))
 
@@ -166,15 +173,23 @@ def _may_undo(tx: Transaction, click: Click, hold: Hold) -> bool:
     return hold.by == click.user or any(message.channel == click.channel for message in messages.values())
 
 
-def _holds_named_by(click: Click, holds: list[Hold]) -> list[Hold]:
+def _holds_named_by(tx: Transaction, click: Click, holds: list[Hold]) -> list[Hold]:
     """Returns the holds of a decision's id or of a workload's name. An empty name means this person's latest."""
     prefix, _, name = click.value.partition(":")
     if prefix != BY_NAME:
         return [hold for hold in holds if hold.decision == click.value]
     if name:
-        return [hold for hold in holds if name in (hold.subject.label, hold.subject.key)]
+        named = holds_named(tx, name, holds)
+        if len({hold.decision for hold in named}) > 1:
+            labels = [hold.subject.label for hold in named]
+            raise QuestionError(f"{name} has several, so nothing was undone. Give one of {listing(labels, 10)}.")
+        return named
     latest = max((hold for hold in holds if hold.by == click.user), key=lambda hold: hold.at, default=None)
     return [hold for hold in holds if latest and hold.decision == latest.decision]
+
+
+def _names(holds: Sequence[Hold]) -> str:
+    return listing([hold.name for hold in holds])
 
 
 def _about_holds(event: AuditEvent, holds: Sequence[Hold]) -> AuditEvent:

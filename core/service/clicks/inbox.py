@@ -4,15 +4,17 @@ import uuid
 from dataclasses import dataclass
 from typing import Any
 
-from core.fleet.showback import Showback, showback
+from core.fleet.showback import Showback
 from core.ledger.jobs import Ask, Click, Explain, Question, Scan, ShowHome
 from core.ledger.store import LATEST, Ledger
 from core.model.errors import GpuWasteError
-from core.model.remedies.decisions import AuditEvent, Hold
+from core.model.remedies.decisions import AuditEvent
 from core.model.remedies.offers import Offer
-from core.model.waste.findings import Report
+from core.model.waste.findings import Finding, Report
+from core.service.clicks.job_words import job_question
+from core.service.clicks.lookup import findings_named
 from core.service.clicks.questions import showback_question
-from core.service.showback.billing import empty_month, stored_days, with_days
+from core.service.showback.answer import showback_answer
 
 
 @dataclass(frozen=True)
@@ -52,16 +54,22 @@ class Inbox:
 
     def ask(self, what: Question, words: str, user: str, channel: str) -> None:
         """Queues a question about the fleet, in the asker's own words."""
-        self.ledger.enqueue(Ask(what=what, words=words, user=user, channel=channel))
+        is_slow = what == "showback" or (what == "wait" and job_question(words).asks_for_more_than_gpus)
+        self.ledger.enqueue(Ask(what=what, words=words, user=user, channel=channel, reads_the_cluster=is_slow))
+
+    def asks_for_a_month(self, words: str) -> bool:
+        """Whether the words after `showback` name a month, whose bill may have to be read from Prometheus."""
+        return showback_question(words, self.ledger.clock().date()).month is not None
 
     def showback(self, words: str) -> Showback | None:
-        """Answers from the stored bill of the last scan's window, or of a month. Before any scan, there is none."""
-        asked = showback_question(words)
-        if asked.month:
-            month = empty_month(asked.month, self.ledger.clock())
-            return showback(with_days(month, self.ledger.transact(lambda tx: stored_days(tx, month))), asked.by)
+        """Answers from the stored bill of the last scan's window. Before any scan, there is none."""
+        asked = showback_question(words, self.ledger.clock().date())
         bill = self.ledger.transact(lambda tx: tx.window_bills.get(LATEST))
-        return showback(bill, asked.by) if bill else None
+        return self.ledger.transact(lambda tx: showback_answer(tx, bill, asked)) if bill else None
+
+    def findings_named(self, name: str) -> tuple[str, list[Finding]]:
+        """Returns the name that someone meant, and the latest scan's findings under it."""
+        return self.ledger.transact(lambda tx: findings_named(tx, name))
 
     def ask_for_home(self, user: str) -> None:
         self.ledger.enqueue(ShowHome(user=user))
@@ -75,9 +83,6 @@ class Inbox:
     def offers_on(self, card: str) -> list[Offer]:
         record = self.ledger.transact(lambda tx: tx.cards.get(card))
         return list(self.ledger.transact(lambda tx: tx.offers.some(record.proposals if record else ())).values())
-
-    def holds(self) -> list[Hold]:
-        return list(self.ledger.standing_holds().values())
 
     def audit_trail(self) -> list[AuditEvent]:
         """Returns every entry, the latest first. What gpuwaste did counts as later than the click that caused it."""

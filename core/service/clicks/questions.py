@@ -1,43 +1,60 @@
-"""Reads the words after /gpuwaste showback, fit and wait, which are the command's flags in brief."""
+"""Reads the options in a command's words, and the words after /gpuwaste showback."""
 
+import calendar
 import re
-from collections.abc import Mapping
-from typing import TypeVar
+from collections.abc import Collection, Mapping
+from datetime import date, timedelta
+from typing import TypeVar, get_args
 
 from pydantic import Field, ValidationError
 
-from core.fleet.settings import ShowbackSettings
+from core.fleet.settings import Grouping, ShowbackSettings
 from core.model.base import SettingsGroup
-from core.model.errors import GpuWasteError, why_invalid
+from core.model.errors import QuestionError, why_invalid
 from core.model.fleet.waits import MOST_GPUS_A_JOB
-from core.service.scan.fit_settings import FitSettings
 
 Asked = TypeVar("Asked", bound=SettingsGroup)
 
-
-class FitQuestion(FitSettings):
-    gpus: int | None = Field(default=None, ge=1, le=1_000_000)
+MONTHS = {name.lower(): n for names in (calendar.month_name, calendar.month_abbr) for n, name in enumerate(names) if n}
+FILLER = ("for", "in", "of", "the", "per", "this", "week")
 
 
 class WaitQuestion(SettingsGroup):
+    """The parameters of /predict."""
+
     gpu_count: float = Field(default=1, gt=0, le=MOST_GPUS_A_JOB)
     gpu_type: str | None = Field(default=None, max_length=100)
 
 
-def showback_question(text: str) -> ShowbackSettings:
-    """Reads words such as "pool 2026-01"."""
-    values, bare_words = _split_options(text, ShowbackSettings)
-    for word in bare_words:
-        values["month" if word[0].isdigit() else "by"] = word
-    return checked(ShowbackSettings, values)
+class ShowbackQuestion(ShowbackSettings):
+    name: str = Field(default="", max_length=600)
+    """Whose part of the bill is wanted, if not all of it."""
 
 
-def fit_question(text: str) -> FitQuestion:
-    return checked(FitQuestion, _gpu_request(text, FitQuestion, count_field="gpus", model_field="model"))
+def showback_question(text: str, today: date) -> ShowbackQuestion:
+    """Reads words such as "pool 2026-01", "vision last month" or "by model for december"."""
+    last_month = today.replace(day=1) - timedelta(days=1)
+    text = re.sub(r"(?i)\b(last|previous) month\b", f"{last_month:%Y-%m}", text.rstrip("?."))
+    text = re.sub(r"(?i)\b(this|current) month\b", f"{today:%Y-%m}", text)
+    values, words = split_options(text, {"by", "month"})
+    if "by" in values:
+        values["by"] = values["by"].lower().removesuffix("s")
 
-
-def wait_question(text: str) -> WaitQuestion:
-    return checked(WaitQuestion, _gpu_request(text, WaitQuestion, count_field="gpu_count", model_field="gpu_type"))
+    names = []
+    while words:
+        word = words.pop(0)
+        if word.lower() in MONTHS:
+            month = MONTHS[word.lower()]
+            latest_year = today.year if month <= today.month else today.year - 1
+            year = words.pop(0) if words and re.fullmatch(r"\d{4}", words[0]) else latest_year
+            values["month"] = f"{year}-{month}"
+        elif re.fullmatch(r"[\d/-]+", word):
+            values["month"] = word
+        elif word.lower().removesuffix("s") in get_args(Grouping):
+            values.setdefault("by", word.lower().removesuffix("s"))
+        elif word.lower() not in FILLER:
+            names.append(word)
+    return checked(ShowbackQuestion, {"name": " ".join(names), **values})
 
 
 def checked(group: type[Asked], values: Mapping[str, str], hint: str = "See /gpuwaste help.") -> Asked:
@@ -47,27 +64,14 @@ def checked(group: type[Asked], values: Mapping[str, str], hint: str = "See /gpu
     except ValidationError as error:
         first = error.errors()[0]
         why = "there is no such option" if first["type"] == "extra_forbidden" else why_invalid(error)
-        raise GpuWasteError(f"{first['loc'][0]} is not valid: {why}. {hint}") from None
+        raise QuestionError(f"{first['loc'][0]} is not valid: {why}. {hint}") from None
 
 
-def _gpu_request(text: str, group: type[SettingsGroup], count_field: str, model_field: str) -> dict[str, str]:
-    """Reads a number of GPUs, a model and options, as in "4 a100 cpu=32", "4xa100", "a100 4" or "--gpus 4"."""
-    values, bare_words = _split_options(re.sub(r"^(\d+) ?[x\u00d7] ?", r"\1 ", text), group)
-    bare_words = [word for word in bare_words if word.lower() not in ("gpu", "gpus")]
-    if bare_words and count_field not in values:
-        if re.fullmatch(r"-?[\d.]{1,9}", bare_words[0]):
-            values[count_field] = bare_words.pop(0)
-        elif re.fullmatch(r"\d{1,3}", bare_words[-1]):  # a longer number is part of a model, as in "rtx 6000"
-            values[count_field] = bare_words.pop()
-    if bare_words:
-        values[model_field] = " ".join(bare_words)
-    return values
+def split_options(text: str, without_dashes: Collection[str]) -> tuple[dict[str, str], list[str]]:
+    """Returns the options in some text by name, and the words that are left.
 
-
-def _split_options(text: str, group: type[SettingsGroup]) -> tuple[dict[str, str], list[str]]:
-    """Returns the options in some text by name, and the words that are left."""
-    # These two are plain words as often as they are options.
-    option_names = group.model_fields.keys() - {"model", "gpus"}
+    An option is NAME=VALUE or --NAME VALUE. The names in `without_dashes` are options wherever they stand.
+    """
     options = {}
     bare_words = []
     words = iter(text.split())
@@ -76,7 +80,7 @@ def _split_options(text: str, group: type[SettingsGroup]) -> tuple[dict[str, str
         name = name.lower().replace("-", "_")
         if equals:
             options[name] = value
-        elif name in option_names or word.startswith(("--", "\u2014")):
+        elif name in without_dashes or word.startswith(("--", "\u2014")):
             options[name] = next(words, "")
         else:
             bare_words.append(word)

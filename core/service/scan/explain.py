@@ -1,42 +1,57 @@
 """Judges one workload as a scan would, reading only what bears on it, and gives the reasons."""
 
-import difflib
+from collections import defaultdict
 from datetime import datetime
 
 from core.decision.guardrails import action_outcomes
 from core.miner.explanation import explain
 from core.miner.history_needed import history_needed_for
 from core.model.base import replace
-from core.model.cluster.inventory import Workload
-from core.model.errors import GpuWasteError
+from core.model.cluster.inventory import Inventory, Workload
+from core.model.errors import QuestionError
+from core.model.names import PLATFORM, known_as, own_names, suggestion
 from core.model.waste.explanation import Explanation
+from core.model.waste.findings import Subject
 from core.model.words import listing
 from core.service.scan.scanner import Scanner, no_progress
 from core.sources.source import Progress
 
 
+class SeveralWorkloadsError(QuestionError):
+    """A name stands for a team, a pool, a node or several workloads, and only one workload can be explained."""
+
+
 def explain_workload(scanner: Scanner, name: str, at: datetime, progress: Progress = no_progress) -> Explanation:
     reader = scanner.source.open(int(at.timestamp()))
-    workload = _workload_named(name, list(reader.inventory.workloads.values()))
+    workload = _workload_named(name, reader.inventory)
     snapshot = reader.snapshot(history_needed_for(workload, reader.inventory, scanner.miner), scanner.cache(), progress)
     explanation = explain(workload, snapshot, scanner.judge(snapshot), scanner.miner)
     return replace(explanation, actions=action_outcomes(explanation.findings), queries=reader.queries(workload))
 
 
-def _workload_named(name: str, workloads: list[Workload]) -> Workload:
-    """Finds a workload by NAMESPACE/NAME, by NAMESPACE/KIND/NAME where two kinds share a name, or
-    by one of its pods.
-    """
-    found = [workload for workload in workloads if name in (workload.label, workload.key)]
-    if not found:
-        found = [one for one in workloads if any(name == f"{one.namespace}/{pod.name}" for pod in one.pods)]
-    if len(found) == 1:
-        return found[0]
-    if found:
-        keys = [workload.key for workload in found]
-        raise GpuWasteError(f"Several workloads have that name. Give one of {listing(keys, 5)}.")
+def _workload_named(typed: str, inventory: Inventory) -> Workload:
+    """Finds a workload by any name that gpuwaste shows for it: its own, its owner's, or one of its pods'."""
+    own = defaultdict(list)
+    groups: dict[str, list[Workload]] = {PLATFORM: []}
+    for node in inventory.nodes.values():
+        groups |= {node.name: [], node.pool: []}
+    for workload in inventory.workloads.values():
+        subject = Subject(namespace=workload.namespace, name=workload.name, object_kind=workload.kind)
+        pods = {name for pod in workload.pods for name in (pod.name, f"{workload.namespace}/{pod.name}")}
+        for name in own_names(subject, workload.user) | pods:
+            own[name].append(workload)
+        for name in {workload.team, workload.namespace, *workload.gpus_by_node, *inventory.pools_of(workload)}:
+            groups.setdefault(name, []).append(workload)
 
-    nearest = [workload.label for workload in workloads if workload.name == name]
-    nearest = nearest or difflib.get_close_matches(name, [workload.label for workload in workloads], 1)
-    hint = f"Did you mean {nearest[0]}?" if nearest else "Give NAMESPACE/NAME, as gpuwaste scan shows it."
-    raise GpuWasteError(f"No workload or pod named {name[:200]} holds or awaits a GPU. {hint}")
+    names = groups | own
+    name_meant = known_as(typed, names)
+    if not name_meant:
+        raise QuestionError(f"No workload or pod named {typed[:200]} holds or awaits a GPU. {suggestion(typed, names)}")
+    found = names[name_meant]
+    if len(found) == 1 and name_meant in own:
+        return found[0]
+    if not found:
+        raise SeveralWorkloadsError(f"{name_meant} has no GPU workload of its own. A scan reports its free GPUs.")
+    labels = [workload.label for workload in found]
+    choices = labels if len(set(labels)) == len(labels) else [workload.key for workload in found]
+    raise SeveralWorkloadsError(f"{name_meant} is no single workload. Give one of {listing(choices, 10)}.")

@@ -21,6 +21,7 @@ def what_fits(
     at: datetime,
     held: Collection[str],
     progress: Progress = no_progress,
+    pool: str | None = None,
 ) -> Fit:
     """Answers `fit`. The workloads that are `held` by a Snooze or Keep are neither released nor moved."""
     try:
@@ -32,20 +33,24 @@ def what_fits(
     except GpuWasteError as error:
         objects = scanner.source.read_objects(at.timestamp())
         inventory = inventory_without_metrics(objects, scanner.source.settings, at.timestamp())
-        return fit_without_metrics(inventory, pods, gpus, held, str(error))
+        return fit_without_metrics(inventory, pods, gpus, held, str(error), pool)
 
     idle = {finding.key for finding in findings if finding.kind is FindingKind.IDLE}
     releasable = {key for key in idle.difference(held) if not inventory.workloads[key].keep_unknown}
-    return fit(_with_pinned(inventory, held), pods, pods.resource, gpus, releasable)
+    return fit(_with_pinned(inventory, held), pods, pods.resource, gpus, releasable, pool)
 
 
 def fit_without_metrics(
-    inventory: Inventory, pods: FitSettings, gpus: int | None, held: Collection[str], cause: str
+    inventory: Inventory,
+    pods: FitSettings,
+    gpus: int | None,
+    held: Collection[str],
+    cause: str,
+    pool: str | None = None,
 ) -> Fit:
     """Answers `fit` from the objects alone. `cause` says why, and is shown only if metrics would have mattered."""
-    answer = fit(_with_pinned(inventory, held), pods, pods.resource, gpus, idle=())
-    model_is_missing = pods.model and not answer.sizes[0].pools
-    if answer.pending or model_is_missing:
+    answer = fit(_with_pinned(inventory, held), pods, pods.resource, gpus, (), pool)
+    if answer.pending or not answer.is_understood:
         return replace(answer, notes=(*answer.notes, Reason(FitNote.NO_METRICS, cause=cause)))
     return answer
 

@@ -1,8 +1,8 @@
-"""Draws up the GPU bill from Prometheus, keeps its days in Redis, and puts a month together from both."""
+"""Draws up the GPU bill from Prometheus, and keeps its days in Redis."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, date, datetime, timedelta
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -10,7 +10,6 @@ import structlog
 
 from core.fleet.bill import BillBuilder, BillNote
 from core.fleet.quotas import namespaces_without_quota, suggest_quotas
-from core.fleet.showback import hours_by_day
 from core.ledger.store import LATEST
 from core.model.base import replace
 from core.model.errors import GpuWasteError
@@ -32,7 +31,6 @@ MONTHS_KEPT = 13
 LEAST_READ = timedelta(hours=26)
 # By then a day's quiet spells have been judged, and reading it again could only find fewer labels.
 SETTLED_AFTER = timedelta(days=2)
-ROUNDING_HOURS = 0.01
 
 
 @dataclass(frozen=True)
@@ -75,6 +73,19 @@ class BillReader:
         return builder.build(period.nodes(partial(self.progress, "Adding up GPU-hours")))
 
 
+def read_bill(
+    scanner: Scanner,
+    at: datetime,
+    holds: Mapping[str, Hold],
+    period: tuple[datetime, datetime] | None = None,
+    progress: Progress = no_progress,
+) -> Bill:
+    """Scans, and reads from Prometheus the bill for a period, or else for the scan's window."""
+    reader = scanner.open(at, progress)
+    bills = BillReader(scanner, reader, scanner.scan_with(reader, progress), holds, progress)
+    return bills.between(*period) if period else bills.window()
+
+
 def store_bill(tx: "Transaction", bill: Bill) -> None:
     """Stores the window's bill and each of its days, and deletes the days that are too old."""
     tx.window_bills.put(LATEST, bill)
@@ -95,37 +106,3 @@ def _is_better(new: DayBill, stored: DayBill | None, today: date) -> bool:
     if stored is None or new.observed_hours > stored.observed_hours:
         return True
     return new.observed_hours == stored.observed_hours and today - new.day <= SETTLED_AFTER
-
-
-def empty_month(first_day: date, now: datetime) -> Bill:
-    """Returns a bill with no days yet, for a month or for as much of it as has passed."""
-    start = datetime.combine(first_day, time(), UTC)
-    if start >= now:
-        raise GpuWasteError(f"{start:%B %Y} has not begun. Give a month up to {now:%Y-%m}.")
-    next_month = (start + timedelta(days=31)).replace(day=1)
-    return Bill(start=start, end=min(next_month, now.replace(microsecond=0)), days=())
-
-
-def stored_days(tx: "Transaction", month: Bill) -> list[DayBill]:
-    """Returns the stored days of a month, except one of which more is stored than was asked about."""
-    asked_hours = {str(day): hours for day, hours in hours_by_day(month.start, month.end)}
-    stored = tx.day_bills.some(list(asked_hours))
-    return [day for name, day in stored.items() if day.observed_hours <= asked_hours[name] + ROUNDING_HOURS]
-
-
-def with_days(month: Bill, days: Collection[DayBill], notes: tuple[Reason, ...] = ()) -> Bill:
-    """Returns a month with the fullest record of each day.
-
-    Of two alike, its own stays, as it had more labels to go by.
-    """
-    fullest = {day.day: day for day in sorted((*days, *month.days), key=lambda day: day.observed_hours)}
-    return replace(month, days=tuple(fullest[day] for day in sorted(fullest)), notes=notes)
-
-
-def first_gap(month: Bill) -> datetime | None:
-    """Returns the start of the first day of a month that is missing or incomplete."""
-    observed = {day.day: day.observed_hours for day in month.days}
-    for day, hours in hours_by_day(month.start, month.end):
-        if day not in observed or hours - observed[day] > ROUNDING_HOURS:
-            return datetime.combine(day, time(), UTC)
-    return None

@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from core.ledger.store import LATEST, Ledger
 from core.model.base import WEEK
 from core.model.errors import GpuWasteError, UnavailableError
+from core.model.fleet.hardware import hardware_named
 from core.model.fleet.outlook import PoolStates, WaitAnswer
 from core.model.fleet.waits import Calibration, Forecast
 from core.service.waits.job_history import JobHistory
@@ -60,7 +61,18 @@ class Forecasts:
         return self._forecaster.forecast(gpus, gpu_type, pool=pool, now=now) if self._answers else None
 
     def answer(self, gpus: float, gpu_type: str | None) -> WaitAnswer:
-        """Returns the forecast for a request with advice on what to do, or raises the reason why there is none."""
+        """Returns the forecast for a request with advice on what to do, or raises the reason why there is none.
+
+        `gpu_type` is a pool's name, or else a model.
+        """
+        answers = self.current()
+        sorts = answers.pools.sorts
+        is_a_pool = any(sort.pool.lower() == (gpu_type or "").lower() for sort in sorts)
+        hardware = hardware_named(None, gpu_type, sorts) if is_a_pool else hardware_named(gpu_type, None, sorts)
+        return answers.to(gpus, hardware)
+
+    def current(self) -> Answers:
+        """Returns what answers requests, or raises the reason why nothing can."""
         if why := why_off(self.settings):
             raise GpuWasteError(why)
         answers = self._answers
@@ -68,7 +80,7 @@ class Forecasts:
             raise UnavailableError("The history of jobs has not been read yet. Try again in a minute.")
         if self.ledger.clock().timestamp() - answers.pools.at > STALE_SECONDS:
             raise UnavailableError("The cluster has not been read for over half an hour. The bot's log says why.")
-        return answers.to(gpus, gpu_type)
+        return answers
 
     @property
     def calibration(self) -> Calibration | None:

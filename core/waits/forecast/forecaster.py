@@ -38,13 +38,15 @@ class _Outlook:
     predictor: Predictor
     calibration: Calibration
 
-    def forecast(self, request: WaitRequest, now: float) -> Forecast:
+    def forecast(self, request: WaitRequest, now: float, must_wait: bool) -> Forecast:
         # `now` gives only the time of day. A job that was pending at the update may have started, so none is aged.
         row = self.present.row(request, now)
         on_same_hardware = self.present.groups.are_on_hardware_of(request)
         predictor = self.predictor if on_same_hardware.sum() >= FEWEST_ALIKE else Predictor()
         probability = float(predictor.final(predictor.raw(row), np.array([self.base_rate]))[0])
         is_known = not math.isnan(probability)
+        if must_wait and is_known:
+            probability = 1
         return Forecast(
             probability=probability if is_known else None,
             threshold_seconds=self.threshold,
@@ -81,11 +83,19 @@ class Forecaster:
             )
 
     def forecast(
-        self, gpus: float, gpu_type: str | None = None, *, pool: str | None = None, queue: str | None = None, now: float
+        self,
+        gpus: float,
+        gpu_type: str | None = None,
+        *,
+        pool: str | None = None,
+        queue: str | None = None,
+        now: float,
+        must_wait: bool = False,
     ) -> Forecast:
+        """Forecasts a request. If it is known that it `must_wait`, the lengths are those of the jobs that waited."""
         if not 0 < gpus <= MOST_GPUS_A_JOB:
             raise GpuWasteError(f"Give a number of GPUs above 0 and up to {MOST_GPUS_A_JOB:,}.")
-        return self._outlook.forecast(WaitRequest(gpus, gpu_type, pool, queue), now)
+        return self._outlook.forecast(WaitRequest(gpus, gpu_type, pool, queue), now, must_wait)
 
     @property
     def calibration(self) -> Calibration:

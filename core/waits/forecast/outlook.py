@@ -1,10 +1,10 @@
 """Describes each pool as someone about to submit a job needs to know it, and advises what they had best do."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from core.model.base import HOUR, replace
-from core.model.cluster.gpu_models import model_words
 from core.model.cluster.inventory import Inventory, Node, PendingPods
 from core.model.cluster.kinds import WorkloadClass
 from core.model.cluster.scheduling import CORDON, HELD_BY_KUEUE, NOT_READY, PODS, PlacementRules, PodRequest, Toleration
@@ -13,7 +13,7 @@ from core.model.fleet.waits import GpuJob
 from core.model.waste.sharing import is_interactive
 from core.model.words import count, length, listing
 from core.placement.capacity import UNREACHABLE, Capacity
-from core.placement.growth import can_grow
+from core.placement.growth import can_grow, room_to_grow
 
 # A node with one of these taints is out of service, and its GPUs are free for nobody.
 OUT_OF_SERVICE = (CORDON, NOT_READY, UNREACHABLE)
@@ -35,12 +35,17 @@ def pool_states(inventory: Inventory, jobs: Iterable[GpuJob]) -> Iterator[PoolSt
         nodes = inventory.nodes_in(name)
         whole_gpus = Capacity.on(node for node in nodes if node.gpus == node.resources.allocatable.get(resource))
         free_by_node = whole_gpus.free(resource)[whole_gpus.slots(plain_pod) > 0]
+        gpus = float(round(sum(node.gpus for node in nodes), 4))
+        model, product = Counter((node.model, node.product) for node in nodes).most_common(1)[0][0]
+        growth = room_to_grow(plain_pod, nodes, inventory).slots
         yield replace(
             _pool_at_zero(name, waiting[name], inventory.at),
-            gpus=float(round(sum(node.gpus for node in nodes), 4)),
+            gpus=gpus,
+            most_gpus=gpus + growth if growth else None,
             is_autoscaled=can_grow(name, inventory),
             is_interactive=name in interactive,
-            model=Counter(node.model for node in nodes).most_common(1)[0][0],
+            model=model,
+            product=product,
             largest_node=max(node.gpus for node in nodes),
             free=tuple(sorted(map(int, free_by_node), reverse=True)),
             also_free=_free_but_not_for(plain_pod.rules, nodes),
@@ -117,35 +122,32 @@ def _free_but_not_for(plain_rules: PlacementRules, nodes: list[Node]) -> str:
     return listing([f"{count(units, noun)}{for_whom}" for (noun, for_whom), units in free.most_common() if units])
 
 
-def pools_matching(pools: Sequence[PoolState], name: str | None) -> list[PoolState]:
-    """Returns the pool of some name, or else those with a GPU model of that name. With no name, it returns all."""
-    if not name:
-        return list(pools)
-    named = [pool for pool in pools if pool.name.lower() == name.lower()]
-    return named or [pool for pool in pools if model_words(name) <= model_words(pool.model)]
+def recommend(gpus: float, pods: int, wanted: Sequence[PoolState], every: Sequence[PoolState]) -> str:
+    """Advises someone who wants `pods` pods of `gpus` each in some pools. `every` has those that might do instead."""
 
+    def has_room(pool: PoolState) -> bool:
+        return sum(free // math.ceil(gpus) for free in pool.free) >= pods
 
-def recommend(gpus: float, wanted: Sequence[PoolState], every: Sequence[PoolState]) -> str:
-    """Advises someone who wants GPUs in some pools. It goes by GPUs alone, where `fit` knows of CPU and memory too."""
-    with_room = [pool.name for pool in wanted if pool.most_free >= gpus]
+    with_room = [pool.name for pool in wanted if has_room(pool)]
+    if open_now := [pool.name for pool in wanted if has_room(pool) and not pool.held_by_kueue]:
+        where = "on one node" if pods == 1 else "for each pod"
+        return f"To start now, choose {' or '.join(open_now[:3])}: {count(gpus, 'GPU')} free {where}."
     queued = max(pool.held_by_kueue for pool in wanted)
-    if with_room and queued:
+    if with_room:
         held_back = count(queued, "job")
         return f"{with_room[0]} has room, but Kueue holds back {held_back}, and its quota may hold this one too."
-    if with_room:
-        return f"To start now, choose {' or '.join(with_room[:3])}: {count(gpus, 'GPU')} free on one node."
 
     largest_node = max(pool.largest_node for pool in wanted)
-    if largest_node < gpus:
+    if largest_node < gpus and all(pool.gpus for pool in wanted):
         free = max(sum(pool.free) for pool in wanted)
         return (
             f"No node has more than {count(largest_node, 'GPU')}, so split it into pods; {free:,} are free in one pool."
         )
     if special := [f"{pool.name} has {pool.also_free}" for pool in wanted if pool.also_free]:
         return f"For a plain request there is no room, but {listing(special)}."
-    if others := [f"{pool.name} ({pool.model})" for pool in every if pool.most_free >= gpus]:
+    if others := [f"{pool.name} ({pool.model})" for pool in every if has_room(pool)]:
         return f"If another model will do, {listing(others)} {'has' if len(others) == 1 else 'have'} room now."
-    if growing := [pool.name for pool in wanted if pool.is_autoscaled and pool.largest_node >= gpus]:
+    if growing := [pool.name for pool in wanted if pool.is_autoscaled and (pool.largest_node >= gpus or not pool.gpus)]:
         return f"Nothing is free, but {listing(growing)} may add a node once the job is submitted."
 
     emptiest = max(wanted, key=lambda pool: pool.most_free)

@@ -27,6 +27,8 @@ def print_fit(answer: Fit, format_: str) -> None:
 def _parts(answer: Fit) -> Iterator[Part]:
     """Yields the slots for each size of pod, the details if one size was asked about, and the waiting jobs."""
     yield from (Say(note, "yellow") for note in answer.notes)
+    if not answer.is_understood:
+        return
     rows = [
         [f"{size.gpus:,}", f"{size.eligible_nodes:,}", f"{size.slots:,}", size.growth or ""] for size in answer.sizes
     ]

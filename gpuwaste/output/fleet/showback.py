@@ -6,9 +6,9 @@ from typing import Any
 
 import yaml
 
-from core.fleet.showback import Inactive, Showback, Sums
+from core.fleet.showback import CAUSES, Inactive, Showback, Sums
 from core.model.fleet.bill import Quota
-from core.model.words import dollars, number, percent, rounded
+from core.model.words import adding_up, dollar_rows, dollars, percent
 from gpuwaste.output.sheet import Grid, Part, Say, Snippet, print_sheet
 from gpuwaste.output.spreadsheet import print_csv
 
@@ -41,10 +41,8 @@ def _parts(bill: Showback) -> Iterator[Part]:
     yield from (Say(caveat, "yellow") for caveat in bill.caveats)
     if not bill.days:
         return
-    named: list[tuple[str, Sums]] = [(row.name, row) for row in bill.rows]
-    named.append(("Total", bill))
-    yield _hours_table(bill, named)
-    yield _inactive_table(bill, named)
+    yield _hours_table(bill)
+    yield _inactive_table(bill)
     yield _chart(bill)
     if bill.quotas:
         text = yaml.safe_dump_all(
@@ -54,50 +52,56 @@ def _parts(bill: Showback) -> Iterator[Part]:
         yield Say("A quota counts waiting pods too, and refuses those that would exceed it.", "dim")
 
 
-def _inactive_table(bill: Showback, named: Sequence[tuple[str, Sums]]) -> Grid:
+def _inactive_table(bill: Showback) -> Grid:
     """Returns the GPU-hours that were allocated but not active, by cause."""
-    causes = [f">{cause.replace('_', ' ').capitalize()}" for cause in Inactive.model_fields]
-    rows = []
-    for name, sums in named:
-        if sums.allocated_gpu_hours:
-            rows.append([name, *(_hours(hours) for _, hours in sums.inactive_gpu_hours)])
-    return Grid("GPU-hours allocated but not active", [bill.by.capitalize(), *causes], rows)
+    rows = [row for row in bill.rows if row.allocated_gpu_hours]
+    columns = [_hours_and_total([getattr(row.inactive_gpu_hours, cause) for row in rows]) for cause in CAUSES]
+    names = [*(row.name for row in rows), "Total"]
+    headings = [bill.by.capitalize(), *(f">{cause.capitalize()}" for cause in CAUSES.values())]
+    return Grid("GPU-hours allocated but not active", headings, list(map(list, zip(names, *columns, strict=True))))
 
 
-def _hours_table(bill: Showback, named: Sequence[tuple[str, Sums]]) -> Grid:
+def _hours_table(bill: Showback) -> Grid:
     """Returns each row's cost and GPU-hours. A team has no GPUs of its own, so its shares are of the whole fleet."""
     first = "available" if bill.by in ("pool", "model") else "unallocated"
-    headings = [">Cost", f">{first.capitalize()}", ">Allocated", ">of avail.", ">Active", ">of alloc."]
-    rows = [
-        [
-            name,
-            dollars(sums.cost_usd),
-            _hours(getattr(sums, f"{first}_gpu_hours")),
-            _hours(sums.allocated_gpu_hours),
-            percent(sums.allocated_of_available or None, 1),
-            _hours(sums.active_gpu_hours),
-            percent(sums.active_of_allocated, 1),
-        ]
-        for name, sums in named
-    ]
-    return Grid(f"GPU-hours by {bill.by}", [bill.by.capitalize(), *headings], rows)
+    rows = bill.rows
+    with_total: list[Sums] = [*rows, bill]
+    columns = {
+        bill.by.capitalize(): [*(row.name for row in rows), "Total"],
+        ">Cost": [*dollar_rows([row.cost_usd for row in rows]), dollars(bill.cost_usd)],
+        f">{first.capitalize()}": _hours_and_total([getattr(row, f"{first}_gpu_hours") for row in rows]),
+        ">Allocated": _hours_and_total([row.allocated_gpu_hours for row in rows]),
+        ">of avail.": [percent(sums.allocated_of_available or None, 1) for sums in with_total],
+        ">Active": _hours_and_total([row.active_gpu_hours for row in rows]),
+        ">of alloc.": [percent(sums.active_of_allocated, 1) for sums in with_total],
+    }
+    return Grid(f"GPU-hours by {bill.by}", list(columns), list(map(list, zip(*columns.values(), strict=True))))
 
 
 def _chart(bill: Showback) -> Grid:
     """Returns a bar for each day, split into active, allocated and unallocated GPU-hours."""
     scale = BAR_WIDTH / max(day.available_gpu_hours or 1 for day in bill.days)
-    rows = []
-    for day in bill.days:
-        hours = day.active_gpu_hours, day.allocated_gpu_hours, day.available_gpu_hours
-        active, allocated, available = (round(n * scale) for n in hours)
-        bar = (ACTIVE * active).ljust(allocated, ALLOCATED).ljust(available, UNALLOCATED)
-        rows.append([f"{day.day:%b %d}", bar, *map(_hours, hours), dollars(day.cost_usd)])
+    hours = [(day.active_gpu_hours, day.allocated_gpu_hours, day.available_gpu_hours) for day in bill.days]
+    bars = []
+    for figures in hours:
+        active, allocated, available = (round(n * scale) for n in figures)
+        bars.append((ACTIVE * active).ljust(allocated, ALLOCATED).ljust(available, UNALLOCATED))
+    columns = [
+        [f"{day.day:%b %d}" for day in bill.days],
+        bars,
+        *(_hours_and_total(column)[:-1] for column in zip(*hours, strict=True)),
+        dollar_rows([day.cost_usd for day in bill.days]),
+    ]
     legend = f"{ACTIVE} active {ALLOCATED} allocated {UNALLOCATED} unallocated"
-    return Grid("GPU-hours by day", ["UTC", legend, ">Active", ">Alloc.", ">Avail.", ">Cost"], rows)
+    headings = ["UTC", legend, ">Active", ">Alloc.", ">Avail.", ">Cost"]
+    return Grid("GPU-hours by day", headings, list(map(list, zip(*columns, strict=True))))
 
 
-def _hours(hours: float) -> str:
-    return number(rounded(hours)) if hours else "-"
+def _hours_and_total(hours: Sequence[float]) -> list[str]:
+    """Writes a column of whole GPU-hours, and below it the total that they add up to."""
+    wholes = adding_up(hours)
+    exact = [*hours, sum(hours)]
+    return [f"{whole:,}" if some else "-" for whole, some in zip([*wholes, sum(wholes)], exact, strict=True)]
 
 
 def _manifest(quota: Quota) -> dict[str, Any]:

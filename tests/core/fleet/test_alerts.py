@@ -125,7 +125,10 @@ def test_an_alert_shows_the_pod_image_service_account_and_cost_so_far(store):
     assert miner.cost_usd == pytest.approx(2 * 10 * PRICE, abs=0.05)
     assert (squatter.pod, squatter.gpus, squatter.cost_usd) == (None, 1, pytest.approx(3 * PRICE, abs=0.4))
     hottest = Reason(Health.TOO_HOT, celsius=91, allowed=85)
-    assert found["temperature", "hot"].summary == Reason(Health.ON_SEVERAL, first=hottest, others=1)
+    hot = found["temperature", "hot"]
+    first = hot.summary.facts["first"]
+    assert (first.facts["summary"], hot.cost_usd, hot.since) == (hottest, 0, None)
+    assert len({first.facts["gpu"], *hot.summary.facts["others"]}) == 2
 
 
 def test_settings_name_what_else_may_run_flat_out_and_where(store):

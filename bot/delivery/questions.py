@@ -1,0 +1,161 @@
+"""Answers the questions that a worker has to work out, each with one message to the person who asked.
+
+Slack cannot edit what a command was first answered with, so nothing is said first unless the answer is slow.
+"""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import assert_never
+
+import structlog
+
+from bot.blocks import kit
+from bot.blocks.alerts import incident_list
+from bot.blocks.answers import report
+from bot.blocks.answers.explanation import explanation
+from bot.blocks.answers.fit import fit
+from bot.blocks.answers.showback import showback
+from bot.blocks.answers.trail import trail
+from bot.blocks.answers.waits import wait_answer
+from bot.blocks.kit import Message
+from bot.delivery.posting import Poster
+from core.ledger.jobs import Ask, Explain
+from core.ledger.store import LATEST
+from core.model.base import replace
+from core.model.errors import GpuWasteError, QuestionError
+from core.model.fleet.audience import Audience, visible_to
+from core.model.fleet.hardware import hardware_named
+from core.model.reasons import Reason
+from core.service.alerts.incidents import incidents_named
+from core.service.clicks.inbox import Inbox
+from core.service.clicks.job_words import job_question
+from core.service.clicks.lookup import decisions_named, findings_named
+from core.service.clicks.questions import showback_question
+from core.service.scan.explain import SeveralWorkloadsError, explain_workload
+from core.service.scan.fit import what_fits
+from core.service.scan.scanner import Scanner
+from core.service.showback.answer import showback_answer
+from core.service.showback.billing import read_bill
+from core.service.showback.months import month_bill
+from core.service.waits.forecasts import Forecasts
+
+log = structlog.get_logger()
+
+PATIENCE_SECONDS = 5
+SLOW = "The cluster's metrics are slow to read. The answer will follow here."
+CANNOT_READ = (
+    "gpuwaste cannot read the cluster's metrics just now. Try again in a few minutes, and tell the platform team if "
+    "it lasts."
+)
+
+
+@dataclass(frozen=True)
+class QuestionDelivery:
+    poster: Poster
+    scanner: Scanner
+    forecasts: Forecasts
+
+    def answer(self, job: Ask | Explain) -> None:
+        """Sends the answer, or why there is none. An outage is not waited out, since a person is waiting."""
+        try:
+            message = self._explain(job) if isinstance(job, Explain) else self._ask(job)
+        except QuestionError as error:
+            message = kit.note(str(error))
+        self.poster.reply(job.user, job.channel, message)
+
+    def _ask(self, job: Ask) -> Message:
+        match job.what:
+            case "alerts":
+                audience = self.poster.audience_in(job.channel)
+                incidents = visible_to(audience, self.poster.ledger.transact(lambda tx: tx.incidents.all()).values())
+                return incident_list(incidents_named(job.words, incidents), with_abuse=audience is Audience.SECURITY)
+            case "decisions":
+                events = visible_to(self.poster.audience_in(job.channel), Inbox(self.poster.ledger).audit_trail())
+                return trail(*self.poster.ledger.transact(lambda tx: decisions_named(tx, job.words, events)))
+            case "fit":
+                return self._fit(job)
+            case "wait":
+                return self._wait(job)
+            case "showback":
+                return self._showback(job)
+            case _:
+                assert_never(job.what)
+
+    def _explain(self, job: Explain) -> Message:
+        """Explains a workload. For a team, a pool or a node, it gives the findings there and the names to ask about."""
+        ledger = self.poster.ledger
+        try:
+            with self._reading_the_cluster(job):
+                return explanation(explain_workload(self.scanner, job.name, ledger.clock()))
+        except SeveralWorkloadsError as several:
+            latest = ledger.transact(lambda tx: tx.reports.get(LATEST))
+            try:
+                name, findings = ledger.transact(lambda tx: findings_named(tx, job.name))
+            except QuestionError:
+                raise several from None
+            summary = report.named_report(latest, name, findings)
+            return kit.message(str(several), [*summary.blocks, kit.section(kit.plain(str(several)))])
+
+    def _fit(self, job: Ask) -> Message:
+        asked = job_question(job.words)
+        ledger = self.poster.ledger
+        holds = ledger.standing_holds()
+        with self._reading_the_cluster(job):
+            answer = what_fits(self.scanner, asked, asked.gpus, ledger.clock(), holds, pool=asked.pool)
+        answer = replace(answer, notes=_without_causes(answer.notes))
+        return fit(answer, asked.understood(answer.hardware, "1, 2, 4 or 8 GPUs"))
+
+    def _wait(self, job: Ask) -> Message:
+        asked = job_question(job.words)
+        try:
+            answers = self.forecasts.current()
+        except GpuWasteError as error:
+            return kit.note(str(error))
+        hardware = hardware_named(asked.model, asked.pool, answers.pools.sorts)
+        gpus = asked.gpus or 1
+        size = None
+        if asked.asks_for_more_than_gpus:
+            with self._reading_the_cluster(job):
+                size = what_fits(self.scanner, asked, gpus, self.poster.ledger.clock(), (), pool=asked.pool).sizes[0]
+        return wait_answer(answers.to(gpus, hardware, asked.pods, size), asked.understood(hardware, "1 GPU"))
+
+    def _showback(self, job: Ask) -> Message:
+        """Returns a month's bill. The window's is stored, and never comes to a worker."""
+        ledger = self.poster.ledger
+        now = ledger.clock()
+        asked = showback_question(job.words, now.date())
+        read = partial(read_bill, self.scanner, now, ledger.standing_holds())
+        with self._reading_the_cluster(job):
+            bill = month_bill(asked.month or now.date().replace(day=1), now, ledger, lambda *period: read(period))
+        bill = replace(bill, notes=_without_causes(bill.notes))
+        return showback(ledger.transact(lambda tx: showback_answer(tx, bill, asked)))
+
+    @contextmanager
+    def _reading_the_cluster(self, job: Ask | Explain) -> Iterator[None]:
+        """Tells the person if a block is slow, and rewords a failure for someone who cannot change any setting."""
+        timer = threading.Timer(PATIENCE_SECONDS, self._say_it_is_slow, [job])
+        timer.start()
+        try:
+            yield
+        except QuestionError:
+            raise
+        except GpuWasteError as error:
+            log.warning("a question could not be answered", cause=str(error))
+            raise QuestionError(CANNOT_READ) from None
+        finally:
+            timer.cancel()
+            timer.join()  # so that the answer cannot overtake it
+
+    def _say_it_is_slow(self, job: Ask | Explain) -> None:
+        with suppress(GpuWasteError):  # the answer is still worth sending
+            self.poster.reply(job.user, job.channel, kit.note(SLOW))
+
+
+def _without_causes(notes: tuple[Reason, ...]) -> tuple[Reason, ...]:
+    """Rewords the notes that quote an error, which is written for whoever runs gpuwaste."""
+    return tuple(
+        Reason(note.kind, **note.facts | {"cause": CANNOT_READ}) if "cause" in note.facts else note for note in notes
+    )

@@ -1,0 +1,49 @@
+"""The names by which people know a workload, so that whatever gpuwaste shows can be typed back into any command."""
+
+import difflib
+import re
+from collections.abc import Collection, Iterable
+
+from core.model.waste.findings import Finding, Subject
+from core.model.words import listing
+
+# The team that decides on what is no one team's.
+PLATFORM = "platform"
+# What Kubernetes adds to a workload's name to name its pods: hashes, with no vowels or in hex, or an ordinal.
+_HASH = "(?:[bcdfghjklmnpqrstvwxz2456789]{{{0}}}|[0-9a-f]{{{0}}})"
+POD_SUFFIX = re.compile(rf"(-{_HASH.format('6,10')})?-{_HASH.format(5)}$|-\d+$")
+
+
+def shown_name(subject: Subject, user: str | None) -> str:
+    """Returns the name that Slack shows. For a hub's notebook that is its user, after whom the pod is named."""
+    is_on_a_hub = subject.object_kind == "Pod" and subject.name.startswith("jupyter-")
+    return user if user and is_on_a_hub else subject.label
+
+
+def own_names(subject: Subject, user: str | None) -> set[str]:
+    """Returns the names of one workload or node: long, short, and its owner's."""
+    return set(filter(None, [subject.key, subject.label, subject.name, user]))
+
+
+def all_names(finding: Finding) -> set[str]:
+    """Returns a finding's own names, and those of its team, its namespace, its pool and its idle GPUs' nodes."""
+    groups = [finding.team or PLATFORM, finding.namespace, finding.node_pool, *finding.idle_gpus_by_node]
+    return own_names(finding, finding.user) | set(filter(None, groups))
+
+
+def known_as(typed: str, known: Iterable[str]) -> str | None:
+    """Returns the known name that someone meant, in whatever case they typed it. A pod's name means its workload."""
+    by_lower_case = {name.lower(): name for name in sorted(known)}
+    name = typed.lower()
+    return by_lower_case.get(name) or by_lower_case.get(POD_SUFFIX.sub("", name))
+
+
+def suggestion(typed: str, known: Collection[str]) -> str:
+    """Returns a sentence that offers the known name nearest to one that matched nothing, or else a few of them."""
+    by_lower_case = {name.lower(): name for name in sorted(known)}
+    nearest = difflib.get_close_matches(typed.lower(), by_lower_case, 1)
+    nearest = nearest or sorted((name for name in by_lower_case if typed.lower() in name), key=len)
+    if nearest:
+        return f"Did you mean {by_lower_case[nearest[0]]}?"
+    short = [name for name in by_lower_case.values() if "/" not in name]
+    return f"Try {listing(short, 10)}." if short else ""

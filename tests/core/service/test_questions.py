@@ -1,0 +1,103 @@
+"""How the words after a command are read."""
+
+from datetime import date
+
+import pytest
+
+from core.model.errors import QuestionError
+from core.model.fleet.hardware import GpuSort, hardware_named
+from core.model.names import known_as
+from core.service.clicks.job_words import job_question
+from core.service.clicks.questions import showback_question
+
+SORTS = [
+    GpuSort("a100-experiments", "A100 80GB", "A100-SXM4-80GB"),
+    GpuSort("a100", "A100 40GB"),
+    GpuSort("small", "L4"),
+    GpuSort("render", "L40"),
+    GpuSort("studio", "RTX 6000"),
+]
+
+
+def read(text):
+    asked = job_question(text)
+    return asked.gpus, *hardware_named(asked.model, asked.pool, SORTS)
+
+
+@pytest.mark.parametrize(
+    ("text", "gpus", "model", "pool"),
+    [
+        ("", None, None, None),
+        ("2 A100s", 2, "A100", None),
+        ("4 gpus on a100", 4, "A100", None),
+        ("four gpus", 4, None, None),
+        ("a100 x4", 4, "A100", None),
+        ("a100x4", 4, "A100", None),
+        ("4 x A100", 4, "A100", None),
+        ("4\u00d7a100", 4, "A100", None),
+        ("4gpus?", 4, None, None),
+        ("gpus 4", 4, None, None),
+        ("L4 2", 2, "L4", None),
+        ("2 a100-experiments", 2, None, "a100-experiments"),
+        ("2 in the Small pool", 2, None, "small"),
+        ("2 pool=a100", 2, None, "a100"),
+        ("a100 80", None, "A100 80GB", None),
+        ("a100 80 x 2", 2, "A100 80GB", None),
+        ("2 nvidia a100 80 GB gpus", 2, "A100 80GB", None),
+        ("2 A100-SXM4-80GB", 2, "A100 SXM4 80GB", None),
+        ("rtx 6000", None, "RTX 6000", None),
+        ("can I get eight L4s right now?", 8, "L4", None),
+        ("--gpus 2 \u2014model l4", 2, "L4", None),
+        ("gpu_count=2 gpu_type=l4", 2, "L4", None),
+    ],
+)
+def test_ordinary_wording_is_understood(text, gpus, model, pool):
+    assert read(text) == (gpus, model, pool)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "2 pods of 8 l4 with 32 cores and 256Gi",
+        "8 l4 cpu=32 memory=256Gi pods=2",
+        "8 gpus, 32 cpus, 256 GiB ram, 2 workers",
+        "8 gpus cpu 32 memory 256Gi pods 2",
+        "pods 2 cpu 32 gpus 8 memory 256Gi",
+    ],
+)
+def test_the_rest_of_a_pod_is_understood(text):
+    asked = job_question(text)
+    assert (asked.gpus, asked.pods, asked.cpu, asked.memory) == (8, 2, 32_000, 256 * 2**30)
+
+
+@pytest.mark.parametrize(
+    "text", ["2 l40s", "2 a100 tomorrow", "2 4", "a100 96", "l4 pool=render", "pool=x", "0", "n=1"]
+)
+def test_what_is_not_understood_is_refused(text):
+    with pytest.raises(QuestionError):
+        read(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "by", "month", "name"),
+    [
+        ("vision", "team", None, "vision"),
+        ("december", "team", date(2025, 12, 1), ""),
+        ("Jan", "team", date(2026, 1, 1), ""),
+        ("march 2024 pools", "pool", date(2024, 3, 1), ""),
+        ("last month", "team", date(2025, 12, 1), ""),
+        ("for vision by model this month?", "model", date(2026, 1, 1), "vision"),
+        ("--by Namespace 2025-07", "namespace", date(2025, 7, 1), ""),
+    ],
+)
+def test_showback_takes_names_months_and_groupings(text, by, month, name):
+    asked = showback_question(text, date(2026, 1, 20))
+    assert (asked.by, asked.month, asked.name) == (by, month, name)
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [("Web-5d9c7b6f4-x7k2p", "web"), ("web-0", "web"), ("web-1", "web-1"), ("web-large", None), ("we", None)],
+)
+def test_a_pods_name_means_its_workload_and_a_longer_name_does_not(typed, meant):
+    assert known_as(typed, ["web", "web-1"]) == meant
