@@ -78,7 +78,7 @@ def test_the_form_holds_the_chosen_workloads_with_a_reason_and_the_rest_stay_on_
     bot.slack.submit({"For how long": "Keep 90", "Which workloads": "hub/jupyter-two", "Why": "<!here> `thesis`"})
     bot.work()
     assert {key: hold.reason for key, hold in holds(bot).items()} == {"hub/Pod/jupyter-two": "<!here> `thesis`"}
-    (card,) = bot.saying(PLATFORM, "kept `hub/jupyter-two`")
+    (card,) = bot.saying(PLATFORM, "kept `two`")
     assert "Reason: `&lt;!here&gt; 'thesis'`" in text_of(card)
     assert "one@example.com" in text_of(card)
     assert labels_of(card) == ["Approve", "Snooze 7 days", "Keep 90 days", "Undo"]

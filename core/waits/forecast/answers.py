@@ -57,6 +57,10 @@ class Answers:
             its_pools = pools_that_could_hold(each, pods_of_it, wanted)
             its_room = room_for(each, pods_of_it, its_pools)
             forecast = _longer(forecast, self._bounded(size, its_room, named, hardware, its_pools))
+        # Naming fewer pools cannot help a job that only those pools could hold.
+        if room is Room.FULL and len(named) > 1:
+            alone = [self.to(gpus, Hardware(hardware.model, pool.name), pods, fit).forecast for pool in usable]
+            forecast = _longer(forecast, _shortest(alone))
 
         models = {pool.model for pool in usable}
         return WaitAnswer(
@@ -98,6 +102,16 @@ class Answers:
             ]
             self._kept[key] = min(forecasts, key=lambda one: (one.basis != "model", one.probability or 0))
         return self._kept[key]
+
+
+def _shortest(forecasts: Sequence[Forecast]) -> Forecast:
+    """Returns the lowest of each figure among some forecasts."""
+    return replace(
+        forecasts[0],
+        probability=min(one.probability or 0 for one in forecasts),
+        median_seconds=min(one.median_seconds or 0 for one in forecasts),
+        p90_seconds=min(one.p90_seconds or 0 for one in forecasts),
+    )
 
 
 def _longer(forecast: Forecast, other: Forecast) -> Forecast:

@@ -22,7 +22,11 @@ def answers(*pools, basis="model"):
 
     def forecast(gpus, model, *, pool, now, must_wait):
         chance = random.Random(gpus).uniform(0, 0.4)
-        figures = (1, 600, 900) if must_wait else (chance, 100 * chance, 1000 * chance)
+        figures = (
+            (1, 5000 if pool == "slow" else 600, 9000 if pool == "slow" else 900)
+            if must_wait
+            else (chance, 100 * chance, 1000 * chance)
+        )
         named = dict(zip(("probability", "median_seconds", "p90_seconds"), figures, strict=True))
         return Forecast(**named, threshold_seconds=120, basis=basis, calibration=Calibration(), as_of=now)
 
@@ -42,6 +46,11 @@ def test_what_fits_with_nobody_ahead_starts_at_once_though_another_pool_has_a_qu
 def test_with_no_room_and_no_growth_it_waits_as_long_as_those_that_had_to():
     answer = answers(pool(free=(2, 2), waiting=1, longest_wait_hours=3)).to(4, Hardware(), 1)
     assert (answer.room, figures(answer)) == (Room.FULL, (1, 600, 3 * 3600))
+
+
+def test_a_job_that_only_one_pool_could_hold_waits_as_that_pools_jobs_do():
+    answer = answers(pool("slow"), pool("b", largest_node=2, free=(2,))).to(4, Hardware("A100"), 1)
+    assert figures(answer) == (1, 5000, 9000)
 
 
 def test_a_pool_that_grows_by_nodes_that_are_too_small_is_no_hope():
