@@ -75,7 +75,7 @@ def test_the_form_holds_the_chosen_workloads_with_a_reason_and_the_rest_stay_on_
     bot.scan()
     bot.slack.choose(*bot.saying(PLATFORM, "timeout: 14400"), "Choose workloads")
     eventually(bot.slack.modal)
-    bot.slack.submit({"For how long": "Keep 90", "Which workloads": "hub/jupyter-two", "Why": "<!here> `thesis`"})
+    bot.slack.submit({"For how long": "Keep 90", "Which workloads": "two", "Why": "<!here> `thesis`"})
     bot.work()
     assert {key: hold.reason for key, hold in holds(bot).items()} == {"hub/Pod/jupyter-two": "<!here> `thesis`"}
     (card,) = bot.saying(PLATFORM, "kept `two`")
