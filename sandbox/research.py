@@ -28,7 +28,7 @@ from sandbox.cluster import (
     until,
 )
 from sandbox.cluster.activity import spinning
-from sandbox.research_files import HUB_VALUES, OPERATOR, deployment_manifest, job_manifest, pool_manifest
+from sandbox.research_files import HUB_RELEASE, HUB_VALUES, OPERATOR, deployment_manifest, job_manifest, pool_manifest
 
 PLATFORM_CHANNEL = "gpu-platform"
 TEAMS = ["vision", "language", "speech", "search", "safety"]
@@ -159,6 +159,7 @@ POOLS = [NOTEBOOK_POOL, TRAINING_POOL, EMBEDDING_POOL, SERVING_POOL, "a100-exper
 MOST_NODES = dict(zip(POOLS, [5, 2, 8, 2, 2], strict=True))
 
 FILES = {
+    "hubs/jupyterhub/helmfile.yaml": HUB_RELEASE,
     "hubs/jupyterhub/values.yaml": HUB_VALUES,
     "platform/gpu-operator.yaml": OPERATOR,
     **{f"platform/pools/{pool}.yaml": pool_manifest(pool) for pool in POOLS},

@@ -30,6 +30,14 @@ cull:
   every: 600
 """
 
+HUB_RELEASE = """\
+releases:
+  - name: hub
+    namespace: jupyterhub
+    chart: jupyterhub/jupyterhub
+    values: [values.yaml]
+"""
+
 OPERATOR = """\
 apiVersion: helm.toolkit.fluxcd.io/v2
 kind: HelmRelease

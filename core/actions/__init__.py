@@ -11,6 +11,7 @@ NAMES = (
     "shrink_gpu_request",
     "mig_partition_node_pool",  # it isolates memory, which time-slicing does not
     "time_slice_node_pool",
+    "raise_time_slices",
     "move_behind_kueue_queue",
     "release_empty_nodes",
     "leave_alone",

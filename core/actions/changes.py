@@ -1,11 +1,21 @@
 """What an action may ask of the repositories, and the changes that it answers with. An action never sees a file."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, Self
 
+from core.actions.targets.charts import ChartKeys
 from core.model.cluster.inventory import Origin, Workload
 from core.model.reasons import Reason, Wording
-from core.model.trees import Keys
+from core.model.trees import Keys, text_at
+
+
+class NextStep(NamedTuple):
+    """Advice that takes the place of an action's own."""
+
+    how: str
+    title: str | None = None
+    """A new title, where the change itself is no longer advised. Its risks are then left out too."""
+    snippet: str | None = None
 
 
 class DeclinedError(Exception):
@@ -13,7 +23,13 @@ class DeclinedError(Exception):
 
     def __init__(self, kind: Wording, /, **facts: Any) -> None:
         self.reason = Reason(kind, **facts)
+        self.step: NextStep | None = None
         super().__init__(self.reason)
+
+    def advising(self, how: str, title: str | None = None, snippet: str | None = None) -> Self:
+        """Adds what to do instead, for a decline that makes the action's usual advice wrong."""
+        self.step = NextStep(how, title, snippet)
+        return self
 
 
 class NotFoundError(DeclinedError):
@@ -22,6 +38,14 @@ class NotFoundError(DeclinedError):
     def __init__(self, kind: Wording, search: "Search", /, **facts: Any) -> None:
         super().__init__(kind, **facts)
         self.search = search
+        self.likeliest: Sequence[str] = ()
+        """The entries of the `sources` setting that would each settle the search, the likeliest first."""
+        self.mention: str | None = None
+        """A file and line with the name, for a search that found no definition at all."""
+
+    def suggesting(self, likeliest: Sequence[str]) -> Self:
+        self.likeliest = likeliest
+        return self
 
 
 class AmbiguousError(NotFoundError):
@@ -37,6 +61,8 @@ class Chart(NamedTuple):
     """The text of its templates, if the chart is in the repository."""
     wrapped: Mapping[str, tuple[str, ...]] = {}
     """The templates of each chart that it wraps, by name."""
+    folder: str | None = None
+    """Where it is, if it is in the repository."""
 
 
 class Definition(Protocol):
@@ -61,11 +87,24 @@ class Definition(Protocol):
         """The chart that these values are for, or None if this is an object."""
 
     @property
+    def is_generated(self) -> bool:
+        """Whether it is a ConfigMap that a kustomization generates, whose name then changes with its data."""
+
+    @property
     def unread_layers(self) -> tuple[str, ...]:
         """The names of the places with more of its values that gpuwaste cannot read, such as a Secret."""
 
-    def at(self, *keys: str) -> "Definition":
+    def at(self, *keys: str | int) -> "Definition":
         """Returns a part of it as a definition of its own."""
+
+    def inside(self, *keys: str | int) -> "Definition | None":
+        """Returns the YAML that one of its strings holds, or None if that is not YAML."""
+
+    def place_of(self, *keys: str | int) -> str:
+        """Returns the file and line that have the last word on a field, or on its nearest parent, for a message."""
+
+    def doubted(self, doubt: Reason) -> "Definition":
+        """Returns it marked as not proved to be the source, so that only the `sources` setting can vouch for it."""
 
 
 class Search(NamedTuple):
@@ -79,19 +118,36 @@ class Search(NamedTuple):
     origin: Origin = Origin()
     namesakes: Mapping[str, Origin] = {}
     """By namespace, what else is running that a file with no namespace could be for."""
+    is_applied_by_hand: bool = False
+    """Whether no deployer is to be expected, as with eksctl."""
+    takes_hints: bool = True
+    """Whether an entry in the `sources` setting could help."""
 
 
 class DefinitionFinder(Protocol):
     """Looks definitions up in the repositories."""
 
+    @property
+    def cluster(self) -> str:
+        """The `cluster` setting."""
+
     def objects(self, kind: str) -> list[Definition]:
         """Returns every object of a kind, once for each environment that gets it."""
+
+    def named(self, kind: str, name: str) -> list[Definition]:
+        """Returns those of them that have a name."""
 
     def values(self, *words: str) -> list[Definition]:
         """Returns the values of every Helm release, and each values file of no release that has any of some words."""
 
-    def only(self, candidates: Sequence[Definition], search: Search) -> Definition:
-        """Returns the one candidate that this cluster runs. Raises NotFoundError if that cannot be told."""
+    def only(self, candidates: Sequence[Definition], search: Search, guesses: Sequence[Definition] = ()) -> Definition:
+        """Returns the one candidate that is proved to be this cluster's. Raises NotFoundError if there is none.
+
+        `guesses` only resemble what is sought. One is taken only if the `sources` setting vouches for it.
+        """
+
+    def known_chart(self, name: str) -> ChartKeys | None:
+        """Returns the keys of a chart that gpuwaste or the `charts` setting knows."""
 
     def workload(self, workload: Workload) -> Definition:
         """Returns a workload's manifest, or the values of its release. Raises NotFoundError likewise."""
@@ -144,6 +200,14 @@ Change = SetField | AddItem | AddFile | HandOver | Caution
 
 class BadValue(Wording):
     NOT_A_NUMBER = "in {path}, {name} is not a plain number"
+
+
+def number_at(where: Definition, keys: Keys, default: int) -> int:
+    """Reads a definition's field as a whole number, or declines and names its line."""
+    text = text_at(where.content, *keys) or str(default)
+    if not text.isdecimal():
+        raise DeclinedError(BadValue.NOT_A_NUMBER, path=where.place_of(*keys), name=keys[-1])
+    return int(text)
 
 
 def plain_number(text: str, name: str, where: Definition) -> int:

@@ -5,11 +5,17 @@ A culler serves everyone and cannot see the GPU. So its timeout must be longer t
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from core.actions.action import Action, Freed, freed_by_stopping
 from core.actions.changes import Change, DeclinedError, DefinitionFinder
-from core.actions.targets.cullers import CULL_IDLE_TIME, ENABLE_CULLING, CullDecline, tighten_hub, tighten_kubeflow
+from core.actions.targets.cullers import (
+    ASK_THE_OWNERS,
+    CULL_IDLE_TIME,
+    ENABLE_CULLING,
+    CullDecline,
+    tighten_hub,
+    tighten_kubeflow,
+)
 from core.model.base import HOUR
 from core.model.cluster.inventory import Inventory, Workload
 from core.model.cluster.kinds import WorkloadClass
@@ -51,14 +57,15 @@ class CullIdleNotebook(Action):
         if target == KUBEFLOW:
             return Advice(
                 title=f"Stop Kubeflow notebooks after {duration(hours)} unattended",
-                how=f"Ask the owners to stop them, or give the notebook controller `{ENABLE_CULLING}=true` "
-                f"and `{CULL_IDLE_TIME}={hours * 60}`.",
+                how=f"{ASK_THE_OWNERS} If culling is off or takes longer, give the notebook controller "
+                f"`{ENABLE_CULLING}=true` and `{CULL_IDLE_TIME}={hours * 60}`.",
                 risks=(reach, Reason(CullRisk.ONLY_KERNELS)),
                 sizes={"timeout": hours * HOUR},
             )
         return Advice(
             title=f"Stop notebooks on {target.namespace} after {duration(hours)} unattended",
-            how=f"Ask the owners to stop them, or set `cull.timeout: {hours * HOUR}` in the hub's Helm values.",
+            how=f"{ASK_THE_OWNERS} If the hub's culler is off or takes longer, set `cull.timeout` to {hours * HOUR} in "
+            "its Helm values. The chart's default is 1 hour.",
             risks=(reach,),
             sizes={"timeout": hours * HOUR},
         )
@@ -68,17 +75,11 @@ class CullIdleNotebook(Action):
         overdue = [finding for finding in remedy.findings if (finding.evidence.hours or 0) >= timeout_hours]
         return freed_by_stopping(overdue, inventory)
 
-    def snippet(self, remedy: Remedy, inventory: Inventory) -> list[dict[str, Any]]:
-        seconds = remedy.advice.sizes["timeout"]
-        if remedy.target == KUBEFLOW:
-            return [{"data": {ENABLE_CULLING: "true", CULL_IDLE_TIME: str(seconds // 60)}}]
-        return [{"cull": {"enabled": True, "timeout": seconds}}]
-
     def changes(self, remedy: Remedy, finder: DefinitionFinder, inventory: Inventory) -> Iterator[Change]:
         seconds = remedy.advice.sizes["timeout"]
         if remedy.target == KUBEFLOW:
             if all(finding.object_kind == "Workspace" for finding in remedy.findings):
-                raise DeclinedError(CullDecline.NOTEBOOKS_V2)
+                raise DeclinedError(CullDecline.NOTEBOOKS_V2).advising(f"{ASK_THE_OWNERS} Or tighten those rules.")
             return tighten_kubeflow(finder, minutes=seconds // 60)
 
         notebook = self.reach(remedy.target, inventory)[0]

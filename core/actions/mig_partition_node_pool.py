@@ -3,9 +3,18 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from core.actions.changes import AmbiguousError, Change, DeclinedError, DefinitionFinder, NotFoundError, SetField
+from core.actions.changes import (
+    AmbiguousError,
+    Caution,
+    Change,
+    DeclinedError,
+    DefinitionFinder,
+    NotFoundError,
+    SetField,
+)
 from core.actions.sharing import SharePool
 from core.actions.targets.gpu_operator import GpuOperator, find_operator
+from core.actions.targets.new_pools import require_mig_in_place
 from core.actions.targets.pools import find_pool, label_pool, runs_gkes_plugin
 from core.model.cluster.inventory import Inventory, Node
 from core.model.cluster.selectors import metric_label_name
@@ -46,6 +55,7 @@ class MigRefusal(Wording):
 class MigRisk(Wording):
     SLICE_SIZE = "Each pod gets {gigabytes} GB and a part of the compute, which fit every measured peak."
     MAY_REBOOT = "A node must be empty to be partitioned, and may reboot."
+    NEEDS_REBOOT = "A cloud node may not take the change unless the MIG manager's environment has WITH_REBOOT=true."
 
 
 class MigDecline(Wording):
@@ -85,16 +95,20 @@ class MigPartitionNodePool(SharePool):
         return [{"labels": {CONFIG_LABEL: _config_name(remedy.advice.sizes["gigabytes"])}}]
 
     def changes(self, remedy: Remedy, finder: DefinitionFinder, inventory: Inventory) -> Iterator[Change]:
-        pool = find_pool(remedy.target.name, finder, inventory)
+        nodes = inventory.nodes_in(remedy.target.name)
+        require_mig_in_place(nodes, remedy.advice.sizes["gigabytes"])
+        pool = find_pool(nodes, finder, inventory)
         try:
             operator = find_operator(finder)
         except NotFoundError as missing:
             # The nodes themselves can show that the operator needs no change.
-            is_ready = _strategies_of(inventory.nodes_in(remedy.target.name)) == {"single"}
+            is_ready = _strategies_of(nodes) == {"single"}
             if isinstance(missing, AmbiguousError) or not is_ready:
                 raise
         else:
             yield from _prepare_operator(operator)
+        if any(node.cloud for node in nodes):
+            yield Caution(MigRisk.NEEDS_REBOOT)
         yield from label_pool(pool, CONFIG_LABEL, _config_name(remedy.advice.sizes["gigabytes"]))
 
     def _smallest_profile_that_fits(self, pool: Subject, scan_result: ScanResult) -> MigProfile | None:

@@ -218,6 +218,7 @@ def _demand(remedy: Remedy, jobs: Sequence[Definition], inventory: Inventory) ->
         gpus=remedy.advice.sizes["job"],
         resources=frozenset(resources),
         node_selectors=node_selectors,
+        tolerations=[pending.request.rules.tolerations for workload in workloads for pending in workload.pending_pods],
     )
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from core.actions.action import Action, Freed
 from core.actions.changes import Change, DeclinedError, Definition, DefinitionFinder, SetField, plain_number
 from core.actions.targets.gpus import gpu_resource_of
-from core.actions.targets.helm_values import component_of
+from core.actions.targets.helm_values import component_of, known_keys, own_scope
 from core.model.cluster.inventory import Inventory, Workload
 from core.model.cluster.kinds import WorkloadClass
 from core.model.reasons import Reason, Wording
@@ -29,6 +29,7 @@ COUNT_FLAG = re.compile(
     r"""(parallel[-_]size|nproc[-_]per[-_]node|num[-_](gpus|shards?)|-[tpd]p(-size)?)["'=,\s]+([2-9]|\d\d|\$)""",
     re.IGNORECASE,
 )
+GPU_COUNT_KEY = re.compile(r"(request|num)_?gpus?|gpus?(\.|_)?(count|number)?", re.IGNORECASE)
 
 
 class ShrinkRefusal(Wording):
@@ -92,17 +93,22 @@ class ShrinkGpuRequest(Action):
         return freed
 
     def snippet(self, remedy: Remedy, inventory: Inventory) -> list[dict[str, Any]]:
-        resource = gpu_resource_of(inventory.workloads[remedy.target.key], inventory)
+        workload = inventory.workloads[remedy.target.key]
+        if workload.origin.is_from_helm:
+            return []
+        resource = gpu_resource_of(workload, inventory)
         gpus = {resource: remedy.advice.sizes["gpus"]}
         return [{"resources": {"requests": gpus, "limits": gpus}}]
 
     def changes(self, remedy: Remedy, finder: DefinitionFinder, inventory: Inventory) -> Iterator[Change]:
         workload = inventory.workloads[remedy.target.key]
         if workload.hub:
-            raise DeclinedError(ShrinkDecline.HUB_PROFILE)
+            raise DeclinedError(ShrinkDecline.HUB_PROFILE).advising("Ask its owner to start it with a smaller profile.")
         source = finder.workload(workload)
         resource = gpu_resource_of(workload, inventory)
-        places = _gpu_request_and_limit(source, workload, resource)
+        places = _counts_in_values(source, workload, resource, finder) or _gpu_request_and_limit(
+            source, workload, resource
+        )
 
         needed = remedy.advice.sizes["gpus"]
         running = max(pod.units for pod in workload.pods)
@@ -110,10 +116,31 @@ class ShrinkGpuRequest(Action):
         if not written <= {running, needed}:
             raise DeclinedError(ShrinkDecline.OTHER_COUNT, path=source.path, written=max(written), running=running)
         for path, content in _configuration_of(source, finder):
-            if name := _what_repeats_the_count(content, running, resource):
+            if name := _what_repeats_the_count(content, running, resource, places):
                 raise DeclinedError(ShrinkDecline.COUNT_IS_REPEATED, path=path, name=name)
         for keys in places:
             yield SetField(source, keys, needed)
+
+
+def _counts_in_values(source: Definition, workload: Workload, resource: str, finder: DefinitionFinder) -> list[Keys]:
+    """Returns the one Helm value that holds a workload's GPU count, in a chart that spells the resource itself."""
+    if source.chart is None or any(keys[-1] == resource for keys, _ in walk(source.content)):
+        return []
+    if known := known_keys(finder, source, workload, "gpus"):
+        return [known]
+    is_its_own = own_scope(workload, source)
+    found = []
+    for keys, _ in walk(source.content):
+        for length in (1, 2):
+            parents = tuple(key for key in keys[:-length] if key not in ("resources", "limits"))
+            if (
+                len(keys) >= length
+                and GPU_COUNT_KEY.fullmatch(".".join(map(str, keys[-length:])))
+                and is_its_own(parents)
+            ):
+                found.append(keys)
+    found = [keys for keys in found if text_at(source.content, *keys)]
+    return found if len(found) == 1 else []
 
 
 def _gpu_request_and_limit(source: Definition, workload: Workload, resource: str) -> list[Keys]:
@@ -132,21 +159,21 @@ def _configuration_of(source: Definition, finder: DefinitionFinder) -> Iterator[
     """Yields all that configures a workload, each with where it is: itself, its ConfigMaps, and its chart's flags."""
     yield source.path, source.content
     names = {str(value) for keys, value in walk(source.content) if keys[-1] == "name" and "configMap" in str(keys[-2:])}
-    for config_map in finder.objects("ConfigMap"):
-        if config_map.name in names:
+    for name in sorted(names):
+        for config_map in finder.named("ConfigMap", name):
             yield config_map.path, {"data": dig(config_map.content, "data")}
     for template in source.chart.templates if source.chart else ():
         yield "its chart's templates", {"args": [line for line in template.splitlines() if COUNT_FLAG.search(line)]}
 
 
-def _what_repeats_the_count(content: Any, gpus: int, resource: str) -> str | None:
+def _what_repeats_the_count(content: Any, gpus: int, resource: str, counts: list[Keys]) -> str | None:
     """Names the first setting that may depend on the number of GPUs. It never quotes a value, which may be a secret."""
     the_count = re.compile(rf"(?<![\w./:-]){gpus}(?![\w./:-])")
     for keys, value in walk(content):
         # A flag and its value may be two items of the list.
         if keys[-1] in ARGUMENT_KEYS and isinstance(value, list) and COUNT_FLAG.search(" ".join(map(str, value))):
             return "an argument"
-        if not isinstance(value, str) or keys[-1] == resource or keys[0] == "metadata":
+        if not isinstance(value, str) or keys[-1] == resource or keys in counts or keys[0] == "metadata":
             continue
 
         is_an_argument = not ARGUMENT_KEYS.isdisjoint(keys)

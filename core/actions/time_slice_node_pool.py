@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from core.actions.changes import AddFile, Change, DeclinedError, Definition, DefinitionFinder, Search, SetField
 from core.actions.sharing import SharePool
 from core.actions.targets.gpu_operator import OPERATOR_CHART, find_operator
+from core.actions.targets.new_pools import require_slicing_in_place
 from core.actions.targets.pools import find_pool, label_pool, runs_gkes_plugin
 from core.model.cluster.inventory import Inventory
 from core.model.reasons import Reason, Wording
@@ -93,7 +94,9 @@ class TimeSliceNodePool(SharePool):
 
     def changes(self, remedy: Remedy, finder: DefinitionFinder, inventory: Inventory) -> Iterator[Change]:
         config = _PluginConfig.of(remedy)
-        pool = find_pool(remedy.target.name, finder, inventory)
+        nodes = inventory.nodes_in(remedy.target.name)
+        require_slicing_in_place(nodes, remedy.advice.sizes["replicas"])
+        pool = find_pool(nodes, finder, inventory)
         operator = find_operator(finder)
         if operator.is_plugin_alone:
             yield from _add_to_plugin_chart(operator.settings.at("config"), config)

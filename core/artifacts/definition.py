@@ -8,6 +8,7 @@ from core.artifacts.formats.format import END
 from core.artifacts.layers import Layered, Spot
 from core.artifacts.steps import Chain, Step, Unfollowed
 from core.model.base import replace
+from core.model.reasons import Reason
 from core.model.trees import Keys, dig
 
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ class Stage(NamedTuple):
     """The object's name when it gets there."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class SourceDefinition:
     """A `Definition` with all that is needed to edit it. Actions see only the narrower interface."""
 
@@ -39,6 +40,22 @@ class SourceDefinition:
     chart: Chart | None = None
     deployer: str | None = None
     """The name of the Application or Kustomization that applies it."""
+    deployer_path: str = ""
+    """The file that has that deployer, if this repository has it."""
+    is_live: bool = False
+    """Whether the cluster is seen to run that deployer."""
+    applied_by: Reason | None = None
+    """That deployer, what it applies and at which revision, in words."""
+    installed_by: Reason | None = None
+    """What makes a Helm release of these values, or has the object in a chart or in Terraform, in words."""
+    environment: tuple[str, ...] = ()
+    """The names of the environment that it is written for, where its tool has such a thing."""
+    doubt: Reason | None = None
+    """Why it may be dead code, if its deployer's module sees a reason."""
+    shared_because: Reason | None = None
+    """Why none of its files may be edited, if a tool gives them all to other environments too."""
+    proof: Reason | None = None
+    """What shows that it is the source. It is set once a search has chosen it."""
     paths: tuple[str, ...] = ()
     """Every file that it is built from."""
     is_loose: bool = False
@@ -60,10 +77,36 @@ class SourceDefinition:
     @property
     def top(self) -> str:
         """The last file on its way, which is what tells this environment from the others."""
-        return self.stages[-1].step.path if self.stages else self.path
+        return next((step.path for step in reversed(self.chain) if step.is_in_git), self.path)
 
-    def at(self, *keys: str) -> "SourceDefinition":
+    def is_built_with(self, other: "SourceDefinition") -> bool:
+        """Whether one build, or one file, has both this and another definition."""
+        if self.stages and other.stages:
+            return self.stages[-1].step is other.stages[-1].step
+        return self.top == other.top
+
+    def at(self, *keys: str | int) -> "SourceDefinition":
         return replace(self, keys=self.keys + keys)
+
+    def inside(self, *keys: str | int) -> "SourceDefinition | None":
+        text = self.value.find(*self.keys, *keys)
+        parsed = text.parsed_as_yaml() if text and text.spots else None
+        # No overlay can patch what lies inside a string.
+        return replace(self, value=parsed, keys=(), stages=()) if parsed else None
+
+    def place_of(self, *keys: str | int) -> str:
+        index = self.repository.index
+        trail = self.value.trail(self.keys + keys)
+        spots = [spot for value in trail for spot in value.spots if spot.path in index.texts]
+        has_none_of_the_keys = bool(keys) and len(trail) <= len(self.keys) + 1
+        if not spots or has_none_of_the_keys:
+            return self.path
+        spot = spots[-1]
+        line = (spot.file_format or index.format_of(spot.path)).line_of(index.texts[spot.path], spot.keys)
+        return f"{spot.path}:{line}" if line else spot.path
+
+    def doubted(self, doubt: Reason) -> "SourceDefinition":
+        return replace(self, doubt=doubt)
 
     def end_of_list(self, keys: Keys) -> Spot | None:
         """Returns where a list can get one more item, without losing the others or reaching another environment."""

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from core.artifacts.formats.format import INSIDE, FileFormat
 from core.artifacts.formats.yaml.loader import load_if_readable
 from core.model.base import replace
+from core.model.reasons import Reason
 from core.model.trees import Keys, dig, entries, text_at
 
 
@@ -28,6 +29,8 @@ class Spot(NamedTuple):
     """The format that the file is read in here, if that does not go by its name."""
     in_literals: bool = False
     """Whether its last key is that of an item "KEY=VALUE" in a list, as a generator's literals are."""
+    why_not_own: Reason | None = None
+    """Why it cannot be edited, where that is not simply because another environment has the same file."""
 
     def at(self, *keys: str | int) -> "Spot":
         """Returns the spot of something below this one."""

@@ -2,15 +2,18 @@
 
 import difflib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from core.actions import ACTIONS
 from core.actions.changes import AddFile, AddItem, Caution, Change, DeclinedError, HandOver, NotFoundError, SetField
 from core.artifacts.definition import as_source
-from core.artifacts.find import Finder
 from core.artifacts.formats.yaml.emit import block
 from core.artifacts.handover import hand_over
+from core.artifacts.refusals import PlanDecline, declined, not_found
+from core.artifacts.repository import Repository
+from core.artifacts.search.choose import NotFound
+from core.artifacts.search.find import Finder
 from core.artifacts.write import Writer
 from core.model.base import replace
 from core.model.reasons import Wording
@@ -22,15 +25,13 @@ COMMENT_WITH_A_FIGURE = re.compile(r"#.*(\d|\b(one|two|three|four|an? (hour|day|
 COMMENT_LINES_ABOVE = 3
 
 
-class PlanDecline(Wording):
-    SEVERAL_REPOSITORIES = "it takes changes in {repositories:listing}, and half of it would do nothing"
-    ALREADY_SO = "{paths:listing} says so already, so the cluster has not caught up with it, or does not follow it"
-    CANNOT_FOLLOW = "its source is laid out in a way that gpuwaste cannot follow"
-
-
 class PlanCaution(Wording):
     UNREAD_VALUES = "Some of the release's values come from {layer}, which gpuwaste cannot read, and may overrule this."
     STALE_COMMENT = "A comment at line {line} of {path} may be out of date after this."
+
+
+Touched = tuple[str, str, str | None]
+"""A definition that a proposal changes, by its file, name and namespace."""
 
 
 @dataclass(frozen=True)
@@ -39,22 +40,40 @@ class PlannedProposal:
 
     proposal: Proposal
     files: list[FileChange] = field(default_factory=list)
+    touched: frozenset[Touched] = frozenset()
 
 
-def plan_edits(remedy: Remedy, finder: Finder) -> PlannedProposal:
-    """Asks a remedy's action for its changes, and works out the lines that make them."""
+def plan_edits(remedy: Remedy, finder: Finder, edited: Mapping[str, str] | None = None) -> PlannedProposal:
+    """Asks a remedy's action for its changes, and works out the lines that make them.
+
+    `edited` has the text of files that have changed since they were indexed, in other objects than this remedy's.
+    """
     proposal = without_edits(remedy, finder.cluster)
     if remedy.action == LEAVE_ALONE:
         return PlannedProposal(proposal)
-    action = ACTIONS[remedy.action]
+
+    def with_hints(pointers: Mapping[str, str]) -> Proposal:
+        return attempt_edits(remedy, replace(finder, pointers={**finder.pointers, **pointers}), edited).proposal
+
     try:
-        return _with_edits(proposal, list(action.changes(remedy, finder, finder.inventory)))
+        return attempt_edits(remedy, finder, edited)
     except NotFoundError as error:
-        snippet = "\n---\n".join(map(block, action.snippet(remedy, finder.inventory)))
-        pointer = _how_to_point_at(error.search.name)
-        return PlannedProposal(replace(proposal, no_edit_because=error.reason, snippet=snippet, pointer=pointer))
+        snippet = "\n---\n".join(map(block, ACTIONS[remedy.action].snippet(remedy, finder.inventory)))
+        return PlannedProposal(not_found(proposal, error, snippet, with_hints))
     except DeclinedError as error:
-        return PlannedProposal(replace(proposal, no_edit_because=error.reason))
+        return PlannedProposal(declined(proposal, error))
+
+
+def attempt_edits(remedy: Remedy, finder: Finder, edited: Mapping[str, str] | None = None) -> PlannedProposal:
+    """Returns a remedy with its edits, or raises DeclinedError."""
+    changes = list(ACTIONS[remedy.action].changes(remedy, finder, finder.inventory))
+    return _with_edits(without_edits(remedy, finder.cluster), changes, edited or {})
+
+
+def is_held_back(proposal: Proposal, repositories: Sequence[Repository]) -> bool:
+    """Whether a proposal lacks its edit only because a repository cannot be read, which says nothing against it."""
+    reason = proposal.no_edit_because
+    return reason is not None and (not repositories or reason.kind is NotFound.REPOSITORY_UNREADABLE)
 
 
 def without_edits(remedy: Remedy, cluster: str) -> Proposal:
@@ -67,14 +86,24 @@ def edits_of(file: FileChange) -> Iterator[Edit]:
     """Yields each run of lines that differs between a file's old and new text."""
     old = _lines(file.before)
     new = _lines(file.after)
+    # Comparing is slow for a long file of like lines, so only what lies between the same start and end is compared.
+    start = _length_in_common(old, new)
+    end = _length_in_common(old[start:][::-1], new[start:][::-1])
+    old = old[start : len(old) - end]
+    new = new[start : len(new) - end]
     differences = difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
     for tag, old_start, old_end, new_start, new_end in differences:
         if tag != "equal":
             removed = tuple(old[old_start:old_end])
-            yield Edit(path=file.path, line=old_start + 1, removed=removed, added=tuple(new[new_start:new_end]))
+            yield Edit(path=file.path, line=start + old_start + 1, removed=removed, added=tuple(new[new_start:new_end]))
 
 
-def _with_edits(proposal: Proposal, asked: Sequence[Change]) -> PlannedProposal:
+def _length_in_common(old: Sequence[str], new: Sequence[str]) -> int:
+    differing = (at for at, (one, other) in enumerate(zip(old, new, strict=False)) if one != other)
+    return next(differing, min(len(old), len(new)))
+
+
+def _with_edits(proposal: Proposal, asked: Sequence[Change], edited: Mapping[str, str]) -> PlannedProposal:
     changes: list[SetField | AddItem | AddFile | Caution] = []
     for wish in asked:
         changes += hand_over(wish) if isinstance(wish, HandOver) else [wish]
@@ -84,7 +113,7 @@ def _with_edits(proposal: Proposal, asked: Sequence[Change]) -> PlannedProposal:
         names = sorted({str(definition.repository.name) for definition in definitions})
         raise DeclinedError(PlanDecline.SEVERAL_REPOSITORIES, repositories=names)
 
-    writer = Writer(repository.index)
+    writer = Writer(repository, edited)
     cautions = []
     for change in changes:
         if isinstance(change, SetField):
@@ -97,7 +126,10 @@ def _with_edits(proposal: Proposal, asked: Sequence[Change]) -> PlannedProposal:
             cautions.append(change)
     files = writer.files()
     if not files:
-        raise DeclinedError(PlanDecline.ALREADY_SO, paths=sorted({definition.top for definition in definitions}))
+        raise DeclinedError(
+            PlanDecline.ALREADY_SO,
+            paths=[one.where.place_of(*one.keys) for one in changes if isinstance(one, SetField)][:1],
+        ).advising("Find out why the cluster does not have what Git says.")
 
     for definition in definitions:
         cautions += [Caution(PlanCaution.UNREAD_VALUES, layer=layer) for layer in definition.unread_layers]
@@ -108,7 +140,9 @@ def _with_edits(proposal: Proposal, asked: Sequence[Change]) -> PlannedProposal:
         cautions += _stale_comments(file, file_edits)
         edits += file_edits
     proposal = replace(proposal, repo=repository.name, edits=tuple(edits), cautions=tuple(dict.fromkeys(cautions)))
-    return PlannedProposal(proposal, files)
+    proofs = dict.fromkeys(definition.proof for definition in definitions if definition.proof)
+    touched = frozenset((definition.path, definition.name, definition.namespace) for definition in definitions)
+    return PlannedProposal(replace(proposal, proofs=tuple(proofs)), files, touched)
 
 
 def _lines(text: str | None) -> list[str]:
@@ -126,11 +160,3 @@ def _stale_comments(file: FileChange, edits: Sequence[Edit]) -> Iterator[Caution
         near = [*edit.removed, *(line for line in above if line.startswith(f"{indent}#"))]
         if any(COMMENT_WITH_A_FIGURE.search(line) for line in near):
             yield Caution(PlanCaution.STALE_COMMENT, line=edit.line, path=edit.path)
-
-
-def _how_to_point_at(name: str) -> str:
-    """Says how a person can show gpuwaste where something is defined. Only what has a namespace can be annotated."""
-    ways = f'add "{name}: PATH" to the sources setting'
-    if "/" in name:
-        ways = f"annotate it or its namespace with gpu-waste/source: PATH, or {ways}"
-    return f"To show gpuwaste the file or overlay, {ways}. For another repository, write OWNER/NAME:PATH."

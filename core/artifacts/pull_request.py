@@ -69,6 +69,7 @@ def _body(offer: Offer) -> str:
         parts.append(f"And {len(findings) - MOST_ROWS} more.")
     if proposal.decision_note:
         parts.append(f"> {code_span(proposal.decision_note)}")  # there, a model's words can link nowhere
+    parts += [_quiet_text(str(proof)[:MOST_CHARACTERS]) for proof in proposal.proofs[:MOST_NOTES]]
     parts.append("### Before you merge")
     if notes := cautions(proposal, MOST_NOTES):
         parts.append("\n".join(f"- {_quiet_text(note[:MOST_CHARACTERS])}" for note in notes))

@@ -1,12 +1,14 @@
 """The steps on a manifest's way from its file to a cluster: kustomizations, and last the deployer that applies them."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from core.actions.changes import Caution
 from core.artifacts.paths import beside, within
 from core.model.reasons import Reason
-from core.model.trees import Keys, list_at
+from core.model.trees import Keys, list_at, text_at
 
 
 class Unfollowed(NamedTuple):
@@ -35,11 +37,20 @@ class Step:
     """Its fields, as a kustomization names them."""
     namespace: str = ""
     """The namespace that it puts every object in, if any."""
+    is_in_git: bool = True
+    """Whether this repository has it. If not, `path` only says in words where it is."""
+    is_unreadable: bool = False
+    """Whether its file does not parse, so that it is only suspected of using what it lists."""
 
-    @property
+    @cached_property
     def components(self) -> list[str]:
         """The folders of the Kustomize components that it uses."""
         return self.files("components")
+
+    @cached_property
+    def replica_entries(self) -> dict[str, int]:
+        """The position of each entry in its `replicas`, by the name of the object."""
+        return {text_at(entry, "name"): position for position, entry in enumerate(list_at(self.content, "replicas"))}
 
     def files(self, *keys: str) -> list[str]:
         """Returns the paths that it lists under some keys."""
@@ -60,10 +71,15 @@ class DeployerStep(Step):
     """The kustomization fields that it has, through which it can override what it applies."""
     cautions: tuple[Caution, ...] = ()
     unfollowed: tuple[Unfollowed, ...] = ()
+    applied_by: Reason | None = None
+    is_live: bool = False
+    """Whether the cluster is seen to run it."""
+    variables: Mapping[str, str] = field(default_factory=dict)
+    """What it puts in place of ${NAME} in all that it applies."""
     copies: int = 1
     """How many environments are built from this one deployer."""
 
-    @property
+    @cached_property
     def components(self) -> list[str]:
         return [within(self.folder, str(entry)) for entry in list_at(self.content, "components")]
 

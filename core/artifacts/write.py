@@ -2,16 +2,19 @@
 
 import posixpath
 from collections import defaultdict
+from collections.abc import Mapping
 from typing import Any
 
 from core.actions.changes import AddFile, AddItem, DeclinedError, SetField
 from core.artifacts.definition import SourceDefinition, as_source
-from core.artifacts.deployers.kustomize.overlays import overlay_entry, shared_error
-from core.artifacts.formats.format import END, FieldValue, FileFormat, as_loaded
+from core.artifacts.deployers.kustomize.deployer import Kustomize
+from core.artifacts.deployers.kustomize.overlays import OverlayDecline, overlay_entry, shared_error
+from core.artifacts.formats.format import END, FieldValue, FileFormat, as_loaded, is_computed
+from core.artifacts.formats.yaml import YAML
 from core.artifacts.formats.yaml.emit import Layout
-from core.artifacts.index import Index
 from core.artifacts.layers import Spot
 from core.artifacts.paths import beside
+from core.artifacts.repository import Repository
 from core.artifacts.steps import DeployerStep, Step
 from core.model.reasons import Wording
 from core.model.remedies.proposals import FileChange
@@ -22,6 +25,8 @@ class WriteDecline(Wording):
     WOULD_BE_RENAMED = "{path} would rename the new objects, but not the references to them"
     FILE_EXISTS = "{path} exists already"
     FILE_MISSING = "{path} is missing, or cannot be read"
+    COMPUTED = "in {path}, {name} comes from a variable or a template"
+    UNREADABLE_MAY_USE = "{unreadable} cannot be read, since {problem}, and may give {path} to another environment"
     IN_FILE = "in {path}, {reason}"
     UNFOLLOWED = "{path} may also set or copy {name}, in a way that gpuwaste cannot follow"
 
@@ -29,8 +34,11 @@ class WriteDecline(Wording):
 class Writer:
     """Collects the changes to one repository, and then works out the new text of each file."""
 
-    def __init__(self, index: Index) -> None:
-        self._index = index
+    def __init__(self, repository: Repository, edited: Mapping[str, str]) -> None:
+        self._repository = repository
+        self._index = repository.index
+        self._edited = edited
+        """The text of the files that have been edited since they were indexed."""
         self._new_files: dict[str, str] = {}
         self._fields: dict[str, list[FieldValue]] = defaultdict(list)
         self._formats: dict[str, FileFormat] = {}
@@ -42,6 +50,8 @@ class Writer:
         keys = where.keys + change.keys
         if dig(where.value.content, *keys) == as_loaded(change.value):
             return
+        if is_computed(dig(where.value.content, *keys)) and "\n" not in str(change.value):
+            raise DeclinedError(WriteDecline.COMPUTED, path=where.path, name=keys[-1])
         _require_that_it_takes_effect(where, str(keys[-1]))
         if spot := where.value.own_spot(keys):
             self._set_at(spot, change.value)
@@ -61,6 +71,7 @@ class Writer:
         a plain manifest.
         """
         where = as_source(change.where)
+        _require_unshared(where)
         kustomization = _own_kustomization(where)
         later_steps = where.chain[where.chain.index(kustomization) :] if kustomization else where.chain
         for step in later_steps:
@@ -82,13 +93,23 @@ class Writer:
 
         files = [FileChange(path=path, before=None, after=text) for path, text in self._new_files.items()]
         for path, fields in self._fields.items():
-            before = self._index.texts[path]
+            self._require_no_hidden_user(path)
+            before = self._edited.get(path) or self._index.texts[path]
             file_format = self._formats.get(path) or self._index.format_of(path)
             try:
                 files.append(FileChange(path=path, before=before, after=file_format.with_fields(before, fields)))
             except DeclinedError as error:
                 raise DeclinedError(WriteDecline.IN_FILE, path=path, reason=error.reason) from None
         return files
+
+    def _require_no_hidden_user(self, path: str) -> None:
+        """Declines if something that cannot be followed may use a file as well."""
+        if link := self._index.links.leading_to(path):
+            raise DeclinedError(OverlayDecline.LINKED, path=path, link=link)
+        for unreadable in self._repository.deployer(Kustomize).kustomizations.may_use_anything:
+            if self._index.format_of(path) is YAML:
+                problem = self._index.skipped[unreadable]
+                raise DeclinedError(WriteDecline.UNREADABLE_MAY_USE, unreadable=unreadable, problem=problem, path=path)
 
     def _set_at(self, spot: Spot, value: Any) -> None:
         if spot.path not in self._index.texts:
@@ -106,8 +127,14 @@ class Writer:
         return (*list_keys, END), f"{name}={value}"
 
 
+def _require_unshared(where: SourceDefinition) -> None:
+    if reason := where.shared_because:
+        raise DeclinedError(reason.kind, **reason.facts)
+
+
 def _require_that_it_takes_effect(where: SourceDefinition, field_name: str) -> None:
     """Declines if anything on a definition's way could undo, copy or overlook a change to a field."""
+    _require_unshared(where)
     for unfollowed in where.unfollowed:
         if unfollowed.may_touch(field_name):
             raise DeclinedError(WriteDecline.UNFOLLOWED, path=unfollowed.path, name=field_name)

@@ -127,6 +127,7 @@ class StoredProposal(Frozen):
     no_edit_because: Words | None
     repo: str | None = None
     cautions: tuple[Words, ...] = ()
+    proofs: tuple[Words, ...] = ()
     snippet: str | None = None
     pointer: str | None = None
     starts: StoredUnblockedJob | None = None

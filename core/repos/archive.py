@@ -29,6 +29,8 @@ def _unpack(stream: gzip.GzipFile, files: Files, is_wanted: Callable[[str], bool
     with tarfile.open(fileobj=stream, mode="r|") as archive:
         for member in archive:
             path = member.name.partition("/")[2]  # everything lies in one top folder
+            if member.issym():
+                files.links[path] = member.linkname
             if is_wanted(path) and not member.isdir():
                 files.add(path, member.size if member.isfile() else None, _reader(archive, member))
                 if member.mode & 0o100:

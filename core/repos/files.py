@@ -18,6 +18,8 @@ class Files:
     contents: dict[str, bytes] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)
     """The reason against each file that was wanted, but not read."""
+    links: dict[str, str] = field(default_factory=dict)
+    """Where each symbolic link points, as it is written. None is ever followed on disk."""
     executable: set[str] = field(default_factory=set)
     _bytes: int = 0
 
@@ -28,7 +30,9 @@ class Files:
         elif size > MAX_FILE_BYTES:
             self.skipped[path] = "it is over 1 MiB"
         elif self._bytes + size > MAX_TOTAL_BYTES:
-            raise GpuWasteError(f"{self.source} has over 256 MiB of YAML and JSON. Name one that holds only manifests.")
+            raise GpuWasteError(
+                f"{self.source} has over 256 MiB of YAML, JSON and Terraform. Name one that holds only manifests."
+            )
         else:
             self.contents[path] = read()
             self._bytes += size

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from core.model.cluster.inventory import Inventory, Node, OutOfReach, PendingPods, Pod, Workload
+from core.model.cluster.kinds import WorkloadClass, kind_in_settings
 from core.model.cluster.scheduling import NODE_NAME, NodeResources, PlacementRules, PoolLimit
 from core.model.cluster.selectors import selector_matches
 from core.model.reasons import Reason, Wording
@@ -78,6 +79,7 @@ class InventoryBuilder:
             workloads={workload.key: workload for workload in workloads if workload.pods or workload.pending_pods},
             usual_gpu_resource=USUAL_GPU_RESOURCE,
             kueue=self.objects.kueue,
+            platform=self.objects.platform,
             kubeflow_namespaces=frozenset(self.objects.kubeflow_namespaces | kubeflow_namespaces),
             keep_is_readable=self.objects.keep_is_readable,
             namespaces=frozenset({*self.objects.namespaces, *(workload.namespace for workload in workloads)}),
@@ -220,12 +222,14 @@ class InventoryBuilder:
             if not chain.pod.node and (chain.pod.requests or chain.pod.claimed):
                 pending.append(self.pending_pods(chain.pod))
 
+        added_kind = kind_in_settings(top.kind, top.group, self.settings.kinds)
         return Workload(
             namespace=namespace,
             name=top.name,
             kind=top.kind,
             api_group=top.group,
-            category=first.category,
+            category=added_kind.category if added_kind and first.category is WorkloadClass.OTHER else first.category,
+            added_kind=added_kind,
             team=team,
             channel=self.teams.channel(team, namespace),
             pods=tuple(pods),

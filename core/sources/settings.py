@@ -82,6 +82,10 @@ class SourceSettings(SettingsGroup):
     """The label on a namespace that names its team's Slack channel."""
     pool_label: str | None = None
     """The node label that names the pool, if it is none of the usual ones."""
+    kinds: dict[str, Annotated[str, Field(min_length=1)]] = {}
+    """By `KIND.GROUP`, [the field that holds the replicas](remediations.md#other-kinds-and-charts)
+    of another service.
+    """
     pool_max_nodes: dict[str, Annotated[int, Field(ge=0)]] = {}
     """The most nodes that an autoscaler may give each pool. Karpenter's limits are read from the API."""
     team_channels: dict[str, str] = {}

@@ -121,6 +121,7 @@ def doctor(
     kubeconfig: flags.Kubeconfig = None,
     gpu_price: flags.Price = None,
     repo: flags.Repo = None,
+    checkout: Annotated[str | None, flags.option("DIR", "A local checkout to find each workload's source in.")] = None,
     channel: flags.Channel = None,
     at: flags.At = None,
     selector: flags.Selector = None,

@@ -9,6 +9,9 @@ from core.artifacts.formats import is_readable
 from core.ledger.checks import check_redis
 from core.model.checks import Check, Status, gap, skipped
 from core.repos.checks import check_repo
+from core.repos.local import LocalCheckout
+from core.service.proposals.plan import read_checkout
+from core.service.proposals.sources import check_sources
 from core.service.scan.diagnose import ClusterDoctor, Section, examine
 from core.sources.checks import IN_SETTINGS
 from core.sources.checks.access import check_access
@@ -66,6 +69,16 @@ def _sections(app: App, so_far: list[Check]) -> dict[str, Section]:
         for repo in app.repositories.repos:
             yield from examine(partial(check_repo, repo, is_readable))
 
+    def sources() -> Iterator[Check]:
+        if _any_failed(so_far):
+            yield skipped("Mend what failed above first")
+            return
+        if settings.checkout:
+            repositories = [read_checkout(LocalCheckout(settings.checkout.expanduser()))]
+        else:
+            repositories = app.repositories.heads().indexed
+        yield from check_sources(app.planner.finder(repositories, doctor.open_cluster().inventory))
+
     return {
         "Prometheus": prometheus,
         "Kubernetes": kubernetes,
@@ -73,6 +86,7 @@ def _sections(app: App, so_far: list[Check]) -> dict[str, Section]:
         "Redis": redis if app.has_redis else _only_for_serve("REDIS_URL"),
         "Slack": slack if app.secrets.slack_bot_token else _only_for_serve("SLACK_BOT_TOKEN"),
         "GitHub": github if settings.repo else _only_for_serve("--repo"),
+        **({"Sources": sources} if settings.repo or settings.checkout else {}),
     }
 
 

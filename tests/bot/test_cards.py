@@ -36,7 +36,7 @@ def test_a_finding_with_no_edit_gets_advice_and_no_approve_button(bot):
     bot.scan()
     card = bot.card("team-search")
     assert "Set spec.replicas to 0 on the Deployment." in text_of(card)
-    for part in ("the repository has no source of search/unlisted", "spec:\n  replicas: 0", "gpu-waste/source: PATH"):
+    for part in ("the repository has no source of search/unlisted", "spec:\n  replicas: 0", "more_repos"):
         assert part in text_of(card)
     assert labels_of(card) == ["Snooze 7 days", "Keep 90 days"]
 

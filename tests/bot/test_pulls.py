@@ -136,6 +136,16 @@ def test_a_teams_own_repository_is_written_to_only_if_the_settings_list_it(bot):
     assert (len(theirs.pulls), bot.github.pulls) == (1, [])
 
 
+def test_a_repository_that_cannot_be_read_holds_back_only_what_it_could_define(bot):
+    bot.restart(more_repos=["acme/missing"], sources={"vision/*": "acme/gitops:."})
+    with pytest.raises(GpuWasteError, match="acme/missing"):
+        bot.scan()
+    bot.work()
+    bot.press("team-vision", "Approve")
+    assert len(bot.github.pulls) == 1
+    assert "Source: the sources setting vouches for apps/ranker.yaml." in str(bot.card("team-vision"))
+
+
 def test_a_commit_is_read_once(bot):
     opened(bot)
     bot.scan()

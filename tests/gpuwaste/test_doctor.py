@@ -1,5 +1,6 @@
 """`gpuwaste doctor` names each gap, what it loses, and a mend that really closes it."""
 
+import json
 import re
 import textwrap
 
@@ -10,9 +11,11 @@ from sandbox import research, servers
 from sandbox.cluster import Cluster, Exporter, Node, StateMetrics, busy, quiet
 from sandbox.demo import endpoints
 from sandbox.github import LocalGitHub
+from sandbox.research_files import pool_manifest
 from sandbox.slack import LocalSlack
 from tests.support import Loaded, gpuwaste, loaded, one_idle_one_busy, replica
 from tests.support.bot import PLATFORM
+from tests.support.edits import deployment
 
 
 def problems(output):
@@ -28,7 +31,9 @@ def mend(output, seen):
 
 @pytest.fixture
 def peers(redis_url):
-    with LocalSlack([PLATFORM, "team-vision"]) as slack, LocalGitHub(files=research.FILES) as github:
+    files = research.FILES | {f"{name}.yaml": deployment(name) for name in ("idle", "busy")}
+    files["a100.yaml"] = pool_manifest("a100")
+    with LocalSlack([PLATFORM, "team-vision"]) as slack, LocalGitHub(files=files) as github:
         yield slack, endpoints(slack, github, redis_url)
 
 
@@ -41,6 +46,19 @@ def test_a_sound_installation_has_no_gap(peers):
     assert (done.returncode, problems(done.stdout), done.stdout.splitlines()[-1]) == (0, {}, "Ready to scan.")
     assert not re.search("^  - ", done.stdout, re.MULTILINE)
     assert not any(call.startswith("chat.") for call in peers[0].calls)
+
+
+def test_each_workload_and_pool_gets_its_file_or_a_hint_that_finds_it(tmp_path):
+    for name, namespace in (("idle", "ml"), ("busy", None)):
+        (tmp_path / f"{name}.yaml").write_text(deployment(name, namespace))
+    (tmp_path / "pool.yaml").write_text(pool_manifest("a100"))
+    with loaded(one_idle_one_busy()) as store:
+        before = gpuwaste("doctor", *store.flags, f"--checkout={tmp_path}").stdout
+        hint = mend(before, "Deployment ml/busy")
+        after = gpuwaste("doctor", *store.flags, f"--checkout={tmp_path}", GPUWASTE_SOURCES=json.dumps(hint["sources"]))
+    assert hint == {"sources": {"ml/busy": "busy.yaml"}}
+    assert re.findall(r"✓ .*: (\w+)\.yaml", before) == ["idle", "pool"]
+    assert re.findall(r"✓ .*: (\w+)\.yaml", after.stdout) == ["busy", "idle", "pool"]
 
 
 def test_a_bare_installation_gets_each_gap_with_its_helm_value(prometheus):

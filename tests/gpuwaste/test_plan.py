@@ -3,9 +3,12 @@
 import subprocess
 
 import pytest
+import yaml
 
 from sandbox import demo, research
-from tests.support import gpuwaste, one_line_error
+from sandbox.cluster import Cluster, Node, quiet
+from tests.support import gpuwaste, loaded, one_line_error, replica
+from tests.support.edits import deployment
 
 CAPTIONS = "apps/vision/caption-demo.yaml"
 
@@ -38,12 +41,27 @@ def test_it_prints_the_patch_that_write_makes_and_a_second_run_changes_nothing(s
 
 def test_a_refused_edit_is_advice_and_a_broken_file_is_named(store, tmp_path):
     outside = checkout(tmp_path / "outside", {"a.yaml": research.FILES[CAPTIONS]}) / "a.yaml"
-    folder = checkout(tmp_path / "repo", {"broken.yaml": "a: [\n", "huge.yaml": "#" * (1 << 21)})
+    folder = checkout(
+        tmp_path / "repo", {"broken.yaml": "caption-demo: [\n", "other.yaml": "a: [\n", "huge.yaml": "#" * (1 << 21)}
+    )
     (folder / "link.yaml").symlink_to(outside)
     done = gpuwaste("plan", *store.flags, "--checkout", folder, "--write")
     assert (done.returncode, outside.read_text()) == (0, research.FILES[CAPTIONS])
     assert "No edit: the repository has no source of vision/caption-demo" in done.stdout
     assert all(f"Skipped {name}.yaml: " in done.stderr for name in ("broken", "huge", "link"))
+    assert "other.yaml" not in done.stderr
+
+
+def test_edits_to_one_overlay_add_up(tmp_path):
+    names = ("one", "two", "three")
+    files = {f"base/{name}.yaml": deployment(name, None) for name in names}
+    files["base/kustomization.yaml"] = f"resources: {[f'{name}.yaml' for name in names]}\n"
+    files["ml/kustomization.yaml"] = "namespace: ml\nresources: [../base]\n"
+    pods = [replica("ml", name, [quiet()], "gpu") for name in names]
+    with loaded(Cluster([Node("gpu", "a100", 3)], pods, interval=240)) as store:
+        gpuwaste("plan", *store.flags, "--checkout", checkout(tmp_path, files), "--write")
+    entries = yaml.safe_load(contents(tmp_path)["ml/kustomization.yaml"])["replicas"]
+    assert {entry["name"]: entry["count"] for entry in entries} == dict.fromkeys(names, 0)
 
 
 def test_it_needs_a_folder(store, tmp_path):

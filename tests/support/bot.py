@@ -9,7 +9,7 @@ from gpuwaste.settings import Secrets
 from gpuwaste.wiring import App
 from sandbox.demo import endpoints
 from sandbox.github import LocalGitHub
-from sandbox.research_files import HUB_VALUES, deployment_manifest
+from sandbox.research_files import HUB_RELEASE, HUB_VALUES, deployment_manifest
 from sandbox.slack import LocalSlack
 from sandbox.slack.local import buttons
 from tests.support.sockets import hang_up
@@ -19,6 +19,7 @@ ME = "me@example.com"
 FILES = {
     "apps/ranker.yaml": deployment_manifest("vision", "ranker", "Ranks.", 2, "serving", {}),
     "apps/wakes.yaml": deployment_manifest("speech", "wakes", "Wakes.", 1, "serving", {}),
+    "hubs/hub/helmfile.yaml": HUB_RELEASE.replace("namespace: jupyterhub", "namespace: hub"),
     "hubs/hub/values.yaml": HUB_VALUES,
 }
 

@@ -7,14 +7,17 @@ from pathlib import Path
 
 import yaml
 
-from core.artifacts.find import Finder
+from core.artifacts.formats import is_readable
 from core.artifacts.index import Index
 from core.artifacts.plan import plan_edits
 from core.artifacts.repository import Repository
+from core.artifacts.search.find import Finder
 from core.decision.remedies import group_into_remedies
 from core.model.base import replace
 from core.model.cluster.inventory import Origin
-from core.model.cluster.scheduling import PodRequest
+from core.model.cluster.platform import Platform
+from core.model.cluster.scheduling import NodeResources, PodRequest
+from core.model.cluster.selectors import metric_label_name
 from core.model.remedies.proposals import Proposal
 from core.model.trees import walk
 from sandbox.cluster import Cluster, Pod, busy
@@ -89,7 +92,14 @@ class Outcome:
     def refusal(self):
         """Why there is no edit. A reason that only adds a file's name gives way to the one inside it."""
         reason = self.proposal.no_edit_because
-        return reason and reason.facts.get("reason", reason)
+        while reason and "reason" in reason.facts:
+            reason = reason.facts["reason"]
+        return reason
+
+    @property
+    def doubt(self):
+        """Why the likeliest file is not proved to be the source."""
+        return self.refusal.facts.get("unproved", self.refusal).facts["doubt"].kind
 
     @property
     def cautions(self):
@@ -140,16 +150,41 @@ def kustomize(folder):
     return "kustomize", "build", folder
 
 
+def repository_of(files, name="acme/gitops"):
+    links = {path: str(text) for path, text in files.items() if isinstance(text, Path)}
+    contents = {
+        path: text if isinstance(text, bytes) else text.encode() for path, text in files.items() if path not in links
+    }
+    return Repository(name, Index(contents, {path: "it is a link" for path in links if is_readable(path)}, links))
+
+
 class Bench:
     def __init__(self, scan_result, validate):
         self.scan_result, self.validate = scan_result, validate
+        self.neighbours = []
+        self.charts = {}
 
     def remedy(self, action, target):
         chosen = [replace(f, action=action) for f in self.scan_result.findings if action in f.allowed_actions]
         return next(remedy for remedy in group_into_remedies(chosen, self.scan_result) if remedy.target.label == target)
 
+    def on_nodes(self, pool, labels, **fields):
+        """Returns a bench whose pool has other labels, in place of Karpenter's."""
+        inventory = self.scan_result.inventory
+        resources = NodeResources(labels={metric_label_name(key): value for key, value in labels.items()})
+        moved = {node.name: replace(node, resources=resources, **fields) for node in inventory.nodes_in(pool)}
+        return self.with_inventory(nodes=inventory.nodes | moved)
+
+    def running(self, *deployers, **platform):
+        """Returns a bench whose cluster runs some Applications, Kustomizations or GitRepositories."""
+        return self.with_inventory(platform=Platform(deployers=tuple(map(yaml.safe_load, deployers)), **platform))
+
+    def with_inventory(self, **fields):
+        inventory = replace(self.scan_result.inventory, **fields)
+        return Bench(replace(self.scan_result, inventory=inventory), self.validate)
+
     def __call__(self, action, target, files, sources=None, cluster="test", sizes=None, origin=None, **workload):
-        """`origin` and `workload` change what is known of the target's workloads."""
+        """`origin` and `workload` change what is known of the target's workloads. A file that is a Path is a link."""
         remedy = self.remedy(action, target)
         if sizes:
             remedy = replace(remedy, advice=replace(remedy.advice, sizes=sizes))
@@ -159,8 +194,8 @@ class Bench:
         inventory = replace(self.scan_result.inventory, workloads=workloads)
 
         def against(files):
-            index = Index({path: text if isinstance(text, bytes) else text.encode() for path, text in files.items()})
-            return plan_edits(remedy, Finder([Repository("acme/gitops", index)], inventory, cluster, sources or {}))
+            repositories = [repository_of(files), *self.neighbours]
+            return plan_edits(remedy, Finder(repositories, inventory, cluster, sources or {}, self.charts))
 
         rendered = against(files)
         after = files | {file.path: file.after for file in rendered.files}

@@ -90,7 +90,7 @@ IDLE = {
     "service-left-its-rhythm": Situation([service(every(24, 2, 100))], "idle", 100, ZERO),
     "service-on-standby": Situation([service(QUIET, labels={"role": "standby"})], "idle", WEEK),
     "bare-pod": Situation([owned(QUIET, by=[])], "idle", WEEK),
-    "ray-cluster": Situation([owned(QUIET, by=["RayCluster"])], "idle", WEEK),
+    "ray-cluster": Situation([owned(QUIET, by=["RayCluster"])], "idle", WEEK, ZERO),
     "garbage-is-not-work": Situation([service(spoilt(QUIET))], "idle", WEEK, ZERO),
     "garbage-just-now": Situation(
         [service(faulty(faulty(QUIET, "util", 1980, (0.02, 0)), "engine", nan, (0.02, 0)))], "idle", WEEK, ZERO

@@ -44,6 +44,7 @@ def in_brief(offer: Offer) -> Iterator[Block | None]:
 
 
 def _small_print(proposal: Proposal) -> Iterator[str]:
+    yield from map(str, proposal.proofs[:MOST_NOTES])
     if proposal.no_edit_because:
         yield f"No edit: {proposal.no_edit_because}."
     if proposal.pointer:

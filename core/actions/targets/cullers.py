@@ -31,6 +31,9 @@ ENABLE_CULLING = "ENABLE_CULLING"
 CULL_IDLE_TIME = "CULL_IDLE_TIME"
 KUBEFLOW_DEFAULT_MINUTES = 1440
 
+ASK_THE_OWNERS = "Ask the owners to stop them."
+KEPT_ALIVE = "Stop idle notebooks that have outlasted their culler"
+
 
 class CullDecline(Wording):
     TIMEOUT_UNKNOWN = "some of the values in {path} come from elsewhere, so its timeout is not known"
@@ -47,7 +50,9 @@ class CullDecline(Wording):
 
 
 class CullCaution(Wording):
-    ONLY_VALUES = "Nothing but their being the only ones shows that these values are for the hub in {namespace}."
+    NEEDS_RESTART = (
+        "The controller reads this ConfigMap only when it starts, so someone must restart it after the merge."
+    )
     OPEN_TAB = "An open browser tab keeps a notebook alive."
     DELETES_USERS = "cull.users is on, so the hub will also delete its record of a user after this time."
     OUTLASTED = (
@@ -63,11 +68,7 @@ def tighten_hub(
 
     `notebook` is any of the hub's, and `quiet_hours` is how long all the idle ones have been quiet.
     """
-    values = _find_hub_values(notebook, other_hubs, finder)
-    path_names_the_hub = notebook.namespace in values.path or f"/{notebook.hub}/" in values.path
-    if not values.name and not path_names_the_hub:
-        yield Caution(CullCaution.ONLY_VALUES, namespace=notebook.namespace)
-
+    values = find_hub_values(notebook, other_hubs, finder)
     cull = dig(values.content, "cull")
     if not text_at(cull, "timeout") and values.unread_layers:
         raise DeclinedError(CullDecline.TIMEOUT_UNKNOWN, path=values.path)
@@ -81,7 +82,7 @@ def tighten_hub(
 def _switch_on(values: Definition, seconds: int) -> Iterator[Change]:
     cull = dig(values.content, "cull")
     if flag_at(cull, "users") or text_at(cull, "maxAge") not in ("", "0"):
-        raise DeclinedError(CullDecline.WOULD_DO_MORE, path=values.path)
+        raise DeclinedError(CullDecline.WOULD_DO_MORE, path=values.place_of("cull")).advising(ASK_THE_OWNERS)
     yield SetField(values, ("cull", "enabled"), True)
     yield SetField(values, ("cull", "timeout"), seconds)
     yield Caution(CullCaution.OPEN_TAB)
@@ -89,7 +90,9 @@ def _switch_on(values: Definition, seconds: int) -> Iterator[Change]:
 
 def _shorten(values: Definition, present_seconds: int, seconds: int, quiet_hours: float) -> Iterator[Change]:
     if present_seconds <= seconds:
-        raise DeclinedError(CullDecline.HUB_IS_TIGHT, path=values.path, hours=present_seconds / HOUR)
+        raise DeclinedError(
+            CullDecline.HUB_IS_TIGHT, path=values.place_of("cull", "timeout"), hours=present_seconds / HOUR
+        ).advising(ASK_THE_OWNERS, KEPT_ALIVE)
     yield SetField(values, ("cull", "timeout"), seconds)
     if flag_at(values.content, "cull", "users"):
         yield Caution(CullCaution.DELETES_USERS)
@@ -99,7 +102,7 @@ def _shorten(values: Definition, present_seconds: int, seconds: int, quiet_hours
         yield Caution(CullCaution.OPEN_TAB)
 
 
-def _find_hub_values(notebook: Workload, other_hubs: dict[str, Origin], finder: DefinitionFinder) -> Definition:
+def find_hub_values(notebook: Workload, other_hubs: dict[str, Origin], finder: DefinitionFinder) -> Definition:
     """Returns the JupyterHub chart's part of the values of the hub that spawned a notebook."""
     hubs = list(filter(None, map(_hub_part_of, finder.values(*HUB_KEYS))))
     candidates = [hub for hub in hubs if hub.name == notebook.hub and hub.namespace == notebook.namespace]
@@ -125,7 +128,7 @@ def _hub_part_of(values: Definition) -> Definition | None:
     return values if is_the_chart else None
 
 
-class _KubeflowSettings(NamedTuple):
+class KubeflowSettings(NamedTuple):
     """Where an object has the two settings of Kubeflow's culler."""
 
     source: Definition
@@ -133,28 +136,38 @@ class _KubeflowSettings(NamedTuple):
     idle_time: Keys
 
 
-def tighten_kubeflow(finder: DefinitionFinder, minutes: int) -> Iterator[Change]:
-    """Yields the changes that make Kubeflow's notebook controller cull after `minutes`."""
+def find_kubeflow_settings(finder: DefinitionFinder) -> KubeflowSettings:
     candidates = []
     for config_map in finder.objects("ConfigMap"):
         if dig(config_map.content, "data", ENABLE_CULLING) is not None:
-            candidates.append(_KubeflowSettings(config_map, ("data", ENABLE_CULLING), ("data", CULL_IDLE_TIME)))
+            candidates.append(KubeflowSettings(config_map, ("data", ENABLE_CULLING), ("data", CULL_IDLE_TIME)))
     for deployment in finder.objects("Deployment"):
         candidates += _settings_in_variables(deployment)
 
     search = Search("settings for Kubeflow's notebook controller", "notebook-controller")
     source = finder.only([candidate.source for candidate in candidates], search)
-    settings = next(candidate for candidate in candidates if candidate.source is source)
+    settings = next(candidate for candidate in candidates if candidate.source.content is source.content)
+    return settings._replace(source=source)
+
+
+def tighten_kubeflow(finder: DefinitionFinder, minutes: int) -> Iterator[Change]:
+    """Yields the changes that make Kubeflow's notebook controller cull after `minutes`."""
+    settings = find_kubeflow_settings(finder)
+    source = settings.source
 
     written = text_at(source.content, *settings.idle_time) or str(KUBEFLOW_DEFAULT_MINUTES)
     present_minutes = plain_number(written, CULL_IDLE_TIME, source)
     if text_at(source.content, *settings.enable) == "true" and present_minutes <= minutes:
-        raise DeclinedError(CullDecline.KUBEFLOW_IS_TIGHT, path=source.path, hours=present_minutes / 60)
+        raise DeclinedError(
+            CullDecline.KUBEFLOW_IS_TIGHT, path=source.place_of(*settings.idle_time), hours=present_minutes / 60
+        ).advising(ASK_THE_OWNERS, KEPT_ALIVE)
     yield SetField(source, settings.enable, "true")
     yield SetField(source, settings.idle_time, str(minutes))
+    if text_at(source.content, "kind") == "ConfigMap" and not source.is_generated:
+        yield Caution(CullCaution.NEEDS_RESTART)
 
 
-def _settings_in_variables(deployment: Definition) -> Iterator[_KubeflowSettings]:
+def _settings_in_variables(deployment: Definition) -> Iterator[KubeflowSettings]:
     """Yields the culler's settings from each container that has both as plain environment variables."""
     containers: Keys = ("spec", "template", "spec", "containers")
     for container_position, container in enumerate(list_at(deployment.content, *containers)):
@@ -163,4 +176,4 @@ def _settings_in_variables(deployment: Definition) -> Iterator[_KubeflowSettings
             if dig(variable, "value"):
                 keys_by_name[text_at(variable, "name")] = (*containers, container_position, "env", position, "value")
         if ENABLE_CULLING in keys_by_name and CULL_IDLE_TIME in keys_by_name:
-            yield _KubeflowSettings(deployment, keys_by_name[ENABLE_CULLING], keys_by_name[CULL_IDLE_TIME])
+            yield KubeflowSettings(deployment, keys_by_name[ENABLE_CULLING], keys_by_name[CULL_IDLE_TIME])

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from core.actions.changes import DeclinedError
+from core.model.cluster.scheduling import Taint, Toleration
 from core.model.cluster.selectors import selector_matches
 from core.model.reasons import Wording
 from core.model.trees import dig, list_at, mapping_at, text_at
@@ -40,6 +41,8 @@ class QueueDemand:
     resources: frozenset[str]
     """Every resource that the jobs ask for."""
     node_selectors: Sequence[Mapping[str, Any]]
+    tolerations: Sequence[Sequence[Toleration]] = ()
+    """The tolerations of each kind of pod in the jobs."""
 
 
 class NewQueue(NamedTuple):
@@ -67,7 +70,8 @@ class Queues:
     def new_queue(self, demand: QueueDemand, quota: int, api_version: str) -> NewQueue:
         """Makes a queue with a quota of GPUs, which may borrow as many again. It reuses a flavor that fits any node."""
         objects: list[dict[str, Any]] = []
-        general = sorted(name for name, spec in self._specs("ResourceFlavor").items() if not dig(spec, "nodeLabels"))
+        flavors = self._specs("ResourceFlavor")
+        general = sorted(name for name, spec in flavors.items() if not dig(spec, "nodeLabels") and _suits(spec, demand))
         if general:
             flavor = general[0]
         else:
@@ -144,6 +148,10 @@ def _cluster_queue_spec(demand: QueueDemand, quota: int, flavor: str, api_versio
     }
 
 
+def _texts(mapping: Any) -> dict[str, str]:
+    return {key: value for key, value in mapping_at(mapping).items() if isinstance(value, str)}
+
+
 def _is_open(spec: Any) -> bool:
     return text_at(spec, "stopPolicy") in ("", "None")
 
@@ -175,6 +183,11 @@ def _has_some(cluster_queue: Any, resource: str) -> bool:
 
 
 def _suits(flavor: Any, demand: QueueDemand) -> bool:
-    """Whether a flavor's node labels contradict none of the jobs' node selectors."""
+    """Whether the jobs tolerate a flavor's taints, and its node labels contradict none of their node selectors."""
+    added = [Toleration.model_validate(_texts(one)) for one in list_at(flavor, "tolerations")]
+    for taint in [Taint.model_validate({"key": "", **_texts(one)}) for one in list_at(flavor, "nodeTaints")]:
+        for own in demand.tolerations or [()]:
+            if taint.effect != "PreferNoSchedule" and not any(one.allows(taint) for one in [*own, *added]):
+                return False
     labels = mapping_at(flavor, "nodeLabels")
     return all(labels.get(key, value) == value for selector in demand.node_selectors for key, value in selector.items())

@@ -2,39 +2,47 @@
 
 import fnmatch
 import posixpath
-import re
-from collections.abc import Collection, Iterator
+from collections import Counter
+from collections.abc import Collection, Hashable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from core.actions.changes import AddItem, Caution
 from core.artifacts.definition import SourceDefinition
-from core.artifacts.deployers.deployer import ANY_REPLICAS_KEY, Deployer, Release
+from core.artifacts.deployers.application_sets import places_generated
+from core.artifacts.deployers.declarations import Declaration, declarations
+from core.artifacts.deployers.deployer import (
+    ANY_REPLICAS_KEY,
+    Applier,
+    Deployer,
+    Installer,
+    Release,
+    RevisionCaution,
+    parameter_keys,
+)
 from core.artifacts.deployers.kustomize.deployer import Kustomize
 from core.artifacts.index import Document
-from core.artifacts.layers import Layered
-from core.artifacts.paths import is_under, within
+from core.artifacts.layers import Layered, Spot
+from core.artifacts.paths import folders_above, within
 from core.artifacts.steps import DeployerStep, Unfollowed
 from core.model.base import replace
 from core.model.cluster.inventory import Workload
 from core.model.reasons import Reason, Wording
 from core.model.trees import Keys, dig, flag_at, list_at, mapping_at, text_at
 
-# With one of these revisions, an Application gets a commit as soon as it is merged.
-FOLLOWS_THE_BASE = ("", "HEAD", "main", "master")
+IN_CLUSTER = ("", "https://kubernetes.default.svc", "in-cluster")
 # Without this option an ignored difference is only hidden, and every sync still restores Git's value.
 RESPECT_IGNORED = "RespectIgnoreDifferences=true"
 
 
 class ArgoNote(Wording):
-    PINNED = "Argo CD follows the revision {revision}, so nothing changes until that has this commit."
     IGNORES = "the Argo CD Application {name} ignores differences in {field}"
     LEAVES_REPLICAS = (
         "The Application {name} will leave the replicas to the autoscaler, so a later edit of them in Git does "
         "nothing. Its syncs will also respect its other ignoreDifferences."
     )
-    FANS_OUT = "the ApplicationSet in {application_set} gives {path} to all of its Applications"
+    FANS_OUT = "the ApplicationSet in {application_set} gives {path} to several Applications"
 
 
 @dataclass(eq=False, kw_only=True)
@@ -64,17 +72,23 @@ class ApplicationStep(DeployerStep):
 class ArgoCd(Deployer):
     def steps(self) -> Iterator[DeployerStep]:
         kustomizations = self.repository.deployer(Kustomize).kustomizations
-        for document in self.index.documents("Application"):
-            if kustomizations.uses[document.path]:
-                continue  # it is a patch for an Application, and not one itself
-            for keys, source in _sources_of(document.content):
+        # A file that a kustomization uses as a patch is for an Application, and not one itself.
+        documents = [one for one in self.index.documents("Application") if not kustomizations.uses[one.path]]
+        for application in declarations(documents, self.repository.outside("Application"), _identity):
+            for keys, source in _sources_of(application.content):
                 folder = self._folder_of(source)
                 if folder is not None and folder not in self.index.charts:
-                    yield self._step(document, keys, source, folder, is_kustomized=folder in kustomizations.by_folder)
+                    yield self._step(application, keys, source, folder, folder in kustomizations.by_folder)
 
     def releases(self) -> Iterator[Release]:
-        for application in self.repository.objects("Application"):
-            for keys, source in _sources_of(application.content):
+        in_git = self.repository.objects("Application")
+        documents = [Document(one.path, (position,), one.content) for position, one in enumerate(in_git)]
+        for declared in declarations(documents, self.repository.outside("Application"), _identity):
+            application = in_git[int(declared.keys[0])] if declared.is_in_git else self._from_outside(declared)
+            application = replace(application, is_live=_is_for_this_cluster(declared.live))
+            sources = _sources_of(application.content)
+            reads_from_here = any(self.repository.may_be_at(text_at(source, "repoURL")) for _, source in sources)
+            for keys, source in sources if declared.is_in_git or reads_from_here else ():
                 is_local_chart = self._folder_of(source) in self.index.charts
                 if is_local_chart or dig(source, "chart") or dig(source, "helm"):
                     yield self._release(application, keys, source, is_local_chart)
@@ -102,28 +116,46 @@ class ArgoCd(Deployer):
 
     def why_shared(self, path: str) -> Reason | None:
         for place, application_set in self._fanned_out.items():
-            if is_under(path, place):
+            if any(fnmatch.fnmatchcase(folder, place) for folder in folders_above(path)):
                 return Reason(ArgoNote.FANS_OUT, application_set=application_set, path=path)
         return None
+
+    def _from_outside(self, application: Declaration) -> SourceDefinition:
+        """Returns an Application that this repository lacks. Its own values count, and cannot be edited."""
+        value = Layered(application.content, (Spot(application.path, (), own=False),))
+        return SourceDefinition(self.repository, value, application.path, application.name, None)
+
+    def _pinned(self, source: Any) -> tuple[Caution, ...]:
+        """Returns a caution if a source follows a tag or another branch, which a merge does not move."""
+        revision = text_at(source, "targetRevision")
+        if self.repository.follows_merges(revision):
+            return ()
+        return (Caution(RevisionCaution.PINNED, tool="Argo CD", revision=f"the revision {revision}"),)
 
     def _folder_of(self, source: Any) -> str | None:
         """Returns the folder that a source names, if it names one in this repository."""
         is_here = dig(source, "path") and self.repository.may_be_at(text_at(source, "repoURL"))
-        return within("", text_at(source, "path")) if is_here else None
+        return self.index.links.resolve(within("", text_at(source, "path"))) if is_here else None
 
-    def _step(self, document: Document, keys: Keys, source: Any, folder: str, is_kustomized: bool) -> ApplicationStep:
-        name = text_at(document.content, "metadata", "name") or "?"
+    def _step(
+        self, document: Declaration, keys: Keys, source: Any, folder: str, is_kustomized: bool
+    ) -> ApplicationStep:
+        name = document.name
+        revision = text_at(source, "targetRevision") or "HEAD"
         return ApplicationStep(
             path=document.path,
             keys=(*document.keys, *keys, "kustomize"),
             content=mapping_at(source, "kustomize"),
             namespace=text_at(source, "kustomize", "namespace"),
+            is_in_git=document.is_in_git,
+            is_live=_is_for_this_cluster(document.live),
+            applied_by=Reason(Applier.APPLIES, kind="Application", name=name, folder=folder or ".", revision=revision),
             name=name,
             folder=folder,
             recurses=bool(flag_at(source, "directory", "recurse")),
             default_namespace=text_at(document.content, "spec", "destination", "namespace"),
             override_keys=("patches", "replicas") if is_kustomized else (),
-            cautions=_pinned(source),
+            cautions=self._pinned(source),
             unfollowed=self._override_files(folder, name),
             application=document.content,
             directory=mapping_at(source, "directory"),
@@ -140,7 +172,13 @@ class ArgoCd(Deployer):
                 lenders[f"${text_at(other, 'ref')}"] = other
         files = []
         for file in list_at(source, "helm", "valueFiles"):
-            files.append(_values_path(str(file), folder if is_local_chart else None, lenders))
+            path = _values_path(str(file), folder if is_local_chart else None, lenders)
+            if "*" in path:
+                files += sorted(fnmatch.filter(self.index.texts, path))
+            elif self.index.links.resolve(path) in self.index.texts:
+                files.append(self.index.links.resolve(path))
+            elif path in self.index.skipped or not flag_at(source, "helm", "ignoreMissingValueFiles"):
+                files.append(path)
 
         unfollowed = list(application.unfollowed)
         # A release's objects start with its name.
@@ -153,7 +191,10 @@ class ArgoCd(Deployer):
             name=name,
             namespace=text_at(application.content, "spec", "destination", "namespace") or None,
             deployer=application.name,
-            cautions=tuple(caution for one in sources_here for caution in _pinned(one)),
+            deployer_path=application.path,
+            applied_by=None,
+            installed_by=Reason(Installer.OBJECT, kind="Application", name=application.name),
+            cautions=tuple(caution for one in sources_here for caution in self._pinned(one)),
             unread_layers=tuple(path for path in files if path not in self.index.texts),
             unfollowed=(*unfollowed, *self._override_files(folder, application.name)),
             paths=(*application.paths, folder) if is_local_chart else application.paths,
@@ -184,15 +225,16 @@ class ArgoCd(Deployer):
 
     @cached_property
     def _fanned_out(self) -> dict[str, str]:
-        """The folders and values files that an ApplicationSet gives to all its Applications, each
-        with that set's file.
-        """
-        found = {}
-        for document in self.index.documents("ApplicationSet"):
-            for _, source in _sources_of(dig(document.content, "spec", "template")):
-                for place in self._places_read_by(source):
-                    if "{{" not in place:  # a place with a parameter is another for each Application
-                        found[place] = document.path
+        """The folders and values files that an ApplicationSet gives to several Applications, with that set's file."""
+        readers: Counter[str] = Counter()
+        found: dict[str, str] = {}
+        for application_set in self.repository.objects("ApplicationSet"):
+            for _, source in _sources_of(dig(application_set.content, "spec", "template")):
+                for template in self._places_read_by(source):
+                    for place in places_generated(application_set.content, template):
+                        readers[place] += 1
+                        if readers[place] > 1:
+                            found[place] = application_set.path
         return found
 
     def _places_read_by(self, source: Any) -> Iterator[str]:
@@ -212,10 +254,20 @@ def _sources_of(application: Any) -> list[tuple[Keys, Any]]:
     return sources or [(("spec", "source"), dig(application, "spec", "source"))]
 
 
-def _pinned(source: Any) -> tuple[Caution, ...]:
-    """Returns a caution if a source follows a tag or another branch, which a merge does not move."""
-    revision = text_at(source, "targetRevision")
-    return () if revision in FOLLOWS_THE_BASE else (Caution(ArgoNote.PINNED, revision=revision),)
+def _identity(application: Any) -> Hashable:
+    """Returns what tells an Application from the one of the same name in another environment."""
+    sources = [source for _, source in _sources_of(application)]
+    read = [
+        (within("", text_at(one, "path")), text_at(one, "chart"), str(list_at(one, "helm", "valueFiles")))
+        for one in sources
+    ]
+    return text_at(application, "metadata", "name"), text_at(application, "spec", "destination", "namespace"), *read
+
+
+def _is_for_this_cluster(live: Any) -> bool:
+    """Whether a live Application deploys to its own cluster. One Argo CD may also serve others."""
+    destination = dig(live, "spec", "destination")
+    return live is not None and (text_at(destination, "server") or text_at(destination, "name")) in IN_CLUSTER
 
 
 def _rules_ignoring(application: Any, field_name: str) -> list[Any]:
@@ -252,11 +304,9 @@ def _inline_values(application: Layered, helm: Keys) -> Layered | None:
 def _parameters(application: Layered, keys: Keys) -> Iterator[tuple[Keys, Layered]]:
     """Yields each Helm parameter of an Application, with its dotted name split into keys."""
     for position, parameter in enumerate(list_at(application.content, *keys)):
-        name = text_at(parameter, "name")
         value = application.find(*keys, position, "value")
-        if value and name and "[" not in name:
-            parts = re.split(r"(?<!\\)\.", name)
-            yield tuple(part.replace("\\.", ".") for part in parts), value
+        if value and (path := parameter_keys(text_at(parameter, "name"))):
+            yield path, value
 
 
 DEPLOYER = ArgoCd

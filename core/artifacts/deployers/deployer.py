@@ -1,5 +1,6 @@
 """What a deployer's module may say. It answers only the questions that apply to its tool."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -7,16 +8,34 @@ from typing import TYPE_CHECKING
 from core.actions.changes import AddItem, Caution
 from core.artifacts.definition import SourceDefinition
 from core.artifacts.layers import Layered
-from core.artifacts.steps import DeployerStep, Unfollowed
+from core.artifacts.steps import DeployerStep
 from core.model.cluster.inventory import Workload
-from core.model.reasons import Reason
+from core.model.reasons import Reason, Wording
 from core.model.trees import Keys
 
 if TYPE_CHECKING:
     from core.artifacts.repository import Repository
 
 # What a chart may call its replicas. Instructions that may change a release's replicas count as naming them all.
-ANY_REPLICAS_KEY = " replicas replicaCount minReplicas"
+ANY_REPLICAS_KEY = " replicas replicaCount minReplicas minReplicaCount"
+
+
+class Installer(Wording):
+    """What installs a Helm release, or applies an object, as part of a proof of source."""
+
+    OBJECT = "the {kind} {name}"
+    KUSTOMIZATION = "an entry of helmCharts in {path}"
+    HELMFILE = "the helmfile {path}"
+    TERRAFORM = "Terraform's {address} in {folder}"
+    CHART = "the chart {folder}, which {installer} installs"
+
+
+class Applier(Wording):
+    APPLIES = "the {kind} {name} applies {folder} at {revision}"
+
+
+class RevisionCaution(Wording):
+    PINNED = "{tool} follows {revision}, so a merge changes nothing until that has this commit."
 
 
 @dataclass
@@ -47,6 +66,13 @@ class Deployer:
         """Returns the objects of a kind that the tool itself builds."""
         return ()
 
+    def objects_like(self, kind: str, name: str) -> Sequence[SourceDefinition]:
+        """Returns at least those of them that ever have a name.
+
+        A tool with many objects can spare building the rest.
+        """
+        return self.objects(kind)
+
     def values(self, words: tuple[str, ...]) -> Sequence[SourceDefinition]:
         """Returns the sets of Helm values that the tool itself builds."""
         return ()
@@ -59,10 +85,6 @@ class Deployer:
         """Returns the Helm releases that the tool declares."""
         return ()
 
-    def unfollowed_values(self) -> Iterable[tuple[str, Unfollowed]]:
-        """Returns each values file that the tool reads in a way that is not followed, with what it adds to them."""
-        return ()
-
     def ignore_replicas(self, source: SourceDefinition, workload: Workload) -> list[AddItem | Caution] | None:
         """Returns what makes the tool leave a workload's replicas as they are, or None if it cannot be told to."""
         return None
@@ -70,3 +92,10 @@ class Deployer:
     def why_shared(self, path: str) -> Reason | None:
         """Says so if the tool gives a file to several environments in a way that is not followed."""
         return None
+
+
+def parameter_keys(name: str) -> Keys:
+    """Splits the dotted name of a Helm parameter into keys. One that goes into a list is not followed, and has none."""
+    if not name or "[" in name:
+        return ()
+    return tuple(part.replace("\\.", ".") for part in re.split(r"(?<!\\)\.", name))

@@ -13,17 +13,29 @@ from typing import Any
 
 from core.actions.changes import Chart
 from core.artifacts.definition import SourceDefinition
+from core.artifacts.deployers.chart_templates import objects_in_template
 from core.artifacts.deployers.deployer import Deployer, Release
 from core.artifacts.deployers.kustomize.deployer import Kustomize
 from core.artifacts.layers import Layered, Spot
 from core.artifacts.paths import within
 from core.artifacts.steps import Unfollowed
+from core.artifacts.unreadable import named_by_deployers
 from core.model.base import replace
 from core.model.trees import Keys, dig, list_at, mapping_at, text_at
 
 # What people call the values that a folder's other files are laid over.
 COMMON_VALUES = re.compile(r"(values[.-])?(values|common|base|defaults?|shared)([.-]values)?\.ya?ml")
 NEVER_VALUES = re.compile(r"(^|/)(kustomization\.ya?ml$|\.github/)")
+SECRETS = re.compile(r"(^|[/._-])(secrets?|sops|enc)[/._-]")
+ENCRYPTED = re.compile(r"^sops:|\bENC\[", re.MULTILINE)
+
+# The keys that `helm create` gives every chart, and that so tell no chart from another.
+SCAFFOLD_KEYS = {
+    *("replicaCount", "image", "imagePullSecrets", "nameOverride", "fullnameOverride", "serviceAccount", "service"),
+    *("ingress", "resources", "autoscaling", "nodeSelector", "tolerations", "affinity", "podAnnotations", "env"),
+}
+# Releases are worked out from objects of these kinds, so these cannot in turn come from a release.
+DEPLOYER_KINDS = ("Application", "ApplicationSet", "ConfigMap", "HelmRelease", "Kustomization", "OCIRepository")
 
 
 class Helm(Deployer):
@@ -31,6 +43,37 @@ class Helm(Deployer):
         if words not in self._loose_by_words:
             self._loose_by_words[words] = list(self._loose_values(words))
         return [*self._declared_values, *self._loose_by_words[words]]
+
+    def releases_in(self, namespace: str) -> list[SourceDefinition]:
+        """Returns the values of the declared releases that are, or may be, in a namespace."""
+        return [values for values in self._declared_values if values.namespace in (None, namespace)]
+
+    def objects(self, kind: str) -> list[SourceDefinition]:
+        """Returns the objects that a chart's templates write out plainly, once for each release of the chart."""
+        if kind in DEPLOYER_KINDS:
+            return []
+        if kind not in self._objects_by_kind:
+            self._objects_by_kind[kind] = list(self._in_templates(kind))
+        return self._objects_by_kind[kind]
+
+    def _in_templates(self, kind: str) -> Iterator[SourceDefinition]:
+        for path, folder in self.index.chart_of_template.items():
+            if f"kind: {kind}" not in self.index.texts[path]:
+                continue
+            pairs = zip(self._releases, self._declared_values, strict=True)
+            releases = [values for release, values in pairs if release.chart_folder == folder]
+            for values in releases or [self._defaults_of(folder)]:
+                yield from objects_in_template(path, kind, values, is_own=len(releases) <= 1)
+
+    def _defaults_of(self, folder: str) -> SourceDefinition:
+        """Returns the values of a chart that no release names."""
+        path = within(folder, "values.yaml")
+        definition = SourceDefinition(self.repository, Layered({}, ()), path, name="", namespace=None, is_loose=True)
+        return self._with_values(Release(definition, [path], folder))
+
+    @cached_property
+    def _objects_by_kind(self) -> dict[str, list[SourceDefinition]]:
+        return {}
 
     @cached_property
     def _loose_by_words(self) -> dict[tuple[str, ...], list[SourceDefinition]]:
@@ -52,16 +95,10 @@ class Helm(Deployer):
             uses.update(layer for layer in release.layers if isinstance(layer, str))
             if release.chart_folder:
                 uses[within(release.chart_folder, "values.yaml")] += 1
+        for named in named_by_deployers(self.index).values():
+            uses.update([*named, *(within(folder, "values.yaml") for folder in named)])
+        uses.update(path for path in self.repository.deployer(Kustomize).kustomizations.suspected if path in uses)
         return uses
-
-    @cached_property
-    def _unfollowed(self) -> dict[str, list[Unfollowed]]:
-        """For each values file, the releases that read it through a tool that is not followed."""
-        by_file: dict[str, list[Unfollowed]] = defaultdict(list)
-        for deployer in self.repository.deployers:
-            for path, unfollowed in deployer.unfollowed_values():
-                by_file[path].append(unfollowed)
-        return by_file
 
     @cached_property
     def _loose_files(self) -> dict[str, list[str]]:
@@ -71,8 +108,9 @@ class Helm(Deployer):
         by_folder = defaultdict(list)
         for path in self.index.plain_yaml:
             folder = posixpath.dirname(path)
-            is_used = self._uses[path] or used_by_kustomize[path] or folder in used_charts
-            if not is_used and not NEVER_VALUES.search(path):
+            is_used = self._uses[path] or used_by_kustomize[path] or folder in used_charts or "helmfile" in path
+            has_secrets = SECRETS.search(path) or ENCRYPTED.search(self.index.texts[path])
+            if not is_used and not has_secrets and not NEVER_VALUES.search(path):
                 by_folder[folder].append(path)
         return by_folder
 
@@ -96,10 +134,23 @@ class Helm(Deployer):
                     name="",
                     namespace=None,
                     is_loose=True,
-                    unfollowed=tuple(self._unfollowed[path]),
+                    paths=(path,),
                 )
                 layers: list[str | Layered] = [*common, path] if path in overlays else [path]
-                yield self._with_values(Release(definition, layers, folder if folder in self.index.charts else None))
+                chart = folder if folder in self.index.charts else self._chart_that_takes(path)
+                yield self._with_values(Release(definition, layers, chart))
+
+    def _chart_that_takes(self, path: str) -> str | None:
+        """Returns the one chart in the repository that has every key of a file which not all charts have."""
+        peculiar = mapping_at(self.index.load(path), 0).keys() - SCAFFOLD_KEYS
+        charts = [folder for folder, known in self._keys_by_chart.items() if peculiar and peculiar <= known]
+        return charts[0] if len(charts) == 1 else None
+
+    @cached_property
+    def _keys_by_chart(self) -> dict[str, set[str]]:
+        return {
+            folder: set(mapping_at(self.index.load(within(folder, "values.yaml")), 0)) for folder in self.index.charts
+        }
 
     def _seems_to_override(self, path: str, common: Sequence[str]) -> bool:
         """Whether a file is named like values, or has a top-level key of its folder's common values."""
@@ -121,7 +172,20 @@ class Helm(Deployer):
         if definition.keys:  # values that lie inside an object stay there, so that an overlay can patch it
             values = _placed_in(definition.value, definition.keys, values)
         paths = (*definition.paths, *(spot.path for layer in layers for spot in layer.spots))
-        return replace(definition, value=values, chart=self._chart_of(release), paths=paths)
+        # Messages name the file that a person would open, which is the last one with values of the release's own.
+        spots = [layer.spots[-1] for layer in layers if layer.spots and layer.content]
+        spots = [spot for spot in spots if spot.path in self.index.texts and not SECRETS.search(spot.path)]
+        files = [spot.path for spot in spots if spot.own] or [spot.path for spot in spots]
+        unread = [path for path in release.layers if isinstance(path, str) and path in self.index.skipped]
+        return replace(
+            definition,
+            value=values,
+            path=files[-1] if files else definition.path,
+            chart=self._chart_of(release),
+            paths=paths,
+            unread_layers=tuple(dict.fromkeys([*definition.unread_layers, *unread])),
+            unfollowed=(*definition.unfollowed, *(Unfollowed(path, self.index.salvage(path) or "") for path in unread)),
+        )
 
     def _layers_of(self, release: Release) -> list[Layered]:
         """Loads a release's layers from its chart's defaults up, and marks those that are the release's alone."""
@@ -134,7 +198,7 @@ class Helm(Deployer):
             if not isinstance(source, str):
                 return False
             if release.definition.is_loose:
-                return source == sources[-1] and len(self._unfollowed[source]) <= 1
+                return source == sources[-1]
             # A chart's defaults are the release's own only if it has no other values.
             return self._uses[source] <= 1 and (source != defaults or len(sources) == 1)
 
@@ -144,8 +208,12 @@ class Helm(Deployer):
         return layers
 
     def _file(self, path: str, own: bool) -> Layered:
-        is_usable = path in self.index.texts and path not in self.index.skipped
-        return Layered(mapping_at(self.index.load(path), 0), (Spot(path, (0,), own),) if is_usable else ())
+        content = mapping_at(self.index.load(path), 0)
+        if path not in self.index.texts or path in self.index.skipped:
+            return Layered(content, ())
+        # An edit to an encrypted file would break its checksum.
+        is_editable = not ENCRYPTED.search(self.index.texts[path]) and not self.index.links.leading_to(path)
+        return Layered(content, (Spot(path, (0,), own and is_editable),))
 
     def _chart_of(self, release: Release) -> Chart:
         folder = release.chart_folder
@@ -156,7 +224,7 @@ class Helm(Deployer):
         for dependency in list_at(chart, "dependencies"):
             name = text_at(dependency, "alias") or text_at(dependency, "name")
             wrapped[name] = self._templates_in(within(folder, _folder_of_dependency(dependency)))
-        return Chart((text_at(chart, "name"), *wrapped), self._templates_in(folder), wrapped)
+        return Chart((text_at(chart, "name"), *wrapped), self._templates_in(folder), wrapped, folder)
 
     def _templates_in(self, folder: str) -> tuple[str, ...]:
         return tuple(self.index.templates.get(folder, ()))

@@ -32,12 +32,21 @@ class FileFormat(ABC):
     def with_fields(self, text: str, fields: Sequence[FieldValue]) -> str:
         """Returns a file with some fields set and every other byte as it was. Raises DeclinedError if it cannot."""
 
+    def line_of(self, text: str, keys: Keys) -> int | None:
+        """Returns the line on which a field is written, if the format can tell."""
+        return None
+
     def kinds_in(self, path: str, text: str) -> set[str]:
         """Returns the kinds of object that a file may define. It is asked of every file, so it must be quick.
 
         It may raise UnreadableError.
         """
         return set()
+
+
+def is_computed(value: Any) -> bool:
+    """Whether a scalar has a variable or a template in it, so that what the cluster gets is not known."""
+    return isinstance(value, str) and ("${" in value or "{{" in value)
 
 
 def as_loaded(value: Any) -> Any:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from core.model.base import Frozen
 from core.model.cluster.kinds import WorkloadClass, WorkloadKind, kind_named
+from core.model.cluster.platform import Platform
 from core.model.cluster.scheduling import NodeResources, PodRequest, PoolLimit
 from core.model.reasons import Reason
 
@@ -134,6 +135,8 @@ class Origin(Frozen):
     """What that deployer applies, each as PATH or OWNER/NAME:PATH."""
     release: str | None = None
     """The name of its Helm release."""
+    is_from_helm: bool = False
+    """Whether Helm itself installed it, so that no plain manifest is its source."""
 
 
 def repo_named(url: str) -> str | None:
@@ -151,6 +154,8 @@ class Workload(Frozen):
     api_group: str | None = None
     """The API group of its kind, or None where that cannot be seen, as with kube-state-metrics."""
     category: WorkloadClass
+    added_kind: WorkloadKind | None = None
+    """The row that the `kinds` setting adds for its kind."""
     team: str
     channel: str | None = None
     """The Slack channel of its team."""
@@ -191,7 +196,7 @@ class Workload(Frozen):
     @property
     def kind_traits(self) -> WorkloadKind:
         """What gpuwaste knows about workloads of its kind."""
-        return kind_named(self.kind, self.api_group)
+        return self.added_kind or kind_named(self.kind, self.api_group)
 
     @property
     def started(self) -> float:
@@ -251,6 +256,7 @@ class Inventory(Frozen):
     usual_gpu_resource: str
     """The resource under which a plain pod asks for a whole GPU. It is also the key of the usual taint on GPU nodes."""
     kueue: Kueue | None = None
+    platform: Platform = Platform()
     kubeflow_namespaces: frozenset[str] = frozenset()
     """The namespaces with Kubeflow notebooks, running or stopped."""
     keep_is_readable: bool = True

@@ -3,6 +3,7 @@
 A kind that is not here is still measured and reported, but nothing is proposed for it.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -36,6 +37,12 @@ class WorkloadKind:
     category: WorkloadClass = WorkloadClass.OTHER
     replicas: Keys = ()
     """The field that says how many replicas a service has."""
+    wakes_at_zero: bool = False
+    """Whether that field is only a minimum, from which its operator starts a replica for a request."""
+    worker_groups: Keys = ()
+    """The list of a Ray cluster's worker groups, each of which has replicas of its own."""
+    serve_config: Keys = ()
+    """The string that holds Ray Serve's configuration, whose replicas keep the workers up."""
     stop_annotation: str | None = None
     """The annotation that stops it, where its operator takes zero replicas for one unless Knative runs it."""
     mode_annotation: str | None = None
@@ -63,6 +70,11 @@ def _job(group: str, name: str, queue_labels: Keys = (), integration: str | None
     return WorkloadKind(group, name, BATCH, has_operator=True, queue_labels=queue_labels, kueue_integration=integration)
 
 
+def _served(group: str, name: str, replicas: Keys = ("spec", "replicas")) -> WorkloadKind:
+    """Returns the row for a service that an operator runs."""
+    return WorkloadKind(group, name, SERVICE, replicas=replicas, has_operator=True)
+
+
 KINDS = [
     WorkloadKind("", "Pod", stops_before_replacing=True),
     # Services
@@ -78,6 +90,23 @@ KINDS = [
         has_operator=True,
         name_label="serving.kserve.io/inferenceservice",
     ),
+    _served("serving.kserve.io", "LLMInferenceService"),
+    replace(
+        _served("leaderworkerset.x-k8s.io", "LeaderWorkerSet"),
+        name_label="leaderworkerset.sigs.k8s.io/name",
+        child_kind="StatefulSet",
+    ),
+    replace(_served("ray.io", "RayCluster", ()), worker_groups=("spec", "workerGroupSpecs")),
+    replace(
+        _served("ray.io", "RayService", ()),
+        worker_groups=("spec", "rayClusterConfig", "workerGroupSpecs"),
+        serve_config=("spec", "serveConfigV2"),
+    ),
+    replace(_served("kubeai.org", "Model", ("spec", "minReplicas")), wakes_at_zero=True),
+    _served("orchestration.aibrix.ai", "RayClusterFleet"),
+    _served("orchestration.aibrix.ai", "StormService"),
+    _served("production-stack.vllm.ai", "VLLMRuntime", ("spec", "deploymentConfig", "replicas")),
+    WorkloadKind("argoproj.io", "Rollout", SERVICE, replicas=("spec", "replicas")),
     # Notebooks
     WorkloadKind("kubeflow.org", "Notebook", NOTEBOOK, stops_before_replacing=True, name_label="notebook-name"),
     WorkloadKind("kubeflow.org", "Workspace", NOTEBOOK, stops_before_replacing=True),
@@ -102,17 +131,6 @@ KINDS = [
     _job("argoproj.io", "CronWorkflow", ("spec", "workflowSpec", "podMetadata", "labels"), "pod"),
     _job("sparkoperator.k8s.io", "SparkApplication"),
     _job("sparkoperator.k8s.io", "ScheduledSparkApplication"),
-    # Kinds that are recognised, and that gpuwaste does not know how to change
-    WorkloadKind("ray.io", "RayCluster", has_operator=True),
-    WorkloadKind("ray.io", "RayService", has_operator=True),
-    WorkloadKind("serving.kserve.io", "LLMInferenceService", has_operator=True),
-    WorkloadKind(
-        "leaderworkerset.x-k8s.io",
-        "LeaderWorkerSet",
-        has_operator=True,
-        name_label="leaderworkerset.sigs.k8s.io/name",
-        child_kind="StatefulSet",
-    ),
 ]
 
 
@@ -125,3 +143,15 @@ def kind_named(name: str, group: str | None) -> WorkloadKind:
         if kind.name == name and group in (None, kind.group):
             return kind
     return WorkloadKind(group or "", name)
+
+
+def kind_in_settings(name: str, group: str | None, kinds: Mapping[str, str]) -> WorkloadKind | None:
+    """Returns the row that the `kinds` setting adds for a kind.
+
+    Its keys are KIND.GROUP, and its values dotted paths.
+    """
+    for key, replicas in kinds.items():
+        its_name, _, its_group = key.partition(".")
+        if its_name == name and group in (None, its_group):
+            return _served(its_group, name, tuple(replicas.split(".")))
+    return None

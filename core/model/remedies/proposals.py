@@ -117,6 +117,8 @@ class Proposal(Remedy):
     repo: str | None = None
     cautions: tuple[Reason, ...] = ()
     """Risks that only the repository shows, beside the advice's own."""
+    proofs: tuple[Reason, ...] = ()
+    """What shows that each edited file is the source, a sentence for each."""
     no_edit_because: Reason | None = None
     snippet: str | None = None
     """The YAML to paste by hand, where the source could not be found."""

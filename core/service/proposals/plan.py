@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from core.artifacts.formats import is_readable
 from core.artifacts.index import Index
-from core.artifacts.plan import PlannedProposal
+from core.artifacts.plan import PlannedProposal, Touched
 from core.artifacts.repository import Repository
+from core.artifacts.unreadable import skipped_that_matter
 from core.decision.remedies import open_remedies
 from core.model.base import replace
 from core.model.remedies.proposals import FileChange
 from core.model.waste.findings import ScanResult
-from core.repos.files import Files
+from core.repos.local import LocalCheckout
 from core.service.proposals.planner import ProposalPlanner
 
 
@@ -24,30 +26,37 @@ class CheckoutPlan:
     under_threshold: int
     """How many remedies were left out as not worth a card."""
     skipped: dict[str, str]
-    """What is wrong with each file that could not be read."""
+    """What is wrong with each file that could not be read, and that could matter to one of the steps."""
 
 
-def plan_checkout(scan_result: ScanResult, files: Files, planner: ProposalPlanner) -> CheckoutPlan:
+def read_checkout(checkout: LocalCheckout) -> Repository:
+    files = checkout.read(is_readable)
+    return Repository(None, Index(files.contents, files.skipped, files.links), remotes=checkout.remotes())
+
+
+def plan_checkout(scan_result: ScanResult, checkout: Repository, planner: ProposalPlanner) -> CheckoutPlan:
     """Plans the remedies that would get a card, the costliest first. It goes by no Snooze or Keep."""
     remedies = sorted(planner.remedies(scan_result, held=()), key=lambda remedy: -remedy.weekly_cost_usd)
-    checkout = Repository(None, Index(files.contents, files.skipped))
-    first_skipped = checkout.index.skipped
     steps = []
     changes: dict[str, FileChange] = {}
-    changed_since_indexing: set[str] = set()
+    edited: dict[str, str] = {}
+    touched: set[Touched] = set()
     for remedy in remedies:
-        step = planner.plan_edits(remedy, [checkout], scan_result.inventory)
-        # Indexing is slow. It only matters to a step that meets an earlier one, or may repeat an object that it added.
-        may_clash = any(file.path in changed_since_indexing or file.before is None for file in step.files)
-        if changed_since_indexing and may_clash:
-            edited = {path: change.after.encode() for path, change in changes.items()}
-            checkout = Repository(None, checkout.index.with_files(edited))
-            changed_since_indexing.clear()
+        step = planner.plan_edits(remedy, [checkout], scan_result.inventory, edited)
+        # Edits to different objects only add to a file's text. The index is made again just for a step that changes
+        # the same object as an earlier one, or that adds a file and so may repeat what an earlier one added.
+        adds_a_file = any(file.before is None for file in step.files)
+        if edited and (adds_a_file or step.touched & touched):
+            checkout = replace(checkout, index=checkout.index.with_texts(edited))
+            edited.clear()
+            touched.clear()
             step = planner.plan_edits(remedy, [checkout], scan_result.inventory)
         for file in step.files:
             changes[file.path] = replace(changes.get(file.path, file), after=file.after)
-            changed_since_indexing.add(file.path)
+            edited[file.path] = file.after
+        touched |= step.touched
         steps.append(step)
 
     under_threshold = len(open_remedies(scan_result, (), planner.decisions)) - len(remedies)
-    return CheckoutPlan(steps, list(changes.values()), under_threshold, first_skipped | checkout.index.skipped)
+    names = {subject.name for remedy in remedies for subject in (remedy.target, *remedy.findings)}
+    return CheckoutPlan(steps, list(changes.values()), under_threshold, skipped_that_matter(checkout, names, changes))

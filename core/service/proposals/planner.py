@@ -1,14 +1,15 @@
 """Turns a scan into remedies, and those into proposals against some repositories."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import structlog
 
 from core.actions import ACTIONS
-from core.artifacts.find import Finder
-from core.artifacts.plan import PlanDecline, PlannedProposal, plan_edits, without_edits
+from core.artifacts.plan import PlannedProposal, plan_edits, without_edits
+from core.artifacts.refusals import PlanDecline
 from core.artifacts.repository import Repository
+from core.artifacts.search.find import Finder
 from core.artifacts.settings import ArtifactSettings
 from core.decision.remedies import card_remedies, remedy_again
 from core.decision.settings import DecisionSettings
@@ -22,6 +23,8 @@ from core.pricing.cash import weekly_cash
 from core.pricing.rates import PricingSettings
 
 log = structlog.get_logger()
+
+MISSHAPEN_FILE_ERRORS = (AttributeError, LookupError, RecursionError, TypeError, ValueError)
 
 
 @dataclass(frozen=True)
@@ -41,10 +44,20 @@ class ProposalPlanner:
         fresh = remedy_again(earlier, scan_result, held)
         return self._with_gains(fresh, PendingQueue(scan_result.inventory)) if fresh else None
 
-    def plan_edits(self, remedy: Remedy, repositories: Sequence[Repository], inventory: Inventory) -> PlannedProposal:
+    def finder(self, repositories: Sequence[Repository], inventory: Inventory) -> Finder:
+        return Finder(repositories, inventory, self.cluster, self.artifacts.sources, self.artifacts.charts)
+
+    def plan_edits(
+        self,
+        remedy: Remedy,
+        repositories: Sequence[Repository],
+        inventory: Inventory,
+        edited: Mapping[str, str] | None = None,
+    ) -> PlannedProposal:
+        """Works out a remedy's edits. `edited` has the new text of files that earlier proposals have changed."""
         try:
-            return plan_edits(remedy, Finder(repositories, inventory, self.cluster, self.artifacts.sources))
-        except (AttributeError, LookupError, RecursionError, TypeError, ValueError):
+            return plan_edits(remedy, self.finder(repositories, inventory), edited)
+        except MISSHAPEN_FILE_ERRORS:
             # Any tenant can commit YAML of any shape, and that must not cost every other team its cards.
             log.exception("could not work out an edit", target=remedy.target.label)
             proposal = without_edits(remedy, self.cluster)

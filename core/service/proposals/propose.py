@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
+from core.artifacts.plan import is_held_back
 from core.artifacts.repository import Repository
 from core.decision.rules import Decider
 from core.ledger.leases import exclusive
@@ -81,6 +82,8 @@ class Proposer:
                 self._act_on(scan_result, None, now)
                 raise
             self._act_on(scan_result, heads, now)
+            if heads.failure:
+                raise heads.failure
             self.ledger.transact(lambda tx: store_success(tx, now))
             self.ledger.transact(lambda tx: forget_what_is_old(tx, now, self.history_days))
         return report
@@ -90,7 +93,7 @@ class Proposer:
         # Nothing is posted meanwhile, so that no card offers what turns out to be open already.
         with exclusive(self.ledger.connection, "posts"):
             self._update_offers(scan_result, heads.indexed if heads else (), now)
-            if heads and not self.ledger.transact(has_scanned):
+            if heads and not heads.failure and not self.ledger.transact(has_scanned):
                 recover_pull_requests(self.ledger, self.repositories, now)
         self.pull_requests.after_scan(scan_result, heads, now)
 
@@ -113,8 +116,7 @@ class Proposer:
             for remedy in self.planner.remedies(scan_result, review.standing):
                 if not has_a_pull_request(remedy, self.planner.cluster, decisions.with_github):
                     proposals.append(plan(remedy))
-            # With no repository to look in, a missing edit says nothing, and the earlier offer stays as it is.
-            unplanned = {proposal.id for proposal in proposals if proposal.no_edit_because and not repositories}
+            unplanned = {proposal.id for proposal in proposals if is_held_back(proposal, repositories)}
             due = owners_to_tell(scan_result, review.standing, self.planner.decisions)
             outcome = _Outcome(decisions, review, proposals, unplanned, due, scan_result)
             is_stored = self.ledger.transact(outcome.store)

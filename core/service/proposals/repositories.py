@@ -9,6 +9,7 @@ import structlog
 from core.artifacts.formats import is_readable
 from core.artifacts.index import Index
 from core.artifacts.repository import Repository
+from core.model.errors import GpuWasteError
 from core.repos.github_repo import GitHubRepo
 from core.repos.pulls import BaseCommit, Pulls
 
@@ -23,6 +24,9 @@ class Heads(NamedTuple):
     bases: dict[str | None, BaseCommit]
     """What a pull request is built on, by the repository's name."""
     indexed: list[Repository]
+    """All of them. One that could not be read is there too, empty and marked, since it could hide a rival source."""
+    failure: GpuWasteError | None = None
+    """Why some of them could not be read."""
 
 
 @dataclass
@@ -31,13 +35,20 @@ class Repositories:
     _latest: dict[str, tuple[BaseCommit, Repository]] = field(default_factory=dict, init=False)
 
     def heads(self) -> Heads:
-        """Returns them all, or raises. A repository that was left out could hide that a source is ambiguous."""
-        heads = Heads({}, [])
+        """Returns them all. It raises only if none of them can be read."""
+        bases: dict[str | None, BaseCommit] = {}
+        indexed = []
+        failure = None
         for repo in self.repos:
-            base, indexed = self._head(repo)
-            heads.bases[repo.name] = base
-            heads.indexed.append(indexed)
-        return heads
+            try:
+                bases[repo.name], repository = self._head(repo)
+            except GpuWasteError as error:
+                failure = failure or error
+                repository = Repository(repo.name, Index({}), is_unreadable=True)
+            indexed.append(repository)
+        if failure and not bases:
+            raise failure
+        return Heads(bases, indexed, failure)
 
     def pulls(self, name: str | None) -> Pulls | None:
         """Returns a repository's pull requests, or None if it is no longer in the settings. No name means the first."""
@@ -52,8 +63,8 @@ class Repositories:
         if known and known[0].commit == commit:
             return known
         files = repo.read(commit, is_readable)
-        index = Index(files.contents, files.skipped)
+        index = Index(files.contents, files.skipped, files.links)
         for path, reason in list(index.skipped.items())[:MOST_LOGGED]:
             log.warning("skipped a file", repo=repo.name, path=path, reason=reason)
-        self._latest[repo.name] = BaseCommit(commit, files.executable), Repository(repo.name, index)
+        self._latest[repo.name] = BaseCommit(commit, files.executable), Repository(repo.name, index, repo.base_branch)
         return self._latest[repo.name]

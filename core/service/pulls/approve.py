@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from core.actions import ACTIONS
+from core.artifacts.plan import is_held_back
 from core.artifacts.pull_request import branch_for, marker_for, pull_request_for
 from core.ledger.leases import exclusive
 from core.ledger.store import Ledger
@@ -62,6 +63,8 @@ class Approver:
             self._note_no_longer_found(approved, scan_result)
             return
         fresh = self.planner.plan_edits(remedy, heads.indexed, scan_result.inventory)
+        if heads.failure and is_held_back(fresh.proposal, heads.indexed):
+            raise heads.failure
         if fresh.proposal.revision != approved.revision or not fresh.files:
             setback = _what_differs(approved, fresh.proposal)
             apply_event(self.ledger, offer, OfferEvent.FAIL, proposal=fresh.proposal, setback=setback)

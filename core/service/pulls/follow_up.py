@@ -7,6 +7,7 @@ from datetime import datetime
 import structlog
 
 from core.actions import ACTIONS
+from core.artifacts.plan import is_held_back
 from core.artifacts.pull_request import branch_for, do_not_merge_notice, pull_request_for, withdrawal_notice
 from core.ledger.leases import exclusive
 from core.ledger.store import Ledger
@@ -46,7 +47,7 @@ class PullRequestTracker:
 
         def review_open(offer: Offer) -> None:
             pulls = self._catch_up(offer)
-            if pulls and heads and not why_unseen(offer.proposal, scan_result):
+            if pulls and heads and pulls.repo.name in heads.bases and not why_unseen(offer.proposal, scan_result):
                 self._keep_true(offer, pulls, scan_result, heads)
 
         self._for_each(OfferState.DECLINED, review_declined)
@@ -111,6 +112,8 @@ class PullRequestTracker:
         base = heads.bases[pulls.repo.name]
         if not objection and built_on != base.commit:
             again = self.planner.plan_edits(approved, heads.indexed, scan_result.inventory)  # with the approved sizes
+            if is_held_back(again.proposal, heads.indexed):
+                return
             objection = _objection_from_the_repository(approved, again.proposal)
             if not objection:
                 pulls.rebase(pull_request_for(offer, again.files, self.planner.cluster), base)

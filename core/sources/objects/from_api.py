@@ -1,7 +1,7 @@
 """Reads objects from the API server. What it may not read becomes "unknown" and a note, never "absent"."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from core.model.cluster.inventory import Kueue
@@ -25,6 +25,7 @@ from core.sources.objects.manifests import (
 )
 from core.sources.objects.origins import read_deployers
 from core.sources.objects.owners import OwnerReader
+from core.sources.objects.platform import read_platform
 from core.sources.objects.scheduling import parse_pool_limit
 from core.sources.objects.types import ClusterObjects, Json, RawNode, RawPod, Unseen
 
@@ -83,6 +84,7 @@ class _ApiObjectReader:
         namespaces = list(self.api.list("/api/v1/namespaces"))
         owner_reader = OwnerReader(self.api, self.notes)
         owners = owner_reader.read(pods)
+        list_once = cache(lambda resource: self._list_optional(resource) or [])
         return ClusterObjects(
             from_api=True,
             nodes=nodes,
@@ -95,7 +97,8 @@ class _ApiObjectReader:
             hpa_targets={scale_target(item) for item in autoscalers},
             kueue=self._kueue(namespaces) if KUEUE_GROUP in self._versions else None,
             kubeflow_namespaces=owner_reader.kubeflow_namespaces,
-            deployers=read_deployers(owners.values(), lambda resource: self._list_optional(resource) or []),
+            deployers=read_deployers(owners.values(), list_once),
+            platform=read_platform(self.api, list_once, nodes),
             forbidden_owners=owner_reader.forbidden,
             kueue_workloads=list(filter(None, map(parse_kueue_workload, kueue_workloads))),
             gpu_quotas=self._namespaces_with_gpu_quotas(),

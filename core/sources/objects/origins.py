@@ -59,6 +59,7 @@ def origin_of(top: Ref, namespace: str, metas: list[Meta], deployers: Mapping[De
         deployer=deployer_name,
         folders=deployer.folders if deployer else (),
         release=annotations.get(HELM_RELEASE) or labels.get(INSTANCE),
+        is_from_helm=bool(annotations.get(HELM_RELEASE)),
     )
 
 

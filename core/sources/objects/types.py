@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from core.model.cluster.inventory import Kueue, Suspect
+from core.model.cluster.platform import Platform
 from core.model.cluster.scheduling import PodRequest, PoolLimit, Taint
 from core.model.cluster.selectors import metric_label_name
 from core.model.reasons import Reason, Wording
@@ -218,6 +219,7 @@ class ClusterObjects:
     kueue: Kueue | None
     kubeflow_namespaces: set[str] = field(default_factory=set)
     deployers: dict[DeployerKey, LiveDeployer] = field(default_factory=dict)
+    platform: Platform = field(default_factory=Platform)
     kueue_workloads: list[KueueWorkload] = field(default_factory=list)
     keep_is_readable: bool = True
     gpu_quotas: set[str] | None = None

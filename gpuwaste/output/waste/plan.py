@@ -86,6 +86,7 @@ def _sentences(proposal: Proposal) -> Iterator[str]:
         yield f"And {len(findings) - MOST_FINDINGS} more."
     if proposal.decision_note:
         yield proposal.decision_note
+    yield from map(str, proposal.proofs)
     if proposal.no_edit_because:
         yield f"No edit: {proposal.no_edit_because}."
     if proposal.pointer:

@@ -18,6 +18,8 @@ rules:
   {{- end }}
   {{- end }}
   {{- include "gpuwaste.listed" . }}
+  # The one ConfigMap that says how few nodes Cluster Autoscaler keeps in each group.
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [cluster-autoscaler-status], verbs: [list]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -3,9 +3,14 @@
 import pytest
 
 from core.actions.cull_idle_notebook import CullRisk
-from core.actions.targets.cullers import CullCaution, CullDecline
-from core.artifacts.choose import NotFound
+from core.actions.targets.cullers import ASK_THE_OWNERS, CullCaution, CullDecline
+from core.artifacts.search.choose import NotFound
 from tests.support.edits import CULL, deployment, document, dump, kustomize
+
+
+def installed(values, namespace="hub"):
+    release = {"name": "hub", "namespace": namespace, "chart": "jupyterhub/jupyterhub", "values": ["values.yaml"]}
+    return {f"hubs/{namespace}/values.yaml": values, f"hubs/{namespace}/helmfile.yaml": dump({"releases": [release]})}
 
 
 @pytest.mark.parametrize(
@@ -17,24 +22,24 @@ from tests.support.edits import CULL, deployment, document, dump, kustomize
     ],
 )
 def test_the_hubs_own_culler_is_tightened(bench, values, changed):
-    made = bench(CULL, "hub/hub", {"hubs/hub/values.yaml": values, "hubs/long/values.yaml": values})
+    made = bench(CULL, "hub/hub", installed(values) | installed(values, "long"))
     assert (list(made.diff), made.changed()) == (["hubs/hub/values.yaml"], changed)
     assert CullRisk.REACHES_EVERYONE in made.cautions
 
 
 @pytest.mark.parametrize(("timeout", "doubtful"), [(86400, True), (30 * 86400, False)])
 def test_notebooks_that_have_outlasted_the_timeout_will_probably_stay(bench, timeout, doubtful):
-    made = bench(CULL, "hub/hub", {"hub.yaml": f"cull:\n  timeout: {timeout}\n"})
+    made = bench(CULL, "hub/hub", installed(f"cull:\n  timeout: {timeout}\n"))
     assert (CullCaution.OUTLASTED in made.cautions) == doubtful
 
 
 def test_a_culler_that_also_deletes_users_is_not_tightened_without_a_word(bench):
-    made = bench(CULL, "hub/hub", {"hub.yaml": "cull: {timeout: 86400, users: true}"})
+    made = bench(CULL, "hub/hub", installed("cull: {timeout: 86400, users: true}"))
     assert CullCaution.DELETES_USERS in made.cautions
 
 
 def test_the_timeout_outlasts_the_longest_run_even_of_a_notebook_that_has_ended(bench):
-    changed = bench(CULL, "long/hub", {"long.yaml": "cull:\n  timeout: 604800\n"}).changed()
+    changed = bench(CULL, "long/hub", installed("cull:\n  timeout: 604800\n", "long")).changed()
     assert 10 * 3600 < changed["cull.timeout"] <= 12 * 3600
 
 
@@ -42,8 +47,10 @@ def test_the_timeout_outlasts_the_longest_run_even_of_a_notebook_that_has_ended(
     ("values", "minutes"), [("cull:\n  timeout: 3600\n", 60), ("cull:\n  timeout: 0\n", 10), ("singleuser: {}\n", 60)]
 )
 def test_a_culler_is_never_loosened(bench, values, minutes):
-    refusal = bench(CULL, "hub/hub", {"hub/values.yaml": values}).refusal
-    assert (refusal.kind, refusal.facts["hours"] * 60) == (CullDecline.HUB_IS_TIGHT, minutes)
+    for files in (installed(values), {"hub/values.yaml": values}):
+        made = bench(CULL, "hub/hub", files)
+        assert (made.refusal.kind, made.refusal.facts["hours"] * 60) == (CullDecline.HUB_IS_TIGHT, minutes)
+        assert (made.proposal.advice.how, made.proposal.risks, made.proposal.pointer) == (ASK_THE_OWNERS, (), None)
 
 
 def test_a_culler_is_not_switched_on_where_it_would_also_delete_users(bench):
@@ -53,14 +60,11 @@ def test_a_culler_is_not_switched_on_where_it_would_also_delete_users(bench):
 
 def test_one_hub_name_in_two_clusters_folders_is_not_guessed_between(bench):
     files = {"eu/hub/values.yaml": "cull: {timeout: 86400}", "us/hub/values.yaml": "singleuser: {}"}
-    assert bench(CULL, "hub/hub", files).refusal.kind is NotFound.SEVERAL_FILES
+    assert bench(CULL, "hub/hub", files).refusal.kind is NotFound.SEVERAL_UNPROVED
 
 
 def test_another_hubs_values_are_not_taken_for_want_of_its_own(bench):
-    assert (
-        bench(CULL, "hub/hub", {"long/values.yaml": "cull: {timeout: 86400}"}).refusal.kind
-        is NotFound.MAY_BE_A_NAMESAKES
-    )
+    assert bench(CULL, "hub/hub", {"long/values.yaml": "cull: {timeout: 86400}"}).refusal.kind is NotFound.UNPROVED
 
 
 def test_values_that_flux_takes_from_a_generated_config_map_are_changed_in_their_file(bench):
@@ -96,3 +100,4 @@ def test_kubeflow_is_switched_on_and_counts_in_minutes(bench, files):
     changed = made.changed(*kustomize("."))
     assert sorted(value for key, value in changed.items() if "metadata" not in key) == ["240", "true"]
     assert CullRisk.ONLY_KERNELS in made.cautions
+    assert (CullCaution.NEEDS_RESTART in made.cautions) == ("c.yaml" in files)

@@ -4,9 +4,9 @@ import pytest
 
 from core.actions.release_empty_nodes import ReleaseDecline
 from core.actions.shrink_gpu_request import ShrinkDecline
-from core.artifacts.choose import NotFound
 from core.artifacts.formats import is_readable
 from core.artifacts.plan import PlanCaution
+from core.artifacts.search.choose import NotFound
 from core.repos.local import LocalCheckout
 from sandbox.cluster import Node, Pod, busy, notebook, quiet
 from tests.support import replica, shared_data
@@ -83,20 +83,38 @@ def emptier(scans, validate):
 
 
 def test_2i2c_a_hubs_own_file_gets_the_timeout_and_not_the_one_that_hubs_share(bench):
-    made = bench(CULL, "gpu-demo/hub", files("2i2c-org-infrastructure"), sizes={"timeout": 600})
+    made = bench(
+        CULL,
+        "gpu-demo/hub",
+        files("2i2c-org-infrastructure"),
+        {"gpu-demo/*": "config/clusters/cloudbank/gpu-demo.values.yaml"},
+        sizes={"timeout": 600},
+    )
     assert made.diff == {"config/clusters/cloudbank/gpu-demo.values.yaml": ["+cull:", "+timeout: 600"]}
     assert made.changed() == {"jupyterhub.cull.timeout": 600}
 
 
 def test_2i2c_two_wrappers_deep_and_never_looser_than_the_charts_default(bench):
     assert bench(CULL, "nasa-cryo/hub", files("2i2c-org-infrastructure")).refusal.facts["hours"] == 1
-    made = bench(CULL, "nasa-cryo/hub", files("2i2c-org-infrastructure"), sizes=HALF_HOUR)
+    made = bench(
+        CULL,
+        "nasa-cryo/hub",
+        files("2i2c-org-infrastructure"),
+        {"nasa-cryo/*": "config/clusters/nasa-cryo"},
+        sizes=HALF_HOUR,
+    )
     assert made.changed() == {"basehub.jupyterhub.cull.timeout": 1800}
 
 
 def test_datahub_a_lower_timeout_mentions_the_comment(bench):
     assert bench(CULL, "workshop/hub", files("berkeley-dsep-infra-datahub")).refusal.facts["hours"] == 0.5
-    made = bench(CULL, "workshop/hub", files("berkeley-dsep-infra-datahub"), sizes={"timeout": 900})
+    made = bench(
+        CULL,
+        "workshop/hub",
+        files("berkeley-dsep-infra-datahub"),
+        {"workshop/*": "deployments/workshop"},
+        sizes={"timeout": 900},
+    )
     assert made.changed() == {"jupyterhub.cull.timeout": 900}
     assert PlanCaution.STALE_COMMENT in made.cautions
 
@@ -179,7 +197,7 @@ def test_devx_a_block_goes_inside_the_applications_block(bench):
 
 @pytest.mark.parametrize(("name", "file"), [("ollama", "helmrelease.yaml"), ("ollama-2", "helmrelease-2.yaml")])
 def test_dapper_each_release_is_stopped_in_its_own_file(bench, name, file):
-    made = bench(ZERO, f"ai/{name}", files("dapperdivers-dapper-cluster"))
+    made = bench(ZERO, f"ai/{name}", files("dapperdivers-dapper-cluster"), {"ai/*": "kubernetes/apps/ai"})
     assert made.diff == {f"kubernetes/apps/ai/ollama/app/{file}": ["-replicas: 1", "+replicas: 0"]}
     assert list(made.changed(*kustomize("kubernetes/apps/ai/ollama/app")).values()) == [0]
 
@@ -189,7 +207,7 @@ def test_dapper_a_file_that_is_commented_out_is_not_the_source(bench):
 
 
 def test_vllm_scales_on_one_line_and_is_not_shrunk(bench, emptier):
-    made = bench(ZERO, "idle/vllm-gemma-deployment", files(GKE))
+    made = bench(ZERO, "idle/vllm-gemma-deployment", files(GKE), {"idle/*": "ai-ml"})
     assert ([edit.line for edit in made.proposal.edits], made.changed()) == ([21], {"Deployment spec.replicas": 0})
     assert emptier(SHRINK, "ai/vllm-gemma-deployment", files(GKE)).refusal.kind is ShrinkDecline.COUNT_IS_REPEATED
 
@@ -209,12 +227,13 @@ def test_karpenter_a_static_pool_is_lowered_and_one_that_consolidates_is_left(em
 
 
 def test_karpenter_workload(bench):
-    made = bench(ZERO, "ai/workload-gpu-slices", files(KARPENTER))
+    made = bench(ZERO, "ai/workload-gpu-slices", files(KARPENTER), {"ai/*": "blueprints"})
     assert ([edit.line for edit in made.proposal.edits], made.changed()) == ([14], {"Deployment spec.replicas": 0})
 
 
 @pytest.mark.parametrize("group", ["g4dn", "g5"])
 def test_eksctl_has_no_minimum_to_fix_and_takes_a_label(bench, emptier, group):
+    bench, emptier = (one.on_nodes(group, {"eks.amazonaws.com/nodegroup": group}) for one in (bench, emptier))
     assert emptier(RELEASE, group, files(EKS)).refusal.kind is ReleaseDecline.MINIMUM_IS_LOW
     changed = bench(SLICE, group, files(EKS) | files("CloudGeometry-cg-devx-core")).changed()
     assert [key for key in changed if key.startswith("ClusterConfig")] == [
@@ -227,8 +246,9 @@ def test_fsdp_takes_the_label_at_the_top_and_is_not_shrunk(bench, emptier):
         path: text.replace("$NUM_NODES", "2").replace("$GPU_PER_NODE", "1").replace("$EFA_PER_NODE", "1")
         for path, text in files(EKS).items()
     }
-    assert bench(QUEUE, "fsdp/gpu", files(EKS)).diff == bench(QUEUE, "fsdp/gpu", filled).diff
-    changed = bench(QUEUE, "fsdp/gpu", filled).changed()
+    vouched = {"fsdp/*": "3.test_cases"}
+    assert bench(QUEUE, "fsdp/gpu", files(EKS), vouched).diff == bench(QUEUE, "fsdp/gpu", filled, vouched).diff
+    changed = bench(QUEUE, "fsdp/gpu", filled, vouched).changed()
     assert [key for key in changed if key.startswith("PyTorchJob")] == [f"PyTorchJob {QUEUED}"]
     (finding,) = (finding for finding in emptier.scan_result.findings if finding.namespace == "fsdp")
     assert SHRINK in finding.refused_actions
@@ -236,9 +256,10 @@ def test_fsdp_takes_the_label_at_the_top_and_is_not_shrunk(bench, emptier):
 
 def test_kserve_gets_a_minimum_only_where_knative_is_seen_to_run_it(bench):
     target, sample = "ai/flowers-sample-gpu", files("kserve-kserve")
-    assert bench(ZERO, target, sample, wakes_on_request=True).changed() == {
+    vouched = {target: "docs"}
+    assert bench(ZERO, target, sample, vouched, wakes_on_request=True).changed() == {
         "InferenceService spec.predictor.minReplicas": 0
     }
-    assert bench(ZERO, target, sample).changed() == {
+    assert bench(ZERO, target, sample, vouched).changed() == {
         "InferenceService metadata.annotations.serving.kserve.io/stop": "true"
     }

@@ -5,10 +5,11 @@ import yaml
 
 from core.actions.changes import BadValue
 from core.actions.scale_to_zero import ZeroDecline
-from core.artifacts.choose import NotFound
 from core.artifacts.deployers.argo_cd import ArgoNote
 from core.artifacts.deployers.kustomize.overlays import OverlayDecline
-from core.artifacts.plan import PlanDecline
+from core.artifacts.refusals import PlanDecline
+from core.artifacts.search.choose import NotFound
+from core.artifacts.search.proof import Doubt
 from core.artifacts.write import WriteDecline
 from tests.support.edits import ZERO, argo, chart, deployment, document, dump, flux, kustomize
 
@@ -127,15 +128,15 @@ def test_a_tenants_hint_reaches_no_other_workload_or_repository(bench, source):
 
 def test_a_file_with_no_namespace_is_not_taken_from_a_namesake_that_works(bench):
     files = {"app/a.yaml": deployment("twin", None)}
-    assert bench(ZERO, "prod/twin", files, origin={"source": "app"}).refusal.kind is NotFound.MAY_BE_A_NAMESAKES
-    assert bench(ZERO, "prod/twin", files | {"prod/a.yaml": files["app/a.yaml"]}).diff == {"prod/a.yaml": SCALED}
+    assert bench(ZERO, "prod/twin", files, origin={"source": "app"}).doubt is Doubt.NAMESAKE
+    assert bench(ZERO, "prod/twin", {"prod/a.yaml": files["app/a.yaml"]}).doubt is Doubt.NAMESAKE
 
 
 def test_with_no_source_there_is_a_snippet_and_a_way_to_point_at_it(bench):
-    for files in ({}, TWO):
+    for files, entry in (({}, '"ml/idle: PATH"'), (TWO, '"ml/idle: eu/a.yaml"')):
         proposal = bench(ZERO, "ml/idle", files).proposal
         assert (proposal.edits, proposal.snippet) == ((), "spec:\n  replicas: 0")
-        assert "gpu-waste/source: PATH" in str(proposal.pointer)
+        assert entry in str(proposal.pointer)
 
 
 REPLACED = "resources: [a.yaml]\nreplacements: [{source: {name: x}, targets: [{fieldPaths: [spec.replicas]}]}]"
@@ -207,7 +208,7 @@ def test_in_an_application_the_value_that_wins_is_the_one_that_changes(bench, he
             chart() | {"chart/values.yaml": "replicaCount: 2\nautoscaling: {enabled: true}"},
             ZeroDecline.AUTOSCALING_IS_ON,
         ),
-        (chart() | {"chart/values.yaml": "redis: {replicas: 2}\nimage: x"}, ZeroDecline.KEY_UNKNOWN),
+        (chart("1") | {"chart/values.yaml": "redis: {replicas: 2}\nimage: x"}, ZeroDecline.KEY_UNKNOWN),
     ],
 )
 def test_a_value_that_the_chart_would_ignore_is_not_set(bench, files, reason):

@@ -5,9 +5,9 @@ import yaml
 
 from core.actions.scale_to_zero import ZeroDecline
 from core.actions.shrink_gpu_request import ShrinkDecline
-from core.artifacts.choose import NotFound
 from core.artifacts.deployers.argo_cd import ArgoNote
 from core.artifacts.deployers.kustomize.overlays import OverlayDecline
+from core.artifacts.search.choose import NotFound
 from core.artifacts.write import WriteDecline
 from sandbox.cluster import Cluster, Node, Pod, quiet
 from sandbox.research_files import pool_manifest
@@ -32,8 +32,6 @@ def release(name, values, **more):
     return {"r.yaml": document("helm.toolkit.fluxcd.io/v2", "HelmRelease", name, "ml", spec=spec)}
 
 
-HELMFILE = {"releases": [{"name": "idle", "chart": "./idle", "values": [{"replicaCount": 2}]}]}
-INFLATED = {"helmCharts": [{"name": "x", "valuesFile": "values.yaml", "valuesInline": {"replicaCount": 2}}]}
 PARAMETER = {"helm": {"parameters": [{"name": "replicaCount", "value": "2"}]}}
 RENDERER = {"kustomize": {"patches": [{"patch": "- {op: replace, path: /spec/replicas, value: 2}"}]}}
 IGNORED = {"ignoreDifferences": [{"kind": "Deployment", "jsonPointers": ["/spec/replicas"]}]}
@@ -46,10 +44,7 @@ EXCLUDED = argo("all", path="apps", directory={"recurse": True, "exclude": "old/
     ("files", "known", "reason"),
     [
         ({"apps/a.yaml": deployment()} | fanned_out(path="apps"), {}, ArgoNote.FANS_OUT),
-        (LOOSE | fanned_out(path="idle"), {}, ArgoNote.FANS_OUT),
-        (LOOSE, {"origin": {"deployer": "made", "folders": ["acme/gitops:idle"]}}, NotFound.NOT_READ_BY_DEPLOYER),
-        (LOOSE | {"helmfile.yaml": dump(HELMFILE)}, {}, OVERRULED),
-        (LOOSE | {"idle/kustomization.yaml": dump(INFLATED)}, {}, OVERRULED),
+        (LOOSE, {"origin": {"deployer": "made", "folders": ["acme/gitops:idle"]}}, NotFound.UNPROVED),
         (APPLIED | {"chart/.argocd-source-idle.yaml": dump(PARAMETER)}, {}, OVERRULED),
         (chart() | {"a.yaml": argo("idle", more=IGNORED, path="chart")}, {}, OVERRULED),
         (release("idle", {"replicaCount": 1}, postRenderers=[RENDERER]), {}, OVERRULED),
@@ -60,7 +55,7 @@ EXCLUDED = argo("all", path="apps", directory={"recurse": True, "exclude": "old/
             ZeroDecline.KEY_IS_SHARED,
         ),
         (BASE | CANARY, {}, OverlayDecline.NAMESAKES),
-        ({"clusters/prod/a.yaml": deployment(), "clusters/test/b.yaml": deployment("b")}, {}, NotFound.OTHER_CLUSTERS),
+        ({"clusters/prod/a.yaml": deployment(), "clusters/test/b.yaml": deployment("b")}, {}, NotFound.UNPROVED),
         (BASE, {"origin": {"deployer": "apps", "folders": ["acme/other:base"]}}, NotFound.HINT_IS_ELSEWHERE),
         ({"apps/old/a.yaml": deployment(), "a.yaml": EXCLUDED}, {}, NotFound.NOWHERE),
     ],

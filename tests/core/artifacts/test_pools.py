@@ -4,11 +4,11 @@ import pytest
 import yaml
 
 from core.actions import ACTIONS
-from core.actions.mig_partition_node_pool import MigDecline
-from core.actions.release_empty_nodes import ReleaseDecline
-from core.actions.targets.pools import PoolCaution
+from core.actions.mig_partition_node_pool import MigDecline, MigRisk
+from core.actions.release_empty_nodes import ReleaseCaution, ReleaseDecline
+from core.actions.targets.pools import PoolCaution, PoolDecline
 from core.actions.time_slice_node_pool import SlicingDecline
-from core.artifacts.choose import NotFound
+from core.artifacts.search.choose import NotFound
 from core.model.base import replace
 from core.model.cluster.scheduling import NodeResources
 from sandbox.research_files import OPERATOR, pool_manifest
@@ -123,6 +123,10 @@ def karpenter(**disruption):
     return {"pool.yaml": dump(pool)}
 
 
+def on_its_nodes(bench, files):
+    return bench.on_nodes("spare", {"eks.amazonaws.com/nodegroup": "spare"}) if "c.yaml" in files else bench
+
+
 def eksctl(**group):
     groups = [{"name": "sys", "minSize": 1}, {"name": "spare", **group}]
     return {"c.yaml": document("eksctl.io/v1alpha5", "ClusterConfig", "c", managedNodeGroups=groups)}
@@ -134,11 +138,11 @@ def eksctl(**group):
         (karpenter(consolidateAfter="Never"), {"consolidationPolicy": "WhenEmpty", "consolidateAfter": "30m"}),
         (karpenter(budgets=[{"nodes": "0"}]), {"0": "Drifted", "1": "Underutilized"}),
         (eksctl(minSize=1), {"minSize": 0}),
-        (eksctl(desiredCapacity=1, labels={"a": "b"}), {"minSize": 0, "propagateASGTags": True}),
+        (eksctl(desiredCapacity=1, labels={"a": "b"}), {"minSize": 0}),
     ],
 )
 def test_what_keeps_an_empty_node_is_what_changes(bench, files, changed):
-    made = bench(RELEASE, "spare", files)
+    made = on_its_nodes(bench, files)(RELEASE, "spare", files)
     assert {key.rpartition(".")[2]: value for key, value in made.changed().items()} == changed
 
 
@@ -152,4 +156,22 @@ def test_what_keeps_an_empty_node_is_what_changes(bench, files, changed):
     ],
 )
 def test_a_blocker_that_lies_elsewhere_is_named(bench, files, reason):
-    assert bench(RELEASE, "spare", files).refusal.kind is reason
+    assert on_its_nodes(bench, files)(RELEASE, "spare", files).refusal.kind is reason
+
+
+def test_an_unmanaged_eksctl_group_is_told_of_the_tags_and_a_reservation_is_mentioned(bench):
+    files = eksctl(minSize=1, labels={"a": "b"}, capacityReservation={"capacityReservationPreference": "open"})
+    assert ReleaseCaution.NEEDS_TAGS not in on_its_nodes(bench, files)(RELEASE, "spare", files).cautions
+    files["c.yaml"] = files["c.yaml"].replace("managedNodeGroups", "nodeGroups")
+    cautions = on_its_nodes(bench, files)(RELEASE, "spare", files).cautions
+    assert {ReleaseCaution.RUN_EKSCTL, ReleaseCaution.NEEDS_TAGS, ReleaseCaution.RESERVED} <= cautions
+
+
+def test_a_label_is_not_set_where_a_budget_of_0_would_keep_it_off_the_nodes(bench):
+    files = operator() | {"slices.yaml": POOLS["slices.yaml"] + '    budgets: [{nodes: "0"}]\n'}
+    assert bench(MIG, "slices", files).refusal.kind is PoolDecline.BUDGET_BLOCKS
+
+
+def test_mig_on_a_cloud_node_may_need_a_reboot(bench):
+    on_aws = bench.on_nodes("slices", {"karpenter.sh/nodepool": "slices"}, cloud="AWS")
+    assert MigRisk.NEEDS_REBOOT in on_aws(MIG, "slices", operator()).cautions

@@ -5,6 +5,9 @@ import re
 from markdown_it import MarkdownIt
 
 from core.artifacts.pull_request import pull_request_for
+from core.artifacts.search.proof import Proof
+from core.model.base import replace
+from core.model.reasons import Reason
 from tests.support.values import HOSTILE, NOW, finding, findings_with_notes, hostile_finding, offer
 
 APPROVED = {"approver_name": HOSTILE, "approved_at": NOW}
@@ -30,3 +33,10 @@ def test_a_body_for_thousands_of_workloads_fits_githubs_limit():
 def test_a_weekly_rhythm_is_mentioned_among_any_number_of_notes():
     findings, weekly = findings_with_notes(60)
     assert weekly in pull_request_for(offer(*findings, **APPROVED), [], "default").body
+
+
+def test_the_body_states_the_proof_of_source():
+    approved = offer(finding("a"), **APPROVED)
+    proof = Reason(Proof.VOUCHED_FOR, path="apps/ranker")
+    proved = replace(approved, proposal=replace(approved.proposal, proofs=(proof,)))
+    assert str(proof) in MarkdownIt("commonmark").render(pull_request_for(proved, [], "default").body)

@@ -15,7 +15,7 @@ LABEL = "kueue.x-k8s.io/queue-name"
 QUOTA = "ClusterQueue spec.resourceGroups.0.flavors.0.resources.0.nominalQuota"
 
 
-def queues(version="v1beta2", quota=8, flavor="any", local=None, cpu=100, **spec):
+def queues(version="v1beta2", quota=8, flavor="any", local=None, cpu=100, taints=(), **spec):
     version = f"kueue.x-k8s.io/{version}"
     quotas = {"nvidia.com/gpu": quota, "memory": "1Ti"} | ({} if cpu is None else {"cpu": cpu})
     flavors = [{"name": flavor, "resources": [{"name": name, "nominalQuota": n} for name, n in quotas.items()]}]
@@ -24,7 +24,7 @@ def queues(version="v1beta2", quota=8, flavor="any", local=None, cpu=100, **spec
         "resourceGroups": [{"coveredResources": list(quotas), "flavors": flavors}],
     } | spec
     objects = [
-        document(version, "ResourceFlavor", "any"),
+        document(version, "ResourceFlavor", "any", spec={"nodeTaints": list(taints)}),
         document(version, "ClusterQueue", "all", spec=spec),
         document(version, "LocalQueue", "ours", "jobs", spec={"clusterQueue": "all"} | (local or {})),
     ]
@@ -53,6 +53,7 @@ def test_a_working_queue_is_used(bench):
         queues(cpu=0),
         queues(cpu=None),  # its pods ask for some, though its source does not
         queues(flavor="undefined"),
+        queues(taints=[{"key": "spot", "value": "true", "effect": "NoSchedule"}]),
         queues(namespaceSelector=None),
         queues(namespaceSelector={"matchLabels": {"team": "other"}}),
         queues(stopPolicy="Hold"),

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from core.actions.changes import DeclinedError
 from core.artifacts.formats.format import END, INSIDE
+from core.artifacts.formats.yaml.sections import set_fields_in_sections
 from core.artifacts.formats.yaml.spans import YamlDecline, set_fields
 
 REPLICAS = (0, "spec", "replicas")
@@ -126,3 +127,21 @@ def test_in_any_layout_a_new_field_is_one_insertion_and_is_made_once(around, bes
     assert any(after.startswith(before[:cut]) and after.endswith(before[cut:]) for cut in range(len(before) + 1))
     assert after.count("\r\n") == after.count("\n") * ("\r\n" in before)
     assert set_fields(after, field) == after
+
+
+LONG = "resources:\n" + "- ../../apps/some-app\n" * 1000
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        LONG,
+        "replicas:\n- {name: a, count: 1}  # kept\n\n# The apps.\n" + LONG,
+        LONG + 'note: "a\nreplicas: in quotes"\n',
+        "other: &same [x]\n" + LONG + "more: *same\n",
+    ],
+    ids=["absent", "first", "in quotes", "anchors"],
+)
+def test_a_long_file_gets_the_same_edit_through_its_sections(text):
+    fields = [((0, "replicas", END), {"name": "b", "count": 0})]
+    assert set_fields_in_sections(text, fields) == set_fields(text, fields) != text

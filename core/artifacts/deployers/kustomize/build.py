@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from core.artifacts.definition import SourceDefinition, Stage
 from core.artifacts.deployers.kustomize.generators import generated_config_map
 from core.artifacts.deployers.kustomize.graph import BuildGraph, Kustomizations, file_of_entry
-from core.artifacts.deployers.kustomize.patches import patches_of
+from core.artifacts.deployers.kustomize.patches import patches_for
 from core.artifacts.layers import Layered, Spot
 from core.artifacts.steps import Chain, DeployerStep, Step, Unfollowed
 from core.model.trees import dig, list_at, text_at
@@ -45,15 +45,22 @@ class ObjectBuild:
 
         deployer = self.chain[-1] if self.chain and isinstance(self.chain[-1], DeployerStep) else None
         namespace = self._metadata("namespace") or (deployer.default_namespace if deployer else "")
+        name = self._metadata("name")
+        for variable, value in deployer.variables.items() if deployer else ():
+            name = name.replace(f"${{{variable}}}", value)
+            namespace = namespace.replace(f"${{{variable}}}", value)
         return SourceDefinition(
             repository=repository,
             value=self.value,
             path=self.path,
-            name=self._metadata("name"),
-            namespace=namespace if namespace and "$" not in namespace else None,  # a variable could be any
+            name=name,
+            namespace=namespace if namespace and "$" not in namespace else None,  # an unset variable could be any
             stages=tuple(stages),
             deployer=deployer.name if deployer else None,
-            paths=(self.path, *(step.path for step in self.chain)),
+            deployer_path=deployer.path if deployer else "",
+            is_live=bool(deployer and deployer.is_live),
+            applied_by=deployer.applied_by if deployer else None,
+            paths=(self.path, *(step.path for step in self.chain if step.is_in_git)),
             is_generated=self.is_generated,
             unfollowed=tuple(self.unfollowed),
             cautions=deployer.cautions if deployer else (),
@@ -99,7 +106,7 @@ class ObjectBuild:
 
     def _patch(self, step: Step, own: bool, depth: int, late: bool) -> None:
         """Applies those of a step's patches that come before its renaming, or with `late`, those that come after."""
-        for patch in patches_of(step, self._kustomizations):
+        for patch in patches_for(self.names, step, self._kustomizations):
             if patch.is_late != late:
                 continue
             selects = patch.selects(self.value.content, self.names, self.namespaces)
@@ -122,15 +129,17 @@ class ObjectBuild:
     def _set_replicas(self, step: Step, own: bool, depth: int) -> None:
         if self.value.content["kind"] not in SCALED_KINDS:
             return
-        for position, entry in enumerate(list_at(step.content, "replicas")):
-            if text_at(entry, "name") in self.names:
-                spot = Spot(step.path, (*step.keys, "replicas", position, "count"), own, depth)
-                self.value = self.value.with_value(("spec", "replicas"), Layered(entry.get("count"), (spot,)))
+        for position in sorted(step.replica_entries[name] for name in self.names if name in step.replica_entries):
+            keys = ("replicas", position, "count")
+            spot = Spot(step.path, (*step.keys, *keys), own, depth)
+            self.value = self.value.with_value(("spec", "replicas"), Layered(dig(step.content, *keys), (spot,)))
 
     def _note_unfollowed(self, step: Step) -> None:
         """Notes a step's replacements and plug-ins. They are not followed, so a field they mention is not touched."""
         if isinstance(step, DeployerStep):
             self.unfollowed += step.unfollowed
+        if step.is_unreadable:
+            self.unfollowed.append(Unfollowed(step.path, ""))
         texts = self._kustomizations.index.texts
         for entry in [*list_at(step.content, "replacements"), *list_at(step.content, "transformers")]:
             is_inline = not isinstance(entry, str) and not text_at(entry, "path")

@@ -1,53 +1,75 @@
 """Builds every object of a commit as Kustomize would, once for each environment that gets it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from core.artifacts.definition import SourceDefinition
-from core.artifacts.deployers.deployer import Deployer
+from core.artifacts.deployers.deployer import Deployer, Release
 from core.artifacts.deployers.kustomize.build import ObjectBuild
+from core.artifacts.deployers.kustomize.charts import inflated_release
 from core.artifacts.deployers.kustomize.generators import generated_config_map
 from core.artifacts.deployers.kustomize.graph import BuildGraph, Kustomizations
 from core.artifacts.layers import Layered, Spot
-from core.artifacts.paths import beside
-from core.artifacts.steps import Unfollowed
-from core.model.trees import dig, list_at, text_at
+from core.artifacts.steps import DeployerStep
+from core.artifacts.unreadable import named_by_deployers
+from core.model.trees import dig, list_at
 
 
 class Kustomize(Deployer):
     @cached_property
     def kustomizations(self) -> Kustomizations:
-        return Kustomizations(self.index)
+        return Kustomizations(self.repository)
 
     @cached_property
     def graph(self) -> BuildGraph:
         steps = [step for deployer in self.repository.deployers for step in deployer.steps()]
+        for path, named in named_by_deployers(self.index).items():
+            for folder in self.index.folders.intersection(named):
+                steps.append(DeployerStep(path, (), {}, is_unreadable=True, name="?", folder=folder, recurses=True))
         return BuildGraph(self.kustomizations, steps)
 
     def objects(self, kind: str) -> list[SourceDefinition]:
-        if kind not in self._objects_by_kind:
-            builds = list(self._written(kind))
-            if kind == "ConfigMap":
-                builds += self._generated_config_maps()
-            definitions = [build.run(self.repository) for build in builds]
-            self._objects_by_kind[kind] = [definition for definition in definitions if definition]
-        return self._objects_by_kind[kind]
+        return self._objects_in(kind, self.index.paths_with(kind))
 
-    def unfollowed_values(self) -> Iterator[tuple[str, Unfollowed]]:
-        """Yields the values files of the charts that a kustomization inflates through `helmCharts`."""
-        for step in self.kustomizations.by_folder.values():
-            for chart in list_at(step.content, "helmCharts"):
-                added = Unfollowed(step.path, str([dig(chart, "valuesInline"), dig(step.content, "replicas")]))
-                for file in [text_at(chart, "valuesFile"), *list_at(chart, "additionalValuesFiles")]:
-                    yield beside(step.path, str(file)), added
+    def objects_like(self, kind: str, name: str) -> list[SourceDefinition]:
+        if self._may_rename_freely:
+            return self.objects(kind)
+        return self._objects_in(kind, self.index.paths_naming(kind, name))
+
+    def releases(self) -> Iterator[Release]:
+        for folder, step in self.kustomizations.by_folder.items():
+            for position in range(len(list_at(step.content, "helmCharts"))):
+                for above in self.graph.chains_above(folder):
+                    yield inflated_release(self.repository, self.graph, (step, *above), position)
 
     @cached_property
-    def _objects_by_kind(self) -> dict[str, list[SourceDefinition]]:
+    def _may_rename_freely(self) -> bool:
+        """Whether any patch may give an object a name that its own file does not have a part of."""
+        return any("/metadata/name" in text.replace("/metadata/namespace", "") for text in self.index.texts.values())
+
+    def _objects_in(self, kind: str, paths: Sequence[str]) -> list[SourceDefinition]:
+        """Returns the objects of a kind from some files, and any that are generated. Each is built just once."""
+        for path in paths:
+            if (kind, path) not in self._built:
+                self._built[kind, path] = self._run(self._written(kind, path))
+        written = [definition for path in paths for definition in self._built[kind, path]]
+        return [*written, *self._generated] if kind == "ConfigMap" else written
+
+    @cached_property
+    def _built(self) -> dict[tuple[str, str], list[SourceDefinition]]:
         return {}
 
-    def _written(self, kind: str) -> Iterator[ObjectBuild]:
-        """Yields a build for each way in which each manifest of a kind is applied."""
-        for path, keys, content in self.index.documents(kind):
+    @cached_property
+    def _generated(self) -> list[SourceDefinition]:
+        return self._run(self._generated_config_maps())
+
+    def _run(self, builds: Iterator[ObjectBuild]) -> list[SourceDefinition]:
+        definitions = [build.run(self.repository) for build in builds]
+        return [definition for definition in definitions if definition]
+
+    def _written(self, kind: str, path: str) -> Iterator[ObjectBuild]:
+        """Yields a build for each way in which each manifest of a kind in one file is applied."""
+        for _, keys, content in self.index.documents(kind, [path]):
             for chain in self.graph.chains_applying(path):
                 spot = Spot(path, keys, own=self.graph.serves_only(path, chain))
                 yield ObjectBuild(self.graph, chain, path, Layered(content, (spot,)))

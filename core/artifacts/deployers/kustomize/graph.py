@@ -3,16 +3,19 @@
 import posixpath
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from core.actions.changes import DeclinedError
-from core.artifacts.index import Index
 from core.artifacts.paths import beside
 from core.artifacts.steps import Chain, DeployerStep, Step
+from core.artifacts.unreadable import is_kustomization, named_by_kustomization
 from core.model.reasons import Wording
 from core.model.trees import list_at, mapping_at, text_at
 
-KUSTOMIZATION_FILES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
+if TYPE_CHECKING:
+    from core.artifacts.repository import Repository
+
+INCLUDE_KEYS = ("resources", "bases", "components")
 # The fields that list patches, in the order in which Kustomize applies them.
 PATCH_KEYS = ("patchesStrategicMerge", "patches", "patchesJson6902")
 # By convention, folders of these names are for others to build on, even while only one does.
@@ -28,20 +31,53 @@ class GraphDecline(Wording):
 class Kustomizations:
     """All kustomizations of a commit, and what each of them names."""
 
-    def __init__(self, index: Index) -> None:
-        self.index = index
+    def __init__(self, repository: "Repository") -> None:
+        self.index = repository.index
         self.by_folder: dict[str, Step] = {}
         self.including: dict[str, list[Step]] = defaultdict(list)
         """The kustomizations that include each file or folder."""
         self.uses: Counter[str] = Counter()
         """How many kustomizations use each patch, component or generator's file."""
-        for path in index.texts:
-            if posixpath.basename(path) in KUSTOMIZATION_FILES and (content := mapping_at(index.load(path), 0)):
-                self.by_folder[posixpath.dirname(path)] = Step(path, (0,), content, text_at(content, "namespace"))
+        self.remote_bases: dict[str, str] = {}
+        """The files and folders that are included by this repository's address, each with a file that does so."""
+        self.suspected: list[str] = []
+        """The files that unreadable kustomizations may use."""
+        self.may_use_anything: list[str] = []
+        """The kustomizations of which nothing at all can be read."""
+        for path in dict.fromkeys(filter(is_kustomization, [*self.index.texts, *self.index.skipped])):
+            self._read(path)
         for step in self.by_folder.values():
-            for included in dict.fromkeys(step.files("resources", "bases", "components")):
+            for included in dict.fromkeys(map(self.index.links.resolve, step.files(*INCLUDE_KEYS))):
                 self.including[included].append(step)
             self.uses.update([*step.files("components"), *_patch_and_generator_files(step)])
+        for path, content in self._own_and_neighbours(repository):
+            for address in [entry for key in INCLUDE_KEYS for entry in list_at(content, key)]:
+                if base := repository.path_at(str(address)):
+                    self.remote_bases[base] = path
+
+    def _read(self, path: str) -> None:
+        folder = posixpath.dirname(path)
+        content = mapping_at(self.index.load(path), 0)
+        if path not in self.index.skipped:
+            if content:
+                self.by_folder[folder] = Step(path, (0,), content, text_at(content, "namespace"))
+            return
+        named = named_by_kustomization(self.index, path)
+        if named is None:
+            self.may_use_anything.append(path)
+        resources = [posixpath.relpath(one, folder or ".") for one in named or ()]
+        self.by_folder[folder] = Step(path, (0,), {"resources": resources}, is_unreadable=True)
+        files = [one for one in named or () if one in self.index.texts]
+        self.suspected += files
+        self.uses.update(files)  # each may be a patch
+
+    def _own_and_neighbours(self, repository: "Repository") -> Iterator[tuple[str, Any]]:
+        """Yields every kustomization of this repository and of the others in the settings, with where it is."""
+        for step in self.by_folder.values():
+            yield step.path, step.content
+        for name, index in repository.neighbours:
+            for path in filter(is_kustomization, index.texts):
+                yield f"{name}:{path}", mapping_at(index.load(path), 0)
 
 
 class BuildGraph:
@@ -50,9 +86,11 @@ class BuildGraph:
     def __init__(self, kustomizations: Kustomizations, deployer_steps: Sequence[DeployerStep]) -> None:
         self.kustomizations = kustomizations
         self._deployers_by_folder: dict[str, list[DeployerStep]] = defaultdict(list)
+        self.live_steps = [step for step in deployer_steps if step.is_live]
+        self._serves_one: dict[str, bool] = {}
         # Copies are counted before any deployer is added, so that one that applies itself is no second copy.
         for step in deployer_steps:
-            step.copies = len(self.chains_above(step.path))
+            step.copies = len(self.chains_above(step.path)) if step.is_in_git else 1
         for step in deployer_steps:
             self._deployers_by_folder[step.folder].append(step)
 
@@ -87,7 +125,9 @@ class BuildGraph:
 
     def serves_only(self, path: str, chain: Chain) -> bool:
         """Whether a file, or a kustomization's folder, serves one chain and no other environment."""
-        if len(self.chains_above(path)) != 1:
+        if path not in self._serves_one:
+            self._serves_one[path] = self._has_one_way_up(path)
+        if not self._serves_one[path]:
             return False
         if any(isinstance(step, DeployerStep) and step.copies != 1 for step in chain):
             return False
@@ -99,8 +139,20 @@ class BuildGraph:
     def step_serves_only(self, step: Step, chain: Chain) -> bool:
         """Whether a step of a chain serves no other environment."""
         if isinstance(step, DeployerStep):
-            return step.copies == 1
+            return step.copies == 1 and step.is_in_git and not self.kustomizations.index.links.leading_to(step.path)
         return self.serves_only(posixpath.dirname(step.path), chain)
+
+    def _has_one_way_up(self, path: str) -> bool:
+        """Whether one chain alone leads up from a path, and no link or remote base lets another join it."""
+        chains = self.chains_above(path)
+        if len(chains) != 1:
+            return False
+        kustomizations = [step.path for step in chains[0] if not isinstance(step, DeployerStep)]
+        if path in self.kustomizations.by_folder:
+            kustomizations.append(self.kustomizations.by_folder[path].path)
+        if any(map(self.kustomizations.index.links.leading_to, [path, *kustomizations])):
+            return False
+        return self.kustomizations.remote_bases.keys().isdisjoint([path, *map(posixpath.dirname, kustomizations)])
 
     def _deployers_of_a_plain_parent(self, path: str) -> list[DeployerStep]:
         """Returns the nearest deployers of a folder above a path that has no kustomization, and so is applied whole."""

@@ -20,6 +20,8 @@ KUSTOMIZATION_OVERRIDES = ("patches", "replicas", "configMapGenerator")
 
 class OverlayDecline(Wording):
     SHARED = "{path} is shared with others, and this environment has no file of its own to override it"
+    LINKED = "{path} is also used through the link {link}, which an edit would reach too"
+    NOT_IN_GIT = "the value that wins is set by {place}, and in no file that gpuwaste can edit"
     NAMESAKES = "a patch in {path} would reach {objects} objects named {name}"
 
 
@@ -33,7 +35,14 @@ def overlay_entry(where: SourceDefinition, fields: Sequence[FieldValue]) -> tupl
 def shared_error(where: SourceDefinition, keys: Keys = ()) -> DeclinedError:
     """Returns the error for a field that can only be set in a file which other environments get too."""
     spots = where.value.trail(keys)[-1].spots
-    return DeclinedError(OverlayDecline.SHARED, path=spots[-1].path if spots else where.path)
+    if spots and (reason := spots[-1].why_not_own):
+        return DeclinedError(reason.kind, **reason.facts)
+    path = spots[-1].path if spots else where.path
+    if path not in where.repository.index.texts:
+        return DeclinedError(OverlayDecline.NOT_IN_GIT, place=path)
+    if link := where.repository.index.links.leading_to(path):
+        return DeclinedError(OverlayDecline.LINKED, path=path, link=link)
+    return DeclinedError(OverlayDecline.SHARED, path=path)
 
 
 def _own_overlay(where: SourceDefinition, fields: Sequence[FieldValue]) -> Stage:
@@ -57,7 +66,7 @@ def _override_keys(step: Step) -> tuple[str, ...]:
 def _count_namesakes(where: SourceDefinition, kind: str, stage: Stage) -> int:
     """Counts the objects of a kind that a stage knows by its object's name. It also knows each by its earlier names."""
     namesakes = 0
-    for other in where.repository.objects(kind):
+    for other in where.repository.ever_named(kind, stage.name):
         if stage.step in other.chain:
             so_far = other.stages[: other.chain.index(stage.step) + 1]
             if any(earlier.name == stage.name for earlier in so_far):

@@ -5,6 +5,7 @@ Whether a patch is for an object can be True, False, or None where that cannot b
 
 import fnmatch
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +14,7 @@ from weakref import WeakKeyDictionary
 from core.artifacts.deployers.kustomize.graph import PATCH_KEYS, Kustomizations, file_of_entry
 from core.artifacts.formats.format import INSIDE
 from core.artifacts.formats.yaml.loader import load_if_readable
+from core.artifacts.index import ANY_NAME, names_in
 from core.artifacts.layers import Layered, Spot
 from core.artifacts.steps import Step
 from core.model.trees import Keys, dig, list_at, mapping_at, text_at, walk
@@ -84,19 +86,57 @@ class Patch:
         return value
 
 
+class StepPatches:
+    """One step's patches, in the order in which Kustomize applies them.
+
+    An overlay may have one for each of thousands of apps. So they are kept by the names that they may be for, and
+    each is parsed only when an object of such a name comes by.
+    """
+
+    def __init__(self, step: Step, kustomizations: Kustomizations) -> None:
+        self._entries = [
+            (key, position, entry) for key in PATCH_KEYS for position, entry in enumerate(list_at(step.content, key))
+        ]
+        self._parsed: dict[int, list[Patch]] = {}
+        self._numbers_by_name: dict[str, list[int]] = defaultdict(list)
+        for number, (_, _, entry) in enumerate(self._entries):
+            for name in _names_aimed_at(entry, step, kustomizations):
+                self._numbers_by_name[name].append(number)
+
+    def that_may_select(self, names: set[str], step: Step, kustomizations: Kustomizations) -> Iterator[Patch]:
+        """Yields the patches that may be for an object. `names` may grow meanwhile, if one of them renames it."""
+        done = -1
+        while waiting := [
+            one for name in {ANY_NAME, *names} for one in self._numbers_by_name.get(name, ()) if one > done
+        ]:
+            done = min(waiting)
+            if done not in self._parsed:
+                key, position, entry = self._entries[done]
+                self._parsed[done] = list(_patches_in(entry, step, key, position, kustomizations))
+            yield from self._parsed[done]
+
+
+def _names_aimed_at(entry: Any, step: Step, kustomizations: Kustomizations) -> set[str]:
+    """Returns the names of the objects that an entry may be for. One with no target names its own."""
+    if dig(entry, "target"):
+        name = text_at(entry, "target", "name")
+        return {name if PLAIN_NAME.fullmatch(name) else ANY_NAME}
+    inline = entry if isinstance(entry, str) and "\n" in entry else text_at(entry, "patch")
+    path = "" if inline else file_of_entry(step, entry)
+    if path in kustomizations.index.skipped:
+        return {ANY_NAME}
+    return names_in(inline or kustomizations.index.texts.get(path, "")) or {ANY_NAME}
+
+
 # Every object that passes a step needs its patches, so they are parsed once, and kept for as long as the step is.
-_patches_by_step: WeakKeyDictionary[Step, list[Patch]] = WeakKeyDictionary()
+_patches_by_step: WeakKeyDictionary[Step, StepPatches] = WeakKeyDictionary()
 
 
-def patches_of(step: Step, kustomizations: Kustomizations) -> list[Patch]:
-    """Returns a step's patches in the order in which Kustomize applies them."""
+def patches_for(names: set[str], step: Step, kustomizations: Kustomizations) -> Iterator[Patch]:
+    """Yields those of a step's patches that may be for an object which has had some names."""
     if step not in _patches_by_step:
-        patches: list[Patch] = []
-        for key in PATCH_KEYS:
-            for position, entry in enumerate(list_at(step.content, key)):
-                patches += _patches_in(entry, step, key, position, kustomizations)
-        _patches_by_step[step] = patches
-    return _patches_by_step[step]
+        _patches_by_step[step] = StepPatches(step, kustomizations)
+    return _patches_by_step[step].that_may_select(names, step, kustomizations)
 
 
 def _patches_in(entry: Any, step: Step, key: str, position: int, kustomizations: Kustomizations) -> Iterator[Patch]:

@@ -10,7 +10,9 @@ import yaml
 
 from core.artifacts.formats.format import FieldValue, FileFormat, UnreadableError
 from core.artifacts.formats.yaml.loader import UNREADABLE, check_syntax, load
-from core.artifacts.formats.yaml.spans import set_fields
+from core.artifacts.formats.yaml.sections import set_fields_in_sections
+from core.artifacts.formats.yaml.spans import line_of
+from core.model.trees import Keys
 
 YAML_SUFFIXES = (".yaml", ".yml")
 KIND = re.compile(r"""\bkind["']?[ \t]*:[ \t]*(?:&\S+[ \t]+)?["']?(\w+)""")
@@ -25,7 +27,10 @@ class YamlFormat(FileFormat):
             return load(text)
 
     def with_fields(self, text: str, fields: Sequence[FieldValue]) -> str:
-        return set_fields(text, fields)
+        return set_fields_in_sections(text, fields)
+
+    def line_of(self, text: str, keys: Keys) -> int | None:
+        return line_of(text, keys)
 
     def kinds_in(self, path: str, text: str) -> set[str]:
         # Most JSON in a repository is no manifest, so it is not checked until it is needed.

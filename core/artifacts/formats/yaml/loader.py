@@ -1,6 +1,7 @@
 """Parses YAML with every scalar as text, just as it was written, so that a team named `no` or `007` stays that."""
 
 import sys
+from functools import lru_cache
 from typing import Any
 
 import yaml
@@ -12,6 +13,8 @@ MERGE = "<<"
 UNREADABLE = (yaml.YAMLError, UnicodeError, RecursionError)
 
 
+# An edit reads one text several times. Nothing changes the nodes, so they can be shared.
+@lru_cache(maxsize=4)
 def compose(text: str | bytes) -> list[yaml.Node]:
     """Parses each document into nodes, which know where in the text they are.
 

@@ -29,8 +29,8 @@ class YamlDecline(Wording):
     NOT_A_LITERAL_BLOCK = "YAML inside a string can only be changed where it is written as a | block"
 
 
-def set_fields(text: str, fields: Sequence[FieldValue]) -> str:
-    """Returns a file with some fields set. Any parents that they lack are added too."""
+def set_fields(text: str, fields: Sequence[FieldValue], layout: Layout | None = None) -> str:
+    """Returns a file with some fields set, and any parents that they lack. `layout` is for a part of a file."""
     if text.startswith(BYTE_ORDER_MARK):  # the parser's offsets leave it out
         return BYTE_ORDER_MARK + set_fields(text[1:], fields)
     expected = load(text) or [None]
@@ -42,13 +42,19 @@ def set_fields(text: str, fields: Sequence[FieldValue]) -> str:
         ):
             _put(expected, keys, as_loaded(value))
             if END in keys or dig(load(text), *keys) != as_loaded(value):
-                text = _YamlText(text).with_field(keys, value)
+                text = _YamlText(text, layout).with_field(keys, value)
         if load(text) == expected:
             return text
     except UNREADABLE:
         pass
     names = " and ".join(dict.fromkeys(_name_of(keys) for keys, _ in fields))
     raise DeclinedError(YamlDecline.WOULD_CHANGE_MORE, names=names)
+
+
+def line_of(text: str, keys: Keys) -> int | None:
+    """Returns the line of a field, or of its nearest parent that is written out."""
+    found = _YamlText(text).find(keys) if keys else None
+    return int((found.key or found.node).start_mark.line) + 1 if found else None
 
 
 def _with_embedded_yaml_edited(documents: list[Any], fields: Sequence[FieldValue]) -> Iterator[FieldValue]:
@@ -110,9 +116,9 @@ class _Found(NamedTuple):
 class _YamlText:
     """A file's text, and the ways to splice one new value into it. Each returns the whole new text."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, layout: Layout | None = None) -> None:
         self.text = text
-        self.layout = Layout.of(text)
+        self.layout = layout or Layout.of(text)
         self.newline = "\r\n" if text.partition("\n")[0].endswith("\r") else "\n"
 
     def is_alias(self, keys: Keys) -> bool:
@@ -120,12 +126,12 @@ class _YamlText:
 
         The parser then gives its anchor's node, which lies before its key.
         """
-        found = self._find(keys)
+        found = self.find(keys)
         return bool(found and found.key and _start(found.node) < _start(found.key))
 
     def with_field(self, keys: Keys, value: Any) -> str:
         """Returns the text with one value set. The first key is the position of its document in the file."""
-        found = self._find(keys)
+        found = self.find(keys)
         if found is None:
             return self._fill_empty_file(self.text, _wrapped(keys[1:], value))
         if not found.missing:
@@ -140,7 +146,7 @@ class _YamlText:
             return self._fill_empty(found, new)
         return self._add_in_flow(node, new) if _is_in_brackets(node) else self._add_in_block(found, new)
 
-    def _find(self, keys: Keys) -> _Found | None:
+    def find(self, keys: Keys) -> _Found | None:
         """Follows some keys as far as the file has them. Returns None if it has no document at all."""
         roots = compose(self.text)
         if not roots:

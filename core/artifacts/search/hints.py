@@ -7,11 +7,18 @@ import re
 from typing import NamedTuple
 
 from core.artifacts.definition import SourceDefinition
+from core.artifacts.deployers.kustomize.deployer import Kustomize
 from core.artifacts.deployers.kustomize.graph import BASE_FOLDERS
 from core.artifacts.paths import is_under, within
+from core.artifacts.steps import DeployerStep
 
 SHARED_FOLDERS = {*BASE_FOLDERS, "common", "shared", "all"}
-SAMPLE_FOLDERS = {"docs", "doc", "examples", "example", "samples", "testdata", "archive"}
+SAMPLE_FOLDERS = {"docs", "doc", "examples", "example", "samples", "testdata"}
+ARCHIVE_FOLDER = re.compile(
+    r"[._]?(archived?|archives|attic|deprecated|disabled|graveyard|old|retired|unused)", re.IGNORECASE
+)
+# The folders in one of these are environments, of which a cluster runs one.
+ENVIRONMENT_FOLDERS = {"clusters", "environments", "envs", "overlays"}
 
 
 class Hint(NamedTuple):
@@ -26,9 +33,8 @@ class Hint(NamedTuple):
 
 def is_at(definition: SourceDefinition, *hints: str) -> bool:
     """Whether any file that a definition is built from lies where any of some hints point."""
-    own_repo = definition.repository.name
     for hint in map(Hint.parse, hints):
-        is_this_repo = hint.repo is None or own_repo is None or hint.repo == own_repo.lower()
+        is_this_repo = hint.repo is None or definition.repository.may_be(hint.repo)
         if is_this_repo and any(is_under(path, hint.path) for path in definition.paths):
             return True
     return False
@@ -44,13 +50,39 @@ def path_spells(definition: SourceDefinition, name: str | None) -> bool:
     """Whether a definition's paths spell a name, whole or in parts, as workshop/prod.yaml does workshop-prod."""
     if not name:
         return False
-    words = path_words(definition)
+    words = path_words(definition) | set(definition.environment)
     return name in words or set(name.split("-")) <= words
 
 
 def is_sample(definition: SourceDefinition) -> bool:
     """Whether nothing deploys a definition, and it lies in a folder of examples or documentation."""
     return not definition.deployer and not SAMPLE_FOLDERS.isdisjoint(definition.top.split("/"))
+
+
+def is_archived(definition: SourceDefinition) -> bool:
+    """Whether nothing deploys a definition, and it lies in a folder for what has been retired."""
+    return not definition.deployer and any(map(ARCHIVE_FOLDER.fullmatch, definition.top.split("/")[:-1]))
+
+
+def is_beside_a_live_environment(definition: SourceDefinition) -> bool:
+    """Whether the cluster is seen to run another environment than a definition's, and not that one."""
+    if definition.is_live:
+        return False
+    for step in definition.repository.deployer(Kustomize).graph.live_steps:
+        if step.name == definition.deployer:
+            return True
+        parent, _, environment = step.folder.rpartition("/")
+        is_among_environments = parent.rpartition("/")[2] in ENVIRONMENT_FOLDERS and is_under(definition.top, parent)
+        own_folder = definition.top.removeprefix(f"{parent}/").partition("/")[0]
+        if is_among_environments and own_folder not in (environment, *SHARED_FOLDERS):
+            return True
+    return False
+
+
+def has_a_live_parent(definition: SourceDefinition) -> bool:
+    """Whether a deployer that the cluster runs applies the file of this definition's own deployer."""
+    chains = definition.repository.deployer(Kustomize).graph.chains_above(definition.deployer_path)
+    return any(isinstance(step, DeployerStep) and step.is_live for chain in chains for step in chain)
 
 
 def is_for_another_cluster(definition: SourceDefinition, cluster: str) -> bool:

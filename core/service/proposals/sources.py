@@ -1,0 +1,101 @@
+"""Checks for `doctor` where each GPU workload and pool is defined, before any of them is idle."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from core.actions.changes import DeclinedError, Definition, NotFoundError
+from core.actions.targets.cullers import find_hub_values, find_kubeflow_settings
+from core.actions.targets.pools import find_pool
+from core.artifacts.definition import as_source
+from core.artifacts.deployers.kustomize.overlays import shared_error
+from core.artifacts.plan import attempt_edits
+from core.artifacts.refusals import PlanDecline
+from core.artifacts.search.find import Finder
+from core.model.checks import Check, gap, ok, skipped
+from core.model.cluster.inventory import Workload
+from core.model.cluster.kinds import WorkloadClass
+from core.model.remedies.proposals import Advice, Remedy
+from core.model.waste.findings import Subject
+from core.model.words import listing
+from core.service.proposals.planner import MISSHAPEN_FILE_ERRORS
+
+Locate = Callable[[], list[str]]
+"""A function that returns the files which an edit would go to, or raises DeclinedError."""
+
+
+def check_sources(finder: Finder) -> Iterator[Check]:
+    """Yields a check for each workload, culler and pool: the file that would be edited, or the hint that it needs."""
+    inventory = finder.inventory
+    searches: dict[str, Locate] = {}
+    for workload in inventory.workloads.values():
+        if workload.hub:
+            searches[f"The hub {workload.namespace}/{workload.hub}"] = partial(_hub_files, workload, finder)
+        elif workload.is_kubeflow_notebook:
+            searches["Kubeflow's culler"] = partial(_kubeflow_files, finder)
+        elif workload.kind != "Pod":  # a pod with no controller is in no repository
+            searches[f"{workload.kind} {workload.label}"] = partial(_workload_files, workload, finder)
+    for pool in sorted({node.pool for node in inventory.nodes.values()}):
+        searches[f"The pool {pool}"] = partial(_pool_files, pool, finder)
+    for subject, locate in searches.items():
+        yield _check(subject, locate)
+
+
+def _check(subject: str, locate: Locate) -> Check:
+    try:
+        return ok(f"{subject}: {listing(locate())}")
+    except NotFoundError as error:
+        if not error.search.takes_hints or not (error.likeliest or error.search.namespace):
+            return skipped(f"{subject} would get advice only: {error.reason}")
+        hint = error.likeliest[0] if error.likeliest else "PATH"
+        where = (
+            "If that is its source, add to the settings"
+            if error.likeliest
+            else "If a file of Helm values is its source, add to the settings"
+        )
+        return gap(
+            f"{subject}: {error.reason}",
+            "It would get advice, and no pull request.",
+            where,
+            f"sources:\n  {error.search.name}: {hint}",
+        )
+    except DeclinedError as error:
+        return skipped(f"{subject} would get no edit: {error.reason}")
+    except MISSHAPEN_FILE_ERRORS:
+        return skipped(f"{subject} would get no edit: {PlanDecline.CANNOT_FOLLOW}")
+
+
+def _workload_files(workload: Workload, finder: Finder) -> list[str]:
+    """Returns the files in which a service would be scaled to zero, or another workload's own."""
+    if workload.category is not WorkloadClass.SERVICE:
+        return [_own_file(finder.workload(workload))]
+    target = Subject(namespace=workload.namespace, name=workload.name, object_kind=workload.kind)
+    remedy = Remedy(
+        action="scale_to_zero", target=target, teams=(), node_pool=None, findings=(), advice=Advice(title="", how="")
+    )
+    return attempt_edits(remedy, finder).proposal.paths
+
+
+def _hub_files(notebook: Workload, finder: Finder) -> list[str]:
+    return [_own_file(find_hub_values(notebook, {}, finder), "cull", "timeout")]
+
+
+def _kubeflow_files(finder: Finder) -> list[str]:
+    settings = find_kubeflow_settings(finder)
+    return [_own_file(settings.source, *settings.idle_time)]
+
+
+def _pool_files(name: str, finder: Finder) -> list[str]:
+    pool = find_pool(finder.inventory.nodes_in(name), finder, finder.inventory)
+    return [_own_file(pool.source, *pool.size)]
+
+
+def _own_file(definition: Definition, *keys: str | int) -> str:
+    """Returns the file in which a field would be set: where it is written, or else this environment's overlay."""
+    source = as_source(definition)
+    spot = source.value.own_spot(source.keys + keys)
+    if spot:
+        return spot.path
+    for stage in source.stages:
+        if stage.own:
+            return stage.step.path
+    raise shared_error(source, source.keys + keys)
