@@ -2,6 +2,7 @@
 
 import json
 import secrets
+import ssl
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -37,6 +38,12 @@ class ApiServer:
         self.kubeconfig = self.kubeconfig_for(self._tokens["reader"])
         # Is recognised, and allowed nothing.
         self.powerless_kubeconfig = self.kubeconfig_for(self._tokens["powerless"])
+
+    def tls_context(self) -> ssl.SSLContext:
+        """Returns a context with which another local server can present this one's certificate."""
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(self._certificate, self._folder / "certs" / "apiserver.key")
+        return context
 
     def kubeconfig_for(self, token: str) -> Path:
         """Writes a kubeconfig that presents this token, whether or not the server knows it, and returns its path."""
@@ -274,6 +281,16 @@ def kube_apiserver() -> Iterator[ApiServer]:
         with closing(api), running("kube-apiserver", flags, folder, lambda: api._has("/readyz")):
             api._let_reader_see_built_in_kinds()
             yield api
+
+
+@contextmanager
+def kube_controllers(api: ApiServer, *flags: str) -> Iterator[None]:
+    """Runs a real kube-controller-manager, with the controllers that make and scale a Deployment's pods."""
+    controllers = "deployment,replicaset,garbagecollector,horizontalpodautoscaling"
+    usual = [f"--kubeconfig={api.admin_kubeconfig}", "--leader-elect=false", "--secure-port=0", "--kube-api-qps=1000"]
+    all_flags = [*usual, f"--controllers={controllers}", *flags]
+    with scratch_folder("controllers") as folder, running("kube-controller-manager", all_flags, folder, lambda: True):
+        yield
 
 
 @contextmanager

@@ -1,15 +1,17 @@
-"""The demo's simulated research cluster: 48 GPUs, a week of their use, and its GitOps repository.
+"""The demo's simulated research cluster: 52 GPUs, a week of their use, and its GitOps repository.
 
 pool              GPUs  held by
 a100-notebooks      20  19 idle notebooks, and one at work. They have crowded out a stream of short jobs
 h100-training       16  two training jobs, one on a hot GPU; a hung one; and a miner
 l4-embeddings        7  seven small embedding services
+h100-inference       4  a chat model, sized for its daily peak
 a100-serving         3  a forgotten service, and a standby that its team keeps on purpose
 a100-experiments     2  nobody
 """
 
 import random
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from sandbox.cluster import (
@@ -27,8 +29,17 @@ from sandbox.cluster import (
     quiet,
     until,
 )
-from sandbox.cluster.activity import spinning
-from sandbox.research_files import HUB_RELEASE, HUB_VALUES, OPERATOR, deployment_manifest, job_manifest, pool_manifest
+from sandbox.cluster.activity import Floats, spinning
+from sandbox.cluster.model_server import daily_traffic
+from sandbox.research_files import (
+    HUB_RELEASE,
+    HUB_VALUES,
+    INDEXER_AUTOSCALER,
+    OPERATOR,
+    deployment_manifest,
+    job_manifest,
+    pool_manifest,
+)
 
 PLATFORM_CHANNEL = "gpu-platform"
 TEAMS = ["vision", "language", "speech", "search", "safety"]
@@ -39,6 +50,7 @@ NOTEBOOK_POOL = "a100-notebooks"
 TRAINING_POOL = "h100-training"
 EMBEDDING_POOL = "l4-embeddings"
 SERVING_POOL = "a100-serving"
+INFERENCE_POOL = "h100-inference"
 NOTEBOOKS_PER_NODE = 4
 
 # (team, hours since it last worked or started, hours that its one burst of work took, MiB it holds)
@@ -89,6 +101,7 @@ class Service:
     nodes: list[str]  # one for each replica
     activity: Activity
     annotations: dict[str, str] = field(default_factory=dict)
+    requests: Callable[[Floats], Floats] | None = None  # those in flight at each replica
 
     def pods(self) -> list[Pod]:
         replica_set = f"{self.name}-{_suffix(self.name, 8)}"
@@ -102,6 +115,7 @@ class Service:
                 age=600,
                 owner_annotations=dict(self.annotations),
                 pool=self.pool,
+                requests=self.requests,
             )
             for replica, node in enumerate(self.nodes)
         ]
@@ -132,6 +146,15 @@ SERVICES = [
         until(122, busy(0.45, memory=38000), then=quiet(38000)),
     ),
     Service(
+        "language",
+        "chat",
+        "Answers the staff's questions, with vLLM.",
+        INFERENCE_POOL,
+        [f"{INFERENCE_POOL}-1"] * 4,
+        busy(0.88, memory=73000),
+        requests=daily_traffic(low=2, high=25),
+    ),
+    Service(
         "safety",
         "moderation-fallback",
         "Takes over moderation when the main provider is down, so it has to stay warm.",
@@ -155,13 +178,14 @@ SWEEP_JOBS = 28
 OTHER_EVALUATIONS = 300
 EVALUATION_HOURS = 0.8
 PATIENCE_HOURS = 3
-POOLS = [NOTEBOOK_POOL, TRAINING_POOL, EMBEDDING_POOL, SERVING_POOL, "a100-experiments"]
-MOST_NODES = dict(zip(POOLS, [5, 2, 8, 2, 2], strict=True))
+POOLS = [NOTEBOOK_POOL, TRAINING_POOL, EMBEDDING_POOL, SERVING_POOL, "a100-experiments", INFERENCE_POOL]
+MOST_NODES = dict(zip(POOLS, [5, 2, 8, 2, 2, 1], strict=True))
 
 FILES = {
     "hubs/jupyterhub/helmfile.yaml": HUB_RELEASE,
     "hubs/jupyterhub/values.yaml": HUB_VALUES,
     "platform/gpu-operator.yaml": OPERATOR,
+    "apps/search/indexer-autoscaler.yaml": INDEXER_AUTOSCALER,
     **{f"platform/pools/{pool}.yaml": pool_manifest(pool) for pool in POOLS},
     **{f"jobs/{team}/{name}.yaml": job_manifest(team, name, gpus, pool) for team, name, gpus, _, pool in WAITING},
     **{f"apps/{service.team}/{service.name}.yaml": service.manifest() for service in SERVICES},
@@ -174,7 +198,7 @@ def cluster() -> Cluster:
     for service in SERVICES:
         services += service.pods()
     hub = Namespace("jupyterhub", "platform", PLATFORM_CHANNEL)
-    quotas = {"language": 16, "vision": 12, "speech": 8, "search": 10}
+    quotas = {"language": 20, "vision": 12, "speech": 8, "search": 10}
     notebooks = _notebooks()
     return Cluster(
         nodes=_nodes(),
@@ -183,6 +207,7 @@ def cluster() -> Cluster:
         state=StateMetrics(allowlist=True),  # the demo has no API server to read labels from
         exporter=Exporter(signals=(*Exporter.signals, "dram", "temp", "power")),
         kueue=True,
+        keda=True,
     )
 
 
@@ -193,6 +218,7 @@ def _nodes() -> list[Node]:
         *(Node(f"{EMBEDDING_POOL}-{n}", EMBEDDING_POOL, 1, "L4") for n in range(1, len(EMBEDDERS) + 1)),
         Node(f"{SERVING_POOL}-1", SERVING_POOL, 2),
         Node(f"{SERVING_POOL}-2", SERVING_POOL, 1),
+        Node(f"{INFERENCE_POOL}-1", INFERENCE_POOL, 4, "H100"),
         Node("a100-experiments-1", "a100-experiments", 2),
     ]
 

@@ -38,6 +38,24 @@ releases:
     values: [values.yaml]
 """
 
+# The autoscaler of a service with no GPU. It shows where KEDA reaches Prometheus.
+INDEXER_AUTOSCALER = """\
+apiVersion: keda.sh/v1alpha1
+kind: ScaledObject
+metadata:
+  name: indexer
+  namespace: search
+spec:
+  scaleTargetRef:
+    name: indexer
+  triggers:
+    - type: prometheus
+      metadata:
+        serverAddress: http://prometheus-operated.monitoring:9090
+        query: sum(indexer_documents_pending)
+        threshold: "500"
+"""
+
 OPERATOR = """\
 apiVersion: helm.toolkit.fluxcd.io/v2
 kind: HelmRelease

@@ -17,6 +17,7 @@ PROMETHEUS = Program("prometheus", "prometheus", ("prometheus",), "usr/bin/prome
 REDIS = Program("redis-server", "redis-server", ("redis-server", "redis-tools"), "usr/bin/redis-server")
 KUBE_APISERVER = Program("kube-apiserver", "kubernetes-server")
 KUBE_SCHEDULER = Program("kube-scheduler", "kubernetes-server")
+KUBE_CONTROLLER_MANAGER = Program("kube-controller-manager", "kubernetes-server")
 ETCD = Program("etcd", "etcd", ("etcd-server",), "usr/bin/etcd")
 # Not usr/bin/chromium: that is a script which looks for the browser under /usr.
 CHROMIUM = Program("chromium", None, ("chromium", "chromium-common", "fonts-liberation"), "usr/lib/chromium/chromium")
@@ -27,7 +28,13 @@ KUBECTL = Program("kubectl", "kubernetes-client")
 
 REQUIRED = (PROMETHEUS, REDIS)
 # The programs of a group are of use only together.
-OPTIONAL = ((KUBE_APISERVER, ETCD), (CHROMIUM,), (KUSTOMIZE, HELM), (KUBECTL,), (KUBE_SCHEDULER,))
+OPTIONAL = (
+    (KUBE_APISERVER, ETCD),
+    (CHROMIUM,),
+    (KUSTOMIZE, HELM),
+    (KUBECTL,),
+    (KUBE_SCHEDULER, KUBE_CONTROLLER_MANAGER),
+)
 
 
 def find(name: str) -> Path | None:

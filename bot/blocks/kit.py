@@ -141,11 +141,19 @@ def small_list(sentences: Sequence[str]) -> Block | None:
 
 def bar_chart(title: str, labels: Sequence[str], series: Mapping[str, Sequence[float]]) -> Block:
     """Returns a chart with a group of bars for each label. Each series has one value for each label."""
+    return _chart("bar", title, labels, series)
+
+
+def line_chart(title: str, labels: Sequence[str], series: Mapping[str, Sequence[float]]) -> Block:
+    return _chart("line", title, labels, series)
+
+
+def _chart(kind: str, title: str, labels: Sequence[str], series: Mapping[str, Sequence[float]]) -> Block:
     bars = []
     for name, values in series.items():
         points = [{"label": label, "value": round(value, 2)} for label, value in zip(labels, values, strict=True)]
         bars.append({"name": name, "data": points})
-    chart = {"type": "bar", "series": bars, "axis_config": {"categories": list(labels)}}
+    chart = {"type": kind, "series": bars, "axis_config": {"categories": list(labels)}}
     return {"type": "data_visualization", "title": title, "chart": chart}
 
 

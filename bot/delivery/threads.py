@@ -14,6 +14,7 @@ from core.ledger.jobs import ReportSaving
 from core.ledger.leases import exclusive
 from core.ledger.records import REMINDER, SAVING, MessageRecord
 from core.model.base import fingerprint, replace
+from core.model.remedies.offers import MeasuredSaving
 
 log = structlog.get_logger()
 
@@ -62,9 +63,8 @@ class ThreadDelivery:
 
     def report_saving(self, job: ReportSaving) -> None:
         """Posts what a merge freed in its card's thread, or in the platform channel if the card is out of reach."""
-        key = SAVING + fingerprint(job.pull_url)
-        figures = job.observed_hours, job.gpu_hours, job.estimated_gpu_hours, job.usd_per_gpu_hour
-        message = saving(job.title, job.pull_url, *figures)
+        key = SAVING + fingerprint(job.pull_url) + (":queueing" if job.is_early else "")
+        message = saving(MeasuredSaving.model_validate(job))
         with exclusive(self.poster.ledger.connection, f"card:{job.card}"):
             if self.poster.posted(key):
                 return

@@ -9,6 +9,7 @@ NAMES = (
     "cull_idle_notebook",
     "scale_to_zero",
     "shrink_gpu_request",
+    "autoscale_service",  # it reaches one team, where sharing reaches a whole pool
     "mig_partition_node_pool",  # it isolates memory, which time-slicing does not
     "time_slice_node_pool",
     "raise_time_slices",

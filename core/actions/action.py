@@ -21,6 +21,11 @@ class Action(ABC):
     """The findings that it is for, in words that can follow "only for"."""
     frees_gpus: ClassVar[bool] = True
     """Whether it frees GPUs. If not, its pull request outlives its findings, and has no saving to measure."""
+    measured_hours: ClassVar[int] = 24
+    """For how long after a merge its saving is measured.
+
+    A day is long enough for a rollout, and for a culler to act.
+    """
     needs_everyone: ClassVar[bool] = False
     """Whether a Snooze or Keep of any workload that it reaches holds back the whole change."""
     needs_platform_approval: ClassVar[bool] = False

@@ -181,6 +181,15 @@ class AddItem(NamedTuple):
     item: Any
 
 
+class ReplaceObject(NamedTuple):
+    """Makes an object into one of another kind, in its place and under its name."""
+
+    where: Definition
+    api_version: str
+    kind: str
+    spec: Mapping[str, Any]
+
+
 class HandOver(NamedTuple):
     """Leaves a workload's replicas to an autoscaler, so that what deploys it does not put Git's count back.
 
@@ -195,7 +204,7 @@ class Caution(Reason):
     """Something that a reviewer should know, and that only the repository shows."""
 
 
-Change = SetField | AddItem | AddFile | HandOver | Caution
+Change = SetField | AddItem | AddFile | ReplaceObject | HandOver | Caution
 
 
 class BadValue(Wording):

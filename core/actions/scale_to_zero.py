@@ -20,9 +20,11 @@ from core.actions.changes import (
 )
 from core.actions.targets.gpus import gpu_resource_of
 from core.actions.targets.helm_values import REPLICA_KEYS, known_keys, own_keys, own_scope
+from core.actions.targets.keda import scales
 from core.actions.targets.ray import stop_workers
 from core.model.base import replace
 from core.model.cluster.inventory import Inventory, Workload
+from core.model.cluster.keda import RESOURCE_TRIGGERS
 from core.model.cluster.kinds import WorkloadClass
 from core.model.reasons import Reason, Wording
 from core.model.remedies.proposals import Advice, Remedy
@@ -35,7 +37,6 @@ SAFE_AFTER_HOURS_IF_WOKEN = 4
 
 ANNOTATIONS = ("metadata", "annotations")
 KEDA_PAUSE = (*ANNOTATIONS, "autoscaling.keda.sh/paused-replicas")
-RESOURCE_TRIGGERS = {"cpu", "memory"}
 KEDA_SECTIONS = ("keda", "autoscaling", "scaledObject")
 NAME_THE_KEY = (
     "Set its replicas to 0 in those values. With its chart's key in the `charts` setting, gpuwaste can do that."
@@ -104,7 +105,7 @@ class ScaleToZero(Action):
     def changes(self, remedy: Remedy, finder: DefinitionFinder, inventory: Inventory) -> Iterator[Change]:
         workload = inventory.workloads[remedy.target.key]
         kind = workload.kind_traits
-        scalers = [scaler for scaler in finder.objects("ScaledObject") if _scales(scaler, workload)]
+        scalers = [scaler for scaler in finder.objects("ScaledObject") if scales(scaler, workload)]
         if workload.scaled_by_keda:  # which would undo a change to the replicas
             return _under_keda(scalers, workload, finder)
 
@@ -150,14 +151,6 @@ def _set_to_zero(source: Definition, keys: Keys) -> SetField:
     """Returns the change that sets a count to zero. It declines if the count is a variable or a template."""
     number_at(source, keys, 1)
     return SetField(source, keys, 0)
-
-
-def _scales(scaler: Definition, workload: Workload) -> bool:
-    """Whether a ScaledObject's target is a workload."""
-    target = dig(scaler.content, "spec", "scaleTargetRef")
-    kind = text_at(target, "kind") or "Deployment"
-    is_named = kind == workload.kind and text_at(target, "name") == workload.name
-    return is_named and scaler.namespace in (None, workload.namespace)
 
 
 def _in_manifest(source: Definition, workload: Workload) -> Iterator[Change]:

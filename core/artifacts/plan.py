@@ -6,7 +6,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from core.actions import ACTIONS
-from core.actions.changes import AddFile, AddItem, Caution, Change, DeclinedError, HandOver, NotFoundError, SetField
+from core.actions.changes import (
+    AddFile,
+    AddItem,
+    Caution,
+    Change,
+    DeclinedError,
+    HandOver,
+    NotFoundError,
+    ReplaceObject,
+    SetField,
+)
 from core.artifacts.definition import as_source
 from core.artifacts.formats.yaml.emit import block
 from core.artifacts.handover import hand_over
@@ -104,7 +114,7 @@ def _length_in_common(old: Sequence[str], new: Sequence[str]) -> int:
 
 
 def _with_edits(proposal: Proposal, asked: Sequence[Change], edited: Mapping[str, str]) -> PlannedProposal:
-    changes: list[SetField | AddItem | AddFile | Caution] = []
+    changes: list[SetField | AddItem | AddFile | ReplaceObject | Caution] = []
     for wish in asked:
         changes += hand_over(wish) if isinstance(wish, HandOver) else [wish]
     definitions = [as_source(change.where) for change in changes if not isinstance(change, Caution)]
@@ -122,6 +132,8 @@ def _with_edits(proposal: Proposal, asked: Sequence[Change], edited: Mapping[str
             writer.add_item(change)
         elif isinstance(change, AddFile):
             writer.add_file(change)
+        elif isinstance(change, ReplaceObject):
+            writer.replace_object(change)
         else:
             cautions.append(change)
     files = writer.files()

@@ -8,6 +8,7 @@ from core.model.reasons import Reason
 from core.model.remedies.footnotes import cautions, pricing
 from core.model.remedies.offers import DECLINED_FOR, Offer, PullRequest
 from core.model.remedies.proposals import FileChange, Proposal
+from core.model.remedies.replays import how_it_was_chosen, what_it_would_have_done
 from core.model.waste.findings import Finding
 from core.model.words import dollars, duration, gpu_hours, number, printable
 
@@ -70,6 +71,9 @@ def _body(offer: Offer) -> str:
     if proposal.decision_note:
         parts.append(f"> {code_span(proposal.decision_note)}")  # there, a model's words can link nowhere
     parts += [_quiet_text(str(proof)[:MOST_CHARACTERS]) for proof in proposal.proofs[:MOST_NOTES]]
+    if replay := findings[0].evidence.replay:
+        parts += ["### The policy, and how it was chosen", _quiet_text(what_it_would_have_done(findings[0]) or "")]
+        parts.append("\n".join(f"- {_quiet_text(sentence)}" for sentence in how_it_was_chosen(replay)))
     parts.append("### Before you merge")
     if notes := cautions(proposal, MOST_NOTES):
         parts.append("\n".join(f"- {_quiet_text(note[:MOST_CHARACTERS])}" for note in notes))

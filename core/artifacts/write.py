@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
-from core.actions.changes import AddFile, AddItem, DeclinedError, SetField
+from core.actions.changes import AddFile, AddItem, DeclinedError, ReplaceObject, SetField
 from core.artifacts.definition import SourceDefinition, as_source
 from core.artifacts.deployers.kustomize.deployer import Kustomize
 from core.artifacts.deployers.kustomize.overlays import OverlayDecline, overlay_entry, shared_error
@@ -23,6 +23,7 @@ from core.model.trees import dig, list_at, text_at
 
 class WriteDecline(Wording):
     WOULD_BE_RENAMED = "{path} would rename the new objects, but not the references to them"
+    SHARED_OR_PATCHED = "the autoscaler in {path} is shared or patched, so it cannot be made into a {kind}"
     FILE_EXISTS = "{path} exists already"
     FILE_MISSING = "{path} is missing, or cannot be read"
     COMPUTED = "in {path}, {name} comes from a variable or a template"
@@ -58,6 +59,14 @@ class Writer:
         else:
             _, fields = self._for_overlays.setdefault(id(where.value), (where, []))
             fields.append((keys, change.value))
+
+    def replace_object(self, change: ReplaceObject) -> None:
+        """Rewrites an object that nothing else has a say in. A patch for the old kind would find no target."""
+        where = as_source(change.where)
+        if len(where.value.spots) > 1 or not where.value.spots[0].own:
+            raise DeclinedError(WriteDecline.SHARED_OR_PATCHED, path=where.path, kind=change.kind)
+        for key, value in {"apiVersion": change.api_version, "kind": change.kind, "spec": change.spec}.items():
+            self.set_field(SetField(where, (key,), value))
 
     def add_item(self, change: AddItem) -> None:
         where = as_source(change.where)

@@ -126,6 +126,11 @@ class ReportSaving(Record):
     gpu_hours: float
     estimated_gpu_hours: float
     usd_per_gpu_hour: float
+    queued_hours: float | None = None
+    queued_hours_before: float = 0
+    """For how long requests used to wait in as many hours."""
+    is_early: bool = False
+    """Whether it is sent before the measuring is over, because requests wait."""
 
 
 Job = Scan | Click | OpenPull | ShowCard | ShowNotice | Post | ShowHome | Explain | Ask | Reply | ReportSaving

@@ -6,7 +6,7 @@ and a migration.
 """
 
 from datetime import date, datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, model_validator
 
@@ -31,6 +31,14 @@ def _in_words(value: object) -> object:
 
 # A `Reason` is stored as its words, so that its kind and facts are free to change between releases.
 Words = Annotated[str, BeforeValidator(_in_words)]
+
+
+def _as_json(value: object) -> object:
+    return value.model_dump(mode="json") if isinstance(value, Frozen) else value
+
+
+# A value whose fields are public JSON needs no copy here, since those never change either.
+PublicJson = Annotated[dict[str, Any], BeforeValidator(_as_json)]
 
 
 class Record(Frozen):
@@ -58,6 +66,7 @@ class StoredEvidence(Frozen):
     since: datetime | None
     hours: float | None
     foremost_note: Words | None = None
+    replay: PublicJson | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -139,6 +148,8 @@ class StoredSaving(Frozen):
     freed_then: float
     observed_hours: float
     gpu_hours: float
+    queued_hours: float | None = None
+    queueing_was_told: bool = False
 
 
 class OfferRecord(Record):

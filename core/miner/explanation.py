@@ -7,6 +7,7 @@ import numpy as np
 
 from core.miner.measured import MeasuredWorkload, is_plainly_busy, measure
 from core.miner.rhythm import RHYTHM_MARGIN
+from core.miner.rules.overprovisioned import LEAST_SAVING
 from core.miner.rules.oversized import spare_gpus
 from core.miner.settings import PLAINLY_BUSY, QUIET_HOURS, STARVED_MEAN, UNDERUTILIZED_HOURS, MinerSettings
 from core.miner.timeline import Timeline
@@ -17,6 +18,7 @@ from core.model.cluster.snapshot import Snapshot
 from core.model.reasons import Reason, Wording
 from core.model.waste.explanation import Explanation, HourlyActivity, ThresholdCheck
 from core.model.waste.findings import FindingKind, ScanResult, SkippedSubject
+from core.model.waste.replay import Replay
 from core.model.waste.sharing import LIGHT_MEAN, SMALL_MEMORY
 from core.model.words import duration, number, percent
 
@@ -53,7 +55,7 @@ def explain(workload: Workload, snapshot: Snapshot, scan_result: ScanResult, set
         verdict=verdict,
         findings=findings,
         hours=tuple(_hourly_activity(measured.timeline, first_midnight)) if measured else (),
-        measures=tuple(_threshold_checks(measured, settings)) if measured else (),
+        measures=(*(_threshold_checks(measured, settings) if measured else ()), *_demand_check(workload, scan_result)),
     )
 
 
@@ -132,6 +134,17 @@ def _threshold_checks(measured: MeasuredWorkload, settings: MinerSettings) -> It
         value="unknown" if usage.memory_peak_share is None else percent(usage.memory_peak_share),
         threshold=f"can share a GPU under {percent(SMALL_MEMORY)}",
     )
+
+
+def _demand_check(workload: Workload, scan_result: ScanResult) -> Iterator[ThresholdCheck]:
+    """Yields the row on what an autoscaler would free, for a service that was considered for one."""
+    replay = scan_result.replays.get(workload.key)
+    name = "An autoscaler frees"
+    if isinstance(replay, Replay):
+        threshold = f"underutilized from {percent(LEAST_SAVING)}, however busy its GPUs look"
+        yield ThresholdCheck(name=name, value=percent(replay.chosen.saved_share), threshold=threshold, crosses=True)
+    elif replay and workload.category is WorkloadClass.SERVICE and len(workload.pods) > 1:
+        yield ThresholdCheck(name=name, value="nothing", threshold=str(replay))
 
 
 def _rhythm_check(measured: MeasuredWorkload) -> ThresholdCheck:

@@ -7,6 +7,7 @@ from core.miner.settings import MinerSettings
 from core.model.base import replace
 from core.model.cluster.history import HistoryRequest
 from core.model.cluster.inventory import Inventory, Workload
+from core.model.cluster.kinds import WorkloadClass
 from core.model.waste.sharing import has_a_shareable_shape
 
 
@@ -29,6 +30,7 @@ def history_needed(inventory: Inventory, settings: MinerSettings) -> HistoryRequ
     return HistoryRequest(
         workloads=frozenset(keys),
         nodes=frozenset(name for name, node in inventory.nodes.items() if node.free_gpus > 0),
+        services=frozenset(workload.key for workload in visible if _might_be_autoscaled(workload)),
         hubs=hubs,
         kubeflow=inventory.kubeflow_namespaces if doubts_kubeflow else frozenset(),
         queues=namespaces_to_queue if inventory.kueue else frozenset(),
@@ -58,7 +60,15 @@ def history_needed_for(workload: Workload, inventory: Inventory, settings: Miner
         request = replace(request, workloads=request.workloads | {workload.key})
     # Free GPUs matter only to a workload that waits for some.
     nodes = [name for name in request.nodes if workload.pending_pods and inventory.nodes[name].pool in pools]
-    return replace(request, nodes=frozenset(nodes))
+    return replace(request, nodes=frozenset(nodes), services=request.services & {workload.key})
+
+
+def _might_be_autoscaled(workload: Workload) -> bool:
+    """Whether a workload is a service with replicas to spare, of a kind that can be given an autoscaler."""
+    existing = workload.scaling.autoscaler
+    has_several = len(workload.pods) > 1 or bool(existing and existing.maximum > 1)
+    is_possible = workload.category is WorkloadClass.SERVICE and workload.kind_traits.scaler is not None
+    return has_several and is_possible and not (workload.kept_by or workload.scaling.blocker)
 
 
 def _pools_of(workloads: Iterable[Workload], inventory: Inventory) -> frozenset[str]:

@@ -6,6 +6,7 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field
 
 from core.model.base import DAY, HOUR, SettingsGroup
+from core.model.waste.replay import Boldness
 
 # No work for this long, all of it observed, is idle.
 QUIET_HOURS = 4
@@ -38,6 +39,8 @@ class MinerSettings(SettingsGroup):
     """How far back wasted hours are counted, from `4h` to `30d`."""
     noise_floor: float = Field(default=0.0005, ge=0, lt=0.01)
     """Peak activity, as a share of the GPU, up to which it did no work."""
+    autoscaling: Annotated[Boldness, BeforeValidator(lambda text: str(text).strip().lower())] = Boldness.BALANCED
+    """How much shortage a proposed autoscaler may risk for its saving: `cautious`, `balanced` or `bold`."""
 
     @property
     def lookback(self) -> int:

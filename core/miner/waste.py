@@ -9,11 +9,13 @@ import numpy as np
 from core.miner.measured import MeasuredWorkload
 from core.miner.timeline import daily_usage
 from core.model.base import HOUR, HOURS_A_WEEK, WEEK, replace
+from core.model.cluster.demand import Demand
 from core.model.cluster.history import Buckets, Values
 from core.model.cluster.inventory import Node, Workload
 from core.model.reasons import Reason
 from core.model.waste.findings import DailyUsage, Evidence, Finding, FindingKind, Subject
 from core.model.waste.prices import Price, sources_of_prices
+from core.model.waste.replay import Replay
 from core.pricing.rates import PricingSettings, price_of
 
 
@@ -35,6 +37,7 @@ class Waste:
     empty_node: bool | None = None
     freeable: float = 1
     """The share of these GPUs that could be freed. Only that share counts as waste."""
+    replay: Replay | None = None
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,14 @@ class FindingBuilder:
         )
         finding = self._priced(workload_subject(workload), waste, measured.timeline.buckets, evidence)
         return replace(finding, team=workload.team, user=workload.user, held_gpus=float(workload.gpus))
+
+    def for_service(self, service: Workload, demand: Demand, waste: Waste) -> Finding:
+        """Makes the finding of a service that is judged by its demand. Its chart has that in place of activity."""
+        buckets = demand.buckets
+        needed = np.nan_to_num(demand.replicas_needed) * service.gpus / demand.replicas_now * buckets.hours
+        days = daily_usage(buckets, held=waste.gpu_hours, busy=needed, hours=buckets.hours)
+        finding = self._priced(workload_subject(service), waste, buckets, _evidence(waste, days))
+        return replace(finding, team=service.team, user=service.user, held_gpus=float(service.gpus))
 
     def for_node(self, name: str, buckets: Buckets, waste: Waste) -> Finding:
         days = daily_usage(buckets, held=waste.gpu_hours, busy=np.zeros(len(buckets)), hours=buckets.hours)
@@ -97,6 +108,7 @@ def _evidence(waste: Waste, days: tuple[DailyUsage, ...]) -> Evidence:
         notes=waste.notes,
         foremost_note=waste.foremost_note,
         days=days,
+        replay=waste.replay,
         empty_node=waste.empty_node,
         since=datetime.fromtimestamp(round(waste.since), UTC) if waste.since else None,
         hours=None if waste.hours is None else round(waste.hours, 2),

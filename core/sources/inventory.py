@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from core.model.base import replace
 from core.model.cluster.inventory import Inventory, Node, OutOfReach, PendingPods, Pod, Workload
+from core.model.cluster.keda import Keda, PrometheusAddress
 from core.model.cluster.kinds import WorkloadClass, kind_in_settings
 from core.model.cluster.scheduling import NODE_NAME, NodeResources, PlacementRules, PoolLimit
-from core.model.cluster.selectors import selector_matches
 from core.model.reasons import Reason, Wording
 from core.sources.allocators import (
     USUAL_GPU_RESOURCE,
@@ -25,6 +26,7 @@ from core.sources.objects.origins import origin_of
 from core.sources.objects.types import ClusterObjects, RawNode, RawPod
 from core.sources.out_of_reach import Obstruction, Unreached, obstruction_on, unknown_resources_note
 from core.sources.owner_chain import OwnerChain
+from core.sources.scalability import blocker_of_scaling_to_zero, scaling_of
 from core.sources.settings import SourceSettings
 from core.sources.teams import Teams
 
@@ -34,16 +36,6 @@ class InventoryNote(Wording):
         "The metrics show fewer GPUs than are advertised on {nodes:listing}, which is taken to be time-slicing. "
         "GPU feature discovery's node labels would tell."
     )
-
-
-class ScaleBlocker(Wording):
-    """Why it is unsafe to scale a workload down."""
-
-    BUDGETS_UNSEEN = "its disruption budgets cannot be read"
-    BUDGET = "the disruption budget {name} protects it"
-    LABELS_UNSEEN = "its pods' labels, which could mark a standby, are invisible here"
-    STANDBY = "it is labelled as a standby"
-    DELETES_VOLUMES = "its volumes are deleted on scale-down"
 
 
 @dataclass(frozen=True)
@@ -79,6 +71,7 @@ class InventoryBuilder:
             workloads={workload.key: workload for workload in workloads if workload.pods or workload.pending_pods},
             usual_gpu_resource=USUAL_GPU_RESOURCE,
             kueue=self.objects.kueue,
+            keda=self._keda,
             platform=self.objects.platform,
             kubeflow_namespaces=frozenset(self.objects.kubeflow_namespaces | kubeflow_namespaces),
             keep_is_readable=self.objects.keep_is_readable,
@@ -121,6 +114,15 @@ class InventoryBuilder:
             pool=pool_named(pod.node_selector, self.settings.pool_label) or only_pool,
             request=pod.request,
         )
+
+    @property
+    def _keda(self) -> Keda | None:
+        """KEDA, if it is installed. The setting of its address wins over what its ScaledObjects say."""
+        keda = self.objects.keda
+        if keda and self.settings.keda_prometheus:
+            address = str(self.settings.keda_prometheus).removesuffix("/")
+            keda = Keda(addresses=(PrometheusAddress(fields={"serverAddress": address}),))
+        return replace(keda, has_selector=bool(self.settings.selector)) if keda else None
 
     @cached_property
     def _chains_by_workload(self) -> dict[str, list[OwnerChain]]:
@@ -239,7 +241,8 @@ class InventoryBuilder:
             user=first.user,
             hub=first.hub,
             queue=first.queue,
-            scale_blocker=next(filter(None, map(self._scale_blocker, chains)), None),
+            scale_blocker=blocker_of_scaling_to_zero(chains, self.objects),
+            scaling=scaling_of(chains, self.objects),
             wakes_on_request=first.wakes_on_request,
             scaled_by_keda=(namespace, top.kind, top.name) in self.objects.keda_targets,
             scaled_by_hpa=(namespace, top.kind, top.name) in self.objects.hpa_targets,
@@ -258,19 +261,3 @@ class InventoryBuilder:
                     selected.append(name)
             self._selected_nodes[rules] = selected
         return self._selected_nodes[rules]
-
-    def _scale_blocker(self, chain: OwnerChain) -> Reason | None:
-        """Says what makes it unsafe to remove a pod, or what cannot be seen that might."""
-        labels = chain.pod.meta.labels
-        if self.objects.budgets is None:
-            return Reason(ScaleBlocker.BUDGETS_UNSEEN)
-        for budget in self.objects.budgets:
-            if budget.namespace == chain.pod.namespace and selector_matches(budget.selector, labels.by_key):
-                return Reason(ScaleBlocker.BUDGET, name=budget.name)
-        if not self.objects.from_api and not labels.by_key:
-            return Reason(ScaleBlocker.LABELS_UNSEEN)
-        if chain.is_standby:
-            return Reason(ScaleBlocker.STANDBY)
-        if chain.deletes_volumes:
-            return Reason(ScaleBlocker.DELETES_VOLUMES)
-        return None

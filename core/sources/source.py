@@ -8,12 +8,14 @@ from functools import partial
 
 from core.model.base import DAY, fingerprint
 from core.model.cache import Cache
+from core.model.cluster.demand import DEMAND_STEP
 from core.model.cluster.history import Buckets, FreeGpuSeries, HistoryRequest
 from core.model.cluster.inventory import Inventory, Workload
 from core.model.cluster.snapshot import Snapshot
 from core.sources.attribution import hardware_by_node
 from core.sources.billing.past_nodes import PastNodes
 from core.sources.billing.period import Period
+from core.sources.demand.reader import DemandReader
 from core.sources.exporters.exporter import WORK, Signal
 from core.sources.hardware import Hardware
 from core.sources.history.ended_pods import EndedPods
@@ -124,6 +126,9 @@ class ClusterReader:
         usage = self._usage_reader(hourly_reader, request)
         series = usage.of_workloads(workloads, families)
         witnesses = self._witness_reader(usage, fine_reader, request)
+        demand_buckets = Buckets.between(request.lookback_from, inventory.at, DEMAND_STEP)
+        demand = DemandReader(self.prometheus, self.dialect, inventory, BucketReader(demand_buckets, cache, prefix))
+        services = [inventory.workloads[key] for key in sorted(request.services)]
         return Snapshot(
             inventory=inventory,
             buckets=hours,
@@ -133,6 +138,8 @@ class ClusterReader:
             free_gpus=self._free_gpus(fine_reader, request.nodes),
             unshareable_pods=self._unshareable_pods(five_minutes, request.pools),
             peak_requests=self._requests(five_minutes).peaks(sorted(request.queues)),
+            demand=demand.read(services, partial(progress, "Reading demand")),
+            queued_lately=demand.queued_lately(),
             throughput=read_throughput(self.prometheus, self.dialect, workloads, request.window_from, inventory.at),
         )
 

@@ -3,6 +3,7 @@
 
 # What makes a change unsafe, or tells what a pod holds.
 autoscaling: [horizontalpodautoscalers]
+keda.sh: [scaledobjects]
 policy: [poddisruptionbudgets]
 resource.k8s.io: [resourceclaims]
 kueue.x-k8s.io: [clusterqueues, localqueues, resourceflavors, workloads]

@@ -1,11 +1,11 @@
 """The parts of a simulated cluster, with the labels that Kubernetes and its add-ons would give them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from sandbox.cluster.activity import Activity, quiet
+from sandbox.cluster.activity import Activity, Floats, quiet
 
 POOL_LABEL = "karpenter.sh/nodepool"
 GPU = "nvidia.com/gpu"
@@ -143,6 +143,7 @@ class Pod:
     service_account: str = "default"
     spec: dict[str, Any] = field(default_factory=dict)  # more of it, which only the API shows
     limits: dict[str, int] | None = None  # what it asks for, in place of one unit for each of its GPUs
+    requests: Callable[[Floats], Floats] | None = None  # by hours ago, those in flight at its vLLM server
 
     @property
     def deleted(self) -> float | None:

@@ -12,6 +12,7 @@ from sandbox.cluster import remote_write
 from sandbox.cluster.dcgm import gpu_series
 from sandbox.cluster.description import Exporter, Namespace, Node, Pod, StateMetrics
 from sandbox.cluster.inventory import Inventory
+from sandbox.cluster.model_server import model_server_series
 from sandbox.cluster.objects import create_objects
 from sandbox.cluster.series import Labels, Series, Timeline
 from sandbox.cluster.state import state_series
@@ -39,6 +40,7 @@ class Cluster:
     exporter: Exporter = field(default_factory=Exporter)
     state: StateMetrics = field(default_factory=StateMetrics)
     kueue: bool = False  # whether Kueue's own metrics are scraped
+    keda: bool = False  # whether KEDA is installed, and its own metrics are scraped
     hours: float = 176  # of history: a week, and a margin
     interval: int = 60  # seconds between scrapes
     relabel: Callable[[Labels], Labels] | None = None  # as a scrape config would; the name is in __name__
@@ -51,6 +53,8 @@ class Cluster:
         """
         end = int(time.time() if end is None else end)
         inventory = Inventory(self.nodes, self.pods, self.namespaces)
+        if api and self.keda:
+            api.define("keda.sh", "v1alpha1", "ScaledObject")
         if api:
             inventory.uids |= create_objects(api, inventory, end)
         scrapes_ago = np.arange(int(self.hours * 3600 / self.interval), -1, -1, dtype=np.int64)
@@ -72,10 +76,12 @@ class Cluster:
     def _write(self, url: str, inventory: Inventory, timeline: Timeline, live: set[remote_write.Identity]) -> None:
         gpus = gpu_series(inventory, self.exporter, timeline)
         state = state_series(inventory, self.state, timeline)
-        kueue = []
+        add_ons = list(model_server_series(inventory, timeline))
         if self.kueue:
-            kueue.append(Series("kueue_pending_workloads", {"cluster_queue": "cpu"}, timeline.lifetime(np.inf), 0))
-        live = remote_write.write(url, map(self._relabelled, chain(gpus, state, kueue)), timeline, live)
+            add_ons.append(Series("kueue_pending_workloads", {"cluster_queue": "cpu"}, timeline.lifetime(np.inf), 0))
+        if self.keda:
+            add_ons.append(Series("keda_build_info", {}, timeline.lifetime(np.inf)))
+        live = remote_write.write(url, map(self._relabelled, chain(gpus, state, add_ons)), timeline, live)
         self._written = _Written(inventory, timeline, live)
 
     def _relabelled(self, series: Series) -> Series:

@@ -28,6 +28,8 @@ ADD_ONS = {
     "TFJob": "kubeflow.org/v1",
     "InferenceService": "serving.kserve.io/v1beta1",
     "JobSet": "jobset.x-k8s.io/v1alpha2",
+    "LeaderWorkerSet": "leaderworkerset.x-k8s.io/v1",
+    "Model": "kubeai.org/v1",
     "RayCluster": "ray.io/v1",
     "RayJob": "ray.io/v1",
     "SparkApplication": "sparkoperator.k8s.io/v1beta2",

@@ -60,6 +60,6 @@ def test_showback_says_idle_as_the_cards_do():
 
 def test_a_series_has_the_same_place_and_so_the_same_colour_in_every_chart():
     (of_bill,) = (block for block in showback_message(bill(1)).blocks if "chart" in block)
-    charts = [of_bill, evidence.chart([finding(kind="unallocated")]), evidence.chart([finding()])]
+    charts = [of_bill, evidence.daily_chart([finding(kind="unallocated")]), evidence.daily_chart([finding()])]
     names = [[series["name"] for series in chart["chart"]["series"]] for chart in charts]
     assert names == [["Allocated", "Active", "Unallocated"]] * 2 + [["Allocated", "Active"]]

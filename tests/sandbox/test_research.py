@@ -19,7 +19,7 @@ def test_prometheus_shows_the_advertised_waste():
             return Counter(row["metric"].get(by, "") for row in rows)
 
         quiet_for_half_a_day = count(f"max_over_time({ENGINE}[12h]) == 0 and {ENGINE}", "exported_namespace")
-        assert count(ENGINE, "UUID").total() == 48
+        assert count(ENGINE, "UUID").total() == 52
         assert quiet_for_half_a_day == {"jupyterhub": 19, "vision": 2, "safety": 1, "": 2}
         assert count(f'{ENGINE}{{exported_pod=""}}', "Hostname") == {"a100-experiments-1": 2}
         assert count(f"0 < {ENGINE} < 0.1", "modelName") == {"NVIDIA L4": 7}

@@ -6,6 +6,7 @@ from bot.blocks.kit import Message
 from core.model.names import shown_name
 from core.model.reasons import Reason
 from core.model.remedies.footnotes import pricing
+from core.model.remedies.replays import alternatives
 from core.model.waste.explanation import ActionOutcome, Explanation, ThresholdCheck
 from core.model.waste.findings import Subject
 from core.model.words import lower_first
@@ -33,9 +34,10 @@ def explanation(why: Explanation) -> Message:
             kit.header(name),
             *(kit.section(kit.plain(verdict)) for verdict in verdicts),
             evidence.cost(findings),
-            evidence.chart(findings),
+            *evidence.charts(findings),
             kit.titled("Points to waste", [_line(measure) for measure in why.measures if measure.crosses]),
             kit.titled("Also measured", [_line(measure) for measure in why.measures if not measure.crosses]),
+            kit.titled("Autoscalers", [f"{setting}: {policy}" for setting, policy in alternatives(findings)]),
             kit.titled("Actions", actions),
             kit.small_print(*notes, *pricing(findings)),
         ],

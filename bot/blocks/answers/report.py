@@ -73,7 +73,7 @@ def named_report(latest: Report | None, name: str, findings: Sequence[Finding]) 
         [
             kit.header(title),
             evidence.cost(findings),
-            evidence.chart(findings),
+            evidence.daily_chart(findings),
             kit.rich(kit.bullets(lines)),
             kit.small_print(f"As of {moment(latest.at)}.", *pricing(findings)),
         ],

@@ -62,7 +62,7 @@ def card(view: CardView) -> Message:
     title = _title(view, findings)
 
     blocks = [kit.header(title), kit.small_print(_whose(view, findings))]
-    blocks += [evidence.cost(findings), evidence.chart(findings)]
+    blocks += [evidence.cost(findings), *evidence.charts(findings)]
     for offer in live[:MOST_OFFERS]:
         blocks.extend(in_full(offer))
     blocks.append(_overflow(live[MOST_OFFERS:]))

@@ -6,8 +6,13 @@ from datetime import date
 
 from bot.blocks import kit
 from bot.blocks.kit import Block
+from core.model.names import shown_name
 from core.model.waste.findings import Finding, FindingKind
+from core.model.waste.replay import Replay
 from core.model.words import count, dollar_rows, dollars, duration, gpu_hours, lower_first
+
+# Slack takes no more in one message.
+MOST_CHARTS = 2
 
 
 def finding_lines(findings: Sequence[Finding], most: int, *, with_team: bool) -> list[Block]:
@@ -30,9 +35,7 @@ def _cost_words(findings: Sequence[Finding], usd: str) -> list[Block]:
 
 def name_of(finding: Finding) -> str:
     """Returns a finding's short name. For a hub's notebook that is its user, after whom the pod is named at length."""
-    if finding.user and finding.is_notebook and finding.object_kind == "Pod":
-        return finding.user
-    return finding.label
+    return shown_name(finding, finding.user)
 
 
 def facts(finding: Finding, with_team: bool) -> str:
@@ -58,7 +61,25 @@ def cost(findings: Sequence[Finding]) -> Block | None:
     )
 
 
-def chart(findings: Sequence[Finding]) -> Block | None:
+def charts(findings: Sequence[Finding]) -> list[Block | None]:
+    """Returns the replays of the first services that have one, and a chart of the other findings' days."""
+    by_day = daily_chart([finding for finding in findings if not finding.evidence.replay])
+    replays = [_replay_chart(one.name, one.evidence.replay) for one in findings if one.evidence.replay]
+    return [*replays[: MOST_CHARTS - 1], by_day] if by_day else [*replays[:MOST_CHARTS]]
+
+
+def _replay_chart(name: str, replay: Replay) -> Block:
+    points = replay.chart
+    series = {
+        "Today": [point.today for point in points],
+        "Demand": [point.demand for point in points],
+        "Proposed": [point.proposed for point in points],
+    }
+    labels = [f"{point.start:%a} {point.start.day} {'pm' if point.start.hour else 'am'}" for point in points]
+    return kit.line_chart(f"Replicas of {name[:19]}, half-day mean", labels, series)
+
+
+def daily_chart(findings: Sequence[Finding]) -> Block | None:
     """Returns a chart of the findings' allocated, active and unallocated GPUs on each of the last eight days."""
     series: dict[str, dict[date, float]] = defaultdict(lambda: defaultdict(float))
     for finding in findings:

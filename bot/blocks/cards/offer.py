@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from bot.blocks import kit
 from bot.blocks.cards import evidence, holds
 from bot.blocks.kit import Block
+from core.actions import ACTIONS
 from core.model.remedies.footnotes import cautions
 from core.model.remedies.offers import DECLINED_FOR, Offer, OfferState
 from core.model.remedies.proposals import Proposal
-from core.model.words import count
+from core.model.remedies.replays import what_it_would_have_done
+from core.model.words import count, duration
 
 MOST_FINDINGS = 3
 MOST_NOTES = 3
@@ -20,11 +22,13 @@ MOST_LINES = 50
 def in_full(offer: Offer) -> Iterator[Block | None]:
     """Yields the blocks of an offer that is not yet settled."""
     proposal = offer.proposal
+    replayed = what_it_would_have_done(proposal.findings[0])
     yield kit.divider()
     yield kit.rich(
         kit.line(kit.words(proposal.advice.title, "bold")),
         kit.line(kit.words(offer.returned, "italic")) if offer.returned else None,
         kit.bullets(evidence.finding_lines(proposal.findings, MOST_FINDINGS, with_team=len(proposal.teams) > 1)),
+        kit.line(kit.words(replayed)) if replayed else None,
         kit.line(kit.words(proposal.what_it_starts, "bold")) if proposal.what_it_starts else None,
         kit.line(kit.words(proposal.decision_note, "italic", 900)) if proposal.decision_note else None,
     )
@@ -109,7 +113,8 @@ def _pull_request(offer: Offer) -> Block:
 def _status(offer: Offer) -> str:
     """Returns the rest of the sentence that starts with the pull request's link."""
     if offer.state is OfferState.MERGED and offer.closed_at:
-        coming = " In a day, the thread will say what it freed." if offer.proposal.weekly_rate_usd else ""
+        wait = duration(ACTIONS[offer.proposal.action].measured_hours)
+        coming = f" In {wait}, the thread will say what it freed." if offer.proposal.weekly_rate_usd else ""
         return f" was merged on {kit.day(offer.closed_at)}.{coming}"
     if offer.state is OfferState.DECLINED and offer.closed_at:
         return f" was closed, so this will not be proposed again before {kit.day(offer.closed_at + DECLINED_FOR)}."

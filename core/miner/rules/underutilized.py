@@ -64,12 +64,12 @@ def find_underutilized(
 
     shareable_gpus: dict[str, float] = defaultdict(float)
     for measured in workloads:
-        if _could_share(measured, nodes):
+        if could_share(measured, nodes):
             shareable_gpus[pool_of(measured)] += measured.workload.gpus
 
     for measured in workloads:
         workload = measured.workload
-        sharing = _by_sharing(shareable_gpus[pool_of(measured)]) if _could_share(measured, nodes) else _Remedy()
+        sharing = _by_sharing(shareable_gpus[pool_of(measured)]) if could_share(measured, nodes) else _Remedy()
         fewer_replicas = _by_fewer_replicas(measured, throughput.get(workload.key), window_from)
         waste = Waste(
             kind=FindingKind.UNDERUTILIZED,
@@ -83,7 +83,7 @@ def find_underutilized(
         yield measured, waste
 
 
-def _could_share(measured: MeasuredWorkload, nodes: Mapping[str, Node]) -> bool:
+def could_share(measured: MeasuredWorkload, nodes: Mapping[str, Node]) -> bool:
     if not all(nodes[pod.node].takes_nvidia_sharing for pod in measured.workload.pods):
         return False
     memory = measured.usage.memory_peak_share

@@ -129,6 +129,8 @@ class HistoryRequest(Frozen):
     """The same for Kubeflow, whose one culler serves all of these namespaces."""
     queues: frozenset[str] = frozenset()
     """The namespaces whose peak requests would size a Kueue queue."""
+    services: frozenset[str] = frozenset()
+    """The keys of the services that an autoscaler might shrink, whose demand is needed."""
     pools: frozenset[str]
     """The pools that might be shared, unless work that needs whole GPUs comes and goes there."""
     lookback_from: float

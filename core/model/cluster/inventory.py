@@ -5,6 +5,8 @@ from collections import defaultdict
 from typing import Any, Literal
 
 from core.model.base import Frozen
+from core.model.cluster.demand import Scaling
+from core.model.cluster.keda import Keda
 from core.model.cluster.kinds import WorkloadClass, WorkloadKind, kind_named
 from core.model.cluster.platform import Platform
 from core.model.cluster.scheduling import NodeResources, PodRequest, PoolLimit
@@ -173,6 +175,7 @@ class Workload(Frozen):
     """The Kueue queue that it is in."""
     scale_blocker: Reason | None = None
     """What makes it unsafe to scale down, such as a disruption budget."""
+    scaling: Scaling = Scaling()
     wakes_on_request: bool = False
     """Whether Knative would start it again for a request."""
     scaled_by_keda: bool = False
@@ -256,6 +259,7 @@ class Inventory(Frozen):
     usual_gpu_resource: str
     """The resource under which a plain pod asks for a whole GPU. It is also the key of the usual taint on GPU nodes."""
     kueue: Kueue | None = None
+    keda: Keda | None = None
     platform: Platform = Platform()
     kubeflow_namespaces: frozenset[str] = frozenset()
     """The namespaces with Kubeflow notebooks, running or stopped."""

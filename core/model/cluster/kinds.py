@@ -22,6 +22,15 @@ class WorkloadClass(StrEnum):
     OTHER = "other"
 
 
+class Scaler(StrEnum):
+    """What can scale a kind of service with its load."""
+
+    KEDA = "keda"
+    KSERVE = "kserve"
+    OWN = "own"
+    """Its operator, which has an autoscaler built in."""
+
+
 BATCH = WorkloadClass.BATCH
 SERVICE = WorkloadClass.SERVICE
 NOTEBOOK = WorkloadClass.NOTEBOOK
@@ -37,6 +46,10 @@ class WorkloadKind:
     category: WorkloadClass = WorkloadClass.OTHER
     replicas: Keys = ()
     """The field that says how many replicas a service has."""
+    scaler: Scaler | None = None
+    """What can autoscale it, if gpuwaste knows how to set that up."""
+    replica_is_a_group: bool = False
+    """Whether one replica is several pods, of which only one takes the requests."""
     wakes_at_zero: bool = False
     """Whether that field is only a minimum, from which its operator starts a replica for a request."""
     worker_groups: Keys = ()
@@ -78,13 +91,16 @@ def _served(group: str, name: str, replicas: Keys = ("spec", "replicas")) -> Wor
 KINDS = [
     WorkloadKind("", "Pod", stops_before_replacing=True),
     # Services
-    WorkloadKind("apps", "Deployment", SERVICE, replicas=("spec", "replicas")),
-    WorkloadKind("apps", "StatefulSet", SERVICE, replicas=("spec", "replicas"), stops_before_replacing=True),
+    WorkloadKind("apps", "Deployment", SERVICE, replicas=("spec", "replicas"), scaler=Scaler.KEDA),
+    WorkloadKind(
+        "apps", "StatefulSet", SERVICE, replicas=("spec", "replicas"), scaler=Scaler.KEDA, stops_before_replacing=True
+    ),
     WorkloadKind(
         "serving.kserve.io",
         "InferenceService",
         SERVICE,
         replicas=("spec", "predictor", "minReplicas"),
+        scaler=Scaler.KSERVE,
         stop_annotation="serving.kserve.io/stop",
         mode_annotation="serving.kserve.io/deploymentMode",
         has_operator=True,
@@ -93,6 +109,8 @@ KINDS = [
     _served("serving.kserve.io", "LLMInferenceService"),
     replace(
         _served("leaderworkerset.x-k8s.io", "LeaderWorkerSet"),
+        scaler=Scaler.KEDA,
+        replica_is_a_group=True,
         name_label="leaderworkerset.sigs.k8s.io/name",
         child_kind="StatefulSet",
     ),
@@ -102,11 +120,11 @@ KINDS = [
         worker_groups=("spec", "rayClusterConfig", "workerGroupSpecs"),
         serve_config=("spec", "serveConfigV2"),
     ),
-    replace(_served("kubeai.org", "Model", ("spec", "minReplicas")), wakes_at_zero=True),
+    replace(_served("kubeai.org", "Model", ("spec", "minReplicas")), wakes_at_zero=True, scaler=Scaler.OWN),
     _served("orchestration.aibrix.ai", "RayClusterFleet"),
     _served("orchestration.aibrix.ai", "StormService"),
     _served("production-stack.vllm.ai", "VLLMRuntime", ("spec", "deploymentConfig", "replicas")),
-    WorkloadKind("argoproj.io", "Rollout", SERVICE, replicas=("spec", "replicas")),
+    WorkloadKind("argoproj.io", "Rollout", SERVICE, replicas=("spec", "replicas"), scaler=Scaler.KEDA),
     # Notebooks
     WorkloadKind("kubeflow.org", "Notebook", NOTEBOOK, stops_before_replacing=True, name_label="notebook-name"),
     WorkloadKind("kubeflow.org", "Workspace", NOTEBOOK, stops_before_replacing=True),

@@ -11,8 +11,9 @@ from core.model.waste.findings import Finding
 
 # A person who closes a pull request has said no, for this long.
 DECLINED_FOR = timedelta(days=90)
-# Observed after a merge, before its saving is reported: long enough for a rollout, and for a culler to act.
-MEASURED_HOURS = 24
+# Any autoscaler lets requests wait while a replica starts. More waiting than both of these is worth telling.
+LEAST_NOTABLE_QUEUED_HOURS = 0.5
+NOTABLE_QUEUED_SHARE = 0.01
 
 
 class PullRequest(Frozen):
@@ -98,6 +99,29 @@ class Saving(Frozen):
     """The GPUs that were freed at the time of the last sample."""
     observed_hours: float = 0
     gpu_hours: float = 0
+    queued_hours: float | None = None
+    """For how much of the observed time a model server's requests were waiting, if that could be seen."""
+    queueing_was_told: bool = False
+
+
+class MeasuredSaving(Frozen):
+    """What a merged change did in the hours that have been observed since."""
+
+    title: str
+    pull_url: str
+    observed_hours: float
+    gpu_hours: float
+    estimated_gpu_hours: float
+    usd_per_gpu_hour: float
+    queued_hours: float | None = None
+    queued_hours_before: float = 0
+    """For how long requests used to wait in as many hours."""
+
+    @property
+    def requests_now_wait(self) -> bool:
+        """Whether requests have waited for notably longer than they did before the merge."""
+        allowed = max(LEAST_NOTABLE_QUEUED_HOURS, NOTABLE_QUEUED_SHARE * self.observed_hours)
+        return (self.queued_hours or 0) - self.queued_hours_before >= allowed
 
 
 class Ending(Wording):

@@ -12,6 +12,7 @@ from core.model.cluster.inventory import Inventory
 from core.model.cluster.kinds import WorkloadClass, kind_named
 from core.model.reasons import Reason
 from core.model.waste.prices import Price
+from core.model.waste.replay import Replay
 from core.model.words import count, dollars, duration
 
 LEAVE_ALONE = "leave_alone"
@@ -49,6 +50,8 @@ class Evidence(Frozen):
     mean_activity: float | None = None
     peak_activity: float | None = None
     empty_node: bool | None = None
+    replay: Replay | None = None
+    """The autoscaler that was chosen for a service, and what it would have done."""
 
 
 class Subject(Frozen):
@@ -158,6 +161,10 @@ class ScanResult(Frozen):
     """The usage of each workload whose history was read, by key."""
     vetoes: dict[str, Reason] = {}
     """By key, why a quiet workload must keep its GPUs all the same."""
+    replays: dict[str, Replay | Reason] = {}
+    """By key, the policy for each service that has several replicas, or why it has none."""
+    queued_lately: dict[str, float] = {}
+    """By key, the share of the last hour in which a model server's requests were waiting."""
     longest_notebook_run_hours: dict[str, float]
     """By namespace, the longest stretch of GPU work in any notebook, whether present, kept or ended."""
     peak_requests: dict[str, float] = {}

@@ -52,7 +52,7 @@ class PullRequestTracker:
 
         self._for_each(OfferState.DECLINED, review_declined)
         self._for_each(OfferState.OPENED, review_open)
-        self._for_each(OfferState.MERGED, lambda offer: measure_saving(self.ledger, offer, scan_result.inventory, now))
+        self._for_each(OfferState.MERGED, lambda offer: measure_saving(self.ledger, offer, scan_result, now))
 
     def _for_each(self, state: OfferState, step: Callable[[Offer], object]) -> None:
         """Takes a step for each offer in some state. One that fails is tried again next time, and the others go on."""

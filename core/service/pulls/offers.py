@@ -15,9 +15,9 @@ def apply_event(ledger: Ledger, offer: Offer, event: OfferEvent, *jobs: Job, **c
     change_offer(ledger, offer.proposal.id, lambda stored: stored.after(event, **changes), *jobs)
 
 
-def amend_offer(ledger: Ledger, offer: Offer, **changes: Unpack[OfferChanges]) -> None:
+def amend_offer(ledger: Ledger, offer: Offer, *jobs: Job, **changes: Unpack[OfferChanges]) -> None:
     """Changes some fields of the stored offer, and leaves it in its state."""
-    change_offer(ledger, offer.proposal.id, lambda stored: replace(stored, **changes))
+    change_offer(ledger, offer.proposal.id, lambda stored: replace(stored, **changes), *jobs)
 
 
 def change_offer(ledger: Ledger, offer_id: str, change: Callable[[Offer], Offer], *jobs: Job) -> None:

@@ -116,6 +116,16 @@ class PodMonitor:
 
 
 @dataclass(frozen=True)
+class Load:
+    """A metric of a model server that tells how much it has in hand."""
+
+    names: tuple[str, ...]
+    """Its name in the server's different versions."""
+    counts_a_second: float = 0
+    """For a counter of time spent on requests, what it rises by in a second of one request. A gauge has none."""
+
+
+@dataclass(frozen=True)
 class ModelServer:
     """A program that serves models, and reports on its own work."""
 
@@ -128,6 +138,14 @@ class ModelServer:
     """The counter of the tokens that it has generated."""
     probes_use_the_gpu: bool = False
     """Whether it answers a health probe by running its model."""
+    running: Load | None = None
+    """The requests that it is working on."""
+    waiting: Load | None = None
+    """The requests that wait for their turn."""
+    cache_in_use: Load | None = None
+    """The share of its KV cache that is in use, from 0 to 1."""
+    load_labels: tuple[str, ...] = ()
+    """The labels of a pod's series of load that are to be added up. Any others mark copies, such as one per rank."""
     unanswered_counters: tuple[str, ...] = ()
     """Those of its counters of requests that also rise while it answers none."""
 

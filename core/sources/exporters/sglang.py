@@ -1,6 +1,6 @@
 """The SGLang model server. It has metrics only with --enable-metrics."""
 
-from core.sources.exporters.exporter import ModelServer
+from core.sources.exporters.exporter import Load, ModelServer
 
 MODEL_SERVER = ModelServer(
     name="SGLang",
@@ -8,4 +8,8 @@ MODEL_SERVER = ModelServer(
     generated_tokens="sglang:generation_tokens_total",
     series_labels=("model_name", "engine_type", "is_streaming"),
     probes_use_the_gpu=True,  # /health generates one token, which these counters leave out
+    running=Load(("sglang:num_running_reqs", "sglang_num_running_reqs")),
+    waiting=Load(("sglang:num_queue_reqs", "sglang_num_queue_reqs")),
+    cache_in_use=Load(("sglang:token_usage", "sglang_token_usage")),
+    load_labels=("dp_rank", "model_name"),
 )

@@ -5,6 +5,7 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from core.model.cluster.inventory import Kueue
+from core.model.cluster.keda import Keda, PrometheusAddress, prometheus_addresses
 from core.model.reasons import Reason
 from core.model.trees import mapping_at
 from core.sources.allocators import limits_gpus
@@ -26,10 +27,12 @@ from core.sources.objects.manifests import (
 from core.sources.objects.origins import read_deployers
 from core.sources.objects.owners import OwnerReader
 from core.sources.objects.platform import read_platform
+from core.sources.objects.scaling import read_autoscalers
 from core.sources.objects.scheduling import parse_pool_limit
 from core.sources.objects.types import ClusterObjects, Json, RawNode, RawPod, Unseen
 
 KUEUE_GROUP = "kueue.x-k8s.io"
+KEDA_GROUP = "keda.sh"
 UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 
 
@@ -59,6 +62,9 @@ OPTIONAL_RESOURCES = {
         "helm.toolkit.fluxcd.io", "only the repository tells where a HelmRelease is written"
     ),
     "gitrepositories": OptionalResource("source.toolkit.fluxcd.io", "Flux's paths are looked for in every repository"),
+    "scaledobjects": OptionalResource(
+        KEDA_GROUP, "only the repository tells where KEDA reaches Prometheus", is_used_by_scans=False
+    ),
     "resourcequotas": OptionalResource("", "showback suggests no quota", is_used_by_scans=False),
     "nodepools": OptionalResource("karpenter.sh", "fit cannot tell how far a pool may grow", is_used_by_scans=False),
 }
@@ -66,6 +72,13 @@ OPTIONAL_RESOURCES = {
 
 def read_objects(api: ApiServer) -> ClusterObjects:
     return _ApiObjectReader(api).read()
+
+
+def _keda(scaled_objects: list[Json]) -> Keda:
+    addresses: list[PrometheusAddress] = []
+    for scaled_object in scaled_objects:
+        addresses += prometheus_addresses(scaled_object, scaled_object["metadata"]["namespace"])
+    return Keda(addresses=tuple(addresses))
 
 
 @dataclass
@@ -80,7 +93,8 @@ class _ApiObjectReader:
         for workload in kueue_workloads:
             pods += queued_pods(workload)
         budgets = self._list_optional("poddisruptionbudgets")
-        autoscalers = self._list_optional("horizontalpodautoscalers") or []
+        listed_autoscalers = self._list_optional("horizontalpodautoscalers")
+        autoscalers = listed_autoscalers or []
         namespaces = list(self.api.list("/api/v1/namespaces"))
         owner_reader = OwnerReader(self.api, self.notes)
         owners = owner_reader.read(pods)
@@ -96,6 +110,9 @@ class _ApiObjectReader:
             keda_targets={scale_target(item) for item in autoscalers if belongs_to_keda(item)},
             hpa_targets={scale_target(item) for item in autoscalers},
             kueue=self._kueue(namespaces) if KUEUE_GROUP in self._versions else None,
+            keda=_keda(list_once("scaledobjects")) if KEDA_GROUP in self._versions else None,
+            autoscalers_are_seen=listed_autoscalers is not None,
+            autoscalers=read_autoscalers(autoscalers, list_once("scaledobjects")),
             kubeflow_namespaces=owner_reader.kubeflow_namespaces,
             deployers=read_deployers(owners.values(), list_once),
             platform=read_platform(self.api, list_once, nodes),

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from core.model.cluster.inventory import Kueue
+from core.model.cluster.keda import Keda
 from core.model.cluster.selectors import metric_label_name
 from core.model.errors import GpuWasteError
 from core.model.reasons import Reason
@@ -95,6 +96,7 @@ class _StateMetricsReader:
             budgets=[DisruptionBudget(row["namespace"], row["poddisruptionbudget"], selector={}) for row in budgets],
             keda_targets={target for target, name in autoscaler_by_target.items() if name.startswith("keda-hpa-")},
             hpa_targets=set(autoscaler_by_target),
+            keda=Keda() if self._rows("keda_build_info") else None,
             kueue=Kueue() if self._rows("kueue_pending_workloads") else None,
             keep_is_readable=self._keep_is_exported,
             gpu_quotas={row["namespace"] for row in self._rows("kube_resourcequota") if limits_gpus(row["resource"])},

@@ -7,6 +7,7 @@ from core.model.cluster.inventory import Suspect
 from core.model.cluster.selectors import metric_label_name
 from core.model.trees import dig, list_at, mapping_at
 from core.sources.allocators import ALLOCATORS, allocators_annotations, asks_by_annotation, gpus_among
+from core.sources.objects.scaling import fewest_replicas_under, sign_of_other_work, startup_seconds
 from core.sources.objects.scheduling import (
     container_amounts,
     parse_amounts,
@@ -119,6 +120,8 @@ def parse_gpu_pod(item: Json, claims: Mapping[tuple[str, str], float] | None) ->
         gpu_annotations=gpu_annotations,
         sees_every_gpu=any(map(_sees_every_gpu, list_at(spec, "containers"))),
         service_account=spec.get("serviceAccountName") or "default",
+        startup_seconds=startup_seconds(item),
+        sign_of_other_work=sign_of_other_work(containers),
     )
 
 
@@ -137,7 +140,9 @@ def claimed_gpus(claim: Json) -> float:
 
 
 def parse_budget(item: Json) -> DisruptionBudget:
-    return DisruptionBudget(*identity(item), selector=dig(item, "spec", "selector"))
+    return DisruptionBudget(
+        *identity(item), selector=dig(item, "spec", "selector"), fewest_replicas=fewest_replicas_under(item)
+    )
 
 
 def scale_target(autoscaler: Json) -> ObjectKey:

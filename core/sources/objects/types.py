@@ -9,7 +9,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from core.model.cluster.demand import Autoscaler
 from core.model.cluster.inventory import Kueue, Suspect
+from core.model.cluster.keda import Keda
 from core.model.cluster.platform import Platform
 from core.model.cluster.scheduling import PodRequest, PoolLimit, Taint
 from core.model.cluster.selectors import metric_label_name
@@ -120,6 +122,9 @@ class RawPod:
     """Those of its annotations that an allocator goes by."""
     sees_every_gpu: bool = False
     """Whether it can reach the GPUs of its node that it was not given."""
+    startup_seconds: float | None = None
+    sign_of_other_work: Reason | None = None
+    """What suggests that it is a rank or a queue's worker."""
 
 
 @dataclass
@@ -182,6 +187,13 @@ class DisruptionBudget(NamedTuple):
     namespace: str
     name: str
     selector: Json | None
+    fewest_replicas: int | None = None
+    """The fewest under which it still lets a node be drained, or None where its figures cannot be seen."""
+
+
+class LiveAutoscaler(NamedTuple):
+    autoscaler: Autoscaler
+    scales_queue_workers: Reason | None = None
 
 
 class DeployerKey(NamedTuple):
@@ -217,6 +229,10 @@ class ClusterObjects:
     keda_targets: set[ObjectKey]
     hpa_targets: set[ObjectKey]
     kueue: Kueue | None
+    keda: Keda | None = None
+    autoscalers_are_seen: bool = True
+    autoscalers: dict[ObjectKey, LiveAutoscaler] = field(default_factory=dict)
+    """By target. Without the API there are none, though `hpa_targets` has their targets."""
     kubeflow_namespaces: set[str] = field(default_factory=set)
     deployers: dict[DeployerKey, LiveDeployer] = field(default_factory=dict)
     platform: Platform = field(default_factory=Platform)

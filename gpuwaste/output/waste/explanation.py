@@ -8,6 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from core.model.reasons import Wording
+from core.model.remedies.replays import alternatives
 from core.model.waste.explanation import ActionOutcome, Explanation, HourlyActivity
 from core.model.waste.findings import Finding, FindingKind
 from core.model.waste.prices import priced_at
@@ -69,6 +70,11 @@ def _parts(explanation: Explanation) -> Iterator[tuple[str, RenderableType]]:
             mark = Text("●" if measure.crosses else "", style)
             measures.add_row(text(measure.name), text(measure.value, style), mark, text(measure.threshold, "dim"))
         yield "Against the thresholds (● points to waste)", measures
+    if policies := list(alternatives(explanation.findings)):
+        table = Table.grid(padding=(0, 2))
+        for setting, policy in policies:
+            table.add_row(text(setting, "bold"), text(policy))
+        yield "Autoscalers, replayed on its last week, by the autoscaling setting", table
     if explanation.actions:
         actions = Table.grid(padding=(0, 2))
         for name, outcome in explanation.actions.items():

@@ -8,9 +8,9 @@ from core.decision.guardrails import HandsOff
 from core.miner.rules.pending import Pending
 from core.model.errors import GpuWasteError
 from core.model.reasons import Reason
-from core.sources.inventory import ScaleBlocker
 from core.sources.objects import api_server
 from core.sources.objects.types import Unseen
+from core.sources.scalability import ScaleBlocker
 from sandbox.cluster import Cluster, Namespace, Node, Pod, busy, notebook, quiet
 from tests.support import by_label, loaded, replica
 

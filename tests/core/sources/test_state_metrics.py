@@ -4,8 +4,8 @@ import pytest
 
 from core.model.errors import GpuWasteError
 from core.model.reasons import Reason
-from core.sources.inventory import ScaleBlocker
 from core.sources.objects.types import Unseen
+from core.sources.scalability import ScaleBlocker
 from sandbox.cluster import Exporter, StateMetrics, notebook, quiet
 from tests.support import Loaded, by_label, one_idle_one_busy
 

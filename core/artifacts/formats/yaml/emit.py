@@ -62,8 +62,11 @@ def is_nested(value: Any) -> bool:
 
 
 def flow(value: Any) -> str:
-    """Writes a value on one line. Whatever is not plainly a word is written as JSON, which is also YAML."""
+    """Writes a value on one line. Whatever is not plainly a word is quoted, mostly as JSON, which is also YAML."""
     is_word = isinstance(value, str) and PLAIN.fullmatch(value) and value.lower() not in KEYWORDS
+    # A query is easier to review without a backslash before each of its quotes.
+    if isinstance(value, str) and '"' in value and "'" not in value and value.isascii() and value.isprintable():
+        return f"'{value}'"
     return value if is_word else json.dumps(value)
 
 

@@ -166,12 +166,23 @@ class _YamlText:
         if found.key and self.is_alias(keys):
             alias = re.compile(r"\*[^\s,\]}]+").search(self.text, _end(found.key))
             return self._replace(*alias.span(), flow(value)) if alias else self.text
+        if found.key and not isinstance(node, yaml.ScalarNode) and is_nested(value):
+            return _YamlText(self._without_value(found.key, node), self.layout).with_field(keys, value)
         if not isinstance(node, yaml.ScalarNode):
             raise DeclinedError(YamlDecline.NOT_A_SCALAR, name=_name_of(keys))
         # An empty value has no text to replace, unless it is a pair of quotes that the new value fits into.
         stays_in_its_quotes = node.style in ("'", '"') and "\n" not in str(value)
         return (
             self._replace_scalar(node, value) if node.value or stays_in_its_quotes else self._fill_empty(found, value)
+        )
+
+    def _without_value(self, key: yaml.Node, node: yaml.Node) -> str:
+        """Returns the text with a key's whole list or mapping taken out."""
+        if _is_in_brackets(node):
+            return self._replace(_start(node), _end(node), "null")
+        is_list = isinstance(node, yaml.SequenceNode)
+        return self._replace(
+            self._line_end(_end(key)), self._block_end(_start(node), node.start_mark.column, is_list), ""
         )
 
     def _replace_scalar(self, node: yaml.ScalarNode, value: Any) -> str:

@@ -1,0 +1,274 @@
+"""Works out the fields that give a service a replayed policy. A service never gets a second autoscaler."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from core.actions.changes import (
+    AddFile,
+    AddItem,
+    Caution,
+    Change,
+    DeclinedError,
+    Definition,
+    DefinitionFinder,
+    HandOver,
+    ReplaceObject,
+    Search,
+    SetField,
+    number_at,
+)
+from core.actions.targets import keda
+from core.actions.targets.helm_values import REPLICA_KEYS, known_keys, own_keys, own_scope
+from core.model.base import replace
+from core.model.cluster.inventory import Inventory, Workload
+from core.model.cluster.keda import RESOURCE_TRIGGERS, PrometheusAddress
+from core.model.reasons import Wording
+from core.model.trees import Keys, dig, flag_at, list_at, mapping_at, text_at, walk
+from core.model.waste.replay import Policy, Replay, Route
+
+SCALED_OBJECT = "ScaledObject"
+HPA = "HorizontalPodAutoscaler"
+PREDICTOR = ("spec", "predictor")
+
+
+class AutoscalerDecline(Wording):
+    ALREADY_AS_LOW = "{path} already lets it have {minimum:count replica}"
+    KEY_UNKNOWN = "the values in {path} do not show which key holds its {what}"
+    NO_PLACE = "its chart makes no ScaledObject that gpuwaste knows of, and {path} has no place beside it for one"
+    SCALE_METRIC = "KServe takes no KEDA triggers beside the scaleMetric in {path}"
+    SIGN_IN = "KServe cannot pass on all that KEDA needs to reach Prometheus"
+
+
+class AutoscalerCaution(Wording):
+    SELECTOR = "The queries have the selector setting's labels. If KEDA's Prometheus lacks those, nothing scales down."
+    TRIGGERS_STAY = "Its own triggers stay, and whichever trigger asks for the most replicas wins."
+    TAKES_OVER = "The ScaledObject takes over the HorizontalPodAutoscaler that it replaces."
+    CHART_DIPS = (
+        "This chart stops writing the replicas once KEDA is on, so the upgrade drops the service to one replica, once. "
+        "To avoid that, first apply its replicas alone under another field manager."
+    )
+    AVERAGES = "KubeAI averages requests over ten minutes, so it follows a burst later than the replay did."
+
+
+@dataclass(frozen=True)
+class AutoscalerEditor:
+    service: Workload
+    replay: Replay
+    finder: DefinitionFinder
+    inventory: Inventory
+
+    def changes(self) -> Iterator[Change]:
+        route = self.replay.route
+        if route in (Route.FIXED, Route.MINIMUM):
+            yield from self._lower_the_least()
+        elif route is Route.OWN:
+            yield from self._for_kubeai()
+        else:
+            yield from self._for_kserve() if route is Route.KSERVE else self._for_keda()
+            if self.inventory.keda and self.inventory.keda.has_selector:
+                yield Caution(AutoscalerCaution.SELECTOR)
+
+    @property
+    def _policy(self) -> Policy:
+        return self.replay.chosen.policy
+
+    @cached_property
+    def _source(self) -> Definition:
+        return self.finder.workload(self.service)
+
+    @cached_property
+    def _address(self) -> PrometheusAddress:
+        return keda.address_for(self.service, self._source, self.finder, self.inventory)
+
+    def _lower_the_least(self) -> Iterator[Change]:
+        """Lowers the minimum of the service's autoscaler, or with none, its replicas."""
+        kind = self.service.kind_traits
+        is_a_minimum = self.service.scaling.autoscaler is not None
+        if hpa := None if kind.stop_annotation else self._autoscaler_in_git(HPA):
+            yield _lowered(hpa, ("spec", "minReplicas"), self._policy.minimum)
+            yield HandOver(self._source, self.service)
+        elif self._source.chart is None:
+            yield _lowered(self._source, kind.replicas, self._policy.minimum)
+        else:
+            keys = self._minimum_in_values() if is_a_minimum else self._replicas_in_values()
+            yield _lowered(self._source, keys, self._policy.minimum)
+
+    def _for_keda(self) -> Iterator[Change]:
+        if scaler := self._autoscaler_in_git(SCALED_OBJECT):
+            yield from self._tuned(scaler, ("spec",))
+        elif hpa := self._autoscaler_in_git(HPA):
+            yield from self._in_place_of(hpa)
+        elif self._source.chart is not None:
+            yield from self._in_helm_values()
+            return
+        else:
+            yield self._new_file(beside=self._source)
+        yield HandOver(self._source, self.service)
+
+    def _autoscaler_in_git(self, kind: str) -> Definition | None:
+        """Returns the service's autoscaler of one kind, if it has a manifest. Declines if a live one's is not found."""
+        candidates = [one for one in self.finder.objects(kind) if keda.scales(one, self.service)]
+        live = self.service.scaling.autoscaler
+        is_live = live is not None and live.is_keda == (kind == SCALED_OBJECT)
+        if is_live and (candidates or self._source.chart is None):
+            origin = replace(self.service.origin, is_from_helm=False)
+            search = Search(f"{kind} for {self.service.label}", self.service.label, self.service.namespace, origin)
+            return self.finder.only(candidates, search)
+        # One that is in Git and not yet in the cluster would become a second.
+        on_its_way = self.finder.built_with(self._source, kind, surely=True) if candidates else ()
+        return next((one for one in on_its_way if one in candidates), None)
+
+    def _new_file(self, beside: Definition) -> AddFile:
+        api_version = text_at(self._source.content, "apiVersion") if self._source.chart is None else None
+        content = keda.scaled_object(self.service, keda.scaling_fields(self.replay, self._address), api_version)
+        comment = f"Scales {self.service.name} with its load. The largest of the triggers' counts wins."
+        return AddFile(beside, f"{self.service.name}-autoscaler.yaml", comment, [content])
+
+    def _in_place_of(self, hpa: Definition) -> Iterator[Change]:
+        """Turns an autoscaler that goes by CPU into a ScaledObject. One that follows load only gets a lower minimum."""
+        types = {text_at(metric, "type") for metric in list_at(hpa.content, "spec", "metrics")}
+        if types - {"Resource", "ContainerResource"}:
+            yield _lowered(hpa, ("spec", "minReplicas"), self._policy.minimum)
+            return
+        fields = keda.scaling_fields(self.replay, self._address)
+        fields["maxReplicaCount"] = max(self._policy.maximum, number_at(hpa, ("spec", "maxReplicas"), 1))
+        fields["advanced"]["horizontalPodAutoscalerConfig"]["name"] = hpa.name
+        content = keda.scaled_object(self.service, fields, text_at(hpa.content, "spec", "scaleTargetRef", "apiVersion"))
+        yield ReplaceObject(hpa, content["apiVersion"], content["kind"], content["spec"])
+        yield SetField(hpa, ("metadata", "annotations", "scaledobject.keda.sh/transfer-hpa-ownership"), "true")
+        yield Caution(AutoscalerCaution.TAKES_OVER)
+
+    def _tuned(self, where: Definition, keys: Keys) -> Iterator[Change]:
+        """Sets the policy in KEDA's fields, which lie at some keys. Their maximum is never lowered."""
+        present = mapping_at(where.content, *keys)
+        yield SetField(where, (*keys, "minReplicaCount"), self._policy.minimum)
+        window = (*keys, "advanced", "horizontalPodAutoscalerConfig", "behavior", "scaleDown")
+        window = (*window, "stabilizationWindowSeconds")
+        if number_at(where, window, 0) < self._policy.window_minutes * 60:
+            yield SetField(where, window, self._policy.window_minutes * 60)
+
+        triggers = list_at(present, "triggers")
+        types = {text_at(trigger, "type") for trigger in triggers}
+        is_only_on_cpu = types <= RESOURCE_TRIGGERS
+        # Older versions of KEDA take no fallback beside a trigger on CPU.
+        can_fall_back = is_only_on_cpu or not types & RESOURCE_TRIGGERS
+        if can_fall_back and "fallback" not in present:
+            yield SetField(where, (*keys, "fallback"), keda.fallback(self.replay))
+        ours = keda.triggers(self.replay, self._address, has_fallback=can_fall_back)
+        if is_only_on_cpu:
+            yield SetField(where, (*keys, "triggers"), ours)
+            return
+        there = {_question_of(trigger) for trigger in triggers}
+        for trigger in ours:
+            if _question_of(trigger) not in there:
+                yield AddItem(where, (*keys, "triggers"), trigger)
+        yield Caution(AutoscalerCaution.TRIGGERS_STAY)
+
+    def _in_helm_values(self) -> Iterator[Change]:
+        """Uses the chart's own switch for KEDA, or else adds a ScaledObject beside the release."""
+        values = self._source
+        minimum = known_keys(self.finder, values, self.service, "keda_minimum")
+        if minimum and flag_at(values.content, *minimum[:-1], "enabled"):
+            yield from self._tuned(values, minimum[:-1])
+        elif minimum:
+            for name, value in {"enabled": True, **keda.scaling_fields(self.replay, self._address)}.items():
+                yield SetField(values, (*minimum[:-1], name), value)
+            yield Caution(AutoscalerCaution.CHART_DIPS)
+        elif self.service.scaling.autoscaler:
+            raise DeclinedError(AutoscalerDecline.KEY_UNKNOWN, path=values.path, what="autoscaler's triggers")
+        else:
+            releases = [one for one in self.finder.objects("HelmRelease") if one.path == values.path]
+            if len(releases) != 1:
+                raise DeclinedError(AutoscalerDecline.NO_PLACE, path=values.path)
+            yield self._new_file(beside=releases[0])
+        yield HandOver(values, self.service)
+
+    def _for_kserve(self) -> Iterator[Change]:
+        source = self._require_manifest()
+        address = self._address
+        if dig(source.content, *PREDICTOR, "scaleMetric"):
+            raise DeclinedError(AutoscalerDecline.SCALE_METRIC, path=source.place_of(*PREDICTOR, "scaleMetric"))
+        if address.authentication or address.fields.keys() - {"serverAddress", "namespace"}:
+            raise DeclinedError(AutoscalerDecline.SIGN_IN)
+
+        metrics = []
+        for query, threshold in keda.queries_and_thresholds(self.replay, has_fallback=False):
+            metric = {"backend": "prometheus", **address.fields, "query": query}
+            metrics.append({"type": "External", "external": {"metric": metric, "target": _kserve_target(threshold)}})
+        present = list_at(source.content, *PREDICTOR, "autoScaling", "metrics")
+        kept = [metric for metric in present if text_at(metric, "type") != "Resource"]
+
+        yield SetField(source, ("metadata", "annotations", "serving.kserve.io/autoscalerClass"), "keda")
+        yield SetField(source, (*PREDICTOR, "minReplicas"), self._policy.minimum)
+        # With no maximum, KServe takes the minimum for it.
+        if number_at(source, (*PREDICTOR, "maxReplicas"), 0) < self._policy.maximum:
+            yield SetField(source, (*PREDICTOR, "maxReplicas"), self._policy.maximum)
+        window = (*PREDICTOR, "autoScaling", "behavior", "scaleDown", "stabilizationWindowSeconds")
+        yield SetField(source, window, self._policy.window_minutes * 60)
+        if not kept:
+            yield SetField(source, (*PREDICTOR, "autoScaling", "metrics"), metrics)
+            return
+        queries = {text_at(metric, "external", "metric", "query") for metric in kept}
+        for ours in metrics:
+            if text_at(ours, "external", "metric", "query") not in queries:
+                yield AddItem(source, (*PREDICTOR, "autoScaling", "metrics"), ours)
+        yield Caution(AutoscalerCaution.TRIGGERS_STAY)
+
+    def _for_kubeai(self) -> Iterator[Change]:
+        source = self._source
+        minimum = self.service.kind_traits.replicas if source.chart is None else self._replicas_in_values()
+        model = minimum[:-1]
+        if flag_at(source.content, *model, "autoscalingDisabled"):
+            yield SetField(source, (*model, "autoscalingDisabled"), False)
+            yield SetField(source, minimum, self._policy.minimum)
+            if number_at(source, (*model, "maxReplicas"), 0) < self._policy.maximum:
+                yield SetField(source, (*model, "maxReplicas"), self._policy.maximum)
+        else:
+            yield _lowered(source, minimum, self._policy.minimum, unset=0)
+        requests = self.replay.signals[0].capacity * self._policy.target
+        yield SetField(source, (*model, "targetRequests"), max(1, int(keda.two_figures(requests))))
+        yield SetField(source, (*model, "scaleDownDelaySeconds"), self._policy.window_minutes * 60)
+        yield Caution(AutoscalerCaution.AVERAGES)
+
+    def _require_manifest(self) -> Definition:
+        if self._source.chart is not None:
+            raise DeclinedError(AutoscalerDecline.KEY_UNKNOWN, path=self._source.path, what="autoscaler")
+        return self._source
+
+    def _replicas_in_values(self) -> Keys:
+        known = known_keys(self.finder, self._source, self.service, "replicas")
+        return self._only_key([known] if known else own_keys(self.service, self._source, REPLICA_KEYS), "replicas")
+
+    def _minimum_in_values(self) -> Keys:
+        is_its_own = own_scope(self.service, self._source)
+        candidates = []
+        for keys, _ in walk(self._source.content):
+            parents = tuple(key for key in keys[:-1] if key not in ("autoscaling", "hpa"))
+            if keys[-1] == "minReplicas" and is_its_own(parents):
+                candidates.append(keys)
+        return self._only_key(candidates, "autoscaler's minimum")
+
+    def _only_key(self, candidates: list[Keys], what: str) -> Keys:
+        if len(candidates) != 1:
+            raise DeclinedError(AutoscalerDecline.KEY_UNKNOWN, path=self._source.path, what=what)
+        return candidates[0]
+
+
+def _lowered(where: Definition, keys: Keys, count: int, unset: int = 1) -> SetField:
+    """Returns the change that lowers a count, or declines if it is that low already."""
+    present = number_at(where, keys, unset)
+    if present <= count:
+        raise DeclinedError(AutoscalerDecline.ALREADY_AS_LOW, path=where.place_of(*keys), minimum=present)
+    return SetField(where, keys, count)
+
+
+def _question_of(trigger: Any) -> tuple[str, str]:
+    """Returns what makes two triggers the same one, whatever their thresholds."""
+    return text_at(trigger, "metadata", "query"), text_at(trigger, "metadata", "start")
+
+
+def _kserve_target(threshold: str) -> dict[str, str]:
+    """KServe hands this value to KEDA as the threshold for one replica, despite the name of its type."""
+    return {"type": "Value", "value": threshold}

@@ -1,0 +1,1 @@
+"""Chooses an autoscaler for a service, by replaying candidate policies over the service's own demand."""

@@ -1,0 +1,127 @@
+"""Writes the PromQL for one service's load.
+
+These queries go into a pull request, so they must also fit the pods that the service will have later.
+"""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from core.model.cluster.inventory import Workload
+from core.sources.exporters.exporter import Load, ModelServer, Signal
+from core.sources.metrics.dialect import Dialect
+from core.sources.store.prometheus import Prometheus
+from core.sources.store.promql import literal, matches
+
+# Kubernetes leaves vowels out of the parts of names that it makes up.
+WORD = re.compile("[a-z]*[aeiou][a-z]*")
+# A rate needs two samples, and some servers are scraped only every two minutes.
+RATE_WINDOW = "5m"
+
+
+def pod_pattern(workload: Workload, pods: Iterable[str]) -> str | None:
+    """Returns a pattern for the names of all pods like some of a workload's, or None if they are not alike."""
+    patterns = set()
+    for pod in pods:
+        prefix, name, ending = pod.partition(f"{workload.name}-")
+        if not name:
+            return None
+        parts = [part if WORD.fullmatch(part) else "[a-z0-9]+" for part in ending.split("-")]
+        patterns.add(literal(prefix + name) + "-".join(parts))
+    return patterns.pop() if len(patterns) == 1 else None
+
+
+@dataclass(frozen=True)
+class ServerQueries:
+    """The queries for a service whose model server reports its load."""
+
+    prometheus: Prometheus
+    server: ModelServer
+    metric_names: frozenset[str]
+    """The server's metrics of load that its pods report now."""
+    labels: tuple[str, str]
+    """The labels in which its series have their namespace and their pod."""
+    namespace: str
+    pattern: str
+
+    @property
+    def requests(self) -> str:
+        """The requests running and waiting. A queue alone would not do, since a healthy one is empty."""
+        return " + ".join(f"sum({one})" for one in (self._series(self.server.running), self._waiting) if one)
+
+    @property
+    def cache(self) -> str | None:
+        """The KV cache in use, in replicas."""
+        selector = self._selector(self.server.cache_in_use)
+        return f"sum(max by ({self.labels[1]}) ({selector}))" if selector else None
+
+    @property
+    def busiest_replica(self) -> str:
+        """The most requests that any one replica is running."""
+        return f"max(sum by ({self.labels[1]}) ({self._series(self.server.running)}))"
+
+    @property
+    def replicas(self) -> str:
+        return f"count(group by ({self.labels[1]}) ({self._selector(self.server.running)}))"
+
+    @property
+    def queued(self) -> str | None:
+        """1 while at least one request waits for each replica, and otherwise 0."""
+        return f"sum({self._waiting}) >= bool {self.replicas}" if self._waiting else None
+
+    @property
+    def _waiting(self) -> str | None:
+        return self._series(self.server.waiting)
+
+    def _series(self, load: Load | None) -> str | None:
+        """Returns a load with its copies merged, such as those of duplicate scrapes."""
+        selector = self._selector(load)
+        if not (load and selector):
+            return None
+        if load.counts_a_second:
+            selector = f"rate({selector}[{RATE_WINDOW}]) / {load.counts_a_second:.0f}"
+        return f"max by ({', '.join([self.labels[1], *self.server.load_labels])}) ({selector})"
+
+    def _selector(self, load: Load | None) -> str | None:
+        """Selects a load of the service's pods, under the first of its names that they have."""
+        for name in load.names if load else ():
+            if name in self.metric_names:
+                return self.prometheus.select(name, *_in_service(self.labels, self.namespace, self.pattern))
+        return None
+
+
+@dataclass(frozen=True)
+class ActivityQueries:
+    """The queries for a service of which only the GPUs' activity is known."""
+
+    activity: str
+    """The sum over its GPUs, as an autoscaler would ask for it."""
+    fully_busy: float
+    """What one fully busy GPU adds to that."""
+    peak: str
+    """The same sum of each GPU's peak in the last five minutes."""
+    gpus: str
+
+
+def activity_queries(
+    prometheus: Prometheus, dialect: Dialect, namespace: str, pattern: str
+) -> Iterator[ActivityQueries]:
+    """Yields each way in which a store might have a service's activity.
+
+    The driver's figure comes first, since profiling can stick at zero.
+    """
+    by_device = f"max by ({dialect.by_device})"
+    for metric in dialect.metrics(Signal.UTILIZATION, Signal.ENGINE):
+        for labels in dialect.holder_labels:
+            selector = prometheus.select(metric.name, *_in_service(labels, namespace, pattern))
+            yield ActivityQueries(
+                activity=f"sum({by_device} ({selector}))",
+                fully_busy=metric.unit,
+                peak=f"sum({by_device} ({metric.valid(f'max_over_time({selector}[5m])')}))",
+                gpus=f"count({by_device} ({selector}))",
+            )
+
+
+def _in_service(labels: tuple[str, str], namespace: str, pattern: str) -> tuple[str, str]:
+    return f"{labels[0]}={json.dumps(namespace)}", matches(labels[1], [pattern])

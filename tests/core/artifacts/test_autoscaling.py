@@ -1,0 +1,318 @@
+"""A service that is sized for its peak gets one autoscaler, chosen by replay, and no other service gets any."""
+
+import numpy as np
+import pytest
+import yaml
+
+from core.actions.autoscale_service import AutoscaleRefusal
+from core.actions.targets.autoscalers import AutoscalerCaution, AutoscalerDecline
+from core.actions.targets.keda import AddressDecline
+from core.artifacts.handover import HandOverCaution
+from core.artifacts.write import WriteDecline
+from core.miner.history_needed import history_needed
+from core.miner.rules.overprovisioned import NoReplay, Overprovisioned
+from core.model.base import replace
+from core.model.cluster.demand import NoDemand
+from core.model.cluster.keda import Keda
+from core.model.waste.replay import Boldness, Route
+from core.sources.objects.scaling import NotInterchangeable, fewest_replicas_under, startup_seconds
+from core.sources.scalability import ScaleBlocker
+from gpuwaste.wiring import App
+from tests.support import PRICE, kinds, loaded, serving
+from tests.support.edits import Bench, argo, deployment, document, dump, kustomize
+from tests.support.serving import ADDRESS, LIVE
+
+AUTOSCALE = "autoscale_service"
+
+
+@pytest.fixture(scope="module")
+def store():
+    with loaded(serving.cluster()) as store:
+        for one in LIVE.values():
+            store.api.create(one)
+        yield store
+
+
+@pytest.fixture(scope="module")
+def scanner(store):
+    return App(store.settings()).scanner
+
+
+@pytest.fixture(scope="module")
+def snapshot(store, scanner):
+    reader = scanner.source.open(store.end)
+    return reader.snapshot(history_needed(reader.inventory, scanner.miner), None, lambda *_: None)
+
+
+@pytest.fixture(scope="module")
+def result(scanner, snapshot):
+    return scanner.judge(snapshot)
+
+
+@pytest.fixture
+def bench(result, validate):
+    return Bench(result, validate)
+
+
+def of(namespace, by_key):
+    (value,) = (value for key, value in by_key.items() if key.startswith(f"{namespace}/"))
+    return value
+
+
+def finding_in(namespace, result):
+    return of(namespace, {finding.key: finding for finding in result.findings})
+
+
+def manifest(namespace):
+    return {"app.yaml": deployment("app", namespace, replicas=4)}
+
+
+def objects_in(outcome, path):
+    """The objects of an edited file, each of which a real API server has accepted."""
+    outcome.changed()
+    return list(filter(None, yaml.safe_load_all(outcome.after[path])))
+
+
+def test_a_server_that_looks_busy_wastes_what_the_chosen_policy_would_have_freed(result):
+    finding = finding_in("plain", result)
+    replay = finding.evidence.replay
+    assert (finding.kind, finding.action, replay.server) == ("underutilized", AUTOSCALE, "vLLM")
+    assert (replay.chosen.policy.minimum, replay.chosen.policy.maximum, replay.chosen.short_minutes) == (1, 4, 0)
+    assert 0.35 < replay.chosen.saved_share < 0.6
+    assert finding.wasted_gpu_hours == pytest.approx(4 * 168 * replay.chosen.saved_share, rel=0.01)
+    assert finding.weekly_rate_usd == pytest.approx(finding.wasted_gpu_hours * PRICE, rel=0.01)
+    assert finding.idle_gpus_by_node == {}
+
+
+def test_capacity_is_what_one_replica_was_seen_to_carry_and_not_what_it_could(result):
+    assert of("plain", result.replays).signals[0].capacity == 27
+
+
+def test_a_burst_of_minutes_counts_in_full(snapshot):
+    assert np.nanmax(of("bursty", snapshot.demand).replicas_needed) == 4
+
+
+def test_a_rush_at_the_same_hour_each_day_earns_a_timed_floor_and_a_smooth_day_none(store, result):
+    chosen = of("morning", result.replays).chosen
+    (floor,) = chosen.policy.floors
+    rush_begins = (store.end - 11 * 3600) % 86400 // 60
+    assert (floor.replicas, chosen.short_minutes) == (4, 0)
+    assert 5 <= (rush_begins - floor.start) % 1440 <= 65
+    assert of("plain", result.replays).chosen.policy.floors == ()
+
+
+def test_a_bolder_setting_never_saves_less_and_the_setting_chooses(store, snapshot):
+    cautious = App(store.settings(autoscaling="Cautious")).scanner
+    only = {key: demand for key, demand in snapshot.demand.items() if key.startswith("plain/")}
+    replay = of("plain", cautious.judge(replace(snapshot, demand=only)).replays)
+    saved = [replay.alternatives[boldness].saved_share for boldness in Boldness]
+    assert saved == sorted(saved)
+    assert replay.chosen == replay.alternatives[Boldness.CAUTIOUS]
+
+
+@pytest.mark.parametrize(
+    ("namespace", "reason"),
+    [
+        ("steady", NoReplay.LITTLE_TO_SAVE),
+        ("overloaded", NoReplay.ALREADY_SHORT),
+        ("young", NoReplay.TOO_NEW),
+        ("keda-tuned", NoReplay.ALREADY_TUNED),
+        ("standby", ScaleBlocker.STANDBY),
+        ("saturated", NoDemand.SATURATED),
+        ("ranks", NoDemand.SOME_SILENT),
+        ("workers", NotInterchangeable.QUEUE_WORKERS),
+        ("keda-on-a-queue", NotInterchangeable.QUEUE_WORKERS),
+    ],
+)
+def test_no_autoscaler_is_proposed_where_one_could_hurt_or_would_not_help(result, namespace, reason):
+    assert of(namespace, result.replays).kind is reason
+    assert not [one for one in result.findings if one.namespace == namespace and AUTOSCALE in one.allowed_actions]
+
+
+def test_activity_stands_in_for_requests_while_it_is_short_of_saturation(result):
+    replay = of("by-activity", result.replays)
+    assert (replay.server, replay.route) == (None, Route.KEDA)
+    assert replay.signals[0].capacity == pytest.approx(68, abs=1)
+
+
+def test_the_minimum_leaves_a_disruption_budget_room_for_a_drain(result):
+    assert of("budget", result.replays).chosen.policy.minimum == 3
+
+
+@pytest.mark.parametrize(
+    ("spec", "fewest"), [({"minAvailable": 2}, 3), ({"minAvailable": "75%"}, 4), ({"maxUnavailable": 1}, 2)]
+)
+def test_the_fewest_replicas_under_a_budget(spec, fewest):
+    assert fewest_replicas_under({"spec": spec}) == fewest
+
+
+@pytest.mark.parametrize(
+    ("probe", "restarts", "seconds"), [({"tcpSocket": {}}, 0, 420), (None, 0, None), ({"exec": {}}, 1, None)]
+)
+def test_start_up_is_measured_only_where_readiness_tells_it(probe, restarts, seconds):
+    ready = {"type": "Ready", "status": "True", "lastTransitionTime": "2026-01-01T00:07:00Z"}
+    pod = {
+        "metadata": {"creationTimestamp": "2026-01-01T00:00:00Z"},
+        "spec": {"containers": [{"readinessProbe": probe}]},
+        "status": {"conditions": [ready], "containerStatuses": [{"restartCount": restarts}]},
+    }
+    assert startup_seconds(pod) == seconds
+
+
+class TestWithoutKeda:
+    @pytest.fixture(scope="class")
+    def result(self, scanner, snapshot):
+        only = {key: demand for key, demand in snapshot.demand.items() if key.startswith(("plain/", "lopsided/"))}
+        return scanner.judge(replace(snapshot, demand=only, inventory=replace(snapshot.inventory, keda=None)))
+
+    def test_it_says_what_installing_it_would_save(self, result):
+        finding = finding_in("plain", result)
+        assert (finding.action, finding.refused_actions[AUTOSCALE].kind) == ("leave_alone", AutoscaleRefusal.NO_KEDA)
+        assert kinds(finding.evidence.notes) == [Overprovisioned.NEEDS_KEDA]
+        assert finding.weekly_rate_usd > 0
+
+    def test_fewer_replicas_are_offered_where_the_peak_leaves_half_of_them_unused(self, bench):
+        # The peak is 33 requests, and one replica has carried 30.
+        assert bench(AUTOSCALE, "lopsided/app", manifest("lopsided")).changed() == {"Deployment spec.replicas": 3}
+
+
+def test_the_scaled_object_falls_back_to_todays_count_and_each_query_gives_one_series(store, bench):
+    outcome = bench(AUTOSCALE, "morning/app", manifest("morning"))
+    (scaler,) = objects_in(outcome, "app-autoscaler.yaml")
+    spec = scaler["spec"]
+    assert (spec["minReplicaCount"], spec["maxReplicaCount"], spec["fallback"]["replicas"]) == (1, 4, 4)
+    assert [trigger["type"] for trigger in spec["triggers"]] == ["prometheus"] * 3 + ["cron"]
+    for trigger in spec["triggers"][:3]:
+        metadata = trigger["metadata"]
+        assert (metadata["serverAddress"], metadata["ignoreNullValues"]) == (ADDRESS, "false")
+        assert len(store.query(metadata["query"])) == 1
+    assert outcome.after["app.yaml"] == outcome.before["app.yaml"], "deleting replicas would drop it to one"
+    assert HandOverCaution.BY_HAND in outcome.cautions
+
+
+def test_it_joins_its_kustomization_and_argo_cd_is_told_to_leave_the_replicas_alone(bench):
+    files = {
+        "app/app.yaml": manifest("plain")["app.yaml"],
+        "app/kustomization.yaml": "resources:\n  - app.yaml\n",
+        "argo.yaml": argo("app", "plain", path="app"),
+    }
+    outcome = bench(AUTOSCALE, "plain/app", files)
+    assert outcome.changed(*kustomize("app"))["ScaledObject spec.scaleTargetRef.name"] == "app"
+    application = yaml.safe_load(outcome.after["argo.yaml"])["spec"]
+    assert application["ignoreDifferences"][0]["jsonPointers"] == ["/spec/replicas"]
+    assert application["syncPolicy"]["syncOptions"] == ["RespectIgnoreDifferences=true"]
+
+
+def test_the_address_comes_from_the_setting_the_cluster_or_the_repository_and_is_never_guessed(store, bench):
+    def scaler(name, address):
+        trigger = {"type": "prometheus", "metadata": {"serverAddress": address}}
+        return {
+            f"{name}.yaml": document("keda.sh/v1alpha1", "ScaledObject", name, "other", spec={"triggers": [trigger]})
+        }
+
+    bare = bench.with_inventory(keda=Keda())
+    files = manifest("plain")
+    assert bare(AUTOSCALE, "plain/app", files).refusal.kind is AddressDecline.NONE
+    files |= scaler("one", "http://one")
+    assert 'serverAddress: "http://one"' in bare(AUTOSCALE, "plain/app", files).after["app-autoscaler.yaml"]
+    assert bare(AUTOSCALE, "plain/app", files | scaler("two", "http://two")).refusal.kind is AddressDecline.SEVERAL
+
+    reader = App(store.settings(keda_prometheus="http://set:9090")).scanner.source.open(store.end)
+    assert [one.fields for one in reader.inventory.keda.addresses] == [{"serverAddress": "http://set:9090"}]
+
+
+def with_its_autoscaler(namespace):
+    return manifest(namespace) | {"scaler.yaml": dump(LIVE[namespace])}
+
+
+@pytest.mark.parametrize("namespace", ["hpa-on-cpu", "keda-on-cpu"])
+def test_an_autoscaler_on_cpu_is_made_to_follow_load_and_keeps_its_maximum(bench, namespace):
+    outcome = bench(AUTOSCALE, f"{namespace}/app", with_its_autoscaler(namespace))
+    (scaler,) = objects_in(outcome, "scaler.yaml")
+    assert outcome.proposal.paths == ["scaler.yaml"]
+    assert (scaler["kind"], scaler["spec"]["minReplicaCount"], scaler["spec"]["maxReplicaCount"]) == (
+        "ScaledObject",
+        1,
+        6,
+    )
+    assert {trigger["type"] for trigger in scaler["spec"]["triggers"]} == {"prometheus"}
+
+
+def test_a_patched_autoscaler_is_not_replaced(bench):
+    patch = document("autoscaling/v2", "HorizontalPodAutoscaler", "app", "hpa-on-cpu", spec={"maxReplicas": 6})
+    kustomization = {"resources": ["app.yaml", "scaler.yaml"], "patches": [{"patch": patch}]}
+    files = with_its_autoscaler("hpa-on-cpu") | {"kustomization.yaml": dump(kustomization)}
+    assert bench(AUTOSCALE, "hpa-on-cpu/app", files).refusal.kind is WriteDecline.SHARED_OR_PATCHED
+
+
+def test_an_autoscaler_that_follows_load_keeps_its_own_triggers(bench):
+    on_load = bench(AUTOSCALE, "hpa-on-load/app", with_its_autoscaler("hpa-on-load"))
+    assert on_load.changed() == {"HorizontalPodAutoscaler spec.minReplicas": 1}
+    (scaler,) = objects_in(bench(AUTOSCALE, "keda-too-high/app", with_its_autoscaler("keda-too-high")), "scaler.yaml")
+    assert (scaler["spec"]["minReplicaCount"], scaler["spec"]["triggers"][0]) == (1, serving.OWN_TRIGGER)
+
+
+@pytest.mark.parametrize("namespace", ["hpa-on-cpu", "hpa-on-load", "keda-on-cpu"])
+def test_an_autoscaler_that_is_not_in_the_repository_is_never_doubled(bench, namespace):
+    outcome = bench(AUTOSCALE, f"{namespace}/app", manifest(namespace))
+    assert (outcome.after, outcome.proposal.snippet or None) == (outcome.before, None)
+
+
+def test_kserve_gets_queries_that_fall_back_by_themselves(store, bench):
+    def service(**more):
+        predictor = {"minReplicas": 4, "model": {"modelFormat": {"name": "huggingface"}}} | more
+        return {
+            "app.yaml": document(
+                "serving.kserve.io/v1beta1", "InferenceService", "app", "kserve", spec={"predictor": predictor}
+            )
+        }
+
+    (edited,) = objects_in(bench(AUTOSCALE, "kserve/app", service()), "app.yaml")
+    predictor = edited["spec"]["predictor"]
+    assert edited["metadata"]["annotations"] == {"serving.kserve.io/autoscalerClass": "keda"}
+    assert (predictor["minReplicas"], predictor["maxReplicas"]) == (1, 4)
+    external = predictor["autoScaling"]["metrics"][0]["external"]
+    (with_no_data,) = store.query(external["metric"]["query"].replace('"kserve"', '"gone"'))
+    assert float(with_no_data["value"][1]) / float(external["target"]["value"]) == 4
+    assert bench(AUTOSCALE, "kserve/app", service(scaleMetric="cpu")).refusal.kind is AutoscalerDecline.SCALE_METRIC
+
+
+def test_kubeai_gets_its_own_autoscaler_switched_on(bench):
+    files = {"app.yaml": document("kubeai.org/v1", "Model", "app", "kubeai", spec={"minReplicas": 4, "maxReplicas": 9})}
+    spec = yaml.safe_load(bench(AUTOSCALE, "kubeai/app", files).after["app.yaml"])["spec"]
+    assert (spec["minReplicas"], spec["maxReplicas"]) == (1, 9)
+    assert 0 < spec["targetRequests"] <= 0.8 * 27
+
+
+def test_a_leader_worker_set_is_scaled_by_whole_groups(result, bench):
+    files = {
+        "app.yaml": document("leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet", "app", "groups", spec={"replicas": 4})
+    }
+    (scaler,) = objects_in(bench(AUTOSCALE, "groups/app", files), "app-autoscaler.yaml")
+    target = {"apiVersion": "leaderworkerset.x-k8s.io/v1", "kind": "LeaderWorkerSet", "name": "app"}
+    assert (scaler["spec"]["scaleTargetRef"], scaler["spec"]["maxReplicaCount"]) == (target, 4)
+    assert finding_in("groups", result).wasted_gpu_hours == pytest.approx(
+        2 * finding_in("plain", result).wasted_gpu_hours, rel=0.01
+    )
+
+
+def release(chart, values):
+    source = {"chart": chart, "sourceRef": {"kind": "HelmRepository", "name": "charts"}}
+    spec = {"interval": "1h", "chart": {"spec": source}, "values": values}
+    return {"release.yaml": document("helm.toolkit.fluxcd.io/v2", "HelmRelease", "app", "plain", spec=spec)}
+
+
+def test_the_production_stack_gets_its_own_switch_with_a_minimum_and_summed_triggers(bench):
+    files = release("vllm-stack", {"servingEngineSpec": {"modelSpec": [{"name": "llama", "replicaCount": 4}]}})
+    outcome = bench(AUTOSCALE, "plain/app", files, origin={"release": "app", "is_from_helm": True})
+    (model,) = objects_in(outcome, "release.yaml")[0]["spec"]["values"]["servingEngineSpec"]["modelSpec"]
+    assert (model["keda"]["enabled"], model["keda"]["minReplicaCount"], model["replicaCount"]) == (True, 1, 4)
+    assert model["keda"]["triggers"][0]["metadata"]["query"].startswith("sum(")
+    assert AutoscalerCaution.CHART_DIPS in outcome.cautions
+
+
+def test_any_other_chart_gets_a_scaled_object_beside_its_release(bench):
+    files = release("server", {"replicaCount": 4})
+    outcome = bench(AUTOSCALE, "plain/app", files, origin={"release": "app", "is_from_helm": True})
+    (scaler,) = objects_in(outcome, "app-autoscaler.yaml")
+    assert scaler["spec"]["scaleTargetRef"] == {"apiVersion": "apps/v1", "kind": "Deployment", "name": "app"}
