@@ -10,7 +10,15 @@ from dataclasses import dataclass
 from core.actions.changes import AmbiguousError, DeclinedError, NotFoundError, Search
 from core.artifacts.definition import SourceDefinition
 from core.artifacts.repository import Repository
-from core.artifacts.search.hints import Hint, has_a_live_parent, is_archived, is_at, is_sample, path_spells
+from core.artifacts.search.hints import (
+    Hint,
+    has_a_live_parent,
+    is_a_charts_defaults,
+    is_archived,
+    is_at,
+    is_sample,
+    path_spells,
+)
 from core.artifacts.search.proof import Doubt, doubt_about, with_proof
 from core.artifacts.unreadable import skipped_mentioning
 from core.model.base import replace
@@ -148,6 +156,7 @@ class Choice:
         hints = [search.origin.source] if search.origin.source else search.origin.folders
         likely = _preferring(unproved, lambda one: is_at(one, *hints))
         likely = _preferring(likely, lambda one: not is_archived(one))
+        likely = _preferring(likely, lambda one: not is_a_charts_defaults(one))
         for word in (self.cluster, search.namespace, search.origin.release, search.name.rpartition("/")[2]):
             likely = [one for one in likely if path_spells(one, word)] or likely
         return _preferring(likely, lambda one: not is_sample(one))

@@ -70,7 +70,7 @@ class Finder:
             for values in repository.deployer(Helm).releases_in(workload.namespace):
                 if values.chart and values.chart.folder in charts_with_it - {None}:
                     continue  # its chart writes the object out plainly, which says more than its values do
-                if _is_release_of(values, workload):
+                if _is_release_of(values, workload, has_a_manifest=bool(manifests)):
                     candidates.append(values)
                 elif release := _generated_name_like(values, workload):
                     guesses.append(replace(values, name=release))
@@ -133,11 +133,15 @@ def _has_group_of(manifest: Definition, workload: Workload) -> bool:
     return workload.api_group in (None, text_at(manifest.content, "apiVersion").rpartition("/")[0])
 
 
-def _is_release_of(values: SourceDefinition, workload: Workload) -> bool:
-    """Whether a declared release made a workload: by Helm's own mark on it, or else by the names that it would give."""
+def _is_release_of(values: SourceDefinition, workload: Workload, has_a_manifest: bool) -> bool:
+    """Whether a declared release made a workload: by the marks of Helm or its deployer on it, or else by the names that
+    it would give.
+    """
     origin = workload.origin
     if origin.is_from_helm:
         return origin.release == values.name
+    if origin.deployer and (origin.deployer, origin.release) == (values.deployer, values.name) and not has_a_manifest:
+        return True
     # Argo CD puts the Application's name in the label in which charts put the release's.
     return origin.release in (None, values.name, values.deployer) and component_of(workload, values) is not None
 

@@ -59,6 +59,12 @@ def is_sample(definition: SourceDefinition) -> bool:
     return not definition.deployer and not SAMPLE_FOLDERS.isdisjoint(definition.top.split("/"))
 
 
+def is_a_charts_defaults(definition: SourceDefinition) -> bool:
+    """Whether some values are only their chart's own, which every release of it starts from."""
+    chart = definition.chart
+    return chart is not None and chart.folder is not None and definition.path == within(chart.folder, "values.yaml")
+
+
 def is_archived(definition: SourceDefinition) -> bool:
     """Whether nothing deploys a definition, and it lies in a folder for what has been retired."""
     return not definition.deployer and any(map(ARCHIVE_FOLDER.fullmatch, definition.top.split("/")[:-1]))

@@ -213,3 +213,28 @@ def test_a_shared_gpu_gets_more_slices_when_light_pods_wait_and_its_memory_has_r
 
     (tight,) = (finding for finding in sliced.findings if finding.label == "tight/waits")
     assert tight.refused_actions[RAISE].kind is RaiseRefusal.NO_MEMORY
+
+
+def test_a_workload_that_an_applications_chart_names_freely_is_tied_to_it_by_its_marks(bench):
+    files = chart() | {"a.yaml": argo("rag", path="chart")}
+    assert bench(ZERO, "ml/idle", files).refusal.kind is NotFound.NOWHERE
+    made = bench(ZERO, "ml/idle", files, origin={"deployer": "rag", "release": "rag"})
+    assert list(made.diff) == ["chart/values.yaml"]
+
+
+def test_loose_values_are_checked_against_the_one_chart_that_has_their_keys(bench):
+    files = chart("{{ .Values.replicaCount | default 1 }}") | {"sites/eu.yaml": "replicaCount: 1\ntriton: {}\n"}
+    files["chart/values.yaml"] += "triton: {}\n"
+    assert bench(ZERO, "ml/idle", files, {"ml/idle": "sites/eu.yaml"}).refusal.kind is ZeroDecline.ZERO_MEANS_UNSET
+
+
+def test_a_release_with_a_generated_name_takes_a_hint_and_its_template_keeps_its_variables(bench):
+    resource = (
+        'name = "rag-${random_id.x.hex}"\nnamespace = "ml"\nchart = "ollama"\nvalues = [templatefile("v.tpl", {})]'
+    )
+    files = {"main.tf": f'resource "helm_release" "r" {{\n{resource}\n}}\n', "v.tpl": "port: ${port}\n"}
+    known = of_release("rag-1f", "rag-1f")
+    assert bench(ZERO, "ml/idle", files, **known).refusal.kind is NotFound.UNPROVED
+    assert (
+        bench(ZERO, "ml/idle", files, {"ml/*": "v.tpl"}, **known).after["v.tpl"] == "port: ${port}\nreplicaCount: 0\n"
+    )
