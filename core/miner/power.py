@@ -11,8 +11,13 @@ import numpy as np
 
 from core.miner.settings import QUIET_HOURS
 from core.model.base import HOUR, replace
-from core.model.cluster.gpu_models import NEVER_AT_REST_WATTS, OVER_LIMIT, most_watts_at_rest
-from core.model.cluster.history import Buckets, Mask, UsageSeries, Values, runs
+from core.model.cluster.gpu_models import (
+    LEAST_SUSPECT_WATTS_WITH_NO_PROCESS,
+    NEVER_AT_REST_WATTS,
+    OVER_LIMIT,
+    most_watts_at_rest,
+)
+from core.model.cluster.history import NO_MEMORY_MIB, Buckets, Mask, UsageSeries, Values, runs
 from core.model.cluster.witnesses import NEARLY_QUIET, Witnesses
 from core.model.reasons import Reason, Wording
 
@@ -102,6 +107,8 @@ class PowerWitness:
             return np.full(len(self.buckets), False)
         is_active_later = np.logical_or.accumulate((series.peak > NEARLY_QUIET)[::-1])[::-1]
         is_suspect = self._draws_too_much & ~is_active_later & (series.coverage > 0) & ~self._frozen_hours
+        if series.memory_peak_mib is not None and series.memory_peak_mib <= NO_MEMORY_MIB:
+            is_suspect &= self._watts > LEAST_SUSPECT_WATTS_WITH_NO_PROCESS
         return np.asarray(is_suspect & self._hours_that_power_speaks_for)
 
     @property

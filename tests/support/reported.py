@@ -236,6 +236,13 @@ NODE_AND_INTENT = {
     "free-gpu-draws-power": Reported(
         [], because=FreeGpuDoubt.DRAWS_POWER, nodes=[node(squatters={0: faulty(EMPTY, "power", 380)})]
     ),
+    "small-free-gpu-runs-warm": Reported(
+        [],
+        "unallocated",
+        WEEK,
+        "release_empty_nodes",
+        nodes=[node(model="T4", squatters={0: faulty(EMPTY, "power", 60)})],
+    ),
     "free-gpu-is-frozen": Reported([], because=FreeGpuDoubt.FROZEN, nodes=[node()], series=(energy(100),)),
     "unseen-node-with-a-suspect": Reported(
         [service(limits={}, spec={"containers": [SEES_ALL["containers"][0] | {"resources": {}}]})],

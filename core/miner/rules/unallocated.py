@@ -7,7 +7,7 @@ from core.miner.settings import UNALLOCATED_HOURS
 from core.miner.vetoes import unseen_note
 from core.miner.waste import Waste
 from core.model.base import HOUR
-from core.model.cluster.gpu_models import LIMIT_WATTS, by_model, most_watts_at_rest
+from core.model.cluster.gpu_models import LEAST_SUSPECT_WATTS_WITH_NO_PROCESS, LIMIT_WATTS, by_model, most_watts_at_rest
 from core.model.cluster.history import FreeGpuSeries
 from core.model.cluster.inventory import Node
 from core.model.reasons import Reason, Wording
@@ -67,7 +67,7 @@ def doubt_about_free_gpus(node: Node, history: FreeGpuSeries) -> Reason | None:
     if history.energy_rises is False:
         return Reason(FreeGpuDoubt.FROZEN)
     watts = history.steady_watts or 0
-    if watts > most_watts_at_rest(by_model(LIMIT_WATTS, node.model)):
+    if watts > max(LEAST_SUSPECT_WATTS_WITH_NO_PROCESS, most_watts_at_rest(by_model(LIMIT_WATTS, node.model))):
         return Reason(FreeGpuDoubt.DRAWS_POWER, watts=watts)
     return Reason(FreeGpuDoubt.WORKS_UNASKED) if _works_unasked_to_a_rhythm(history) else None
 

@@ -84,6 +84,7 @@ def find_underutilized(
 
 
 def could_share(measured: MeasuredWorkload, nodes: Mapping[str, Node]) -> bool:
+    """Whether a workload is small enough to share a GPU, on nodes where sharing can be switched on."""
     if not all(nodes[pod.node].takes_nvidia_sharing for pod in measured.workload.pods):
         return False
     memory = measured.usage.memory_peak_share

@@ -35,6 +35,8 @@ TOO_MUCH_AT_REST = 0.6
 LEAST_SUSPECT_WATTS = 55
 # No GPU of today draws this much while it runs nothing.
 NEVER_AT_REST_WATTS = 300
+# A GPU with no memory in use can run nothing, so only a draw far above any small GPU's outweighs that.
+LEAST_SUSPECT_WATTS_WITH_NO_PROCESS = 150
 # A sound reading is at most this many times the limit.
 OVER_LIMIT = 1.1
 
