@@ -58,6 +58,8 @@ class AutoscaleService(Action):
         if not replay.server:
             kinds.insert(0, AutoscaleCaution.BY_ACTIVITY)
         title = f"Autoscale {target.name} between {policy.minimum} and {policy.maximum} replicas"
+        if policy.maximum > replay.replicas_today:  # its autoscaler's own, which stays
+            title = f"Autoscale {target.name} by its load, from {count(policy.minimum, 'replica')} up"
         how = f"Give it one autoscaler that follows its load: {policy}."
         if replay.route is Route.MINIMUM:
             kinds.append(AutoscaleCaution.OWN_TARGET)

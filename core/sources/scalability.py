@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 
 from core.model.cluster.demand import Autoscaler, Scaling
+from core.model.cluster.kinds import kind_named
 from core.model.cluster.selectors import selector_matches
 from core.model.reasons import Reason, Wording
+from core.sources.objects.scaling import NotInterchangeable
 from core.sources.objects.types import ClusterObjects, DisruptionBudget, LiveAutoscaler
 from core.sources.owner_chain import OwnerChain
 
@@ -40,7 +42,8 @@ def scaling_of(chains: Sequence[OwnerChain], objects: ClusterObjects) -> Scaling
     live = next((objects.autoscalers[key] for key in sorted(owners & objects.autoscalers.keys())), None)
     live = live or _knative_autoscaler(chains)
 
-    blocker = _blocker_of_removing_a_pod(chains, objects) or (live.scales_queue_workers if live else None)
+    blocker = _blocker_of_removing_a_pod(chains, objects) or (live.why_not_to_tune if live else None)
+    blocker = blocker or _sign_of_other_work(chains)
     if not blocker and any(budget.fewest_replicas is None for budget in budgets):
         blocker = Reason(ScaleBlocker.BUDGETS_UNSEEN)
     if not blocker and not live and (owners & objects.hpa_targets or not objects.autoscalers_are_seen):
@@ -50,6 +53,7 @@ def scaling_of(chains: Sequence[OwnerChain], objects: ClusterObjects) -> Scaling
         fewest_replicas=max((budget.fewest_replicas or 1 for budget in budgets), default=1),
         blocker=blocker,
         may_not_share_requests=_doubt_about_sharing_requests(chains, objects),
+        is_rolling_out=len([name for _, kind, name in owners if kind == "ReplicaSet"]) > 1,
         startup_seconds=max(filter(None, (chain.pod.startup_seconds for chain in chains)), default=None),
     )
 
@@ -81,7 +85,16 @@ def _doubt_about_sharing_requests(chains: Sequence[OwnerChain], objects: Cluster
         return Reason(ScaleBlocker.PODS_UNSEEN)
     if any(ref.kind == "StatefulSet" for ref, _ in chains[0].owners):
         return Reason(ScaleBlocker.OWN_IDENTITIES)
-    return next(filter(None, (chain.pod.sign_of_other_work for chain in chains)), None)
+    return None
+
+
+def _sign_of_other_work(chains: Sequence[OwnerChain]) -> Reason | None:
+    """Returns a sign that a workload's pods are ranks or a queue's workers. Ranks within one replica are no matter."""
+    top = chains[0].top
+    signs = [chain.pod.sign_of_other_work for chain in chains if chain.pod.sign_of_other_work]
+    if kind_named(top.kind, top.group).replica_is_a_group:
+        signs = [sign for sign in signs if sign.kind is not NotInterchangeable.RANKS]
+    return signs[0] if signs else None
 
 
 def _knative_autoscaler(chains: Sequence[OwnerChain]) -> LiveAutoscaler | None:

@@ -91,6 +91,26 @@ def pods():
         *lopsided,
         *service("steady", daily_traffic(24, 26)),
         *service("overloaded", daily_traffic(2, 60)),
+        *service("overloaded-now", lambda ago: np.where(ago < 2, 70, DAILY(ago))),
+        *service("cut-by-hand", lambda ago: np.where(ago < 24, 26.0, 13.0)),
+        *(
+            replica(
+                "cut-by-hand",
+                "app",
+                [SERVER],
+                "cut-by-hand",
+                f"z{n}z2z",
+                ended=24,
+                requests=lambda ago: np.full(len(ago), 13.0),
+            )
+            for n in range(4)
+        ),
+        *service("heavier-now", lambda ago: DAILY(ago) // 4, age=48, rollout="7b8c9d2f4"),
+        *service("heavier-now", ended=48),
+        *service("surge"),
+        replica("surge", "app", [SERVER], "surge", rollout="7b8c9d2f4", age=0.1, requests=DAILY),
+        *service("served-workers", spec=running("celery")),
+        *owned("shards", ["app-0", "app-1"], ranks),
         *service("young", age=100),
         *service("standby", labels={"role": "standby"}),
         *service("by-activity", None, following(DAILY, 0.7)),
@@ -105,9 +125,16 @@ def pods():
     ]
 
 
+def a_model_for_each_shard(labels):
+    is_a_shard = labels.get("namespace") == "shards" and "model_name" in labels
+    return labels | {"model_name": labels["pod"]} if is_a_shard else labels
+
+
 def cluster():
     everything = pods()
     namespaces = [pod.namespace for pod in everything]
     nodes = [Node(name, name, namespaces.count(name), "H100") for name in dict.fromkeys(namespaces)]
     exporter = Exporter(("util", "engine", "used", "free"))
-    return Cluster(nodes, everything, exporter=exporter, keda=True, interval=240, hours=170)
+    return Cluster(
+        nodes, everything, exporter=exporter, keda=True, relabel=a_model_for_each_shard, interval=240, hours=170
+    )

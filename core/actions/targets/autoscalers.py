@@ -23,7 +23,7 @@ from core.actions.targets import keda
 from core.actions.targets.helm_values import REPLICA_KEYS, known_keys, own_keys, own_scope
 from core.model.base import replace
 from core.model.cluster.inventory import Inventory, Workload
-from core.model.cluster.keda import RESOURCE_TRIGGERS, PrometheusAddress
+from core.model.cluster.keda import RESOURCE_TRIGGERS, PrometheusAddress, why_not_to_tune
 from core.model.reasons import Wording
 from core.model.trees import Keys, dig, flag_at, list_at, mapping_at, text_at, walk
 from core.model.waste.replay import Policy, Replay, Route
@@ -31,6 +31,8 @@ from core.model.waste.replay import Policy, Replay, Route
 SCALED_OBJECT = "ScaledObject"
 HPA = "HorizontalPodAutoscaler"
 PREDICTOR = ("spec", "predictor")
+# The keys under which charts keep the settings of their own autoscalers.
+AUTOSCALER_SECTIONS = ("autoscaling", "autoscaler", "hpa", "keda", "scaledObject")
 
 
 class AutoscalerDecline(Wording):
@@ -38,6 +40,7 @@ class AutoscalerDecline(Wording):
     KEY_UNKNOWN = "the values in {path} do not show which key holds its {what}"
     NO_PLACE = "its chart makes no ScaledObject that gpuwaste knows of, and {path} has no place beside it for one"
     SCALE_METRIC = "KServe takes no KEDA triggers beside the scaleMetric in {path}"
+    MAY_GET_ONE = "{path} may give it an autoscaler that the cluster does not show yet, and two would fight"
     SIGN_IN = "KServe cannot pass on all that KEDA needs to reach Prometheus"
 
 
@@ -97,6 +100,8 @@ class AutoscalerEditor:
 
     def _for_keda(self) -> Iterator[Change]:
         if scaler := self._autoscaler_in_git(SCALED_OBJECT):
+            if reason := why_not_to_tune(scaler.content):
+                raise DeclinedError(reason.kind, **reason.facts)
             yield from self._tuned(scaler, ("spec",))
         elif hpa := self._autoscaler_in_git(HPA):
             yield from self._in_place_of(hpa)
@@ -117,8 +122,12 @@ class AutoscalerEditor:
             search = Search(f"{kind} for {self.service.label}", self.service.label, self.service.namespace, origin)
             return self.finder.only(candidates, search)
         # One that is in Git and not yet in the cluster would become a second.
-        on_its_way = self.finder.built_with(self._source, kind, surely=True) if candidates else ()
-        return next((one for one in on_its_way if one in candidates), None)
+        for one in self.finder.built_with(self._source, kind, surely=True) if candidates else ():
+            if one in candidates:
+                return one
+        if elsewhere := [one for one in candidates if one.namespace == self.service.namespace]:
+            raise DeclinedError(AutoscalerDecline.MAY_GET_ONE, path=elsewhere[0].path)
+        return None
 
     def _new_file(self, beside: Definition) -> AddFile:
         api_version = text_at(self._source.content, "apiVersion") if self._source.chart is None else None
@@ -134,7 +143,9 @@ class AutoscalerEditor:
             return
         fields = keda.scaling_fields(self.replay, self._address)
         fields["maxReplicaCount"] = max(self._policy.maximum, number_at(hpa, ("spec", "maxReplicas"), 1))
-        fields["advanced"]["horizontalPodAutoscalerConfig"]["name"] = hpa.name
+        config = fields["advanced"]["horizontalPodAutoscalerConfig"]
+        config["name"] = hpa.name
+        config["behavior"] = _with_its_own_limits(config["behavior"], mapping_at(hpa.content, "spec", "behavior"))
         content = keda.scaled_object(self.service, fields, text_at(hpa.content, "spec", "scaleTargetRef", "apiVersion"))
         yield ReplaceObject(hpa, content["apiVersion"], content["kind"], content["spec"])
         yield SetField(hpa, ("metadata", "annotations", "scaledobject.keda.sh/transfer-hpa-ownership"), "true")
@@ -144,6 +155,8 @@ class AutoscalerEditor:
         """Sets the policy in KEDA's fields, which lie at some keys. Their maximum is never lowered."""
         present = mapping_at(where.content, *keys)
         yield SetField(where, (*keys, "minReplicaCount"), self._policy.minimum)
+        if number_at(where, (*keys, "maxReplicaCount"), self._policy.maximum) < self._policy.maximum:
+            yield SetField(where, (*keys, "maxReplicaCount"), self._policy.maximum)
         window = (*keys, "advanced", "horizontalPodAutoscalerConfig", "behavior", "scaleDown")
         window = (*window, "stabilizationWindowSeconds")
         if number_at(where, window, 0) < self._policy.window_minutes * 60:
@@ -176,7 +189,7 @@ class AutoscalerEditor:
             for name, value in {"enabled": True, **keda.scaling_fields(self.replay, self._address)}.items():
                 yield SetField(values, (*minimum[:-1], name), value)
             yield Caution(AutoscalerCaution.CHART_DIPS)
-        elif self.service.scaling.autoscaler:
+        elif self.service.scaling.autoscaler or self._is_switched_on_in_values():
             raise DeclinedError(AutoscalerDecline.KEY_UNKNOWN, path=values.path, what="autoscaler's triggers")
         else:
             releases = [one for one in self.finder.objects("HelmRelease") if one.path == values.path]
@@ -184,6 +197,16 @@ class AutoscalerEditor:
                 raise DeclinedError(AutoscalerDecline.NO_PLACE, path=values.path)
             yield self._new_file(beside=releases[0])
         yield HandOver(values, self.service)
+
+    def _is_switched_on_in_values(self) -> bool:
+        """Whether a release's values switch on an autoscaler of the chart's own for this service."""
+        is_its_own = own_scope(self.service, self._source)
+        for keys, _ in walk(self._source.content):
+            is_a_switch = len(keys) > 1 and keys[-1] == "enabled" and keys[-2] in AUTOSCALER_SECTIONS
+            parents = tuple(key for key in keys[:-1] if key not in AUTOSCALER_SECTIONS)
+            if is_a_switch and is_its_own(parents) and flag_at(self._source.content, *keys):
+                return True
+        return False
 
     def _for_kserve(self) -> Iterator[Change]:
         source = self._require_manifest()
@@ -245,7 +268,7 @@ class AutoscalerEditor:
         is_its_own = own_scope(self.service, self._source)
         candidates = []
         for keys, _ in walk(self._source.content):
-            parents = tuple(key for key in keys[:-1] if key not in ("autoscaling", "hpa"))
+            parents = tuple(key for key in keys[:-1] if key not in AUTOSCALER_SECTIONS)
             if keys[-1] == "minReplicas" and is_its_own(parents):
                 candidates.append(keys)
         return self._only_key(candidates, "autoscaler's minimum")
@@ -262,6 +285,25 @@ def _lowered(where: Definition, keys: Keys, count: int, unset: int = 1) -> SetFi
     if present <= count:
         raise DeclinedError(AutoscalerDecline.ALREADY_AS_LOW, path=where.place_of(*keys), minimum=present)
     return SetField(where, keys, count)
+
+
+def _with_its_own_limits(ours: dict[str, Any], theirs: dict[str, Any]) -> dict[str, Any]:
+    """Returns an HPA's behaviour as its team wrote it, with the longer of the two scale-down windows."""
+    behavior: dict[str, Any] = _with_numbers(theirs)
+    scale_down = behavior.setdefault("scaleDown", {})
+    key = "stabilizationWindowSeconds"
+    their_window = scale_down.get(key)
+    scale_down[key] = max(ours["scaleDown"][key], their_window if isinstance(their_window, int) else 0)
+    return behavior
+
+
+def _with_numbers(value: Any) -> Any:
+    """Turns whole numbers back into numbers, since a definition has every scalar as text."""
+    if isinstance(value, dict):
+        return {key: _with_numbers(child) for key, child in value.items()}
+    if isinstance(value, list):
+        return list(map(_with_numbers, value))
+    return int(value) if str(value).isdecimal() else value
 
 
 def _question_of(trigger: Any) -> tuple[str, str]:

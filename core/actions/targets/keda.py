@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from core.actions.changes import DeclinedError, Definition, DefinitionFinder
-from core.model.cluster.demand import DEMAND_STEP
+from core.model.base import fingerprint
+from core.model.cluster.demand import REMEMBERED_SHARE
 from core.model.cluster.inventory import Inventory, Workload
 from core.model.cluster.keda import PrometheusAddress, prometheus_addresses
 from core.model.reasons import Wording
 from core.model.trees import dig, text_at
-from core.model.waste.replay import REMEMBERED_HOURS, REMEMBERED_SHARE, Replay, TimedFloor
+from core.model.waste.replay import Replay, TimedFloor
 
 # KEDA names its HPA keda-hpa-NAME, and that may have 63 characters.
 LONGEST_NAME = 54
@@ -56,7 +57,7 @@ def scaled_object(service: Workload, spec: dict[str, Any], api_version: str | No
     return {
         "apiVersion": "keda.sh/v1alpha1",
         "kind": "ScaledObject",
-        "metadata": {"name": service.name[:LONGEST_NAME].rstrip("-."), "namespace": service.namespace},
+        "metadata": {"name": _name_for(service), "namespace": service.namespace},
         "spec": {"scaleTargetRef": {"apiVersion": api_version, "kind": service.kind, "name": service.name}, **spec},
     }
 
@@ -100,14 +101,11 @@ def queries_and_thresholds(replay: Replay, *, has_fallback: bool) -> list[tuple[
     found = []
     for signal in replay.signals:
         threshold = two_figures(signal.capacity * policy.target)
-        query = signal.query
-        if not has_fallback:
-            query = f"({query}) or vector({threshold * replay.replicas_today:g})"
+        query = signal.query if has_fallback else signal.or_else(threshold * replay.replicas_today)
         found.append((query, f"{threshold:g}"))
     if policy.remembers_peaks:
         signal = replay.signals[0]
-        query = f"max_over_time(({signal.query})[{REMEMBERED_HOURS}h:{DEMAND_STEP // 60}m])"
-        found.append((query, f"{two_figures(signal.capacity / REMEMBERED_SHARE):g}"))
+        found.append((signal.recent_peak, f"{two_figures(signal.capacity / REMEMBERED_SHARE):g}"))
     return found
 
 
@@ -116,6 +114,12 @@ def two_figures(value: float) -> float:
     unit = 10.0 ** (math.floor(math.log10(value)) - 1)
     # KEDA keeps thousandths.
     return max(0.001, round(math.floor(value / unit + 1e-9) * unit, 3))
+
+
+def _name_for(service: Workload) -> str:
+    """Returns a name that no other ScaledObject is likely to have, as the service's own name would be."""
+    name = f"{service.name}-by-load"
+    return name if len(name) <= LONGEST_NAME else f"{name[: LONGEST_NAME - 6]}{fingerprint(service.key)[:6]}"
 
 
 def _timed_triggers(floors: Sequence[TimedFloor]) -> list[dict[str, Any]]:

@@ -18,9 +18,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from core.miner.autoscaling import hpa
 from core.miner.autoscaling.floors import DailyHabits, replicas_by_step_of_day
 from core.model.base import DAY, HOUR, WEEK, replace
-from core.model.cluster.demand import DEMAND_STEP, Demand
+from core.model.cluster.demand import DEMAND_STEP, REMEMBERED_HOURS, REMEMBERED_SHARE, Demand
 from core.model.cluster.history import Mask, Values
-from core.model.waste.replay import REMEMBERED_HOURS, REMEMBERED_SHARE, Boldness, Outcome, Policy, ReplayPoint
+from core.model.waste.replay import Boldness, Outcome, Policy, ReplayPoint
 
 
 class Appetite(NamedTuple):
@@ -166,7 +166,7 @@ class PolicySearch:
         if not self.remembers_peaks:
             return np.zeros(len(self._needed))
         steps = REMEMBERED_HOURS * HOUR // DEMAND_STEP
-        padded = np.pad(self.demand.replicas_needed[self._is_observed], (steps, 0))
+        padded = np.pad(self.demand.needed_by_first_signal[self._is_observed], (steps, 0))
         return np.asarray(sliding_window_view(padded, steps + 1).max(axis=1) * REMEMBERED_SHARE)
 
     @staticmethod

@@ -31,8 +31,10 @@ class NoReplay(Wording):
 
     TOO_NEW = "its demand has been seen for {hours:duration}, and a week is needed"
     ALREADY_SHORT = "it is short of capacity already: requests were waiting for {share:percent} of the week"
+    SHORT_NOW = "it is short of capacity already: requests have been waiting for most of the last hour"
+    HELD_BY_BUDGET = "its disruption budget leaves no room for fewer replicas"
     PODS_PENDING = "it is short of capacity already: some of its pods are waiting for GPUs"
-    ALREADY_TUNED = "its autoscaler follows its load, and its minimum is as low as it may be"
+    ALREADY_TUNED = "its autoscaler has triggers of its own, and its minimum is as low as it may be"
     LITTLE_TO_SAVE = "an autoscaler that keeps up with its demand would free only {share:percent}"
 
 
@@ -45,6 +47,7 @@ def replay_for(service: Workload, demand: Demand, has_keda: bool, boldness: Bold
     """Chooses a policy for a service, or says why it should have none."""
     if obstacle := _obstacle(service, demand):
         return obstacle
+    demand = _against_todays_count(service, demand)
     route = _route(service, has_keda)
     search = _search(service, demand, route)
     chosen = search.best(boldness)
@@ -60,6 +63,7 @@ def replay_for(service: Workload, demand: Demand, has_keda: bool, boldness: Bold
     return Replay(
         route=route,
         chosen=outcome,
+        boldness=boldness,
         alternatives={other: search.outcome(search.best(other)) for other in Boldness},
         server=demand.server,
         signals=demand.signals,
@@ -75,6 +79,7 @@ def replay_for(service: Workload, demand: Demand, has_keda: bool, boldness: Bold
 
 def waste_of(service: Workload, demand: Demand, replay: Replay) -> Waste:
     """Returns the GPU-hours that a service held, of which the replay says what share was not needed."""
+    demand = _against_todays_count(service, demand)
     replicas = _weekly_mean(demand.replicas)
     gpus_each = service.gpus / demand.replicas_now
     needs_keda = Reason(Overprovisioned.NEEDS_KEDA, share=replay.chosen.saved_share)
@@ -105,9 +110,13 @@ def _obstacle(service: Workload, demand: Demand) -> Reason | None:
     queued_share = _weekly_mean(demand.queued)
     if queued_share > SHORT_OF_CAPACITY:
         return Reason(NoReplay.ALREADY_SHORT, share=queued_share)
+    if np.nansum(demand.queued[-HOUR // DEMAND_STEP :]) * DEMAND_STEP > HOUR / 2:
+        return Reason(NoReplay.SHORT_NOW)
     existing = service.scaling.autoscaler
     if existing and existing.follows_load and existing.minimum <= service.scaling.fewest_replicas:
         return Reason(NoReplay.ALREADY_TUNED)
+    if service.scaling.fewest_replicas >= max(2, _replicas_today(service, demand)):
+        return Reason(NoReplay.HELD_BY_BUDGET)
     return None
 
 
@@ -126,7 +135,7 @@ def _search(service: Workload, demand: Demand, route: Route) -> PolicySearch:
     """Sets the bounds of a search. An autoscaler that exists never gets a higher minimum or a lower maximum."""
     scaling = service.scaling
     existing = scaling.autoscaler
-    highest_minimum = existing.minimum if existing else demand.replicas_now
+    highest_minimum = existing.minimum if existing else _replicas_today(service, demand)
     search = PolicySearch(
         demand,
         minimums=range(min(scaling.fewest_replicas, highest_minimum), highest_minimum + 1),
@@ -141,11 +150,18 @@ def _search(service: Workload, demand: Demand, route: Route) -> PolicySearch:
     return search
 
 
+def _against_todays_count(service: Workload, demand: Demand) -> Demand:
+    """Leaves out the replicas that someone has since removed by hand, since no policy can save those again."""
+    return replace(demand, replicas=np.minimum(demand.replicas, _replicas_today(service, demand)))
+
+
 def _replicas_today(service: Workload, demand: Demand) -> int:
     """Returns a service's count. If it varies by itself, that is the most that it has needed in the week."""
     existing = service.scaling.autoscaler
     if not existing and service.kind_traits.scaler is not Scaler.OWN:
-        return demand.replicas_now
+        if not service.scaling.is_rolling_out:
+            return demand.replicas_now
+        return min(demand.replicas_now, round(np.nanmedian(demand.replicas[-DAY // DEMAND_STEP :])))
     most = max(demand.replicas_now, round(np.nanmax(_last_week(demand.replicas))))
     # A rollout adds a replica for a while.
     return min(most, existing.maximum) if existing else most

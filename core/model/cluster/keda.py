@@ -4,12 +4,20 @@ from collections.abc import Iterator
 from typing import Any
 
 from core.model.base import Frozen
+from core.model.reasons import Reason, Wording
 from core.model.trees import list_at, mapping_at, text_at
 
 # These say little of a GPU's load.
 RESOURCE_TRIGGERS = frozenset({"cpu", "memory"})
+# KEDA's triggers that say nothing of a queue. All others count a queue's or a stream's messages, or may do so.
+REQUEST_TRIGGERS = RESOURCE_TRIGGERS | {"prometheus", "cron", "external-push", "datadog", "metrics-api"}
 # The fields of a Prometheus trigger that say how to reach the store, as opposed to what to ask it.
 CONNECTION_FIELDS = ("serverAddress", "namespace", "customHeaders", "authModes", "unsafeSsl", "awsRegion")
+
+
+class NotTunable(Wording):
+    ON_A_QUEUE = "its {trigger} trigger suggests that its pods take work from a queue, and a busy one may be removed"
+    PAUSED = "someone has paused its ScaledObject"
 
 
 class PrometheusAddress(Frozen):
@@ -39,6 +47,15 @@ class Keda(Frozen):
 
 def trigger_types(scaled_object: Any) -> set[str]:
     return {text_at(trigger, "type") for trigger in list_at(scaled_object, "spec", "triggers")}
+
+
+def why_not_to_tune(scaled_object: Any) -> Reason | None:
+    """Says why a ScaledObject must stay as it is, if it must."""
+    if queue := min(trigger_types(scaled_object) - REQUEST_TRIGGERS, default=None):
+        return Reason(NotTunable.ON_A_QUEUE, trigger=queue)
+    annotations = mapping_at(scaled_object, "metadata", "annotations")
+    pauses = [value for key, value in annotations.items() if key.startswith("autoscaling.keda.sh/paused")]
+    return Reason(NotTunable.PAUSED) if any(str(value).lower() != "false" for value in pauses) else None
 
 
 def prometheus_addresses(scaled_object: Any, namespace: str | None) -> Iterator[PrometheusAddress]:

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
+from core.model.cluster.demand import REMEMBERED_HOURS, REMEMBERED_SHARE
 from core.model.waste.findings import Finding
-from core.model.waste.replay import REMEMBERED_HOURS, REMEMBERED_SHARE, Outcome, Replay, Route
+from core.model.waste.replay import Outcome, Replay, Route
 from core.model.words import count, dollars, listing, number, percent, wait
 
 
@@ -59,6 +60,6 @@ def alternatives(findings: Iterable[Finding]) -> Iterator[tuple[str, str]]:
     for finding in findings:
         replay = finding.evidence.replay
         for boldness, outcome in replay.alternatives.items() if replay else ():
-            mark = " (chosen)" if replay and outcome == replay.chosen else ""
+            mark = " (chosen)" if replay and boldness is replay.boldness and outcome == replay.chosen else ""
             saving = f"It would have freed {percent(outcome.saved_share)}, and {shortage(outcome)}."
             yield f"{boldness}{mark}", f"{outcome.policy}. {saving}"

@@ -7,11 +7,6 @@ from core.model.base import Frozen
 from core.model.cluster.demand import LoadSignal
 from core.model.words import count, duration, listing, percent
 
-# When traffic stops for a while, as in an outage upstream, it comes back all at once. So a policy keeps enough
-# replicas for this share of the peak of the last few hours.
-REMEMBERED_HOURS = 3
-REMEMBERED_SHARE = 2 / 3
-
 
 class Route(StrEnum):
     """The way in which a service can be given a policy."""
@@ -100,6 +95,8 @@ class Replay(Frozen):
 
     route: Route
     chosen: Outcome
+    boldness: Boldness
+    """The value of the `autoscaling` setting that it was chosen under."""
     alternatives: dict[Boldness, Outcome]
     """What each value of the `autoscaling` setting would choose."""
     server: str | None

@@ -12,7 +12,7 @@ from core.model.cluster.inventory import Workload
 from core.sources.exporters.exporter import Load, ModelServer, Signal
 from core.sources.metrics.dialect import Dialect
 from core.sources.store.prometheus import Prometheus
-from core.sources.store.promql import literal, matches
+from core.sources.store.promql import literal, matches, one_of
 
 # Kubernetes leaves vowels out of the parts of names that it makes up.
 WORD = re.compile("[a-z]*[aeiou][a-z]*")
@@ -44,6 +44,8 @@ class ServerQueries:
     """The labels in which its series have their namespace and their pod."""
     namespace: str
     pattern: str
+    models: frozenset[str]
+    """The models that it serves now."""
 
     @property
     def requests(self) -> str:
@@ -58,8 +60,9 @@ class ServerQueries:
 
     @property
     def busiest_replica(self) -> str:
-        """The most requests that any one replica is running."""
-        return f"max(sum by ({self.labels[1]}) ({self._series(self.server.running)}))"
+        """The most requests that any one replica is running, for today's models. Another's say nothing of these."""
+        of_its_models = [one_of(self.server.model_label, self.models)] if self.server.model_label else []
+        return f"max(sum by ({self.labels[1]}) ({self._series(self.server.running, *of_its_models)}))"
 
     @property
     def replicas(self) -> str:
@@ -74,20 +77,20 @@ class ServerQueries:
     def _waiting(self) -> str | None:
         return self._series(self.server.waiting)
 
-    def _series(self, load: Load | None) -> str | None:
+    def _series(self, load: Load | None, *matchers: str) -> str | None:
         """Returns a load with its copies merged, such as those of duplicate scrapes."""
-        selector = self._selector(load)
+        selector = self._selector(load, *matchers)
         if not (load and selector):
             return None
         if load.counts_a_second:
             selector = f"rate({selector}[{RATE_WINDOW}]) / {load.counts_a_second:.0f}"
         return f"max by ({', '.join([self.labels[1], *self.server.load_labels])}) ({selector})"
 
-    def _selector(self, load: Load | None) -> str | None:
+    def _selector(self, load: Load | None, *matchers: str) -> str | None:
         """Selects a load of the service's pods, under the first of its names that they have."""
         for name in load.names if load else ():
             if name in self.metric_names:
-                return self.prometheus.select(name, *_in_service(self.labels, self.namespace, self.pattern))
+                return self.prometheus.select(name, *_in_service(self.labels, self.namespace, self.pattern), *matchers)
         return None
 
 

@@ -3,12 +3,12 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
-from core.model.base import HOUR, fingerprint
+from core.model.base import DAY, HOUR, fingerprint
 from core.model.cluster.demand import DEMAND_STEP, Demand, LoadSignal, NoDemand
 from core.model.cluster.history import Values
 from core.model.cluster.inventory import Inventory, Workload
@@ -39,7 +39,8 @@ class _Reporter:
 
     server: ModelServer
     labels: tuple[str, str]
-    metric_names: set[str]
+    metric_names: set[str] = field(default_factory=set)
+    models: set[str] = field(default_factory=set)
 
 
 @dataclass(frozen=True)
@@ -87,8 +88,17 @@ class DemandReader:
         if isinstance(pattern, Reason):
             return pattern
         first = self._reporters[service.namespace, reporting[0].name]
-        names = frozenset(first.metric_names)
-        return ServerQueries(self.prometheus, first.server, names, first.labels, service.namespace, pattern)
+        if any(self._reporters[service.namespace, pod.name].models != first.models for pod in reporting):
+            return Reason(NoDemand.MODELS_DIFFER)
+        return ServerQueries(
+            prometheus=self.prometheus,
+            server=first.server,
+            metric_names=frozenset(first.metric_names),
+            labels=first.labels,
+            namespace=service.namespace,
+            pattern=pattern,
+            models=frozenset(first.models),
+        )
 
     def _from_server(self, service: Workload, queries: ServerQueries) -> Demand | Reason:
         rows = self._rows(
@@ -98,15 +108,15 @@ class DemandReader:
             replicas=queries.replicas,
             queued=queries.queued,
         )
-        capacity = float(np.fmax.reduce(rows["busiest"], initial=0))
+        capacity = self._most_carried(service, rows["busiest"])
         if not capacity:
             return Reason(NoDemand.NO_REQUESTS)
         signals = [LoadSignal(name="requests running and waiting", query=queries.requests, capacity=capacity)]
         needed = rows["requests"] / capacity
-        if queries.cache:
+        if queries.cache and self._gives_one_series(queries.cache):
             signals.append(LoadSignal(name="KV cache in use", query=queries.cache, capacity=FULL_CACHE))
             needed = np.maximum(needed, np.nan_to_num(rows["cache"]) / FULL_CACHE)
-        if not all(self._gives_one_series(signal.query) for signal in signals):
+        if not self._can_be_followed(signals[0]):
             return Reason(NoDemand.NOT_ONE_SERIES)
 
         pods = [pod.name for pod in service.pods]
@@ -115,6 +125,7 @@ class DemandReader:
             signals=tuple(signals),
             buckets=self.reader.buckets,
             replicas_needed=needed,
+            needed_by_first_signal=rows["requests"] / capacity,
             replicas=rows["replicas"],
             queued=rows["queued"],
             replicas_now=len([pod for pod in pods if re.fullmatch(queries.pattern, pod)]),
@@ -135,21 +146,35 @@ class DemandReader:
         gpus_each = service.gpus / len(service.pods)
         # The peak also has the GPUs that went in the bucket, so their number is the larger of its two ends.
         most_gpus = np.fmax(rows["gpus"], np.pad(rows["gpus"], (1, 0), constant_values=np.nan)[:-1])
-        most_per_gpu = float(np.fmax.reduce(rows["peak"] / most_gpus, initial=0))
-        if most_per_gpu > SATURATED * queries.fully_busy:
-            return Reason(NoDemand.SATURATED, activity=most_per_gpu / queries.fully_busy)
-        if not most_per_gpu:
+        highest = float(np.fmax.reduce(rows["peak"] / most_gpus, initial=0)) / queries.fully_busy
+        if highest > SATURATED:
+            return Reason(NoDemand.SATURATED, activity=highest)
+        capacity = self._most_carried(service, rows["peak"] / most_gpus) * gpus_each
+        if not capacity:
             return Reason(NoDemand.NO_REQUESTS)
-        capacity = most_per_gpu * gpus_each
+        signal = LoadSignal(name="GPU activity", query=queries.activity, capacity=capacity)
+        if not self._can_be_followed(signal):
+            return Reason(NoDemand.NOT_ONE_SERIES)
         return Demand(
             server=None,
-            signals=(LoadSignal(name="GPU activity", query=queries.activity, capacity=capacity),),
+            signals=(signal,),
             buckets=self.reader.buckets,
             replicas_needed=rows["peak"] / capacity,
+            needed_by_first_signal=rows["peak"] / capacity,
             replicas=rows["gpus"] / gpus_each,
             queued=np.full(len(self.reader.buckets), np.nan),
             replicas_now=len(service.pods),
         )
+
+    def _most_carried(self, service: Workload, load_of_a_replica: Values) -> float:
+        """Returns the highest load of one replica. Earlier pods count only until the present ones have had a day."""
+        has_had_a_day = self.inventory.at - service.started >= DAY
+        first = self.reader.buckets.index(service.started) + 1 if has_had_a_day else 0
+        return float(np.fmax.reduce(load_of_a_replica[first:], initial=0))
+
+    def _can_be_followed(self, signal: LoadSignal) -> bool:
+        """Whether a signal's query gives one series, in each form in which it may be written for an autoscaler."""
+        return all(map(self._gives_one_series, (signal.query, signal.recent_peak, signal.or_else(1))))
 
     def _own_pattern(self, service: Workload, pods: list[str]) -> str | Reason:
         """Returns a pattern for the names of some of a service's pods, which no other workload's pod fits."""
@@ -176,7 +201,11 @@ class DemandReader:
             return found
 
         rows = self.reader.read_all("demand", [target], fetch)[target]
-        return {name: rows.get(name, np.full(len(buckets), np.nan)) for name in queries}
+        unobserved = np.full(len(buckets), np.nan)
+        return {
+            name: np.nan_to_num(rows.get(name, unobserved), nan=np.nan, posinf=np.nan, neginf=np.nan)
+            for name in queries
+        }
 
     def _gives_one_series(self, query: str) -> bool:
         answer = self.prometheus.instant(query, self.inventory.at)
@@ -192,9 +221,10 @@ class DemandReader:
     @cached_property
     def _reporters(self) -> dict[tuple[str, str], _Reporter]:
         """Every pod that reports how many requests it is running, by its namespace and name."""
-        by = ",".join(label for pair in POD_LABELS for label in pair)
+        pod_labels = [label for pair in POD_LABELS for label in pair]
         reporters: dict[tuple[str, str], _Reporter] = {}
         for server in MODEL_SERVERS:
+            by = ",".join(filter(None, [*pod_labels, server.model_label]))
             for load in filter(None, (server.running, server.waiting, server.cache_in_use)):
                 for name in self.dialect.spellings(*load.names):
                     query = f"group by ({by}) ({self.prometheus.select(name)})"
@@ -202,7 +232,8 @@ class DemandReader:
                         labels = next((pair for pair in POD_LABELS if pair[1] in series), POD_LABELS[0])
                         pod = series.get(labels[0], ""), series.get(labels[1], "")
                         if load is server.running:
-                            reporters.setdefault(pod, _Reporter(server, labels, set()))
+                            reporters.setdefault(pod, _Reporter(server, labels))
+                            reporters[pod].models.add(series.get(server.model_label or "", ""))
                         if pod in reporters:
                             reporters[pod].metric_names.add(name)
         return reporters

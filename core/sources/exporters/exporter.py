@@ -144,6 +144,8 @@ class ModelServer:
     """The requests that wait for their turn."""
     cache_in_use: Load | None = None
     """The share of its KV cache that is in use, from 0 to 1."""
+    model_label: str | None = None
+    """The label that names the model in its series of load."""
     load_labels: tuple[str, ...] = ()
     """The labels of a pod's series of load that are to be added up. Any others mark copies, such as one per rank."""
     unanswered_counters: tuple[str, ...] = ()

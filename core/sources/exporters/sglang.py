@@ -11,5 +11,6 @@ MODEL_SERVER = ModelServer(
     running=Load(("sglang:num_running_reqs", "sglang_num_running_reqs")),
     waiting=Load(("sglang:num_queue_reqs", "sglang_num_queue_reqs")),
     cache_in_use=Load(("sglang:token_usage", "sglang_token_usage")),
+    model_label="model_name",
     load_labels=("dp_rank", "model_name"),
 )

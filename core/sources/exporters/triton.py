@@ -10,5 +10,6 @@ MODEL_SERVER = ModelServer(
     # It has no gauge of running requests, but the time spent on them in a second is their mean number.
     running=Load(("nv_inference_compute_infer_duration_us",), counts_a_second=1e6),
     waiting=Load(("nv_inference_pending_request_count",)),
+    model_label="model",
     load_labels=("model", "version"),
 )

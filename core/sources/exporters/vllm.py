@@ -10,5 +10,6 @@ MODEL_SERVER = ModelServer(
     running=Load(("vllm:num_requests_running", "vllm_num_requests_running")),
     waiting=Load(("vllm:num_requests_waiting", "vllm_num_requests_waiting")),
     cache_in_use=Load(("vllm:kv_cache_usage_perc", "vllm_kv_cache_usage_perc", "vllm:gpu_cache_usage_perc")),
+    model_label="model_name",
     load_labels=("engine", "model_name"),
 )

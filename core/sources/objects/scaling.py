@@ -6,20 +6,18 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from core.model.cluster.demand import Autoscaler
-from core.model.cluster.keda import RESOURCE_TRIGGERS, trigger_types
+from core.model.cluster.keda import RESOURCE_TRIGGERS, trigger_types, why_not_to_tune
 from core.model.reasons import Reason, Wording
 from core.model.trees import dig, list_at, text_at
 from core.sources.objects.types import Json, LiveAutoscaler, ObjectKey
 
-# KEDA's triggers that say nothing of a queue. All others count a queue's or a stream's messages, or may do so.
-REQUEST_TRIGGERS = RESOURCE_TRIGGERS | {"prometheus", "cron", "external-push", "datadog", "metrics-api"}
 RANK_SETTINGS = re.compile(r"(NODE_|LOCAL_)?RANK|WORLD_SIZE|MASTER_ADDR|RAY_ADDRESS")
 RANK_PROGRAMS = {"torchrun", "mpirun", "deepspeed", "horovodrun"}
 QUEUE_SETTINGS = re.compile(r"(.*_)?(BROKERS?|KAFKA|SQS|AMQP|RABBITMQ|PUBSUB|CELERY|QUEUE_(URL|NAME))(_.*)?|QUEUES?")
 QUEUE_PROGRAMS = {"celery", "rq", "dramatiq", "huey", "arq", "sidekiq", "worker", "workers", "consumer"}
 # A pod that became ready later than this has been ready before, and its first time is lost.
 LONGEST_STARTUP = 3600
-# No budget lets fewer replicas than this be drained, or else none ever would.
+# This stands for the fewest replicas under a budget that lets no pod go, however many there are.
 MOST_REPLICAS = 1000
 
 
@@ -52,14 +50,14 @@ def read_autoscalers(hpas: Iterable[Json], scaled_objects: Iterable[Json]) -> di
             is_keda=True,
             follows_load=bool(types - RESOURCE_TRIGGERS),
         )
-        queue = min(types - REQUEST_TRIGGERS, default=None)
-        sign = Reason(NotInterchangeable.QUEUE_WORKERS, sign=f"its {queue} trigger") if queue else None
-        autoscalers[_target(scaled_object)] = LiveAutoscaler(autoscaler, sign)
+        autoscalers[_target(scaled_object)] = LiveAutoscaler(autoscaler, why_not_to_tune(scaled_object))
     return autoscalers
 
 
 def fewest_replicas_under(budget: Json) -> int:
     """Returns the fewest replicas of which a disruption budget lets one be evicted while another serves."""
+    if str(dig(budget, "spec", "maxUnavailable")) in ("0", "0%"):
+        return MOST_REPLICAS
     wanted = str(dig(budget, "spec", "minAvailable") or 1)
     if not wanted.endswith("%"):
         return int(wanted) + 1
@@ -90,8 +88,8 @@ def sign_of_other_work(containers: Iterable[Json]) -> Reason | None:
         programs = set(re.split(r"[\s/.:]+", command))
         settings = [text_at(variable, "name") for variable in list_at(container, "env")]
         for kind, known_programs, known_settings in (
-            (NotInterchangeable.RANKS, RANK_PROGRAMS, RANK_SETTINGS),
             (NotInterchangeable.QUEUE_WORKERS, QUEUE_PROGRAMS, QUEUE_SETTINGS),
+            (NotInterchangeable.RANKS, RANK_PROGRAMS, RANK_SETTINGS),
         ):
             if found := programs & known_programs:
                 return Reason(kind, sign=f"the word {min(found)} in its command")

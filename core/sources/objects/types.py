@@ -193,7 +193,7 @@ class DisruptionBudget(NamedTuple):
 
 class LiveAutoscaler(NamedTuple):
     autoscaler: Autoscaler
-    scales_queue_workers: Reason | None = None
+    why_not_to_tune: Reason | None = None
 
 
 class DeployerKey(NamedTuple):

@@ -13,7 +13,7 @@ from core.miner.history_needed import history_needed
 from core.miner.rules.overprovisioned import NoReplay, Overprovisioned
 from core.model.base import replace
 from core.model.cluster.demand import NoDemand
-from core.model.cluster.keda import Keda
+from core.model.cluster.keda import Keda, NotTunable
 from core.model.waste.replay import Boldness, Route
 from core.sources.objects.scaling import NotInterchangeable, fewest_replicas_under, startup_seconds
 from core.sources.scalability import ScaleBlocker
@@ -30,6 +30,8 @@ def store():
     with loaded(serving.cluster()) as store:
         for one in LIVE.values():
             store.api.create(one)
+        engine = {"namespace": "budget", "pod": "app-5d9c7b6f4-x7k2p", "engine": "1", "model_name": "example"}
+        store.add_series("vllm:num_requests_waiting", engine, lambda ago: np.where(ago % 50 > 49, np.nan, 0), 170)
         yield store
 
 
@@ -88,6 +90,19 @@ def test_capacity_is_what_one_replica_was_seen_to_carry_and_not_what_it_could(re
     assert of("plain", result.replays).signals[0].capacity == 27
 
 
+def test_capacity_is_that_of_todays_pods(snapshot):
+    assert of("heavier-now", snapshot.demand).signals[0].capacity == 6
+
+
+def test_a_rollouts_extra_pod_does_not_raise_the_maximum(result):
+    assert of("surge", result.replays).chosen.policy.maximum == 4
+
+
+def test_a_sample_that_is_no_number_is_a_gap(snapshot):
+    needed = of("budget", snapshot.demand).replicas_needed
+    assert np.nanmax(needed) == pytest.approx(4, abs=0.1)
+
+
 def test_a_burst_of_minutes_counts_in_full(snapshot):
     assert np.nanmax(of("bursty", snapshot.demand).replicas_needed) == 4
 
@@ -115,13 +130,17 @@ def test_a_bolder_setting_never_saves_less_and_the_setting_chooses(store, snapsh
     [
         ("steady", NoReplay.LITTLE_TO_SAVE),
         ("overloaded", NoReplay.ALREADY_SHORT),
+        ("overloaded-now", NoReplay.SHORT_NOW),
+        ("cut-by-hand", NoReplay.LITTLE_TO_SAVE),
+        ("served-workers", NotInterchangeable.QUEUE_WORKERS),
+        ("shards", NoDemand.MODELS_DIFFER),
         ("young", NoReplay.TOO_NEW),
         ("keda-tuned", NoReplay.ALREADY_TUNED),
         ("standby", ScaleBlocker.STANDBY),
         ("saturated", NoDemand.SATURATED),
         ("ranks", NoDemand.SOME_SILENT),
         ("workers", NotInterchangeable.QUEUE_WORKERS),
-        ("keda-on-a-queue", NotInterchangeable.QUEUE_WORKERS),
+        ("keda-on-a-queue", NotTunable.ON_A_QUEUE),
     ],
 )
 def test_no_autoscaler_is_proposed_where_one_could_hurt_or_would_not_help(result, namespace, reason):
@@ -236,6 +255,28 @@ def test_an_autoscaler_on_cpu_is_made_to_follow_load_and_keeps_its_maximum(bench
         6,
     )
     assert {trigger["type"] for trigger in scaler["spec"]["triggers"]} == {"prometheus"}
+
+
+def test_an_autoscalers_own_limits_on_scaling_down_are_kept(bench):
+    slowly = [{"type": "Pods", "value": 1, "periodSeconds": 900}]
+    hpa = LIVE["hpa-on-cpu"] | {"spec": LIVE["hpa-on-cpu"]["spec"] | {"behavior": {"scaleDown": {"policies": slowly}}}}
+    outcome = bench(AUTOSCALE, "hpa-on-cpu/app", manifest("hpa-on-cpu") | {"scaler.yaml": dump(hpa)})
+    (scaler,) = objects_in(outcome, "scaler.yaml")
+    assert scaler["spec"]["advanced"]["horizontalPodAutoscalerConfig"]["behavior"]["scaleDown"]["policies"] == slowly
+
+
+def test_an_autoscaler_that_is_only_in_git_is_respected(bench):
+    elsewhere = {
+        "app/app.yaml": manifest("plain")["app.yaml"],
+        "scalers/hpa.yaml": dump(serving.autoscaler("plain", 4, serving.ON_CPU)),
+        "argo.yaml": argo("app", "plain", path="app") + "---\n" + argo("scalers", "plain", path="scalers"),
+    }
+    assert bench(AUTOSCALE, "plain/app", elsewhere).refusal.kind is AutoscalerDecline.MAY_GET_ONE
+    on_a_queue = manifest("plain") | {"scaler.yaml": dump(serving.scaled_object("plain", 4, {"type": "kafka"}))}
+    assert bench(AUTOSCALE, "plain/app", on_a_queue).refusal.kind is NotTunable.ON_A_QUEUE
+    switched_on = release("server", {"replicaCount": 4, "autoscaling": {"enabled": True}})
+    outcome = bench(AUTOSCALE, "plain/app", switched_on, origin={"release": "app", "is_from_helm": True})
+    assert outcome.refusal.kind is AutoscalerDecline.KEY_UNKNOWN
 
 
 def test_a_patched_autoscaler_is_not_replaced(bench):
