@@ -34,6 +34,7 @@ coverage: test-servers
 
 test-servers: .venv/installed-dev
 	@$(BIN)/python -m sandbox.tools test
+	@$(BIN)/python -m sandbox.published
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -2,6 +2,8 @@
 
 Run as `python -m benchmarks.faults [--approvals 200] [--seed 1]`. The seed fixes the order of the clicks and of the
 faults, though not the step that a fault lands on.
+
+Most of a run is spent waiting for leases to lapse, so a long one is split among several installations that run at once.
 """
 
 import argparse
@@ -12,6 +14,7 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 
 from benchmarks.stage import PLATFORM, SCRAPE_SECONDS, Stage, staged
@@ -27,6 +30,8 @@ ON_A_CARD = 4
 REPLICAS = 2
 # So many approvals are under way at once, which keeps the faults landing on work.
 AT_ONCE = 8
+APPROVALS_AN_INSTALLATION = 100
+INSTALLATIONS_AT_ONCE = 5
 SECONDS_BETWEEN_FAULTS = 1.5
 # With no new pull request for this long, what is missing has been lost.
 PATIENCE_SECONDS = 180
@@ -61,6 +66,7 @@ class Chaos:
         self._faults: dict[str, Callable[[], None]] = {
             "replica killed": lambda: stage.kill_replica(self._random.randrange(REPLICAS)),
             "Redis killed": self._kill_redis,
+            "Redis failed over": stage.fail_redis_over,
             "Slack sockets dropped": slack.hang_up,
             "Slack 429": lambda: self._fail_slack("ratelimited"),
             "Slack error": lambda: self._fail_slack("internal_error"),
@@ -181,6 +187,22 @@ def run(approvals: int, seed: int) -> Result:
             return _play(stage, teams, seed)
 
 
+def run_in_parts(approvals: int, seed: int, part: int, at_once: int) -> Result:
+    """Approves so many proposals in installations of up to `part` each, and adds up what came of it."""
+    sizes = [min(part, approvals - first) for first in range(0, approvals, part)]
+    start = time.monotonic()
+    with ProcessPoolExecutor(at_once) as pool:
+        results = list(pool.map(run, sizes, range(seed, seed + len(sizes))))
+    return Result(
+        acknowledged=sum(result.acknowledged for result in results),
+        lost=sum(result.lost for result in results),
+        doubled={what: sum(result.doubled[what] for result in results) for what in results[0].doubled},
+        refused=sum(result.refused for result in results),
+        faults=sum((result.faults for result in results), Counter()),
+        seconds=time.monotonic() - start,
+    )
+
+
 def _play(stage: Stage, teams: list[str], seed: int) -> Result:
     """Deals faults and clicks until the cards link to every pull request, or progress stops for PATIENCE_SECONDS."""
     chaos = Chaos(stage, seed)
@@ -232,8 +254,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.faults", description=__doc__)
     parser.add_argument("--approvals", type=int, default=200)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--part", type=int, default=APPROVALS_AN_INSTALLATION, help="approvals in one installation")
+    parser.add_argument("--at-once", type=int, default=INSTALLATIONS_AT_ONCE, help="installations that run together")
     args = parser.parse_args()
-    result = run(args.approvals, args.seed)
+    if min(args.approvals, args.part, args.at_once) < 1 or args.approvals % ON_A_CARD or args.part % ON_A_CARD:
+        parser.error(f"give numbers above 0, and for --approvals and --part multiples of {ON_A_CARD}")
+    result = run_in_parts(args.approvals, args.seed, args.part, args.at_once)
     print(f"{result.acknowledged} approvals acknowledged in {result.seconds:.0f} s, and {result.lost} lost.")
     print(f"{result.refused} more clicks went unacknowledged, or were told to try again.")
     for title, counts in (("Doubled", result.doubled), ("Faults", result.faults)):

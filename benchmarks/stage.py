@@ -2,10 +2,14 @@
 
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
+
+import redis
 
 from sandbox import demo, servers
 from sandbox.github import LocalGitHub
@@ -13,6 +17,7 @@ from sandbox.slack import LocalSlack
 
 PLATFORM = "gpu-platform"
 SCRAPE_SECONDS = 60
+DURABLE = ("--appendonly", "yes", "--appendfsync", "always", "--repl-diskless-sync-delay", "0")
 
 
 class Stage:
@@ -26,16 +31,41 @@ class Stage:
         self.replicas: list[subprocess.Popen[bytes]] = []
         self.settings: dict[str, str] = {}
         self._redis = ExitStack()
+        self._demoted = ExitStack()
+        self._redis_folder = folder
         self._port = servers.free_port()
         self.start_redis()
 
     def start_redis(self) -> None:
-        durable = ("--appendonly", "yes", "--appendfsync", "always")
-        url = self._redis.enter_context(servers.redis_in(self._folder, self._port, *durable))
+        url = self._redis.enter_context(servers.redis_in(self._redis_folder, self._port, *DURABLE))
         self.secrets = demo.endpoints(self.slack, self.github, url)
 
     def kill_redis(self) -> None:
         self._redis.close()
+        self._demoted.close()
+
+    def fail_redis_over(self) -> None:
+        """Promotes a new replica of Redis, and gives it the primary's address, as a managed Redis does for upkeep.
+
+        The old primary keeps its connections, and refuses their writes.
+        """
+        self._demoted.close()
+        folder = Path(tempfile.mkdtemp(dir=self._folder))
+        port = servers.free_port()
+        promoted = ExitStack()
+        promoted.enter_context(servers.redis_in(folder, port, *DURABLE))
+        self._demoted = self._redis
+        self._redis = promoted
+        self._redis_folder = folder
+        with redis.Redis("127.0.0.1", self._port) as old, redis.Redis("127.0.0.1", port) as new:
+            new.replicaof("127.0.0.1", self._port)
+            self.wait_for(lambda: _status(old, "replication").get("slave0", {}).get("state") == "online")
+            # A replica that is killed before its first log is on disk would come back empty.
+            self.wait_for(lambda: _has_its_log_on_disk(new))
+            old.execute_command("FAILOVER")
+            self.wait_for(lambda: _status(old, "replication")["master_failover_state"] == "no-failover")
+            old.config_set("port", servers.free_port())
+            new.config_set("port", self._port)
 
     def start_replica(self) -> None:
         command = [str(demo.GPUWASTE), "serve", *self._flags, f"--repo={self.github.repo}", f"--channel={PLATFORM}"]
@@ -59,6 +89,16 @@ class Stage:
             if time.monotonic() > deadline:
                 sys.exit(f"The bot did not get there. Its log ends:\n{self.log[-3000:]}")
             time.sleep(0.1)
+
+
+def _status(client: Any, section: str) -> dict[str, Any]:
+    return dict(client.info(section))
+
+
+def _has_its_log_on_disk(replica: redis.Redis) -> bool:
+    persistence = _status(replica, "persistence")
+    is_writing = persistence["aof_rewrite_in_progress"] or persistence["aof_rewrite_scheduled"]
+    return _status(replica, "replication")["master_link_status"] == "up" and not is_writing
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import logging
 import re
 import sys
 from collections.abc import Iterable
+from typing import Any
 
 import structlog
 from structlog.typing import EventDict, Processor
@@ -12,13 +13,22 @@ from structlog.typing import EventDict, Processor
 ISSUED = (r"\bgh[a-z]_\w+", r"(?<=ticket=)[\w-]+", r"(?<=token=)[\w-]+")
 
 
+def _spell_out_controls(_: object, __: str, line: Any) -> str:
+    """Writes each control character as an escape. One from an annotation could otherwise drive the terminal."""
+    return "".join(one if one.isprintable() else one.encode("unicode_escape").decode() for one in line)
+
+
 def configure(secrets: Iterable[str] = ()) -> None:
     """Sets up our logs and the SDKs' alike, with each of these secrets hidden wherever it appears."""
     longest_first = sorted(secrets, key=len, reverse=True)
     hidden = re.compile("|".join([*map(re.escape, longest_first), *ISSUED]))
 
     def redact(_: object, __: str, event: EventDict) -> EventDict:
-        return {key: hidden.sub("[secret]", value) if isinstance(value, str) else value for key, value in event.items()}
+        redacted = {}
+        for key, value in event.items():
+            is_plain = value is None or isinstance(value, int | float)
+            redacted[key] = value if is_plain else hidden.sub("[secret]", str(value))
+        return redacted
 
     processors: list[Processor] = [
         structlog.processors.add_log_level,
@@ -26,6 +36,7 @@ def configure(secrets: Iterable[str] = ()) -> None:
         structlog.processors.format_exc_info,
         redact,
         structlog.processors.LogfmtRenderer(key_order=["timestamp", "level", "event"]),
+        _spell_out_controls,
     ]
     structlog.configure(processors=processors, logger_factory=structlog.PrintLoggerFactory(sys.stderr))
     # The SDKs log their own retries, which our errors already explain.

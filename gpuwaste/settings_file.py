@@ -1,5 +1,6 @@
 """Reads the settings file into plain values. What they mean is checked with the other settings."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +8,7 @@ import yaml
 
 from core.artifacts.formats.yaml.loader import load
 from core.model.errors import GpuWasteError, root_cause
+from core.model.words import printable
 
 MAX_BYTES = 1 << 20
 # Advice to add to PyYAML's own message, which is all that it gives to tell one mistake from another.
@@ -25,7 +27,21 @@ def read(path: Path) -> dict[str, Any]:
         return {}
     if len(documents) > 1 or not isinstance(documents[0], dict):
         raise GpuWasteError(f"The settings file {path} should hold lines such as `gpu_price: 2.50`, in one document.")
-    return {str(key): value for key, value in documents[0].items()}
+    content = {str(key): value for key, value in documents[0].items()}
+    _tell_of_empty_keys(path, content)
+    return content
+
+
+def _tell_of_empty_keys(path: Path, content: dict[str, Any]) -> None:
+    """Warns of each key with no value, which is how YAML reads `security_channel: #gpu-security`.
+
+    It is no error, since such files have always been taken. This goes to standard error by itself, because the log is
+    set up from the settings.
+    """
+    for key, value in content.items():
+        if value is None and key != "channel":  # which is needed, and so is an error
+            warning = f"{key} in {path} has no value, so it is not set. A value that starts with # needs quotes."
+            print(f"gpuwaste: {printable(warning)}", file=sys.stderr)
 
 
 def _documents(path: Path) -> list[Any]:

@@ -7,7 +7,7 @@ import pytest
 import redis
 
 from sandbox import demo, servers
-from tests.support import kube_apiserver
+from tests.support import kube_apiserver, published
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -22,6 +22,22 @@ def _clean_environment(tmp_path_factory):
             patch.setenv(name, value)
         patch.setenv("no_proxy", "127.0.0.1")  # or each request searches the environment for a proxy
         yield
+
+
+@pytest.fixture(scope="session")
+def _unpublished():
+    with published.watching() as problems:
+        yield problems
+
+
+@pytest.fixture(autouse=True)
+def _only_what_github_and_slack_publish(request, _unpublished):
+    """Fails a test in which a request or a block broke their descriptions. The stand-ins' own tests do on purpose."""
+    yield
+    problems = sorted(set(_unpublished))
+    _unpublished.clear()
+    if request.path.parent.name != "sandbox":
+        assert problems == []
 
 
 @pytest.hookimpl(tryfirst=True)

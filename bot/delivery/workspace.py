@@ -3,7 +3,7 @@
 import http.client
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import timedelta, timezone, tzinfo
@@ -12,12 +12,17 @@ from itertools import islice
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+import structlog
 from slack_sdk import WebClient
 from slack_sdk.errors import SlackApiError
+from slack_sdk.web import SlackResponse
 
-from bot.blocks.kit import Message
+from bot.blocks.kit import Block, Message
+from bot.delivery import plainer
 from core.model.errors import GpuWasteError, UnavailableError, root_cause
 from core.model.trees import dig, text_at
+
+log = structlog.get_logger()
 
 EVENT_TYPE = "gpuwaste_message"
 # Slack's error codes: for trouble that passes, for a bad token, and for a channel that the bot cannot post in.
@@ -31,6 +36,8 @@ BAD_TOKEN = {
     "not_allowed_token_type",
 }
 CHANNEL_IS_CLOSED = ("channel_not_found", "is_archived", "not_in_channel", "restricted_action")
+# Its codes for a message or a view that it might take if it were plainer.
+TOO_RICH = ("invalid_blocks", "msg_blocks_too_long", "msg_too_long", "view_too_large", "invalid_arguments")
 CHANNELS = "public_channel,private_channel"
 # Long enough for one scan's cards, and short enough to notice an invitation.
 CHANNELS_FRESH_SECONDS = 60
@@ -159,11 +166,10 @@ class Workspace:
     def post(self, channel: str, message: Message, tags: dict[str, str], thread_ts: str | None) -> str:
         """Posts a message with hidden tags by which `find` knows it, and returns its timestamp, which is its id."""
         metadata = {"event_type": EVENT_TYPE, "event_payload": tags}
-        with own_errors():
-            reply = self.client.chat_postMessage(
-                channel=channel, metadata=metadata, thread_ts=thread_ts, unfurl_links=False, **message._asdict()
-            )
-            return str(reply["ts"])
+        post = partial(
+            self.client.chat_postMessage, channel=channel, metadata=metadata, thread_ts=thread_ts, unfurl_links=False
+        )
+        return str(_send(message, lambda blocks: post(text=message.text, blocks=blocks))["ts"])
 
     def find(self, channel: str, tag: str, value: str, thread_ts: str | None) -> dict[str, Any] | None:
         """Returns the latest of our recent messages with this tag, in a channel or in one of its threads."""
@@ -185,21 +191,35 @@ class Workspace:
             raise
 
     def update(self, channel: str, ts: str, message: Message) -> None:
-        with own_errors():
-            self.client.chat_update(channel=channel, ts=ts, **message._asdict())
+        _send(message, lambda blocks: self.client.chat_update(channel=channel, ts=ts, text=message.text, blocks=blocks))
 
     def publish(self, user: str, view: dict[str, Any]) -> None:
         """Sets a person's App Home."""
-        with own_errors():
-            self.client.views_publish(user_id=user, view=view)
+        publish = partial(self.client.views_publish, user_id=user)
+        _send(Message("", view["blocks"]), lambda blocks: publish(view=view | {"blocks": blocks}))
 
     def whisper(self, channel: str, user: str, message: Message) -> None:
         """Shows a message to one person in a channel, or sends it directly if the bot cannot speak there."""
-        with suppress(SlackRefusedError), own_errors():
+        whisper = partial(self.client.chat_postEphemeral, channel=channel, user=user, text=message.text)
+        with suppress(SlackRefusedError):
             if channel:
-                self.client.chat_postEphemeral(channel=channel, user=user, **message._asdict())
+                _send(message, lambda blocks: whisper(blocks=blocks))
                 return
         self.post(self.direct_channel(user), message, {}, None)
+
+
+def _send(message: Message, call: Callable[[list[Block]], SlackResponse]) -> SlackResponse:
+    """Makes a call with a message's blocks, and again with plainer ones for as long as Slack refuses their looks."""
+    for blocks in plainer.versions(message.blocks, message.text):
+        try:
+            with own_errors():
+                return call(blocks)
+        except SlackRefusedError as error:
+            if error.code not in TOO_RICH:
+                raise
+            log.warning("Slack refused the looks of a message", code=error.code, message=message.text)
+            refusal = error
+    raise refusal
 
 
 def _ids_by(items: Sequence[dict[str, Any]], name_key: str) -> dict[str, str]:

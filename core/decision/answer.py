@@ -37,6 +37,7 @@ class Fault(Wording):
     """What was wrong with an answer."""
 
     NO_CALL = "it proposed nothing"
+    UNFINISHED = "it stopped before the end ({stop_reason})"
     MALFORMED = "its {field} was missing or malformed"
     NOT_ALLOWED = "it chose {action}, which is not allowed here"
     BAD_REASON = "its reason was empty, or over {most} characters"
@@ -67,6 +68,11 @@ def check_answer(arguments: object, question: Question) -> ModelChoice:
 
     lead = "Claude would have a person look first" if action == LEAVE_ALONE else "Chosen by Claude"
     return ModelChoice(action=action, note=f"{lead}: {reason}")
+
+
+def unfinished(stop_reason: str) -> ModelChoice:
+    """Returns the choice to act on when the model was cut off, or refused."""
+    return _to_a_person(Reason(Fault.UNFINISHED, stop_reason=printable(stop_reason[:40])))
 
 
 def _to_a_person(fault: Reason) -> ModelChoice:

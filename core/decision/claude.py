@@ -6,9 +6,9 @@ from typing import cast
 
 import anthropic
 import structlog
-from anthropic.types import ToolParam
+from anthropic.types import Message, ToolParam
 
-from core.decision.answer import ModelChoice, check_answer
+from core.decision.answer import ModelChoice, check_answer, unfinished
 from core.decision.question import DEFINITION, SYSTEM, TOOL, Question
 from core.decision.remedies import card_remedies
 from core.decision.settings import DecisionSettings
@@ -17,8 +17,9 @@ from core.model.cache import Cache
 from core.model.errors import UnavailableError, root_cause
 from core.model.reasons import Reason, Wording
 from core.model.remedies.proposals import Remedy
+from core.model.trees import text_at
 from core.model.waste.findings import LEAVE_ALONE, Finding, ScanResult
-from core.model.words import count
+from core.model.words import count, printable
 
 log = structlog.get_logger()
 
@@ -26,6 +27,8 @@ log = structlog.get_logger()
 MAX_TOKENS = 4096
 # What to check after each status of the API.
 HINTS = {401: "; check ANTHROPIC_API_KEY", 403: "; check ANTHROPIC_API_KEY", 404: "; check claude_model"}
+# The reasons for stopping with which the model has said all that it meant to.
+FINISHED = ("tool_use", "end_turn")
 
 
 class Fallback(Wording):
@@ -72,19 +75,25 @@ class Claude:
             if not choice and calls_left:
                 calls_left -= 1
                 try:
-                    choice = check_answer(self._ask(question), question)
+                    choice = self._choose(question, key, cache)
                 except UnavailableError as error:
                     log.warning("the rules decide", cause=str(error))
                     calls_left = 0  # so that a scan does not wait for an outage again and again
                     why_not_asked = str(error)
-                if choice and cache:
-                    cache.set_many({key: choice.model_dump_json().encode()})
             yield question.remedy, choice or Reason(Fallback.RULES_DECIDED, cause=why_not_asked)
 
-    def _ask(self, question: Question) -> object:
-        """Sends one question, and returns the arguments of the model's tool call, or None if it did
-        not make just one.
-        """
+    def _choose(self, question: Question, key: str, cache: Cache | None) -> ModelChoice:
+        """Asks one question, and caches what comes of it. An answer that was cut off or refused is no answer."""
+        message = self._ask(question)
+        if message.stop_reason not in FINISHED:
+            return unfinished(str(message.stop_reason))
+        calls = [block.input for block in message.content if block.type == "tool_use" and block.name == TOOL]
+        choice = check_answer(calls[0] if message.stop_reason == "tool_use" and len(calls) == 1 else None, question)
+        if cache:
+            cache.set_many({key: choice.model_dump_json().encode()})
+        return choice
+
+    def _ask(self, question: Question) -> Message:
         try:
             message = self.client.messages.create(
                 model=self.settings.claude_model,
@@ -96,15 +105,21 @@ class Claude:
                 output_config={"effort": "low"},
             )
         except anthropic.APIStatusError as error:
-            raise UnavailableError(
-                f"Claude's API answered {error.status_code}{HINTS.get(error.status_code, '')}"
-            ) from None
+            raise UnavailableError(self._refusal(error)) from None
         except (anthropic.APIError, ValueError) as error:
             raise UnavailableError(f"Claude could not be reached ({root_cause(error)})") from None
         if not isinstance(getattr(message, "content", None), list):
             raise UnavailableError("ANTHROPIC_BASE_URL does not answer like Claude's API")
-        calls = [block.input for block in message.content if block.type == "tool_use" and block.name == TOOL]
-        return calls[0] if message.stop_reason == "tool_use" and len(calls) == 1 else None
+        return message
+
+    def _refusal(self, error: anthropic.APIStatusError) -> str:
+        """Says what the API answered, in its own words. Only those tell an empty account from a wrong request."""
+        said = text_at(error.body, "error", "message")
+        if self.client.api_key:  # a gateway may quote it, and this goes on cards
+            said = said.replace(self.client.api_key, "[secret]")
+        said = " ".join(printable(said).split())[:300].rstrip(".")
+        quoted = f" ({said})" if said else ""
+        return f"Claude's API answered {error.status_code}{quoted}{HINTS.get(error.status_code, '')}"
 
 
 def _with_outcome(finding: Finding, remedy: Remedy, outcome: ModelChoice | Reason) -> Finding:

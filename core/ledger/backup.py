@@ -5,7 +5,8 @@ from typing import Any, Literal, NamedTuple
 from pydantic import BaseModel, ValidationError
 
 from core.ledger.jobs import JOB, Click, Lane, OpenPull, Scan
-from core.ledger.store import Ledger, Transaction
+from core.ledger.store import LATEST, Ledger, Transaction
+from core.model.base import replace
 from core.model.errors import GpuWasteError
 from core.model.remedies.offers import Offer, OfferState
 
@@ -48,6 +49,9 @@ def restore(ledger: Ledger, backup: Backup) -> Restored:
         redis_is_ahead = bool(audit_keys) and audit_keys <= tx.audit.all().keys()
         added = sum(_restore_table(tx, name, records, redis_is_ahead) for name, records in backup.tables.items())
 
+        pools = tx.pools.get(LATEST)
+        if pools and added:  # so that every process reads the history of jobs again, with what was added to it
+            tx.pools.put(LATEST, replace(pools, editions={}))
         for click in backup.clicks:
             tx.enqueue(click)
         for offer_id, offer in backup.tables.get("offers", {}).items():

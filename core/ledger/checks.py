@@ -9,9 +9,9 @@ CONFIG = "In redis.conf"
 
 
 def check_redis(connection: Connection) -> Iterator[Check]:
+    connection.check()
+    yield ok("Redis answers")
     with connection.use() as client:
-        client.ping()
-        yield ok("Redis answers")
         info = client.info()
     if info.get("aof_enabled"):
         yield ok("Every write is logged to disk")

@@ -1,6 +1,7 @@
 """The shapes in which the bill, incidents and GPU jobs are stored. The promise in `records.py` holds for them too."""
 
 from datetime import date, datetime
+from typing import Any
 
 from core.ledger.records import Record, StoredPrice, Words
 from core.model.base import Frozen
@@ -39,6 +40,13 @@ class WindowBillRecord(Record):
     days: tuple[DayBillRecord, ...]
     quotas: tuple[StoredQuota, ...]
     notes: tuple[Words, ...]
+
+
+class FactRecord(Record):
+    """Something that a bill needs to know of a pod, a node or a namespace, with when it was last seen to be so."""
+
+    noted_at: float
+    value: Any
 
 
 class StoredAlert(Frozen):
@@ -101,3 +109,4 @@ class PoolsRecord(Record):
     at: float
     since: float
     pools: tuple[StoredPool, ...]
+    editions: dict[str, tuple[str, ...]] = {}

@@ -120,6 +120,7 @@ class Transaction:
         self.incidents = self._table("incidents", fleet_records.IncidentRecord, Incident)
         self.gpu_jobs = self._table("history", fleet_records.JobRecord, waits.GpuJob)
         self.pools = self._table("pools", fleet_records.PoolsRecord, PoolStates)
+        self.facts = self._table("facts", fleet_records.FactRecord, fleet_records.FactRecord)
 
     def _table(self, name: str, record: type[records.Record], value: type[Value]) -> Table[Value]:
         table = Table(self._pipe, self._connection.key(name), record, value)
@@ -166,9 +167,10 @@ class Ledger:
             transaction.commit()
             return result
 
-        with self.connection.use() as client:
-            result: Result = client.transaction(attempt, value_from_callable=True)
-            return result
+        result: Result = self.connection.on_the_primary(
+            lambda client: client.transaction(attempt, value_from_callable=True)
+        )
+        return result
 
     def enqueue(self, job: Job) -> None:
         self.transact(lambda transaction: transaction.enqueue(job))

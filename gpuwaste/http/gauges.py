@@ -30,7 +30,7 @@ SAVINGS = {
 
 @dataclass(frozen=True, eq=False)
 class LedgerGauges(Collector):
-    """Reads its metrics at each scrape. If Redis is down, it gives only the one that says so."""
+    """Reads its metrics at each scrape. If Redis is down, it gives only those that say so."""
 
     ledger: Ledger
 
@@ -39,7 +39,15 @@ class LedgerGauges(Collector):
         with suppress(GpuWasteError):
             gauges = [*self._scan_gauges(), *self._saving_gauges(), *self._work_gauges()]
         yield GaugeMetricFamily("gpuwaste_redis_up", "Whether Redis could be read", bool(gauges))
+        yield GaugeMetricFamily("gpuwaste_redis_writable", "Whether a write to Redis works", self._is_writable())
         yield from gauges
+
+    def _is_writable(self) -> bool:
+        try:
+            self.ledger.connection.check()
+        except GpuWasteError:
+            return False
+        return True
 
     def _scan_gauges(self) -> Iterator[GaugeMetricFamily]:
         """Yields when scans last worked, and the latest report's totals."""

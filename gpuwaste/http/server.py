@@ -4,6 +4,7 @@ A handler that may block does its work in a thread, so that a slow Redis holds u
 """
 
 import asyncio
+import socket
 import ssl
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -14,14 +15,11 @@ from prometheus_client import REGISTRY
 from prometheus_client.exposition import choose_encoder
 
 from core.model.errors import GpuWasteError, root_cause
+from gpuwaste.http.limits import MOST_BODY_BYTES, MOST_CONNECTIONS, Limits
 
 Probe = Callable[[], str | None]
 """Says what is wrong, or returns None if nothing is."""
 
-# The API server takes objects of 3 MiB, and the review of an update carries two.
-MOST_BODY_BYTES = 7 * 2**20
-# Over Go's 90, so that the API server is the one to close an idle connection, and loses no request to it.
-IDLE_SECONDS = 120
 SHUTDOWN_SECONDS = 1
 
 
@@ -31,22 +29,34 @@ def serving(
 ) -> Iterator[None]:
     """Answers on an address, from a thread of its own, until the block ends."""
     host, port = address
-    application = web.Application(client_max_size=MOST_BODY_BYTES)
-    application.add_routes(routes)
-    runner = web.AppRunner(
-        application, access_log=None, keepalive_timeout=IDLE_SECONDS, shutdown_timeout=SHUTDOWN_SECONDS
-    )
-    loop = asyncio.new_event_loop()
-    loop.run_until_complete(runner.setup())
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        loop.run_until_complete(web.TCPSite(runner, host or "0.0.0.0", port, ssl_context=tls).start())
+        listener = socket.create_server((host, port), family=family, backlog=MOST_CONNECTIONS)
     except OSError as error:
         raise GpuWasteError(f"Cannot listen on {host}:{port} ({root_cause(error)}). Check --listen.") from None
+    listener.setblocking(False)
+
+    limits = Limits()
+    application = web.Application(client_max_size=MOST_BODY_BYTES, middlewares=[limits.middleware])
+    application.add_routes(routes)
+    # A compressed body is not unpacked, since its length would then say nothing of its size.
+    runner = web.AppRunner(application, access_log=None, auto_decompress=False, shutdown_timeout=SHUTDOWN_SECONDS)
+    loop = asyncio.new_event_loop()
+    loop.run_until_complete(runner.setup())
+    assert runner.server
+    accepting = loop.create_task(limits.accept(listener, runner.server, tls))
+
+    async def stop() -> None:
+        accepting.cancel()
+        await asyncio.wait([accepting])
+        listener.close()
+        await runner.cleanup()
+
     threading.Thread(target=loop.run_forever, daemon=True).start()
     try:
         yield
     finally:
-        asyncio.run_coroutine_threadsafe(runner.cleanup(), loop).result()
+        asyncio.run_coroutine_threadsafe(stop(), loop).result()
         loop.call_soon_threadsafe(loop.stop)
 
 

@@ -10,7 +10,6 @@ from aiohttp import web
 
 from core.model.trees import mapping_at, text_at
 from core.waits.admission.policy import AdmissionVerdict
-from gpuwaste.http.server import MOST_BODY_BYTES
 
 Reviewer = Callable[[dict[str, Any]], AdmissionVerdict | None]
 """Judges an AdmissionReview's request. With None, the object is admitted without a word."""
@@ -20,8 +19,6 @@ def review_route(reviewer: Reviewer) -> web.RouteDef:
     """Returns the route that has each AdmissionReview judged, and answers it."""
 
     async def answer(http_request: web.Request) -> web.Response:
-        if (http_request.content_length or 0) > MOST_BODY_BYTES:  # refused before any of it is read
-            return web.Response(status=413, text=f"Send at most {MOST_BODY_BYTES:,} bytes.\n")
         request = await asyncio.to_thread(_request_in, await http_request.read())
         if not request:
             return web.Response(status=400, text="Send an AdmissionReview in JSON, with a request and its uid.\n")

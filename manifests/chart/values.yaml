@@ -17,6 +17,10 @@ existingSecret: gpuwaste
 # Print the cards and diffs to the log, and send nothing.
 dryRun: false
 
+# The user and group that every pod runs as. With 0 it is 65532, or on OpenShift whichever that assigns.
+userId: 0
+
+# Slack allows an app ten connections, and each replica of each cluster takes one. Leave two spare.
 replicas: 1
 resources:
   requests: {cpu: 100m, memory: 512Mi}

@@ -28,3 +28,18 @@ def test_every_secret_is_hidden_in_our_lines_an_sdks_and_their_tracebacks():
     log = subprocess.run([sys.executable, "-c", LOGS_EVERYTHING], env=secrets, capture_output=True, text=True).stderr
     assert [line.count("Traceback") for line in log.splitlines()] == [1, 1]
     assert not any(word in log for word in ("private", "password-1", "issued"))
+
+
+def test_no_control_character_reaches_the_terminal():
+    script = """
+import logging, structlog
+from gpuwaste import logs
+
+logs.configure()
+text = "#a\\x1b[2J\\x9b\\r\\u202e\\x07é"
+structlog.get_logger().warning(text, channel=text, error=ValueError(text))
+logging.getLogger("slack_bolt").error(text)
+"""
+    log = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
+    assert [line.isprintable() for line in log.splitlines()] == [True, True]
+    assert log.count(r"#a\x1b[2J\x9b\r\u202e\x07é") == 4

@@ -100,3 +100,11 @@ def test_schedules_hours_and_groups_are_read_as_people_type_them(from_file):
     typed = from_file("working_hours: mon \u2013 FRI  9:00 - 17:00\nschedule: 0 9 * * mon-fri\napprovers: {a: [b]}")
     assert typed.working_hours == from_file("working_hours: Mon-Fri 09:00-17:00").working_hours
     assert (typed.working_hours.weekdays, typed.approvers) == ({0, 1, 2, 3, 4}, {"a": ("b",)})
+
+
+@pytest.mark.parametrize("line", ["security_channel: #gpu-security", "security_channel:", "pilot_teams: ~"])
+def test_a_key_with_no_value_is_unset_with_a_message(from_file, capsys, line):
+    assert from_file(line) == Settings()
+    said = capsys.readouterr().err
+    assert said.startswith(f"gpuwaste: {line.partition(':')[0]} in ")
+    assert "has no value" in said

@@ -54,6 +54,8 @@ class PoolStates(Frozen):
     since: float
     """From when on the history of jobs is complete."""
     pools: tuple[PoolState, ...]
+    editions: dict[str, tuple[str, ...]] = {}
+    """The last few recordings of the history of jobs, oldest first: each one's id, and the jobs that it changed."""
 
     @property
     def sorts(self) -> list[GpuSort]:

@@ -1,8 +1,11 @@
 """Reads the cluster, finds the waste, and decides what could be done about each finding."""
 
+import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
+
+import structlog
 
 from core.decision.guardrails import with_allowed_actions
 from core.decision.rules import choose_by_rules
@@ -10,16 +13,34 @@ from core.miner.history_needed import history_needed
 from core.miner.mine import mine
 from core.miner.settings import MinerSettings
 from core.model.base import HOUR, replace
-from core.model.cache import Cache
+from core.model.cache import Cache, FactStore
 from core.model.cluster.snapshot import Snapshot
 from core.model.waste.findings import Report, ScanResult, Totals, waiting_by_pool
 from core.pricing.cash import weekly_cash
 from core.pricing.rates import PricingSettings
 from core.sources.source import ClusterReader, Progress, Source
 
+log = structlog.get_logger()
+
+# The next hour's scan is due soon after this.
+SCAN_SECONDS = 1800.0
+LOG_PROGRESS_EVERY_SECONDS = 30.0
+
 
 def no_progress(step: str, done: int, total: int) -> None:
     """Takes the progress of a scan that nobody watches."""
+
+
+@dataclass
+class LoggedProgress:
+    """Takes the progress of a scan in the background, and logs it now and then if the scan is long."""
+
+    _logged_at: float = field(default_factory=time.monotonic)
+
+    def __call__(self, step: str, done: int, total: int) -> None:
+        if time.monotonic() - self._logged_at >= LOG_PROGRESS_EVERY_SECONDS:
+            self._logged_at = time.monotonic()
+            log.info("still scanning", step=step, done=done, total=total)
 
 
 @dataclass(frozen=True)
@@ -29,6 +50,7 @@ class Scanner:
     pricing: PricingSettings
     cache: Callable[[], Cache | None]
     """Returns the cache for one scan. It is new each time, since a cache that has failed stays off."""
+    facts: FactStore | None = None
 
     def scan(self, at: datetime, progress: Progress = no_progress, *, cached: bool = True) -> ScanResult:
         """Scans the cluster as it was at a time."""
@@ -37,7 +59,9 @@ class Scanner:
     def open(self, at: datetime, progress: Progress = no_progress) -> ClusterReader:
         """Does a scan's first step alone, for a caller that has further questions about the same moment."""
         progress("Reading the cluster", 0, 1)
-        return self.source.open(int(at.timestamp()))
+        source = self.source
+        limited = Source(source.prometheus.for_at_most(SCAN_SECONDS), source.read_objects, source.settings)
+        return limited.open(int(at.timestamp()))
 
     def scan_with(self, reader: ClusterReader, progress: Progress = no_progress, *, cached: bool = True) -> ScanResult:
         """Does the rest of a scan: reads the history that is needed, and judges it."""

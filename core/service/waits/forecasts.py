@@ -10,6 +10,7 @@ from core.model.errors import GpuWasteError, UnavailableError
 from core.model.fleet.hardware import hardware_named
 from core.model.fleet.outlook import PoolStates, WaitAnswer
 from core.model.fleet.waits import Calibration, Forecast
+from core.service.waits.job_copy import JobCopy
 from core.service.waits.job_history import JobHistory
 from core.waits.forecast.answers import Answers
 from core.waits.forecast.forecaster import Forecaster
@@ -39,6 +40,7 @@ class Forecasts:
     ledger: Ledger
     settings: WaitSettings
     _answers: Answers | None = field(default=None, init=False)
+    _copy: JobCopy = field(default_factory=JobCopy, init=False)
     _has_looked: bool = field(default=False, init=False)
 
     @cached_property
@@ -51,7 +53,9 @@ class Forecasts:
         pools = self._pools()
         if not pools or (self._answers and self._answers.pools == pools):
             return
-        jobs = self.ledger.transact(lambda tx: tx.gpu_jobs.all()).values()
+        self._copy = self.ledger.transact(self._copy.brought_up_to_date)
+        pools = self._copy.pools or pools
+        jobs = self._copy.jobs.values()
         self._forecaster.update(jobs, pools.at)
         self._answers = Answers.prepared(self._forecaster, pools, jobs)
 

@@ -42,8 +42,9 @@ def read_history(
 
     `last` is what the previous reading found, if there was one.
     """
-    cluster = source.open(at, with_recent_means=False)
-    reader = cluster.jobs(max(at - reach, last.at - OVERLAP if last else 0))
+    start = max(at - reach, last.at - OVERLAP if last else 0)
+    cluster = source.open(at, with_recent_means=False, reach=max(at - start, OVERLAP))
+    reader = cluster.jobs(start)
     fresh = reader.read(most, stored)
     complete_since = last.since if last else reader.lives.first_sample() or at
     if len(fresh) >= most:  # the reading stopped short

@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from core.model.base import HOUR
-from core.model.cache import Cache
+from core.model.cache import Cache, FactStore
 from core.model.cluster.history import Buckets
 from core.model.cluster.inventory import Pod
 from core.model.cluster.occupancy import NodeGpuHours
@@ -23,6 +23,7 @@ from core.sources.metrics.activity import ActivityReader
 from core.sources.metrics.dialect import Dialect
 from core.sources.metrics.gpu_requests import GpuRequests
 from core.sources.metrics.scopes import DevicesByHolderScope
+from core.sources.metrics.store_gaps import store_gaps
 from core.sources.store.bucketed import BucketReader, Fetch, Rows
 from core.sources.store.prometheus import Prometheus
 
@@ -48,16 +49,17 @@ class Period:
         whole = Buckets.between(self.start, self.end)
         return Buckets(starts=np.maximum(whole.starts, self.start), ends=whole.ends, step=HOUR)
 
-    def nodes(self, advance: Callable[[int, int], None]) -> Iterator[NodeGpuHours]:
+    def nodes(self, advance: Callable[[int, int], None], facts: FactStore | None) -> Iterator[NodeGpuHours]:
         """Yields the GPU-hours of each node. `advance` is told how many nodes of how many have been read."""
-        remembered = RememberedFacts(self.cache, f"{self.cache_prefix}:memory")
+        cached = self.cache.get_many([f"{self.cache_prefix}:memory"])[0] if self.cache else None
+        remembered = RememberedFacts(facts, cached)
         past = PastNodes(self.prometheus, self.dialect, self.builder, self.start, self.end, remembered)
         tenants = Tenants(self.prometheus, self.builder, self.start, self.end, remembered)
         for first in range(0, len(past.names), NODES_AT_ONCE):
             advance(first, len(past.names))
             for history in self._histories(past.names[first : first + NODES_AT_ONCE], past):
                 yield history.gpu_hours(tenants.of, past.is_guessed(history.node.name))
-        remembered.save(self.end)
+        remembered.save(self.builder.inventory.at)
 
     def peak_requests(self, namespaces: Collection[str]) -> dict[str, dict[str, float]]:
         """Returns the most that each namespace's scheduled pods had requested at once, by GPU resource."""
@@ -100,13 +102,14 @@ class Period:
 
         A reader allows only its last bucket to be short. So a short first hour is read by itself, and is not cached.
         """
+        find_gaps = partial(store_gaps, self.prometheus, self.dialect, self.builder)
         short_hours = 1 if self.start % HOUR else 0
         found: dict[str, Rows] = defaultdict(dict)
         for part, cache in ((slice(short_hours), None), (slice(short_hours, None), self.cache)):
             buckets = Buckets(starts=self.buckets.starts[part], ends=self.buckets.ends[part], step=HOUR)
             if not len(buckets):
                 continue
-            reader = BucketReader(buckets, cache, self.cache_prefix)
+            reader = BucketReader(buckets, cache, self.cache_prefix, find_gaps)
             for target, rows in reader.read_all(kind, targets, fetch_for(buckets)).items():
                 for row, values in rows.items():
                     whole = found[target].setdefault(row, np.full((*values.shape[:-1], len(self.buckets)), np.nan))

@@ -12,6 +12,7 @@ from core.sources.exporters.exporter import COMPUTE, Metric, Signal
 from core.sources.metrics.devices import read_devices
 from core.sources.metrics.dialect import Dialect, NoGpuMetricsError, is_slice
 from core.sources.settings import SourceSettings
+from core.sources.store.clock import skew_seconds
 from core.sources.store.prometheus import Prometheus
 
 SCRAPE_DCGM = """\
@@ -78,6 +79,7 @@ def check_store(prometheus: Prometheus, settings: SourceSettings, at: float, loo
         yield replace(missing, status=Status.FAILED)
         return
     yield ok(f"{prometheus.address} answers")
+    yield from _check_clock(prometheus)
 
     devices = {device.id for device in read_devices(prometheus, dialect, settings.cluster_labels, at)}
     yield ok(f"{count(len(devices), 'GPU device')} reported in the last 5 minutes")
@@ -95,6 +97,17 @@ def check_store(prometheus: Prometheus, settings: SourceSettings, at: float, loo
 
     yield _check_state_metrics(prometheus, at)
     yield _check_retention(prometheus, dialect, at, lookback)
+
+
+def _check_clock(prometheus: Prometheus) -> Iterator[Check]:
+    """Yields a gap if this machine's clock and the store's disagree."""
+    if skew := skew_seconds(prometheus):
+        yield gap(
+            f"This machine's clock is {abs(skew):,.0f} seconds {'behind' if skew > 0 else 'ahead of'} the store's",
+            "The bot goes by the store's, but any other command judges the cluster as of the wrong time.",
+            "On whichever machine is wrong",
+            "timedatectl set-ntp true",
+        )
 
 
 def _devices_reporting(prometheus: Prometheus, dialect: Dialect, metrics: list[Metric], at: float) -> set[str]:
@@ -119,7 +132,7 @@ def _seconds_kept(prometheus: Prometheus, dialect: Dialect, at: float, lookback:
     earliest = at
     for metric in dialect.metrics_of_every_gpu:
         query = f"group({prometheus.select(metric.name)})"
-        for _, points in prometheus.range(query, at - lookback + PROBE, at, PROBE, downsampled=downsampled):
+        for _, points in prometheus.range(query, min(at - lookback + PROBE, at), at, PROBE, downsampled=downsampled):
             first_time, _ = points[0]
             earliest = min(earliest, float(first_time))
     return at - earliest

@@ -18,7 +18,7 @@ from core.sources.history.device_time import (
 )
 from core.sources.history.ended_pods import EndedPods
 from core.sources.history.past_pods import WorkloadFamily
-from core.sources.metrics.activity import ActivityReader
+from core.sources.metrics.activity import ActivityReader, is_whole_hour
 from core.sources.metrics.dialect import gpu_of, is_slice
 from core.sources.metrics.pod_monitors import PodMonitorReader, own_part
 from core.sources.store.bucketed import BucketReader, Rows
@@ -89,7 +89,7 @@ class UsageSeriesReader:
             first = min(self.buckets.index(pod.started), len(self.buckets) - 1)
             for device in pod.devices:
                 wanted.setdefault(gpu_of(device), range(first, len(self.buckets)))
-        return self.reader.read(self.by_gpu.scope.name, wanted, self.by_gpu.fetch)
+        return self.reader.read(self.by_gpu.scope.name, wanted, self.by_gpu.fetch, is_whole_hour)
 
     def _of_present_pod(
         self, namespace: str, pod: Pod, history: Mapping[str, Rows], monitored: Mapping[str, Rows]

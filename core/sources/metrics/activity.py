@@ -27,12 +27,26 @@ Readings = dict[RowKey, Values]
 Query = Callable[[Selection, int], str]
 """A function that writes PromQL for some series and a bucket of so many seconds."""
 
+Part = tuple[list[str], range]
+"""Some targets, and the span of buckets to read for them."""
+
 # A GPU counts as observed at each of these steps at which it has a fresh, valid sample.
 COVERAGE_STEP = 300
 # Finer than any scrape interval, so that filtering out garbage skips no sample.
 FILTER_STEP = "10s"
 # Whole percents round a few milliseconds of work up to 1%, so a peak up to this shows no more than a finer signal did.
 ROUNDED_UP = 0.02
+# Added to each step's mean, so that one sum tells both how many steps had samples and what their means add up to.
+TALLY = 10_000
+# Which GPUs to ask about is decided for so many hours at a time.
+BLOCK_BUCKETS = 24
+# One more query costs the store about as much as reading so many more hours of one GPU.
+QUERY_COST = 300
+
+
+def is_whole_hour(values: Values) -> Mask:
+    """Returns the buckets in which a device was observed throughout."""
+    return np.asarray(values[COVERAGE] >= 1)
 
 
 @dataclass(frozen=True)
@@ -50,11 +64,11 @@ class ActivityReader:
         found: Readings = defaultdict(lambda: np.full((4, len(self.buckets)), np.nan))
         memory: Readings = {}
         for metric in self.dialect.metrics(Signal.MEMORY_USED):
-            for key, peaks in self._over_time("max", metric, targets, span).items():
+            for key, peaks in self._over_time("max", metric, [(targets, span)]).items():
                 memory[key] = np.fmax(memory.get(key, np.nan), peaks)
         for signal in WORK:
             if self.dialect.metrics(signal):
-                self._add_signal(signal, found, memory, *self._still_in_doubt(signal, found, targets, span))
+                self._add_signal(signal, found, memory, self._still_in_doubt(signal, found, targets, span))
         for key, peaks in memory.items():
             found[key][MEMORY_MIB] = peaks
         return dict(found)
@@ -78,50 +92,97 @@ class ActivityReader:
         level = max(self.noise_floor, metric.resting_level) * metric.unit
         return f"max_over_time({self.prometheus.select(metric.name, selection.matchers)}[1m]) > {level}"
 
-    def _still_in_doubt(
-        self, signal: Signal, found: Readings, targets: list[str], span: range
-    ) -> tuple[list[str], range]:
-        """Returns the targets and the span for which a signal could still change the picture."""
+    def _still_in_doubt(self, signal: Signal, found: Readings, targets: list[str], span: range) -> list[Part]:
+        """Returns the targets and the spans for which a signal could still change the picture."""
         if signal not in IMPLIED_BY_WORK:
-            return targets, span
-        quiet = {key: values[PEAK] <= self.noise_floor for key, values in found.items()}
-        quiet_targets, quiet_span = _extent(quiet)
-        unseen = sorted(set(targets) - {target for target, _ in found})
-        if unseen and signal in COMPUTE:
-            return [*quiet_targets, *unseen], span
-        return quiet_targets, quiet_span
+            return [(targets, span)]
+        doubts = {key: values[PEAK] <= self.noise_floor for key, values in found.items()}
+        if signal in COMPUTE:
+            unseen = set(targets) - {target for target, _ in found}
+            doubts |= {(target, ""): np.isin(self.buckets.all, span) for target in unseen}
+        return self._parts(doubts)
 
-    def _add_signal(self, signal: Signal, found: Readings, memory: Readings, targets: list[str], span: range) -> None:
+    def _parts(self, masks: Mapping[RowKey, Mask]) -> list[Part]:
+        """Returns a few spans that between them hold every marked bucket, each with the targets that are marked in it.
+
+        Pods are asked for in one span, since the store reads only the hours in which each of them ran.
+        """
+        if not isinstance(self.scope, DeviceScope):
+            return [_extent(masks, self.buckets.all)]
+        marked = {key: mask for key, mask in masks.items() if mask.any()}
+        parts: list[Part] = []
+        for first in range(0, len(self.buckets), BLOCK_BUCKETS):
+            part = _extent(marked, self.buckets.all[first : first + BLOCK_BUCKETS])
+            targets, _ = part
+            if not targets:
+                continue
+            if parts and _cost(_joined(parts[-1], part)) <= _cost(parts[-1]) + _cost(part):
+                part = _joined(parts.pop(), part)
+            parts.append(part)
+        return parts
+
+    def _add_signal(self, signal: Signal, found: Readings, memory: Readings, parts: list[Part]) -> None:
         """Reads one signal's peaks into `found`, and then its means and coverage where they are still needed."""
         seen: dict[RowKey, Mask] = {}
         for metric in self.dialect.metrics(signal):
-            peaks = self._over_time("max", metric, targets, span, without_zeros=signal not in COMPUTE)
+            peaks = self._over_time("max", metric, parts, without_zeros=signal not in COMPUTE)
             for key, peak in peaks.items():
                 is_at_rest = (peak <= metric.doubtful_level) & (memory.get(key, np.nan) <= NO_MEMORY_MIB)
                 peaks[key] = np.where(is_at_rest, 0, np.minimum(peak, 1))
-            self._add_means(metric, peaks, found)
+            whole_hours = self._means_of_whole_hours(metric, peaks, found) if signal in COMPUTE else {}
+            self._add_means(metric, peaks, found, whole_hours)
             for key, peak in peaks.items():
                 found[key][PEAK] = np.fmax(found[key][PEAK], peak)
                 _, device = key
                 if metric.true_on_slices or not is_slice(device):
                     seen[key] = seen.get(key, False) | ~np.isnan(peak)
+                    found[key][COVERAGE, ~np.isnan(whole_hours.get(key, np.nan) + peak)] = 1
         if signal in COMPUTE:
             self._add_coverage(signal, seen, found)
 
-    def _add_means(self, metric: Metric, peaks: Readings, found: Readings) -> None:
+    def _means_of_whole_hours(self, metric: Metric, peaks: Readings, found: Readings) -> Readings:
+        """Returns a metric's mean in the hours that have valid samples at every step, and NaN in the others.
+
+        Nearly all hours do, and for those this one reading saves two: of the mean, and of the coverage. It will not do
+        for series that are picked by their holder, since a pod's name does not outlast its series.
+        """
+        if self.scope.name != DeviceScope.name:
+            return {}
+
+        def tallied(selection: Selection, seconds: int) -> str:
+            series = self.prometheus.select(metric.name, selection.matchers)
+            step = f"avg_over_time({series}[{COVERAGE_STEP}s]) + {TALLY}"
+            return f"max by ({selection.by}) (sum_over_time({sampled(step, seconds, COVERAGE_STEP)}))"
+
+        is_full_length = self.buckets.ends - self.buckets.starts == self.buckets.step
+        wanted = {key: is_full_length & ~np.isnan(peak) & ~is_whole_hour(found[key]) for key, peak in peaks.items()}
+        steps = self.buckets.step // COVERAGE_STEP
+        means = {}
+        for key, sums in self._ask(tallied, self._parts(wanted)).items():
+            if key in wanted:
+                # It is far below zero if a step is missing, and garbage lifts it above the cleaned peak.
+                mean = np.round((sums / steps - TALLY) / metric.unit, 9)
+                is_sound = (mean >= 0) & (mean <= np.round(peaks[key], 9))
+                means[key] = np.where(wanted[key] & is_sound, mean, np.nan)
+        return means
+
+    def _add_means(self, metric: Metric, peaks: Readings, found: Readings, known: Readings) -> None:
         """Reads a metric's means for the hours in which it saw much more work than the signals before it.
 
         Elsewhere the earlier mean will do. An earlier signal that is stuck at zero saw nothing, and so never does.
+        `known` has the means that need not be asked for.
         """
         sees_more = {}
         for key, peak in peaks.items():
             earlier_peak = np.nan_to_num(found[key][PEAK])
             sees_more[key] = (peak > 2 * earlier_peak) & ((peak > ROUNDED_UP) | (earlier_peak <= 0))
-        for key, mean in self._over_time("avg", metric, *_extent(sees_more)).items():
-            if key in sees_more:
-                # Mild garbage can leave a mean in range, so the cleaned peak bounds it.
-                bounded = np.minimum(mean, peaks[key])
-                found[key][MEAN] = np.fmax(found[key][MEAN], np.where(sees_more[key], bounded, np.nan))
+        unknown = {key: hours & np.isnan(known.get(key, np.nan)) for key, hours in sees_more.items()}
+        asked = self._over_time("avg", metric, self._parts(unknown))
+        for key, hours in sees_more.items():
+            mean = np.where(unknown[key], asked.get(key, np.nan), known.get(key, np.nan))
+            # Mild garbage can leave a mean in range, so the cleaned peak bounds it.
+            bounded = np.minimum(mean, peaks[key])
+            found[key][MEAN] = np.fmax(found[key][MEAN], np.where(hours, bounded, np.nan))
 
     def _add_coverage(self, signal: Signal, seen: Mapping[RowKey, Mask], found: Readings) -> None:
         """Reads how much of each hour a signal observed, for the hours that are not yet known to be whole."""
@@ -138,8 +199,8 @@ class ActivityReader:
                 steps = (start + seconds) // step - start // step
             return f"count_over_time({sampled(f'max by ({selection.by}) ({valid})', seconds, step)}) / {steps}"
 
-        incomplete = {key: hours & ~(found[key][COVERAGE] >= 1) for key, hours in seen.items()}
-        for key, share in self._ask(share_observed, *_extent(incomplete)).items():
+        incomplete = {key: hours & ~is_whole_hour(found[key]) for key, hours in seen.items()}
+        for key, share in self._ask(share_observed, self._parts(incomplete)).items():
             if key in seen:
                 found[key][COVERAGE] = np.fmax(found[key][COVERAGE], np.where(seen[key], np.minimum(share, 1), np.nan))
 
@@ -155,8 +216,7 @@ class ActivityReader:
         self,
         function: Literal["max", "avg"],
         metric: Metric,
-        targets: list[str],
-        span: range,
+        parts: list[Part],
         without_zeros: bool = False,
     ) -> Readings:
         """Returns a metric's peak or mean in each bucket, in our own units.
@@ -173,22 +233,28 @@ class ActivityReader:
             valid = metric.valid(self.prometheus.select(metric.name, selection.matchers))
             return f"{function}_over_time((max by ({selection.by}) ({valid}))[{seconds}s:{FILTER_STEP}])"
 
-        readings = self._ask(plain, targets, span)
+        readings = self._ask(plain, parts)
         spoilt = {key: (values < 0) | (values > metric.ceiling) for key, values in readings.items()}
         clean = {key: np.where(spoilt[key], np.nan, values) for key, values in readings.items()}
         any_spoilt = np.any([np.zeros(len(self.buckets)), *spoilt.values()], axis=0)
         for run in runs(any_spoilt):
             keys = {key for key, hours in spoilt.items() if hours[run.start : run.stop].any()}
-            for key, values in self._ask(filtered, sorted({target for target, _ in keys}), run).items():
+            for key, values in self._ask(filtered, [(sorted({target for target, _ in keys}), run)]).items():
                 if key in keys:
                     clean[key] = np.where(spoilt[key], np.fmax(clean[key], values), clean[key])
         # A mean may lie under the resting level though the work that it comes from does not.
         convert = metric.in_our_units if function == "max" else lambda values: values / metric.unit
         return {key: convert(values) for key, values in clean.items()}
 
-    def _ask(self, query: Query, targets: list[str], span: range) -> Readings:
-        if not targets or not span:
-            return {}
+    def _ask(self, query: Query, parts: list[Part]) -> Readings:
+        found: Readings = {}
+        for targets, span in parts:
+            if targets and span:
+                for key, values in self._ask_part(query, targets, span).items():
+                    found[key] = np.fmax(found.get(key, np.nan), values)
+        return found
+
+    def _ask_part(self, query: Query, targets: list[str], span: range) -> Readings:
         selections = self.scope.selections(targets)
 
         def queries(seconds: int) -> list[str]:
@@ -197,10 +263,22 @@ class ActivityReader:
         return per_bucket(self.prometheus, queries, self.scope.key, self.buckets, span)
 
 
-def _extent(masks: Mapping[RowKey, Mask]) -> tuple[list[str], range]:
-    """Returns the targets that have any bucket marked, and the span from the first such bucket to the last."""
-    marked = {key: mask for key, mask in masks.items() if mask.any()}
+def _extent(masks: Mapping[RowKey, Mask], within: range) -> Part:
+    """Returns the targets that have any of some buckets marked, and the span from the first such bucket to the last."""
+    cut = {key: mask[within.start : within.stop] for key, mask in masks.items()}
+    marked = {key: mask for key, mask in cut.items() if mask.any()}
     if not marked:
         return [], range(0)
     positions = np.flatnonzero(np.any(list(marked.values()), axis=0))
-    return sorted({target for target, _ in marked}), range(positions[0], positions[-1] + 1)
+    return sorted({target for target, _ in marked}), within[positions[0] : positions[-1] + 1]
+
+
+def _joined(earlier: Part, later: Part) -> Part:
+    earlier_targets, earlier_span = earlier
+    later_targets, later_span = later
+    return sorted({*earlier_targets, *later_targets}), range(earlier_span.start, later_span.stop)
+
+
+def _cost(part: Part) -> int:
+    targets, span = part
+    return QUERY_COST + len(targets) * len(span)

@@ -1,6 +1,6 @@
 """Reads which GPUs report now, whom they name as their holder, and how busy their last four hours were."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -30,12 +30,8 @@ def read_devices(
             f"Prometheus at {prometheus.address} has no GPU sample from the 5 minutes before the scan, so nothing "
             f"can be judged. Check that {programs} runs and is scraped, and check --at and the selector setting."
         )
-    _add_memory(devices, prometheus, dialect, at)
-    if with_recent_means:
-        means = _recent_means(prometheus, dialect, devices, at)
-        for device in devices.values():
-            device.recent_mean = means.get(device.id, 0)
-        _mark_spinning(devices, prometheus, dialect, at)
+    details = [_add_memory, _add_recent_means, _mark_spinning] if with_recent_means else [_add_memory]
+    list(concurrently(lambda add: add(devices, prometheus, dialect, at), details))
     note_monitored_pods(devices.values(), prometheus, dialect, at)
     return list(devices.values())
 
@@ -93,8 +89,8 @@ def _sound_readings(
     return prometheus.instant(f"max by ({by}) ({metric.valid(newest)} or ({earlier} and {newest}))", at)
 
 
-def _recent_means(prometheus: Prometheus, dialect: Dialect, devices: Iterable[str], at: float) -> dict[str, float]:
-    """Returns each device's mean activity over the last four hours.
+def _add_recent_means(devices: dict[str, Device], prometheus: Prometheus, dialect: Dialect, at: float) -> None:
+    """Sets each device's mean activity over the last four hours.
 
     One signal of each exporter is enough, since a wrong zero only costs a longer look at that GPU.
     """
@@ -114,7 +110,8 @@ def _recent_means(prometheus: Prometheus, dialect: Dialect, devices: Iterable[st
     means: dict[str, float] = {}
     for answer in concurrently(lambda batch: in_parts(read_means, batch), batches(gpus, 2 * SELECTOR_CHARS)):
         means |= answer
-    return means
+    for device in devices.values():
+        device.recent_mean = means.get(device.id, 0)
 
 
 def _newest(prometheus: Prometheus, dialect: Dialect, signals: Sequence[Signal], at: float) -> list[dict[str, float]]:
@@ -142,6 +139,8 @@ def _add_memory(devices: dict[str, Device], prometheus: Prometheus, dialect: Dia
 
 def _mark_spinning(devices: dict[str, Device], prometheus: Prometheus, dialect: Dialect, at: float) -> None:
     """Marks the devices that run a kernel all the time without touching their memory, as a hung job's do."""
+    if not dialect.metrics(Signal.MEMORY_COPY, Signal.MEMORY_INTERFACE):
+        return
     signals = [Signal.ENGINE, Signal.MEMORY_COPY, Signal.MEMORY_INTERFACE]
     readings = _newest(prometheus, dialect, signals, at)
     for device in devices.values():

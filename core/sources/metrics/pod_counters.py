@@ -11,6 +11,7 @@ from core.model.cluster.history import Values
 from core.model.cluster.witnesses import LOOPING_RESTARTS
 from core.sources.exporters.exporter import ModelServer
 from core.sources.metrics.dialect import Dialect
+from core.sources.store.batching import SELECTOR_CHARS, batches
 from core.sources.store.bucketed import BucketReader, RowKey, per_bucket
 from core.sources.store.prometheus import Labels, Prometheus
 from core.sources.store.promql import in_pods, one_of
@@ -73,10 +74,11 @@ class PodCounterReader:
         if not self.dialect.spellings(RESTARTS):
             return {}
         looping = {}
-        query = f"increase({self.prometheus.select(RESTARTS)}[1h]) >= {LOOPING_RESTARTS}"
-        for labels, _ in self.prometheus.instant(query, self.reader.buckets.ends[-1]):
-            if labels.get("container") in gpu_containers.get(_pod_of(labels), ()):
-                looping[_pod_of(labels)] = labels["container"]
+        for batch in batches(sorted(gpu_containers), 2 * SELECTOR_CHARS):
+            query = f"increase({self.prometheus.select(RESTARTS, in_pods(batch))}[1h]) >= {LOOPING_RESTARTS}"
+            for labels, _ in self.prometheus.instant(query, self.reader.buckets.ends[-1]):
+                if labels.get("container") in gpu_containers.get(_pod_of(labels), ()):
+                    looping[_pod_of(labels)] = labels["container"]
 
         def queries(pods: list[str], _: int) -> list[str]:
             matchers = [in_pods(pods), one_of("container", (looping[pod] for pod in pods))]

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from core.model.base import HOUR, WEEK
 from core.sources.exporters.exporter import Metric
+from core.sources.store.batching import concurrently
 from core.sources.store.prometheus import Prometheus
 
 
@@ -14,10 +15,11 @@ def is_rescaled(prometheus: Prometheus, metric: Metric, has_profiling: bool, at:
     ones are taken for 100%.
     """
     series = prometheus.select(metric.name)
-    if prometheus.instant(f"group({series} > 0 < 1)", at):
-        return True
     highest = f"max({metric.valid(series)})"
-    if any(value > 1 for _, value in prometheus.instant(highest, at)):
+    fractions, peaks = concurrently(lambda query: prometheus.instant(query, at), [f"group({series} > 0 < 1)", highest])
+    if fractions:
+        return True
+    if any(value > 1 for _, value in peaks):
         return False
 
     hourly = [float(value) for _, points in prometheus.range(highest, at - WEEK, at, HOUR) for _, value in points]
@@ -28,8 +30,9 @@ def is_rescaled(prometheus: Prometheus, metric: Metric, has_profiling: bool, at:
 
 def comes_and_goes(prometheus: Prometheus, metrics: Iterable[Metric], by_device: str, at: float) -> bool:
     """Whether some device has had a sample in the last five minutes, and yet has no series now."""
-    for metric in metrics:
+
+    def is_away(metric: Metric) -> bool:
         series = prometheus.select(metric.name)
-        if prometheus.instant(f"group(last_over_time({series}[5m]) unless on ({by_device}) {series})", at):
-            return True
-    return False
+        return bool(prometheus.instant(f"group(last_over_time({series}[5m]) unless on ({by_device}) {series})", at))
+
+    return any(concurrently(is_away, metrics))

@@ -1,6 +1,7 @@
 """The one client of the Kubernetes API. It can only list, so nothing here can change a cluster."""
 
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,9 +12,14 @@ from core.model.errors import GpuWasteError, UnavailableError, root_cause
 from core.model.trees import list_at, text_at
 from core.sources.objects.credentials import INSTEAD, connect
 from core.sources.objects.types import Json
+from core.sources.store.deadline import at_the_deadline, within
 
 PAGE = 500
 TIMEOUT = (5, 60)
+# For one page as a whole.
+PAGE_SECONDS = 90.0
+# The core group and those with no domain, such as apps and policy. Every cluster has all of their resources.
+BUILT_IN = re.compile(r"/api/|/apis/[a-z]+/")
 METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
 
 
@@ -34,16 +40,22 @@ class ApiServer:
         self.address = self._client.configuration.host
 
     def list(self, path: str, *, metadata_only: bool = False, fields: str = "") -> Iterator[Json]:
-        """Yields every object of a resource in all namespaces, a page at a time. One that is not served has none."""
+        """Yields every object of a resource in all namespaces, a page at a time.
+
+        An add-on's resource that is not served has none.
+        """
         query = {"limit": PAGE, "fieldSelector": fields}
         accept = METADATA_ONLY if metadata_only else "application/json"
         while (page := self._get(path, query, accept)) is not None:
-            yield from page.get("items") or ()
             token = text_at(page, "metadata", "continue")
+            if page["kind"] == "Status" and not token:  # a failure that a proxy has sent as a success
+                raise self._refusal(200, path)
+            yield from page.get("items") or ()
             if not token:
                 return
             query["continue"] = token
-        if "continue" in query:  # it went away between two pages, so the list is not whole
+        went_away_between_pages = "continue" in query
+        if went_away_between_pages or BUILT_IN.match(path):
             raise self._refusal(404, path)
 
     def path_of(self, api_version: str, kind: str) -> str | None:
@@ -111,8 +123,8 @@ class ApiServer:
                 auth_settings=["BearerToken"],
             )
             headers = {name: value.strip() for name, value in headers.items()}  # a token file ends in a line break
-            response = self._client.call_api(method, url, headers, _request_timeout=TIMEOUT)
-            body = response.read()
+            server = f"The Kubernetes API at {self.address}"
+            status, body = within(PAGE_SECONDS, server, lambda: self._exchange(method, url, headers))
         except (urllib3.exceptions.HTTPError, client.ApiException, config.ConfigException, OSError) as error:
             raise UnavailableError(
                 f"Cannot reach the Kubernetes API at {self.address} ({root_cause(error)}). "
@@ -122,9 +134,14 @@ class ApiServer:
             raise self._refusal(401, path) from None
         try:
             # Plain JSON: building the client's model objects takes many times as long as the request.
-            return response.status, json.loads(body)
+            return status, json.loads(body)
         except ValueError:
-            return response.status, None
+            return status, None
+
+    def _exchange(self, method: str, url: str, headers: dict[str, str]) -> tuple[int, bytes]:
+        response = self._client.call_api(method, url, headers, _request_timeout=TIMEOUT)
+        at_the_deadline(response.response.shutdown)
+        return response.status, response.read()
 
     def _log_in_again(self) -> bool:
         """Reads the credentials afresh, and returns whether they are still for the same cluster.

@@ -17,7 +17,7 @@ from core.sources.allocators import ALLOCATORS, asks_by_annotation, limits_gpus
 from core.sources.exporters import exporter_pod_patterns
 from core.sources.metrics.gpu_requests import ALLOCATABLE, FINISHED, INIT_REQUESTS, REQUESTS, of_gpus
 from core.sources.objects.scheduling import InitContainer, effective_requests
-from core.sources.objects.state_scheduling import add_node_resources, add_pod_details
+from core.sources.objects.state_scheduling import add_node_resources, add_pod_details, samples_where
 from core.sources.objects.types import (
     KEEP,
     ClusterObjects,
@@ -68,7 +68,8 @@ class _StateMetricsReader:
         self._require_one_clusters_requests()
         nodes = self._nodes()
         pods = self._pods()
-        add_node_resources(nodes, pods, self.prometheus, self.at)
+        exporter_pods = self._rows("kube_pod_info", matches("pod", exporter_pod_patterns()))
+        add_node_resources(nodes, pods, self._may_have_gpus(nodes, pods), self.prometheus, self.at)
         add_pod_details(pods, self._pod_values)
         namespaces = {name: meta for (_, name), meta in self._metas("Namespace").items()}
 
@@ -83,7 +84,6 @@ class _StateMetricsReader:
         for row in self._rows("kube_horizontalpodautoscaler_info"):
             target = (row["namespace"], row["scaletargetref_kind"], row["scaletargetref_name"])
             autoscaler_by_target[target] = row["horizontalpodautoscaler"]
-        exporter_pods = self._rows("kube_pod_info", matches("pod", exporter_pod_patterns()))
         budgets = self._rows("kube_poddisruptionbudget_status_expected_pods")
         return ClusterObjects(
             from_api=False,
@@ -107,7 +107,10 @@ class _StateMetricsReader:
         """Raises unless the store has requests and nodes, and of only one cluster."""
         cluster_labels = self.settings.cluster_labels
         for metric in (REQUESTS, ALLOCATABLE):
-            rows = self._ask(f"count by ({','.join(cluster_labels)}) ({self.prometheus.select(metric)})")
+            counted = f"count by ({','.join(cluster_labels)})"
+            # Requests for GPUs will do, and are few among those of all pods.
+            rows = self._ask(f"{counted} ({self.prometheus.select(metric, of_gpus())})") if metric == REQUESTS else []
+            rows = rows or self._ask(f"{counted} ({self.prometheus.select(metric)})")
             if not rows:
                 raise GpuWasteError(
                     f"There is no Kubernetes API access, and Prometheus has no {metric}, so nothing tells who "
@@ -129,6 +132,13 @@ class _StateMetricsReader:
         for row in self._rows("kube_node_labels"):
             nodes[row["node"]].labels.by_key |= tags_of(row, "label_")
         return dict(nodes)
+
+    def _may_have_gpus(self, nodes: dict[str, RawNode], pods: list[RawPod]) -> list[str]:
+        """Returns the nodes that advertise GPUs or run a pod with some. Under DRA, which advertises none, it is all."""
+        advertising = {name for name, node in nodes.items() if node.offered or node.installed}
+        if not advertising or any(pod.claimed is None for pod in pods):
+            return sorted(nodes)
+        return sorted(advertising | {pod.node for pod in pods if pod.node})
 
     def _pods(self) -> list[RawPod]:
         """Returns the unfinished pods that ask for GPUs by a request, a DRA claim or an annotation."""
@@ -258,13 +268,19 @@ class _StateMetricsReader:
 
     def _pod_values(self, metric: str, *matchers: str) -> list[tuple[Labels, float]]:
         """Returns a metric's series for only the pods that want GPUs, since the others are most of a cluster."""
+        names = sorted({name for _, name in self._wanting_gpus})
+        rows = samples_where(self.prometheus, self.at, "pod", names, metric, *matchers)
+        return [(row, value) for row, value in rows if _pod_name(row) in self._wanting_gpus]
+
+    @cached_property
+    def _wanting_gpus(self) -> set[Name]:
         select = self.prometheus.select
         wanting = [select(REQUESTS, of_gpus()), select(INIT_REQUESTS, of_gpus()), select("kube_pod_resourceclaim_info")]
         for allocator in ALLOCATORS:
             wanting += [
                 select(POD_ANNOTATIONS, f'annotation_{metric_label_name(key)}!=""') for key in allocator.asked_by
             ]
-        return self._ask(f"{select(metric, *matchers)} and on (namespace,pod) ({' or '.join(wanting)})")
+        return {_pod_name(row) for row, _ in self._ask(f"group by (namespace,pod) ({' or '.join(wanting)})")}
 
     def _pod_rows(self, metric: str, *matchers: str) -> list[Labels]:
         return [labels for labels, _ in self._pod_values(metric, *matchers)]

@@ -19,16 +19,34 @@ from core.model.cluster.scheduling import (
 )
 from core.model.cluster.selectors import requiring
 from core.sources.allocators import is_gpu
-from core.sources.metrics.gpu_requests import ALLOCATABLE, REQUESTS, finished
+from core.sources.metrics.gpu_requests import ALLOCATABLE, FINISHED, REQUESTS
 from core.sources.objects.scheduling import pod_request
 from core.sources.objects.types import RawNode, RawPod
+from core.sources.store.batching import SELECTOR_CHARS, batches, concurrently
 from core.sources.store.prometheus import Labels, Prometheus
+from core.sources.store.promql import one_of
 
 Samples = list[tuple[Labels, float]]
 
 
-def add_node_resources(nodes: Mapping[str, RawNode], pods: Sequence[RawPod], prometheus: Prometheus, at: float) -> None:
-    """Fills in what each node has, what is requested of it, and its taints."""
+def samples_where(
+    prometheus: Prometheus, at: float, label: str, values: Sequence[str], metric: str, *matchers: str
+) -> Samples:
+    """Returns the samples of a metric that have one of some values for a label.
+
+    They are picked by name, since for a join the store would read the series of every pod in the cluster.
+    """
+
+    def ask(batch: list[str]) -> Samples:
+        return prometheus.instant(prometheus.select(metric, one_of(label, batch), *matchers), at)
+
+    return [sample for answer in concurrently(ask, batches(values, 2 * SELECTOR_CHARS)) for sample in answer]
+
+
+def add_node_resources(
+    nodes: Mapping[str, RawNode], pods: Sequence[RawPod], gpu_nodes: list[str], prometheus: Prometheus, at: float
+) -> None:
+    """Fills in what each node has and its taints, and what is requested of those among `gpu_nodes`."""
     select = prometheus.select
 
     def ask(query: str) -> Iterator[tuple[RawNode, Labels, float]]:
@@ -39,14 +57,8 @@ def add_node_resources(nodes: Mapping[str, RawNode], pods: Sequence[RawPod], pro
     for node, row, amount in ask(select(ALLOCATABLE)):
         node.allocatable[row["resource"]] = _in_our_units(row["resource"], amount)
 
-    unless_finished = f"unless on (namespace,pod) {finished(prometheus)}"
-    by_container = f"max by (node,resource,namespace,pod,container) ({select(REQUESTS)})"
-    for node, row, amount in ask(f"sum by (node,resource) ({by_container} {unless_finished})"):
-        if not is_gpu(row["resource"]):
-            node.requested[row["resource"]] = _in_our_units(row["resource"], amount)
-    by_pod = f"group by (node,namespace,pod) ({select('kube_pod_info')})"
-    for node, _, pod_count in ask(f"count by (node) ({by_pod} {unless_finished})"):
-        node.requested[PODS] = pod_count
+    for batch in batches(gpu_nodes):
+        _add_requests({name: nodes[name] for name in batch if name in nodes}, prometheus, at)
     # GPUs are added from the pods, which know of their init containers' GPUs too.
     for pod in pods:
         if pod.node and pod.node in nodes:
@@ -59,6 +71,22 @@ def add_node_resources(nodes: Mapping[str, RawNode], pods: Sequence[RawPod], pro
         node.taints.append(Taint(key=NOT_READY))
     for node, row, _ in ask(select("kube_node_spec_taint")):
         node.taints.append(Taint.model_validate(row))
+
+
+def _add_requests(nodes: Mapping[str, RawNode], prometheus: Prometheus, at: float) -> None:
+    """Adds up the unfinished pods on some nodes, and what they request apart from GPUs."""
+    on_nodes = one_of("node", nodes)
+    by_container = f"max by (node,resource,namespace,pod,container) ({prometheus.select(REQUESTS, on_nodes)})"
+    requests = prometheus.instant(f"sum by (node,resource,namespace,pod) ({by_container})", at)
+    pods = prometheus.instant(f"group by (node,namespace,pod) ({prometheus.select('kube_pod_info', on_nodes)})", at)
+    names = sorted({row["pod"] for row, _ in (*requests, *pods)})
+    phases = samples_where(prometheus, at, "pod", names, "kube_pod_status_phase", FINISHED)
+    finished = {(row["namespace"], row["pod"]) for row, is_so in phases if is_so}
+
+    for row, amount in (*requests, *pods):
+        resource = row.get("resource", PODS)
+        if row.get("node") in nodes and (row["namespace"], row["pod"]) not in finished and not is_gpu(resource):
+            nodes[row["node"]].requested[resource] += _in_our_units(resource, amount)
 
 
 def add_pod_details(pods: Sequence[RawPod], samples_of: Callable[[str], Samples]) -> None:

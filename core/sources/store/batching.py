@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 from urllib.parse import quote
 
-from core.sources.store.prometheus import TooManySamplesError
+from core.sources.store.prometheus import CONCURRENCY, TooManySamplesError
 from core.sources.store.promql import literal
 
 Item = TypeVar("Item")
@@ -13,8 +13,6 @@ Result = TypeVar("Result")
 
 # Queries travel in the URL, proxies stop at 8 kB, and one query may repeat its selector.
 SELECTOR_CHARS = 2000
-# A default Prometheus runs 20 queries at once, and others need it too.
-CONCURRENCY = 4
 
 
 def batches(names: Sequence[str], chars: int = SELECTOR_CHARS) -> Iterator[list[str]]:

@@ -1,6 +1,9 @@
 """Asks for one value for each bucket of time, in batches, and caches the buckets that can no longer change.
 
 A target is what is asked about, such as a GPU, a pod or a node. Each target has named rows of values.
+
+A store can answer short and not say so, as a replica with a new disk does. So a hole in an answer is not believed for
+good: an entry notes the store's gaps, and is read again when one fills. Every entry is also read afresh about daily.
 """
 
 import json
@@ -8,12 +11,13 @@ import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from core.model.base import HOUR
+from core.model.base import DAY, HOUR
 from core.model.cache import Cache
-from core.model.cluster.history import Buckets, Values
+from core.model.cluster.history import Buckets, Mask, Values, runs
 from core.sources.store.batching import batches, concurrently, in_parts
 from core.sources.store.prometheus import Labels, Points, Prometheus
 
@@ -26,6 +30,10 @@ Fetch = Callable[[list[str], range], dict[RowKey, Values]]
 
 # Late samples, from a remote write that fell behind, arrive within this long.
 SETTLING = HOUR
+# An entry is read afresh up to a day after it is this old. Each has its own time, so that no scan rereads them all.
+TRUSTED_FOR = 12 * HOUR
+# Spans that end further apart than so many buckets are not asked for together.
+NEARBY_BUCKETS = 24
 
 
 def per_bucket(
@@ -68,12 +76,24 @@ def _answers(
 
 
 @dataclass(frozen=True)
+class _Cached:
+    """What a cache entry has for a span."""
+
+    rows: Rows
+    count: int
+    """How many buckets it fills, from the start of the span."""
+    first_read_at: float
+
+
+@dataclass(frozen=True)
 class BucketReader:
     """Reads rows through the cache, so that a scan asks the store only for what is new since the last one."""
 
     buckets: Buckets
     cache: Cache | None
     cache_prefix: str
+    find_gaps: Callable[[Buckets], Mask]
+    """A function that asks the store which buckets it has no samples for."""
     advance: Callable[[int, int], None] | None = None
     """A function that is told how many targets of how many have been read."""
 
@@ -81,23 +101,54 @@ class BucketReader:
         """Returns each target's rows for all buckets."""
         return self.read(kind, dict.fromkeys(targets, self.buckets.all), fetch)
 
-    def read(self, kind: str, wanted: Mapping[str, range], fetch: Fetch) -> dict[str, Rows]:
-        """Returns each target's rows for the span that is wanted of it. `kind` keeps different questions apart."""
-        keys = {target: f"{self.cache_prefix}:{kind}:{target}" for target in wanted}
-        entries = self.cache.get_many(list(keys.values())) if self.cache else [None] * len(keys)
-        rows: dict[str, Rows] = {}
-        missing: dict[str, range] = {}
-        for (target, span), entry in zip(wanted.items(), entries, strict=True):
-            rows[target], cached_buckets = self._unpack(entry, span)
-            if span[cached_buckets:]:
-                missing[target] = span[cached_buckets:]
+    def read(
+        self, kind: str, wanted: Mapping[str, range], fetch: Fetch, is_whole: Callable[[Values], Mask] | None = None
+    ) -> dict[str, Rows]:
+        """Returns each target's rows for the span that is wanted of it. `kind` keeps different questions apart.
 
+        For targets that should have samples throughout, `is_whole` says in which buckets a row has them all. The
+        other buckets are asked for again each time.
+        """
+        if not (self.cache and wanted):
+            rows: dict[str, Rows] = {target: {} for target in wanted}
+            self._fetch_into(rows, {target: span for target, span in wanted.items() if span}, fetch)
+            return rows
+
+        gaps = self._gaps  # before the samples, so that a store which heals meanwhile is not taken to have been whole
+        keys = {target: f"{self.cache_prefix}:{kind}:{target}" for target in wanted}
+        entries = self.cache.get_many(list(keys.values()))
+        cached: dict[str, _Cached] = {}
+        missing: dict[str, range] = {}
+        holes: dict[str, range] = {}
+        for (target, span), entry in zip(wanted.items(), entries, strict=True):
+            cached[target] = found = self._unpack(entry, target, span)
+            if span[found.count :]:
+                missing[target] = span[found.count :]
+            # The first bucket is left out, since a target may have come into being during it.
+            if is_whole and (hole := self._hole(found.rows, span[1 : found.count], is_whole)):
+                holes[target] = hole
+
+        rows = {target: found.rows for target, found in cached.items()}
+        self._fetch_into(rows, holes, fetch)
         self._fetch_into(rows, missing, fetch)
 
-        if self.cache:
-            grown = [target for target, span in missing.items() if self._settled(span)]
-            self.cache.set_many({keys[one]: self._pack(rows[one], self._settled(wanted[one])) for one in grown})
+        packed = {}
+        for target in holes.keys() | {target for target, span in missing.items() if self._settled(span)}:
+            packed[keys[target]] = self._pack(cached[target], self._settled(wanted[target]), gaps)
+        self.cache.set_many(packed)
         return rows
+
+    @cached_property
+    def _gaps(self) -> Mask:
+        return self.find_gaps(self.buckets)
+
+    def _hole(self, rows: Rows, span: range, is_whole: Callable[[Values], Mask]) -> range:
+        """Returns the part of a span from a target's first hole to its last, apart from the gaps of the whole store."""
+        whole = np.any([np.zeros(len(self.buckets), bool), *map(is_whole, rows.values())], axis=0)
+        # A gap at the end of one bucket reaches into the next.
+        explained = whole | self._gaps | np.roll(self._gaps, 1)
+        positions = span.start + np.flatnonzero(~explained[span.start : span.stop])
+        return range(positions[0], positions[-1] + 1) if len(positions) else range(0)
 
     def _fetch_into(self, rows: dict[str, Rows], missing: dict[str, range], fetch: Fetch) -> None:
         """Fetches the missing span of each target, a few batches at once, and writes it into that target's rows."""
@@ -122,43 +173,57 @@ class BucketReader:
         settled = int(np.searchsorted(self.buckets.ends, self.buckets.ends[-1] - SETTLING, side="right"))
         return range(span.start, min(span.stop, settled))
 
-    def _pack(self, rows: Rows, span: range) -> bytes:
+    def _pack(self, cached: _Cached, span: range, gaps: Mask) -> bytes:
         """Makes a cache entry: a line of JSON that describes the array, and then the array, compressed."""
-        values = np.array([array[..., span.start : span.stop] for array in rows.values()])
+        values = np.array([array[..., span.start : span.stop] for array in cached.rows.values()])
         header = {
             "start": self.buckets.starts[span.start],
             "count": len(span),
-            "rows": list(rows),
+            "rows": list(cached.rows),
             "shape": values.shape,
+            "gaps": [(int(run.start), int(run.stop)) for run in runs(gaps[span.start : span.stop])],
+            "first_read_at": cached.first_read_at,
         }
         return json.dumps(header).encode() + b"\n" + zlib.compress(values.tobytes(), 1)
 
-    def _unpack(self, entry: bytes | None, span: range) -> tuple[Rows, int]:
-        """Returns the rows in a cache entry, and how many buckets from the start of the span they fill."""
+    def _unpack(self, entry: bytes | None, target: str, span: range) -> _Cached:
+        """Returns as much of a cache entry as can still be believed."""
+        now = float(self.buckets.ends[-1])
+        nothing = _Cached({}, 0, now)
         if not entry:
-            return {}, 0
+            return nothing
         line, _, packed = entry.partition(b"\n")
         header = json.loads(line)
+        if now - header.get("first_read_at", 0) > TRUSTED_FOR + zlib.crc32(target.encode()) % DAY:
+            return nothing
         outdated = int((self.buckets.starts[span.start] - header["start"]) // self.buckets.step)
         usable = min(header["count"] - outdated, len(self._settled(span)))
         if outdated < 0 or usable <= 0:
-            return {}, 0
+            return nothing
+
+        was_a_gap = np.zeros(header["count"], bool)
+        for start, stop in header["gaps"]:
+            was_a_gap[start:stop] = True
+        has_filled = was_a_gap[outdated : outdated + usable] & ~self._gaps[span.start : span.start + usable]
+        if has_filled.any():
+            return nothing
 
         arrays = np.frombuffer(zlib.decompress(packed)).reshape(header["shape"])
         rows = {}
         for row, values in zip(header["rows"], arrays, strict=True):
             rows[row] = np.full((*values.shape[:-1], len(self.buckets)), np.nan)
             rows[row][..., span.start : span.start + usable] = values[..., outdated : outdated + usable]
-        return rows, usable
+        return _Cached(rows, usable, header["first_read_at"])
 
 
 def _batches_of_similar_spans(missing: Mapping[str, range]) -> Iterator[list[str]]:
-    """Batches targets whose missing spans are about as long.
+    """Batches targets whose missing spans are about as long, and end at about the same time.
 
     A batch reads as far back as its neediest target, so one new GPU must not join fifty cached ones.
     """
-    by_magnitude: dict[int, list[str]] = defaultdict(list)
+    alike: dict[tuple[int, int], list[str]] = defaultdict(list)
     for target in sorted(missing, key=lambda target: (missing[target].start, target)):
-        by_magnitude[len(missing[target]).bit_length() // 2].append(target)
-    for targets in by_magnitude.values():
+        span = missing[target]
+        alike[len(span).bit_length() // 2, span.stop // NEARBY_BUCKETS].append(target)
+    for targets in alike.values():
         yield from batches(targets)

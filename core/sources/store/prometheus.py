@@ -1,8 +1,12 @@
 """The one client of the metrics store. An answer is whole or it is an error, since missing samples could hide work."""
 
+import copy
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
@@ -15,6 +19,7 @@ from core.model.base import DAY, HOUR
 from core.model.errors import GpuWasteError, UnavailableError, root_cause
 from core.model.words import printable
 from core.sources.settings import SourceSettings
+from core.sources.store.deadline import at_the_deadline, within
 from core.sources.store.hosted import provider_of
 from core.sources.store.sign_in import CloudSignIn, authentication
 
@@ -25,6 +30,10 @@ Answer = TypeVar("Answer")
 
 # A little over the server's own default limit, so that its message comes first.
 TIMEOUT = (5, 130)
+# For a query as a whole, with its retries.
+QUERY_SECONDS = 150.0
+# A default Prometheus runs 20 queries at once, and others need it too.
+CONCURRENCY = 4
 # Not 503, which is how a query times out. Left alone, urllib3 would obey a Retry-After of up to six hours.
 RETRY = Retry(2, backoff_factor=0.3, status_forcelist=(429, 502, 504), raise_on_status=False, retry_after_max=10)
 # Thanos and VictoriaMetrics answer in part unless told not to; other stores ignore these.
@@ -58,6 +67,13 @@ class RefusedError(GpuWasteError):
     """The store does not take this kind of request. The same question may succeed when asked in another way."""
 
 
+@dataclass
+class _Index:
+    """What has been learnt about a store's index."""
+
+    is_whole: bool | None
+
+
 class Prometheus:
     """Queries any store with Prometheus' HTTP API. Times are Unix seconds."""
 
@@ -71,11 +87,26 @@ class Prometheus:
         provider = provider_of(settings)
         # A cloud's own store has no use for the parameters of Thanos and VictoriaMetrics, and need not tolerate them.
         self._parameters = {} if provider else WHOLE_ANSWERS | RAW_SAMPLES
-        self._has_whole_index = False if provider in WITHOUT_WHOLE_INDEX else None
+        self._index = _Index(False if provider in WITHOUT_WHOLE_INDEX else None)
+        self._turns = threading.Semaphore(CONCURRENCY)
+        self._deadline = math.inf
+        self._time_limit = math.inf
         session = _session(settings)
         self._authentication = session.auth
         session.hooks["response"].append(self._require_whole_answer)
         self._client = PrometheusConnect(str(url).rstrip("/"), session=session, retry=RETRY, timeout=TIMEOUT)
+
+    def for_at_most(self, seconds: float) -> "Prometheus":
+        """Returns a client for one piece of work, such as a scan, which asks nothing more after so many seconds."""
+        limited = copy.copy(self)
+        limited._turns = threading.Semaphore(CONCURRENCY)
+        limited._time_limit = seconds
+        limited._deadline = time.monotonic() + seconds
+        return limited
+
+    def now(self) -> float:
+        """Returns the time by the store's own clock."""
+        return self._ask(lambda: float(self._client.custom_query("vector(time())", self._parameters)[0]["value"][1]))
 
     def select(self, metric: str, *matchers: str) -> str:
         """Writes a selector. Every selector is made here, so that none can miss the setting that picks the cluster."""
@@ -84,9 +115,12 @@ class Prometheus:
 
     def instant(self, query: str, at: float) -> list[tuple[Labels, float]]:
         """Returns each series of a query at one time, with its value."""
-        with self._own_errors():
+
+        def request() -> list[tuple[Labels, float]]:
             rows = self._client.custom_query(query, {"time": at, **self._parameters})
             return [(row["metric"], float(row["value"][1])) for row in rows or ()]
+
+        return self._ask(request)
 
     def range(
         self, query: str, start: float, end: float, step: int, *, downsampled: bool = False
@@ -96,12 +130,15 @@ class Prometheus:
         A period that is too much for the store is asked for in halves, so one series may come in several parts.
         """
         parameters = self._parameters | DOWNSAMPLED if downsampled and self._parameters else self._parameters
+
+        def request() -> list[tuple[Labels, Points]]:
+            rows = self._client.custom_query_range(query, _time(start), _time(end), f"{step}s", parameters)
+            return [(row["metric"], row["values"]) for row in rows or ()]
+
         is_one_step = start + step > end
         if is_one_step or end - start <= LONGEST_QUERY:
             try:
-                with self._own_errors():
-                    rows = self._client.custom_query_range(query, _time(start), _time(end), f"{step}s", parameters)
-                    return [(row["metric"], row["values"]) for row in rows or ()]
+                return self._ask(request)
             except TooManySamplesError:
                 if is_one_step:
                     raise
@@ -122,8 +159,8 @@ class Prometheus:
         """Returns the values that a label had in a period, on the series of some selectors or else on any."""
 
         def in_index() -> set[str]:
-            with self._own_errors():
-                return set(self._client.get_label_values(label, self._lookup(selectors, start, end)) or ())
+            lookup = self._lookup(selectors, start, end)
+            return self._ask(lambda: set(self._client.get_label_values(label, lookup) or ()))
 
         def of_selector(selector: str) -> list[Labels]:
             grouped = f"group by ({label})"
@@ -144,8 +181,7 @@ class Prometheus:
         """
 
         def in_index() -> set[str]:
-            with self._own_errors():
-                return set(self._client.get_label_names(self._lookup(selectors, start, end)) or ())
+            return self._ask(lambda: set(self._client.get_label_names(self._lookup(selectors, start, end)) or ()))
 
         def of_selector(selector: str) -> list[Labels]:
             hourly = self._labels_over(lambda seconds: f"last_over_time({selector}[{seconds}s:1h])", start, end)
@@ -159,21 +195,20 @@ class Prometheus:
     def _look_up(self, in_index: Callable[[], Answer], in_samples: Callable[[], Answer], at: float) -> Answer:
         """Answers from the store's index, which is fast, or from its samples once it has refused to use the index."""
         with suppress(RefusedError):
-            if self._has_whole_index is None:
+            if self._index.is_whole is None:
                 # Behind a proxy, Azure's store shows itself only by refusing a pattern. This one matches nothing.
                 self._indexed_series(self.select("up", 'job=~"gpuwaste-index-check"'), at, at)
-                self._has_whole_index = True
-            if self._has_whole_index:
+                self._index.is_whole = True
+            if self._index.is_whole:
                 return in_index()
         answer = in_samples()
         # This comes last, since a store that refuses queries too has said nothing about its index.
-        self._has_whole_index = False
+        self._index.is_whole = False
         return answer
 
     def _indexed_series(self, selector: str, start: float, end: float) -> list[Labels]:
-        with self._own_errors():
-            rows = self._client.get_series(_time(start), _time(end), {"match[]": selector, **self._parameters})
-            return list(rows or ())
+        parameters = {"match[]": selector, **self._parameters}
+        return self._ask(lambda: list(self._client.get_series(_time(start), _time(end), parameters) or ()))
 
     def _lookup(self, selectors: list[str], start: float, end: float) -> dict[str, Any]:
         return {"match[]": selectors, "start": start, "end": end, **self._parameters}
@@ -193,11 +228,16 @@ class Prometheus:
         middle = (start + end) / 2
         return self._labels_over(query, start, middle) + self._labels_over(query, middle, end)
 
-    @contextmanager
-    def _own_errors(self) -> Iterator[None]:
-        """Turns whatever the client raises into one of our own errors."""
+    def _ask(self, request: Callable[[], Answer]) -> Answer:
+        """Makes a request within the deadlines, and turns whatever the client raises into one of our own errors."""
+        if time.monotonic() >= self._deadline:
+            raise UnavailableError(
+                f"Reading from Prometheus at {self.address} took over {self._time_limit / 60:.0f} minutes, and was "
+                "given up. Check that it is healthy, or shorten lookback."
+            )
         try:
-            yield
+            with self._turns:
+                return within(QUERY_SECONDS, f"Prometheus at {self.address}", request)
         except (PrometheusApiClientException, OSError, AttributeError, LookupError, TypeError, ValueError) as error:
             raise self._failure(error) from None
 
@@ -217,10 +257,13 @@ class Prometheus:
 
     def _require_whole_answer(self, response: requests.Response, **_: object) -> None:
         """Raises for a refusal or a partial answer. The client would drop the warnings and the server's own words."""
+        at_the_deadline(response.raw.shutdown)
         if not response.ok:
             raise self._refusal(response)
-        if b'"warnings"' in response.content or b'"isPartial"' in response.content:
+        if any(word in response.content for word in (b'"error"', b'"warnings"', b'"isPartial"')):
             body = response.json()
+            if body.get("status") == "error":  # from a proxy that had sent its 200 before the store failed
+                raise self._refusal(response)
             # Prometheus 3 also warns about the query itself, which loses no data.
             warnings = [text for text in body.get("warnings") or () if not text.startswith("PromQL ")]
             if warnings or body.get("isPartial"):
@@ -230,7 +273,7 @@ class Prometheus:
                 )
 
     def _refusal(self, response: requests.Response) -> GpuWasteError:
-        """Returns the error for a status that is not a success, with the setting to check."""
+        """Returns the error for an answer that is not a success, with the setting to check."""
         status = response.status_code
         said = " ".join(printable(_reason(response)).split())
         cause = f"Prometheus at {self.address} answered {status} ({said[-300:]})."
@@ -241,7 +284,7 @@ class Prometheus:
         # "Rate limit exceeded" is about too many queries, and splitting would make more.
         if status != 429 and any(sign in said.lower() for sign in SAMPLE_LIMITS):
             return TooManySamplesError(f"{cause} Raise its limit on samples per query.")
-        if status in (408, 429) or (status >= 500 and status != 501):
+        if response.ok or status in (408, 429) or (status >= 500 and status != 501):
             return UnavailableError(f"{cause} Check that it is healthy, and scan again.")
         return RefusedError(f"{cause} Check --prometheus, its path prefix and the selector setting.")
 

@@ -8,8 +8,11 @@ import structlog
 from aiohttp import web
 from prometheus_client import REGISTRY
 
+from bot.connections import note_connections
 from bot.delivery.workspace import own_errors
 from core.model.errors import GpuWasteError
+from core.service.repeat import repeat_in_a_thread
+from core.sources.store.clock import StoreClock
 from gpuwaste.cli.bot import dry_run
 from gpuwaste.cli.signals import stop_on_signals
 from gpuwaste.http.gauges import LedgerGauges
@@ -22,17 +25,22 @@ log = structlog.get_logger()
 
 # How long running jobs get to finish. It is under Kubernetes' default grace period of 30 seconds.
 PATIENCE_SECONDS = 20
+SET_CLOCK_EVERY_SECONDS = 60
 
 
 def run(app: App) -> None:
     settings = app.settings
     _check_settings(app)
+    # Every part takes its time from this, so it is in place before any is built.
+    app.clock = clock = StoreClock(app.prometheus)
+    clock.set()
     if settings.dry_run:
         dry_run.run(app)
         return
     worker = app.worker
     _check_connections(app)
     socket = app.socket.client
+    socket.on_message_listeners.append(note_connections)
     _favour_clicks()
     with ExitStack() as stack:
         if settings.listen:
@@ -44,6 +52,7 @@ def run(app: App) -> None:
         with own_errors("SLACK_APP_TOKEN"):
             socket.connect()
         stopping = stop_on_signals()
+        repeat_in_a_thread(clock.set, SET_CLOCK_EVERY_SECONDS, stopping)
         worker.start()
         log.info("serving", repo=settings.repo, channel=settings.channel, cluster=settings.cluster)
         stopping.wait()

@@ -27,9 +27,13 @@ labels: {{ include "gpuwaste.redis" . }}
 enableServiceLinks: false
 securityContext:
   runAsNonRoot: true
-  runAsUser: 65532
-  runAsGroup: 65532
-  fsGroup: 65532
+  {{- /* OpenShift gives each namespace its own ids, and admits no pod that asks for others. */}}
+  {{- if .Values.userId | or (not (.Capabilities.APIVersions.Has "security.openshift.io/v1")) }}
+  {{- $id := .Values.userId | default 65532 | int64 }}
+  runAsUser: {{ $id }}
+  runAsGroup: {{ $id }}
+  fsGroup: {{ $id }}
+  {{- end }}
   seccompProfile: {type: RuntimeDefault}
 imagePullSecrets: {{ toJson .Values.image.pullSecrets }}
 nodeSelector: {{ toJson .Values.nodeSelector }}

@@ -108,9 +108,13 @@ def test_an_answer_that_fails_a_check_goes_to_a_person(decide, claude, more, rea
     assert reason in finding.decision_note
 
 
-def test_an_answer_that_was_cut_off_is_not_taken(decide, claude):
-    claude.stop_reason = "max_tokens"
-    assert decide()["idle"].action == "leave_alone"
+@pytest.mark.parametrize("stop_reason", ["max_tokens", "refusal"])
+def test_an_answer_that_was_cut_off_or_refused_is_neither_taken_nor_cached(decide, claude, redis_url, stop_reason):
+    claude.stop_reason = stop_reason
+    finding = decide(redis_url)["idle"]
+    assert (finding.action, stop_reason in finding.decision_note) == ("leave_alone", True)
+    claude.stop_reason = "tool_use"
+    assert decide(redis_url)["idle"].action == "scale_to_zero"
 
 
 def test_in_an_outage_the_rules_decide_and_it_is_asked_once(decide, claude, redis_url):
@@ -144,7 +148,7 @@ def test_nothing_outside_the_pilot_is_asked_about(decide, claude):
     ("script", "said", "approvable"),
     [
         (lambda c: answer(c, reason="<!channel> quiet"), "Chosen by Claude: <!channel> quiet", True),
-        (lambda _: 500, "The rules decided, because Claude's API answered 500", True),
+        (lambda _: 500, "The rules decided, because Claude's API answered 500 (Scripted)", True),
         (lambda c: answer(c, confidence=0.1), "ml/idle needs a person's decision", False),
     ],
 )

@@ -3,10 +3,12 @@
 import pytest
 
 from sandbox import servers
-from sandbox.cluster import StateMetrics, between, busy
-from tests.support import Loaded, loaded, one_idle_one_busy, slow_after
+from sandbox.cluster import Pod, StateMetrics, between, busy, quiet
+from tests.support import Loaded, loaded, one_idle_one_busy, replica, slow_after
 from tests.support.gateway import gateway
 from tests.support.situations import SITUATIONS, cluster_of
+
+SLOW = pytest.mark.slow
 
 
 @pytest.fixture(scope="module", params=slow_after(1, [5, 1]))
@@ -30,8 +32,9 @@ def test_a_later_scan_in_the_cache_does_not_leak_into_an_earlier_one(store, redi
 
 
 def longest_range_hours(requests):
-    """Leaving out the close looks at single hours."""
+    """Leaving out the close looks at single hours, and the look for gaps, which reads two GPUs."""
     ranges = [r.query for r in requests if r.path.endswith("query_range") and r.query["step"] != "60s"]
+    ranges = [query for query in ranges if not query["query"].startswith("group(")]
     return max(float(query["end"]) - float(query["start"]) for query in ranges) / 3600
 
 
@@ -62,3 +65,55 @@ def test_work_that_arrives_late_within_an_hour_is_still_seen(prometheus, redis_u
 def test_a_cache_that_is_down_costs_nothing_but_time(prometheus):
     store = Loaded.into(one_idle_one_busy(), prometheus)
     assert store.scan(0, f"redis://127.0.0.1:{servers.free_port()}") == store.scan()
+
+
+def losing(store, is_lost):
+    """Alters a store's answers so that they lack the points for which `is_lost(query, labels, hours_ago)`."""
+
+    def alter(request, reply):
+        if request.path.endswith("query_range") and store.is_short:
+            rows = reply["data"]["result"]
+            for row in rows:
+                query, labels = request.query["query"], row["metric"]
+                row["values"] = [
+                    one for one in row["values"] if not is_lost(query, labels, (store.end - one[0]) / 3600)
+                ]
+            reply["data"]["result"] = [row for row in rows if row["values"]]
+        return reply
+
+    return gateway(store.url, alter=alter)
+
+
+@pytest.fixture(scope="module")
+def with_a_past():
+    """A service that worked before its last rollout, and a GPU that a pod has since left."""
+    cluster = one_idle_one_busy(hours=120, state=StateMetrics(allowlist=True))
+    cluster.nodes[0].cards = 4
+    cluster.pods = [
+        replica("ml", "idle", [quiet()], "gpu-1"),
+        replica("ml", "rolled", [between(60, 50, busy())], "gpu-1", rollout="7f8b9c6d5", age=110, ended=40),
+        replica("ml", "rolled", [quiet()], "gpu-1", age=39),
+        Pod("ml", "ran", [busy()], "gpu-1", age=70, ended=30),
+    ]
+    with loaded(cluster, with_api=False) as store:
+        yield store
+
+
+@pytest.mark.parametrize(
+    ("is_lost", "hours_ago"),
+    [
+        pytest.param(lambda query, labels, hours: hours > 6, 1, id="all but the last hours"),
+        pytest.param(lambda query, labels, hours: 45 < hours < 65, 1, id="a day in the middle", marks=SLOW),
+        pytest.param(
+            lambda query, labels, hours: "UUID" in labels and 10 < hours < 20, 1, id="only some GPUs' hours", marks=SLOW
+        ),
+        pytest.param(lambda query, labels, hours: "exported_pod=~" in query, 37, id="ended pods, 37 h ago", marks=SLOW),
+    ],
+)
+def test_a_short_answer_does_not_outlive_the_stores_healing(with_a_past, redis_url, is_lost, hours_ago):
+    store = with_a_past
+    store.is_short = True
+    with losing(store, is_lost) as (url, _):
+        assert store.scan(hours_ago, redis_url, prometheus=url) != store.scan(hours_ago)
+        store.is_short = False
+        assert store.scan(0, redis_url, prometheus=url) == store.scan()

@@ -46,6 +46,11 @@ def result(rows):
         (json_response(["denied"], 403), GpuWasteError, "answered 403"),
         (Response(b"<html>", 502, "application/json"), UnavailableError, r"answered 502 \(Bad Gateway\)"),
         (Response(b"no org id\x1b\n", 400), GpuWasteError, r"answered 400 \(no org id\)"),
+        (
+            json_response({"status": "error", "error": "no ingester", "data": {"result": []}}),
+            UnavailableError,
+            "ingester",
+        ),
         (Response(status=408), UnavailableError, "answered 408"),
         (json_response({"error": "rate limit exceeded"}, 429), UnavailableError, "answered 429"),
     ],

@@ -1,0 +1,110 @@
+"""The chart and the image work under whichever user id a cluster assigns."""
+
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from sandbox import demo
+from sandbox.github import LocalGitHub
+from sandbox.slack import LocalSlack
+from tests.support import ROOT, eventually, loaded, one_idle_one_busy
+from tests.support.bot import PLATFORM, text_of
+from tests.support.chart import render
+from tests.support.edits import deployment
+
+OPENSHIFT = "--api-versions=security.openshift.io/v1"
+# As OpenShift assigns one: in no passwd file, and in the root group.
+ASSIGNED = 1000680000
+# Read before the tests' environment loses its home, where pip may have its index.
+OUTSIDE = dict(os.environ)
+
+
+@pytest.mark.parametrize(
+    ("values", "flags", "user"),
+    [({}, [], 65532), ({}, [OPENSHIFT], None), ({"userId": ASSIGNED}, [OPENSHIFT], ASSIGNED)],
+)
+def test_every_pod_asks_for_the_chosen_user_and_on_openshift_for_none(values, flags, user):
+    objects = render(values | {"webhook": {"enabled": True}}, "gpuwaste", *flags)
+    pods = [one["spec"]["template"]["spec"] for one in objects if one["kind"] in ("Deployment", "StatefulSet")]
+    asked = [[pod["securityContext"].get(key) for key in ("runAsUser", "runAsGroup", "fsGroup")] for pod in pods]
+    assert asked == [[user] * 3] * 3
+    assert all(pod["securityContext"]["runAsNonRoot"] for pod in pods)
+
+
+def build(folder):
+    """Follows the Dockerfile, with a folder for each stage's root. Returns the image's root, variables and command."""
+    allowed = [line[1:] for line in (ROOT / ".dockerignore").read_text().split() if line.startswith("!")]
+    root, variables, command = folder / "root", {}, None
+    for line in filter(None, (ROOT / "Dockerfile").read_text().splitlines()):
+        # Each stage is built at the same path, since a virtual environment has its own written in it.
+        line = line.replace(" /", f" {root}/").replace('"/', f'"{root}/').replace("=/", f"={root}/")
+        match shlex.split(line):
+            case ["FROM", *_]:
+                if root.exists():
+                    root.rename(folder / "build")
+                root.mkdir()
+            case ["COPY", ".", target]:
+                Path(target).mkdir()
+                subprocess.run(["cp", "-r", *allowed, target], cwd=ROOT, check=True)
+            case ["COPY", "--from=build", source, target]:
+                shutil.move(folder / "build" / Path(source).relative_to(root), target)
+            case ["RUN", *_]:
+                outside = OUTSIDE | {"PATH": os.defpath + ":/usr/local/bin", "PYTHONPATH": ""}
+                subprocess.run(line.removeprefix("RUN "), shell=True, env=outside, cwd=root, check=True, umask=0o022)
+            case ["ENV", assignment]:
+                name, _, value = assignment.partition("=")
+                variables[name] = value.replace("$PATH", os.defpath)
+            case ["USER", user]:
+                assert int(user.partition(":")[0]) > 0  # or Kubernetes cannot tell that it is not root
+            case ["ENTRYPOINT", *_]:
+                command = json.loads(line.removeprefix("ENTRYPOINT "))
+            case _:
+                pytest.fail(f"This test cannot follow: {line}")
+    shutil.rmtree(folder / "build")
+    return root, variables, command
+
+
+def as_the_chart_runs_it(command):
+    """Wraps a command so that it has a mount namespace of its own, with nothing writable, and an assigned user."""
+    script = (
+        "for point in $(findmnt -rn -o TARGET); do mount -o remount,bind,ro $point 2>/dev/null; done; "
+        "for folder in / /tmp /var/tmp; do ! test -w $folder || exit 1; done; "
+        f'exec setpriv --reuid={ASSIGNED} --regid=0 --clear-groups --no-new-privs "$@"'
+    )
+    return ["unshare", "--mount", "--propagation=private", "sh", "-c", script, "sh", *command]
+
+
+@pytest.mark.slow
+def test_the_dockerfiles_steps_give_a_bot_that_runs_as_anyone_on_a_read_only_root(redis_url):
+    if subprocess.run(shlex.join(as_the_chart_runs_it(["true"])), shell=True, capture_output=True).returncode:
+        pytest.skip("this needs root, and leave to make a mount namespace")
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        LocalSlack([PLATFORM, "team-vision"]) as slack,
+        LocalGitHub(files={"idle.yaml": deployment()}) as github,
+    ):
+        Path(folder).chmod(0o755)
+        root, variables, command = build(Path(folder))
+        with loaded(one_idle_one_busy(hours=80)) as store:
+            store.cluster.scrape(store.url)
+            shutil.copy(store.kubeconfig, root / "kubeconfig")
+            (root / "kubeconfig").chmod(0o644)
+            command += ["serve", store.flags[0], f"--kubeconfig={root}/kubeconfig"]
+            command += ["--repo=acme/gitops", f"--channel={PLATFORM}"]
+            variables |= demo.endpoints(slack, github, redis_url)
+            wrapped = as_the_chart_runs_it(command)
+            with subprocess.Popen(wrapped, env=variables, cwd=root, stderr=subprocess.PIPE, text=True) as bot:
+                try:
+                    (card,) = eventually(lambda: bot.poll() is not None or slack.messages("team-vision"))
+                    slack.click(card, "Approve")
+                    eventually(lambda: "/pull/1" in text_of(slack.messages("team-vision")[0]))
+                finally:
+                    bot.terminate()
+                    print(log := bot.communicate(timeout=60)[1])
+    assert (bot.returncode, "level=warning" in log, "level=error" in log) == (0, False, False)
