@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 import structlog
 
 from core.decision.rules import Decider, keep_the_rules_choices
-from core.model.cache import Cache
+from core.model.cache import Cache, FactStore
 from core.model.errors import GpuWasteError, UnavailableError
 from core.model.reasons import Reason
 from core.model.remedies.decisions import Hold
@@ -94,7 +94,7 @@ class App:
 
     @cached_property
     def scanner(self) -> Scanner:
-        return Scanner(self.source, self.settings, self.settings, self._cache_factory())
+        return Scanner(self.source, self.settings, self.settings, self._cache_factory(), self._facts())
 
     def _object_reader(self) -> Callable[[float], ClusterObjects]:
         """Chooses between the Kubernetes API and kube-state-metrics as the source of pods and nodes.
@@ -148,6 +148,13 @@ class App:
         from core.ledger.cache import RedisCache
 
         return partial(RedisCache, self.ledger.connection)
+
+    def _facts(self) -> FactStore | None:
+        if not self.has_redis:
+            return None
+        from core.ledger.facts import LedgerFacts
+
+        return LedgerFacts(self.ledger)
 
     # From findings to proposals
 

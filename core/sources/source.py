@@ -12,6 +12,7 @@ from core.model.cluster.demand import DEMAND_STEP
 from core.model.cluster.history import Buckets, FreeGpuSeries, HistoryRequest
 from core.model.cluster.inventory import Inventory, Workload
 from core.model.cluster.snapshot import Snapshot
+from core.sources.agreement import require_agreement
 from core.sources.attribution import hardware_by_node
 from core.sources.billing.past_nodes import PastNodes
 from core.sources.billing.period import Period
@@ -37,6 +38,7 @@ from core.sources.metrics.pod_lives import PodLives
 from core.sources.metrics.pod_monitors import PodMonitorReader
 from core.sources.metrics.scopes import DeviceScope, PodNameScope, Scope
 from core.sources.metrics.spin import SpinReader
+from core.sources.metrics.store_gaps import store_gaps
 from core.sources.objects.types import ClusterObjects
 from core.sources.settings import SourceSettings
 from core.sources.store.batching import concurrently
@@ -61,16 +63,18 @@ class Source:
     """Reads the objects at a time, from the API server or else from kube-state-metrics."""
     settings: SourceSettings
 
-    def open(self, at: float, *, with_recent_means: bool = True) -> "ClusterReader":
+    def open(self, at: float, *, with_recent_means: bool = True, reach: float = LONGEST_WINDOW) -> "ClusterReader":
         """Reads which GPUs there are at a time, and who holds them.
 
-        Their means over the last hours are most of the cost of this, and only a scan needs them.
+        Their means over the last hours are most of the cost of this, and only a scan needs them. `reach` is how many
+        seconds back the reader will be asked about.
         """
-        dialect = Dialect.discover(self.prometheus, at - LONGEST_WINDOW, at)
         with ThreadPoolExecutor(1) as background:
             reading_objects = background.submit(self.read_objects, at)
+            dialect = Dialect.discover(self.prometheus, at - reach, at)
             devices = read_devices(self.prometheus, dialect, self.settings.cluster_labels, at, with_recent_means)
             objects = reading_objects.result()
+        require_agreement(objects, devices, self.prometheus, at)
         rates = opencost_rates(self.prometheus, at)
         builder = InventoryBuilder(objects, hardware_by_node(objects, devices), rates, self.settings, at)
         return ClusterReader(self.prometheus, dialect, builder)
@@ -118,13 +122,16 @@ class ClusterReader:
         hours = Buckets.between(request.lookback_from, inventory.at)
         five_minutes = Buckets.between(request.window_from, inventory.at, FREE_GPUS_STEP)
         prefix = fingerprint(self._cache_prefix(request.noise_floor), sorted(self.dialect.rescaled))
-        hourly_reader = BucketReader(hours, cache, prefix, partial(progress, "Reading GPU history"))
-        fine_reader = BucketReader(five_minutes, cache, prefix, partial(progress, "Reading free GPUs"))
+        gaps = partial(store_gaps, self.prometheus, self.dialect, self.builder)
+        hourly_reader = BucketReader(hours, cache, prefix, gaps, partial(progress, "Reading GPU history"))
+        fine_reader = BucketReader(five_minutes, cache, prefix, gaps, partial(progress, "Reading free GPUs"))
 
         workloads = [inventory.workloads[key] for key in sorted(request.workloads)]
         families = {workload.key: self.builder.family(workload.key) for workload in workloads if workload.kind != "Pod"}
         usage = self._usage_reader(hourly_reader, request)
-        series = usage.of_workloads(workloads, families)
+        with ThreadPoolExecutor(1) as background:
+            free_gpus = background.submit(self._free_gpus, fine_reader, request.nodes)
+            series = usage.of_workloads(workloads, families)
         witnesses = self._witness_reader(usage, fine_reader, request)
         demand_buckets = Buckets.between(request.lookback_from, inventory.at, DEMAND_STEP)
         demand = DemandReader(self.prometheus, self.dialect, inventory, BucketReader(demand_buckets, cache, prefix))
@@ -135,7 +142,7 @@ class ClusterReader:
             series=series,
             witnesses=witnesses.read(workloads, series),
             ended_notebooks=usage.of_ended_notebooks(request.hubs, request.kubeflow),
-            free_gpus=self._free_gpus(fine_reader, request.nodes),
+            free_gpus=free_gpus.result(),
             unshareable_pods=self._unshareable_pods(five_minutes, request.pools),
             peak_requests=self._requests(five_minutes).peaks(sorted(request.queues)),
             demand=demand.read(services, partial(progress, "Reading demand")),

@@ -78,6 +78,13 @@ def _new_card(offers: list[Offer], waiting: Counter[str | None], now: datetime) 
     )
 
 
+def add_first_bills(tx: Transaction) -> None:
+    """Puts each team's bill on its first card, for the cards that were made before there was any bill."""
+    for card_id, card in _first_cards_with_bills(tx, tx.cards.all(), set()).items():
+        tx.cards.put(card_id, card)
+        tx.enqueue(ShowCard(card=card_id))
+
+
 def _first_cards_with_bills(
     tx: Transaction, cards: Mapping[str, CardRecord], teams_told: set[str | None]
 ) -> dict[str, CardRecord]:

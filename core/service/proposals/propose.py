@@ -16,14 +16,14 @@ from core.model.remedies.proposals import Proposal, Remedy
 from core.model.waste.findings import Finding, Report, ScanResult
 from core.service.clicks.audit import forget_what_is_old
 from core.service.clicks.holds import HoldReview, end_holds, review_holds
-from core.service.proposals.announce import owners_to_tell, update_cards, update_notices
+from core.service.proposals.announce import add_first_bills, owners_to_tell, update_cards, update_notices
 from core.service.proposals.planner import ProposalPlanner
 from core.service.proposals.reconcile import has_a_pull_request, offers_after_scan
 from core.service.proposals.repositories import Heads, Repositories
 from core.service.pulls.follow_up import PullRequestTracker
 from core.service.pulls.recover import recover_pull_requests
 from core.service.scan.outcomes import has_scanned, report_since, store_report, store_success
-from core.service.scan.scanner import Scanner
+from core.service.scan.scanner import LoggedProgress, Scanner
 from core.service.showback.billing import BillReader, store_bill
 
 
@@ -69,24 +69,33 @@ class Proposer:
 
             now = self.ledger.clock()
             reader = self.scanner.open(now)
-            scan_result = self.scanner.scan_with(reader)
+            scan_result = self.scanner.scan_with(reader, LoggedProgress())
             scan_result = self.decide(scan_result, self.ledger.transact(_Decisions.read).settled_workloads(now))
             report = self.scanner.report(scan_result)
             self.ledger.transact(lambda tx: store_report(tx, report, scan_result.inventory.workloads.values()))
-            if bill := BillReader(self.scanner, reader, scan_result, self.ledger.standing_holds()).for_cards():
-                self.ledger.transact(lambda tx: store_bill(tx, bill))
+            bills = BillReader(self.scanner, reader, scan_result, self.ledger.standing_holds(), LoggedProgress())
 
             try:
                 heads = self.repositories.heads()
             except GpuWasteError:  # advice and direct messages need no repository
                 self._act_on(scan_result, None, now)
+                self._update_bill(bills)
                 raise
             self._act_on(scan_result, heads, now)
             if heads.failure:
                 raise heads.failure
             self.ledger.transact(lambda tx: store_success(tx, now))
             self.ledger.transact(lambda tx: forget_what_is_old(tx, now, self.history_days))
+            self._update_bill(bills)
         return report
+
+    def _update_bill(self, bills: BillReader) -> None:
+        """Draws up the bill. It comes last, since it reads every GPU's history and no card should wait for that."""
+        is_first = not self.ledger.transact(lambda tx: tx.window_bills.names())
+        if bill := bills.for_cards():
+            self.ledger.transact(lambda tx: store_bill(tx, bill))
+            if is_first:
+                self.ledger.transact(add_first_bills)
 
     def _act_on(self, scan_result: ScanResult, heads: Heads | None, now: datetime) -> None:
         """Updates the offers and the pull requests. `heads` is None if the repositories could not be read."""
