@@ -14,7 +14,7 @@ from sandbox.slack import LocalSlack
 from tests.support import eventually, gpuwaste, loaded, one_idle_one_busy, one_line_error
 from tests.support.bot import PLATFORM, text_of
 from tests.support.edits import deployment
-from tests.support.gateway import self_signed
+from tests.support.gateway import gateway, self_signed
 
 PASSWORD = "correct-horse"
 
@@ -37,10 +37,10 @@ def serve(store):
 
 
 @contextmanager
-def serving_bot(store, environment):
+def serving_bot(store, environment, *flags):
     """Gives a way to ask its routes. It has to stop cleanly, with a log that has one line an event and no secret."""
     address, session = f"127.0.0.1:{servers.free_port()}", servers.local_session()
-    command = [demo.GPUWASTE, *serve(store), f"--listen={address}"]
+    command = [demo.GPUWASTE, *serve(store), *flags, f"--listen={address}"]
     with session, subprocess.Popen(command, env=os.environ | environment, stderr=subprocess.PIPE, text=True) as bot:
         try:
             yield lambda path: session.get(f"http://{address}{path}", timeout=30)
@@ -64,6 +64,25 @@ def test_from_metrics_to_a_pull_request_and_a_clean_stop(store, peers):
     assert slack.rejections == []
     for line in ('proposals{state="opened"} 1.0', "fleet_gpus 2.0", "click_store_seconds_count 1.0", "redis_up 1.0"):
         assert f"gpuwaste_{line}" in metrics
+
+
+@pytest.mark.slow
+def test_it_scans_as_of_the_stores_time(store, peers):
+    def two_minutes_on(request, reply):
+        if request.query.get("query") == "vector(time())":
+            reply["data"]["result"][0]["value"][1] = str(time.time() + 120)
+        return reply
+
+    def scanned_at(get):
+        return float(get("/metrics").text.partition("\ngpuwaste_last_scan_timestamp_seconds ")[2].split()[0])
+
+    began = time.time()
+    with (
+        gateway(store.url, alter=two_minutes_on) as (url, _),
+        serving_bot(store, peers[2], f"--prometheus={url}") as get,
+    ):
+        eventually(lambda: peers[0].messages("team-vision"))
+        assert eventually(lambda: scanned_at(get)) > began + 119
 
 
 @pytest.mark.slow
