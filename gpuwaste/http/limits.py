@@ -54,7 +54,7 @@ class Limits:
         loop = asyncio.get_running_loop()
 
         async def attend(client: socket.socket) -> None:
-            with suppress(OSError):  # a handshake that failed, or was dropped
+            with suppress(Exception):  # however one handshake fails, the others go on
                 await loop.connect_accepted_socket(protocol, client, ssl=tls)
 
         async with asyncio.TaskGroup() as handshakes:
