@@ -13,7 +13,7 @@ import pytest
 from sandbox import demo
 from sandbox.github import LocalGitHub
 from sandbox.slack import LocalSlack
-from tests.support import ROOT, eventually, loaded, one_idle_one_busy
+from tests.support import ROOT, eventually, loaded, one_idle_one_busy, program
 from tests.support.bot import PLATFORM, text_of
 from tests.support.chart import render
 from tests.support.edits import deployment
@@ -93,7 +93,9 @@ def test_the_dockerfiles_steps_give_a_bot_that_runs_as_anyone_on_a_read_only_roo
         root, variables, command = build(Path(folder))
         with loaded(one_idle_one_busy(hours=80)) as store:
             store.cluster.scrape(store.url)
-            shutil.copy(store.kubeconfig, root / "kubeconfig")
+            # With its certificate inside it, since the API server's folder is closed to other users.
+            flatten = [program("kubectl"), f"--kubeconfig={store.kubeconfig}", "config", "view", "--flatten"]
+            (root / "kubeconfig").write_bytes(subprocess.check_output(flatten))
             (root / "kubeconfig").chmod(0o644)
             command += ["serve", store.flags[0], f"--kubeconfig={root}/kubeconfig"]
             command += ["--repo=acme/gitops", f"--channel={PLATFORM}"]
@@ -101,7 +103,8 @@ def test_the_dockerfiles_steps_give_a_bot_that_runs_as_anyone_on_a_read_only_roo
             wrapped = as_the_chart_runs_it(command)
             with subprocess.Popen(wrapped, env=variables, cwd=root, stderr=subprocess.PIPE, text=True) as bot:
                 try:
-                    (card,) = eventually(lambda: bot.poll() is not None or slack.messages("team-vision"))
+                    eventually(lambda: bot.poll() is not None or slack.messages("team-vision"))
+                    (card,) = slack.messages("team-vision")
                     slack.click(card, "Approve")
                     eventually(lambda: "/pull/1" in text_of(slack.messages("team-vision")[0]))
                 finally:
