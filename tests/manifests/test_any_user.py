@@ -13,7 +13,7 @@ import pytest
 from sandbox import demo
 from sandbox.github import LocalGitHub
 from sandbox.slack import LocalSlack
-from tests.support import ROOT, eventually, loaded, one_idle_one_busy, program
+from tests.support import ROOT, eventually, loaded, one_idle_one_busy
 from tests.support.bot import PLATFORM, text_of
 from tests.support.chart import render
 from tests.support.edits import deployment
@@ -70,6 +70,16 @@ def build(folder):
     return root, variables, command
 
 
+def mount_credentials(kubeconfig, root):
+    """Copies a kubeconfig and its authority to where any user can read them, as a pod's own account is."""
+    config = json.loads(kubeconfig.read_text())
+    cluster = config["clusters"][0]["cluster"]
+    cluster["certificate-authority"] = str(shutil.copyfile(cluster["certificate-authority"], root / "ca.crt"))
+    (root / "kubeconfig").write_text(json.dumps(config))
+    for name in ("ca.crt", "kubeconfig"):
+        (root / name).chmod(0o644)
+
+
 def as_the_chart_runs_it(command):
     """Wraps a command so that it has a mount namespace of its own, with nothing writable, and an assigned user."""
     script = (
@@ -93,10 +103,7 @@ def test_the_dockerfiles_steps_give_a_bot_that_runs_as_anyone_on_a_read_only_roo
         root, variables, command = build(Path(folder))
         with loaded(one_idle_one_busy(hours=80)) as store:
             store.cluster.scrape(store.url)
-            # With its certificate inside it, since the API server's folder is closed to other users.
-            flatten = [program("kubectl"), f"--kubeconfig={store.kubeconfig}", "config", "view", "--flatten"]
-            (root / "kubeconfig").write_bytes(subprocess.check_output(flatten))
-            (root / "kubeconfig").chmod(0o644)
+            mount_credentials(store.kubeconfig, root)
             command += ["serve", store.flags[0], f"--kubeconfig={root}/kubeconfig"]
             command += ["--repo=acme/gitops", f"--channel={PLATFORM}"]
             variables |= demo.endpoints(slack, github, redis_url)
