@@ -21,7 +21,7 @@ from core.model.reasons import Reason
 from core.model.remedies.decisions import Hold
 from core.service.scan.scanner import Scanner
 from core.sources.objects import from_state_metrics
-from core.sources.objects.types import ClusterObjects, Unseen
+from core.sources.objects.types import Unseen
 from core.sources.source import Source
 from core.sources.store.prometheus import Prometheus
 from gpuwaste import clients
@@ -90,20 +90,13 @@ class App:
 
     @cached_property
     def source(self) -> Source:
-        return Source(self.prometheus, self._object_reader(), self.settings)
-
-    @cached_property
-    def scanner(self) -> Scanner:
-        return Scanner(self.source, self.settings, self.settings, self._cache_factory(), self._facts())
-
-    def _object_reader(self) -> Callable[[float], ClusterObjects]:
-        """Chooses between the Kubernetes API and kube-state-metrics as the source of pods and nodes.
+        """The cluster, with its pods and nodes from the Kubernetes API or else from kube-state-metrics.
 
         A kubeconfig that was named has to work, and so does a pod's own account. One that was merely found need not.
         """
         from_metrics = partial(from_state_metrics.read_objects, self.prometheus, self.settings)
         if not self.has_api_access:
-            return from_metrics
+            return Source(self.prometheus, from_metrics, self.settings)
         from core.sources.objects import from_api
 
         try:
@@ -112,8 +105,14 @@ class App:
         except GpuWasteError as error:
             if self.settings.kubeconfig or os.environ.keys() & VARIABLES_THAT_NAME_AN_API:
                 raise
-            return partial(from_metrics, notes=[Reason(Unseen.API_FAILED, cause=str(error))])
-        return lambda _: from_api.read_objects(self.api_server)
+            notes = [Reason(Unseen.API_FAILED, cause=str(error))]
+            return Source(self.prometheus, partial(from_metrics, notes=notes), self.settings)
+        read_part = partial(from_api.read_part, self.api_server, self.settings.pool_label)
+        return Source(self.prometheus, lambda _: from_api.read_objects(self.api_server), self.settings, read_part)
+
+    @cached_property
+    def scanner(self) -> Scanner:
+        return Scanner(self.source, self.settings, self.settings, self._cache_factory(), self._facts())
 
     # Redis
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
 
-from core.model.base import DAY, fingerprint
+from core.model.base import DAY, HOUR, fingerprint
 from core.model.cache import Cache
 from core.model.cluster.demand import DEMAND_STEP
+from core.model.cluster.focus import Focus
 from core.model.cluster.history import Buckets, FreeGpuSeries, HistoryRequest
 from core.model.cluster.inventory import Inventory, Workload
 from core.model.cluster.snapshot import Snapshot
@@ -27,7 +28,7 @@ from core.sources.history.witnesses import WitnessReader
 from core.sources.inventory import InventoryBuilder
 from core.sources.jobs import JobReader
 from core.sources.metrics.activity import ActivityReader
-from core.sources.metrics.devices import read_devices
+from core.sources.metrics.devices import read_devices, read_devices_on
 from core.sources.metrics.dialect import Dialect, gpu_of
 from core.sources.metrics.gpu_requests import GpuRequests
 from core.sources.metrics.last_hour import DeviceReadingsReader
@@ -62,6 +63,25 @@ class Source:
     read_objects: Callable[[float], ClusterObjects]
     """Reads the objects at a time, from the API server or else from kube-state-metrics."""
     settings: SourceSettings
+    read_part: Callable[[Focus], ClusterObjects] | None = None
+    """Reads only some of the objects, which only the API server can do."""
+    _dialects: dict[int, Dialect] = field(default_factory=dict)
+    """The dialect that was found last, by the hour in which it was."""
+
+    def open_part(self, focus: Focus, at: float) -> "ClusterReader | None":
+        """Reads one part of the cluster as it is now. Returns None if its GPUs cannot be read apart from the rest."""
+        if not self.read_part:
+            return None
+        hour = int(at // HOUR)
+        recent = self._dialects.get(hour) or self._dialects.get(hour - 1)
+        dialect = recent or Dialect.discover(self.prometheus, at - LONGEST_WINDOW, at)
+        objects = self.read_part(focus)
+        devices = read_devices_on(sorted(objects.nodes), self.prometheus, dialect, self.settings.cluster_labels, at)
+        hardware = hardware_by_node(objects, devices) if devices else {}
+        if not hardware or not all(node.all_devices_report for node in hardware.values()):
+            return None
+        builder = InventoryBuilder(objects, hardware, opencost_rates(self.prometheus, at), self.settings, at)
+        return ClusterReader(self.prometheus, dialect, builder)
 
     def open(self, at: float, *, with_recent_means: bool = True, reach: float = LONGEST_WINDOW) -> "ClusterReader":
         """Reads which GPUs there are at a time, and who holds them.
@@ -74,6 +94,9 @@ class Source:
             dialect = Dialect.discover(self.prometheus, at - reach, at)
             devices = read_devices(self.prometheus, dialect, self.settings.cluster_labels, at, with_recent_means)
             objects = reading_objects.result()
+        if reach == LONGEST_WINDOW:
+            self._dialects.clear()
+            self._dialects[int(at // HOUR)] = dialect
         require_agreement(objects, devices, self.prometheus, at)
         rates = opencost_rates(self.prometheus, at)
         builder = InventoryBuilder(objects, hardware_by_node(objects, devices), rates, self.settings, at)
@@ -134,7 +157,9 @@ class ClusterReader:
             series = usage.of_workloads(workloads, families)
         witnesses = self._witness_reader(usage, fine_reader, request)
         demand_buckets = Buckets.between(request.lookback_from, inventory.at, DEMAND_STEP)
-        demand = DemandReader(self.prometheus, self.dialect, inventory, BucketReader(demand_buckets, cache, prefix))
+        demand = DemandReader(
+            self.prometheus, self.dialect, inventory, BucketReader(demand_buckets, cache, prefix, gaps)
+        )
         services = [inventory.workloads[key] for key in sorted(request.services)]
         return Snapshot(
             inventory=inventory,

@@ -14,6 +14,7 @@ from core.miner.mine import mine
 from core.miner.settings import MinerSettings
 from core.model.base import HOUR, replace
 from core.model.cache import Cache, FactStore
+from core.model.cluster.focus import Focus
 from core.model.cluster.snapshot import Snapshot
 from core.model.waste.findings import Report, ScanResult, Totals, waiting_by_pool
 from core.pricing.cash import weekly_cash
@@ -59,9 +60,14 @@ class Scanner:
     def open(self, at: datetime, progress: Progress = no_progress) -> ClusterReader:
         """Does a scan's first step alone, for a caller that has further questions about the same moment."""
         progress("Reading the cluster", 0, 1)
-        source = self.source
-        limited = Source(source.prometheus.for_at_most(SCAN_SECONDS), source.read_objects, source.settings)
-        return limited.open(int(at.timestamp()))
+        return self._source_for_one_scan().open(int(at.timestamp()))
+
+    def open_part(self, focus: Focus, at: datetime) -> ClusterReader | None:
+        """Does that step for one part of the cluster, or returns None if it cannot be read alone."""
+        return self._source_for_one_scan().open_part(focus, int(at.timestamp()))
+
+    def _source_for_one_scan(self) -> Source:
+        return replace(self.source, prometheus=self.source.prometheus.for_at_most(SCAN_SECONDS))
 
     def scan_with(self, reader: ClusterReader, progress: Progress = no_progress, *, cached: bool = True) -> ScanResult:
         """Does the rest of a scan: reads the history that is needed, and judges it."""

@@ -36,6 +36,20 @@ def read_devices(
     return list(devices.values())
 
 
+def read_devices_on(
+    nodes: Sequence[str], prometheus: Prometheus, dialect: Dialect, cluster_labels: Sequence[str], at: float
+) -> list[Device]:
+    """Returns the devices whose series name one of some nodes. There are none if the series name no nodes."""
+    devices = []
+    for batch in batches(nodes, SELECTOR_CHARS // 2):
+        for label in dialect.host_labels:
+            on_them = prometheus.only(one_of(label, batch))
+            if any(on_them.instant(f"group({on_them.select(one.name)})", at) for one in dialect.metrics_of_every_gpu):
+                devices += read_devices(on_them, dialect, cluster_labels, at)
+                break
+    return devices
+
+
 def note_series(devices: dict[str, Device], labels: Labels, dialect: Dialect) -> Device:
     """Adds what one series' labels say to its device, which is put into `devices` if it is new."""
     device_id = dialect.device(labels)

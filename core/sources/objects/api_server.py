@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Protocol
 
 import urllib3
 from kubernetes import client, config
@@ -29,6 +30,16 @@ class ForbiddenError(GpuWasteError):
     def __init__(self, server: str, resource: str) -> None:
         super().__init__(f"{server} forbids listing {resource}. Grant list on them, {INSTEAD}.")
         self.resource = resource
+
+
+class ObjectLister(Protocol):
+    """What the readers of objects need of an API server."""
+
+    def list(self, path: str, *, metadata_only: bool = False, fields: str = "") -> Iterator[Json]: ...
+
+    def path_of(self, api_version: str, kind: str) -> str | None: ...
+
+    def preferred_versions(self) -> dict[str, str]: ...
 
 
 class ApiServer:

@@ -4,13 +4,15 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import NamedTuple
 
+from core.model.cluster.focus import Focus
 from core.model.cluster.inventory import Kueue
 from core.model.cluster.keda import Keda, PrometheusAddress, prometheus_addresses
 from core.model.reasons import Reason
 from core.model.trees import mapping_at
 from core.sources.allocators import limits_gpus
 from core.sources.exporters import may_be_an_exporter
-from core.sources.objects.api_server import ApiServer, ForbiddenError
+from core.sources.objects.api_server import ApiServer, ForbiddenError, ObjectLister
+from core.sources.objects.focused_api import FocusedApi
 from core.sources.objects.kueue import parse_kueue_workload, queued_pods
 from core.sources.objects.manifests import (
     add_requests,
@@ -74,6 +76,10 @@ def read_objects(api: ApiServer) -> ClusterObjects:
     return _ApiObjectReader(api).read()
 
 
+def read_part(api: ApiServer, pool_label: str | None, focus: Focus) -> ClusterObjects:
+    return _ApiObjectReader(FocusedApi(api, focus, pool_label, UNFINISHED)).read()
+
+
 def _keda(scaled_objects: list[Json]) -> Keda:
     addresses: list[PrometheusAddress] = []
     for scaled_object in scaled_objects:
@@ -83,7 +89,7 @@ def _keda(scaled_objects: list[Json]) -> Keda:
 
 @dataclass
 class _ApiObjectReader:
-    api: ApiServer
+    api: ObjectLister
     notes: list[Reason] = field(default_factory=list)
 
     def read(self) -> ClusterObjects:

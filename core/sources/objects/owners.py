@@ -4,14 +4,14 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from core.model.reasons import Reason
-from core.sources.objects.api_server import ApiServer, ForbiddenError
+from core.sources.objects.api_server import ForbiddenError, ObjectLister
 from core.sources.objects.manifests import identity, parse_meta
 from core.sources.objects.types import Meta, ObjectKey, RawPod, Ref, Tags, Unseen
 
 
 @dataclass
 class OwnerReader:
-    api: ApiServer
+    api: ObjectLister
     notes: list[Reason]
     """The list to which it adds a note on each kind that it may not read."""
     forbidden: set[tuple[str, str]] = field(default_factory=set)

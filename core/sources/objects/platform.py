@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from core.model.cluster.platform import Platform
 from core.model.trees import mapping_at, text_at
-from core.sources.objects.api_server import ApiServer, ForbiddenError
+from core.sources.objects.api_server import ForbiddenError, ObjectLister
 from core.sources.objects.manifests import identity
 from core.sources.objects.origins import Lister
 from core.sources.objects.types import Json, RawNode
@@ -18,7 +18,7 @@ OPENSHIFT_LABEL = "node.openshift.io/os_id"
 MACHINE_ANNOTATION = "machine.openshift.io/machine"
 
 
-def read_platform(api: ApiServer, list_all: Lister, nodes: Mapping[str, RawNode]) -> Platform:
+def read_platform(api: ObjectLister, list_all: Lister, nodes: Mapping[str, RawNode]) -> Platform:
     is_openshift = any(node.labels.get(OPENSHIFT_LABEL) for node in nodes.values())
     return Platform(
         deployers=tuple(_deployers(list_all)),
@@ -39,7 +39,7 @@ def _deployers(list_all: Lister) -> Iterator[Json]:
             yield {"kind": kind, "metadata": {"namespace": namespace, "name": name}, "spec": mapping_at(item, "spec")}
 
 
-def _group_minimums(api: ApiServer) -> dict[str, int]:
+def _group_minimums(api: ObjectLister) -> dict[str, int]:
     """Reads the status by its name alone, so that a role need not allow any other ConfigMap."""
     minimums: dict[str, int] = {}
     try:
@@ -52,7 +52,7 @@ def _group_minimums(api: ApiServer) -> dict[str, int]:
     return minimums
 
 
-def _machine_sets(api: ApiServer) -> dict[str, str]:
+def _machine_sets(api: ObjectLister) -> dict[str, str]:
     """Returns each node's MachineSet. A Machine is named after its set, with a random ending."""
     machine_sets = {}
     for node in api.list("/api/v1/nodes", metadata_only=True):

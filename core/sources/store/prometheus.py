@@ -104,6 +104,12 @@ class Prometheus:
         limited._deadline = time.monotonic() + seconds
         return limited
 
+    def only(self, matcher: str) -> "Prometheus":
+        """Returns a client that sees only the series which fit a further matcher."""
+        narrowed = copy.copy(self)
+        narrowed._selector = ",".join(filter(None, [self._selector, matcher]))
+        return narrowed
+
     def now(self) -> float:
         """Returns the time by the store's own clock."""
         return self._ask(lambda: float(self._client.custom_query("vector(time())", self._parameters)[0]["value"][1]))
