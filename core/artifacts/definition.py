@@ -50,6 +50,8 @@ class SourceDefinition:
     """What makes a Helm release of these values, or has the object in a chart or in Terraform, in words."""
     environment: tuple[str, ...] = ()
     """The names of the environment that it is written for, where its tool has such a thing."""
+    destination: str = ""
+    """The name of the cluster that its deployer sends it to, if that gives one."""
     doubt: Reason | None = None
     """Why it may be dead code, if its deployer's module sees a reason."""
     shared_because: Reason | None = None
@@ -101,7 +103,8 @@ class SourceDefinition:
         has_none_of_the_keys = bool(keys) and len(trail) <= len(self.keys) + 1
         if not spots or has_none_of_the_keys:
             return self.path
-        spot = spots[-1]
+        # A value that is worked out has no line of its own, so the block around it stands in.
+        spot = next((spot for spot in reversed(spots) if spot.keys), spots[-1])
         line = (spot.file_format or index.format_of(spot.path)).line_of(index.texts[spot.path], spot.keys)
         return f"{spot.path}:{line}" if line else spot.path
 

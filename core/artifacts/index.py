@@ -1,5 +1,6 @@
 """Indexes the files of one commit by the kinds of object that they mention. Each is parsed only when it is needed."""
 
+import fnmatch
 import posixpath
 import re
 from collections import defaultdict
@@ -71,6 +72,22 @@ class Index:
         """Every folder that has a file somewhere below it."""
         return {path[: slash.start()] for path in self.texts for slash in re.finditer("/", path)}
 
+    def matching(self, pattern: str) -> list[str]:
+        """Returns the files and folders that fit a pattern, in which a star stands for one name or a part of it."""
+        found = [""]
+        for part in pattern.split("/"):
+            names = [(folder, fnmatch.filter(self._names_by_folder.get(folder, ()), part)) for folder in found]
+            found = [posixpath.join(folder, name) for folder, fitting in names for name in fitting]
+        return found
+
+    @cached_property
+    def _names_by_folder(self) -> dict[str, list[str]]:
+        by_folder = defaultdict(list)
+        for path in [*self.texts, *self.folders]:
+            folder, _, name = path.rpartition("/")
+            by_folder[folder].append(name)
+        return by_folder
+
     def with_texts(self, texts: Mapping[str, str]) -> "Index":
         """Returns a new index in which some files are added or replaced. The others are not parsed again."""
         files = {**self._files, **{path: text.encode() for path, text in texts.items()}}
@@ -92,7 +109,10 @@ class Index:
 
     def place_naming(self, name: str) -> str | None:
         """Returns the file and line that give something a name, if just one file does."""
-        naming = re.compile(rf"""name\W{{0,2}} *[:=] *["']?{re.escape(name)}["']?,? *$""", re.MULTILINE | re.IGNORECASE)
+        written = re.escape(name)
+        as_a_field = rf"""name\W{{0,2}} *[:=] *["']?{written}["']?(?:,| *}}| *$)"""
+        as_a_terraform_key = rf"""(?<![\w.-])"?{written}"? *= *{{"""
+        naming = re.compile(f"{as_a_field}|{as_a_terraform_key}", re.MULTILINE | re.IGNORECASE)
         found = [(path, naming.search(text)) for path, text in self.texts.items() if name in text]
         places = [(path, match.string.count("\n", 0, match.start()) + 1) for path, match in found if match]
         return "{}:{}".format(*places[0]) if len(places) == 1 else None
@@ -143,5 +163,5 @@ class Index:
             return
         for kind in self.format_of(path).kinds_in(path, text):
             self._paths_by_kind[kind].append(path)
-        if path.endswith(YAML_SUFFIXES) and not re.search(r"^\ufeff?\W?apiVersion\W?:", text, re.MULTILINE):
+        if path.lower().endswith(YAML_SUFFIXES) and not re.search(r"^\ufeff?\W?apiVersion\W?:", text, re.MULTILINE):
             self.plain_yaml.append(path)

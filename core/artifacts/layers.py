@@ -31,6 +31,8 @@ class Spot(NamedTuple):
     """Whether its last key is that of an item "KEY=VALUE" in a list, as a generator's literals are."""
     why_not_own: Reason | None = None
     """Why it cannot be edited, where that is not simply because another environment has the same file."""
+    instead: str = ""
+    """What a person can do about that, where the action's usual advice would do the same harm as the edit."""
 
     def at(self, *keys: str | int) -> "Spot":
         """Returns the spot of something below this one."""

@@ -9,6 +9,11 @@ REMOTE_ADDRESS = re.compile(
     r"(git::)?(\w+://)?([\w.-]+@)?(?P<host>[\w-]+(\.[\w-]+)+)(:\d+)?[:/](?P<repo>[\w.-]+/[\w.-]+?)(\.git)?(/+(?P<path>.*))?"
 )
 MOST_HOPS = 8
+KUSTOMIZATION_FILES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
+
+
+def is_kustomization(path: str) -> bool:
+    return path.rpartition("/")[2] in KUSTOMIZATION_FILES
 
 
 def within(folder: str, relative: str) -> str:

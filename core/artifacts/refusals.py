@@ -33,6 +33,7 @@ class Pointer(Wording):
     ELSEWHERE = "If it is in another repository, an administrator can add that to the more_repos setting."
     OR_LOOSE_VALUES = '{elsewhere} If a file of Helm values is its source, they can add "{name}: PATH" to sources.'
     MENTIONED = "Its name is at {place}, which gpuwaste cannot tie to it. {pointer}"
+    MEND_IT = "Once that can be read, gpuwaste will look again."
     TO_MORE_REPOS = "To have it edited, add that repository to the more_repos setting."
     AT_A_FILE = 'If that is its source, an administrator can add "{name}: {hint}" to the sources setting.'
     AT_A_LINE = "{at_a_file} The edit would then be at line {line} of {path}."
@@ -57,7 +58,11 @@ def not_found(proposal: Proposal, error: NotFoundError, snippet: str, attempt: A
     hints = error.likeliest
     trials = [_trial(attempt, error.search.name, hint) for hint in hints] if len(hints) <= MOST_TRIED else []
     declines = [trial for trial in trials if isinstance(trial, DeclinedError) and _is_about_the_change(trial)]
-    is_a_hints_fault = error.reason.kind in (NotFound.HINT_FINDS_NOTHING, NotFound.HINT_IS_ELSEWHERE)
+    is_a_hints_fault = error.reason.kind in (
+        NotFound.HINT_FINDS_NOTHING,
+        NotFound.HINT_IS_ELSEWHERE,
+        NotFound.ANNOTATION_OVERRULED,
+    )
     if (
         declines
         and len(declines) == len(hints)
@@ -103,10 +108,12 @@ def _pointer(error: NotFoundError, hint: str | None, trial: Proposal | None) -> 
         return None
     if error.reason.kind is NotFound.HINT_IS_ELSEWHERE:
         return Reason(Pointer.TO_MORE_REPOS)
+    if error.reason.kind is NotFound.NOWHERE_READABLE:
+        return Reason(Pointer.MEND_IT)
     if hint is None:
         has_a_hint = error.reason.kind in (NotFound.HINT_FINDS_NOTHING, NotFound.SEVERAL_IN_ONE_FILE)
         return None if has_a_hint else _pointer_to_nowhere(error)
-    if error.reason.kind is NotFound.HINT_FINDS_NOTHING:
+    if error.reason.kind in (NotFound.HINT_FINDS_NOTHING, NotFound.ANNOTATION_OVERRULED):
         return Reason(Pointer.INSTEAD, name=name, hint=hint)
     if len(error.likeliest) > 1:
         pointer = Reason(Pointer.AT_ONE_OF, name=name, hint=hint)

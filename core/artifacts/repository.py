@@ -10,6 +10,7 @@ from core.artifacts.deployers import DEPLOYERS
 from core.artifacts.deployers.deployer import Deployer
 from core.artifacts.formats.format import as_loaded
 from core.artifacts.index import Index
+from core.artifacts.mentions import Mentions
 from core.artifacts.paths import RemotePath
 from core.model.base import replace
 from core.model.cluster.inventory import repo_named
@@ -60,6 +61,10 @@ class Repository:
     def deployers(self) -> list[Deployer]:
         """One of each deployer. They keep what they have worked out about this commit."""
         return [deployer_type(self) for deployer_type in DEPLOYERS]
+
+    @cached_property
+    def mentions(self) -> Mentions:
+        return Mentions(self.index)
 
     def deployer(self, deployer_type: type[SomeDeployer]) -> SomeDeployer:
         """Returns one deployer, for another that builds on it."""

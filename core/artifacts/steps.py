@@ -67,6 +67,8 @@ class DeployerStep(Step):
     """Whether it also applies the files in folders below."""
     default_namespace: str = ""
     """The namespace for objects that name none."""
+    destination: str = ""
+    """The name of the cluster that it deploys to, if it gives one."""
     override_keys: tuple[str, ...] = ("patches",)
     """The kustomization fields that it has, through which it can override what it applies."""
     cautions: tuple[Caution, ...] = ()

@@ -7,22 +7,17 @@ from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 from core.artifacts.index import Index
-from core.artifacts.paths import beside, is_under, within
+from core.artifacts.mentions import places_named
+from core.artifacts.paths import beside, is_kustomization, is_under
 
 if TYPE_CHECKING:
     from core.artifacts.repository import Repository
 
-KUSTOMIZATION_FILES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
-DEPLOYER_KIND = re.compile(r"^\W*kind\W+(Application|Kustomization|HelmRelease)\b", re.MULTILINE)
 LISTS_WHAT_IT_USES = re.compile(r"\b(resources|bases|components|helmCharts)\b")
 # Such files are often too large to read, and define no workload.
 NO_WORKLOADS = re.compile(r"\.json$|(^|[/._-])crds?[/._-]")
 PLACEHOLDER = re.compile(r"\{\{.*?\}\}|\$\{.*?\}")
 PATH_WORD = re.compile(r"[\w*.-]*[\w*][\w*.-]*(?:/[\w*.-]+)*|(?:\.\./)+[\w*./-]*")
-
-
-def is_kustomization(path: str) -> bool:
-    return posixpath.basename(path) in KUSTOMIZATION_FILES
 
 
 def named_by_kustomization(index: Index, path: str) -> list[str] | None:
@@ -40,20 +35,6 @@ def named_by_kustomization(index: Index, path: str) -> list[str] | None:
     return sorted({one for one in named if _exists(index, one) and one not in (path, own_folder)})
 
 
-def named_by_deployers(index: Index) -> dict[str, list[str]]:
-    """Returns the files and folders that each unreadable file with a deployer in it may name."""
-    named = {}
-    for path in list(index.skipped):
-        text = index.salvage(path) or ""
-        is_a_copy = index.links.resolve(path) != path or path in index.chart_of_template
-        if is_a_copy or is_kustomization(path) or not DEPLOYER_KIND.search(text):
-            continue
-        folders = [within("", folder) for folder in re.findall(r"\bpath\W+([\w./-]+)", text.replace("./", ""))]
-        files = [within(folder, file) for folder in ["", *folders] for file in re.findall(r"[\w./-]+\.ya?ml", text)]
-        named[path] = sorted({one for one in [*folders, *files] if _exists(index, one)})
-    return named
-
-
 def skipped_mentioning(index: Index, names: Collection[str]) -> list[str]:
     """Returns the skipped files that have any of some names. Templates are not meant to parse, and are left out."""
     mention = re.compile(rf"(?<![\w-])({'|'.join(map(re.escape, names))})(?![\w-])")
@@ -64,11 +45,12 @@ def skipped_mentioning(index: Index, names: Collection[str]) -> list[str]:
 def skipped_that_matter(repository: "Repository", names: Collection[str], edited: Collection[str]) -> dict[str, str]:
     """Returns what is wrong with each skipped file that may define one of some names, or use an edited file."""
     index = repository.index
-    deployers = named_by_deployers(index)
     mentioning = set(skipped_mentioning(index, names))
     matter = {}
     for path, reason in index.skipped.items():
-        used = named_by_kustomization(index, path) if is_kustomization(path) else deployers.get(path, [])
+        used: Collection[str] | None = places_named(index, path, index.salvage(path) or "")
+        if is_kustomization(path):
+            used = named_by_kustomization(index, path)
         may_use_an_edit = used is None or any(is_under(file, place) for file in edited for place in used)
         is_unseen_yaml = index.salvage(path) is None and not NO_WORKLOADS.search(path)
         if path in mentioning or may_use_an_edit or is_unseen_yaml:

@@ -7,15 +7,17 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from core.actions.changes import Definition, DefinitionFinder
-from core.model.reasons import Wording
+from core.model.reasons import Reason, Wording
 from core.model.trees import Keys, dig, entries, flag_at, list_at, text_at
 
 GKE_MODULE = re.compile(r"terraform-google-modules/(kubernetes-engine/google|terraform-google-kubernetes-engine)")
 EKS_MODULE = re.compile(r"terraform-aws-modules/(eks/aws|terraform-aws-eks)")
+AKS_MODULE = re.compile(r"Azure/(aks/azurerm|terraform-azurerm-aks)", re.IGNORECASE)
 VARIABLE = re.compile(r"\$\{.*?\}|\{\{.*?\}\}")
 # What a provider or a module adds to a name that is only a prefix.
 GENERATED_SUFFIX = r"-?[0-9a-f]{8,}"
 GKE_MODULE_SUFFIX = r"-[0-9a-f]{4}"
+AKS_MODULE_SUFFIX = r"[0-9a-f]{4}"
 
 
 class Manager(Enum):
@@ -31,6 +33,10 @@ class Manager(Enum):
 class Unchangeable(Wording):
     INLINE_POOL = "{path} has the pool inside its cluster's resource, where a change may replace the whole cluster"
     SYSTEM_POOL = "in {path} it is a system pool, which AKS does not let go below one node"
+
+
+class GroupDoubt(Wording):
+    NOT_CREATED = "its create is false, going by the files"
 
 
 class NodeGroup(NamedTuple):
@@ -52,6 +58,10 @@ class NodeGroup(NamedTuple):
     eksctl_list: str = ""
     """The list in eksctl's ClusterConfig that has it."""
     unchangeable: Unchangeable | None = None
+    switches: tuple[str, ...] = ()
+    """The fields that decide which other field has its size, or whether that may be 0."""
+    inherits_labels: bool = False
+    """Whether it gets default labels, all of which a map of its own would replace."""
 
     def is_named(self, live_name: str) -> bool:
         ending = live_name.removeprefix(self.name)
@@ -108,16 +118,25 @@ def _eks_in_terraform(finder: DefinitionFinder) -> Iterator[NodeGroup]:
         content = module.content
         if "eks-managed-node-group" in text_at(content, "source"):
             yield _eks_group(module, text_at(content, "name"), text_at(content, "cluster_name"))
-        shared_minimum = text_at(content, "eks_managed_node_group_defaults", "min_size")
+        defaults = dig(content, "eks_managed_node_group_defaults")
+        shared_minimum = text_at(defaults, "min_size")
+        may_have_default_labels = isinstance(defaults, str) or bool(dig(defaults, "labels"))
         for key, settings in entries(dig(content, "eks_managed_node_groups")):
             cluster = text_at(content, "cluster_name") or text_at(content, "name")
             group = _eks_group(
                 module.at("eks_managed_node_groups", key), text_at(settings, "name") or str(key), cluster
             )
-            yield group._replace(default_size=int(shared_minimum) if shared_minimum.isdecimal() else 1)
+            if flag_at(content, "create") is False:
+                group = group._replace(source=group.source.doubted(Reason(GroupDoubt.NOT_CREATED)))
+            yield group._replace(
+                default_size=int(shared_minimum) if shared_minimum.isdecimal() else 1,
+                inherits_labels=may_have_default_labels and dig(settings, "labels") is None,
+            )
 
 
 def _eks_group(source: Definition, name: str, cluster: str) -> NodeGroup:
+    if flag_at(source.content, "create") is False:
+        source = source.doubted(Reason(GroupDoubt.NOT_CREATED))
     return NodeGroup(
         source, Manager.EKS, name, ("min_size",), suffix=GENERATED_SUFFIX, cluster=cluster, labels=("labels",)
     )
@@ -136,7 +155,10 @@ def _gke_in_terraform(finder: DefinitionFinder) -> Iterator[NodeGroup]:
             size = "node_count" if is_fixed else "total_min_count" if has_total else "min_count"
             name = text_at(pool.content, "name")
             is_per_zone = size != "total_min_count"
-            yield NodeGroup(pool, Manager.GKE, name, (size,), 1, is_fixed, is_per_zone, GKE_MODULE_SUFFIX, module.name)
+            group = NodeGroup(
+                pool, Manager.GKE, name, (size,), 1, is_fixed, is_per_zone, GKE_MODULE_SUFFIX, module.name
+            )
+            yield group._replace(switches=("autoscaling",))
 
 
 def _gke_pool(pool: Definition, cluster: str) -> NodeGroup:
@@ -158,6 +180,11 @@ def _aks_in_terraform(finder: DefinitionFinder) -> Iterator[NodeGroup]:
     for cluster in finder.objects("azurerm_kubernetes_cluster"):
         for pool in _blocks(cluster, "default_node_pool"):
             yield _aks_pool(pool, cluster.name, is_system=True)
+    for module in _modules(finder, AKS_MODULE):
+        for key, settings in entries(dig(module.content, "node_pools")):
+            is_system = text_at(settings, "mode") == "System"
+            group = _aks_pool(module.at("node_pools", key), text_at(module.content, "cluster_name"), is_system)
+            yield group._replace(suffix=AKS_MODULE_SUFFIX)
 
 
 def _aks_pool(pool: Definition, cluster: str, is_system: bool) -> NodeGroup:
@@ -171,6 +198,7 @@ def _aks_pool(pool: Definition, cluster: str, is_system: bool) -> NodeGroup:
         is_fixed=is_fixed,
         cluster=cluster,
         unchangeable=Unchangeable.SYSTEM_POOL if is_system else None,
+        switches=("auto_scaling_enabled", "enable_auto_scaling", "mode"),
     )
 
 

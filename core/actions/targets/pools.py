@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 
 from core.actions.changes import Caution, Change, DeclinedError, DefinitionFinder, NotFoundError, Search, SetField
-from core.actions.targets.node_groups import READERS, Manager, NodeGroup
+from core.actions.targets.node_groups import READERS, VARIABLE, Manager, NodeGroup
+from core.actions.targets.stages import are_other_stages
 from core.model.cluster.inventory import Inventory, Node
 from core.model.cluster.selectors import metric_label_name
 from core.model.reasons import Reason, Wording
@@ -31,6 +32,7 @@ DEFINED_AS = {
 }
 # GKE cuts a cluster's name short in the names of its nodes, but not to fewer characters than this.
 GKE_KEEPS = 10
+LONGEST_LABEL = 63
 
 
 class PoolDoubt(Wording):
@@ -44,6 +46,8 @@ class PoolDecline(Wording):
     NEEDS_A_NEW_POOL = "{cloud} fixes how a pool's GPUs are shared when it makes the pool, so an edit would replace it"
     LABEL_MAY_REPLACE = "on AKS a new node label may replace the pool, depending on the provider's version"
     NO_LABELS = "a new label in {path} may replace the pool, or miss the nodes that exist"
+    UNKNOWN_SWITCH = "in {path}, {name} comes from a value that no file sets, so it is not known how the pool scales"
+    INHERITS_LABELS = "the group at {path} takes the module's default labels, which a label of its own would drop"
     BUDGET_BLOCKS = "{path} has a disruption budget of 0, so Karpenter would never replace the nodes to label them"
 
 
@@ -117,13 +121,21 @@ def find_pool(nodes: Sequence[Node], finder: DefinitionFinder, inventory: Invent
     if not groups and not manager_of(nodes) and nodes[0].pool == nodes[0].model:
         raise NotFoundError(PoolDecline.UNNAMED, search._replace(takes_hints=False))
     source = finder.only([group.source for group in groups], search)
-    return next(group._replace(source=source) for group in groups if group.source.content is source.content)
+    pool = next(group._replace(source=source) for group in groups if group.source.content is source.content)
+    for switch in pool.switches:
+        if VARIABLE.search(text_at(source.content, switch)):
+            raise DeclinedError(PoolDecline.UNKNOWN_SWITCH, path=source.place_of(switch), name=switch)
+    return pool
 
 
 def label_pool(pool: NodeGroup, label: str, value: str) -> Iterator[Change]:
     """Yields the change that labels all of a pool's nodes. A label put on by hand is lost when a node is replaced."""
     if not pool.labels:
         raise DeclinedError(PoolDecline.NO_LABELS, path=pool.source.place_of())
+    if pool.inherits_labels:
+        raise DeclinedError(PoolDecline.INHERITS_LABELS, path=pool.source.place_of()).advising(
+            "Give the group `labels` of its own that repeat the defaults, and gpuwaste will offer the edit."
+        )
     if pool.manager is Manager.KARPENTER:
         _require_that_nodes_may_drift(pool)
         yield Caution(PoolCaution.KARPENTER_REPLACES)
@@ -152,6 +164,7 @@ def _in_this_cluster(groups: list[NodeGroup], node: Node, cluster_setting: str) 
     if own := [group for group in groups if _is_in(node, group.cluster)]:
         return own
     possible = [group for group in groups if _is_in(node, group.cluster) is None]
+    possible = [group for group in possible if not are_other_stages(group.cluster, cluster_setting)]
     named = [group for group in possible if group.cluster == cluster_setting]
     return (
         named
@@ -168,7 +181,10 @@ def _is_in(node: Node, cluster: str) -> bool | None:
         return by_eksctl == cluster
     resource_group = label_of(node, "kubernetes.azure.com/cluster")
     if resource_group.startswith("MC_"):
-        return f"_{cluster.lower()}_" in resource_group.lower()
+        # It is MC_GROUP_CLUSTER_REGION, cut to the length of a label.
+        if resource_group.lower().rpartition("_")[0].endswith(f"_{cluster.lower()}"):
+            return True
+        return None if len(resource_group) >= LONGEST_LABEL else False
     if node.name.startswith(f"gke-{cluster}-{node.pool[:GKE_KEEPS]}"):
         return True
     if node.name.startswith("gke-") and not node.name.startswith(f"gke-{cluster[:GKE_KEEPS]}"):

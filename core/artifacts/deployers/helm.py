@@ -17,14 +17,17 @@ from core.artifacts.deployers.chart_templates import objects_in_template
 from core.artifacts.deployers.deployer import Deployer, Release
 from core.artifacts.deployers.kustomize.deployer import Kustomize
 from core.artifacts.layers import Layered, Spot
-from core.artifacts.paths import within
+from core.artifacts.mentions import Unproved
+from core.artifacts.paths import is_under, within
 from core.artifacts.steps import Unfollowed
-from core.artifacts.unreadable import named_by_deployers
 from core.model.base import replace
+from core.model.reasons import Reason
 from core.model.trees import Keys, dig, list_at, mapping_at, text_at
 
 # What people call the values that a folder's other files are laid over.
-COMMON_VALUES = re.compile(r"(values[.-])?(values|common|base|defaults?|shared)([.-]values)?\.ya?ml")
+COMMON_VALUES = re.compile(r"(values[.-])?(values|common|base|defaults?|shared)([.-]values)?\.ya?ml", re.IGNORECASE)
+ENVIRONMENT_VALUES = re.compile(r"(values[._/-].+|[._-]values|(envs?|environments)/.+)\.ya?ml$", re.IGNORECASE)
+NO_ENVIRONMENT = re.compile(r"(^|/)(ci|tests?|templates)/|example|sample|schema")
 NEVER_VALUES = re.compile(r"(^|/)(kustomization\.ya?ml$|\.github/)")
 SECRETS = re.compile(r"(^|[/._-])(secrets?|sops|enc)[/._-]")
 ENCRYPTED = re.compile(r"^sops:|\bENC\[", re.MULTILINE)
@@ -63,7 +66,8 @@ class Helm(Deployer):
             pairs = zip(self._releases, self._declared_values, strict=True)
             releases = [values for release, values in pairs if release.chart_folder == folder]
             for values in releases or [self._defaults_of(folder)]:
-                yield from objects_in_template(path, kind, values, is_own=len(releases) <= 1)
+                is_own = len(releases) <= 1 and not self._other_user_of_chart(folder, values)
+                yield from objects_in_template(path, kind, values, is_own)
 
     def _defaults_of(self, folder: str) -> SourceDefinition:
         """Returns the values of a chart that no release names."""
@@ -95,8 +99,6 @@ class Helm(Deployer):
             uses.update(layer for layer in release.layers if isinstance(layer, str))
             if release.chart_folder:
                 uses[within(release.chart_folder, "values.yaml")] += 1
-        for named in named_by_deployers(self.index).values():
-            uses.update([*named, *(within(folder, "values.yaml") for folder in named)])
         uses.update(path for path in self.repository.deployer(Kustomize).kustomizations.suspected if path in uses)
         return uses
 
@@ -194,26 +196,60 @@ class Helm(Deployer):
         if defaults and defaults not in sources:
             sources.insert(0, defaults)
 
+        def other_user(path: str) -> str | None:
+            if path == defaults and release.chart_folder is not None:
+                return self._other_user_of_chart(release.chart_folder, release.definition)
+            return self._unfollowed_user([path], release.definition)
+
         def is_own_file(source: str | Layered) -> bool:
-            if not isinstance(source, str):
+            if not isinstance(source, str) or other_user(source):
                 return False
             if release.definition.is_loose:
                 return source == sources[-1]
             # A chart's defaults are the release's own only if it has no other values.
             return self._uses[source] <= 1 and (source != defaults or len(sources) == 1)
 
-        layers = [self._file(source, is_own_file(source)) if isinstance(source, str) else source for source in sources]
+        layers = [
+            self._file(one, is_own_file(one), other_user(one)) if isinstance(one, str) else one for one in sources
+        ]
         if release.room_for_values and not (sources and is_own_file(sources[-1])):
             layers.append(release.room_for_values)
         return layers
 
-    def _file(self, path: str, own: bool) -> Layered:
+    def _other_user_of_chart(self, folder: str, release: SourceDefinition) -> str | None:
+        """Returns a file which shows that a chart may be installed in more ways than by one release."""
+        if user := self._unfollowed_user([folder, within(folder, "values.yaml")], release):
+            return user
+        if release.is_loose:
+            return None
+        parent, is_vendored, _ = f"/{folder}".rpartition("/charts/")
+        if is_vendored and parent.removeprefix("/") in self.index.charts:
+            return within(parent, "Chart.yaml")
+        return next((path for path in self._unused_values if is_under(path, folder)), None)
+
+    def _unfollowed_user(self, places: Sequence[str], release: SourceDefinition) -> str | None:
+        """Returns a file that names some places, and that is not known to do so for one release alone."""
+        names: tuple[str, ...] | None = None
+        if release.is_loose:
+            names = ()
+        elif release.deployer and release.deployer_path not in self.index.texts:
+            names = (release.deployer, release.namespace or "")
+        return self.repository.mentions.other_user(places, names, followed=release.paths)
+
+    @cached_property
+    def _unused_values(self) -> list[str]:
+        """The files that are named like an environment's values and that no release reads, as one by hand would."""
+        files = [path for path in (*self.index.plain_yaml, *self.index.skipped) if ENVIRONMENT_VALUES.search(path)]
+        return [path for path in files if not self._uses[path] and not NO_ENVIRONMENT.search(path)]
+
+    def _file(self, path: str, own: bool, other_user: str | None) -> Layered:
         content = mapping_at(self.index.load(path), 0)
         if path not in self.index.texts or path in self.index.skipped:
             return Layered(content, ())
         # An edit to an encrypted file would break its checksum.
         is_editable = not ENCRYPTED.search(self.index.texts[path]) and not self.index.links.leading_to(path)
-        return Layered(content, (Spot(path, (0,), own and is_editable),))
+        why_not = Reason(Unproved.MAY_USE, user=other_user, path=path) if other_user and self._uses[path] <= 1 else None
+        return Layered(content, (Spot(path, (0,), own and is_editable, why_not_own=why_not),))
 
     def _chart_of(self, release: Release) -> Chart:
         folder = release.chart_folder

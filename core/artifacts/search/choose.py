@@ -29,7 +29,8 @@ Definitions = list[SourceDefinition]
 
 class NotFound(Wording):
     NOWHERE = "{repositories} no {what}"
-    NOWHERE_READABLE = "{repositories} no {what} ({unreadable:listing} could not be read)"
+    NOWHERE_FOLLOWED = "{repositories} no {what} in a form that gpuwaste can follow"
+    NOWHERE_READABLE = "{unreadable:listing} could not be read, and may have the {what}"
     UNPROVED = "the likeliest {what} is {path}, but {doubt}"
     SEVERAL_UNPROVED = "{paths:listing} each have what could be the {what}, and nothing proves any of them to be it"
     ANNOTATION_PROVES_NOTHING = "{unproved}. Its gpu-waste/source annotation can only choose among proved files"
@@ -37,6 +38,7 @@ class NotFound(Wording):
     SEVERAL_IN_ONE_FILE = "{path} has more than one {what}"
     OTHER_DEPLOYER = "it is deployed by {deployer}, and not by {other}"
     HINT_FINDS_NOTHING = "{hinter} {hint}, which has no {what}"
+    ANNOTATION_OVERRULED = "its gpu-waste/source annotation points at {hint}, but {doubt}"
     HINT_IS_ELSEWHERE = "{hinter} {hint}, a repository that is not in the settings"
     REPOSITORY_UNREADABLE = "{repositories:listing} cannot be read now, and may have the {what}"
 
@@ -93,10 +95,20 @@ class Choice:
         left = _preferring(self._of_its_deployer(proved), lambda one: one.is_live)
         annotation = self.search.origin.source
         if annotation and not any(one.is_live for one in left):
-            left = self._lying_at([annotation], left, "its gpu-waste/source annotation points at")
+            left = self._annotated(annotation, self._named_like_this_cluster(left), candidates)
         chosen = self._the_only(self._of_this_cluster(left))
         chosen = replace(chosen, shared_because=_why_shared(chosen))
-        return with_proof(chosen, self.search, rivals=len(proved) - 1, is_vouched_for=False)
+        namesakes = [one for one in candidates if one in proved or one.namespace]
+        return with_proof(chosen, self.search, rivals=len(namesakes) - 1, is_vouched_for=False)
+
+    def _annotated(self, annotation: str, left: Definitions, candidates: Definitions) -> Definitions:
+        """Keeps what an annotation points at, of the candidates that are left. It cannot bring another one back."""
+        ruled_out = [one for one in candidates if is_at(one, annotation)]
+        if ruled_out and not any(one in left for one in ruled_out):
+            doubt = self._doubt(ruled_out[0]) or Reason(Doubt.OTHER_CLUSTER)
+            error = NotFoundError(NotFound.ANNOTATION_OVERRULED, self.search, hint=annotation[:200], doubt=doubt)
+            raise error.suggesting(self._hints_for(left))
+        return self._lying_at([annotation], left, "its gpu-waste/source annotation points at")
 
     def _doubt(self, definition: SourceDefinition) -> Reason | None:
         return doubt_about(definition, self.search, self.cluster)
@@ -127,9 +139,10 @@ class Choice:
             candidates = _preferring(candidates, lambda one: one.is_live)
             candidates = _preferring(candidates, lambda one: one.is_live and has_a_live_parent(one))
             candidates = _preferring(candidates, lambda one: not is_sample(one))
-        if self.cluster != "default":
-            candidates = _preferring(candidates, lambda one: path_spells(one, self.cluster))
-        return candidates
+        return self._named_like_this_cluster(candidates)
+
+    def _named_like_this_cluster(self, candidates: Definitions) -> Definitions:
+        return _preferring(candidates, lambda one: self.cluster != "default" and path_spells(one, self.cluster))
 
     def _lying_at(self, hints: Sequence[str], candidates: Definitions, hinter: str) -> Definitions:
         """Keeps the candidates where some hints point, and raises if there is none. `hinter` starts that message."""
@@ -188,11 +201,11 @@ class Choice:
         unreadable = [path for one in self.repositories for path in skipped_mentioning(one.index, [name])]
         have = "the repositories have" if len(self.repositories) > 1 else "the repository has"
         if unreadable:
-            return NotFoundError(
-                NotFound.NOWHERE_READABLE, self.search, repositories=have, what=self.search.what, unreadable=unreadable
-            )
-        error = NotFoundError(NotFound.NOWHERE, self.search, repositories=have, what=self.search.what)
-        error.mention = next(filter(None, (one.index.place_naming(name) for one in self.repositories)), None)
+            return NotFoundError(NotFound.NOWHERE_READABLE, self.search, what=self.search.what, unreadable=unreadable)
+        mention = next(filter(None, (one.index.place_naming(name) for one in self.repositories)), None)
+        kind = NotFound.NOWHERE_FOLLOWED if mention else NotFound.NOWHERE
+        error = NotFoundError(kind, self.search, repositories=have, what=self.search.what)
+        error.mention = mention
         return error
 
     def _hint_error(self, hinter: str, hint: str) -> NotFoundError:

@@ -8,8 +8,9 @@ import posixpath
 import re
 
 from core.actions.changes import Caution, Search
+from core.actions.targets.stages import are_other_stages
 from core.artifacts.definition import SourceDefinition
-from core.artifacts.search.hints import is_archived, is_beside_a_live_environment, is_for_another_cluster
+from core.artifacts.search.hints import is_archived, is_beside_a_live_environment, is_for_another_cluster, is_sample
 from core.model.base import replace
 from core.model.reasons import Reason, Wording
 from core.model.trees import text_at
@@ -30,6 +31,7 @@ class Doubt(Wording):
     ARCHIVED = "it lies in an archive, and nothing applies it"
     NOT_A_CHART = "it is a plain manifest, and Helm installed the live one"
     OTHER_CLUSTER = "it lies with another cluster's files"
+    OTHER_DESTINATION = "its deployer sends it to the cluster {cluster}"
     ONLY_ALIKE = "only a part of its name shows that"
 
 
@@ -63,6 +65,8 @@ def doubt_about(definition: SourceDefinition, search: Search, cluster: str) -> R
         return Reason(Doubt.NAMESAKE_UNTRACKED, namespace=rival)
     if search.origin.is_from_helm and not definition.installed_by:
         return Reason(Doubt.NOT_A_CHART)
+    if are_other_stages(definition.destination, cluster):
+        return Reason(Doubt.OTHER_DESTINATION, cluster=definition.destination)
     is_placed_by_the_cluster = definition.is_live or bool(search.origin.folders)
     if not is_placed_by_the_cluster and (
         is_for_another_cluster(definition, cluster) or is_beside_a_live_environment(definition)
@@ -74,7 +78,7 @@ def doubt_about(definition: SourceDefinition, search: Search, cluster: str) -> R
 def with_proof(chosen: SourceDefinition, search: Search, rivals: int, is_vouched_for: bool) -> SourceDefinition:
     """Returns a chosen definition with its proof in words, and a caution if nothing would apply an edit to it."""
     cautions = chosen.cautions
-    is_applied = chosen.applied_by or chosen.installed_by or search.origin.deployer
+    is_applied = chosen.applied_by or (chosen.installed_by and not is_sample(chosen)) or search.origin.deployer
     if not is_applied and not search.is_applied_by_hand:
         cautions += (Caution(ProofCaution.NOTHING_APPLIES, path=chosen.top),)
     return replace(chosen, proof=_proof(chosen, search, rivals, is_vouched_for), cautions=cautions)

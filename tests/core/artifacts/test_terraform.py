@@ -6,11 +6,12 @@ import subprocess
 import pytest
 
 from core.actions.release_empty_nodes import Keeper, ReleaseCaution, ReleaseDecline
-from core.actions.targets.node_groups import Unchangeable
+from core.actions.targets.node_groups import GroupDoubt, Unchangeable
 from core.actions.targets.pools import PoolDecline, PoolDoubt
 from core.artifacts.deployers.terraform.deployer import TerraformNote
-from core.artifacts.deployers.terraform.resources import TerraformDecline
+from core.artifacts.deployers.terraform.resources import OWN_VALUE, TerraformDecline
 from core.artifacts.search.choose import NotFound
+from core.artifacts.search.proof import ProofCaution
 from core.model.base import replace
 from core.sources.objects.platform import parse_group_minimums
 from sandbox import tools
@@ -62,6 +63,25 @@ EKS_MODULE = "terraform-aws-modules/eks/aws"
 EACH = gke("each.value.min", "for_each = var.pools", name="each.key")
 OPTIONAL = variable("pools", None, "type = map(object({ min = optional(number, 1) }))")
 IGNORED = block("lifecycle", "ignore_changes = [initial_node_count]")
+POOL = "google_container_node_pool.gpu"
+IN_WORKSPACES = gke("var.n").replace('"c"', '"ml-${terraform.workspace}"')
+DEFAULTS = block("locals", "d = { min_size = 1 }")
+BY_VARIABLE = {"main.tf": gke("var.n") + variable("n", "1")}
+LIBRARY = {"modules/p/main.tf": gke()}
+TERRAGRUNT = block("terraform", 'source = "../modules/p"')
+INCLUDE = block('include "c"', "path = find_in_parent_folders()")
+
+
+def eks_module(*groups, more=""):
+    return module(EKS_MODULE, more, block("eks_managed_node_groups =", *groups))
+
+
+def validation(condition):
+    return block("validation", f"condition = {condition}")
+
+
+def other(*lines):
+    return block('resource "google_container_node_pool" "other"', 'name = "busy"', *lines)
 
 
 @pytest.mark.parametrize(
@@ -119,6 +139,29 @@ IGNORED = block("lifecycle", "ignore_changes = [initial_node_count]")
         ),
         (AKS, aks("auto_scaling_enabled = true", "min_count = 1", "node_count = 1"), "main.tf", "min_count = 0"),
         (AKS, aks("node_count = 1"), "main.tf", "node_count = 0"),
+        (EKS, eks().replace("_size = 1", "_size = var.n") + variable("n", "1"), "main.tf", "min_size = 0"),
+        (
+            AKS,
+            aks("auto_scaling_enabled = true", "min_count = var.n", "node_count = var.n") + variable("n", "1"),
+            "main.tf",
+            "min_count = 0",
+        ),
+        (
+            EKS,
+            eks_module("spare = merge(local.d, { max_size = 2 })", "cpu = local.d") + DEFAULTS,
+            "main.tf",
+            "spare = merge(local.d, { min_size = 0, max_size = 2 })",
+        ),
+        (
+            AKS,
+            module("Azure/aks/azurerm", 'node_pools = { a = { name = "spare", node_count = 1 } }'),
+            "main.tf",
+            'node_pools = { a = { name = "spare", node_count = 0 } }',
+        ),
+        (GKE, {"main.tf": IN_WORKSPACES + variable("n"), "a.tfvars": "n = 1"}, "a.tfvars", "n = 0"),
+        (GKE, gke("var.n") + variable("n", "1", validation("var.n >= 0")), "main.tf", "default = 0"),
+        (GKE, gke() + other(f"x = {POOL}.name", f"depends_on = [{POOL}]"), "main.tf", "min_node_count = 0 # é"),
+        (GKE, {"main.tf": gke(), "z.tf.json": '{"terraform": {}}'}, "main.tf", "min_node_count = 0 # é"),
     ],
 )
 def test_the_one_literal_that_keeps_the_node_changes_and_someone_must_apply_it(bench, labels, files, path, added):
@@ -158,11 +201,105 @@ def test_the_one_literal_that_keeps_the_node_changes_and_someone_must_apply_it(b
         ),
         (AKS, aks("node_count = 1", block("lifecycle", "ignore_changes = [node_count]")), TerraformDecline.IGNORED),
         (AKS, aks("node_count = 1", 'mode = "System"'), Unchangeable.SYSTEM_POOL),
-        (AKS, gke(), NotFound.NOWHERE),
+        (AKS, gke(), NotFound.NOWHERE_FOLLOWED),
+        (GKE, gke(name='"other"'), NotFound.NOWHERE),
+        (EKS, module(EKS_MODULE, "self_managed_node_groups = { spare = {} }"), NotFound.NOWHERE_FOLLOWED),
+        (GKE, gke() + "resource {{", NotFound.NOWHERE_READABLE),
+        (GKE, IN_WORKSPACES + variable("n", "1"), TerraformDecline.SEVERAL_STATES),
+        (
+            GKE,
+            {"main.tf": gke(), "backend/a.hcl": 'bucket = "a"', "backend/b.hcl": 'bucket = "b"'},
+            TerraformDecline.SEVERAL_STATES,
+        ),
+        (GKE, BY_VARIABLE | {"z.tf.json": '{"locals": {"a": "${var.n}"}}'}, TerraformDecline.UNREADABLE),
+        (GKE, BY_VARIABLE | {"envs/prod.tfvars.json": '{"n": 2}'}, TerraformDecline.UNREADABLE),
+        (GKE, BY_VARIABLE | {"override.tf": variable("n", "2")}, TerraformDecline.UNREADABLE),
+        (
+            GKE,
+            LIBRARY | {"dev/terragrunt.hcl": TERRAGRUNT, "common/p.hcl": TERRAGRUNT},
+            TerraformDecline.UNREADABLE,
+        ),
+        (
+            GKE,
+            LIBRARY | {"live/terragrunt.hcl": TERRAGRUNT, "live/prod/terragrunt.hcl": INCLUDE},
+            TerraformDecline.UNREADABLE,
+        ),
+        (
+            GKE,
+            {"modules/p/main.tf": BY_VARIABLE["main.tf"], "dev/terragrunt.hcl": TERRAGRUNT + INCLUDE},
+            TerraformDecline.INHERITED,
+        ),
+        (GKE, gke() + other(f"x = {POOL}.autoscaling[0].min_node_count"), TerraformDecline.ALSO_SETS),
+        (GKE, gke() + other(block("lifecycle", f"replace_triggered_by = [{POOL}]")), TerraformDecline.ALSO_SETS),
+        (GKE, BY_VARIABLE["main.tf"] + other(f'x = "${{{POOL}.zone}}-${{var.n}}"'), TerraformDecline.ALSO_SETS),
+        (
+            GKE,
+            {
+                "a/main.tf": BY_VARIABLE["main.tf"] + block('output "size"', "value = var.n"),
+                "b/main.tf": other("node_count = data.terraform_remote_state.a.outputs.size"),
+            },
+            TerraformDecline.ALSO_SETS,
+        ),
+        (
+            EKS,
+            eks_module("spare = local.d", "cpu = merge(local.d, {})") + block("locals", "d = { max_size = 2 }"),
+            TerraformDecline.ALSO_SETS,
+        ),
+        (
+            GKE,
+            LIBRARY | {"main.tf": block('module "a"', 'source = "github.com/acme/gitops//modules/p?ref=v1"')},
+            TerraformDecline.PINNED,
+        ),
+        (GKE, gke("var.n") + variable("n", "1", validation("var.n >= 1")), TerraformDecline.VALIDATED),
+        (AKS, aks("auto_scaling_enabled = var.a", "min_count = 1"), PoolDecline.UNKNOWN_SWITCH),
+        (AKS, aks("mode = var.a", "node_count = 1"), PoolDecline.UNKNOWN_SWITCH),
     ],
 )
 def test_an_edit_that_would_reach_more_or_replace_the_pool_is_declined(bench, labels, files, reason):
     assert released(bench, labels, files).refusal.kind is reason
+
+
+ON_AKS = AKS | {"kubernetes.azure.com/cluster": "MC_prod_dev_westus"}
+
+
+@pytest.mark.parametrize(
+    ("labels", "files", "doubt"),
+    [
+        (ON_AKS, aks("node_count = 1", 'kubernetes_cluster_id = "x/prod"'), PoolDoubt.OTHER_CLUSTER),
+        (
+            ON_AKS,
+            aks("node_count = 1", "kubernetes_cluster_id = data.azurerm_kubernetes_cluster.c.id")
+            + block('data "azurerm_kubernetes_cluster" "c"', 'name = "eu"'),
+            PoolDoubt.OTHER_CLUSTER,
+        ),
+        (
+            EKS | {"alpha.eksctl.io/cluster-name": "us"},
+            eks().replace('"c"', "module.e.cluster_name")
+            + block('module "e"', f'source = "{EKS_MODULE}"', 'name = "eu"'),
+            PoolDoubt.OTHER_CLUSTER,
+        ),
+        (EKS, eks().replace('"c"', '"ml-prod"'), PoolDoubt.OTHER_CLUSTER),
+        (EKS, eks_module("spare = { create = false }"), GroupDoubt.NOT_CREATED),
+        (GKE, gke("1", "count = var.on ? 1 : 0") + variable("on", "false"), TerraformNote.COUNT_IS_ZERO),
+    ],
+)
+def test_a_pool_of_another_cluster_or_one_that_is_switched_off_is_not_the_source(bench, labels, files, doubt):
+    assert released(bench, labels, files).doubt is doubt
+
+
+def test_what_is_said_of_a_pool_has_a_place_and_agrees_with_the_decision(bench):
+    assert ProofCaution.NOTHING_APPLIES in released(bench, GKE, {"examples/a/main.tf": gke()}).cautions
+    assert released(bench, GKE, gke()).proposal.proofs[0].facts["installer"].facts["folder"] == "the top folder"
+    assert released(bench, GKE, gke("local.unset")).refusal.facts["path"] == "main.tf:4"
+    assert released(bench, GKE, BY_VARIABLE["main.tf"] + other("x = var.n")).proposal.advice.how == OWN_VALUE
+
+
+def test_a_label_is_not_added_where_it_would_drop_the_modules_default_labels(bench):
+    defaults = 'eks_managed_node_group_defaults = { labels = { team = "ml" } }'
+    inheriting = {"main.tf": eks_module("slices = { min_size = 1 }", more=defaults)}
+    assert shared(bench, MIG, EKS, inheriting).refusal.kind is PoolDecline.INHERITS_LABELS
+    labelled = {"main.tf": eks_module('slices = { labels = { a = "b" } }', more=defaults)}
+    assert list(shared(bench, MIG, EKS, labelled).diff) == ["main.tf"]
 
 
 def test_a_name_with_an_unset_variable_is_only_a_guess(bench):

@@ -60,6 +60,7 @@ class ObjectBuild:
             deployer_path=deployer.path if deployer else "",
             is_live=bool(deployer and deployer.is_live),
             applied_by=deployer.applied_by if deployer else None,
+            destination=deployer.destination if deployer else "",
             paths=(self.path, *(step.path for step in self.chain if step.is_in_git)),
             is_generated=self.is_generated,
             unfollowed=tuple(self.unfollowed),

@@ -11,8 +11,13 @@ from core.artifacts.deployers.kustomize.generators import generated_config_map
 from core.artifacts.deployers.kustomize.graph import BuildGraph, Kustomizations
 from core.artifacts.layers import Layered, Spot
 from core.artifacts.steps import DeployerStep
-from core.artifacts.unreadable import named_by_deployers
+from core.model.base import replace
+from core.model.reasons import Reason, Wording
 from core.model.trees import dig, list_at
+
+
+class KustomizeNote(Wording):
+    PASSED_OVER = "its deployer passes over {path}, since in a folder it reads only names that end in lower case"
 
 
 class Kustomize(Deployer):
@@ -23,10 +28,7 @@ class Kustomize(Deployer):
     @cached_property
     def graph(self) -> BuildGraph:
         steps = [step for deployer in self.repository.deployers for step in deployer.steps()]
-        for path, named in named_by_deployers(self.index).items():
-            for folder in self.index.folders.intersection(named):
-                steps.append(DeployerStep(path, (), {}, is_unreadable=True, name="?", folder=folder, recurses=True))
-        return BuildGraph(self.kustomizations, steps)
+        return BuildGraph(self.kustomizations, steps, self.repository.mentions)
 
     def objects(self, kind: str) -> list[SourceDefinition]:
         return self._objects_in(kind, self.index.paths_with(kind))
@@ -65,7 +67,7 @@ class Kustomize(Deployer):
 
     def _run(self, builds: Iterator[ObjectBuild]) -> list[SourceDefinition]:
         definitions = [build.run(self.repository) for build in builds]
-        return [definition for definition in definitions if definition]
+        return [_unless_passed_over(definition) for definition in definitions if definition]
 
     def _written(self, kind: str, path: str) -> Iterator[ObjectBuild]:
         """Yields a build for each way in which each manifest of a kind in one file is applied."""
@@ -85,3 +87,12 @@ class Kustomize(Deployer):
                     own = self.graph.step_serves_only(step, chain)
                     value = generated_config_map(step, position, self.kustomizations, own, depth=0)
                     yield ObjectBuild(self.graph, chain, step.path, value, is_generated=True)
+
+
+def _unless_passed_over(definition: SourceDefinition) -> SourceDefinition:
+    """Rules out a file such as a.YAML that no kustomization lists. Argo CD and Flux do not pick it up by themselves."""
+    suffix = definition.path.rpartition(".")[2]
+    if suffix.islower() or not definition.stages or not isinstance(definition.chain[0], DeployerStep):
+        return definition
+    reason = Reason(KustomizeNote.PASSED_OVER, path=definition.path)
+    return replace(definition, doubt=reason, shared_because=reason)

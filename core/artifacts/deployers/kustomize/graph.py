@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from core.actions.changes import DeclinedError
-from core.artifacts.paths import beside
+from core.artifacts.mentions import Mentions
+from core.artifacts.paths import beside, folders_above, is_kustomization
 from core.artifacts.steps import Chain, DeployerStep, Step
-from core.artifacts.unreadable import is_kustomization, named_by_kustomization
+from core.artifacts.unreadable import named_by_kustomization
 from core.model.reasons import Wording
 from core.model.trees import list_at, mapping_at, text_at
 
@@ -83,7 +84,10 @@ class Kustomizations:
 class BuildGraph:
     """The kustomizations of a commit, with the deployers that apply their folders."""
 
-    def __init__(self, kustomizations: Kustomizations, deployer_steps: Sequence[DeployerStep]) -> None:
+    def __init__(
+        self, kustomizations: Kustomizations, deployer_steps: Sequence[DeployerStep], mentions: Mentions
+    ) -> None:
+        self._mentions = mentions
         self.kustomizations = kustomizations
         self._deployers_by_folder: dict[str, list[DeployerStep]] = defaultdict(list)
         self.live_steps = [step for step in deployer_steps if step.is_live]
@@ -142,10 +146,23 @@ class BuildGraph:
             return step.copies == 1 and step.is_in_git and not self.kustomizations.index.links.leading_to(step.path)
         return self.serves_only(posixpath.dirname(step.path), chain)
 
+    def unfollowed_user(self, path: str, chain: Chain) -> str | None:
+        """Returns a file that is not followed, and that may use a path or a folder on its one way up."""
+        folders = [posixpath.dirname(step.path) for step in chain if not isinstance(step, DeployerStep)]
+        *bases, top = dict.fromkeys([path, *folders])
+        if of_a_base := self._mentions.of(bases):
+            return of_a_base[0].path
+        places = [top] if top in self.kustomizations.by_folder else list(folders_above(top))
+        deployer = chain[-1] if chain else None
+        if not isinstance(deployer, DeployerStep):
+            return self._mentions.other_user(places, ())
+        names = None if deployer.is_in_git else (deployer.name, deployer.default_namespace)
+        return self._mentions.other_user(places, names)
+
     def _has_one_way_up(self, path: str) -> bool:
-        """Whether one chain alone leads up from a path, and no link or remote base lets another join it."""
+        """Whether one chain alone leads up from a path, and no link, remote base or unfollowed file adds another."""
         chains = self.chains_above(path)
-        if len(chains) != 1:
+        if len(chains) != 1 or self.unfollowed_user(path, chains[0]):
             return False
         kustomizations = [step.path for step in chains[0] if not isinstance(step, DeployerStep)]
         if path in self.kustomizations.by_folder:

@@ -7,9 +7,11 @@ from typing import Any
 from core.actions.changes import DeclinedError
 from core.artifacts.definition import SourceDefinition, Stage
 from core.artifacts.deployers.kustomize.build import SCALED_KINDS
+from core.artifacts.deployers.kustomize.deployer import Kustomize
 from core.artifacts.deployers.kustomize.patches import MERGED_BY_NAME
 from core.artifacts.formats.format import END, FieldValue
 from core.artifacts.formats.yaml.emit import block
+from core.artifacts.mentions import Unproved
 from core.artifacts.steps import DeployerStep, Step
 from core.model.reasons import Wording
 from core.model.trees import Keys, dig, text_at
@@ -36,12 +38,15 @@ def shared_error(where: SourceDefinition, keys: Keys = ()) -> DeclinedError:
     """Returns the error for a field that can only be set in a file which other environments get too."""
     spots = where.value.trail(keys)[-1].spots
     if spots and (reason := spots[-1].why_not_own):
-        return DeclinedError(reason.kind, **reason.facts)
+        error = DeclinedError(reason.kind, **reason.facts)
+        return error.advising(spots[-1].instead) if spots[-1].instead else error
     path = spots[-1].path if spots else where.path
     if path not in where.repository.index.texts:
         return DeclinedError(OverlayDecline.NOT_IN_GIT, place=path)
     if link := where.repository.index.links.leading_to(path):
         return DeclinedError(OverlayDecline.LINKED, path=path, link=link)
+    if where.stages and (user := where.repository.deployer(Kustomize).graph.unfollowed_user(path, where.chain)):
+        return DeclinedError(Unproved.MAY_USE, user=user, path=path)
     return DeclinedError(OverlayDecline.SHARED, path=path)
 
 

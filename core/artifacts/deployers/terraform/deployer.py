@@ -35,18 +35,23 @@ class TerraformNote(Wording):
         "A -var flag or a TF_VAR_ variable may overrule the files."
     )
     UNCALLED = "it lies in a module that nothing in the repository calls"
+    COUNT_IS_ZERO = "its count is 0, going by the files"
 
 
 class Terraform(Deployer):
     def objects(self, kind: str) -> list[SourceDefinition]:
         """Returns the resources of a type, such as "aws_eks_node_group" or "module", or the objects of a kind."""
         if kind.islower():
-            return [self._definition(resource) for resource in self._expansion.resources if resource.type == kind]
+            off = [self._definition(resource) for resource in self._expansion.switched_off if resource.type == kind]
+            return [*self._applied(kind), *(one.doubted(Reason(TerraformNote.COUNT_IS_ZERO)) for one in off)]
         return [] if kind in NOT_LOOKED_FOR else self._kubernetes_objects.get(kind, [])
 
     def releases(self) -> Iterator[Release]:
         if any('"helm_release"' in text for text in self._texts):
-            yield from map(self._release, self.objects("helm_release"))
+            yield from map(self._release, self._applied("helm_release"))
+
+    def _applied(self, resource_type: str) -> list[SourceDefinition]:
+        return [self._definition(one) for one in self._expansion.resources if one.type == resource_type]
 
     @cached_property
     def _texts(self) -> list[str]:
@@ -58,7 +63,7 @@ class Terraform(Deployer):
 
     def _definition(self, resource: Resource) -> SourceDefinition:
         environment = resource.environment
-        folder = environment.root or "."
+        folder = environment.root or "the top folder"
         where = f"{folder} for {environment.own_file}" if environment.own_file else folder
         value = self._expansion.layered(resource)
         is_a_library = "modules" in environment.root.split("/") and not environment.files

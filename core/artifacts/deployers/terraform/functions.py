@@ -72,7 +72,7 @@ def _passed_on(function: str, arguments: Sequence[Value]) -> Value | None:
         case "coalesce", _:
             return next((argument for argument in arguments if argument.content not in (None, "")), None)
         case "merge", _ if not any(argument.is_unknown for argument in arguments):
-            return Value({key: child for argument in arguments for key, child in argument.entries}, None, shapes)
+            return _merged(arguments, shapes)
         case "concat", _:
             lists = [
                 [argument] if argument.is_unknown else [child for _, child in argument.entries]
@@ -83,6 +83,8 @@ def _passed_on(function: str, arguments: Sequence[Value]) -> Value | None:
             one.is_unknown for one in [wanted, *items.content]
         ):
             return computed(any(item.content == wanted.content for item in items.content), arguments)
+        case "alltrue", [Value(content=list()) as items] if not any(one.is_unknown for one in items.content):
+            return computed(all(item.content == "true" for item in items.content), arguments)
         case "flatten", [Value(content=list()) as nested]:
             return Value(_flattened(nested), None, shapes)
         case "values", [Value(content=dict()) as mapping]:
@@ -99,6 +101,16 @@ def _passed_on(function: str, arguments: Sequence[Value]) -> Value | None:
             # Whether something is null does not depend on which number it is.
             return Value(str((left.content == right.content) == (function == "==")).lower(), None, shapes)
     return None
+
+
+def _merged(maps: Sequence[Value], shapes: frozenset[Place]) -> Value:
+    """Merges some maps. What is added to the last one wins, so its place stands for the result."""
+    content = {key: child for one in maps for key, child in one.entries}
+    shapes |= {one.place for one in maps[:-1] if one.place}
+    if not maps or not isinstance(maps[-1].content, dict):
+        return Value(content, None, shapes)
+    earlier = tuple(child for key, child in content.items() if key not in maps[-1].content)
+    return Value(content, maps[-1].place, shapes, earlier)
 
 
 def _flattened(value: Value) -> list[Value]:

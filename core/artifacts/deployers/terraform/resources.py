@@ -2,12 +2,24 @@
 
 import posixpath
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
+from core.artifacts.deployers.kustomize.deployer import Kustomize
 from core.artifacts.deployers.terraform.environments import Code, Environment
-from core.artifacts.deployers.terraform.scope import Bindings, Budget, InFile, Scope, TooLargeError, each_of
+from core.artifacts.deployers.terraform.references import Reference, outputs_read, references_in
+from core.artifacts.deployers.terraform.scope import (
+    Bindings,
+    Budget,
+    InFile,
+    Module,
+    Scope,
+    TooLargeError,
+    Validation,
+    each_of,
+)
 from core.artifacts.deployers.terraform.values import Place, Value, unknown
 from core.artifacts.formats.hcl.syntax import Block, Expression, ListOf, Literal, Lookup, Name, Template
 from core.artifacts.layers import Layered, Spot
@@ -16,6 +28,8 @@ from core.model.trees import Keys
 
 MOST_INSTANCES = 200
 DEEPEST_MODULE = 8
+MINIMUMS = ("min_size", "min_count")
+STARTING_SIZES = ("desired_size", "node_count")
 REPEATING = ("count", "for_each")
 
 
@@ -24,6 +38,21 @@ class TerraformDecline(Wording):
     NOT_A_LITERAL = "in {path}, {name} is worked out, or comes from a variable that no file sets"
     IGNORED = "{path} has Terraform ignore changes to {name}"
     UNREADABLE = "{unreadable} cannot be worked out, and may use the value at {path}:{line} too"
+    SEVERAL_STATES = "{sign} points to several workspaces or states, which would all get a change to {path}:{line}"
+    INHERITED = "{caller} includes a file that gpuwaste does not follow, and that may overrule {path}:{line}"
+    PINNED = "{caller} takes its module at {revision}, so a change to {path}:{line} would not reach it"
+    VALIDATED = "the validation at {rule} may refuse a lower value at {path}:{line}"
+
+
+OWN_VALUE = "Give this field a value that nothing else uses, and gpuwaste will offer the edit."
+INSTEAD: dict[Wording, str] = {
+    TerraformDecline.ALSO_SETS: OWN_VALUE,
+    TerraformDecline.UNREADABLE: "See what else that file does with the value, and then change it by hand.",
+    TerraformDecline.SEVERAL_STATES: "Set it in each environment's .tfvars file, and gpuwaste will offer the edit.",
+    TerraformDecline.INHERITED: "Set the value in this environment's own inputs, and gpuwaste will offer the edit.",
+    TerraformDecline.PINNED: "Pass the value to the module as a variable, and gpuwaste will offer the edit.",
+    TerraformDecline.VALIDATED: "Let the validation allow 0, and then lower the value.",
+}
 
 
 class Field(NamedTuple):
@@ -32,6 +61,23 @@ class Field(NamedTuple):
     environment: Environment
     address: str
     keys: Keys
+
+
+class Pin(NamedTuple):
+    """A call that takes a module of this repository at a tag, or at another branch."""
+
+    caller: str
+    revision: str
+
+
+class Way(NamedTuple):
+    """How one use of a module is reached from its root."""
+
+    prefix: str
+    """What the addresses of its resources start with."""
+    callers: tuple[str, ...]
+    folders: tuple[str, ...]
+    pin: Pin | None
 
 
 @dataclass(frozen=True)
@@ -47,6 +93,10 @@ class Resource:
     value: Value
     """Its arguments. A nested block is a map, or a list of maps if there are several."""
     ignored: tuple[Keys, ...]
+    references: Sequence[Reference] = ()
+    """The places in its module that read it."""
+    folders: tuple[str, ...] = ()
+    """The modules on the way to it."""
 
     def ignores(self, keys: Keys) -> bool:
         return any(keys[: len(ignored)] == ignored for ignored in self.ignored)
@@ -58,8 +108,15 @@ class Expansion:
 
     code: Code
     resources: list[Resource] = field(default_factory=list)
+    switched_off: list[Resource] = field(default_factory=list)
+    """The resources whose `count` is 0, as they would be if it were 1."""
     _readers: dict[Place, set[Field]] = field(default_factory=lambda: defaultdict(set))
-    _unreadable: dict[str, str] = field(default_factory=dict)
+    _unfollowed_callers: dict[str, str] = field(default_factory=dict)
+    _unfollowed_parts: dict[str, str] = field(default_factory=dict)
+    _more_states: dict[Environment, str] = field(default_factory=dict)
+    _pins: dict[tuple[Environment, str], Pin] = field(default_factory=dict)
+    _validations: dict[Environment, list[Validation]] = field(default_factory=lambda: defaultdict(list))
+    _references: dict[str, dict[str, list[Reference]]] = field(default_factory=dict)
 
     def run(self) -> "Expansion":
         for environment in self.code.environments():
@@ -69,10 +126,13 @@ class Expansion:
                 scope = Scope(
                     self.code.repository.index, self.code.modules[environment.root], environment.root, inputs, budget
                 )
-                self._expand(scope, environment, "", ())
+                pin = Pin(environment.files[-1], environment.revision) if environment.revision else None
+                self._expand(scope, environment, Way("", (), (environment.root,), pin))
             except (TooLargeError, RecursionError):
                 self._give_up_on(environment.root, environment.own_file or environment.root)
-        self._unreadable |= self.code.unreadable_by_folder()
+        self._unfollowed_parts = dict(self.code.unfollowed_parts())
+        for folder, culprit in self.code.unfollowed_callers():
+            self._give_up_on(folder, culprit)
         return self
 
     def layered(self, resource: Resource, value: Value | None = None, keys: Keys = ()) -> Layered:
@@ -82,7 +142,28 @@ class Expansion:
         if not value.entries:
             return Layered(value.content, (spot,))
         parts = {key: self.layered(resource, child, (*keys, key)) for key, child in value.entries}
+        for key, child in value.entries:
+            if spot.own and self._can_be_overruled(resource, value, child, (*keys, key)):
+                parts[key] = Layered(child.content, (spot.at(key),))
         return Layered.joined(parts, (spot,), is_list=isinstance(value.content, list))
+
+    def _can_be_overruled(self, resource: Resource, parent: Value, child: Value, keys: Keys) -> bool:
+        """Whether a field with a shared literal can get one of its own, in the resource's own block.
+
+        That is so for a default that `merge` brings in, and for a value that is also the size the pool starts with.
+        """
+        if child.entries or not (child.place and parent.place and resource.value.place):
+            return False
+        if not parent.place.lies_in(resource.value.place) or resource.ignores(keys):
+            return False
+        if any(reference.reads(keys) for reference in resource.references):
+            return False
+        own = Field(resource.environment, resource.address, keys)
+        others = self._readers[child.place] - {own}
+        if any(child is one for one in parent.merged_in):
+            return bool(others)
+        starting_sizes = {own._replace(keys=(*keys[:-1], name)) for name in STARTING_SIZES}
+        return bool(others) and others <= starting_sizes and keys[-1] in MINIMUMS
 
     def _spot(self, resource: Resource, value: Value, keys: Keys) -> Spot:
         place = value.place
@@ -91,47 +172,104 @@ class Expansion:
         if place is None:
             reason = Reason(TerraformDecline.NOT_A_LITERAL, path=own_path, name=name)
             return Spot(own_path, (), own=False, final=True, why_not_own=reason)
-        others = {
-            _in_words(one, resource)
-            for one in self._readers[place] - {Field(resource.environment, resource.address, keys)}
-        }
-        why_not: Reason | None = None
         if resource.ignores(keys):
-            why_not = Reason(TerraformDecline.IGNORED, path=own_path, name=name)
-        elif others or place in value.uses:
-            why_not = Reason(
-                TerraformDecline.ALSO_SETS, path=place.path, line=place.line, others=sorted(others) or ["a condition"]
-            )
-        elif unreadable := self._unreadable.get(posixpath.dirname(place.path)):
-            why_not = Reason(TerraformDecline.UNREADABLE, unreadable=unreadable, path=place.path, line=place.line)
-        return Spot(place.path, place.keys, own=why_not is None, final=True, why_not_own=why_not)
+            why_not: Reason | None = Reason(TerraformDecline.IGNORED, path=own_path, name=name)
+        else:
+            why_not = self._why_shared(resource, value, place, keys) or self._why_in_vain(resource, value, place)
+        instead = INSTEAD.get(why_not.kind, "") if why_not else ""
+        return Spot(place.path, place.keys, own=why_not is None, final=True, why_not_own=why_not, instead=instead)
+
+    def _why_shared(self, resource: Resource, value: Value, place: Place, keys: Keys) -> Reason | None:
+        """Says what else a change to a literal would reach, or may."""
+        environment = resource.environment
+        at = {"path": place.path, "line": place.line}
+        readers = self._readers[place] - {Field(environment, resource.address, keys)}
+        others = {_in_words(one, resource) for one in readers}
+        others.update(f"the field at {reference.place}" for reference in resource.references if reference.reads(keys))
+        including = self.code.repository.deployer(Kustomize).kustomizations.including
+        others.update(step.path for step in including.get(place.path, ()))
+        if others or place in value.uses:
+            return Reason(TerraformDecline.ALSO_SETS, others=sorted(others) or ["a condition"], **at)
+        culprits = [self._unfollowed_parts.get(folder) for folder in resource.folders]
+        if culprit := next(filter(None, culprits), None) or self._unfollowed_callers.get(posixpath.dirname(place.path)):
+            return Reason(TerraformDecline.UNREADABLE, unreadable=culprit, **at)
+        if environment in self._more_states and place.path != environment.own_file:
+            return Reason(TerraformDecline.SEVERAL_STATES, sign=self._more_states[environment], **at)
+        return None
+
+    def _why_in_vain(self, resource: Resource, value: Value, place: Place) -> Reason | None:
+        """Says why a change to a literal may do nothing, or fail."""
+        environment = resource.environment
+        at = {"path": place.path, "line": place.line}
+        if pin := self._pins.get((environment, posixpath.dirname(place.path))):
+            return Reason(TerraformDecline.PINNED, caller=pin.caller, revision=pin.revision, **at)
+        is_a_default = any(str(key).startswith("variable ") for key in place.keys[:2])
+        if is_a_default and self.code.inherits_inputs(environment):
+            return Reason(TerraformDecline.INHERITED, caller=environment.own_file, **at)
+        if isinstance(value.content, str) and value.content.isdecimal():
+            for rule in self._validations[environment]:
+                if rule.may_refuse_zero_at(place):
+                    return Reason(TerraformDecline.VALIDATED, rule=f"{rule.path}:{rule.line}", **at)
+        return None
 
     def _give_up_on(self, folder: str, culprit: str) -> None:
         """Notes that some code which was not worked out may use a module, and every module that it calls."""
-        if folder not in self._unreadable:
-            self._unreadable[folder] = culprit
-            for _, block in self.code.modules[folder].of_type("module"):
+        if folder not in self._unfollowed_callers:
+            self._unfollowed_callers[folder] = culprit
+            for _, block in self.code.modules.get(folder, Module(folder)).of_type("module"):
                 if (called := self.code.called_by(folder, block)) is not None:
                     self._give_up_on(called, culprit)
 
-    def _expand(self, scope: Scope, environment: Environment, prefix: str, callers: tuple[str, ...]) -> None:
+    @cached_property
+    def _outputs_read_across_states(self) -> set[str]:
+        return outputs_read(self.code.texts.values(), across_states=True)
+
+    @cached_property
+    def _outputs_read(self) -> set[str]:
+        return outputs_read(self.code.texts.values(), across_states=False)
+
+    def _note_module(self, scope: Scope, environment: Environment, pin: Pin | None) -> None:
+        """Notes what one use of a module says of all its values."""
+        module = scope.module
+        if pin:
+            self._pins[environment, module.folder] = pin
+        if sign := self.code.sign_of_more_states(module):
+            self._more_states[environment] = sign
+        self._validations[environment] += scope.validations()
+        if module.folder not in self._references:
+            self._references[module.folder] = references_in(module, scope.index, self._outputs_read)
+
+    def _expand(self, scope: Scope, environment: Environment, way: Way) -> None:
+        self._note_module(scope, environment, way.pin)
         for found in scope.module.blocks:
             path, block = found
-            # What a root module outputs is only shown, while another module's outputs may be used.
-            if block.type not in ("resource", "data", "module", "provider") and not (
-                block.type == "output" and callers
-            ):
-                continue
-            name = prefix + ".".join(block.labels if block.type == "resource" else (block.type, *block.labels))
-            for suffix, bindings in self._instances(scope, found, Field(environment, name, ())):
-                value = _arguments(scope, path, block, bindings)
-                called = self.code.called_by(scope.module.folder, block) if block.type == "module" else None
-                if called is not None and len(callers) < DEEPEST_MODULE:
-                    inner = Scope(scope.index, self.code.modules[called], scope.root, value.content, scope.budget)
-                    self._expand(inner, environment, f"{name}{suffix}.", (*callers, path))
+            if block.type == "output":
+                # What a root module outputs is only shown, unless another state reads it.
+                if not way.callers and self._outputs_read_across_states.isdisjoint(block.labels):
                     continue
-                its_type = block.labels[0] if block.type == "resource" and block.labels else block.type
-                resource = Resource(its_type, name + suffix, environment, (*callers, path), value, _ignored(block))
+            elif block.type not in ("resource", "data", "module", "provider"):
+                continue
+            own_name = ".".join(block.labels if block.type == "resource" else (block.type, *block.labels))
+            name = way.prefix + own_name
+            its_type = block.labels[0] if block.type == "resource" and block.labels else block.type
+            called = self.code.called_by(scope.module.folder, block) if block.type == "module" else None
+            paths = (*way.callers, path)
+            references = self._references[scope.module.folder].get(own_name, ())
+            instances = list(self._instances(scope, found, Field(environment, name, ())))
+            if not instances and called is None and "count" in block.attributes:
+                value = _arguments(scope, path, block, {})
+                self.switched_off.append(Resource(its_type, name, environment, paths, value, _ignored(block)))
+            for suffix, bindings in instances:
+                value = _arguments(scope, path, block, bindings)
+                if called is not None and len(way.callers) < DEEPEST_MODULE:
+                    inner = Scope(scope.index, self.code.modules[called], scope.root, value.content, scope.budget)
+                    revision = self.code.pinned_revision(block)
+                    pin = way.pin or (Pin(path, revision) if revision else None)
+                    self._expand(inner, environment, Way(f"{name}{suffix}.", paths, (*way.folders, called), pin))
+                    continue
+                resource = Resource(
+                    its_type, name + suffix, environment, paths, value, _ignored(block), references, way.folders
+                )
                 self._note_readers(resource, value, (), scope.budget)
                 self.resources.append(resource)
 
@@ -217,6 +355,6 @@ def _keys_of(reference: Expression) -> Keys:
 def _in_words(reader: Field, seen_from: Resource) -> str:
     """Names a field as briefly as it can be told from those of one resource."""
     if reader.environment != seen_from.environment:
-        return f"{reader.address} for {reader.environment.own_file or reader.environment.root or '.'}"
+        return f"{reader.address} for {reader.environment.own_file or reader.environment.root or 'the top folder'}"
     name = ".".join(map(str, reader.keys))
     return name if reader.address == seen_from.address else f"{reader.address}.{name}"

@@ -1,6 +1,7 @@
 """Works out the expressions of one use of one Terraform module, from its inputs, defaults and locals."""
 
 import posixpath
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -30,6 +31,9 @@ Bindings = Mapping[str, Value]
 MOST_STEPS = 500_000
 LONGEST_TEXT = 10_000
 ROOT = "/repository"
+# These modules give their cluster the name that they are given, and output it.
+CLUSTER_MODULE = re.compile(r"eks/aws$|terraform-aws-eks(\.git)?(\?|$)|kubernetes-engine/google|Azure/aks/azurerm")
+CLUSTER_OUTPUTS = ("name", "cluster_name", "cluster_id", "aks_name", "aks_id")
 
 
 class TooLargeError(Exception):
@@ -63,7 +67,7 @@ class Module:
 
     @cached_property
     def named(self) -> dict[tuple[str, str], InFile]:
-        """Its variables, locals and resources, by the two words with which an expression names each."""
+        """Its variables, locals, resources, data and modules, by the two words with which an expression names each."""
         named: dict[tuple[str, str], InFile] = {}
         for one in self.blocks:
             block = one.block
@@ -73,6 +77,10 @@ class Module:
                 named["var", block.labels[0]] = one
             elif block.type == "resource" and len(block.labels) == 2:
                 named[block.labels[0], block.labels[1]] = one
+            elif block.type == "module" and block.labels:
+                named["module", block.labels[0]] = one
+            elif block.type == "data" and len(block.labels) == 2:
+                named[f"data.{block.labels[0]}", block.labels[1]] = one
         return named
 
 
@@ -107,6 +115,8 @@ class Scope:
                     key for key in keys if not key.place or key.place.keys[: len(span.keys)] != span.keys
                 )
                 return Value(content, Place(path, span.keys, span.line), computed_keys.uses)
+            case Lookup(Lookup(Name("data"), Template((str(data_type),))), Template((str(name),))):
+                return self._named(f"data.{data_type}", name)
             case Lookup(Name(first), Template((str(second),))) if first not in bindings:
                 return self._named(first, second)
             case Lookup(base, key_expression):
@@ -116,8 +126,8 @@ class Scope:
                     if key.is_unknown
                     else of(base).child(str(key.content)).also_using(key.literals)
                 )
-            case Call("file" | "templatefile", (name, *variables)):
-                return self._file(of(name)).also_using(unknown(map(of, variables)).uses)
+            case Call("file" | "templatefile", (file, *variables)):
+                return self._file(of(file)).also_using(unknown(map(of, variables)).uses)
             case Call(function, arguments, spreads_last):
                 values = list(map(of, arguments))
                 if spreads_last and isinstance(values[-1].content, list):
@@ -128,6 +138,14 @@ class Scope:
             case Name(name) if name in bindings:
                 return bindings[name]
         return unknown()
+
+    def validations(self) -> Iterator["Validation"]:
+        """Yields each rule that the module has for one of its variables."""
+        for path, block in self.module.of_type("variable"):
+            for rule in block.of_type("validation"):
+                if block.labels and (condition := rule.expression("condition")):
+                    name = block.labels[0]
+                    yield Validation(self, name, self._named("var", name), condition, path, rule.span.line)
 
     def _named(self, first: str, second: str) -> Value:
         """Returns what `first.second` stands for, such as a variable. Each is worked out once."""
@@ -149,11 +167,16 @@ class Scope:
             return self._with_defaults(given, block.expression("type"), path)
         if block.expression("for_each") or block.expression("count"):
             return unknown()
-        # Of another resource, only its name is followed. That is how code names a pool's cluster, or a namespace.
-        named = next(block.of_type("metadata"), block).expression("name")
+        # Of anything else, only its name is followed. That is how code names a pool's cluster, or a namespace.
+        named = block.expression("cluster_name") if block.type == "module" else None
+        named = named or next(block.of_type("metadata"), block).expression("name")
         its_name = self.value(named, path, {}) if named else unknown()
-        metadata = Value([Value({"name": its_name})])
-        return Value({"name": its_name, "id": its_name, "metadata": metadata})
+        if block.type == "module":
+            source = block.expression("source")
+            is_a_cluster = isinstance(source, Literal) and CLUSTER_MODULE.search(source.text or "")
+            return Value(dict.fromkeys(CLUSTER_OUTPUTS, its_name), has_more=True) if is_a_cluster else unknown()
+        metadata = Value([Value({"name": its_name}, has_more=True)])
+        return Value({"name": its_name, "id": its_name, "metadata": metadata}, has_more=True)
 
     def _with_defaults(self, value: Value, constraint: Expression | None, path: str) -> Value:
         """Fills in what a variable's type says of its optional attributes."""
@@ -200,6 +223,31 @@ class Scope:
         if collection.is_unknown:
             return unknown([collection, *choices, *values])
         return computed(dict(results) if loop.key else values, choices)
+
+
+class Validation(NamedTuple):
+    """A rule that a variable's value must meet."""
+
+    scope: Scope
+    name: str
+    given: Value
+    condition: Expression
+    path: str
+    line: int
+
+    def may_refuse_zero_at(self, place: Place) -> bool:
+        """Whether the rule depends on a literal, and is not seen to hold if that is 0."""
+        if place not in self.given.literals or place not in self._outcome(self.given).literals:
+            return False
+        return bool(self._outcome(self.given.with_zero_at(place)).content != "true")
+
+    def _outcome(self, given: Value) -> Value:
+        scope = self.scope
+        trial = Scope(scope.index, scope.module, scope.root, {**scope.inputs, self.name: given}, Budget())
+        try:
+            return trial.value(self.condition, self.path, {})
+        except TooLargeError:
+            return unknown([given])
 
 
 def each_of(collection: Value) -> Iterator[tuple[Value, Value]]:

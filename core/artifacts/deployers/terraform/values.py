@@ -4,7 +4,7 @@ That memory is what shows whether a literal serves one pool alone, or whether an
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -21,6 +21,9 @@ class Place(NamedTuple):
     keys: Keys
     line: int
 
+    def lies_in(self, other: "Place") -> bool:
+        return self.path == other.path and self.keys[: len(other.keys)] == other.keys
+
 
 @dataclass(frozen=True, eq=False)
 class Value:
@@ -30,6 +33,10 @@ class Value:
     """Where it is written, if it came from there unchanged."""
     uses: frozenset[Place] = frozenset()
     """The other literals that it was worked out from, or that chose it."""
+    merged_in: tuple["Value", ...] = ()
+    """Those of its children that `merge` took from an earlier map than the one at `place`."""
+    has_more: bool = False
+    """Whether it is a map of which only some keys are known, as another resource is."""
 
     @property
     def is_unknown(self) -> bool:
@@ -53,10 +60,19 @@ class Value:
         if self is ABSENT or self.is_unknown:
             return self
         found = next((child for its_key, child in self.entries if str(its_key) == key), None)
-        return found.also_using(self.uses) if found else ABSENT
+        if found:
+            return found.also_using(self.uses)
+        return Value(UNKNOWN, None, self.uses) if self.has_more else ABSENT
+
+    def with_zero_at(self, place: Place) -> "Value":
+        """Returns the value as it would be if one literal were 0."""
+        children = {key: child.with_zero_at(place) for key, child in self.entries}
+        if not children:
+            return Value("0") if self.place == place else self
+        return replace(self, content=list(children.values()) if isinstance(self.content, list) else children)
 
     def also_using(self, uses: frozenset[Place]) -> "Value":
-        return Value(self.content, self.place, self.uses | uses) if uses and self is not ABSENT else self
+        return replace(self, uses=self.uses | uses) if uses and self is not ABSENT else self
 
 
 ABSENT = Value(UNKNOWN)

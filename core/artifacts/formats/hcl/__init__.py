@@ -11,7 +11,7 @@ from core.model.trees import Keys
 
 class HclFormat(FileFormat):
     def claims(self, path: str) -> bool:
-        return path.endswith((".tf", ".tofu", ".tfvars", "terragrunt.hcl"))
+        return path.endswith((".tf", ".tofu", ".tfvars", ".hcl"))
 
     def documents(self, text: str) -> list[Any]:
         """Returns the file's syntax, since its values depend on the other files of its module."""

@@ -42,7 +42,7 @@ def parse(text: str) -> HclFile:
         raise UnreadableError(f"it is not valid HCL, on line {_first_error(root).start_point[0] + 1}")
     reader = _Reader(source)
     try:
-        return HclFile(reader.block(root, "", (), (0,)), reader.parts)
+        return HclFile(reader.block(root, "", (), (0,)), reader.parts, reader.expressions)
     except RecursionError:
         raise UnreadableError("it is nested too deeply") from None
 
@@ -74,6 +74,7 @@ class _Reader:
     def __init__(self, source: bytes) -> None:
         self._source = source
         self.parts: dict[Keys, Literal | MapOf | Block] = {}
+        self.expressions: dict[Keys, Span] = {}
 
     def block(self, node: Node, block_type: str, labels: tuple[str, ...], keys: Keys) -> Block:
         block = Block(block_type, labels, _span(node, keys))
@@ -102,7 +103,10 @@ class _Reader:
         return tuple(self._expression(child, (*keys, position)) for position, child in enumerate(children))
 
     def _expression(self, node: Node, keys: Keys) -> Expression:
-        return self._operation(list(_terms(node)), keys)
+        expression = self._operation(list(_terms(node)), keys)
+        if keys not in self.parts:
+            self.expressions[keys] = _span(node, keys)
+        return expression
 
     def _operation(self, terms: list[Node], keys: Keys) -> Expression:
         """Splits a row of terms at its loosest operator. One that follows another is a sign, and binds tightly."""

@@ -50,6 +50,8 @@ def _with_field(text: str, keys: Keys, value: Any) -> str:
         else:
             new = _written(as_loaded(value) if old.startswith('"') else value)
         after = source[: part.span.start] + new.encode() + source[part.span.end :]
+    elif span := before.expressions.get(keys):
+        after = source[: span.start] + _written(value).encode() + source[span.end :]
     else:
         after = _with_entry(source, part, str(missing[0]), nested(missing[1:], value)) if missing else source
 

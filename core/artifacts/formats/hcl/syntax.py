@@ -105,6 +105,8 @@ class HclFile(NamedTuple):
     top: Block
     parts: dict[Keys, Literal | MapOf | Block]
     """All that can be replaced or added to, by its keys."""
+    expressions: dict[Keys, Span]
+    """Where each other expression is, such as a variable, in whose place a literal can be put."""
 
 
 def constant(text: str) -> Template:

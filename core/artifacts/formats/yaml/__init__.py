@@ -20,7 +20,7 @@ KIND = re.compile(r"""\bkind["']?[ \t]*:[ \t]*(?:&\S+[ \t]+)?["']?(\w+)""")
 
 class YamlFormat(FileFormat):
     def claims(self, path: str) -> bool:
-        return path.endswith((*YAML_SUFFIXES, ".json")) or posixpath.basename(path) == "Kustomization"
+        return path.lower().endswith((*YAML_SUFFIXES, ".json")) or posixpath.basename(path) == "Kustomization"
 
     def documents(self, text: str) -> list[Any]:
         with _own_errors():
@@ -34,7 +34,7 @@ class YamlFormat(FileFormat):
 
     def kinds_in(self, path: str, text: str) -> set[str]:
         # Most JSON in a repository is no manifest, so it is not checked until it is needed.
-        if path.endswith(YAML_SUFFIXES):
+        if path.lower().endswith(YAML_SUFFIXES):
             with _own_errors():
                 check_syntax(text)
         return set(KIND.findall(text))
