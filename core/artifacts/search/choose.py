@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from core.actions.changes import AmbiguousError, DeclinedError, NotFoundError, Search
 from core.artifacts.definition import SourceDefinition
+from core.artifacts.mentions import TERRAFORM
 from core.artifacts.repository import Repository
 from core.artifacts.search.hints import (
     Hint,
@@ -203,7 +204,9 @@ class Choice:
         if unreadable:
             return NotFoundError(NotFound.NOWHERE_READABLE, self.search, what=self.search.what, unreadable=unreadable)
         mention = next(filter(None, (one.index.place_naming(name) for one in self.repositories)), None)
-        kind = NotFound.NOWHERE_FOLLOWED if mention else NotFound.NOWHERE
+        # Any module can define it in Terraform, and gpuwaste knows only a few.
+        is_in_terraform = mention and TERRAFORM.search(mention.rpartition(":")[0])
+        kind = NotFound.NOWHERE_FOLLOWED if is_in_terraform else NotFound.NOWHERE
         error = NotFoundError(kind, self.search, repositories=have, what=self.search.what)
         error.mention = mention
         return error
