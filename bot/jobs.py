@@ -1,14 +1,16 @@
 """Runs each kind of queued job, and tells whoever asked for one that has to be given up."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import assert_never
 
 import structlog
 
 from bot.blocks.kit import note
 from bot.delivery.cards import CardDelivery
-from bot.delivery.home import HomeDelivery
+from bot.delivery.home import HomeDelivery, is_owner
 from bot.delivery.incidents import IncidentDelivery
+from bot.delivery.keepers import KeeperDelivery
 from bot.delivery.owners import NoticeDelivery
 from bot.delivery.platform import PlatformDelivery
 from bot.delivery.posting import Poster
@@ -29,7 +31,7 @@ from core.ledger.jobs import (
     ShowNotice,
 )
 from core.model.reasons import verbatim
-from core.service.clicks.decide import ClickProcessor
+from core.service.clicks.decide import UNDO, ClickProcessor
 from core.service.proposals.propose import Proposer
 from core.service.pulls.approve import Approver
 from core.service.scan.outcomes import store_failure
@@ -58,10 +60,10 @@ class Jobs:
             case Scan():
                 self._scan(job)
             case Click():
-                self.clicks.process(job)
+                self._click(job)
                 log.info("clicked", button=job.button, user=job.user, value=job.value)
             case OpenPull():
-                self.approver.open_pull(job.proposal, poster.ledger.clock())
+                self.approver.run(job, poster.ledger.clock())
             case ShowCard():
                 CardDelivery(poster).redraw(job.card)
             case Post():
@@ -86,12 +88,17 @@ class Jobs:
         """
         ledger = self.poster.ledger
         if isinstance(job, OpenPull):
-            self.approver.give_up(job.proposal, verbatim(reason))
+            self.approver.abandon(job, verbatim(reason))
         if isinstance(job, Scan):
             ledger.transact(lambda tx: store_failure(tx, reason))
         if isinstance(job, Scan | Click | Explain | Ask) and job.user:
             text = {Scan: SCAN_FAILED, Click: f"That could not be done. {reason}"}.get(type(job), reason)
             ledger.enqueue(Reply(user=job.user, channel=job.channel, text=text))
+
+    def _click(self, click: Click) -> None:
+        # Only Undo goes by who owns a workload, and the others should not wait for Slack.
+        email = self.poster.workspace.email_of(click.user) if click.button == UNDO else ""
+        self.clicks.process(click, partial(is_owner, self.poster.settings, email))
 
     def _scan(self, job: Scan) -> None:
         report = self.proposer.propose(job.asked_at)
@@ -104,6 +111,7 @@ class Jobs:
     def _post(self, job: Post) -> None:
         """Posts whatever is due of one kind of message."""
         if job.what == "cards":
+            KeeperDelivery(self.poster).tell_all()
             CardDelivery(self.poster).post_due()
             ThreadDelivery(self.poster).remind()
         elif job.what == "owners":

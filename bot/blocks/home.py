@@ -1,11 +1,10 @@
 """Draws the App Home: a person's own workloads, and what is open, snoozed and kept in their teams."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from bot.blocks import kit
 from bot.blocks.cards import evidence, holds
-from bot.blocks.cards.card import live_offers
 from bot.blocks.kit import Block
 from core.model.remedies.decisions import Hold, HoldKind
 from core.model.remedies.footnotes import pricing
@@ -36,6 +35,8 @@ class HomeView(NamedTuple):
     channels: dict[str, str]
     """The channel that each card is in, by the card's id."""
     holds: Sequence[Hold]
+    own_keys: Collection[str] = ()
+    """The keys of this person's workloads, whose holds they may undo whoever made them."""
 
 
 def home(views: dict[str, HomeView]) -> Block:
@@ -50,13 +51,20 @@ def _blocks(view: HomeView) -> Iterator[Block | None]:
     owned = sorted(view.owned, key=lambda workload: -workload.finding.weekly_cost_usd if workload.finding else 1)
     yield from _section("Your workloads", list(map(_workload_row, owned)), "No GPU workload is known to be yours.")
 
-    live = live_offers(view.offers)
+    live = [offer for offer in view.offers if offer.is_live]
+    live.sort(key=lambda offer: (offer.state is not OfferState.OFFERED, offer.rank))
     rows = [_offer_row(offer, view.channels.get(offer.card)) for offer in live]
     yield from _section("Open in your teams", rows, "Nothing awaits a decision.")
 
     for kind, title in ((HoldKind.SNOOZE, "Snoozed"), (HoldKind.KEEP, "Kept")):
         held = [hold for hold in view.holds if hold.kind is kind]
-        yield from _section(title, list(holds.decided(held, len(held), view.user)), "Nothing.")
+        own = [hold for hold in held if hold.by == view.user or hold.subject.key in view.own_keys]
+        others = [hold for hold in held if hold not in own]
+        rows = [
+            *holds.decided(own, len(own), with_list=False),
+            *holds.decided(others, len(others), with_undo=False, with_list=False),
+        ]
+        yield from _section(title, rows, "Nothing.")
 
     findings = [workload.finding for workload in owned if workload.finding]
     for offer in live:

@@ -188,9 +188,18 @@ def read_card(tx: Transaction, card_id: str) -> CardView | None:
         return None
     offers = list(tx.offers.some(record.proposals).values())
     holds = [hold for hold in tx.holds.all().values() if hold.card == card_id]
-    with_an_owner = [finding.key for offer in offers for finding in offer.proposal.findings if finding.user]
+    with_an_owner = [
+        finding.key for offer in offers if offer.is_live for finding in offer.proposal.findings if finding.user
+    ]
     notices = tx.notices.some(with_an_owner).values()
     unknown = sorted({notice.finding.user or "" for notice in notices if notice.owner_unknown})
     return CardView(
-        record.team, record.node_pool, offers, holds, record.jobs_waiting, unknown_owners=unknown, bill=record.bill
+        record.team,
+        record.node_pool,
+        offers,
+        holds,
+        record.jobs_waiting,
+        unknown_owners=unknown,
+        bill=record.bill,
+        order=record.order,
     )

@@ -6,6 +6,7 @@ from functools import partial
 
 from bot.blocks.home import HomeView, Owned, home
 from bot.delivery.posting import Poster
+from bot.delivery.settings import DeliverySettings
 from core.ledger.leases import exclusive
 from core.ledger.store import LATEST, Transaction
 from core.model.names import shown_name
@@ -19,7 +20,7 @@ class HomeDelivery:
     def show(self, user: str) -> None:
         workspace = self.poster.workspace
         ledger = self.poster.ledger
-        read = partial(self._read, user, workspace.email_of(user).lower(), workspace.channels_of(user))
+        read = partial(self._read, user, workspace.email_of(user), workspace.channels_of(user))
         with exclusive(ledger.connection, f"home:{user}"):
             views = {cluster.connection.cluster: cluster.transact(read) for cluster in ledger.running()}
             workspace.publish(user, home(views))
@@ -30,7 +31,9 @@ class HomeDelivery:
         Their teams are those of their own workloads, and those whose cards go to a channel that they are in.
         """
         owners = tx.owners.get(LATEST)
-        workloads = [one for one in owners.workloads if self._is_theirs(one.user, email)] if owners else []
+        workloads = (
+            [one for one in owners.workloads if is_owner(self.poster.settings, email, one.user)] if owners else []
+        )
         teams = {workload.team for workload in workloads}
 
         cards = tx.cards.all()
@@ -50,8 +53,9 @@ class HomeDelivery:
         offers = [one for one in tx.offers.all().values() if one.card in their_cards or teams & set(one.proposal.teams)]
         standing = [hold for hold in holds.values() if hold.until > tx.now]
         their_holds = [hold for hold in standing if hold.card in their_cards or hold.team in teams or hold.by == user]
-        return HomeView(user, list(owned.values()), offers, channel_of, their_holds)
+        return HomeView(user, list(owned.values()), offers, channel_of, their_holds, owned.keys())
 
-    def _is_theirs(self, owner: str, email: str) -> bool:
-        """Whether a workload's owner, as the cluster names them, has this email address."""
-        return bool(email) and (self.poster.settings.email_of(owner) or "").lower() == email
+
+def is_owner(settings: DeliverySettings, email: str, owner: str) -> bool:
+    """Whether a workload's owner, as the cluster names them, has this email address."""
+    return bool(email) and (settings.email_of(owner) or "").lower() == email.lower()

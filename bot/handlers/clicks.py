@@ -30,8 +30,8 @@ NO_FORM = "Slack did not open the form. Please try again."
 def register(app: App, inbox: Inbox) -> None:
     """Has Bolt call the listeners. It fills in their arguments by name."""
     listeners = _Listeners(inbox)
-    app.action(re.compile("^(approve|snooze|keep|undo|menu|acknowledge)$"))(listeners.click)
-    app.action(re.compile("^(findings|offers)_"))(listeners.turn_page)
+    app.action(re.compile("^(approve|approve_gentler|restore|snooze|keep|undo|menu|acknowledge)$"))(listeners.click)
+    app.action(re.compile("^(findings|offers|holds)_"))(listeners.turn_page)
     app.action("why")(listeners.ask_why)
     app.action("link")(listeners.follow_link)
     app.view("hold")(listeners.submit_form)
@@ -80,13 +80,18 @@ class _Listeners:
             ack()
 
     def turn_page(self, ack: Ack, body: Json, action: Json, respond: Respond) -> None:
-        """Shows one person a page of a card's further offers, or of an offer's findings."""
+        """Shows one person a page of a card's further offers, of an offer's findings or of some holds."""
         cluster = kit.cluster_of(action)
         id_, page = action["value"].split(":")
         try:
             inbox = self.inbox.for_cluster(cluster)
-            if action["action_id"].startswith("offers"):
-                message = pages.offers_page(id_, inbox.offers_on(id_), int(page))
+            if action["action_id"] == "offers_one":
+                offer = inbox.offer(id_)
+                message = pages.offer_page(offer, inbox.standing_holds().values()) if offer else kit.note(GONE)
+            elif action["action_id"].startswith("offers"):
+                message = pages.offers_page(id_, *inbox.offers_on(id_), int(page))
+            elif action["action_id"].startswith("holds"):
+                message = pages.holds_page(id_, inbox.standing_holds().values(), int(page))
             else:
                 offer = inbox.offer(id_)
                 message = pages.findings_page(offer, int(page)) if offer else kit.note(GONE)

@@ -24,7 +24,7 @@ LEFT_OUT = "There is no room for every cluster. To ask one, put its name first."
 MOST_CHARACTERS = 600
 # Slack may make a link of an owner's email address.
 LINK = re.compile(r"<mailto:([^|>]*)[^>]*>")
-VERBS = ("report", "decisions", "explain", "undo", "scan", "showback", "fit", "alerts", "wait")
+VERBS = ("report", "decisions", "explain", "undo", "restore", "scan", "showback", "fit", "alerts", "wait")
 
 
 def register(app: App, inbox: Inbox) -> None:
@@ -62,7 +62,7 @@ class _Asker:
         verb = words[0].lower() if words else "report"
         rest = " ".join(words[1:])
 
-        if verb not in VERBS or (verb == "explain" and not rest) or (verb == "undo" and len(inboxes) > 1):
+        if verb not in VERBS or (verb == "explain" and not rest) or (verb in ("undo", "restore") and len(inboxes) > 1):
             return report.usage([inbox.cluster for inbox in inboxes])
         answers = []
         for inbox in inboxes:
@@ -82,11 +82,10 @@ class _Asker:
         match verb:
             case "report":
                 latest = inbox.latest_report()
-                return (
-                    report.named_report(latest, *inbox.findings_named(name))
-                    if latest and name
-                    else report.report(latest)
-                )
+                holds = inbox.standing_holds()
+                if latest and name:
+                    return report.named_report(latest, *inbox.findings_named(name), holds)
+                return report.report(latest, holds)
             case "showback" if not inbox.asks_for_a_month(name):
                 bill = inbox.showback(name)
                 return showback(bill) if bill else report.report(None)
@@ -95,9 +94,9 @@ class _Asker:
                 return kit.note("A scan has been asked for. Its result will follow here.")
             case "explain":
                 inbox.ask_why(name, self.user, self.channel)
-            case "undo":
+            case "undo" | "restore":
                 who = {"user": self.user, "user_name": self.user_name, "channel": self.channel}
-                inbox.record_click(button="undo", value=f"name:{name}", source="reply", **who)
+                inbox.record_click(button=verb, value=f"name:{name}", source="reply", **who)
             case "alerts" | "decisions" | "fit" | "showback" | "wait":
                 inbox.ask(verb, name, self.user, self.channel)
         return None

@@ -30,6 +30,8 @@ class Action(ABC):
     """Whether a Snooze or Keep of any workload that it reaches holds back the whole change."""
     needs_platform_approval: ClassVar[bool] = False
     """Whether the platform team approves it, even where its findings are one team's and in one namespace."""
+    gentler_label: ClassVar[str] = ""
+    """The button for its lesser form, if it has one."""
 
     @abstractmethod
     def applies_to(self, finding: Finding, workload: Workload | None) -> bool:
@@ -55,6 +57,10 @@ class Action(ABC):
     def advise(self, target: Subject, findings: Sequence[Finding], scan_result: ScanResult) -> Advice:
         """Works out the change's sizes, and words its title, its risks and how to do it by hand."""
 
+    def gentler(self, remedy: Remedy, inventory: Inventory) -> Advice | None:
+        """Returns the advice for a lesser change that may be approved in the remedy's place, if there is one."""
+        return None
+
     def changes(self, remedy: Remedy, finder: DefinitionFinder, inventory: Inventory) -> Iterator[Change]:
         """Yields the fields to set. Raises DeclinedError if no edit would be both safe and effective."""
         yield from ()
@@ -73,7 +79,7 @@ class Action(ABC):
 
     def gpus_held(self, remedy: Remedy, inventory: Inventory) -> float:
         """Returns the number of GPUs that a merge should bring down. Its fall is the measured saving."""
-        workloads = [inventory.workloads.get(finding.key) for finding in remedy.findings]
+        workloads = [inventory.workloads.get(finding.key) for finding in remedy.counted]
         return sum(workload.gpus for workload in workloads if workload)
 
 

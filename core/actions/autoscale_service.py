@@ -47,12 +47,14 @@ class AutoscaleService(Action):
         replay = _replay_of(findings)
         policy = replay.chosen.policy
         sizes = {"minimum": policy.minimum}
+        today = f"This takes {target.label} from {count(replay.replicas_today, 'replica')}"
+        why = "because they are lightly used for most of the week."
         if replay.route is Route.FIXED:
             title = f"Run {target.name} on {count(policy.minimum, 'replica')} instead of {replay.replicas_today}"
             how = f"Set its replicas, or its autoscaler's minimum, to {policy.minimum}."
             has_autoscaler = scan_result.inventory.workloads[target.key].scaling.autoscaler
             risks = () if has_autoscaler else (Reason(AutoscaleCaution.NO_MORE),)
-            return Advice(title=title, how=how, risks=risks, sizes=sizes)
+            return Advice(title=title, how=how, risks=risks, sizes=sizes, what=f"{today} to {policy.minimum}, {why}")
 
         kinds = [AutoscaleCaution.NEEDS_FREE_GPUS]
         if not replay.server:
@@ -61,11 +63,13 @@ class AutoscaleService(Action):
         if policy.maximum > replay.replicas_today:  # its autoscaler's own, which stays
             title = f"Autoscale {target.name} by its load, from {count(policy.minimum, 'replica')} up"
         how = f"Give it one autoscaler that follows its load: {policy}."
+        what = f"{today} to between {policy.minimum} and {policy.maximum}, under a KEDA autoscaler, {why}"
         if replay.route is Route.MINIMUM:
+            what = f"{today} to as few as {policy.minimum}, by lowering its autoscaler's minimum, {why}"
             kinds.append(AutoscaleCaution.OWN_TARGET)
             title = f"Let {target.name} scale down to {count(policy.minimum, 'replica')}"
             how = f"Set its autoscaler's minimum to {policy.minimum}."
-        return Advice(title=title, how=how, risks=tuple(map(Reason, kinds)), sizes=sizes)
+        return Advice(title=title, how=how, risks=tuple(map(Reason, kinds)), sizes=sizes, what=what)
 
     def has_outgrown(self, approved: Mapping[str, int], fresh: Mapping[str, int]) -> bool:
         # The best minimum moves by one from day to day, and an autoscaler makes up for that much.

@@ -12,7 +12,7 @@ from core.actions.changes import (
     NotFoundError,
     SetField,
 )
-from core.actions.sharing import SharePool
+from core.actions.sharing import SharePool, freed_by_sharing, what_sharing_changes
 from core.actions.targets.gpu_operator import GpuOperator, find_operator
 from core.actions.targets.new_pools import require_mig_in_place
 from core.actions.targets.pools import find_pool, label_pool, runs_gkes_plugin
@@ -89,6 +89,8 @@ class MigPartitionNodePool(SharePool):
             how=how,
             risks=(Reason(MigRisk.SLICE_SIZE, gigabytes=profile.gigabytes), Reason(MigRisk.MAY_REBOOT)),
             sizes={"gigabytes": profile.gigabytes},
+            what=what_sharing_changes(target, findings, profile.slices_per_gpu, "partitioning it with MIG"),
+            freed_gpus=freed_by_sharing(findings, profile.slices_per_gpu),
         )
 
     def snippet(self, remedy: Remedy, inventory: Inventory) -> list[dict[str, Any]]:

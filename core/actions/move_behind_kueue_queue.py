@@ -15,6 +15,7 @@ from core.model.reasons import Reason, Wording
 from core.model.remedies.proposals import Advice, Remedy
 from core.model.trees import dig, flag_at, mapping_at, text_at, walk
 from core.model.waste.findings import Finding, FindingKind, ScanResult, Subject
+from core.model.words import count
 
 QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 KUEUE_KINDS = ("ResourceFlavor", "ClusterQueue", "LocalQueue")
@@ -74,6 +75,8 @@ class MoveBehindKueueQueue(Action):
             how=f"Give the namespace a LocalQueue with quota, then label the jobs `{QUEUE_LABEL}`.",
             risks=(Reason(QueueCaution.FREES_NOTHING, gpu_hours=waited),),
             sizes={"quota": math.ceil(max(past_peak, held_now, largest_job)), "job": largest_job},
+            what=f"This puts {count(len(findings), 'GPU job')} in {target.namespace} behind a Kueue queue, where "
+            "there was none. They now wait as Pending pods in no order, and Kueue would admit each whole and in turn.",
         )
 
     def snippet(self, remedy: Remedy, inventory: Inventory) -> list[dict[str, Any]]:

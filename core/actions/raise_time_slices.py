@@ -101,6 +101,8 @@ class RaiseTimeSlices(Action):
             how=f"Set `replicas: {replicas}` in the device plugin's time-slicing config for this pool.",
             risks=(Reason(RaiseRisk.PEAKS, memory=self._memory_peak(target, scan_result)),),
             sizes={"replicas": replicas},
+            what=f"This takes each time-sliced GPU in the pool {target.name} from {_present_slices(nodes)} pods to "
+            f"{replicas}, because pods wait for a slice while the GPUs are lightly used.",
         )
 
     def has_outgrown(self, approved: Mapping[str, int], fresh: Mapping[str, int]) -> bool:

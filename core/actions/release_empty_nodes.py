@@ -117,6 +117,8 @@ class ReleaseEmptyNodes(Action):
             how=BY_HAND[manager_of(nodes)] if going else "Remove what keeps them.",
             risks=tuple(risks),
             sizes={"staying": len(nodes) - going},
+            what=f"This lets the pool {target.name} shrink from {count(len(nodes), 'node')} to {len(nodes) - going}, "
+            f"because no pod has asked for the GPUs of {count(going, 'node')}.",
         )
 
     def gpus_held(self, remedy: Remedy, inventory: Inventory) -> float:

@@ -30,10 +30,12 @@ from core.model.reasons import Reason, Wording
 from core.model.remedies.proposals import Advice, Remedy
 from core.model.trees import Keys, dig, flag_at, list_at, nested, text_at, walk
 from core.model.waste.findings import Finding, FindingKind, ScanResult, Subject
+from core.model.words import count
 
 # A service must have been quiet for longer than a weekend, unless a request would wake it again.
 SAFE_AFTER_HOURS = 72
 SAFE_AFTER_HOURS_IF_WOKEN = 4
+ONE_POD_A_REPLICA = ("Deployment", "StatefulSet")
 
 ANNOTATIONS = ("metadata", "annotations")
 KEDA_PAUSE = (*ANNOTATIONS, "autoscaling.keda.sh/paused-replicas")
@@ -49,9 +51,10 @@ class ZeroRefusal(Wording):
 
 
 class ZeroCaution(Wording):
+    ONE_STAYS = "One replica goes on holding its GPUs, and there is no spare while it restarts."
     CPU_WORK_GOES_TOO = "Any CPU-only traffic and local data go too."
-    STAYS_DOWN = "Nothing wakes it but a revert."
-    HPA_RESTS = "Its autoscaler does nothing at zero replicas, and takes over again after a revert."
+    STAYS_DOWN = "Nothing wakes it. To bring it back, press Restore in Slack and merge what that opens."
+    HPA_RESTS = "Its autoscaler does nothing at zero replicas, and takes over again once they are restored."
     KEDA_WAKES = "KEDA wakes it, or keeps it up, whenever one of its triggers is active."
     COUNT_UNSEEN = "Its own manifest was not found. If that sets replicas, each sync of it will overrule KEDA."
     REQUEST_WAKES = "A request wakes it, and waits for the model to load."
@@ -62,6 +65,7 @@ class ZeroCaution(Wording):
 class ZeroDecline(Wording):
     KEDA_ALREADY_MAY = "{path} already lets KEDA scale it to zero, so an active trigger keeps it up"
     KNATIVE_ALREADY_MAY = "{path} already lets its autoscaler scale it to zero, so requests may be keeping it up"
+    NO_PLAIN_COUNT = "no plain count decides its replicas"
     KEY_UNKNOWN = "the values in {path} do not show which key holds its replicas"
     KEDA_KEY_UNKNOWN = "KEDA scales it, and the values in {path} do not show which key holds KEDA's minimum"
     NO_TRIGGER_AT_ZERO = "in {path}, only CPU and memory trigger KEDA, which then refuses a minimum of 0"
@@ -73,6 +77,7 @@ class ZeroDecline(Wording):
 
 class ScaleToZero(Action):
     purpose = "an idle service"
+    gentler_label = "Scale to one"
 
     def applies_to(self, finding: Finding, workload: Workload | None) -> bool:
         return finding.kind is FindingKind.IDLE and workload is not None and workload.category is WorkloadClass.SERVICE
@@ -91,10 +96,26 @@ class ScaleToZero(Action):
             title=f"Scale {target.name} to zero",
             how=_by_hand(workload),
             risks=(Reason(ZeroCaution.CPU_WORK_GOES_TOO),),
+            what=_what_changes(workload, "none"),
+        )
+
+    def gentler(self, remedy: Remedy, inventory: Inventory) -> Advice | None:
+        """Leaves one replica, for a service whose callers may come back. An autoscaler would overrule that."""
+        workload = inventory.workloads[remedy.target.key]
+        is_autoscaled = workload.scaled_by_hpa or workload.scaled_by_keda or workload.wakes_on_request
+        if len(workload.pods) < 2 or is_autoscaled or workload.kind not in ONE_POD_A_REPLICA:
+            return None
+        return Advice(
+            title=f"Scale {remedy.target.name} to one replica",
+            how="Set its replicas to 1.",
+            risks=(Reason(ZeroCaution.ONE_STAYS),),
+            what=_what_changes(workload, "one"),
+            freed_gpus=workload.gpus - workload.gpus / len(workload.pods),
         )
 
     def frees(self, remedy: Remedy, inventory: Inventory) -> Freed:
-        return freed_by_stopping(remedy.findings, inventory)
+        # Nobody can tell which replica would stay.
+        return [] if remedy.is_gentler else freed_by_stopping(remedy.findings, inventory)
 
     def snippet(self, remedy: Remedy, inventory: Inventory) -> list[dict[str, Any]]:
         workload = inventory.workloads[remedy.target.key]
@@ -103,7 +124,10 @@ class ScaleToZero(Action):
         return [nested(*_field_to_set_by_hand(workload))]
 
     def changes(self, remedy: Remedy, finder: DefinitionFinder, inventory: Inventory) -> Iterator[Change]:
-        workload = inventory.workloads[remedy.target.key]
+        to_zero = self._to_zero(inventory.workloads[remedy.target.key], finder, inventory)
+        return _to_one(list(to_zero)) if remedy.is_gentler else to_zero
+
+    def _to_zero(self, workload: Workload, finder: DefinitionFinder, inventory: Inventory) -> Iterator[Change]:
         kind = workload.kind_traits
         scalers = [scaler for scaler in finder.objects("ScaledObject") if scales(scaler, workload)]
         if workload.scaled_by_keda:  # which would undo a change to the replicas
@@ -122,6 +146,22 @@ class ScaleToZero(Action):
         if kind.wakes_at_zero:
             return _lower_minimum(source, kind.replicas)
         return _in_manifest(source, workload)
+
+
+def _what_changes(workload: Workload, left: str) -> str:
+    return (
+        f"This scales the {workload.kind} {workload.label} from {count(len(workload.pods), 'GPU pod')} to {left}, "
+        f"because it holds {count(workload.gpus, 'GPU')} and does no GPU work."
+    )
+
+
+def _to_one(to_zero: Sequence[Change]) -> Iterator[Change]:
+    """Sets to one the count that some changes set to zero. It declines if they do anything else."""
+    match [change for change in to_zero if not isinstance(change, Caution)]:
+        case [SetField(where, keys, 0)]:
+            yield SetField(where, keys, 1)
+        case _:
+            raise DeclinedError(ZeroDecline.NO_PLAIN_COUNT)
 
 
 def _by_hand(workload: Workload) -> str:

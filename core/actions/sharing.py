@@ -1,5 +1,8 @@
 """What time-slicing and MIG have in common. Both change a whole pool, so every workload there must be small."""
 
+import math
+from collections.abc import Sequence
+
 from core.actions.action import Action
 from core.actions.targets.pools import pool_of
 from core.model.cluster.inventory import Inventory, Workload
@@ -7,6 +10,7 @@ from core.model.reasons import Reason, Wording
 from core.model.remedies.proposals import Remedy
 from core.model.waste.findings import Finding, FindingKind, ScanResult, Subject, Usage
 from core.model.waste.sharing import LIGHT_MEAN, SMALL_MEMORY, is_interactive, takes_one_gpu_a_pod
+from core.model.words import count
 
 
 class SharingRefusal(Wording):
@@ -68,6 +72,20 @@ class SharePool(Action):
         """Returns the usage of every workload that runs in a pool. The guardrail has shown that each was measured."""
         running = [workload for workload in self.reach(pool, scan_result.inventory) if workload.pods]
         return [scan_result.usage[workload.key] for workload in running]
+
+
+def freed_by_sharing(findings: Sequence[Finding], pods_a_gpu: int) -> float:
+    """Returns the GPUs that some findings' pods would no longer need. The findings themselves assume four to a GPU."""
+    gpus = sum(finding.gpus for finding in findings)
+    return gpus - math.ceil(gpus / pods_a_gpu)
+
+
+def what_sharing_changes(pool: Subject, findings: Sequence[Finding], pods_a_gpu: int, means: str) -> str:
+    gpus = sum(finding.gpus for finding in findings)
+    return (
+        f"This takes each GPU in the pool {pool.name} from one pod to {pods_a_gpu}, by {means}, because "
+        f"{count(gpus, 'lightly used GPU')} there would then fit on {math.ceil(gpus / pods_a_gpu)}."
+    )
 
 
 def _why_it_cannot_share(workload: Workload, usage: Usage | None) -> Reason | None:

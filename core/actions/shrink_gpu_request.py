@@ -72,14 +72,17 @@ class ShrinkGpuRequest(Action):
 
     def advise(self, target: Subject, findings: Sequence[Finding], scan_result: ScanResult) -> Advice:
         needed = scan_result.usage[target.key].gpus_needed_per_pod
+        workload = scan_result.inventory.workloads[target.key]
+        today = count(workload.gpus / len(workload.pods), "GPU")
         risks = [Reason(ShrinkRisk.RESTART)]
-        if not scan_result.inventory.workloads[target.key].kind_traits.stops_before_replacing:
+        if not workload.kind_traits.stops_before_replacing:
             risks.append(Reason(ShrinkRisk.NEEDS_FREE_GPUS, gpus=needed))
         return Advice(
             title=f"Shrink {target.name} to {count(needed, 'GPU')} a pod",
             how=f"Set its GPU request and limit to {needed}, and any argument that repeats the count.",
             risks=tuple(risks),
             sizes={"gpus": needed},
+            what=f"This takes each pod of {target.label} from {today} to {needed}, because none has used more.",
         )
 
     def frees(self, remedy: Remedy, inventory: Inventory) -> Freed:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from core.actions.changes import AddFile, Change, DeclinedError, Definition, DefinitionFinder, Search, SetField
-from core.actions.sharing import SharePool
+from core.actions.sharing import SharePool, freed_by_sharing, what_sharing_changes
 from core.actions.targets.gpu_operator import OPERATOR_CHART, find_operator
 from core.actions.targets.new_pools import require_slicing_in_place
 from core.actions.targets.pools import find_pool, label_pool, runs_gkes_plugin
@@ -81,6 +81,8 @@ class TimeSliceNodePool(SharePool):
             how=how.format(replicas),
             risks=(Reason(peaks, memory=memory, activity=activity), Reason(SlicingRisk.NO_ISOLATION)),
             sizes={"replicas": replicas},
+            what=what_sharing_changes(target, findings, replicas, "NVIDIA's time-slicing"),
+            freed_gpus=freed_by_sharing(findings, replicas),
         )
 
     def has_outgrown(self, approved: Mapping[str, int], fresh: Mapping[str, int]) -> bool:

@@ -1,19 +1,24 @@
 """Writes what a pull request says. Names from the cluster stay text in its Markdown."""
 
 import re
+from collections.abc import Iterator, Sequence
 
 from core.model.base import fingerprint
 from core.model.markdown import code_span, markdown_table, markdown_text
 from core.model.reasons import Reason
+from core.model.remedies.decisions import HOLD_DAYS, HoldKind
+from core.model.remedies.edit_words import new_file_summary, value_changes
 from core.model.remedies.footnotes import cautions, pricing
+from core.model.remedies.kept import KeptWorkload
 from core.model.remedies.offers import DECLINED_FOR, Offer, PullRequest
 from core.model.remedies.proposals import FileChange, Proposal
 from core.model.remedies.replays import how_it_was_chosen, what_it_would_have_done
 from core.model.waste.findings import Finding
-from core.model.words import dollars, duration, gpu_hours, number, printable
+from core.model.words import count, dollars, duration, gpu_hours, listing, lower_first, moment, number, printable
 
 # GitHub refuses a body of over 65,536 characters.
 MOST_ROWS = 50
+MOST_KEPT = 30
 MOST_NOTES = 15
 MOST_CHARACTERS = 600
 FORGOTTEN_NOTICE = (
@@ -50,6 +55,54 @@ def pull_request_for(offer: Offer, files: list[FileChange], cluster: str) -> Pul
     )
 
 
+def restore_branch_for(offer: Offer) -> str:
+    return f"gpuwaste/restore-{offer.number}"
+
+
+def restore_marker_for(offer: Offer) -> str:
+    """Returns the hidden comment that tells this Restore's pull request from one that was closed before."""
+    return f"<!-- gpuwaste restore {fingerprint(offer.restore)} -->"
+
+
+def restore_request_for(offer: Offer, files: Sequence[FileChange], deleted: Sequence[str]) -> PullRequest:
+    """Returns the pull request that undoes a merged offer's."""
+    assert offer.restore, "it is only opened for someone who asked"
+    proposal = offer.proposal
+    steps = [
+        f"- {code_span(change.key)} goes back from {code_span(change.new)} to {code_span(change.old)} "
+        f"in {code_span(change.path)}."
+        for change in list(value_changes(proposal))[:MOST_NOTES]
+    ]
+    steps += [f"- {code_span(path)}, which it added, is deleted." for path in deleted]
+    parts = [
+        f"This undoes #{offer.number}, {code_span(proposal.advice.title)}, because "
+        f"{code_span(offer.restore.by_name)} pressed Restore in Slack on {moment(offer.restore.at)}. "
+        "It puts back only the lines that were changed, and keeps whatever else has changed since.",
+        "\n".join(steps),
+        "What comes back needs free GPUs, and may have to wait for them. "
+        f"Restore counts as a Keep, so nothing is proposed for these workloads for {HOLD_DAYS[HoldKind.KEEP]} days.",
+        restore_marker_for(offer),
+    ]
+    return PullRequest(
+        branch=restore_branch_for(offer),
+        title=f'Undo "{printable(proposal.advice.title)[:200]}"',
+        body="\n\n".join(filter(None, parts)),
+        files=tuple(files),
+        deleted=tuple(deleted),
+    )
+
+
+def keeps_notice(before: Proposal, after: Proposal) -> str | None:
+    """Returns the comment that tells reviewers of the Snoozes and Keeps made since they last looked, if any were."""
+    known = {(one.subject, one.keeping) for one in before.kept}
+    new = [one for one in after.kept if (one.subject, one.keeping) not in known]
+    if new:
+        return f"**Since this was opened, more has been kept that it would reach:**\n\n{_kept_list(new)}"
+    still_there = {finding.key for finding in after.counted} | {one.subject.key for one in after.kept}
+    spared = [code_span(finding.label) for finding in before.findings if finding.key not in still_there]
+    return f"**This no longer changes {listing(spared, MOST_NOTES)}**, after a Snooze or Keep." if spared else None
+
+
 def withdrawal_notice(reason: Reason) -> str:
     return f"**gpuwaste has withdrawn this**, and may propose it again: {code_span(str(reason)[:MOST_CHARACTERS])}"
 
@@ -63,9 +116,14 @@ def do_not_merge_notice(reason: Reason) -> str:
 
 def _body(offer: Offer) -> str:
     proposal = offer.proposal
-    findings = proposal.findings
-    rows = [_row(finding) for finding in findings[:MOST_ROWS]]
-    parts = [_what_it_is_worth(proposal), markdown_table(["Workload", ">Wasted", ">GPUs", "Evidence", "Team"], rows)]
+    findings = proposal.counted
+    parts = [_opening(proposal), "\n".join(f"- {line}" for line in _edits_in_words(proposal))]
+    if proposal.kept:
+        parts.append(f"**It also reaches {count(len(proposal.kept), 'workload')} that people have snoozed or kept:**")
+        parts.append(_kept_list(proposal.kept))
+    own = {finding.key for finding in proposal.findings}
+    rows = [_row(finding, is_kept=finding.key not in own) for finding in findings[:MOST_ROWS]]
+    parts += [_what_it_is_worth(proposal), markdown_table(["Workload", ">Wasted", ">GPUs", "Evidence", "Team"], rows)]
     if len(findings) > MOST_ROWS:
         parts.append(f"And {len(findings) - MOST_ROWS} more.")
     if proposal.decision_note:
@@ -78,23 +136,66 @@ def _body(offer: Offer) -> str:
     if notes := cautions(proposal, MOST_NOTES):
         parts.append("\n".join(f"- {_quiet_text(note[:MOST_CHARACTERS])}" for note in notes))
     parts.append(
-        "To undo it, revert this commit. "
+        "To undo it after the merge, press Restore on its card in Slack, or revert it. "
         f"To say no, close this: it will not be proposed again for {DECLINED_FOR.days} days."
     )
     parts.append(
         f"Approved in Slack by {code_span(offer.approver_name or '')} on {offer.approved_at:%Y-%m-%d %H:%M} UTC. "
         "gpuwaste checked the evidence again before opening this."
     )
-    return "\n\n".join(parts)
+    return "\n\n".join(filter(None, parts))
+
+
+def _opening(proposal: Proposal) -> str:
+    """Says what changes, from what to what, and why: in its action's words, or else going by the edit itself."""
+    if proposal.advice.what:
+        return _quiet_text(proposal.advice.what[:MOST_CHARACTERS])
+    values = [
+        f"{code_span(change.key)} from {_quiet_text(change.old)} to {_quiet_text(change.new)}"
+        for change in value_changes(proposal)
+    ]
+    subject = listing(values) or listing([code_span(path) for path in proposal.paths])
+    gpus = count(sum(finding.gpus for finding in proposal.counted), "GPU")
+    purpose = _quiet_text(lower_first(proposal.advice.title)[:MOST_CHARACTERS])
+    return f"This changes {subject}, to {purpose}, because the workloads below hold {gpus} that they do not use."
+
+
+def _edits_in_words(proposal: Proposal) -> Iterator[str]:
+    """Yields a line on what becomes of each file."""
+    for path in proposal.paths[:MOST_NOTES]:
+        edits = [edit for edit in proposal.edits if edit.path == path]
+        steps = [
+            f"{code_span(change.key)} goes from {code_span(change.old)} to {code_span(change.new)}"
+            for change in value_changes(proposal)
+            if change.path == path
+        ]
+        gained = sum(len(edit.added) - len(edit.removed) for edit in edits)
+        if edits[0].is_new_file:
+            steps = [f"a new file with {_quiet_text(new_file_summary(edits[0]))}"]
+        elif gained:
+            steps.append(f"{count(abs(gained), 'line')} {'added' if gained > 0 else 'removed'}")
+        yield f"{code_span(path)}: {listing(steps, 5) or 'edited in place'}."
+
+
+def _kept_list(kept: Sequence[KeptWorkload]) -> str:
+    """Lists who kept each workload, and why. That is in their own words, which between backticks can link nowhere."""
+    lines = [f"- {code_span(one.subject.label)}: {code_span(str(one.keeping))}" for one in kept[:MOST_KEPT]]
+    if len(kept) > MOST_KEPT:
+        lines.append(f"- And {len(kept) - MOST_KEPT} more.")
+    return "\n".join(lines)
 
 
 def _what_it_is_worth(proposal: Proposal) -> str:
-    findings = proposal.findings
+    findings = proposal.counted
     if not proposal.weekly_rate_usd:
         return "This frees no GPU, and claims no saving."
     hours = sum(finding.weekly_gpu_hours for finding in findings)
+    freed = proposal.advice.freed_gpus
+    estimate = ""
+    if freed is not None:
+        estimate = f"This would free {count(freed, 'GPU')}, worth **{dollars(proposal.weekly_saving_usd)} a week**. "
     return (
-        f"These GPUs wasted **{dollars(proposal.weekly_cost_usd)}** in the last "
+        f"{estimate}These GPUs wasted **{dollars(proposal.weekly_cost_usd)}** in the last "
         f"{duration(findings[0].costed_hours)} ({gpu_hours(hours)}), and cost "
         f"**{dollars(proposal.weekly_rate_usd)} a week** ({gpu_hours(proposal.weekly_rate_hours)}) if nothing changes. "
         + _quiet_text(" ".join(pricing(findings, proposal.weekly_cash_usd)))
@@ -107,9 +208,9 @@ def _quiet_text(sentence: str) -> str:
     return "".join(code_span(part) if position % 2 else markdown_text(part) for position, part in enumerate(parts))
 
 
-def _row(finding: Finding) -> list[str]:
+def _row(finding: Finding, is_kept: bool) -> list[str]:
     return [
-        code_span(finding.label),
+        code_span(finding.label) + (" (kept)" if is_kept else ""),
         dollars(finding.weekly_cost_usd),
         number(finding.gpus),
         markdown_text(str(finding.evidence.summary)),

@@ -1,12 +1,14 @@
 """Groups decided findings by what would be changed, and says which of those remedies get a card."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from core.actions import ACTIONS
 from core.decision.settings import DecisionSettings
 from core.model.base import replace
 from core.model.cluster.inventory import Inventory
+from core.model.remedies.decisions import Hold
+from core.model.remedies.kept import KeptWorkload
 from core.model.remedies.proposals import Remedy
 from core.model.waste.findings import Finding, ScanResult, Subject
 
@@ -24,7 +26,7 @@ def open_remedies(scan_result: ScanResult, held: Collection[str], settings: Deci
     findings = [finding for finding in scan_result.findings if finding.key not in held]
     remedies = []
     for remedy in group_into_remedies(findings, scan_result):
-        if settings.is_in_pilot(*remedy.teams) and not _is_held_back(remedy, scan_result.inventory, held):
+        if settings.is_in_pilot(*remedy.teams) and not held_back_by(remedy, scan_result.inventory, held):
             remedies.append(remedy)
     return remedies
 
@@ -59,15 +61,26 @@ def remedy_again(earlier: Remedy, scan_result: ScanResult, held: Collection[str]
                     finding, action=earlier.action, decided_by=chosen.decided_by, decision_note=chosen.decision_note
                 )
             )
-    if not members or _is_held_back(earlier, scan_result.inventory, held):
+    if not members or held_back_by(earlier, scan_result.inventory, held):
         return None
     return _remedy(earlier.action, earlier.target, members, scan_result)
 
 
-def _is_held_back(remedy: Remedy, inventory: Inventory, held: Collection[str]) -> bool:
-    """Whether a change that needs everyone's consent reaches a workload that is snoozed or kept."""
+def held_back_by(remedy: Remedy, inventory: Inventory, held: Collection[str]) -> list[str]:
+    """Returns the keys of the snoozed and kept workloads that hold back a change which needs everyone's consent."""
     action = ACTIONS[remedy.action]
-    return action.needs_everyone and any(workload.key in held for workload in action.reach(remedy.target, inventory))
+    reached = action.reach(remedy.target, inventory) if action.needs_everyone else []
+    return [workload.key for workload in reached if workload.key in held]
+
+
+def kept_in_reach(remedy: Remedy, scan_result: ScanResult, holds: Mapping[str, Hold]) -> tuple[KeptWorkload, ...]:
+    """Returns the workloads that a change would reach though they are snoozed or kept, in Slack or by annotation."""
+    ended_too = {finding.key: finding for finding in scan_result.findings if remedy.action in finding.allowed_actions}
+    kept = []
+    for workload in ACTIONS[remedy.action].reach(remedy.target, scan_result.inventory):
+        if workload.key in holds or workload.kept_by:
+            kept.append(KeptWorkload.of(workload, holds.get(workload.key), ended_too.get(workload.key)))
+    return tuple(sorted(kept, key=lambda one: one.subject.key))
 
 
 def _remedy(name: str, target: Subject, findings: Sequence[Finding], scan_result: ScanResult) -> Remedy:

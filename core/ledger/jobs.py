@@ -30,7 +30,7 @@ class Click(Record):
     job: Literal["click"] = "click"
     button: str
     value: str
-    """A proposal's id and revision, a workload's id, or for Undo a decision's id or a name."""
+    """A proposal's id and revision, a workload's id, or for Undo and Restore an id or a name."""
     user: str
     user_name: str
     channel: str
@@ -50,10 +50,12 @@ class Click(Record):
 
 
 class OpenPull(Record):
-    """Open the pull request of an approved proposal."""
+    """Open the pull request of an approved proposal, or the one that undoes a merged change."""
 
     job: Literal["open_pull"] = "open_pull"
     proposal: str
+    """The proposal's id, or with `is_restore` the merge's."""
+    is_restore: bool = False
 
 
 class ShowCard(Record):

@@ -16,6 +16,7 @@ from core.model.reasons import Reason
 # What a key in `messages` starts with, unless it is a card's id or a workload's key.
 REMINDER = "reminder:"
 SAVING = "saving:"
+KEEPER = "keeper:"
 SHADOW = "shadow:"
 INCIDENT = "incident:"
 
@@ -107,6 +108,8 @@ class StoredAdvice(Frozen):
     how: str
     risks: tuple[Words, ...]
     sizes: dict[str, int]
+    what: str = ""
+    freed_gpus: float | None = None
 
 
 class StoredEdit(Frozen):
@@ -114,6 +117,16 @@ class StoredEdit(Frozen):
     line: int
     removed: tuple[str, ...]
     added: tuple[str, ...]
+    parents: tuple[str, ...] = ()
+    is_new_file: bool = False
+
+
+class StoredKeptWorkload(Frozen):
+    subject: StoredSubject
+    name: str
+    keeping: Words
+    keeper: str | None
+    finding: StoredFinding | None
 
 
 class StoredUnblockedJob(Frozen):
@@ -140,6 +153,10 @@ class StoredProposal(Frozen):
     snippet: str | None = None
     pointer: str | None = None
     starts: StoredUnblockedJob | None = None
+    enough_to_start: int | None = None
+    kept: tuple[StoredKeptWorkload, ...] = ()
+    is_gentler: bool = False
+    gentler: "StoredProposal | None" = None
 
 
 class StoredSaving(Frozen):
@@ -150,6 +167,15 @@ class StoredSaving(Frozen):
     gpu_hours: float
     queued_hours: float | None = None
     queueing_was_told: bool = False
+
+
+class StoredRestore(Frozen):
+    by: str
+    by_name: str
+    at: datetime
+    state: str
+    pull_url: str | None
+    setback: Words | None
 
 
 class OfferRecord(Record):
@@ -166,6 +192,10 @@ class OfferRecord(Record):
     saving: StoredSaving | None = None
     warning: Words | None = None
     returned: Words | None = None
+    ended_at: datetime | None = None
+    waiting_for: Words | None = None
+    restore: StoredRestore | None = None
+    keepers_told: tuple[str, ...] = ()
 
     @model_validator(mode="before")
     @classmethod
@@ -189,6 +219,7 @@ class HoldRecord(Record):
     team: str | None = None
     gpus: float = 0
     owner: str | None = None
+    by_name: str = ""
 
 
 class AuditRecord(Record):
@@ -279,6 +310,8 @@ class CardRecord(Record):
     starts_a_job: bool = False
     bill: str | None = None
     """A sentence on the team's bill, which only its first card has."""
+    order: tuple[str, ...] = ()
+    """The offers that have been open in this round, in their places on its message."""
 
     @property
     def rank(self) -> tuple[bool, float]:

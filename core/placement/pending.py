@@ -1,6 +1,8 @@
 """Says why each waiting job waits, what would make room for it, and which job a change would start."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -154,6 +156,32 @@ class PendingQueue:
             unless = tuple(map(Reason, job.unmodelled))
             return UnblockedJob(job=job.workload.label, waited_hours=self._waited_hours(job), unless=unless)
         return None
+
+    def enough_to_start(self, job: UnblockedJob, freed: Mapping[str, Sequence[tuple[str, Amounts]]]) -> int:
+        """Returns how few of some workloads were found to start the job that all of them together would.
+
+        `freed` has what each gives back, by its key. It tries those of each node alone, and then node after node.
+        """
+
+        def starts_it(keys: Sequence[str]) -> bool:
+            return self.started_by([pod for key in keys for pod in freed[key]], changed=freed) == job
+
+        def fewest_of(keys: list[str]) -> int:
+            needed = keys[: bisect_left(range(len(keys)), True, key=lambda number: starts_it(keys[:number]))]
+            for key in needed[:-1]:
+                others = [other for other in needed if other != key]
+                if starts_it(others):
+                    needed = others
+            return len(needed)
+
+        by_node = defaultdict(list)
+        for key in sorted(freed, key=lambda key: -self.inventory.workloads[key].gpus):
+            if freed[key]:
+                node, _ = freed[key][0]
+                by_node[node].append(key)
+        fullest_first = sorted(by_node.values(), key=len, reverse=True)
+        choices = [keys for keys in fullest_first if starts_it(keys)]
+        return min(map(fewest_of, choices or [[key for keys in fullest_first for key in keys]]))
 
     def explain(self, idle: Iterable[str]) -> Iterator[PendingJob]:
         """Yields each waiting job, the oldest first, with what blocks it and a plan for it alone.

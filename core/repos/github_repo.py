@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from urllib.parse import quote
 
 import requests
 import urllib3
@@ -24,6 +25,10 @@ APP = "the GitHub App"
 UNREADABLE = (AssertionError, AttributeError, KeyError, RuntimeError, TypeError, ValueError)
 
 
+class GitHubUnavailableError(UnavailableError):
+    """GitHub is down, out of reach or limiting us, which a card can then name as what it waits for."""
+
+
 @dataclass
 class GitHubRepo:
     connect: Callable[..., Github]
@@ -42,6 +47,23 @@ class GitHubRepo:
         with self.using() as repo:
             return bool(repo.permissions and repo.permissions.push)
 
+    def requires_signatures(self) -> bool | None:
+        """Whether a ruleset or a branch protection lets only signed commits into the base. None if that is hidden."""
+        with self.using() as repo:
+            name = self.base_branch or repo.default_branch
+            try:
+                _, rules = repo.requester.requestJsonAndCheck(
+                    "GET", f"{repo.url}/rules/branches/{quote(name, safe='')}", parameters={"per_page": 100}
+                )
+                if any(text_at(rule, "type") == "required_signatures" for rule in rules):
+                    return True
+                branch = repo.get_branch(name)
+                return bool(branch.protected and branch.get_required_signatures())
+            except GithubException as error:
+                if error.status in (403, 404):  # only an administrator may read a branch's protection
+                    return None
+                raise
+
     def read(self, commit: str, is_wanted: Callable[[str], bool]) -> Files:
         """Returns the wanted files of a commit."""
         with self.using() as repo:
@@ -52,22 +74,26 @@ class GitHubRepo:
         """Lends PyGithub's repository to a block. With `lazy`, nothing is requested until it is looked at."""
         wait = self._resume_at - time.time()
         if wait > 0:  # GitHub may ban a client that goes on asking
-            raise UnavailableError(f"GitHub's rate limit for {self.name} lasts another {wait:.0f} s. Try again later.")
+            raise GitHubUnavailableError(
+                f"GitHub's rate limit for {self.name} lasts another {wait:.0f} s. Try again later."
+            )
         try:
             with self.connect(lazy=lazy) as github:
                 repo = github.get_repo(self.name)
                 if not (lazy or repo.default_branch):
                     raise ValueError("it names no default branch")
                 yield repo
+        except UnavailableError as error:  # an archive that did not arrive whole
+            raise GitHubUnavailableError(str(error)) from None
         except GithubException as error:
             self._resume_at = min(_end_of_limit(error), time.time() + HOUR)
             raise self._refusal(error) from None
         except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
-            raise UnavailableError(
+            raise GitHubUnavailableError(
                 f"Cannot reach GitHub ({root_cause(error)}). Check GITHUB_API_URL and the network."
             ) from None
         except UNREADABLE as error:
-            raise UnavailableError(
+            raise GitHubUnavailableError(
                 f"GitHub's answer cannot be read ({root_cause(error)}). Check GITHUB_API_URL."
             ) from None
 
@@ -77,7 +103,7 @@ class GitHubRepo:
         cause = f"GitHub answered {error.status} for {self.name} ({said[:200]})."
         # GitHub has no code for a pull request that exists. The next try looks for it first, and so finds it.
         if error.status >= 500 or _is_rate_limit(error) or "pull request already exists" in said:
-            return UnavailableError(f"{cause} Try again later.")
+            return GitHubUnavailableError(f"{cause} Try again later.")
         branch = f"the branch {self.base_branch}" if self.base_branch else "the branch"
         fixes = {
             401: f"Check {TOKEN if self.credential == TOKEN else 'the App ID and its key'}.",

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import structlog
 from github import GithubException, InputGitTreeElement
 from github.GitCommit import GitCommit
+from github.GitRef import GitRef
 from github.PullRequest import PullRequest as GitHubPull
 from github.Repository import Repository
 
@@ -19,7 +20,10 @@ from core.repos.github_repo import GitHubRepo
 log = structlog.get_logger()
 
 # This ends our commit's message. It names the tree, since a person who amends or rebases keeps the message.
-TRAILER = "Proposed-by: gpuwaste (tree {})"
+PROPOSED_BY = "Proposed-by: gpuwaste"
+TRAILER = PROPOSED_BY + " (tree {})"
+# How many commits people may have added to a pull request before ours is no longer looked for.
+MOST_COMMITS_ON_TOP = 30
 WITHDRAWN = "<!-- gpuwaste withdrew this -->"
 # GitHub's limit, which people may have reached by adding to a description.
 LONGEST_BODY = 65_536
@@ -66,7 +70,7 @@ class Pulls:
             return [_pull(pull) for pull in repo.get_pulls(state="open") if marker in (pull.body or "")]
 
     def built_on(self, branch: str) -> str | None:
-        """Returns the parent of our one commit on a branch, or None if a person has touched the branch."""
+        """Returns the base of our latest commit on a branch, or None if a person has touched the branch."""
         with self.repo.using() as repo:
             tip = _tip(repo, branch)
             return tip.parents[0].sha if _is_ours(tip) else None
@@ -86,6 +90,31 @@ class Pulls:
         """Makes the commit anew on another base. The description stays, since people may have added to it."""
         with self.repo.using() as repo:
             self._commit(repo, pull, base)
+
+    def describe(self, number: int, old: PullRequest, new: PullRequest) -> None:
+        """Rewrites our title and our part of a description. What a person has reworded or added stays."""
+        with self.repo.using() as repo:
+            pull = repo.get_pull(number)
+            body = (pull.body or "").replace("\r\n", "\n").replace(old.body, new.body)
+            pull.edit(title=new.title if pull.title == old.title else pull.title, body=body[:LONGEST_BODY])
+
+    def changes_of(self, number: int, paths: Sequence[str]) -> list[FileChange]:
+        """Returns some files as they were before and after our commit in a pull request, whose branch may be gone."""
+        with self.repo.using() as repo:
+            commit = _our_commit_under(repo, repo.get_pull(number).head.sha)
+            changes = []
+            for path in paths:
+                before = _stored(repo, path, commit.parents[0].sha)
+                after = _stored(repo, path, commit.sha)
+                if after is None or after == before:
+                    raise GpuWasteError(f"Someone rewrote what it did to {path}. Revert it on GitHub.")
+                changes.append(FileChange(path=path, before=_text(before, path), after=_text(after, path) or ""))
+            return changes
+
+    def text_at(self, path: str, commit: str) -> str | None:
+        """Returns a file's text at some commit, or None if there is no such file."""
+        with self.repo.using() as repo:
+            return _text(_stored(repo, path, commit), path)
 
     def ask_for_review(self, number: int, reviewers: Sequence[str]) -> None:
         """Asks users and teams to review, one at a time, since GitHub refuses a whole request for one unknown name."""
@@ -118,21 +147,62 @@ class Pulls:
                 pull.create_issue_comment(text)
 
     def _commit(self, repo: Repository, pull: PullRequest, base: BaseCommit) -> None:
-        """Points the branch at one new commit with the changed files. It never overwrites a person's commit."""
+        """Points the branch at a new commit that has the base's files with our changes.
+
+        A branch that exists is only ever fast-forwarded, to a commit that also has the tip which was read as a parent.
+        That is a compare-and-swap: if anyone has pushed meanwhile, GitHub refuses it.
+        """
         parent = repo.get_git_commit(base.commit)
         elements = [_element(repo, change, base) for change in pull.files]
+        elements += [InputGitTreeElement(path, "100644", "blob", sha=None) for path in pull.deleted]
         tree = repo.create_git_tree(elements, parent.tree)  # without the base tree, every other file is deleted
-        commit = repo.create_git_commit(f"{pull.title}\n\n{TRAILER.format(tree.sha)}", tree, [parent])
+        message = f"{pull.title}\n\n{TRAILER.format(tree.sha)}"
+        touched = GpuWasteError(f"Someone has committed to the branch {pull.branch}. Delete it, then try again.")
+
+        ref = _ref(repo, pull.branch)
+        if not ref:
+            # No author is named, since GitHub then signs an App's commit.
+            repo.create_git_ref(f"refs/heads/{pull.branch}", repo.create_git_commit(message, tree, [parent]).sha)
+            return
+        tip = repo.get_git_commit(ref.object.sha)
+        if not _is_ours(tip):
+            raise touched
+        if tip.tree.sha == tree.sha and tip.parents[0].sha == base.commit:
+            return  # an earlier try got this far
         try:
-            repo.create_git_ref(f"refs/heads/{pull.branch}", commit.sha)
+            ref.edit(repo.create_git_commit(message, tree, [parent, tip]).sha, force=False)
         except GithubException as error:
-            if "already exists" not in str(error.data):
-                raise
-            if not _is_ours(_tip(repo, pull.branch)):
-                raise GpuWasteError(
-                    f"Someone has committed to the branch {pull.branch}. Delete it, then approve again."
-                ) from None
-            repo.get_git_ref(f"heads/{pull.branch}").edit(commit.sha, force=True)
+            if error.status == 422 and _tip(repo, pull.branch).sha != tip.sha:
+                raise touched from None
+            raise
+
+
+def _ref(repo: Repository, branch: str) -> GitRef | None:
+    try:
+        return repo.get_git_ref(f"heads/{branch}").complete()
+    except GithubException as error:
+        if error.status == 404:
+            return None
+        raise
+
+
+def _our_commit_under(repo: Repository, sha: str) -> GitCommit:
+    """Returns the latest commit that we made, even if a person has amended it or committed on top."""
+    for _ in range(MOST_COMMITS_ON_TOP):
+        commit = repo.get_git_commit(sha)
+        if not commit.parents:
+            break
+        if PROPOSED_BY in commit.message:
+            return commit
+        sha = commit.parents[0].sha
+    raise GpuWasteError("Someone replaced gpuwaste's commit in that pull request. Revert it on GitHub.")
+
+
+def _text(content: bytes | None, path: str) -> str | None:
+    try:
+        return None if content is None else content.decode()
+    except UnicodeDecodeError:
+        raise GpuWasteError(f"{path} is not UTF-8, so it must be changed by hand.") from None
 
 
 def _element(repo: Repository, change: FileChange, base: BaseCommit) -> InputGitTreeElement:

@@ -30,6 +30,8 @@ class RestApi:
             ("POST", "/git/commits", self._post_commit),
             ("GET", "/git/trees/(.+)", self._get_tree),
             ("POST", "/git/trees", self._post_tree),
+            ("GET", "/rules/branches/(.+)", self._get_rules),
+            ("GET", "/branches/([^/]+)", self._get_branch),
             ("GET", "/contents/(.*)", self._get_contents),
             ("GET", "/tarball/?(.*)", self._get_tarball),
             *PullsApi(repository, self._link, self.pull_link).routes,
@@ -72,6 +74,16 @@ class RestApi:
         state = {"default_branch": DEFAULT_BRANCH, "archived": False, "permissions": {"pull": True, "push": True}}
         links = {"url": self._link(), "html_url": self.html_url}
         return json_response({"id": 1, "owner": {"login": repository.owner}, **names, **state, **links})
+
+    def _get_rules(self, request: Request, branch: str) -> Response:
+        return json_response([{"type": rule} for rule in self._repository.rules if branch == DEFAULT_BRANCH])
+
+    def _get_branch(self, request: Request, branch: str) -> Response:
+        is_protected = self._repository.is_protected and branch == DEFAULT_BRANCH
+        protection = {"protected": is_protected, "protection_url": self._link(f"/branches/{branch}/protection")}
+        return json_response(
+            {"name": branch, "commit": self._pointer("commits", self._commit_at(branch).sha)} | protection
+        )
 
     def _get_ref(self, request: Request, branch: str) -> Response:
         if branch not in self._git.branches:

@@ -128,7 +128,8 @@ class LocalGitHub:
         with self._lock:
             pull = self.repository.pull(number)
             before, after = self.repository.sides(pull)
-            changed = {path: file.content for path, file in after.items() if before.get(path) != file}
+            changed: dict[str, bytes | None] = dict.fromkeys(before.keys() - after.keys())
+            changed |= {path: file.content for path, file in after.items() if before.get(path) != file}
             self.push(changed, pull.base, pull.title)
             pull.merged = True
             self.close(number)

@@ -87,13 +87,12 @@ class PullsApi:
             "merged_at": pull.closed_at if pull.merged else None,
             "closed_at": pull.closed_at,
             "user": {"login": BOT_LOGIN},
-            "head": self._side(pull.head),
-            "base": self._side(pull.base),
+            "head": self._side(pull.head, self._repository.head_of(pull)),
+            "base": self._side(pull.base, self._repository.git.branches[pull.base]),
             "url": self._link(f"/pulls/{pull.number}"),
             "issue_url": self._link(f"/issues/{pull.number}"),
             "html_url": self._page_of(pull),
         }
 
-    def _side(self, branch: str) -> Json:
-        repository = self._repository
-        return {"ref": branch, "label": f"{repository.owner}:{branch}", "sha": repository.git.branches[branch]}
+    def _side(self, branch: str, sha: str) -> Json:
+        return {"ref": branch, "label": f"{self._repository.owner}:{branch}", "sha": sha}

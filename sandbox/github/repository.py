@@ -36,6 +36,8 @@ class Pull:
     state: str = "open"
     merged: bool = False
     closed_at: str | None = None
+    closed_head: str | None = None
+    """The head's commit when it was closed, which GitHub keeps whatever becomes of the branch."""
     reviewers: list[str] = field(default_factory=list)
     comments: list[str] = field(default_factory=list)
 
@@ -50,6 +52,10 @@ class Repository:
         self.pulls: list[Pull] = []
         self.clock: Callable[[], datetime] = lambda: datetime.now(UTC)
         self.strangers: set[str] = set()
+        self.rules: list[str] = []
+        """The types of the rules that rulesets put on the default branch."""
+        self.is_protected = False
+        """Whether the default branch has a classic protection, whose details only an administrator may read."""
 
     def create_tree(self, entries: list[Json], base_tree: str | None) -> str:
         """Stores `base_tree` with the entries applied, and returns the new tree's id.
@@ -143,6 +149,7 @@ class Repository:
     def set_state(self, pull: Pull, state: str) -> None:
         if state != pull.state:
             pull.state = state
+            pull.closed_head = None if state == "open" else self.git.branches[pull.head]
             pull.closed_at = None if state == "open" else f"{self.clock():%Y-%m-%dT%H:%M:%SZ}"
 
     def request_review(self, pull: Pull, names: list[str]) -> None:
@@ -150,12 +157,15 @@ class Repository:
             raise GitHubError(422, "Reviews may only be requested from collaborators.")
         pull.reviewers = list(dict.fromkeys([*pull.reviewers, *names]))
 
+    def head_of(self, pull: Pull) -> str:
+        return pull.closed_head or self.git.branches[pull.head]
+
     def sides(self, pull: Pull) -> tuple[Tree, Tree]:
         """Returns the two trees that a pull request compares: the one that its head branched from, and the head's.
 
         Whatever the base has gained since then is in neither.
         """
-        head = self.git.branches[pull.head]
+        head = self.head_of(pull)
         fork = self.git.merge_base(self.git.branches[pull.base], head)
         return self.git.files(fork) if fork else {}, self.git.files(head)
 

@@ -1,11 +1,13 @@
 """The answers to /gpuwaste report and /gpuwaste help."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from bot.blocks import kit
 from bot.blocks.cards import evidence
-from bot.blocks.kit import Message, note
+from bot.blocks.kit import Block, Message, note
+from core.model.remedies.decisions import Hold
 from core.model.remedies.footnotes import pricing
+from core.model.remedies.kept import keeping
 from core.model.waste.findings import Finding, FindingKind, Report
 from core.model.words import count, dollars, listing, moment
 
@@ -20,12 +22,13 @@ USAGE = {
     "alerts [NAME]": "lists what looks like abuse or ill health",
     "decisions [NAME]": "lists what is snoozed or kept, and what was decided lately",
     "undo [NAME]": "ends that workload's Snooze or Keep, or else your latest",
+    "restore [NAME or #12]": "opens the pull request that undoes a merged change, or else lists those",
     "scan": "scans now",
     "help": "shows this",
 }
 
 
-def report(latest: Report | None) -> Message:
+def report(latest: Report | None, holds: Mapping[str, Hold] | None = None) -> Message:
     """Returns the latest scan's totals and largest findings."""
     if latest is None:
         return note(NO_SCAN)
@@ -41,6 +44,7 @@ def report(latest: Report | None) -> Message:
             kit.header(latest.headline),
             evidence.cost(waste),
             kit.titled("The largest", evidence.finding_lines(waste, MOST_FINDINGS, with_team=True)),
+            _held(waste, holds or {}),
             kit.small_print(*footnotes, *pricing(waste, totals.weekly_cash_usd)),
             kit.small_print(*map(str, latest.notes)),
         ],
@@ -54,12 +58,16 @@ def usage(clusters: Sequence[str]) -> Message:
     ]
     footnotes = ["A NAME is a workload, a pod, an owner, a team, a namespace, a pool, a node or platform."]
     if len(clusters) > 1:
-        footnotes.append(f"To ask one cluster, put its name first, as in /gpuwaste {clusters[0]} undo; undo needs it.")
+        footnotes.append(
+            f"To ask one cluster, put its name first, as in /gpuwaste {clusters[0]} undo; undo and restore need it."
+        )
         footnotes.append(f"There are {listing(clusters, 20)}.")
     return kit.message("What /gpuwaste can do", [kit.rich(kit.bullets(commands)), kit.small_print(*footnotes)])
 
 
-def named_report(latest: Report | None, name: str, findings: Sequence[Finding]) -> Message:
+def named_report(
+    latest: Report | None, name: str, findings: Sequence[Finding], holds: Mapping[str, Hold] | None = None
+) -> Message:
     """Returns the findings of one team, pool, node, person or workload."""
     if latest is None:
         return note(NO_SCAN)
@@ -75,6 +83,13 @@ def named_report(latest: Report | None, name: str, findings: Sequence[Finding]) 
             evidence.cost(findings),
             evidence.daily_chart(findings),
             kit.rich(kit.bullets(lines)),
+            _held(findings, holds or {}),
             kit.small_print(f"As of {moment(latest.at)}.", *pricing(findings)),
         ],
     )
+
+
+def _held(findings: Sequence[Finding], holds: Mapping[str, Hold]) -> Block | None:
+    """Returns the list of the findings that are counted, but get no proposal because of a Snooze or Keep."""
+    held = {finding.key: holds[finding.key] for finding in findings if finding.key in holds}
+    return kit.titled("Snoozed or kept", [f"{hold.name} · {keeping(hold)}" for hold in held.values()], MOST_FINDINGS)

@@ -1,6 +1,7 @@
-"""Draws a card: one team's offers for one node pool, the most pressing first, and what has been decided."""
+"""Draws a card: one team's offers for one node pool, each in a place that it keeps, and what has been decided."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from bot.blocks import kit
@@ -14,12 +15,17 @@ from core.model.waste.findings import Finding, FindingKind
 from core.model.words import count, dollars, listing
 
 # These keep a card under Slack's 50 blocks, and short enough to read.
-MOST_OFFERS = 4
-MOST_SETTLED = 3
-MOST_DECISIONS = 12
-LIVE = (OfferState.OFFERED, OfferState.APPROVED, OfferState.OPENED)
-# In the order shown: the shortest-lived first, so that each gets its turn.
-SETTLED = (OfferState.GONE, OfferState.MERGED, OfferState.DECLINED)
+MOST_IN_FULL = 4
+MOST_IN_BRIEF = 12
+MOST_DECISIONS = 4
+STATE_WORDS = {
+    OfferState.OFFERED: "to decide",
+    OfferState.APPROVED: "approved",
+    OfferState.OPENED: "in review",
+    OfferState.DECLINED: "closed",
+    OfferState.HELD: "snoozed or kept",
+    OfferState.GONE: "no longer on offer",
+}
 NOT_THERE = (
     "This is here because gpuwaste is not in {}. Invite it there with /invite; "
     "if that channel is archived or does not exist, name another in team_channels."
@@ -49,6 +55,8 @@ class CardView:
     """Owners of its workloads who could not be found in Slack."""
     bill: str | None = None
     """A sentence on the team's whole GPU bill."""
+    order: Sequence[str] = ()
+    """The ids of the offers that have a place on its message."""
 
     @property
     def pool(self) -> str:
@@ -56,23 +64,26 @@ class CardView:
 
 
 def card(view: CardView) -> Message:
-    live = live_offers(view.offers)
-    settled = [offer for state in SETTLED for offer in view.offers if offer.state is state]
-    findings = [finding for offer in live for finding in offer.proposal.findings]
+    live = [offer for offer in view.offers if offer.is_live]
+    findings = [finding for offer in live for finding in offer.proposal.counted]
     title = _title(view, findings)
+    shown_in_full, rest = arranged(view.offers, view.order)
 
-    blocks = [kit.header(title), kit.small_print(_whose(view, findings))]
-    blocks += [evidence.cost(findings), *evidence.charts(findings)]
-    for offer in live[:MOST_OFFERS]:
-        blocks.extend(in_full(offer))
-    blocks.append(_overflow(live[MOST_OFFERS:]))
-
-    if live and (settled or view.holds):
+    blocks = [kit.header(title), kit.small_print(_whose(view, findings)), evidence.cost(findings)]
+    in_place = []
+    for offer in shown_in_full:
+        held_by = holds_on(offer, view.holds)
+        in_place += held_by
+        blocks.extend(in_full(offer, held_by, with_cost=len(view.offers) > 1))
+    other_holds = [hold for hold in view.holds if hold not in in_place]
+    if shown_in_full and (rest or other_holds):
         blocks.append(kit.divider())
-    for offer in settled[:MOST_SETTLED]:
-        blocks.extend(in_brief(offer))
-    blocks.extend(holds.decided(view.holds, MOST_DECISIONS))
+    blocks.extend(map(in_brief, rest[:MOST_IN_BRIEF]))
+    blocks.append(_more_offers(rest[MOST_IN_BRIEF:]))
+    blocks.extend(holds.decided(other_holds, MOST_DECISIONS))
+    blocks.append(_more_holds(other_holds))
 
+    blocks.extend(evidence.charts(findings))
     blocks.append(kit.small_print(*pricing(findings, sum(offer.proposal.weekly_cash_usd for offer in live))))
     if view.bill:
         blocks.append(kit.small_print(view.bill, "Details and prices: /gpuwaste showback."))
@@ -96,16 +107,29 @@ def reminder(view: CardView) -> Message | None:
     return note(f"The only reminder: this awaits a decision{cost}. If the GPUs are needed, press Keep.")
 
 
-def live_offers(offers: Sequence[Offer]) -> list[Offer]:
-    """Returns the offers that are not yet settled, the most pressing first."""
-    return sorted((offer for offer in offers if offer.state in LIVE), key=_rank)
+def arranged(offers: Sequence[Offer], order: Sequence[str]) -> tuple[list[Offer], list[Offer]]:
+    """Returns the offers that a card shows in full, and the rest.
+
+    Each keeps its place and, while any Approve is on the card, its size, so that no Approve slides under the pointer.
+    Those that were settled before this message was posted come last, the latest first.
+    """
+    by_id = {offer.proposal.id: offer for offer in offers}
+    placed = [by_id[offer_id] for offer_id in order if offer_id in by_id]
+    others = [offer for offer in offers if offer.proposal.id not in order]
+    placed += sorted((offer for offer in others if offer.is_live), key=lambda offer: offer.rank)
+    settled = sorted((offer for offer in others if not offer.is_live), key=lambda offer: -offer.number)
+    first = placed[:MOST_IN_FULL]
+    if not any(offer.is_live for offer in first):
+        first = []
+    return first, [*placed[len(first) :], *settled]
 
 
-def _rank(offer: Offer) -> tuple[object, ...]:
-    """Sorts first what is undecided, then what starts a waiting job, then what is urgent, then the costliest."""
-    proposal = offer.proposal
-    is_decided = offer.state is not OfferState.OFFERED
-    return is_decided, not proposal.starts, not proposal.is_urgent, -proposal.weekly_cost_usd, proposal.id
+def holds_on(offer: Offer, standing: Iterable[Hold]) -> list[Hold]:
+    """Returns the holds of the latest click that held an offer, if it is held."""
+    if offer.state is not OfferState.HELD:
+        return []
+    decisions = holds.by_decision(hold for hold in standing if hold.proposal == offer.proposal.id)
+    return decisions[0] if decisions else []
 
 
 def _title(view: CardView, findings: Sequence[Finding]) -> str:
@@ -119,7 +143,9 @@ def _title(view: CardView, findings: Sequence[Finding]) -> str:
 
 def _whose(view: CardView, findings: Sequence[Finding]) -> str:
     """Returns the line under the title: whose card it is, and how many jobs wait for its pool."""
-    teams = sorted({team for offer in view.offers for team in offer.proposal.teams})
+    teams = sorted(
+        {team for offer in view.offers if offer.state is not OfferState.GONE for team in offer.proposal.teams}
+    )
     if view.team:
         whose = f"Team {view.team}"
     else:
@@ -129,13 +155,24 @@ def _whose(view: CardView, findings: Sequence[Finding]) -> str:
     return f"{whose} · {count(view.jobs_waiting, 'job')} waiting for this pool"
 
 
-def _overflow(rest: Sequence[Offer]) -> Block | None:
+def _more_offers(rest: Sequence[Offer]) -> Block | None:
     """Returns the line that stands for the offers that the card has no room for."""
     if not rest:
         return None
-    cost = dollars(sum(offer.proposal.weekly_cost_usd for offer in rest))
-    text = f"{len(rest)} more, worth {cost}, will move up as these are decided."
+    states = Counter("merged" if offer.was_merged else STATE_WORDS[offer.state] for offer in rest)
+    summary = listing([f"{offers} {state}" for state, offers in states.items()], len(states))
+    cost = sum(offer.proposal.weekly_cost_usd for offer in rest if offer.is_live)
+    text = f"{len(rest)} more, worth {dollars(cost)}: {summary}." if cost else f"{len(rest)} more: {summary}."
     return kit.section(kit.plain(text), kit.button("Show them", "offers_all", f"{rest[0].card}:0"))
+
+
+def _more_holds(standing: Sequence[Hold]) -> Block | None:
+    """Returns the line that stands for the Snoozes and Keeps that the card has no room for."""
+    rest = [hold for decision in holds.by_decision(standing)[MOST_DECISIONS:] for hold in decision]
+    if not rest:
+        return None
+    text = f"{len(rest):,} more snoozed or kept."
+    return kit.section(kit.plain(text), kit.button("List them all", "holds_all", f"{rest[0].card}:0"))
 
 
 def _delivery_notes(view: CardView) -> Iterator[str]:

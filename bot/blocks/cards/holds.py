@@ -4,7 +4,7 @@ made.
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from bot.blocks import kit
@@ -89,19 +89,32 @@ def answers(view: dict[str, Any]) -> dict[str, Any]:
     return {"button": kind, "days": days, "workloads": chosen, "reason": (values["reason"].get("value") or "").strip()}
 
 
-def decided(holds: Sequence[Hold], most: int, undoable_by: str | None = None) -> Iterator[Block]:
+def by_decision(holds: Iterable[Hold]) -> list[list[Hold]]:
+    """Groups holds by the click that made them, the latest first."""
+    groups: dict[str, list[Hold]] = defaultdict(list)
+    for hold in sorted(holds, key=lambda hold: (-hold.at.timestamp(), hold.subject.key)):
+        groups[hold.decision].append(hold)
+    return list(groups.values())
+
+
+def decided(holds: Sequence[Hold], most: int, *, with_undo: bool = True, with_list: bool = True) -> Iterator[Block]:
     """Yields a line for each click that made these holds, the latest first.
 
-    Each has an Undo button, unless `undoable_by` names someone other than the person who clicked.
+    With `with_list`, a click that held several workloads also gets a button that lists them.
     """
-    by_decision: dict[str, list[Hold]] = defaultdict(list)
-    for hold in sorted(holds, key=lambda hold: (-hold.at.timestamp(), hold.subject.key)):
-        by_decision[hold.decision].append(hold)
-    for decision, (hold, *others) in list(by_decision.items())[:most]:
-        what = kit.code(hold.name)
-        if others:
-            what += f" and {len(others)} more"
-        why = f" Reason: {kit.code(hold.reason, MOST_REASON_CHARS)}" if hold.reason else ""
-        text = f"<@{hold.by}> {PAST_TENSE[hold.kind]} {what} on {kit.day(hold.at)}, until {kit.day(hold.until)}.{why}"
-        undo = kit.button("Undo", "undo", decision) if undoable_by in (None, hold.by) else None
-        yield kit.section(kit.mrkdwn(text), undo)
+    for group in by_decision(holds)[:most]:
+        decision = group[0].decision
+        undo = kit.button("Undo", "undo", decision) if with_undo else None
+        yield kit.section(kit.mrkdwn(sentence(group)), undo)
+        if with_list and len(group) > 1:
+            yield kit.buttons(kit.button(f"List these {len(group):,}", "holds_all", f"{decision}:0"))
+
+
+def sentence(group: Sequence[Hold]) -> str:
+    """Returns mrkdwn on who made some holds with one click, for how long and why."""
+    hold, *others = group
+    what = kit.code(hold.name)
+    if others:
+        what += f" and {len(others)} more"
+    why = f" Reason: {kit.code(hold.reason, MOST_REASON_CHARS)}" if hold.reason else ""
+    return f"<@{hold.by}> {PAST_TENSE[hold.kind]} {what} on {kit.day(hold.at)}, until {kit.day(hold.until)}.{why}"

@@ -1,53 +1,100 @@
 """Draws one offer on a card: what it would change, and its buttons or what has become of it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from bot.blocks import kit
-from bot.blocks.cards import evidence, holds
+from bot.blocks.cards import evidence, holds, status
 from bot.blocks.kit import Block
 from core.actions import ACTIONS
+from core.model.remedies.decisions import Hold
+from core.model.remedies.edit_words import new_file_summary
 from core.model.remedies.footnotes import cautions
-from core.model.remedies.offers import DECLINED_FOR, Offer, OfferState
-from core.model.remedies.proposals import Proposal
+from core.model.remedies.kept import KeptWorkload
+from core.model.remedies.offers import Offer, OfferState
+from core.model.remedies.proposals import Edit, Proposal
 from core.model.remedies.replays import what_it_would_have_done
-from core.model.words import count, duration
+from core.model.words import count, dollars
 
 MOST_FINDINGS = 3
 MOST_NOTES = 3
 MOST_FILES = 6
-# Enough for a new queue with its flavor.
-MOST_LINES = 50
+MOST_LINES = 30
 
 
-def in_full(offer: Offer) -> Iterator[Block | None]:
-    """Yields the blocks of an offer that is not yet settled."""
+def in_full(offer: Offer, held_by: Sequence[Hold] = (), *, with_cost: bool = True) -> Iterator[Block | None]:
+    """Yields the blocks of an offer. In every state they are the same but for the row of buttons, so that a click
+    moves nothing else on its card.
+
+    `held_by` has the holds that stand in the place of a held offer's buttons.
+    """
     proposal = offer.proposal
     replayed = what_it_would_have_done(proposal.findings[0])
+    title = [kit.words(proposal.advice.title, _title_style(offer))]
+    if with_cost and proposal.weekly_cost_usd:
+        title.append(kit.words(f" · {dollars(proposal.weekly_cost_usd)} wasted"))
     yield kit.divider()
     yield kit.rich(
-        kit.line(kit.words(proposal.advice.title, "bold")),
+        kit.line(*title),
         kit.line(kit.words(offer.returned, "italic")) if offer.returned else None,
         kit.bullets(evidence.finding_lines(proposal.findings, MOST_FINDINGS, with_team=len(proposal.teams) > 1)),
+        *_kept(proposal),
         kit.line(kit.words(replayed)) if replayed else None,
         kit.line(kit.words(proposal.what_it_starts, "bold")) if proposal.what_it_starts else None,
         kit.line(kit.words(proposal.decision_note, "italic", 900)) if proposal.decision_note else None,
+        *(_edits(proposal) if proposal.edits else _advice(proposal)),
+        *status.setbacks(offer),
     )
-    yield kit.rich(*(_edits(proposal, offer.state) if proposal.edits else _advice(proposal)))
-    yield kit.small_list(list(_small_print(proposal)))
-    yield _setback(offer)
-    yield _buttons(proposal) if offer.state is OfferState.OFFERED else _pull_request(offer)
+    if offer.state is OfferState.OFFERED:
+        yield _buttons(proposal)
+    elif held_by:
+        yield from holds.decided(held_by, 1)
+    else:
+        yield kit.section(kit.mrkdwn(status.of(offer)), status.button(offer))
+    yield kit.small_list(list(_small_print(offer)))
 
 
-def in_brief(offer: Offer) -> Iterator[Block | None]:
-    """Yields the title of a settled offer, struck through unless it was merged, and what became of it."""
-    pieces = [kit.words(offer.proposal.advice.title, "bold" if offer.was_merged else "strike")]
-    if offer.state is OfferState.GONE and not offer.setback:
-        pieces.append(kit.words(f" · {offer.ending or 'no longer needed'}"))
-    yield kit.rich(kit.line(*pieces))
-    yield _pull_request(offer) if offer.pull_url else _setback(offer)
+def in_brief(offer: Offer) -> Block:
+    """Returns an offer's title, cost and state as one block. It never has Approve, since the change is not shown."""
+    proposal = offer.proposal
+    cost = f" · {dollars(proposal.weekly_cost_usd)} wasted" if offer.is_live and proposal.weekly_cost_usd else ""
+    lines = [f"{kit.code(proposal.advice.title)}{cost}", status.of(offer)]
+    lines += [f"{lead}{kit.code(str(reason), 300)}" for lead, reason in status.troubles(offer)]
+    button = status.button(offer)
+    if offer.state is OfferState.OFFERED:
+        button = kit.button("Review", "offers_one", f"{proposal.id}:0")
+    return kit.section(kit.mrkdwn("\n".join(lines)), button)
 
 
-def _small_print(proposal: Proposal) -> Iterator[str]:
+def kept_lines(kept: Sequence[KeptWorkload], most: int) -> list[Block]:
+    """Returns a line on who kept each workload and why. Those past `most` share one line."""
+    lines = [kit.line(kit.words(one.name, "code"), kit.words(f" · {one.keeping}")) for one in kept[:most]]
+    if len(kept) > most:
+        lines.append(kit.line(kit.words(f"{len(kept) - most:,} more")))
+    return lines
+
+
+def _title_style(offer: Offer) -> kit.Style:
+    is_dropped = offer.state in (OfferState.GONE, OfferState.DECLINED) and not offer.was_merged
+    return "strike" if is_dropped else "bold"
+
+
+def _kept(proposal: Proposal) -> Iterator[Block | None]:
+    """Yields the warning that the change makes no exception for some snoozed and kept workloads."""
+    if proposal.kept:
+        warning = f"It also reaches {count(len(proposal.kept), 'workload')} that people have snoozed or kept:"
+        yield kit.line(kit.words(warning, "bold"))
+        yield kit.bullets(kept_lines(proposal.kept, MOST_FINDINGS))
+
+
+def _small_print(offer: Offer) -> Iterator[str]:
+    proposal = offer.proposal
+    if proposal.gentler and offer.state is OfferState.OFFERED:
+        label = ACTIONS[proposal.action].gentler_label
+        saving = dollars(proposal.gentler.weekly_saving_usd)
+        yield f"{label} approves a smaller change in the same place, which saves {saving} a week."
+    elif proposal.advice.freed_gpus is not None:
+        freed = count(proposal.advice.freed_gpus, "GPU")
+        yield f"It would free {freed}, worth {dollars(proposal.weekly_saving_usd)} a week."
     yield from map(str, proposal.proofs[:MOST_NOTES])
     if proposal.no_edit_because:
         yield f"No edit: {proposal.no_edit_because}."
@@ -63,18 +110,33 @@ def _advice(proposal: Proposal) -> Iterator[Block]:
         yield _short_listing(proposal.snippet.split("\n"))
 
 
-def _edits(proposal: Proposal, state: OfferState) -> Iterator[Block]:
-    """Yields the name and the diff of each file that the proposal changes."""
+def _edits(proposal: Proposal) -> Iterator[Block]:
+    """Yields the name and the diff of each file that the proposal changes. A new file is only summarised."""
     for index, path in enumerate(proposal.paths[:MOST_FILES]):
-        if index == 0:
-            lead = "Approve opens a pull request on " if state is OfferState.OFFERED else "The change to "
-            repo = [kit.words(f" in {proposal.repo}")] if proposal.repo else []
-            yield kit.line(kit.words(lead), kit.words(path, "code"), *repo)
+        edits = [edit for edit in proposal.edits if edit.path == path]
+        pieces = [kit.words("Adds " if edits[0].is_new_file else "Changes "), kit.words(path, "code")]
+        if index == 0 and proposal.repo:
+            pieces.append(kit.words(f" in {proposal.repo}"))
+        if edits[0].is_new_file:
+            yield kit.line(*pieces, kit.words(f": {new_file_summary(edits[0])}"))
         else:
-            yield kit.line(kit.words("And "), kit.words(path, "code"))
-        yield _short_listing([line for edit in proposal.edits if edit.path == path for line in edit.diff])
+            yield kit.line(*pieces)
+            yield _short_listing(_diff(edits))
     if rest := proposal.paths[MOST_FILES:]:
         yield kit.line(kit.words(f"And {count(len(rest), 'more file')}."))
+
+
+def _diff(edits: Sequence[Edit]) -> list[str]:
+    """Returns one file's changed lines, each run under those of its parent keys that the run before did not show."""
+    lines = []
+    shown: tuple[str, ...] = ()
+    for edit in edits:
+        for depth, parent in enumerate(edit.parents, start=1):
+            if edit.parents[:depth] != shown[:depth]:
+                lines.append(f" {parent}")
+        lines += edit.diff
+        shown = edit.parents
+    return lines
 
 
 def _short_listing(lines: list[str]) -> Block:
@@ -83,39 +145,17 @@ def _short_listing(lines: list[str]) -> Block:
     return kit.listing(lines)
 
 
-def _setback(offer: Offer) -> Block | None:
-    """Returns why the pull request should not be merged, or why none was opened, if either is so."""
-    if offer.warning:
-        return kit.rich(kit.line(kit.words("Do not merge it. ", "bold"), kit.words(offer.warning)))
-    if offer.setback:
-        return kit.rich(kit.line(kit.words("No pull request was opened. ", "bold"), kit.words(offer.setback)))
-    return None
-
-
 def _buttons(proposal: Proposal) -> Block:
     """Returns an undecided offer's buttons. They carry its revision, so that a click approves only what was shown."""
     value = f"{proposal.id}:{proposal.revision}"
     buttons = []
     if proposal.edits:
         buttons.append(kit.button("Approve", "approve", value, primary=True))
+    if proposal.gentler:
+        label = ACTIONS[proposal.action].gentler_label
+        buttons.append(kit.button(label, "approve_gentler", f"{proposal.id}:{proposal.gentler.revision}"))
     buttons += [*holds.buttons(value), holds.other_choices(proposal, value)]
-    if len(proposal.findings) > MOST_FINDINGS:
-        buttons.append(kit.button(f"Show all {len(proposal.findings):,}", "findings_all", f"{proposal.id}:0"))
+    if max(len(proposal.findings), len(proposal.kept)) > MOST_FINDINGS:
+        total = len(proposal.findings) + len(proposal.kept)
+        buttons.append(kit.button(f"Show all {total:,}", "findings_all", f"{proposal.id}:0"))
     return kit.buttons(*buttons)
-
-
-def _pull_request(offer: Offer) -> Block:
-    """Returns who approved the offer, and how far its pull request has come."""
-    news = f"*{kit.pull_link(offer.pull_url)}*{_status(offer)}" if offer.pull_url else "Checking the evidence again…"
-    return kit.section(kit.mrkdwn(f"Approved by <@{offer.approved_by}>. {news}" if offer.approved_by else news))
-
-
-def _status(offer: Offer) -> str:
-    """Returns the rest of the sentence that starts with the pull request's link."""
-    if offer.state is OfferState.MERGED and offer.closed_at:
-        wait = duration(ACTIONS[offer.proposal.action].measured_hours)
-        coming = f" In {wait}, the thread will say what it freed." if offer.proposal.weekly_rate_usd else ""
-        return f" was merged on {kit.day(offer.closed_at)}.{coming}"
-    if offer.state is OfferState.DECLINED and offer.closed_at:
-        return f" was closed, so this will not be proposed again before {kit.day(offer.closed_at + DECLINED_FOR)}."
-    return " is ready for review." if offer.state is OfferState.OPENED and not offer.warning else ""

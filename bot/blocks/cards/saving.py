@@ -1,13 +1,14 @@
 """Draws the reply in a card's thread that says what a merge really freed, beside the estimate."""
 
 from bot.blocks import kit
+from bot.blocks.cards.status import restore_button
 from bot.blocks.kit import Block, Message
 from core.model.remedies.offers import MeasuredSaving
 from core.model.words import dollars, duration, gpu_hours
 
 NOTHING = "The GPUs are still held. Check that the change has reached the cluster, and what the pull request warned of."
 METHOD = "From the GPUs held at each scan, against the last before the merge."
-WAY_BACK = "To go back, revert the pull request. To keep part of the saving, raise the minimum instead."
+WAY_BACK = "Restore opens the pull request that undoes it. To keep part of the saving, raise the minimum instead."
 
 
 def saving(measured: MeasuredSaving) -> Message:
@@ -35,5 +36,7 @@ def _queueing(measured: MeasuredSaving) -> Block | None:
         return None
     waited = f"waited for {duration(measured.queued_hours)}, against {duration(measured.queued_hours_before)} before."
     if measured.requests_now_wait:
-        return kit.section(kit.mrkdwn(f"*Requests now wait.* They {waited} {WAY_BACK}"))
+        return kit.section(
+            kit.mrkdwn(f"*Requests now wait.* They {waited} {WAY_BACK}"), restore_button(measured.pull_url)
+        )
     return kit.section(kit.plain(f"Requests {waited}"))

@@ -35,6 +35,8 @@ class Hold(Frozen):
     gpus: float = 0
     """How many GPUs the workload held then."""
     owner: str | None = None
+    by_name: str = ""
+    """The name of who clicked, for where a Slack id means nothing."""
 
     @property
     def name(self) -> str:
@@ -56,6 +58,8 @@ class AuditKind(StrEnum):
     WITHDRAWN = "withdrawn"
     MEASURED = "measured"
     ACKNOWLEDGED = "acknowledged"
+    RESTORE_ASKED = "asked to restore"
+    RESTORED = "restored"
 
 
 PAST_TENSE = {HoldKind.SNOOZE: AuditKind.SNOOZED, HoldKind.KEEP: AuditKind.KEPT}

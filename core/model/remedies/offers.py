@@ -4,13 +4,16 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import TypedDict, Unpack
 
-from core.model.base import Frozen, replace
+from core.model.base import Frozen, fingerprint, replace
 from core.model.reasons import Reason, Wording
 from core.model.remedies.proposals import FileChange, Proposal
 from core.model.waste.findings import Finding
 
 # A person who closes a pull request has said no, for this long.
 DECLINED_FOR = timedelta(days=90)
+# How long an offer that is gone stays on its card. A merged one stays longer, for its Restore.
+RECORD_LASTS = timedelta(days=7)
+RECORD_OF_A_MERGE_LASTS = timedelta(days=90)
 # Any autoscaler lets requests wait while a replica starts. More waiting than both of these is worth telling.
 LEAST_NOTABLE_QUEUED_HOURS = 0.5
 NOTABLE_QUEUED_SHARE = 0.01
@@ -23,6 +26,8 @@ class PullRequest(Frozen):
     title: str
     body: str
     files: tuple[FileChange, ...]
+    deleted: tuple[str, ...] = ()
+    """The paths of the files that it removes."""
 
 
 class OfferState(StrEnum):
@@ -128,6 +133,7 @@ class Ending(Wording):
     """Why an offer is gone, where that is not simply because its waste is."""
 
     UNDER_THRESHOLD = "now under the threshold, or otherwise not for a card"
+    HELD_BACK = "held back, since it would reach {names:listing}, which someone has snoozed or kept"
     MAY_COME_AGAIN = "may be proposed again"
     REPOSITORY_REMOVED = "no longer followed, as its repository is not in the settings"
     WITHDRAWN = "withdrawn"
@@ -135,6 +141,39 @@ class Ending(Wording):
     MERGED = "merged"
     FREED = "merged, and freed {gpu_hours:count GPU-hour} in {hours:duration}"
     FREED_NOTHING = "merged, and freed nothing in {hours:duration}"
+
+
+class RestoreState(StrEnum):
+    ASKED = "asked"
+    OPENED = "opened"
+    MERGED = "merged"
+    FAILED = "failed"
+    """Nothing could be opened, or a person closed it. It can be asked for again."""
+
+
+class Restore(Frozen):
+    """Someone's wish to have a merged change undone, and how far its pull request has come."""
+
+    by: str
+    by_name: str
+    at: datetime
+    state: RestoreState = RestoreState.ASKED
+    pull_url: str | None = None
+    setback: Reason | None = None
+
+    @property
+    def number(self) -> int:
+        """The number of its pull request."""
+        return _number_in(self.pull_url)
+
+
+def _number_in(pull_url: str | None) -> int:
+    return int((pull_url or "0").rpartition("/")[2])
+
+
+def merge_id(pull_url: str | None) -> str:
+    """Returns the id by which a button names a merged change. A proposal's id will not do, as it can be made anew."""
+    return fingerprint(pull_url)
 
 
 class OfferChanges(TypedDict, total=False):
@@ -150,6 +189,7 @@ class OfferChanges(TypedDict, total=False):
     warning: Reason | None
     setback: Reason | None
     ending: Reason | None
+    waiting_for: Reason | None
 
 
 class Offer(Frozen):
@@ -174,20 +214,38 @@ class Offer(Frozen):
     """Why it is back before its Snooze or Keep ran out."""
     ending: Reason | None = None
     """Why it is gone, unless that is because the waste is."""
+    ended_at: datetime | None = None
+    """When a scan first saw that it is gone."""
+    waiting_for: Reason | None = None
+    """The outage that keeps its pull request, or its Restore's, from being opened."""
+    restore: Restore | None = None
+    keepers_told: tuple[str, ...] = ()
+    """An id for each message that has gone to someone whose Snooze or Keep it overrides."""
 
     @property
     def number(self) -> int:
         """The number of its pull request."""
-        return int((self.pull_url or "0").rpartition("/")[2])
+        return _number_in(self.pull_url)
 
     @property
     def is_with_github(self) -> bool:
         """Whether its pull request decides what happens to it next, whatever a scan finds."""
         return self.state in (OfferState.OPENED, OfferState.MERGED, OfferState.DECLINED)
 
+    @property
+    def is_live(self) -> bool:
+        """Whether it still awaits a decision, in Slack or on GitHub."""
+        return self.state in (OfferState.OFFERED, OfferState.APPROVED, OfferState.OPENED)
+
+    @property
+    def rank(self) -> tuple[bool, bool, float, str]:
+        """Sorts first what starts a waiting job, then what is urgent, then the costliest."""
+        proposal = self.proposal
+        return not proposal.starts, not proposal.is_urgent, -proposal.weekly_cost_usd, proposal.id
+
     def narrowed_to(self, findings: tuple[Finding, ...]) -> "Offer":
         """Returns the offer for only some of its findings, as after a Snooze of the others."""
-        return replace(self, proposal=replace(self.proposal, findings=findings))
+        return replace(self, proposal=replace(self.proposal, findings=findings, enough_to_start=None, starts=None))
 
     def accepts(self, event: OfferEvent) -> bool:
         return (self.state, event) in TRANSITIONS
@@ -196,6 +254,15 @@ class Offer(Frozen):
     def was_merged(self) -> bool:
         """Whether its pull request was merged. Of the offers that are gone, only those still have a time of closing."""
         return self.state in (OfferState.MERGED, OfferState.GONE) and self.closed_at is not None
+
+    @property
+    def can_be_restored(self) -> bool:
+        return self.was_merged and (self.restore is None or self.restore.state is RestoreState.FAILED)
+
+    @property
+    def awaits_restore(self) -> bool:
+        """Whether someone has pressed Restore, and its pull request is still to be opened."""
+        return self.restore is not None and self.restore.state is RestoreState.ASKED
 
     def after(self, event: OfferEvent, **changes: Unpack[OfferChanges]) -> "Offer":
         """Returns the offer in its next state and with some changes, or as it is if its state ignores the event."""

@@ -1,8 +1,9 @@
 """The steps from findings to changed lines: a remedy says what to do, and a proposal adds the edits that do it."""
 
-from core.model.base import Frozen, fingerprint
+from core.model.base import HOURS_A_WEEK, Frozen, fingerprint
 from core.model.cluster.scheduling import UnblockedJob
 from core.model.reasons import Reason
+from core.model.remedies.kept import KeptWorkload
 from core.model.waste.findings import Finding, FindingKind, Subject
 from core.model.words import duration, listing
 
@@ -16,6 +17,10 @@ class Advice(Frozen):
     risks: tuple[Reason, ...] = ()
     sizes: dict[str, int] = {}
     """The numbers that go into the edit, such as a timeout, by name."""
+    what: str = ""
+    """What changes, from what to what, and why, for a reviewer who has seen nothing else."""
+    freed_gpus: float | None = None
+    """How many GPUs these sizes would free, where that need not be all that the findings count as wasted."""
 
 
 class Remedy(Frozen):
@@ -33,6 +38,17 @@ class Remedy(Frozen):
     """The part of the weekly rate that would leave the bill, because whole nodes could go."""
     starts: UnblockedJob | None = None
     """The waiting job that the change would make room for."""
+    enough_to_start: int | None = None
+    """How many of its workloads would have to go for that."""
+    kept: tuple[KeptWorkload, ...] = ()
+    """The snoozed and kept workloads that the change would reach all the same."""
+    is_gentler: bool = False
+    """Whether it is its action's lesser form, such as one replica in place of none."""
+
+    @property
+    def counted(self) -> tuple[Finding, ...]:
+        """The findings that its figures count: its own, and those of the kept workloads that it would stop too."""
+        return (*self.findings, *(one.finding for one in self.kept if one.finding))
 
     @property
     def team(self) -> str | None:
@@ -49,7 +65,9 @@ class Remedy(Frozen):
         """A sentence on the waiting job that the change would make room for."""
         if not self.starts:
             return None
-        these = f"these {len(self.findings):,}" if len(self.findings) > 1 else "this"
+        these = f"these {len(self.counted):,}" if len(self.counted) > 1 else "this"
+        if self.enough_to_start and self.enough_to_start < len(self.counted):
+            these = f"{self.enough_to_start:,} of {these}"
         job = f"a job that has waited {duration(self.starts.waited_hours)}"
         if self.starts.unless:
             return f"Freeing {these} makes room for {job}. Not checked: {listing(self.starts.unless)}."
@@ -67,16 +85,26 @@ class Remedy(Frozen):
 
     @property
     def weekly_cost_usd(self) -> float:
-        return sum(finding.weekly_cost_usd for finding in self.findings)
+        return sum(finding.weekly_cost_usd for finding in self.counted)
 
     @property
     def weekly_rate_usd(self) -> float:
-        return sum(finding.weekly_rate_usd for finding in self.findings)
+        return sum(finding.weekly_rate_usd for finding in self.counted)
 
     @property
     def weekly_rate_hours(self) -> float:
         """The GPU-hours that are wasted each week if nothing changes."""
-        return sum(finding.weekly_rate_usd / finding.price.usd_per_gpu_hour for finding in self.findings)
+        return sum(finding.weekly_rate_usd / finding.price.usd_per_gpu_hour for finding in self.counted)
+
+    @property
+    def weekly_saving_hours(self) -> float:
+        """The GPU-hours that the change is estimated to free each week."""
+        freed = self.advice.freed_gpus
+        return self.weekly_rate_hours if freed is None else freed * HOURS_A_WEEK
+
+    @property
+    def weekly_saving_usd(self) -> float:
+        return self.weekly_saving_hours * self.usd_per_gpu_hour
 
     @property
     def usd_per_gpu_hour(self) -> float:
@@ -103,6 +131,9 @@ class Edit(Frozen):
     line: int
     removed: tuple[str, ...]
     added: tuple[str, ...]
+    parents: tuple[str, ...] = ()
+    """The lines that open the blocks around it, the outermost first."""
+    is_new_file: bool = False
 
     @property
     def diff(self) -> list[str]:
@@ -124,6 +155,13 @@ class Proposal(Remedy):
     """The YAML to paste by hand, where the source could not be found."""
     pointer: str | None = None
     """How to tell gpuwaste where the source is."""
+    gentler: "Proposal | None" = None
+    """The lesser change that may be approved in its place."""
+
+    @property
+    def lines(self) -> list[tuple[str, tuple[str, ...], tuple[str, ...]]]:
+        """What each edit removes from its file and adds to it, wherever in the file that is."""
+        return [(edit.path, edit.removed, edit.added) for edit in self.edits]
 
     @property
     def risks(self) -> tuple[Reason, ...]:
@@ -139,8 +177,8 @@ class Proposal(Remedy):
 
         The figures are left out, since they move every hour.
         """
-        lines = [(edit.path, edit.removed, edit.added) for edit in self.edits]
-        return fingerprint(self.repo, lines, sorted(finding.key for finding in self.findings))
+        kept = sorted(one.subject.key for one in self.kept)
+        return fingerprint(self.repo, self.lines, sorted(finding.key for finding in self.findings) + kept)
 
 
 class FileChange(Frozen):

@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 
 from core.ledger.jobs import Click
-from core.ledger.records import SAVING
+from core.ledger.records import KEEPER, SAVING
 from core.ledger.store import Transaction
 from core.model.base import fingerprint, replace
 from core.model.remedies.decisions import AuditEvent, AuditKind
@@ -32,7 +32,7 @@ def event_of_click(click: Click, what: AuditKind) -> AuditEvent:
 
 def about_proposal(event: AuditEvent, proposal: Proposal) -> AuditEvent:
     """Adds to an entry the title, workloads and teams of a proposal."""
-    workloads = tuple(finding.label for finding in proposal.findings)
+    workloads = tuple(finding.label for finding in proposal.counted)
     return replace(event, title=proposal.advice.title, workloads=workloads, teams=proposal.teams)
 
 
@@ -64,5 +64,5 @@ def forget_what_is_old(tx: Transaction, now: datetime, history_days: int) -> Non
             if entry.at < horizon:
                 table.delete(key)
     for key, message in tx.messages.all().items():
-        if key.startswith(SAVING) and (message.posted_at or horizon) < now - THREAD_MEMORY:
+        if key.startswith((SAVING, KEEPER)) and (message.posted_at or horizon) < now - THREAD_MEMORY:
             tx.messages.delete(key)

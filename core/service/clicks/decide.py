@@ -7,18 +7,24 @@ from core.decision.authority import AuthoritySettings
 from core.ledger.jobs import Click, OpenPull, Reply, ShowCard, ShowHome
 from core.ledger.store import Ledger, Transaction
 from core.model.base import replace
-from core.model.errors import UnavailableError
+from core.model.errors import QuestionError, UnavailableError
 from core.model.remedies.decisions import AuditKind
-from core.model.remedies.offers import Offer, OfferEvent, OfferState
+from core.model.remedies.offers import Offer, OfferEvent, OfferState, merge_id
+from core.model.remedies.proposals import Proposal
 from core.model.words import listing
 from core.service.alerts.incidents import ACKNOWLEDGE, acknowledge
 from core.service.clicks.audit import about_proposal, event_of_click
 from core.service.clicks.holds import BY_WORKLOAD_ID, ClickOutcome, hold_findings, hold_workload, undo
+from core.service.clicks.lookup import merged_offer
+from core.service.clicks.restore import FORGOTTEN, ask_to_restore, is_where_it_was_offered, offer_to_restore
 from core.service.scan.outcomes import has_scanned
 
 APPROVE = "approve"
+APPROVE_GENTLER = "approve_gentler"
+APPROVALS = (APPROVE, APPROVE_GENTLER)
 UNDO = "undo"
-# What someone is told who clicks on an offer that has moved on.
+RESTORE = "restore"
+# What someone is told who approves an offer that has moved on.
 TOO_LATE = {
     OfferState.APPROVED: "It is approved already, and its pull request is being opened.",
     OfferState.OPENED: "Its pull request is open already.",
@@ -28,6 +34,7 @@ TOO_LATE = {
     OfferState.GONE: "This is no longer on offer.",
 }
 CHANGED = "This has changed since that card was drawn, so nothing was done. Please look again."
+ELSEWHERE = "Restore it from the channel that has its card, as only people there could have approved it."
 
 
 @dataclass(frozen=True)
@@ -37,8 +44,14 @@ class ClickProcessor:
     is_member: Callable[[str, Sequence[str]], bool]
     """Whether a person is in any of some user groups."""
 
-    def process(self, click: Click) -> None:
-        """Stores a click's effect once, however often it is given. Raises UnavailableError if it should wait."""
+    def process(self, click: Click, is_theirs: Callable[[str], bool]) -> None:
+        """Stores a click's effect once, however often it is given. Raises UnavailableError if it should wait.
+
+        `is_theirs` says whether a workload's owner, as the cluster names them, is the person who clicked.
+        """
+        if click.button == RESTORE:
+            self._restore(click)
+            return
         if click.button == ACKNOWLEDGE:
             self.ledger.transact(lambda tx: acknowledge(tx, click))
             return
@@ -47,19 +60,46 @@ class ClickProcessor:
         if not offer and click.button != UNDO and self.ledger.transact(_has_lost_its_data):
             raise UnavailableError("Redis has lost its data, and no scan has finished since.")
         # This asks Slack, and so cannot be done inside the transaction.
-        barred_by = self._barred_by(click, offer) if offer and click.button == APPROVE else None
+        barred_by = self._barred_by(click, offer) if offer and click.button in APPROVALS else None
 
         def work(tx: Transaction) -> None:
             if tx.audit.get(click.key):
                 return  # its worker died just after storing it
             if not offer and tx.offers.get(offer_id):
                 raise UnavailableError("It has only just come on offer.")  # and nobody has asked who may approve it
-            outcome = undo(tx, click) if click.button == UNDO else _decide(tx, click, barred_by)
+            outcome = undo(tx, click, is_theirs) if click.button == UNDO else _decide(tx, click, barred_by)
             # A card, a direct message and the Home show a success themselves.
             if not outcome.is_done or click.source == "reply":
                 tx.enqueue(Reply(user=click.user, channel=click.channel, text=outcome.text))
             if click.source == "home" or (click.button == UNDO and outcome.is_done):
                 tx.enqueue(ShowHome(user=click.user))
+
+        self.ledger.transact(work)
+
+    def _restore(self, click: Click) -> None:
+        """Asks for a merged change to be undone, if this person could have approved it."""
+        try:
+            offer = self.ledger.transact(lambda tx: offer_to_restore(tx, click))
+        except QuestionError as error:
+            self.ledger.enqueue(Reply(user=click.user, channel=click.channel, text=str(error)))
+            return
+        barred_by = self._barred_by(click, offer)
+        is_open_to_all = self.settings.groups_for(offer.proposal) is None
+
+        def work(tx: Transaction) -> None:
+            if tx.audit.get(click.key):
+                return
+            stored = merged_offer(tx, merge_id(offer.pull_url))
+            if not stored:
+                outcome = ClickOutcome(FORGOTTEN)
+            elif barred_by is not None:
+                outcome = _refuse(tx, click, stored, barred_by)
+            elif is_open_to_all and not is_where_it_was_offered(tx, click, stored):
+                outcome = ClickOutcome(ELSEWHERE)
+            else:
+                outcome = ask_to_restore(tx, click, stored)
+            # Its button may be in a thread, or on a card that has scrolled away.
+            tx.enqueue(Reply(user=click.user, channel=click.channel, text=outcome.text))
 
         self.ledger.transact(work)
 
@@ -81,34 +121,55 @@ def _decide(tx: Transaction, click: Click, barred_by: list[str] | None) -> Click
     offer = tx.offers.get(offer_id)
     if not offer:
         return ClickOutcome(TOO_LATE[OfferState.GONE])
-    if not offer.accepts(OfferEvent.APPROVE if click.button == APPROVE else OfferEvent.HOLD):
+    if click.button not in APPROVALS:
+        return _hold(tx, click, offer, revision)
+    if not offer.accepts(OfferEvent.APPROVE):
         return ClickOutcome(TOO_LATE[offer.state])
 
     tx.enqueue(ShowCard(card=offer.card))
-    chosen = [finding for finding in offer.proposal.findings if finding.id in click.workloads]
-    # Someone who picked workloads by name means those, whatever else has changed.
-    all_chosen_are_there = chosen and len(chosen) == len(click.workloads)
-    if offer.proposal.revision != revision and not all_chosen_are_there:
+    proposal = offer.proposal.gentler if click.button == APPROVE_GENTLER else offer.proposal
+    if not proposal or proposal.revision != revision:
         return ClickOutcome(CHANGED)
-    if click.button != APPROVE:
-        return hold_findings(tx, click, chosen or offer.proposal.findings, offer)
-    return _approve(tx, click, offer) if barred_by is None else _refuse(tx, click, offer, barred_by)
+    return _approve(tx, click, offer, proposal) if barred_by is None else _refuse(tx, click, offer, barred_by)
 
 
-def _approve(tx: Transaction, click: Click, offer: Offer) -> ClickOutcome:
+def _hold(tx: Transaction, click: Click, offer: Offer, revision: str) -> ClickOutcome:
+    """Snoozes or keeps an offer's workloads, even if someone else has approved it meanwhile."""
+    proposal = offer.proposal
+    tx.enqueue(ShowCard(card=offer.card))
+    chosen = [finding for finding in proposal.counted if finding.id in click.workloads]
+    # Someone who picked workloads by name means those, whatever else has changed, and so does a lone workload's Keep.
+    all_chosen_are_there = chosen and len(chosen) == len(click.workloads)
+    is_about_one = [finding.key for finding in proposal.findings] == [proposal.target.key]
+    if proposal.revision != revision and not all_chosen_are_there and not is_about_one:
+        return ClickOutcome(CHANGED)
+    outcome = hold_findings(tx, click, chosen or proposal.findings, offer)
+    if offer.was_merged:
+        return ClickOutcome(f"{outcome.text} Its pull request has been merged, though. Restore undoes that.")
+    return outcome
+
+
+def _approve(tx: Transaction, click: Click, offer: Offer, proposal: Proposal) -> ClickOutcome:
     approved = offer.after(
-        OfferEvent.APPROVE, approved_by=click.user, approver_name=click.user_name, approved_at=click.at, setback=None
+        OfferEvent.APPROVE,
+        proposal=proposal,
+        approved_by=click.user,
+        approver_name=click.user_name,
+        approved_at=click.at,
+        setback=None,
+        waiting_for=None,
     )
     tx.offers.put(offer.proposal.id, approved)
-    tx.audit.put(click.key, about_proposal(event_of_click(click, AuditKind.APPROVED), offer.proposal))
+    tx.audit.put(click.key, about_proposal(event_of_click(click, AuditKind.APPROVED), proposal))
     tx.enqueue(OpenPull(proposal=offer.proposal.id))
     return ClickOutcome("Approved. The card will link to the pull request.", is_done=True)
 
 
 def _refuse(tx: Transaction, click: Click, offer: Offer, groups: Sequence[str]) -> ClickOutcome:
-    why = "The settings name no group that may approve this. Ask for platform_approvers to be set."
+    verb = "restore" if click.button == RESTORE else "approve"
+    why = f"The settings name no group that may {verb} this. Ask for platform_approvers to be set."
     if groups:
-        why = f"Only members of {listing(groups, 10)} may approve this."
+        why = f"Only members of {listing(groups, 10)} may {verb} this."
     event = about_proposal(event_of_click(click, AuditKind.REFUSED), offer.proposal)
     tx.audit.put(click.key, replace(event, why=why))
     return ClickOutcome(why)

@@ -1,6 +1,6 @@
 """Makes Snoozes and Keeps, undoes them, and ends them when they run out."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from core.model.base import fingerprint, replace
 from core.model.errors import QuestionError
 from core.model.reasons import Reason, Wording
 from core.model.remedies.decisions import HOLD_DAYS, PAST_TENSE, AuditEvent, AuditKind, Hold, HoldKind
-from core.model.remedies.offers import Offer, OfferEvent, OfferState
+from core.model.remedies.offers import Ending, Offer, OfferEvent, OfferState
 from core.model.waste.findings import Finding
 from core.model.words import listing
 from core.service.clicks.audit import event_of_click
@@ -38,19 +38,25 @@ def hold_workload(tx: Transaction, click: Click, workload_id: str) -> ClickOutco
     finding = next((finding for finding in _known_findings(tx, offers) if finding.id == workload_id), None)
     if not finding:
         return ClickOutcome("That workload has gone, or wastes nothing any more.")
-    standing = tx.holds.get(finding.key)
-    if standing and standing.until > max(click.at, _end_of_hold(click) - timedelta(days=1)):
-        return ClickOutcome(f"{standing.name} is {PAST_TENSE[standing.kind]} already, until {standing.until:%Y-%m-%d}.")
-
     covering = [offer for offer in offers if any(one.id == workload_id for one in offer.proposal.findings)]
-    undecided_first = sorted(covering, key=lambda offer: offer.state is not OfferState.OFFERED)
+    undecided_first = sorted(covering, key=lambda offer: (offer.state is not OfferState.OFFERED, not offer.is_live))
     return hold_findings(tx, click, [finding], undecided_first[0] if covering else None)
 
 
 def hold_findings(tx: Transaction, click: Click, findings: Sequence[Finding], offer: Offer | None) -> ClickOutcome:
-    """Snoozes or keeps the workloads of some findings, and takes them out of the offer that they were in."""
+    """Snoozes or keeps the workloads of some findings, and takes them out of the offer that they were in.
+
+    A hold that would last about as long, or longer, stays as it is.
+    """
     kind = HoldKind(click.button)
     until = _end_of_hold(click)
+    earlier = tx.holds.some([finding.key for finding in findings])
+    lasting = {key: hold for key, hold in earlier.items() if hold.until > max(click.at, until - timedelta(days=1))}
+    findings = [finding for finding in findings if finding.key not in lasting]
+    if not findings:
+        hold = next(iter(lasting.values()))
+        return ClickOutcome(f"{hold.name} is {PAST_TENSE[hold.kind]} already, until {hold.until:%Y-%m-%d}.")
+
     holds = []
     for finding in findings:
         hold = Hold(
@@ -66,11 +72,14 @@ def hold_findings(tx: Transaction, click: Click, findings: Sequence[Finding], of
             team=finding.team,
             gpus=finding.held_gpus,
             owner=finding.user,
+            by_name=click.user_name,
         )
         tx.holds.put(finding.key, hold)
         holds.append(hold)
     if offer and offer.state is OfferState.OFFERED:
-        _take_out_of(tx, offer, {finding.key for finding in findings}, click)
+        _take_out_of(tx, offer, holds)
+    if _may_change_an_offer(tx, findings, offer):
+        tx.enqueue(Scan(asked_at=click.at, home_of=click.user if click.source == "home" else None))
 
     event = _about_holds(replace(event_of_click(click, PAST_TENSE[kind]), why=click.reason, until=until), holds)
     tx.audit.put(click.key, event)
@@ -78,8 +87,11 @@ def hold_findings(tx: Transaction, click: Click, findings: Sequence[Finding], of
     return ClickOutcome(f"{event.what.capitalize()} {_names(holds)} until {until:%Y-%m-%d}.", is_done=True)
 
 
-def undo(tx: Transaction, click: Click) -> ClickOutcome:
-    """Lifts the holds that a click names, as far as this person may."""
+def undo(tx: Transaction, click: Click, is_theirs: Callable[[str], bool]) -> ClickOutcome:
+    """Lifts the holds that a click names, as far as this person may.
+
+    `is_theirs` says whether a workload's owner, as the cluster names them, is the person who clicked.
+    """
     holds = tx.holds.all()
     try:
         named = _holds_named_by(tx, click, list(holds.values()))
@@ -87,16 +99,18 @@ def undo(tx: Transaction, click: Click) -> ClickOutcome:
         return ClickOutcome(str(error))
     if not named:
         return ClickOutcome("There is no such Snooze or Keep. It may have been undone already, or have run out.")
-    lifted = [hold for hold in named if _may_undo(tx, click, hold)]
+    lifted = [hold for hold in named if _may_undo(tx, click, hold) or (hold.owner and is_theirs(hold.owner))]
     if not lifted:
-        return ClickOutcome("Only the person who decided that can undo it, or anyone in the channel that has its card.")
+        return ClickOutcome(
+            "Only the person who decided that can undo it, or its owner, or anyone in the channel that has its card."
+        )
 
     for hold in lifted:
         tx.holds.delete(hold.subject.key)
         del holds[hold.subject.key]
     offer = tx.offers.get(lifted[0].proposal)
     if offer and not any(finding.key in holds for finding in offer.proposal.findings):
-        tx.offers.put(offer.proposal.id, offer.after(OfferEvent.UNDO))
+        tx.offers.put(offer.proposal.id, offer.after(OfferEvent.UNDO, ending=None))
     tx.enqueue(Scan(asked_at=click.at, home_of=click.user))  # what comes back may be weeks old
 
     event = _about_holds(event_of_click(click, AuditKind.UNDONE), lifted)
@@ -149,22 +163,37 @@ def _known_findings(tx: Transaction, offers: Sequence[Offer]) -> Iterator[Findin
     for notice in tx.notices.all().values():
         yield Finding.model_validate(notice.finding)
     for offer in offers:
-        yield from offer.proposal.findings
+        yield from offer.proposal.counted
 
 
 def _end_of_hold(click: Click) -> datetime:
     return click.at + timedelta(days=click.days or HOLD_DAYS[HoldKind(click.button)])
 
 
-def _take_out_of(tx: Transaction, offer: Offer, keys: set[str], click: Click) -> None:
+def _take_out_of(tx: Transaction, offer: Offer, holds: Sequence[Hold]) -> None:
     """Narrows an offer to its other workloads, or holds all of it if there are none or it needs everyone."""
+    keys = {hold.subject.key for hold in holds}
     rest = tuple(finding for finding in offer.proposal.findings if finding.key not in keys)
     if rest and not ACTIONS[offer.proposal.action].needs_everyone:
         tx.offers.put(offer.proposal.id, offer.narrowed_to(rest))
-        # Its sizes and edits may differ without them.
-        tx.enqueue(Scan(asked_at=click.at, home_of=click.user if click.source == "home" else None))
     else:
-        tx.offers.put(offer.proposal.id, offer.after(OfferEvent.HOLD, setback=None))
+        ending = Reason(Ending.HELD_BACK, names=[hold.name for hold in holds]) if rest else None
+        tx.offers.put(offer.proposal.id, offer.after(OfferEvent.HOLD, setback=None, ending=ending))
+
+
+def _may_change_an_offer(tx: Transaction, held: Sequence[Finding], pressed: Offer | None) -> bool:
+    """Whether new holds call for a scan, as some offer or pull request covers their workloads or may reach them."""
+    keys = {finding.key for finding in held}
+    pools = {finding.node_pool for finding in held}
+    for offer in tx.offers.all().values():
+        proposal = offer.proposal
+        covered = {finding.key for finding in proposal.findings}
+        is_settled_by_the_click = offer == pressed and offer.state is OfferState.OFFERED and covered <= keys
+        is_shared = proposal.target.key not in covered  # a pool, a culler or a queue
+        is_near = proposal.node_pool in pools or (proposal.findings[0].is_notebook and held[0].is_notebook)
+        if offer.is_live and not is_settled_by_the_click and (covered & keys or (is_shared and is_near)):
+            return True
+    return False
 
 
 def _may_undo(tx: Transaction, click: Click, hold: Hold) -> bool:

@@ -8,7 +8,7 @@ from core.fleet.showback import Showback
 from core.ledger.jobs import Ask, Click, Explain, Question, Scan, ShowHome
 from core.ledger.store import LATEST, Ledger
 from core.model.errors import GpuWasteError
-from core.model.remedies.decisions import AuditEvent
+from core.model.remedies.decisions import AuditEvent, Hold
 from core.model.remedies.offers import Offer
 from core.model.waste.findings import Finding, Report
 from core.service.clicks.job_words import job_question
@@ -80,9 +80,15 @@ class Inbox:
     def offer(self, offer_id: str) -> Offer | None:
         return self.ledger.transact(lambda tx: tx.offers.get(offer_id))
 
-    def offers_on(self, card: str) -> list[Offer]:
+    def offers_on(self, card: str) -> tuple[list[Offer], tuple[str, ...]]:
+        """Returns a card's offers, and the ids of those that have a place on its message, in order."""
         record = self.ledger.transact(lambda tx: tx.cards.get(card))
-        return list(self.ledger.transact(lambda tx: tx.offers.some(record.proposals if record else ())).values())
+        if not record:
+            return [], ()
+        return list(self.ledger.transact(lambda tx: tx.offers.some(record.proposals)).values()), record.order
+
+    def standing_holds(self) -> dict[str, Hold]:
+        return self.ledger.standing_holds()
 
     def audit_trail(self) -> list[AuditEvent]:
         """Returns every entry, the latest first. What gpuwaste did counts as later than the click that caused it."""

@@ -7,7 +7,9 @@ from core.model.base import replace
 from core.model.errors import QuestionError
 from core.model.names import PLATFORM, all_names, known_as, own_names, shown_name, suggestion
 from core.model.remedies.decisions import AuditEvent, Hold
+from core.model.remedies.offers import Offer, merge_id
 from core.model.waste.findings import Finding, Subject
+from core.model.words import listing
 
 
 def findings_named(tx: Transaction, typed: str) -> tuple[str, list[Finding]]:
@@ -38,6 +40,31 @@ def holds_named(tx: Transaction, typed: str, holds: Sequence[Hold]) -> list[Hold
             return [hold for hold in holds if name in names_of[hold]]
     hint = suggestion(typed, {hold.name for hold in holds}.union(*own.values()))
     raise QuestionError(f"There is no such Snooze or Keep as {typed}. {hint}".rstrip())
+
+
+def merged_offer(tx: Transaction, merge: str) -> Offer | None:
+    """Returns the offer that a merge's id stands for, while its record lasts."""
+    return next((one for one in tx.offers.all().values() if one.was_merged and merge_id(one.pull_url) == merge), None)
+
+
+def merge_named(tx: Transaction, typed: str) -> Offer:
+    """Returns the one merged change that a name or a pull request's number stands for, and raises if there is none."""
+    merges = []
+    for offer in tx.offers.all().values():
+        if offer.was_merged:
+            names = {f"#{offer.number}", str(offer.number), *own_names(offer.proposal.target, None)}
+            merges.append((offer, names.union(*map(all_names, offer.proposal.counted))))
+    name = known_as(typed, set().union(*(names for _, names in merges)))
+    named = [offer for offer, names in merges if name in names]
+    named = [offer for offer in named if offer.can_be_restored] or named[:1]
+    if len(named) == 1:
+        return named[0]
+
+    choices = named or [offer for offer, _ in merges if offer.can_be_restored]
+    if not choices:
+        raise QuestionError("gpuwaste has no record of a merged change that could be restored.")
+    lead = "Nothing was restored. Give the name or the number of one of"
+    raise QuestionError(f"{lead} {listing([f'#{one.number} ({one.proposal.advice.title})' for one in choices], 10)}.")
 
 
 def decisions_named(tx: Transaction, typed: str, events: Sequence[AuditEvent]) -> tuple[list[Hold], list[AuditEvent]]:

@@ -32,6 +32,7 @@ def update_cards(
     old_cards = tx.cards.all()
     with_news = _cards_with_news(before, offers, old_cards, tx.now)
     waiting = waiting_by_pool(findings)
+    messages = tx.messages.some(list(offers_by_card))
 
     cards = {}
     for card_id, members in offers_by_card.items():
@@ -41,6 +42,8 @@ def update_cards(
             card = replace(card, round=old.round + 1)
         elif old:
             card = replace(card, round=old.round, news_at=old.news_at, bill=old.bill)
+            if card_id in messages and messages[card_id].round == old.round:
+                card = replace(card, order=_in_their_places(old.order, card.order, before, members))
         cards[card_id] = card
     cards |= _first_cards_with_bills(tx, cards, teams_told={card.team for card in old_cards.values()})
     for card_id, card in cards.items():
@@ -61,15 +64,39 @@ def update_cards(
     tx.enqueue(Post(what="cards"))
 
 
+def _in_their_places(
+    shown: Sequence[str], live: Sequence[str], before: Mapping[str, Offer], offers: Sequence[Offer]
+) -> tuple[str, ...]:
+    """Returns the order of a card that people can see, on which no offer may move and a new one goes last.
+
+    An offer that has replaced another, for the same workload, takes its place.
+    """
+    present = {offer.proposal.id for offer in offers}
+    new = [offer.proposal for offer in offers if offer.proposal.id not in before]
+    new_by_workload = {finding.key: proposal.id for proposal in new for finding in proposal.findings}
+    places = []
+    for offer_id in shown:
+        if offer_id in present:
+            places.append(offer_id)
+        elif offer_id in before:
+            keys = [finding.key for finding in before[offer_id].proposal.findings]
+            places += [new_by_workload[key] for key in keys if key in new_by_workload][:1]
+    return tuple(dict.fromkeys([*places, *live]))
+
+
 def _new_card(offers: list[Offer], waiting: Counter[str | None], now: datetime) -> CardRecord:
     """Makes the first round of a card with some offers. `waiting` counts the waiting jobs by pool."""
     first = offers[0].proposal
     undecided = [offer.proposal for offer in offers if offer.state is OfferState.OFFERED]
+    live = sorted(
+        (one for one in offers if one.is_live), key=lambda one: (one.state is not OfferState.OFFERED, one.rank)
+    )
     return CardRecord(
         team=first.team,
         node_pool=first.node_pool,
         channel=first.channel,
         proposals=tuple(sorted(offer.proposal.id for offer in offers)),
+        order=tuple(offer.proposal.id for offer in live),
         jobs_waiting=waiting[first.node_pool],
         news_at=now,
         stake=sum(proposal.weekly_cost_usd for proposal in undecided) if undecided else None,
@@ -113,7 +140,8 @@ def _cards_with_news(
     were_urgent = {
         key for key, offer in before.items() if offer.state is OfferState.OFFERED and offer.proposal.is_urgent
     }
-    were_shown = {finding.key for offer in before.values() for finding in offer.proposal.findings}
+    not_gone = [offer for offer in before.values() if offer.state is not OfferState.GONE]
+    were_shown = {finding.key for offer in not_gone for finding in offer.proposal.findings}
     out_of_sight = {key for key, card in cards.items() if card.news_at and card.news_at <= now - OUT_OF_SIGHT}
 
     with_news = set()
@@ -121,7 +149,8 @@ def _cards_with_news(
         is_newly_urgent = offer.proposal.is_urgent and offer_id not in were_urgent
         if offer.state is OfferState.OFFERED and (offer.card not in were_undecided or is_newly_urgent):
             with_news.add(offer.card)
-        if offer.card in out_of_sight and were_shown.isdisjoint(finding.key for finding in offer.proposal.findings):
+        is_new = offer.is_live and were_shown.isdisjoint(finding.key for finding in offer.proposal.findings)
+        if offer.card in out_of_sight and is_new:
             with_news.add(offer.card)
     return with_news
 

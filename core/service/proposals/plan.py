@@ -1,6 +1,6 @@
 """Works out every proposal's edits in a local checkout, each on top of the ones before it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from core.artifacts.formats import is_readable
@@ -10,6 +10,7 @@ from core.artifacts.repository import Repository
 from core.artifacts.unreadable import skipped_that_matter
 from core.decision.remedies import open_remedies
 from core.model.base import replace
+from core.model.remedies.decisions import Hold
 from core.model.remedies.proposals import FileChange
 from core.model.waste.findings import ScanResult
 from core.repos.local import LocalCheckout
@@ -34,9 +35,11 @@ def read_checkout(checkout: LocalCheckout) -> Repository:
     return Repository(None, Index(files.contents, files.skipped, files.links), remotes=checkout.remotes())
 
 
-def plan_checkout(scan_result: ScanResult, checkout: Repository, planner: ProposalPlanner) -> CheckoutPlan:
-    """Plans the remedies that would get a card, the costliest first. It goes by no Snooze or Keep."""
-    remedies = sorted(planner.remedies(scan_result, held=()), key=lambda remedy: -remedy.weekly_cost_usd)
+def plan_checkout(
+    scan_result: ScanResult, checkout: Repository, planner: ProposalPlanner, holds: Mapping[str, Hold]
+) -> CheckoutPlan:
+    """Plans the remedies that would get a card, the costliest first."""
+    remedies = sorted(planner.remedies(scan_result, holds), key=lambda remedy: -remedy.weekly_cost_usd)
     steps = []
     changes: dict[str, FileChange] = {}
     edited: dict[str, str] = {}
@@ -57,6 +60,6 @@ def plan_checkout(scan_result: ScanResult, checkout: Repository, planner: Propos
         touched |= step.touched
         steps.append(step)
 
-    under_threshold = len(open_remedies(scan_result, (), planner.decisions)) - len(remedies)
+    under_threshold = len(open_remedies(scan_result, holds, planner.decisions)) - len(remedies)
     names = {subject.name for remedy in remedies for subject in (remedy.target, *remedy.findings)}
     return CheckoutPlan(steps, list(changes.values()), under_threshold, skipped_that_matter(checkout, names, changes))

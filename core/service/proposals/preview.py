@@ -25,6 +25,7 @@ class Preview(NamedTuple):
     notices: dict[str, Finding]
     """The workloads whose owners would get a direct message, by key."""
     bill: Bill
+    holds: Mapping[str, Hold]
 
 
 @dataclass(frozen=True)
@@ -47,4 +48,5 @@ class Previewer:
             cards=dict(cards),
             notices=owners_to_tell(scan_result, holds, self.planner.decisions),
             bill=bill or Bill(start=now, end=now, days=()),
+            holds=holds,
         )

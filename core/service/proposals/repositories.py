@@ -57,6 +57,11 @@ class Repositories:
                 return Pulls(repo)
         return None
 
+    def base_of(self, repo: GitHubRepo) -> BaseCommit:
+        """Returns one repository's latest commit."""
+        base, _ = self._head(repo)
+        return base
+
     def _head(self, repo: GitHubRepo) -> tuple[BaseCommit, Repository]:
         commit = repo.head()
         known = self._latest.get(repo.name)

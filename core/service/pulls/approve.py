@@ -6,18 +6,24 @@ from datetime import datetime
 from core.actions import ACTIONS
 from core.artifacts.plan import is_held_back
 from core.artifacts.pull_request import branch_for, marker_for, pull_request_for
+from core.ledger.jobs import OpenPull, ShowCard
 from core.ledger.leases import exclusive
-from core.ledger.store import Ledger
+from core.ledger.store import Ledger, Transaction
+from core.model.base import replace
+from core.model.errors import UnavailableError
 from core.model.reasons import Reason
 from core.model.remedies.offers import DECLINED_FOR, Offer, OfferEvent, OfferState, Saving
 from core.model.remedies.proposals import Proposal
 from core.model.waste.findings import ScanResult
+from core.repos.github_repo import GitHubUnavailableError
 from core.repos.pulls import Pull, Pulls
 from core.repos.settings import RepoSettings
+from core.service.clicks.lookup import merged_offer
 from core.service.proposals.planner import ProposalPlanner
 from core.service.proposals.repositories import Repositories
-from core.service.pulls.objections import Objection, why_gone, why_unseen
+from core.service.pulls.objections import Awaited, Objection, why_gone, why_held, why_unseen
 from core.service.pulls.offers import amend_offer, apply_event, change_offer
+from core.service.pulls.restore import fail_restore, open_restore
 from core.service.scan.scanner import Scanner
 
 
@@ -28,6 +34,25 @@ class Approver:
     repositories: Repositories
     ledger: Ledger
     settings: RepoSettings
+
+    def run(self, job: OpenPull, now: datetime) -> None:
+        """Opens the pull request of an Approve or a Restore. During an outage, the card says what it waits for."""
+        try:
+            if job.is_restore:
+                open_restore(self.ledger, self.repositories, self.settings, job.proposal)
+            else:
+                self.open_pull(job.proposal, now)
+        except UnavailableError as error:
+            awaited = Reason(Awaited.GITHUB if isinstance(error, GitHubUnavailableError) else Awaited.CLUSTER)
+            self.ledger.transact(lambda tx: _note_waiting(tx, job, awaited))
+            raise
+
+    def abandon(self, job: OpenPull, reason: Reason) -> None:
+        """Offers Approve or Restore again, with the reason why nothing was opened."""
+        if job.is_restore:
+            fail_restore(self.ledger, job.proposal, reason)
+        else:
+            self.give_up(job.proposal, reason)
 
     def open_pull(self, offer_id: str, now: datetime) -> None:
         """Opens an approved offer's pull request. It can be repeated after a crash at any point."""
@@ -82,6 +107,9 @@ class Approver:
 
     def _note_no_longer_found(self, approved: Proposal, scan_result: ScanResult) -> None:
         """Ends an offer whose waste has gone. If that merely cannot be seen, it stays on offer."""
+        if why_held(approved, self.ledger.standing_holds(), scan_result.inventory):
+            change_offer(self.ledger, approved.id, _held_instead)
+            return
         if unseen := why_unseen(approved, scan_result):
             self.give_up(approved.id, unseen)
             return
@@ -98,7 +126,20 @@ class Approver:
 
     def _note_opened(self, offer: Offer, pulls: Pulls, pull: Pull) -> None:
         pulls.ask_for_review(pull.number, self.settings.reviewers(pulls.repo.name, offer.proposal.teams))
-        apply_event(self.ledger, offer, OfferEvent.OPEN, pull_url=pull.url)
+        apply_event(self.ledger, offer, OfferEvent.OPEN, pull_url=pull.url, waiting_for=None)
+
+
+def _note_waiting(tx: Transaction, job: OpenPull, awaited: Reason) -> None:
+    offer = merged_offer(tx, job.proposal) if job.is_restore else tx.offers.get(job.proposal)
+    if offer and offer.waiting_for != awaited:
+        tx.offers.put(offer.proposal.id, replace(offer, waiting_for=awaited))
+        tx.enqueue(ShowCard(card=offer.card))
+
+
+def _held_instead(offer: Offer) -> Offer:
+    """Returns an approved offer as held, so that Undo brings it back."""
+    setback = Reason(Objection.HELD, label=offer.proposal.target.label)
+    return offer.after(OfferEvent.FAIL, setback=setback).after(OfferEvent.HOLD)
 
 
 def _stands_for(offer: Offer, pull: Pull, pulls: Pulls) -> bool:
@@ -109,5 +150,7 @@ def _stands_for(offer: Offer, pull: Pull, pulls: Pulls) -> bool:
 
 
 def _what_differs(approved: Proposal, fresh: Proposal) -> Reason:
+    if {one.subject for one in approved.kept} != {one.subject for one in fresh.kept}:
+        return Reason(Objection.OTHER_KEEPS)
     has_same_workloads = {finding.key for finding in approved.findings} == {finding.key for finding in fresh.findings}
     return Reason(Objection.OTHER_LINES if has_same_workloads else Objection.OTHER_WORKLOADS)

@@ -33,7 +33,7 @@ def measure_saving(ledger: Ledger, offer: Offer, scan_result: ScanResult, now: d
         pull_url=offer.pull_url or "",
         observed_hours=saving.observed_hours,
         gpu_hours=saving.gpu_hours,
-        estimated_gpu_hours=proposal.weekly_rate_hours * saving.observed_hours / HOURS_A_WEEK,
+        estimated_gpu_hours=proposal.weekly_saving_hours * saving.observed_hours / HOURS_A_WEEK,
         usd_per_gpu_hour=proposal.usd_per_gpu_hour,
         queued_hours=saving.queued_hours,
         queued_hours_before=replay.queued_share * saving.observed_hours if replay else 0,

@@ -1,7 +1,13 @@
 """Says why a proposal that was shown can no longer be opened, or should no longer be merged."""
 
+from collections.abc import Mapping
+
 from core.actions import ACTIONS
+from core.decision.remedies import held_back_by
+from core.model.cluster.inventory import Inventory
 from core.model.reasons import Reason, Wording
+from core.model.remedies.decisions import Hold
+from core.model.remedies.kept import keeping
 from core.model.remedies.proposals import Proposal
 from core.model.waste.findings import ScanResult
 
@@ -11,6 +17,9 @@ class Objection(Wording):
     KEEP_UNREADABLE = "A gpu-waste/keep annotation would be invisible just now."
     ANNOTATED = "{label} now has a keep annotation."
     HELD = "{label} has been snoozed or kept."
+    HELD_BY = "{label} has been {keeping}"
+    JOBS_GONE = "The jobs that it was for are gone."
+    LINES_CHANGED = "Someone has changed the approved lines since."
     UNSAFE = "It is no longer safe: {refusal}."
     IN_USE = "It is no longer safe: {label} is in use."
     NODE_IN_USE = "{label} is in use again."
@@ -22,6 +31,7 @@ class Objection(Wording):
     OTHER_WORKLOADS = (
         "The workloads that this covers are no longer those that were approved. This is how it stands now."
     )
+    OTHER_KEEPS = "What is snoozed or kept within its reach has changed since it was approved."
     NO_EDIT = "The edit no longer applies: {reason}."
     OTHER_FILES = "The edit now belongs in other files than those that were approved."
     REPOSITORY_REMOVED = "{repo} is no longer in the settings."
@@ -29,6 +39,26 @@ class Objection(Wording):
         "gpuwaste has {pulls:count pull request} open, which is all that max_open_pulls allows. "
         "Merge or close one, then approve again."
     )
+
+
+class Awaited(Wording):
+    """What an approval or a Restore waits for, in words that can follow "Waiting for"."""
+
+    GITHUB = "GitHub, which is down or is limiting requests"
+    CLUSTER = "the cluster's metrics or its API, which cannot be read"
+
+
+def why_held(shown: Proposal, holds: Mapping[str, Hold], inventory: Inventory | None = None) -> Reason | None:
+    """Says which Snooze or Keep rules out a whole proposal, if one does. With no inventory, only its findings count."""
+    keys = [finding.key for finding in shown.findings if finding.key in holds]
+    if len(keys) < len(shown.findings) and not ACTIONS[shown.action].needs_everyone:
+        return None
+    if inventory:
+        keys += held_back_by(shown, inventory, holds)
+    if not keys:
+        return None
+    hold = holds[keys[0]]
+    return Reason(Objection.HELD_BY, label=hold.subject.label, keeping=keeping(hold))
 
 
 def why_unseen(shown: Proposal, scan_result: ScanResult) -> Reason | None:

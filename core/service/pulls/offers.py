@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Unpack
 
-from core.ledger.jobs import Job, ShowCard
+from core.ledger.jobs import Job, Post, ShowCard
 from core.ledger.store import Ledger, Transaction
 from core.model.base import replace
 from core.model.remedies.offers import Offer, OfferChanges, OfferEvent
@@ -33,5 +33,7 @@ def change_offer(ledger: Ledger, offer_id: str, change: Callable[[Offer], Offer]
             audit_offer_change(tx, before, after)
             for job in (ShowCard(card=before.card), *jobs):
                 tx.enqueue(job)
+            if after.proposal.kept and (after.state, after.proposal.kept) != (before.state, before.proposal.kept):
+                tx.enqueue(Post(what="cards"))  # which also tells the keepers
 
     ledger.transact(work)

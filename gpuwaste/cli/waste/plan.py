@@ -15,11 +15,12 @@ def run(app: App) -> None:
     checkout = LocalCheckout(settings.checkout.expanduser())
     repository = read_checkout(checkout)
     decide = app.decide  # first, so that a missing key is reported before the scan
+    holds = app.holds_if_readable()
     with progress_bar() as progress:
-        scan_result = decide(app.scanner.scan(app.at, progress), ())
+        scan_result = decide(app.scanner.scan(app.at, progress), holds)
         progress("Finding the sources", 0, 1)
-        plan = plan_checkout(scan_result, repository, app.planner)
+        plan = plan_checkout(scan_result, repository, app.planner, holds)
     if settings.write:
         checkout.write(plan.changes)
     print_plan(plan)
-    print_outcome(plan, scan_result, settings.write)
+    print_outcome(plan, scan_result, holds, settings.write)

@@ -1,5 +1,7 @@
 """`gpuwaste scan`: shows who wastes which GPUs, and what it costs."""
 
+from core.model.base import replace
+from core.model.remedies.kept import marked
 from gpuwaste.output.progress import progress_bar
 from gpuwaste.output.waste.report import print_report
 from gpuwaste.wiring import App
@@ -7,6 +9,8 @@ from gpuwaste.wiring import App
 
 def run(app: App) -> None:
     decide = app.decide  # first, so that a missing key is reported before the scan
+    holds = app.holds_if_readable()
     with progress_bar() as progress:
-        scan_result = decide(app.scanner.scan(app.at, progress), ())
-    print_report(app.scanner.report(scan_result), app.settings.format)
+        scan_result = decide(app.scanner.scan(app.at, progress), holds)
+    report = app.scanner.report(scan_result)
+    print_report(replace(report, findings=marked(report.findings, holds)), app.settings.format, holds)

@@ -10,6 +10,7 @@ from bot.blocks.notice import notice
 from bot.delivery.settings import DeliverySettings
 from core.artifacts.plan import PlannedProposal
 from core.fleet.showback import team_bill_sentence
+from core.model.remedies.kept import keeping
 from core.model.remedies.offers import Offer
 from core.model.waste.findings import is_new_spell, waiting_by_pool
 from core.model.words import moment, printable
@@ -27,11 +28,21 @@ class Transcript:
 
     settings: DeliverySettings
     _cards: dict[str, CardPlans] = field(default_factory=dict)
+    _held: set[str] = field(default_factory=set)
     _last_idle: dict[str, datetime] = field(default_factory=dict)
 
     def add(self, preview: Preview) -> None:
         heading = f"=== {moment(preview.report.at)}: {preview.report.headline}"
-        print(heading, *self._card_news(preview), *self._notice_news(preview), "", sep="\n", flush=True)
+        news = [*self._hold_news(preview), *self._card_news(preview), *self._notice_news(preview)]
+        print(heading, *news, "", sep="\n", flush=True)
+
+    def _hold_news(self, preview: Preview) -> list[str]:
+        """Returns a line for each wasteful workload that has been snoozed or kept since the last scan."""
+        held = [finding for finding in preview.report.findings if finding.key in preview.holds]
+        lines = {printable(f"No proposal for {one.label}: {keeping(preview.holds[one.key])}") for one in held}
+        news = sorted(lines - self._held)
+        self._held = lines
+        return news
 
     def _card_news(self, preview: Preview) -> Iterator[str]:
         """Yields the cards that went, and those that are new or changed. One stays while its workloads are unjudged."""

@@ -4,9 +4,11 @@ import difflib
 import io
 import sys
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
+from core.model.remedies.decisions import Hold
 from core.model.remedies.footnotes import cautions, pricing
+from core.model.remedies.kept import keeping
 from core.model.remedies.proposals import FileChange, Proposal
 from core.model.waste.findings import ScanResult
 from core.model.words import count, dollars, duration, listing, printable
@@ -36,10 +38,12 @@ def print_plan(plan: CheckoutPlan) -> None:
                 print(line)
 
 
-def print_outcome(plan: CheckoutPlan, scan_result: ScanResult, written: bool) -> None:
+def print_outcome(plan: CheckoutPlan, scan_result: ScanResult, holds: Mapping[str, Hold], written: bool) -> None:
     """Prints the prices, what was left out and the totals. They go to standard error, to stay out of the patch."""
     lines = pricing([finding for step in plan.steps for finding in step.proposal.findings])
     lines.extend(map(str, scan_result.notes))
+    held = {finding.key: finding.label for finding in scan_result.findings if finding.key in holds}
+    lines.extend(f"No proposal for {label}: {keeping(holds[key])}" for key, label in held.items())
     if scan_result.unjudged:
         lines.append(f"Could not be judged: {listing([subject.label for subject in scan_result.unjudged])}.")
     for path, reason in sorted(plan.skipped.items())[:MOST_SKIPPED]:
@@ -84,6 +88,8 @@ def _sentences(proposal: Proposal) -> Iterator[str]:
         yield f"{finding.label}: {finding.evidence.summary}."
     if len(findings) > MOST_FINDINGS:
         yield f"And {len(findings) - MOST_FINDINGS} more."
+    for kept in proposal.kept:
+        yield f"It also reaches {kept.subject.label}, {kept.keeping}"
     if proposal.decision_note:
         yield proposal.decision_note
     yield from map(str, proposal.proofs)

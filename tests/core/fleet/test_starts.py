@@ -18,7 +18,7 @@ def test_only_what_frees_gpus_at_once_starts_a_job():
     pods += [Pod("ml", node.name, [busy()], None, age=5, pool=node.pool) for node in nodes]
     with loaded(Cluster(nodes, pods, interval=240)) as store:
         remedies = {
-            r.target.namespace: r for r in App(store.settings(threshold=0)).planner.remedies(store.scan_result(), ())
+            r.target.namespace: r for r in App(store.settings(threshold=0)).planner.remedies(store.scan_result(), {})
         }
 
     starts = {
