@@ -4,6 +4,7 @@ Names go in rich text or plain text, where Slack interprets nothing. Only our ow
 and Slack's own ids go in mrkdwn. A function that has nothing to show returns None, which `message` leaves out.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
@@ -14,6 +15,8 @@ from core.model.words import printable
 
 Block = dict[str, Any]
 Style = Literal["bold", "italic", "strike", "code"]
+# What mrkdwn takes for formatting or an emoji. An underscore within a word is neither.
+MARKUP = re.compile(r"[*~`]|\b_|_\b|:[\w+-]+:")
 
 
 class Message(NamedTuple):
@@ -84,6 +87,11 @@ def mrkdwn(text: str) -> Block:
 def code(text: str, most: int = 120) -> str:
     """Returns somebody's words as inert code for mrkdwn, which is needed where a button has to stand beside them."""
     return "`" + escape(clip(text, most)).replace("`", "'") + "`"
+
+
+def inert(text: str, most: int = 300) -> str:
+    """Returns somebody's words for mrkdwn: as they are, or as code if any of their characters would format them."""
+    return code(text, most) if MARKUP.search(text) else escape(clip(text, most))
 
 
 def channel(name: str) -> str:

@@ -14,7 +14,7 @@ from core.model.remedies.offers import DECLINED_FOR, Offer, PullRequest
 from core.model.remedies.proposals import FileChange, Proposal
 from core.model.remedies.replays import how_it_was_chosen, what_it_would_have_done
 from core.model.waste.findings import Finding
-from core.model.words import count, dollars, duration, gpu_hours, listing, lower_first, moment, number, printable
+from core.model.words import count, dollars, duration, gpu_hours, listing, moment, number, printable
 
 # GitHub refuses a body of over 65,536 characters.
 MOST_ROWS = 50
@@ -156,8 +156,7 @@ def _opening(proposal: Proposal) -> str:
     ]
     subject = listing(values) or listing([code_span(path) for path in proposal.paths])
     gpus = count(sum(finding.gpus for finding in proposal.counted), "GPU")
-    purpose = _quiet_text(lower_first(proposal.advice.title)[:MOST_CHARACTERS])
-    return f"This changes {subject}, to {purpose}, because the workloads below hold {gpus} that they do not use."
+    return f"This changes {subject}, because the workloads below hold {gpus} that they do not use."
 
 
 def _edits_in_words(proposal: Proposal) -> Iterator[str]:

@@ -19,7 +19,10 @@ OUTCOMES = {
         '<button data-path="/api/close" data-number="{number}">Close pull request</button>'
         '<p role="alert"></p>'
     ),
-    "merged": "<p>Merged. Its card will say so within a minute. The simulated cluster itself does not change.</p>",
+    "merged": (
+        "<p>Merged. Its card will say so within a minute. A merged saving has Restore there, which opens the pull "
+        "request that undoes it. The simulated cluster itself does not change.</p>"
+    ),
     "closed": "<p>Closed without merging. Its card will say so within a minute.</p>",
 }
 _HUNK = re.compile(r"@@ -(\d+)\S* \+(\d+)")

@@ -3,6 +3,7 @@
 import pytest
 
 from core.ledger.jobs import Lane, Scan
+from core.model.errors import UnavailableError
 from tests.support.bot import FILES, ME, PLATFORM, labels_of, text_of
 
 RANKER = "apps/ranker.yaml"
@@ -19,6 +20,8 @@ def test_approve_opens_the_shown_line_once_and_the_card_links_to_it(bot):
     assert bot.github.files(pull["head"]) == FILES | {RANKER: FILES[RANKER].replace("replicas: 2", "replicas: 0")}
     assert bot.github.files() == FILES
     assert pull["title"] == "Scale ranker to zero"
+    assert pull["body"].startswith("This scales the Deployment vision/ranker from 2 GPU pods to none, because")
+    assert "`spec.replicas` goes from `2` to `0`" in pull["body"]
     assert "**$1,344** in the last 7 days" in pull["body"]
     assert f"<@{bot.slack.user_id(ME)}>. *<{pull['html_url']}|Pull request #1>*" in text_of(bot.card("team-vision"))
     assert labels_of(bot.card("team-vision")) == []
@@ -37,6 +40,7 @@ def test_approving_the_hubs_card_tightens_its_culler(bot):
         "-  timeout: 1209600  # seconds without activity",
         "+  timeout: 14400  # seconds without activity",
     ]
+    assert "`cull.timeout` from 14 days to 4 hours" in bot.github.pulls[0]["body"].partition("\n")[0]
 
 
 def test_a_click_is_stored_before_it_is_acknowledged(bot):
@@ -95,6 +99,7 @@ def test_a_refusal_by_github_is_on_the_card_with_approve_offered_again(bot):
     bot.scan()
     bot.github.fail("POST", "/git/trees", 403)
     bot.press("team-vision", "Approve")
+    bot.scan()
     assert "GITHUB_TOKEN needs write access" in text_of(bot.card("team-vision"))
     bot.press("team-vision", "Approve")
     assert len(bot.github.pulls) == 1
@@ -156,3 +161,34 @@ def test_a_repository_that_has_left_the_settings_gets_no_pull_request(bot):
     bot.press("team-vision", "Approve")
     assert bot.github.branches == ["main"]
     assert "acme/gitops is no longer in the settings" in text_of(bot.card("team-vision"))
+
+
+def test_while_github_is_down_the_card_says_what_it_waits_for(bot):
+    bot.scan()
+    bot.slack.click(bot.card("team-vision"), "Approve")
+    streams = {stream.lane: stream for stream in bot.worker.streams}
+    bot.worker.work_once(streams[Lane.QUICK])
+    bot.github.fail("GET", "/gitops", 502)
+    with pytest.raises(UnavailableError):
+        bot.worker.work_once(streams[Lane.PULLS])
+    while bot.worker.work_once(streams[Lane.QUICK]):
+        pass
+    assert "Waiting for GitHub" in text_of(bot.card("team-vision"))
+    bot.work()
+    assert "is ready for review" in text_of(bot.card("team-vision"))
+
+
+def test_scale_to_one_leaves_one_replica_and_claims_only_the_others(bot):
+    bot.scan()
+    bot.press("team-vision", "Scale to one")
+    bot.github.push({"other.txt": "the base moves"})
+    bot.scan()
+    (pull,) = bot.github.pulls
+    assert (pull["title"], pull["state"]) == ("Scale ranker to one replica", "open")
+    assert bot.github.files(pull["head"])[RANKER] == FILES[RANKER].replace("replicas: 2", "replicas: 1")
+    assert "This would free 1 GPU, worth **$672 a week**" in pull["body"]
+
+
+def test_a_service_with_one_replica_has_no_scale_to_one(bot):
+    bot.scan(hours_ago=21)
+    assert labels_of(bot.card("team-speech")) == ["Approve", "Snooze 7 days", "Keep 90 days"]

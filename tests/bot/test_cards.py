@@ -16,9 +16,9 @@ def test_a_card_shows_what_whose_the_cost_the_week_and_the_changed_line(bot):
         "Team vision",
         "*$1,344* · 336 GPU-hours",
         "*$1,344* a week",
-        "vision/ranker · 2 GPUs · no GPU work for 15 days",
+        "vision/ranker · 2 GPUs · no GPU work for 15 days or more",
         "apps/ranker.yaml in acme/gitops",
-        "-  replicas: 2  # each takes a whole GPU\n+  replicas: 0  # each takes a whole GPU",
+        " spec:\n-  replicas: 2  # each takes a whole GPU\n+  replicas: 0  # each takes a whole GPU",
         "CPU-only traffic and local data go too",
         "from the gpu_price setting",
     ):
@@ -28,7 +28,7 @@ def test_a_card_shows_what_whose_the_cost_the_week_and_the_changed_line(bot):
         "Allocated": {2},
         "Active": {0},
     }
-    assert labels_of(card) == ["Approve", "Snooze 7 days", "Keep 90 days"]
+    assert labels_of(card) == ["Approve", "Scale to one", "Snooze 7 days", "Keep 90 days"]
     assert bot.github.pulls == []
 
 
@@ -80,7 +80,7 @@ def test_a_card_closes_itself_when_the_workload_works_again(bot):
     bot.scan(hours_ago=22)
     bot.scan(hours_ago=10)
     (card,) = bot.slack.messages("team-speech")
-    assert "Scale wakes to zero · no longer needed" in text_of(card)
+    assert "~Scale wakes to zero~\nNo longer needed." in text_of(card)
     assert labels_of(card) == []
 
 
@@ -141,7 +141,7 @@ def test_waste_that_falls_under_the_threshold_is_not_called_gone(bot):
     bot.scan()
     bot.restart(threshold=10_000)
     bot.scan()
-    assert "Scale ranker to zero · now under the threshold" in text_of(bot.card("team-vision"))
+    assert "Outcome: now under the threshold" in text_of(bot.card("team-vision"))
 
 
 def test_a_shorter_window_is_named_beside_its_cost(bot):
@@ -166,3 +166,11 @@ def test_a_team_whose_namespaces_name_two_channels_is_told_in_each(bot):
     assert "Team vision" in text_of(bot.card("team-search"))
     assert "vision/ranker" not in text_of(bot.card("team-search"))
     assert "search/unlisted" not in text_of(bot.card("team-vision"))
+
+
+def test_only_a_spell_as_long_as_the_history_is_said_to_be_perhaps_longer(bot):
+    bot.scan()
+    (card,) = bot.saying(PLATFORM, "timeout: 14400")
+    assert "one@example.com · no GPU work for 15 days or more" in text_of(card)
+    assert "two · no GPU work for 8 h" in text_of(card)
+    assert text_of(card).count("or more") == 1

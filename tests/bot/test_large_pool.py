@@ -8,6 +8,7 @@ from sandbox.cluster import Cluster, Namespace, Node, busy, notebook, quiet, unt
 from sandbox.research_files import deployment_manifest
 from tests.support import eventually, loaded, replica
 from tests.support.bot import FILES, labels_of, running_bot, text_of
+from tests.support.memo import asking_once
 
 TEAM = "team-lab"
 
@@ -40,13 +41,51 @@ def test_500_findings_are_one_card_with_the_largest_first_and_every_one_can_be_r
         assert "Show all 499" in labels_of(bot.card(TEAM))
 
 
-def test_a_proposal_past_the_cards_fourth_can_be_approved_from_the_rest(redis_url):
-    pods = [replica("ml", f"app{n}", [quiet()], "n", age=150 - n) for n in range(6)]
-    files = {f"{n}.yaml": deployment_manifest("ml", f"app{n}", "Serves.", 1, "a100", {}) for n in range(6)}
-    cluster = Cluster([Node("n", "a100", 6)], pods, [Namespace("ml", "lab", TEAM)], interval=240)
-    with loaded(cluster) as store, running_bot(store, redis_url, files, [TEAM]) as bot:
+@pytest.fixture(scope="module")
+def twelve():
+    """Twelve idle services in one pool, of which app0 has wasted the most."""
+    pods = [replica("ml", f"app{n}", [quiet()], "n", age=150 - n) for n in range(12)]
+    cluster = Cluster([Node("n", "a100", 12)], pods, [Namespace("ml", "lab", TEAM)], interval=240)
+    with loaded(cluster, False) as store, asking_once(store.url):
+        yield store
+
+
+@pytest.fixture
+def bot(twelve, redis_url):
+    files = {f"{n}.yaml": deployment_manifest("ml", f"app{n}", "Serves.", 1, "a100", {}) for n in range(12)}
+    with running_bot(twelve, redis_url, files, [TEAM], team_channels={"ml": TEAM, "lab": TEAM}) as bot:
         bot.scan()
-        bot.slack.click(turn(bot, bot.card(TEAM), "Show them"), "Approve", nth=1)
-        bot.work()
-        assert ["app5" in pull["title"] for pull in bot.github.pulls] == [True]
-        assert "/pull/1" in text_of(turn(bot, bot.card(TEAM), "Show them"))
+        yield bot
+
+
+def places(card):
+    """Where each service's title is on a card, and where each Approve is, by block."""
+    texts = [text_of({"blocks": [block]}) for block in card["blocks"]]
+    titles = {match[1]: at for at, text in enumerate(texts) if (match := re.search(r"Scale (app\d+)", text))}
+    return titles, {at for at, text in enumerate(texts) if text.startswith("Approve") and "Snooze" in text}
+
+
+@pytest.mark.parametrize(("label", "says"), [("Approve", "/pull/1"), ("Snooze", "snoozed `ml/app0`")])
+def test_a_decided_offer_stays_in_its_place_and_no_approve_moves(bot, label, says):
+    titles, approves = places(bot.card(TEAM))
+    assert list(titles) == [f"app{n}" for n in range(12)]
+    bot.press(TEAM, label)
+    bot.scan()
+    card = bot.card(TEAM)
+    assert places(card) == (titles, approves - {min(approves)})
+    assert says in text_of({"blocks": [card["blocks"][min(approves)]]})
+
+
+def test_each_offer_shows_its_own_cost_and_one_in_brief_is_approved_only_after_its_review(bot):
+    card = bot.card(TEAM)
+    costs = re.findall(r"Scale app\d+ to zero\*? · \$(\d+) wasted", text_of(card))
+    assert len(set(costs)) == 12
+    assert labels_of(card).count("Approve") == 4
+
+    review = turn(bot, card, "Review")
+    assert "+  replicas: 0" in text_of(review)
+    bot.slack.click(review, "Approve")
+    bot.work()
+    assert [pull["title"] for pull in bot.github.pulls] == ["Scale app4 to zero"]
+    assert places(bot.card(TEAM)) == places(card)
+    assert "/pull/1" in text_of(bot.card(TEAM))

@@ -37,14 +37,26 @@ def test_a_reviewer_that_github_does_not_know_costs_no_other(bot):
     assert opened(bot)["reviewers"] == ["acme/sre", "lead"]
 
 
-def test_when_the_base_moves_the_edit_is_made_again_as_one_commit(bot):
+def test_when_the_base_moves_the_edit_is_made_again_on_it(bot):
     branch = opened(bot)["head"]
-    newer = FILES[RANKER].replace("replicas: 2", "replicas: 3").replace("1.4.2", "1.5.0")
+    newer = FILES[RANKER].replace("1.4.2", "1.5.0")
     bot.github.push({RANKER: newer})
     bot.scan()
-    assert bot.github.files(branch)[RANKER] == newer.replace("replicas: 3", "replicas: 0")
-    assert bot.github.commits(branch)[1:] == bot.github.commits()
+    assert bot.github.files(branch)[RANKER] == newer.replace("replicas: 2", "replicas: 0")
+    assert "1.5.0" not in bot.github.diff(1)
     assert [pull["state"] for pull in bot.github.pulls] == ["open"]
+
+
+def test_a_change_to_the_approved_lines_withdraws_it_and_the_card_keeps_the_trace(bot):
+    branch = opened(bot)["head"]
+    bot.github.push({RANKER: FILES[RANKER].replace("replicas: 2", "replicas: 8")}, message="Scale up for launch")
+    bot.scan()
+    assert (bot.github.pulls[0]["state"], len(bot.github.commits(branch))) == ("closed", 2)
+
+    bot.scan()
+    assert "Someone has changed the approved lines" in card_with_the_pull(bot, "team-vision")
+    bot.press("team-vision", "Approve")
+    assert "-  replicas: 8" in bot.github.diff(2)
 
 
 def test_when_the_base_no_longer_needs_it_it_is_withdrawn(bot):

@@ -17,7 +17,7 @@ from core.model.words import count, dollars, listing
 # These keep a card under Slack's 50 blocks, and short enough to read.
 MOST_IN_FULL = 4
 MOST_IN_BRIEF = 12
-MOST_DECISIONS = 4
+MOST_DECISIONS = 3
 STATE_WORDS = {
     OfferState.OFFERED: "to decide",
     OfferState.APPROVED: "approved",

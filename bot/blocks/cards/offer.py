@@ -57,8 +57,9 @@ def in_brief(offer: Offer) -> Block:
     """Returns an offer's title, cost and state as one block. It never has Approve, since the change is not shown."""
     proposal = offer.proposal
     cost = f" · {dollars(proposal.weekly_cost_usd)} wasted" if offer.is_live and proposal.weekly_cost_usd else ""
-    lines = [f"{kit.code(proposal.advice.title)}{cost}", status.of(offer)]
-    lines += [f"{lead}{kit.code(str(reason), 300)}" for lead, reason in status.troubles(offer)]
+    mark = "~" if _title_style(offer) == "strike" else "*"
+    lines = [f"{mark}{kit.inert(proposal.advice.title)}{mark}{cost}", status.of(offer)]
+    lines += [f"{lead}{kit.inert(str(reason))}" for lead, reason in status.troubles(offer)]
     button = status.button(offer)
     if offer.state is OfferState.OFFERED:
         button = kit.button("Review", "offers_one", f"{proposal.id}:0")

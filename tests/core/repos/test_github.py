@@ -172,3 +172,32 @@ def test_a_file_that_git_stores_otherwise_than_it_was_read_is_not_committed(gith
     with pytest.raises(GpuWasteError, match=r"Git attributes alter a\.yaml"):
         pulls.put(proposal(before="a: 1\r\n"), BaseCommit(pulls.repo.head(), ()))
     assert github.branches == ["main"]
+
+
+def test_a_push_between_reading_a_branch_and_updating_it_is_never_overwritten(github, monkeypatch):
+    pulls = Pulls(connect(github.api_url))
+    pulls.put(proposal(), BaseCommit(pulls.repo.head(), ()))
+    github.push({"other.txt": "the base moves"})
+    move_branch = github.repository.move_branch
+
+    def push_first(*arguments):
+        github.push({"notes.txt": "mine"}, "ours")
+        move_branch(*arguments)
+
+    monkeypatch.setattr(github.repository, "move_branch", push_first)
+    with pytest.raises(GpuWasteError, match="Someone has committed"):
+        pulls.rebase(proposal(), BaseCommit(pulls.repo.head(), ()))
+    assert github.files("ours")["notes.txt"] == "mine"
+
+
+@pytest.mark.parametrize(
+    ("rules", "is_protected", "required"),
+    [([], False, False), (["deletion"], False, False), (["required_signatures"], False, True), ([], True, None)],
+)
+def test_a_rule_that_requires_signed_commits_is_seen_or_said_to_be_hidden(github, rules, is_protected, required):
+    github.repository.rules = rules
+    github.repository.is_protected = is_protected
+    repo = connect(github.api_url)
+    assert repo.requires_signatures() is required
+    *_, check = check_repo(repo, is_readable)
+    assert ("GITHUB_APP_ID" in str(check)) is bool(required)
