@@ -25,7 +25,7 @@ from tests.support.values import HOSTILE, NOW, finding, findings_with_notes, hol
 
 HELD = replace(hold(hostile_finding()), reason=HOSTILE)
 KEPT = KeptWorkload(subject=HELD.subject, name=HOSTILE, keeping=HOSTILE, keeper="U1", finding=hostile_finding())
-OVERRIDING = offer(hostile_finding(), pull_url="https://example.com/pull/1")
+OVERRIDING = offer(hostile_finding(), pull_url="/pull/1")
 OVERRIDING = replace(OVERRIDING, proposal=replace(OVERRIDING.proposal, kept=(KEPT,)))
 DEED = AuditEvent(at=NOW, what="measured", who_name=HOSTILE, title=HOSTILE, why=HOSTILE)
 HOME = HomeView("U1", [Owned(HOSTILE, 1, hostile_finding(), False)], [offer(hostile_finding())], {}, [HELD])

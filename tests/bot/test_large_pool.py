@@ -46,6 +46,7 @@ def twelve():
     """Twelve idle services in one pool, of which app0 has wasted the most."""
     pods = [replica("ml", f"app{n}", [quiet()], "n", age=150 - n) for n in range(12)]
     cluster = Cluster([Node("n", "a100", 12)], pods, [Namespace("ml", "lab", TEAM)], interval=240)
+    cluster.state.allowlist = True
     with loaded(cluster, False) as store, asking_once(store.url):
         yield store
 
@@ -53,7 +54,7 @@ def twelve():
 @pytest.fixture
 def bot(twelve, redis_url):
     files = {f"{n}.yaml": deployment_manifest("ml", f"app{n}", "Serves.", 1, "a100", {}) for n in range(12)}
-    with running_bot(twelve, redis_url, files, [TEAM], team_channels={"ml": TEAM, "lab": TEAM}) as bot:
+    with running_bot(twelve, redis_url, files, [TEAM]) as bot:
         bot.scan()
         yield bot
 

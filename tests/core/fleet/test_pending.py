@@ -212,6 +212,20 @@ def test_no_start_is_claimed_where_it_might_not_happen(jobs):
     assert started([node("a", 2), node("b", 2)], [*full, *jobs]) is None
 
 
+@pytest.mark.parametrize(
+    ("jobs", "enough"),
+    [([pod("job", 2)], 2), ([pod("job", 8)], 8), ([pod(f"rank-{n}", 5, owner=("Job", "gang")) for n in range(2)], 10)],
+    ids=["two", "a node", "two nodes"],
+)
+def test_it_says_how_few_of_the_idle_would_do(jobs, enough):
+    idle = [pod(f"idle-{n}", 1, "abc"[n // 8]) for n in range(19)]
+    cluster = inventory([node("a", 8, cpu="64"), node("b", 8, cpu="64"), node("c", 3)], [*idle, *jobs])
+    freed = {w.key: [(p.node, p.request.amounts) for p in w.pods] for w in cluster.workloads.values() if w.pods}
+    queue = PendingQueue(cluster)
+    job = queue.started_by([one for pods in freed.values() for one in pods], freed)
+    assert queue.enough_to_start(job, freed) == enough
+
+
 def test_a_job_that_would_fit_already_is_not_started_by_freeing_more():
     assert started([node("a", 4)], [pod("idle", 1, "a"), pod("job", 1)]) is None
 

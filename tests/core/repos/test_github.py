@@ -9,6 +9,7 @@ from core.artifacts.formats import is_readable
 from core.model.errors import GpuWasteError, UnavailableError
 from core.model.remedies.offers import PullRequest
 from core.model.remedies.proposals import FileChange
+from core.repos.checks import check_repo
 from core.repos.pulls import BaseCommit, Pulls
 from core.repos.settings import RepoSettings
 from gpuwaste.clients import github_repos
