@@ -22,11 +22,12 @@ def test_it_prints_the_real_cards_with_their_diffs_and_then_only_what_changes(bo
     bot.scan()
     assert "\n".join(f"│ {line}".rstrip() for line in lines_of(Message("", bot.card("team-vision")["blocks"]))) in first
     assert "│ Last 7 days: $1,344 · 336 GPU-hours\n" in first
-    assert "│ [Approve] [Snooze 7 days] [Keep 90 days]\n" in first
+    assert "│ [Approve] [Scale to one] [Snooze 7 days] [Keep 90 days]\n" in first
 
     assert len(printed(21).strip().splitlines()) == 1
     bot.press("team-vision", "Keep")
     later = printed(10, bot.worker.ledger.standing_holds())
     assert "No longer proposed in #team-speech: Scale wakes to zero" in later
     assert "No longer proposed in #team-vision" in later
+    assert "No proposal for vision/ranker: kept by me until" in later
     assert "#team-safety" not in printed(0)  # whose GPU has gone unseen
