@@ -49,22 +49,22 @@ def home(views: dict[str, HomeView]) -> Block:
 
 def _blocks(view: HomeView) -> Iterator[Block | None]:
     owned = sorted(view.owned, key=lambda workload: -workload.finding.weekly_cost_usd if workload.finding else 1)
-    yield from _section("Your workloads", list(map(_workload_row, owned)), "No GPU workload is known to be yours.")
+    yield from _section(
+        "Your workloads", [[_workload_row(one)] for one in owned], "No GPU workload is known to be yours."
+    )
 
     live = [offer for offer in view.offers if offer.is_live]
     live.sort(key=lambda offer: (offer.state is not OfferState.OFFERED, offer.rank))
-    rows = [_offer_row(offer, view.channels.get(offer.card)) for offer in live]
+    rows = [[_offer_row(offer, view.channels.get(offer.card))] for offer in live]
     yield from _section("Open in your teams", rows, "Nothing awaits a decision.")
 
     for kind, title in ((HoldKind.SNOOZE, "Snoozed"), (HoldKind.KEEP, "Kept")):
         held = [hold for hold in view.holds if hold.kind is kind]
         own = [hold for hold in held if hold.by == view.user or hold.subject.key in view.own_keys]
         others = [hold for hold in held if hold not in own]
-        rows = [
-            *holds.decided(own, len(own), with_list=False),
-            *holds.decided(others, len(others), with_undo=False, with_list=False),
-        ]
-        yield from _section(title, rows, "Nothing.")
+        decisions = [list(holds.decided(group, 1)) for group in holds.by_decision(own)]
+        decisions += [list(holds.decided(group, 1, with_undo=False)) for group in holds.by_decision(others)]
+        yield from _section(title, decisions, "Nothing.")
 
     findings = [workload.finding for workload in owned if workload.finding]
     for offer in live:
@@ -73,9 +73,10 @@ def _blocks(view: HomeView) -> Iterator[Block | None]:
         yield kit.small_print(f"Dollars are the waste of the last {duration(findings[0].costed_hours)}.", *prices)
 
 
-def _section(title: str, rows: Sequence[Block], if_none: str) -> Iterator[Block | None]:
+def _section(title: str, rows: Sequence[Sequence[Block]], if_none: str) -> Iterator[Block | None]:
     yield kit.header(title)
-    yield from rows[:MOST_ROWS]
+    for row in rows[:MOST_ROWS]:
+        yield from row
     if not rows:
         yield kit.small_print(if_none)
     if len(rows) > MOST_ROWS:

@@ -79,7 +79,7 @@ class _Listeners:
         else:
             ack()
 
-    def turn_page(self, ack: Ack, body: Json, action: Json, respond: Respond) -> None:
+    def turn_page(self, ack: Ack, body: Json, action: Json, respond: Respond, client: WebClient) -> None:
         """Shows one person a page of a card's further offers, of an offer's findings or of some holds."""
         cluster = kit.cluster_of(action)
         id_, page = action["value"].split(":")
@@ -97,8 +97,12 @@ class _Listeners:
                 message = pages.findings_page(offer, int(page)) if offer else kit.note(GONE)
         except GpuWasteError as error:
             message = kit.note(apology(error))
-        is_on_a_page = _place(body)["source"] == "reply"
-        _answer(ack, respond, **kit.signed(message, cluster)._asdict(), replace_original=is_on_a_page)
+        content = kit.signed(message, cluster)._asdict()
+        if "response_url" in body:
+            _answer(ack, respond, **content, replace_original=_place(body)["source"] == "reply")
+        else:  # the Home has nowhere to answer
+            client.chat_postMessage(channel=body["user"]["id"], **content)
+            ack()
 
     def ask_why(self, ack: Ack, body: Json, action: Json, respond: Respond) -> None:
         """Queues the explanation of the workload that a direct message is about."""

@@ -61,7 +61,7 @@ def restore_branch_for(offer: Offer) -> str:
 
 def restore_marker_for(offer: Offer) -> str:
     """Returns the hidden comment that tells this Restore's pull request from one that was closed before."""
-    return f"<!-- gpuwaste restore {fingerprint(offer.restore)} -->"
+    return f"<!-- gpuwaste restore {fingerprint(offer.restore.at if offer.restore else None)} -->"
 
 
 def restore_request_for(offer: Offer, files: Sequence[FileChange], deleted: Sequence[str]) -> PullRequest:

@@ -101,8 +101,8 @@ class GitHubRepo:
         """Returns our error for one of GitHub's: one that is worth another try, or one that names the fix."""
         said = _said(error)
         cause = f"GitHub answered {error.status} for {self.name} ({said[:200]})."
-        # GitHub has no code for a pull request that exists. The next try looks for it first, and so finds it.
-        if error.status >= 500 or _is_rate_limit(error) or "pull request already exists" in said:
+        # GitHub has no code for a branch or pull request that exists. The next try looks first, and finds it.
+        if error.status >= 500 or _is_rate_limit(error) or "already exists" in said:
             return GitHubUnavailableError(f"{cause} Try again later.")
         branch = f"the branch {self.base_branch}" if self.base_branch else "the branch"
         fixes = {

@@ -143,6 +143,15 @@ def test_an_owner_undoes_another_persons_keep_of_their_own_notebook_and_no_other
     assert list(bot.app.ledger.standing_holds()) == [TWO]
 
 
+def test_the_home_lists_what_one_click_kept_in_a_direct_message(bot):
+    bot.scan()
+    bot.slack.click(hub_card(bot), "Keep")
+    bot.slack.open_home(ME)
+    bot.work()
+    bot.slack.click(bot.slack.home(ME), "List these 2")
+    assert labels_of(bot.card(ME)) == ["Undo", "Undo"]
+
+
 def test_the_report_in_slack_marks_what_is_kept(bot):
     bot.scan()
     bot.press("team-vision", "Keep")

@@ -97,16 +97,16 @@ def by_decision(holds: Iterable[Hold]) -> list[list[Hold]]:
     return list(groups.values())
 
 
-def decided(holds: Sequence[Hold], most: int, *, with_undo: bool = True, with_list: bool = True) -> Iterator[Block]:
+def decided(holds: Sequence[Hold], most: int, *, with_undo: bool = True) -> Iterator[Block]:
     """Yields a line for each click that made these holds, the latest first.
 
-    With `with_list`, a click that held several workloads also gets a button that lists them.
+    A click that held several workloads also gets a button that lists them.
     """
     for group in by_decision(holds)[:most]:
         decision = group[0].decision
         undo = kit.button("Undo", "undo", decision) if with_undo else None
         yield kit.section(kit.mrkdwn(sentence(group)), undo)
-        if with_list and len(group) > 1:
+        if len(group) > 1:
             yield kit.buttons(kit.button(f"List these {len(group):,}", "holds_all", f"{decision}:0"))
 
 

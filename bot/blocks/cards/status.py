@@ -7,7 +7,7 @@ from bot.blocks.kit import Block
 from core.actions import ACTIONS
 from core.model.reasons import Reason
 from core.model.remedies.offers import DECLINED_FOR, Offer, OfferState, Restore, RestoreState, merge_id
-from core.model.words import duration
+from core.model.words import duration, moment
 
 WITH_NO_APPROVAL = {
     OfferState.OFFERED: "Awaits a decision.",
@@ -31,12 +31,13 @@ def of(offer: Offer) -> str:
     return f"{approval}{news}{restore}"
 
 
-def troubles(offer: Offer) -> Iterator[tuple[str, Reason]]:
+def troubles(offer: Offer) -> Iterator[tuple[str, Reason | str]]:
     """Yields why an offer ended or did not go as asked, each as our own lead and a reason that may hold names."""
     if offer.warning:
         yield "Do not merge it. ", offer.warning
     if offer.setback:
-        yield "No pull request was opened. ", offer.setback
+        when = f" (Approve was pressed on {moment(offer.approved_at)}.)" if offer.approved_at else ""
+        yield "No pull request was opened. ", f"{offer.setback}{when}"
     elif offer.ending and offer.state in (OfferState.GONE, OfferState.HELD):
         yield "Outcome: ", offer.ending
     if offer.restore and offer.restore.setback:

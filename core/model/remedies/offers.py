@@ -245,6 +245,8 @@ class Offer(Frozen):
 
     def narrowed_to(self, findings: tuple[Finding, ...]) -> "Offer":
         """Returns the offer for only some of its findings, as after a Snooze of the others."""
+        if findings == self.proposal.findings:
+            return self
         return replace(self, proposal=replace(self.proposal, findings=findings, enough_to_start=None, starts=None))
 
     def accepts(self, event: OfferEvent) -> bool:

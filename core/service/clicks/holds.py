@@ -110,7 +110,7 @@ def undo(tx: Transaction, click: Click, is_theirs: Callable[[str], bool]) -> Cli
         del holds[hold.subject.key]
     offer = tx.offers.get(lifted[0].proposal)
     if offer and not any(finding.key in holds for finding in offer.proposal.findings):
-        tx.offers.put(offer.proposal.id, offer.after(OfferEvent.UNDO, ending=None))
+        tx.offers.put(offer.proposal.id, offer.after(OfferEvent.UNDO, ending=None, setback=None))
     tx.enqueue(Scan(asked_at=click.at, home_of=click.user))  # what comes back may be weeks old
 
     event = _about_holds(event_of_click(click, AuditKind.UNDONE), lifted)

@@ -67,11 +67,12 @@ def _found_again(earlier: Offer | None, proposal: Proposal, back_early: Mapping[
     if earlier and not earlier.accepts(OfferEvent.FOUND):
         return earlier
     returned = next((back_early[finding.key] for finding in proposal.findings if finding.key in back_early), None)
+    offer = Offer(proposal=proposal, card=proposal.card, returned=returned)
     if earlier and earlier.state is OfferState.OFFERED:
-        return Offer(
-            proposal=proposal, card=proposal.card, returned=returned or earlier.returned, setback=earlier.setback
+        return replace(
+            offer, returned=returned or earlier.returned, setback=earlier.setback, approved_at=earlier.approved_at
         )
-    return Offer(proposal=proposal, card=proposal.card, returned=returned)
+    return offer
 
 
 @dataclass(frozen=True)
