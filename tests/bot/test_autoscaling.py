@@ -51,7 +51,7 @@ def test_from_the_replay_on_its_card_to_the_news_that_requests_wait(bot):
     (reply,) = (text_of(message) for message in bot.slack.messages("chat") if "thread_ts" in message)
     assert "Requests now wait" in reply
     assert "was merged" in text_of(bot.slack.messages("chat")[0]), "it is measured for a week"
-    assert "Adds app-autoscaler.yaml" in text_of(card)
+    assert "adds app-autoscaler.yaml" in text_of(card)
 
     bot.slack.click(*bot.saying("chat", "Requests now wait"), "Restore")
     bot.work()

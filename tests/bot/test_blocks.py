@@ -75,7 +75,7 @@ def test_a_card_for_hundreds_of_findings_is_valid_and_puts_the_largest_first():
     assert problems(message.blocks) == []
     text = text_of(message._asdict())
     assert text.index("Scale 29-0") < text.index("Scale 28-0")
-    assert "44 more, worth $29,820: 14 to decide and 30 no longer on offer." in text
+    assert "46 more, worth $34,400: 16 to decide and 30 no longer on offer." in text
 
 
 def test_the_digest_sets_idle_gpus_beside_waiting_jobs_and_gives_what_was_measured():
@@ -167,6 +167,6 @@ def test_a_new_file_is_summarised_and_parent_keys_are_shown_once():
     shown = offer(finding())
     shown = replace(shown, proposal=replace(shown.proposal, edits=edits))
     text = text_of(card(CardView("vision", "a100", [shown]))._asdict())
-    assert "Adds new.yaml: ScaledObject chat, in 5 lines" in text
+    assert "that adds new.yaml: ScaledObject chat, in 5 lines" in text
     assert "spec: {}" not in text
     assert " a:\n   b:\n-    x: 1\n+    x: 2\n   c:\n+    y: 2" in text

@@ -82,6 +82,7 @@ def test_each_offer_shows_its_own_cost_and_one_in_brief_is_approved_only_after_i
     costs = re.findall(r"Scale app\d+ to zero\*? · \$(\d+) wasted", text_of(card))
     assert len(set(costs)) == 12
     assert labels_of(card).count("Approve") == 4
+    assert text_of(card).count("local data go too") == 1
 
     review = turn(bot, card, "Review")
     assert "+  replicas: 0" in text_of(review)

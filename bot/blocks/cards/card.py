@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from bot.blocks import kit
 from bot.blocks.cards import evidence, holds
-from bot.blocks.cards.offer import in_brief, in_full
+from bot.blocks.cards.offer import in_brief, in_full, shared_small_print
 from bot.blocks.kit import Block, Message, note
 from core.model.remedies.decisions import Hold
 from core.model.remedies.footnotes import pricing
@@ -16,7 +16,7 @@ from core.model.words import count, dollars, listing
 
 # These keep a card under Slack's 50 blocks, and short enough to read.
 MOST_IN_FULL = 4
-MOST_IN_BRIEF = 12
+MOST_IN_BRIEF = 10
 MOST_DECISIONS = 3
 STATE_WORDS = {
     OfferState.OFFERED: "to decide",
@@ -70,11 +70,14 @@ def card(view: CardView) -> Message:
     shown_in_full, rest = arranged(view.offers, view.order)
 
     blocks = [kit.header(title), kit.small_print(_whose(view, findings)), evidence.cost(findings)]
+    shared = shared_small_print(shown_in_full)
     in_place = []
     for offer in shown_in_full:
         held_by = holds_on(offer, view.holds)
         in_place += held_by
-        blocks.extend(in_full(offer, held_by, with_cost=len(view.offers) > 1))
+        blocks.extend(in_full(offer, held_by, with_cost=len(view.offers) > 1, said_below=shared))
+    if shared:
+        blocks += [kit.divider(), kit.small_print(f"For each of these {len(shown_in_full)}:", *shared)]
     other_holds = [hold for hold in view.holds if hold not in in_place]
     if shown_in_full and (rest or other_holds):
         blocks.append(kit.divider())

@@ -21,11 +21,14 @@ MOST_FILES = 6
 MOST_LINES = 30
 
 
-def in_full(offer: Offer, held_by: Sequence[Hold] = (), *, with_cost: bool = True) -> Iterator[Block | None]:
+def in_full(
+    offer: Offer, held_by: Sequence[Hold] = (), *, with_cost: bool = True, said_below: Sequence[str] = ()
+) -> Iterator[Block | None]:
     """Yields the blocks of an offer. In every state they are the same but for the row of buttons, so that a click
     moves nothing else on its card.
 
-    `held_by` has the holds that stand in the place of a held offer's buttons.
+    `held_by` has the holds that stand in the place of a held offer's buttons, and `said_below` the small print
+    that the card has once for several offers.
     """
     proposal = offer.proposal
     replayed = what_it_would_have_done(proposal.findings[0])
@@ -41,7 +44,7 @@ def in_full(offer: Offer, held_by: Sequence[Hold] = (), *, with_cost: bool = Tru
         kit.line(kit.words(replayed)) if replayed else None,
         kit.line(kit.words(proposal.what_it_starts, "bold")) if proposal.what_it_starts else None,
         kit.line(kit.words(proposal.decision_note, "italic", 900)) if proposal.decision_note else None,
-        *(_edits(proposal) if proposal.edits else _advice(proposal)),
+        *(_edits(proposal, offer.state) if proposal.edits else _advice(proposal)),
         *status.setbacks(offer),
     )
     if offer.state is OfferState.OFFERED:
@@ -50,7 +53,7 @@ def in_full(offer: Offer, held_by: Sequence[Hold] = (), *, with_cost: bool = Tru
         yield from holds.decided(held_by, 1)
     else:
         yield kit.section(kit.mrkdwn(status.of(offer)), status.button(offer))
-    yield kit.small_list(list(_small_print(offer)))
+    yield kit.small_list([sentence for sentence in _small_print(offer) if sentence not in said_below])
 
 
 def in_brief(offer: Offer) -> Block:
@@ -64,6 +67,14 @@ def in_brief(offer: Offer) -> Block:
     if offer.state is OfferState.OFFERED:
         button = kit.button("Review", "offers_one", f"{proposal.id}:0")
     return kit.section(kit.mrkdwn("\n".join(lines)), button)
+
+
+def shared_small_print(offers: Sequence[Offer]) -> list[str]:
+    """Returns the cautions that each of several offers has."""
+    if len(offers) < 2:
+        return []
+    first, *others = (cautions(offer.proposal, MOST_NOTES) for offer in offers)
+    return [sentence for sentence in first if all(sentence in other for other in others)]
 
 
 def kept_lines(kept: Sequence[KeptWorkload], most: int) -> list[Block]:
@@ -95,7 +106,7 @@ def _small_print(offer: Offer) -> Iterator[str]:
         yield f"{label} approves a smaller change in the same place, which saves {saving} a week."
     elif proposal.advice.freed_gpus is not None:
         freed = count(proposal.advice.freed_gpus, "GPU")
-        yield f"It would free {freed}, worth {dollars(proposal.weekly_saving_usd)} a week."
+        yield f"At this size it would free {freed}, worth {dollars(proposal.weekly_saving_usd)} a week."
     yield from map(str, proposal.proofs[:MOST_NOTES])
     if proposal.no_edit_because:
         yield f"No edit: {proposal.no_edit_because}."
@@ -111,11 +122,18 @@ def _advice(proposal: Proposal) -> Iterator[Block]:
         yield _short_listing(proposal.snippet.split("\n"))
 
 
-def _edits(proposal: Proposal) -> Iterator[Block]:
+def _edits(proposal: Proposal, state: OfferState) -> Iterator[Block]:
     """Yields the name and the diff of each file that the proposal changes. A new file is only summarised."""
     for index, path in enumerate(proposal.paths[:MOST_FILES]):
         edits = [edit for edit in proposal.edits if edit.path == path]
-        pieces = [kit.words("Adds " if edits[0].is_new_file else "Changes "), kit.words(path, "code")]
+        lead = "Adds " if edits[0].is_new_file else "Changes "
+        if index == 0 and state is OfferState.OFFERED:
+            lead = (
+                "Approve opens a pull request that adds "
+                if edits[0].is_new_file
+                else "Approve opens a pull request on "
+            )
+        pieces = [kit.words(lead), kit.words(path, "code")]
         if index == 0 and proposal.repo:
             pieces.append(kit.words(f" in {proposal.repo}"))
         if edits[0].is_new_file:

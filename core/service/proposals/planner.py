@@ -38,12 +38,14 @@ class ProposalPlanner:
 
     def remedies(self, scan_result: ScanResult, holds: Mapping[str, Hold]) -> list[Remedy]:
         """Returns the remedies that get a card. `holds` has the standing Snoozes and Keeps, by workload key."""
+        scan_result = with_open_spells(scan_result)
         queue = PendingQueue(scan_result.inventory)
         remedies = card_remedies(scan_result, holds, self.decisions)
         return [self._completed(remedy, scan_result, holds, queue) for remedy in remedies]
 
     def again(self, earlier: Remedy, scan_result: ScanResult, holds: Mapping[str, Hold]) -> Remedy | None:
         """Returns an earlier remedy as a fresh scan has it, or None if it no longer stands."""
+        scan_result = with_open_spells(scan_result)
         fresh = remedy_again(earlier, scan_result, holds)
         if not fresh:
             return None
@@ -87,7 +89,6 @@ class ProposalPlanner:
     ) -> Remedy:
         """Adds to a remedy the Keeps that it would override, the cash that it would save and the job it would start."""
         inventory = scan_result.inventory
-        remedy = replace(remedy, findings=with_open_spells(remedy.findings, scan_result))
         remedy = replace(remedy, kept=kept_in_reach(remedy, scan_result, holds))
         cash = weekly_cash(remedy.counted, inventory.nodes, self.pricing)
 

@@ -1,13 +1,11 @@
 """Adds to a proposal what a reader needs and no decision does: where its lines are, and how far its times go back."""
 
-from collections.abc import Iterable
-
 from core.artifacts.plan import PlannedProposal
 from core.miner.rules.quiet import Quiet
 from core.model.base import replace
 from core.model.reasons import Reason, Wording
 from core.model.remedies.outline import Outline
-from core.model.waste.findings import Finding, ScanResult
+from core.model.waste.findings import ScanResult
 
 
 class OpenSpell(Wording):
@@ -18,18 +16,19 @@ class OpenSpell(Wording):
 OPEN_SPELLS: dict[Wording, Wording] = {Quiet.SUMMARY: OpenSpell.SUMMARY, Quiet.ONLY_PROBES: OpenSpell.ONLY_PROBES}
 
 
-def with_open_spells(findings: Iterable[Finding], scan_result: ScanResult) -> tuple[Finding, ...]:
+def with_open_spells(scan_result: ScanResult) -> ScanResult:
     """Says "or more" of each quiet spell that is as long as the history, of a workload that is older than that."""
-    result = []
-    for finding in findings:
+    findings = []
+    for finding in scan_result.findings:
         summary = finding.evidence.summary
         usage = scan_result.usage.get(finding.key)
         if usage and summary.kind in OPEN_SPELLS and not usage.longest_run_hours:
             started = scan_result.inventory.workloads[finding.key].started
             if started < usage.quiet_since:
                 summary = Reason(OPEN_SPELLS[summary.kind], **summary.facts)
-        result.append(replace(finding, evidence=replace(finding.evidence, summary=summary)))
-    return tuple(result)
+                finding = replace(finding, evidence=replace(finding.evidence, summary=summary))
+        findings.append(finding)
+    return replace(scan_result, findings=tuple(findings))
 
 
 def with_context(planned: PlannedProposal) -> PlannedProposal:
