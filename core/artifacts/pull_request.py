@@ -14,7 +14,7 @@ from core.model.remedies.offers import DECLINED_FOR, Offer, PullRequest
 from core.model.remedies.proposals import FileChange, Proposal
 from core.model.remedies.replays import how_it_was_chosen, what_it_would_have_done
 from core.model.waste.findings import Finding
-from core.model.words import count, dollars, duration, gpu_hours, listing, moment, number, printable
+from core.model.words import count, dollars, duration, gpu_hours, listing, lower_first, moment, number, printable
 
 # GitHub refuses a body of over 65,536 characters.
 MOST_ROWS = 50
@@ -154,9 +154,10 @@ def _opening(proposal: Proposal) -> str:
         f"{code_span(change.key)} from {_quiet_text(change.old)} to {_quiet_text(change.new)}"
         for change in value_changes(proposal)
     ]
-    subject = listing(values) or listing([code_span(path) for path in proposal.paths])
+    title = _quiet_text(lower_first(proposal.advice.title)[:MOST_CHARACTERS])
+    what = f"changes {listing(values)}" if values else f"is to {title}"
     gpus = count(sum(finding.gpus for finding in proposal.counted), "GPU")
-    return f"This changes {subject}, because the workloads below hold {gpus} that they do not use."
+    return f"This {what}, because the workloads below hold {gpus} that they do not use."
 
 
 def _edits_in_words(proposal: Proposal) -> Iterator[str]:

@@ -80,7 +80,7 @@ def test_a_card_closes_itself_when_the_workload_works_again(bot):
     bot.scan(hours_ago=22)
     bot.scan(hours_ago=10)
     (card,) = bot.slack.messages("team-speech")
-    assert "~Scale wakes to zero~\nNo longer needed." in text_of(card)
+    assert "~Scale wakes to zero~\nIt is no longer needed." in text_of(card)
     assert labels_of(card) == []
 
 

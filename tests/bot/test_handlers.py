@@ -63,7 +63,7 @@ def test_a_form_that_slack_does_not_open_gets_an_apology(slack):
 @pytest.mark.parametrize(("clusters", "charts", "is_cut"), [(2, 2, False), (3, 0, False), (20, 0, True)])
 def test_an_answer_for_many_clusters_is_one_that_slack_takes(slack, clusters, charts, is_cut):
     stored = {"latest_report": lambda: report(finding()), "findings_named": lambda name: (name, [finding()])}
-    each = [SimpleNamespace(cluster=f"c{n}", **stored) for n in range(clusters)]
+    each = [SimpleNamespace(cluster=f"c{n}", standing_holds=dict, **stored) for n in range(clusters)]
     body = {"command": "/gpuwaste", "text": "report vision", "user_id": "U1", "user_name": "me", "channel_id": "C1"}
     blocks = json.loads(slack.send(SimpleNamespace(of_all_clusters=lambda: each), body).body)["blocks"]
     assert (problems(blocks), str(blocks).count("data_visualization")) == ([], charts)

@@ -130,3 +130,18 @@ def test_a_port_in_use_is_named_with_the_way_out():
         port = taken.getsockname()[1]
         with pytest.raises(demo.DemoError, match=f"port {port} .* --port"), demo.running(port):
             pass
+
+
+@pytest.mark.slow
+def test_a_visitor_merges_a_change_and_restores_it(running, page):
+    page.goto(running.page)
+    page.get_by_role("link", name="team-language").click()
+    card = page.locator(".message", has_text="Autoscale chat")
+    press(card, "Approve")
+    with page.context.expect_page() as opened:
+        card.locator("a[href*='/pull/']").click()
+    press(opened.value, "Merge pull request")
+    card.get_by_role("button", name="Restore").click(timeout=60_000)  # merges are looked for twice a minute
+    with page.context.expect_page() as undoing:
+        card.locator("a[href*='/pull/']").nth(1).click()
+    expect(undoing.value.locator(".diff .removed", has_text="kind: ScaledObject")).to_be_visible()

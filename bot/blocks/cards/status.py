@@ -23,7 +23,7 @@ def of(offer: Offer) -> str:
     elif offer.pull_url:
         news = f"*{kit.pull_link(offer.pull_url)}*{_progress(offer)}"
     elif offer.state is OfferState.GONE and not any(troubles(offer)):
-        return "No longer needed."
+        return "It is no longer needed."
     else:
         return WITH_NO_APPROVAL.get(offer.state, "Decided on GitHub.")
     approval = f"Approved by <@{offer.approved_by}>. " if offer.approved_by else ""
