@@ -171,6 +171,6 @@ def test_a_team_whose_namespaces_name_two_channels_is_told_in_each(bot):
 def test_only_a_spell_as_long_as_the_history_is_said_to_be_perhaps_longer(bot):
     bot.scan()
     (card,) = bot.saying(PLATFORM, "timeout: 14400")
-    assert "one@example.com · no GPU work for 15 days or more" in text_of(card)
-    assert "two · no GPU work for 8 h" in text_of(card)
+    assert "one@example.com · vision · no GPU work for 15 days or more" in text_of(card)
+    assert "two · speech · no GPU work for 8 h" in text_of(card)
     assert text_of(card).count("or more") == 1
