@@ -1,6 +1,6 @@
-"""Stops idle notebooks by tightening their culler.
+"""Stops idle notebooks: on a JupyterHub that can reach gpuwaste with the GPU culler, and elsewhere with a timeout.
 
-A culler serves everyone and cannot see the GPU. So its timeout must be longer than any GPU run that it reaches.
+A timeout serves everyone and cannot see the GPU. So it must be longer than any GPU run that it reaches.
 """
 
 import math
@@ -13,9 +13,12 @@ from core.actions.targets.cullers import (
     CULL_IDLE_TIME,
     ENABLE_CULLING,
     CullDecline,
+    find_hub_values,
+    is_wrapped,
     tighten_hub,
     tighten_kubeflow,
 )
+from core.actions.targets.gpu_culler import install_gpu_culler
 from core.model.base import HOUR
 from core.model.cluster.inventory import Inventory, Workload
 from core.model.cluster.kinds import WorkloadClass
@@ -32,6 +35,12 @@ class CullRisk(Wording):
     REACHES_EVERYONE = "The culler reaches everyone {where}: {who}. It stops snoozed and kept ones too."
     AND_LONGEST_RUN = "{reach} The longest GPU run was up to {hours:duration}."
     ONLY_KERNELS = "It sees only Jupyter kernels, so it also stops terminal jobs, VS Code and RStudio."
+    ONLY_THE_WARNED = (
+        "It stops only a server whose GPU is idle, {hours:duration} after its owner is warned in Slack. It spares CPU "
+        "notebooks, snoozed and kept ones, and those with a busy kernel or CPU. With gpuwaste down, it stops nothing."
+    )
+    RESTARTS_THE_HUB = "Deploying it restarts the hub, and no running server. It needs JupyterHub 3 or later."
+    NO_OWNER = "No owner is known for {notebooks:count notebook} here, and nobody is stopped unwarned."
 
 
 class CullIdleNotebook(Action):
@@ -45,11 +54,13 @@ class CullIdleNotebook(Action):
         return _culler_of(inventory.workloads[finding.key])
 
     def reach(self, target: Subject, inventory: Inventory) -> list[Workload]:
-        notebooks = [one for one in inventory.workloads.values() if one.category is WorkloadClass.NOTEBOOK]
-        return [notebook for notebook in notebooks if _culler_of(notebook) == target]
+        """A timeout reaches every notebook. The GPU culler reaches none but its findings', which are never held."""
+        return [] if _gets_the_gpu_culler(target, inventory) else _notebooks_under(target, inventory)
 
     def advise(self, target: Subject, findings: Sequence[Finding], scan_result: ScanResult) -> Advice:
-        notebooks = self.reach(target, scan_result.inventory)
+        if _gets_the_gpu_culler(target, scan_result.inventory):
+            return _gpu_culler_advice(target, findings, scan_result.inventory)
+        notebooks = _notebooks_under(target, scan_result.inventory)
         longest_run = _longest_run_hours(target, notebooks, scan_result)
         # A run counts every clock hour that it touched, so no further margin is needed.
         hours = max(SHORTEST_TIMEOUT_HOURS, math.ceil(longest_run))
@@ -71,27 +82,58 @@ class CullIdleNotebook(Action):
         )
 
     def frees(self, remedy: Remedy, inventory: Inventory) -> Freed:
+        if "timeout" not in remedy.advice.sizes:
+            return freed_by_stopping((finding for finding in remedy.findings if finding.user), inventory)
         timeout_hours = remedy.advice.sizes["timeout"] / HOUR
         overdue = [finding for finding in remedy.findings if (finding.evidence.hours or 0) >= timeout_hours]
         return freed_by_stopping(overdue, inventory)
 
     def changes(self, remedy: Remedy, finder: DefinitionFinder, inventory: Inventory) -> Iterator[Change]:
-        seconds = remedy.advice.sizes["timeout"]
+        sizes = remedy.advice.sizes
         if remedy.target == KUBEFLOW:
             if all(finding.object_kind == "Workspace" for finding in remedy.findings):
                 raise DeclinedError(CullDecline.NOTEBOOKS_V2).advising(f"{ASK_THE_OWNERS} Or tighten those rules.")
-            return tighten_kubeflow(finder, minutes=seconds // 60)
+            return tighten_kubeflow(finder, minutes=sizes["timeout"] // 60)
 
-        notebook = self.reach(remedy.target, inventory)[0]
-        other_hubs = {one.namespace: one.origin for one in inventory.workloads.values() if one.hub}
-        del other_hubs[notebook.namespace]
-        quiet_hours = min(finding.evidence.hours or 0 for finding in remedy.findings)
-        return tighten_hub(finder, notebook, other_hubs, seconds, quiet_hours)
+        notebook = _notebooks_under(remedy.target, inventory)[0]
+        other_hubs = {_hub_namespace(one): one.origin for one in inventory.workloads.values() if one.hub}
+        del other_hubs[_hub_namespace(notebook)]
+        values = find_hub_values(notebook, other_hubs, finder)
+        if "timeout" in sizes:
+            quiet_hours = min(finding.evidence.hours or 0 for finding in remedy.findings)
+            return tighten_hub(values, sizes["timeout"], quiet_hours)
+        if url := inventory.notebooks.stop_list_url:
+            return install_gpu_culler(values, url, is_wrapped(values))
+        raise DeclinedError(CullDecline.NO_ADDRESS)
+
+
+def _gets_the_gpu_culler(culler: Subject, inventory: Inventory) -> bool:
+    return culler != KUBEFLOW and inventory.notebooks.culler_url is not None
+
+
+def _gpu_culler_advice(hub: Subject, findings: Sequence[Finding], inventory: Inventory) -> Advice:
+    risks = [Reason(CullRisk.ONLY_THE_WARNED, hours=inventory.notebooks.culler_notice_hours)]
+    if ownerless := [finding for finding in findings if not finding.user]:
+        risks.append(Reason(CullRisk.NO_OWNER, notebooks=len(ownerless)))
+    return Advice(
+        title=f"Stop idle GPU notebooks on {hub.namespace}, after warning their owners",
+        how=f"{ASK_THE_OWNERS} Once gpuwaste can edit the hub's Helm values, it offers a culler that does so.",
+        risks=(*risks, Reason(CullRisk.RESTARTS_THE_HUB)),
+    )
+
+
+def _notebooks_under(culler: Subject, inventory: Inventory) -> list[Workload]:
+    notebooks = [one for one in inventory.workloads.values() if one.category is WorkloadClass.NOTEBOOK]
+    return [notebook for notebook in notebooks if _culler_of(notebook) == culler]
+
+
+def _hub_namespace(notebook: Workload) -> str:
+    return notebook.hub_namespace or notebook.namespace
 
 
 def _culler_of(notebook: Workload) -> Subject:
     if notebook.hub:
-        return Subject(namespace=notebook.namespace, name=notebook.hub, object_kind="JupyterHub")
+        return Subject(namespace=_hub_namespace(notebook), name=notebook.hub, object_kind="JupyterHub")
     return KUBEFLOW
 
 
@@ -101,7 +143,9 @@ def _longest_run_hours(culler: Subject, notebooks: list[Workload], scan_result: 
     A notebook that cannot be seen, or that works without its GPU, may have worked ever since it started.
     """
     inventory = scan_result.inventory
-    namespaces = [culler.namespace] if culler.namespace else inventory.kubeflow_namespaces
+    namespaces = inventory.kubeflow_namespaces
+    if culler.namespace:
+        namespaces = inventory.notebooks.served_with([culler.namespace], inventory.namespaces)
     runs = [scan_result.longest_notebook_run_hours.get(namespace, 0) for namespace in namespaces]
     for notebook in notebooks:
         if notebook.pods and (notebook.key not in scan_result.usage or notebook.key in scan_result.vetoes):

@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 
 from core.model.cluster.kinds import KINDS, WorkloadClass, WorkloadKind, kind_named
+from core.model.cluster.notebooks import HubPod, NotebookSettings
 from core.sources.objects.types import HUB_POD_PREFIX, KEEP, POD_PINS, ClusterObjects, Meta, RawPod, Ref, Tags
 
 # The annotations that name the person whose workload it is.
-USER_ANNOTATIONS = ("gpu-waste/owner", "hub.jupyter.org/username", "notebooks.kubeflow.org/creator")
+HUB_USER = "hub.jupyter.org/username"
+USER_ANNOTATIONS = ("gpu-waste/owner", HUB_USER, "notebooks.kubeflow.org/creator")
 NO = ("false", "no", "0")
 
 
@@ -18,9 +20,11 @@ class OwnerChain:
     owners: list[tuple[Ref, Meta]]
     """The controllers, from the pod's own to the topmost."""
     namespace: Meta
+    hub_pod: HubPod | None = None
+    """What the `user_namespaces` setting says of the pod, if it takes it for a notebook."""
 
     @classmethod
-    def of(cls, pod: RawPod, objects: ClusterObjects) -> "OwnerChain":
+    def of(cls, pod: RawPod, objects: ClusterObjects, notebooks: NotebookSettings | None = None) -> "OwnerChain":
         owners: list[tuple[Ref, Meta]] = []
         ref = pod.meta.owner
         while ref and ref not in dict(owners):
@@ -31,7 +35,8 @@ class OwnerChain:
             for kind in KINDS:
                 if kind.name_label and (name := pod.meta.labels.get(kind.name_label)):
                     owners.append((Ref(kind.name, name), Meta()))
-        return cls(pod, owners, objects.namespaces.get(pod.namespace) or Meta())
+        hub_pod = notebooks.hub_pod(pod.namespace, pod.name) if notebooks and not owners else None
+        return cls(pod, owners, objects.namespaces.get(pod.namespace) or Meta(), hub_pod)
 
     @property
     def top(self) -> Ref:
@@ -83,14 +88,20 @@ class OwnerChain:
         is_labelled = labels.get("component", "app.kubernetes.io/component") == "singleuser-server"
         # Where labels are invisible, an ownerless pod with the spawner's name is the best sign there is.
         is_invisible = not labels.by_key and self.pod.meta.annotations is None
-        if is_labelled or (is_invisible and self.pod.name.startswith(HUB_POD_PREFIX)):
+        if is_labelled or self.hub_pod or (is_invisible and self.pod.name.startswith(HUB_POD_PREFIX)):
             return labels.get("release", "app.kubernetes.io/instance") or "jupyterhub"
         return None
 
     @property
     def user(self) -> str | None:
         """The person whose pod it is."""
-        return next(filter(None, map(self.annotation, USER_ANNOTATIONS)), None)
+        annotated = next(filter(None, map(self.annotation, USER_ANNOTATIONS)), None)
+        return annotated or (self.hub_pod.user if self.hub_pod else None)
+
+    @property
+    def hub_user(self) -> str | None:
+        """The name under which its hub knows that person. `gpu-waste/owner` may give Slack another."""
+        return self.annotation(HUB_USER) or self.user
 
     @property
     def kept_by(self) -> str | None:

@@ -1,5 +1,6 @@
 """Finds and edits the notebook cullers of JupyterHub and Kubeflow. An edit only ever shortens a timeout."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from core.actions.changes import (
 from core.model.base import HOUR
 from core.model.cluster.inventory import Origin, Workload
 from core.model.reasons import Wording
-from core.model.trees import Keys, dig, flag_at, list_at, text_at
+from core.model.trees import Keys, dig, flag_at, list_at, mapping_at, text_at
 
 # Where the JupyterHub chart's values sit: on their own, or under charts that wrap it.
 WRAPPERS = ((), ("jupyterhub",), ("basehub", "jupyterhub"), ("daskhub", "jupyterhub"), ("binderhub", "jupyterhub"))
@@ -26,6 +27,9 @@ UNNAMED_HUB = "jupyterhub"
 CHART_DEFAULT_SECONDS = 3600
 # `timeout: 0` drops the flag, which leaves the culler's own default.
 CULLER_DEFAULT_SECONDS = 600
+# A service's name that has both words, such as gpu-culler. gpuwaste's own is not under `hub.services`.
+GPU_CULLER_NAME = re.compile(r"(?=.*gpu)(?=.*cull)", re.IGNORECASE)
+TIMEOUT_FLAG = "--timeout"
 
 ENABLE_CULLING = "ENABLE_CULLING"
 CULL_IDLE_TIME = "CULL_IDLE_TIME"
@@ -46,6 +50,7 @@ class CullDecline(Wording):
         "with {path}, Kubeflow already culls after {hours:duration}, and no shorter time is "
         "safe. If these have been quiet for longer, a kernel that is not idle is what keeps them alive"
     )
+    NO_ADDRESS = "culler_url is no longer set, so the hub's culler could not reach gpuwaste"
     NOTEBOOKS_V2 = "Kubeflow Notebooks v2 is culled by each WorkspaceKind's activityRules"
 
 
@@ -55,20 +60,50 @@ class CullCaution(Wording):
     )
     OPEN_TAB = "An open browser tab keeps a notebook alive."
     DELETES_USERS = "cull.users is on, so the hub will also delete its record of a user after this time."
+    ITS_OWN_GPU_CULLER = (
+        "Here it is the hub's own {name} that is tightened, which by its name leaves CPU notebooks alone. "
+        "Check that its --timeout is in seconds."
+    )
     OUTLASTED = (
         "These have outlasted the present timeout of {hours:duration}, so open browser tabs or CPU work "
         "keep them alive, and this will probably free nothing."
     )
 
 
-def tighten_hub(
-    finder: DefinitionFinder, notebook: Workload, other_hubs: dict[str, Origin], seconds: int, quiet_hours: float
-) -> Iterator[Change]:
-    """Yields the changes that make a JupyterHub cull after `seconds`.
+class OwnGpuCuller(NamedTuple):
+    """A service of the hub's own that culls GPU notebooks, and where its command has its timeout."""
 
-    `notebook` is any of the hub's, and `quiet_hours` is how long all the idle ones have been quiet.
+    name: str
+    keys: Keys
+    prefix: str
+    """What stands before the number in that argument."""
+    seconds: int
+
+
+def own_gpu_culler(values: Definition) -> OwnGpuCuller | None:
+    """Returns the hub's own GPU culler, if it has just one with a plain `--timeout`."""
+    found = []
+    for name in filter(GPU_CULLER_NAME.match, mapping_at(values.content, "hub", "services")):
+        keys: Keys = ("hub", "services", name, "command")
+        command = list(map(str, list_at(values.content, *keys)))
+        for position, argument in enumerate(command):
+            prefix = "" if position and command[position - 1] == TIMEOUT_FLAG else f"{TIMEOUT_FLAG}="
+            if argument.startswith(prefix) and argument.removeprefix(prefix).isdecimal():
+                found.append(OwnGpuCuller(name, (*keys, position), prefix, int(argument.removeprefix(prefix))))
+    return found[0] if len(found) == 1 else None
+
+
+def tighten_hub(values: Definition, seconds: int, quiet_hours: float) -> Iterator[Change]:
+    """Yields the changes that make a JupyterHub cull after `seconds`, with its own GPU culler if it has one.
+
+    `quiet_hours` is how long all the idle notebooks have been quiet.
     """
-    values = find_hub_values(notebook, other_hubs, finder)
+    if own := own_gpu_culler(values):
+        _require_longer(values, own.keys, own.seconds, seconds)
+        yield SetField(values, own.keys, f"{own.prefix}{seconds}")
+        yield Caution(CullCaution.ITS_OWN_GPU_CULLER, name=own.name)
+        yield _what_keeps_them_alive(own.seconds, quiet_hours)
+        return
     cull = dig(values.content, "cull")
     if not text_at(cull, "timeout") and values.unread_layers:
         raise DeclinedError(CullDecline.TIMEOUT_UNKNOWN, path=values.path)
@@ -89,33 +124,47 @@ def _switch_on(values: Definition, seconds: int) -> Iterator[Change]:
 
 
 def _shorten(values: Definition, present_seconds: int, seconds: int, quiet_hours: float) -> Iterator[Change]:
-    if present_seconds <= seconds:
-        raise DeclinedError(
-            CullDecline.HUB_IS_TIGHT, path=values.place_of("cull", "timeout"), hours=present_seconds / HOUR
-        ).advising(ASK_THE_OWNERS, KEPT_ALIVE)
+    _require_longer(values, ("cull", "timeout"), present_seconds, seconds)
     yield SetField(values, ("cull", "timeout"), seconds)
     if flag_at(values.content, "cull", "users"):
         yield Caution(CullCaution.DELETES_USERS)
+    yield _what_keeps_them_alive(present_seconds, quiet_hours)
+
+
+def _require_longer(values: Definition, keys: Keys, present_seconds: int, seconds: int) -> None:
+    if present_seconds <= seconds:
+        raise DeclinedError(
+            CullDecline.HUB_IS_TIGHT, path=values.place_of(*keys), hours=present_seconds / HOUR
+        ).advising(ASK_THE_OWNERS, KEPT_ALIVE)
+
+
+def _what_keeps_them_alive(present_seconds: int, quiet_hours: float) -> Caution:
     if quiet_hours * HOUR > present_seconds:
-        yield Caution(CullCaution.OUTLASTED, hours=present_seconds / HOUR)
-    else:
-        yield Caution(CullCaution.OPEN_TAB)
+        return Caution(CullCaution.OUTLASTED, hours=present_seconds / HOUR)
+    return Caution(CullCaution.OPEN_TAB)
 
 
 def find_hub_values(notebook: Workload, other_hubs: dict[str, Origin], finder: DefinitionFinder) -> Definition:
     """Returns the JupyterHub chart's part of the values of the hub that spawned a notebook."""
+    namespace = notebook.hub_namespace or notebook.namespace
     hubs = list(filter(None, map(_hub_part_of, finder.values(*HUB_KEYS))))
-    candidates = [hub for hub in hubs if hub.name == notebook.hub and hub.namespace == notebook.namespace]
+    candidates = [hub for hub in hubs if hub.name == notebook.hub and hub.namespace == namespace]
     if not candidates:
         candidates = [hub for hub in hubs if not hub.name or notebook.hub in (hub.name, UNNAMED_HUB)]
     search = Search(
-        what=f"set of Helm values for the hub in {notebook.namespace}",
-        name=f"{notebook.namespace}/{notebook.hub}",
-        namespace=notebook.namespace,
+        what=f"set of Helm values for the hub in {namespace}",
+        name=f"{namespace}/{notebook.hub}",
+        namespace=namespace,
         origin=notebook.origin,
         namesakes=other_hubs,
     )
     return finder.only(candidates, search)
+
+
+def is_wrapped(values: Definition) -> bool:
+    """Whether a hub's values may go through another chart, whose own values cannot be read."""
+    chart = values.chart
+    return not (chart and (chart.folder or chart.names[:1] == ("jupyterhub",)))
 
 
 def _hub_part_of(values: Definition) -> Definition | None:
