@@ -16,7 +16,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from sandbox import research, research_past, rules, servers
+from sandbox import hub, research, research_past, rules, servers
 from sandbox.github import LocalGitHub
 from sandbox.page import serving_page
 from sandbox.slack import LocalSlack
@@ -25,11 +25,14 @@ GPUWASTE = Path(sys.executable).with_name("gpuwaste")
 REPO = "acme/gitops"
 SETTINGS = {
     "GPUWASTE_NOTEBOOK_URLS": '{"*": "https://hub.example.com"}',
+    "GPUWASTE_CULLER_URL": "http://gpuwaste.gpuwaste.svc:8080",  # as the chart sets it; only the diff shows it
     "GPUWASTE_SECURITY_CHANNEL": research.SECURITY_CHANNEL,
     "GPUWASTE_POOL_MAX_NODES": json.dumps(research.MOST_NODES),
 }
 VIEWS = ("scan", "showback", "fit", "alerts", "queue")
 SCRAPE_SECONDS = 30
+# Far sooner than a real hub, so that the warning follows the merge at once.
+HUB_ASKS_SECONDS = 2
 # A day for the rules' daily totals, in the longest steps that leave no gap in a query.
 RECORDED_HOURS = 24
 RECORDED_STEP_SECONDS = 240
@@ -90,8 +93,15 @@ def _start(stack: ExitStack, port: int) -> tuple[Addresses, _Bot]:
     past = json.dumps(research_past.backup()).encode()
     command = [str(GPUWASTE), "state", "import", "-"]
     subprocess.run(command, input=past, env=environment() | secrets, capture_output=True, check=True)
-    bot = stack.enter_context(_serving_bot([*source, "--listen", listen], folder, secrets | SETTINGS))
+    issuer = hub.TokenIssuer(folder)
+    variables = secrets | SETTINGS | {"GPUWASTE_CULLER_KEYS_FILE": str(issuer.keys_file)}
+    bot = stack.enter_context(_serving_bot([*source, "--listen", listen], folder, variables))
     _await_cards(slack, bot)
+
+    def as_the_hub() -> None:
+        hub.ask_if_installed(github, research.HUB_VALUES_PATH, listen, issuer.token(research.HUB_NAMESPACE))
+
+    stack.enter_context(repeating(as_the_hub, HUB_ASKS_SECONDS))
     return Addresses(address, prometheus), bot
 
 
@@ -127,7 +137,7 @@ def repeating(scrape: Callable[[], object], seconds: float) -> Iterator[None]:
                 scrape()
             except (OSError, servers.ServerError) as error:
                 if not stop.wait(STOP_SECONDS):  # Ctrl-C reaches Prometheus before it reaches this thread
-                    _say(f"A simulated scrape failed: {error}")
+                    _say(f"A simulated scrape or request failed: {error}")
 
     thread = threading.Thread(target=repeat, daemon=True)
     thread.start()
@@ -210,6 +220,7 @@ def _show(port: int) -> None:
     with ExitStack() as stack:
         addresses, bot = _start(stack, port)
         _say(f"\nPrometheus has the rules, and the bot's metrics, at {addresses.prometheus}")
+        _say(f"Approve and merge the hub's culler in #{research.CHANNELS[0]}, and your own notebook gets its warning.")
         _say("To try the other commands, in another terminal:")
         _say(f"  export GPUWASTE_PROMETHEUS={addresses.prometheus} GPUWASTE_KUBECONFIG=none")
         _say("  .venv/bin/gpuwaste --help")

@@ -46,6 +46,8 @@ TEAMS = ["vision", "language", "speech", "search", "safety"]
 SECURITY_CHANNEL = "gpu-security"
 CHANNELS = [PLATFORM_CHANNEL, *(f"team-{team}" for team in TEAMS), SECURITY_CHANNEL]
 
+HUB_NAMESPACE = "jupyterhub"
+HUB_VALUES_PATH = "hubs/jupyterhub/values.yaml"
 NOTEBOOK_POOL = "a100-notebooks"
 TRAINING_POOL = "h100-training"
 EMBEDDING_POOL = "l4-embeddings"
@@ -183,7 +185,7 @@ MOST_NODES = dict(zip(POOLS, [5, 2, 8, 2, 2, 1], strict=True))
 
 FILES = {
     "hubs/jupyterhub/helmfile.yaml": HUB_RELEASE,
-    "hubs/jupyterhub/values.yaml": HUB_VALUES,
+    HUB_VALUES_PATH: HUB_VALUES,
     "platform/gpu-operator.yaml": OPERATOR,
     "apps/search/indexer-autoscaler.yaml": INDEXER_AUTOSCALER,
     **{f"platform/pools/{pool}.yaml": pool_manifest(pool) for pool in POOLS},
@@ -197,7 +199,7 @@ def cluster() -> Cluster:
     services = []
     for service in SERVICES:
         services += service.pods()
-    hub = Namespace("jupyterhub", "platform", PLATFORM_CHANNEL)
+    hub = Namespace(HUB_NAMESPACE, "platform", PLATFORM_CHANNEL)
     quotas = {"language": 20, "vision": 12, "speech": 8, "search": 10}
     notebooks = _notebooks()
     return Cluster(
@@ -239,7 +241,7 @@ def _notebooks() -> list[Pod]:
 def _notebook(seat: int, team: str, activity: Activity, age: float) -> Pod:
     node = f"{NOTEBOOK_POOL}-{seat // NOTEBOOKS_PER_NODE + 1}"
     labels = {"team": team}
-    return notebook("jupyterhub", PEOPLE[seat], [activity], node, age=age, labels=labels, pool=NOTEBOOK_POOL)
+    return notebook(HUB_NAMESPACE, PEOPLE[seat], [activity], node, age=age, labels=labels, pool=NOTEBOOK_POOL)
 
 
 def _evaluations(notebooks: list[Pod]) -> list[Pod]:

@@ -132,3 +132,22 @@ def test_the_message_stays_in_the_present_tense_while_the_notebook_is_idle(bot):
     bot.scan(hours_ago=0)
     bot.press(ONE, "Undo")
     assert "holds 1 GPU (A100 80GB) and has done no GPU work" in text_of(bot.card(ONE))
+
+
+def test_when_still_need_it_runs_out_the_old_message_says_so_and_the_owner_is_asked_again(bot):
+    bot.scan(hours_ago=170)
+    bot.press(ONE, "Still need it")
+    bot.scan(hours_ago=1)
+    old, new = bot.slack.messages(ONE)
+    assert (labels_of(old), labels_of(new)[0]) == ([], "Still need it")
+    assert "has run out" in text_of(old)
+
+
+@pytest.mark.slow
+def test_the_old_message_is_mended_though_the_notebook_has_worked_meanwhile(bot):
+    bot.restart(email_domain="example.com")
+    bot.scan(hours_ago=170)
+    bot.press("two@example.com", "Still need it")
+    bot.scan(hours_ago=1)
+    bot.scan(hours_ago=0)
+    assert [labels_of(message)[:1] for message in bot.slack.messages("two@example.com")] == [[], ["Still need it"]]

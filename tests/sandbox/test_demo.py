@@ -77,7 +77,7 @@ def test_a_visitor_approves_snoozes_undoes_and_asks_for_a_report(running, page):
 
     page.get_by_role("link", name="gpu-platform").click()
     expect(page.locator("#title")).to_have_text("# gpu-platform")
-    expect(page.locator(".message", has_text="Approve opens a pull request on hubs/")).to_contain_text("14400")
+    expect(page.locator(".message", has_text="Approve opens a pull request on hubs/")).to_contain_text("gpuwaste-culler")
     other = page.locator(".message", has=page.get_by_role("button", name=re.compile("Snooze|Undo"))).first
     press(other, "Snooze")
     press(other, "Undo")
