@@ -30,6 +30,7 @@ from core.ledger.jobs import (
     ShowHome,
     ShowNotice,
 )
+from core.model.cluster.notebooks import NotebookSettings
 from core.model.reasons import verbatim
 from core.service.clicks.decide import UNDO, ClickProcessor
 from core.service.proposals.propose import Proposer
@@ -53,6 +54,7 @@ class Jobs:
     approver: Approver
     poster: Poster
     forecasts: Forecasts
+    notebooks: NotebookSettings
 
     def run(self, job: Job) -> None:
         poster = self.poster
@@ -71,7 +73,7 @@ class Jobs:
             case ReportSaving():
                 ThreadDelivery(poster).report_saving(job)
             case ShowNotice():
-                NoticeDelivery(poster).show(job.workload)
+                NoticeDelivery(poster, self.notebooks).show(job.workload)
             case ShowHome():
                 HomeDelivery(poster).show(job.user)
             case Explain() | Ask():
@@ -115,7 +117,7 @@ class Jobs:
             CardDelivery(self.poster).post_due()
             ThreadDelivery(self.poster).remind()
         elif job.what == "owners":
-            NoticeDelivery(self.poster).tell_all()
+            NoticeDelivery(self.poster, self.notebooks).tell_all()
         elif job.what == "incidents":
             IncidentDelivery(self.poster).show_all()
         elif job.what == "digest":

@@ -20,6 +20,7 @@ TITLES = {
     "ArtifactSettings": "Sources",
     "RepoSettings": "Pull requests",
     "DeliverySettings": "Messages",
+    "NotebookSettings": "Notebooks",
     "ShowbackSettings": "Showback",
     "FitSettings": "What would fit",
     "AlertSettings": "Abuse",

@@ -22,6 +22,7 @@ from core.fleet.settings import AlertSettings, ShowbackSettings
 from core.ledger.settings import LedgerSettings
 from core.miner.settings import MinerSettings
 from core.model.base import SettingsGroup
+from core.model.cluster.notebooks import NotebookSettings
 from core.model.errors import GpuWasteError, why_invalid
 from core.pricing.rates import PricingSettings
 from core.repos.settings import RepoSettings
@@ -111,6 +112,7 @@ class Settings(
     AlertSettings,
     FitSettings,
     ShowbackSettings,
+    NotebookSettings,
     DeliverySettings,
     RepoSettings,
     ArtifactSettings,

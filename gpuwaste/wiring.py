@@ -34,12 +34,14 @@ if TYPE_CHECKING:
     from bot.delivery.workspace import Workspace
     from bot.worker import Worker
     from core.ledger.store import Ledger
+    from core.service.notebooks.stop_list import StopList
     from core.service.proposals.planner import ProposalPlanner
     from core.service.proposals.preview import Previewer
     from core.service.proposals.repositories import Repositories
     from core.service.waits.admit import AdmissionService
     from core.service.waits.forecasts import Forecasts
     from core.sources.objects.api_server import ApiServer
+    from core.sources.objects.callers import Callers
 
 log = structlog.get_logger()
 
@@ -95,8 +97,9 @@ class App:
         A kubeconfig that was named has to work, and so does a pod's own account. One that was merely found need not.
         """
         from_metrics = partial(from_state_metrics.read_objects, self.prometheus, self.settings)
+        source = partial(Source, self.prometheus, settings=self.settings, notebooks=self.settings)
         if not self.has_api_access:
-            return Source(self.prometheus, from_metrics, self.settings)
+            return source(from_metrics)
         from core.sources.objects import from_api
 
         try:
@@ -106,9 +109,9 @@ class App:
             if self.settings.kubeconfig or os.environ.keys() & VARIABLES_THAT_NAME_AN_API:
                 raise
             notes = [Reason(Unseen.API_FAILED, cause=str(error))]
-            return Source(self.prometheus, partial(from_metrics, notes=notes), self.settings)
+            return source(partial(from_metrics, notes=notes))
         read_part = partial(from_api.read_part, self.api_server, self.settings.pool_label)
-        return Source(self.prometheus, lambda _: from_api.read_objects(self.api_server), self.settings, read_part)
+        return source(lambda _: from_api.read_objects(self.api_server), read_part=read_part)
 
     @cached_property
     def scanner(self) -> Scanner:
@@ -186,6 +189,22 @@ class App:
         repositories = self.repositories  # first, so that a missing token is reported before the cluster is read
         return Previewer(self.scanner, self.decide, self.planner, repositories)
 
+    # What a hub's culler asks
+
+    @cached_property
+    def callers(self) -> "Callers":
+        from core.sources.objects.callers import Callers, keys_in_file
+
+        if self.settings.culler_keys_file:
+            return Callers(partial(keys_in_file, self.settings.culler_keys_file))
+        return Callers(self.api_server.signing_keys)
+
+    @cached_property
+    def stop_list(self) -> "StopList":
+        from core.service.notebooks.stop_list import StopList
+
+        return StopList(self.scanner, self.ledger, self.settings, self.settings.shadow)
+
     # Waits
 
     @cached_property
@@ -250,6 +269,7 @@ class App:
             approver=Approver(self.scanner, self.planner, self.repositories, self.ledger, settings),
             poster=self.poster,
             forecasts=self.forecasts,
+            notebooks=settings,
         )
         return Worker(
             ledger=self.ledger,

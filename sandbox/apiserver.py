@@ -60,10 +60,14 @@ class ApiServer:
         path.write_text(json.dumps(config))
         return path
 
-    def token_of(self, namespace: str, service_account: str) -> str:
-        """Returns a newly issued token for the service account."""
+    def token_of(self, namespace: str, service_account: str, *audiences: str) -> str:
+        """Returns a newly issued token for the service account. With no audience, it is for the API server."""
         path = f"/api/v1/namespaces/{namespace}/serviceaccounts/{service_account}/token"
-        return str(self._call("POST", path, {"spec": {}})["status"]["token"])
+        return str(self._call("POST", path, {"spec": {"audiences": audiences}})["status"]["token"])
+
+    def delete_pod(self, namespace: str, name: str) -> None:
+        """Removes a pod at once, since there is no kubelet to finish that."""
+        self._call("DELETE", f"/api/v1/namespaces/{namespace}/pods/{name}?gracePeriodSeconds=0")
 
     def create(self, obj: Object) -> Object:
         """Stores the object, with its status if it has one, and returns it as stored."""

@@ -137,7 +137,9 @@ class NoticeDelivery:
         now = poster.ledger.clock()
         stop_at = now + timedelta(hours=self.notebooks.culler_notice_hours)
         message = notice(finding, stop_url=self._stop_url(finding), stop_at=stop_at if hub_namespace else None)
-        poster.post(key, poster.workspace.direct_channel(person.id), message, replaces=old and replace(old, replaces=None))
+        poster.post(
+            key, poster.workspace.direct_channel(person.id), message, replaces=old and replace(old, replaces=None)
+        )
         if hub_namespace and (sent := poster.posted(key)):
             warning = WarningRecord(
                 finding=record.finding, message=sent, hub_namespace=hub_namespace, warned_at=now, stop_at=stop_at

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from core.ledger import fleet_records, records
+from core.ledger import fleet_records, notebook_records, records
 from core.ledger.connection import Connection
 from core.ledger.jobs import Job, Lane
 from core.ledger.stream import stream_entry
@@ -115,6 +115,9 @@ class Transaction:
         self.cards = self._table("cards", records.CardRecord, records.CardRecord)
         self.messages = self._table("messages", records.MessageRecord, records.MessageRecord)
         self.notices = self._table("notices", records.NoticeRecord, records.NoticeRecord)
+        self.cullers = self._table("cullers", notebook_records.CullerRecord, notebook_records.CullerRecord)
+        self.warnings = self._table("warnings", notebook_records.WarningRecord, notebook_records.WarningRecord)
+        self.answers = self._table("answers", notebook_records.AnswerRecord, notebook_records.AnswerRecord)
         self.window_bills = self._table("books", fleet_records.WindowBillRecord, Bill)
         self.day_bills = self._table("bills", fleet_records.DayBillRecord, DayBill)
         self.incidents = self._table("incidents", fleet_records.IncidentRecord, Incident)

@@ -17,7 +17,7 @@ def history_needed(inventory: Inventory, settings: MinerSettings) -> HistoryRequ
     in_doubt = [workload for workload in visible if not (workload.kept_by or is_plainly_busy(workload, inventory.at))]
 
     # An idle timeout applies to every notebook of a hub, so choosing one needs the history of them all.
-    hubs = frozenset(workload.namespace for workload in in_doubt if workload.hub)
+    hubs = inventory.notebooks.served_with((one.namespace for one in in_doubt if one.hub), inventory.namespaces)
     doubts_kubeflow = any(workload.is_kubeflow_notebook for workload in in_doubt)
     keys = {workload.key for workload in in_doubt}
     for workload in visible:

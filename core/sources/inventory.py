@@ -9,6 +9,7 @@ from core.model.base import replace
 from core.model.cluster.inventory import Inventory, Node, OutOfReach, PendingPods, Pod, Workload
 from core.model.cluster.keda import Keda, PrometheusAddress
 from core.model.cluster.kinds import WorkloadClass, kind_in_settings
+from core.model.cluster.notebooks import NotebookSettings
 from core.model.cluster.scheduling import NODE_NAME, NodeResources, PlacementRules, PoolLimit
 from core.model.reasons import Reason, Wording
 from core.sources.allocators import (
@@ -47,6 +48,7 @@ class InventoryBuilder:
     opencost: Mapping[str, OpenCostRate]
     settings: SourceSettings
     at: float
+    notebooks: NotebookSettings = field(default_factory=NotebookSettings)
     _selected_nodes: dict[PlacementRules, list[str]] = field(default_factory=dict, init=False)
 
     @cached_property
@@ -73,6 +75,7 @@ class InventoryBuilder:
             kueue=self.objects.kueue,
             keda=self._keda,
             platform=self.objects.platform,
+            notebooks=self.notebooks,
             kubeflow_namespaces=frozenset(self.objects.kubeflow_namespaces | kubeflow_namespaces),
             keep_is_readable=self.objects.keep_is_readable,
             namespaces=frozenset({*self.objects.namespaces, *(workload.namespace for workload in workloads)}),
@@ -130,7 +133,7 @@ class InventoryBuilder:
         chains = defaultdict(list)
         for pod in sorted(self.objects.pods, key=lambda pod: pod.name):
             if not stands_in(pod):
-                chain = OwnerChain.of(pod, self.objects)
+                chain = OwnerChain.of(pod, self.objects, self.notebooks)
                 chains[chain.key].append(chain)
         return chains
 
@@ -240,6 +243,8 @@ class InventoryBuilder:
             keep_unknown=any(chain.keep_unknown for chain in chains),
             user=first.user,
             hub=first.hub,
+            hub_namespace=self.notebooks.hub_namespace(namespace) if first.hub else None,
+            hub_user=first.hub_user if first.hub else None,
             queue=first.queue,
             scale_blocker=blocker_of_scaling_to_zero(chains, self.objects),
             scaling=scaling_of(chains, self.objects),

@@ -12,6 +12,7 @@ from core.model.cluster.demand import DEMAND_STEP
 from core.model.cluster.focus import Focus
 from core.model.cluster.history import Buckets, FreeGpuSeries, HistoryRequest
 from core.model.cluster.inventory import Inventory, Workload
+from core.model.cluster.notebooks import NotebookSettings
 from core.model.cluster.snapshot import Snapshot
 from core.sources.agreement import require_agreement
 from core.sources.attribution import hardware_by_node
@@ -65,6 +66,7 @@ class Source:
     settings: SourceSettings
     read_part: Callable[[Focus], ClusterObjects] | None = None
     """Reads only some of the objects, which only the API server can do."""
+    notebooks: NotebookSettings = field(default_factory=NotebookSettings)
     _dialects: dict[int, Dialect] = field(default_factory=dict)
     """The dialect that was found last, by the hour in which it was."""
 
@@ -80,7 +82,8 @@ class Source:
         hardware = hardware_by_node(objects, devices) if devices else {}
         if not hardware or not all(node.all_devices_report for node in hardware.values()):
             return None
-        builder = InventoryBuilder(objects, hardware, opencost_rates(self.prometheus, at), self.settings, at)
+        rates = opencost_rates(self.prometheus, at)
+        builder = InventoryBuilder(objects, hardware, rates, self.settings, at, self.notebooks)
         return ClusterReader(self.prometheus, dialect, builder)
 
     def open(self, at: float, *, with_recent_means: bool = True, reach: float = LONGEST_WINDOW) -> "ClusterReader":
@@ -99,7 +102,9 @@ class Source:
             self._dialects[int(at // HOUR)] = dialect
         require_agreement(objects, devices, self.prometheus, at)
         rates = opencost_rates(self.prometheus, at)
-        builder = InventoryBuilder(objects, hardware_by_node(objects, devices), rates, self.settings, at)
+        builder = InventoryBuilder(
+            objects, hardware_by_node(objects, devices), rates, self.settings, at, self.notebooks
+        )
         return ClusterReader(self.prometheus, dialect, builder)
 
 

@@ -56,13 +56,23 @@ redis:
     requests: {cpu: 50m, memory: 128Mi}
     limits: {memory: 1Gi}
 
+culler:
+  # Makes a Service and gives its address as settings.culler_url, so that hubs are offered docs/notebooks.md's culler.
+  enabled: true
+
 networkPolicy:
-  # Lets only the bot and the webhook reach Redis, and only metricsFrom reach the bot.
+  # Lets only the bot and the webhook reach Redis, and only metricsFrom and hubsFrom reach the bot.
   enabled: false
   metricsFrom:
     - namespaceSelector:
         matchLabels:
           kubernetes.io/metadata.name: monitoring
+  # The JupyterHubs that may ask which notebooks to stop.
+  hubsFrom:
+    - namespaceSelector: {}
+      podSelector:
+        matchLabels:
+          component: hub
   # Where the API server calls the webhook from, such as an ipBlock. Empty, it is anywhere.
   webhookFrom: []
 

@@ -152,8 +152,7 @@ def test_a_message_in_shadow_mode_is_no_warning(bot):
 @pytest.mark.slow
 def test_a_warning_that_slack_refused_is_none(bot):
     ask(bot, WARNED)
-    for _ in range(20):
-        bot.slack.fail("conversations.open", "user_disabled")
+    bot.slack.fail("conversations.open", "user_disabled", times=20)
     bot.scan(WARNED)
     assert warnings(bot) == {}
 

@@ -30,11 +30,15 @@ def store():
     pods = [notebook("hub", user, [quiet()], "lab", age=100) for user in IDLE]
     pods.append(notebook("hub", "training", [busy()], "lab", age=100))
     with loaded(Cluster([Node("lab", "lab", 5)], pods, hours=100, interval=240)) as store:
-        store.api.create({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "hub", "namespace": "hub"}})
+        store.api.create(
+            {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "hub", "namespace": "hub"}}
+        )
         # Every service account has this role, but the tests' reader is a user.
         role = {"apiGroup": RBAC, "kind": "ClusterRole", "name": "system:service-account-issuer-discovery"}
         binding = {"roleRef": role, "subjects": [{"apiGroup": RBAC, "kind": "User", "name": "reader"}]}
-        store.api.create({"apiVersion": f"{RBAC}/v1", "kind": "ClusterRoleBinding", "metadata": {"name": "k"}} | binding)
+        store.api.create(
+            {"apiVersion": f"{RBAC}/v1", "kind": "ClusterRoleBinding", "metadata": {"name": "k"}} | binding
+        )
         yield store
 
 
@@ -59,7 +63,9 @@ def open_a_tab(hub, user):
 def run_cell(tab, code):
     header = {"msg_id": uuid.uuid4().hex, "msg_type": "execute_request", "session": "test", "version": "5.3"}
     content = {"code": code, "silent": False}
-    tab.send(json.dumps({"header": header, "parent_header": {}, "metadata": {}, "content": content, "channel": "shell"}))
+    tab.send(
+        json.dumps({"header": header, "parent_header": {}, "metadata": {}, "content": content, "channel": "shell"})
+    )
 
 
 def test_only_the_warned_idle_gpu_server_is_stopped_and_none_while_gpuwaste_is_down(store, redis_url, tmp_path):
@@ -71,7 +77,7 @@ def test_only_the_warned_idle_gpu_server_is_stopped_and_none_while_gpuwaste_is_d
         bot.slack.click(*bot.saying(PLATFORM, "after warning their owners"), "Approve")
         bot.work()
         (pull,) = bot.github.pulls
-        values = yaml.safe_load(bot.github.files(pull.head)["hubs/hub/values.yaml"])
+        values = yaml.safe_load(bot.github.files(pull["head"])["hubs/hub/values.yaml"])
         routes = [stop_list_route(bot.app.callers, bot.app.stop_list)]
 
         def asked_at():

@@ -106,6 +106,21 @@ def test_the_rules_are_checked_against_the_operators_real_definition(store):
         store.api.dry_run(rule)
 
 
+def test_hubs_are_given_the_bots_service_unless_that_is_off_or_of_no_use():
+    def culler_url(objects):
+        return yaml.safe_load(only(objects, "ConfigMap")["data"]["settings.yaml"]).get("culler_url")
+
+    objects = render({"redis": {"enabled": False}, "networkPolicy": {"enabled": True}})
+    service = only(objects, "Service")
+    assert culler_url(objects) == f"http://{service['metadata']['name']}.{NAMESPACE}.svc:8080"
+    assert service["spec"]["selector"] == only(objects, "Deployment")["spec"]["selector"]["matchLabels"]
+    peers = only(objects, "NetworkPolicy")["spec"]["ingress"][0]["from"]
+    assert peers[-1]["podSelector"] == {"matchLabels": {"component": "hub"}}
+    assert culler_url(render({"settings": NEEDED | {"culler_url": "https://own"}})) == "https://own"
+    assert culler_url(render({"culler": {"enabled": False}})) is None
+    assert culler_url(render({"settings": NEEDED | {"kubeconfig": "none"}})) is None
+
+
 def test_the_monitor_has_its_extra_labels_and_finds_the_bots_service_alone():
     objects = render(EVERYTHING)
     monitor, services = only(objects, "ServiceMonitor"), [one for one in objects if one["kind"] == "Service"]
@@ -230,7 +245,7 @@ def test_the_containers_arguments_and_settings_start_the_bot_and_pass_its_probes
     )
     for name, text in only(objects, "ConfigMap")["data"].items():
         (tmp_path / name).write_text(text)
-    redis_host = only(objects, "Service")["metadata"]["name"]
+    redis_host = only(objects, "StatefulSet")["spec"]["serviceName"]
     # What the kubelet and the cluster's network would do.
     here = {
         bot["volumeMounts"][0]["mountPath"]: str(tmp_path),

@@ -77,7 +77,9 @@ def test_a_visitor_approves_snoozes_undoes_and_asks_for_a_report(running, page):
 
     page.get_by_role("link", name="gpu-platform").click()
     expect(page.locator("#title")).to_have_text("# gpu-platform")
-    expect(page.locator(".message", has_text="Approve opens a pull request on hubs/")).to_contain_text("gpuwaste-culler")
+    expect(page.locator(".message", has_text="Approve opens a pull request on hubs/")).to_contain_text(
+        "gpuwaste-culler"
+    )
     other = page.locator(".message", has=page.get_by_role("button", name=re.compile("Snooze|Undo"))).first
     press(other, "Snooze")
     press(other, "Undo")
@@ -115,6 +117,20 @@ def test_a_visitor_sees_the_bill_and_what_fits_and_acknowledges_the_miner(runnin
         page.get_by_role("textbox").fill(f"/gpuwaste {command}")
         page.keyboard.press("Enter")
         expect(page.locator(".ephemeral", has_text=says)).to_be_visible()
+
+
+@pytest.mark.slow
+def test_a_visitor_merges_the_hubs_culler_and_is_warned_about_their_own_notebook(page):
+    with demo.running() as running:  # of its own, since another visitor has snoozed that notebook
+        page.goto(running.page)
+        page.get_by_role("link", name="gpu-platform").click()
+        press(offer := page.locator(".message", has_text="after warning their owners"), "Approve")
+        with page.context.expect_page() as opened:
+            offer.locator("a[href*='/pull/']").first.click()
+        expect(opened.value.locator(".diff")).to_contain_text("/v1/notebooks-to-stop")
+        opened.value.get_by_role("button", name="Merge pull request").click()
+        page.get_by_role("link", name="gpuwaste").click()
+        expect(page.locator(".message").last).to_contain_text("It will be stopped on")
 
 
 def test_the_users_own_settings_and_proxies_do_not_reach_the_bot(monkeypatch):

@@ -8,6 +8,7 @@ from core.model.base import Frozen
 from core.model.cluster.demand import Scaling
 from core.model.cluster.keda import Keda
 from core.model.cluster.kinds import WorkloadClass, WorkloadKind, kind_named
+from core.model.cluster.notebooks import NotebookSettings
 from core.model.cluster.platform import Platform
 from core.model.cluster.scheduling import NodeResources, PodRequest, PoolLimit
 from core.model.reasons import Reason
@@ -171,6 +172,10 @@ class Workload(Frozen):
     """The person who owns it, which is mostly known for notebooks."""
     hub: str | None = None
     """The Helm release of the JupyterHub that spawned it."""
+    hub_namespace: str | None = None
+    """Where that hub runs, which is not its own namespace if each user has one."""
+    hub_user: str | None = None
+    """Its owner's name on that hub."""
     queue: str | None = None
     """The Kueue queue that it is in."""
     scale_blocker: Reason | None = None
@@ -261,6 +266,7 @@ class Inventory(Frozen):
     kueue: Kueue | None = None
     keda: Keda | None = None
     platform: Platform = Platform()
+    notebooks: NotebookSettings = NotebookSettings()
     kubeflow_namespaces: frozenset[str] = frozenset()
     """The namespaces with Kubeflow notebooks, running or stopped."""
     keep_is_readable: bool = True

@@ -16,6 +16,7 @@ from core.model.waste.replay import Replay
 from core.model.words import count, dollars, duration
 
 LEAVE_ALONE = "leave_alone"
+CULL_IDLE_NOTEBOOK = "cull_idle_notebook"
 
 
 class FindingKind(StrEnum):
@@ -116,7 +117,9 @@ class Finding(Subject):
     def is_notebook(self) -> bool:
         """Whether it is about a notebook. JupyterHub's have no controller, and are named after their users."""
         is_on_a_hub = self.object_kind == "Pod" and bool(self.user) and self.name.startswith("jupyter-")
-        return is_on_a_hub or kind_named(self.object_kind, None).category is WorkloadClass.NOTEBOOK
+        if is_on_a_hub or self.action == CULL_IDLE_NOTEBOOK:
+            return True
+        return kind_named(self.object_kind, None).category is WorkloadClass.NOTEBOOK
 
     @property
     def weekly_gpu_hours(self) -> float:

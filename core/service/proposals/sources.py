@@ -29,7 +29,7 @@ def check_sources(finder: Finder) -> Iterator[Check]:
     searches: dict[str, Locate] = {}
     for workload in inventory.workloads.values():
         if workload.hub:
-            searches[f"The hub {workload.namespace}/{workload.hub}"] = partial(_hub_files, workload, finder)
+            searches[f"The hub {workload.hub_namespace}/{workload.hub}"] = partial(_hub_files, workload, finder)
         elif workload.is_kubeflow_notebook:
             searches["Kubeflow's culler"] = partial(_kubeflow_files, finder)
         elif workload.kind != "Pod":  # a pod with no controller is in no repository

@@ -41,7 +41,7 @@ class Tenants:
         namespace, name = pod.split("/", 1)
         meta = self._recorded_pods(namespace).get(name) or Meta()
         raw = RawPod(namespace, name, uid="", meta=meta, node=None, since=0, requests={})
-        chain = OwnerChain.of(raw, self.builder.objects)
+        chain = OwnerChain.of(raw, self.builder.objects, self.builder.notebooks)
         if workload := self.builder.inventory.workloads.get(chain.key):
             return _tenant_of(workload)
 

@@ -16,6 +16,7 @@ from core.sources.objects.types import Json
 from core.sources.store.deadline import at_the_deadline, within
 
 PAGE = 500
+KEYS_PATH = "/openid/v1/jwks"
 TIMEOUT = (5, 60)
 # For one page as a whole.
 PAGE_SECONDS = 90.0
@@ -86,6 +87,18 @@ class ApiServer:
         if not groups:
             raise self._not_kubernetes()
         return {group["name"]: text_at(group, "preferredVersion", "groupVersion") for group in groups}
+
+    def signing_keys(self) -> Json:
+        """Returns the public keys of the service accounts' tokens. By default, any service account may read them."""
+        status, body = self._send(KEYS_PATH, {}, "*/*")
+        if status == 401 and self._log_in_again():
+            status, body = self._send(KEYS_PATH, {}, "*/*")
+        if status != 200 or not isinstance(body, dict):
+            raise UnavailableError(
+                f"The Kubernetes API at {self.address} answered {status} for {KEYS_PATH}, so no hub can be recognised. "
+                "Grant the role system:service-account-issuer-discovery, or set culler_keys_file."
+            )
+        return body
 
     def serves(self, path: str) -> bool:
         """Whether a resource exists. Raises ForbiddenError if it may not be listed."""

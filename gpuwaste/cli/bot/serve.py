@@ -19,6 +19,7 @@ from gpuwaste.http.gauges import LedgerGauges
 from gpuwaste.http.health import BotHealth
 from gpuwaste.http.predict import CalibrationGauges, predict_route
 from gpuwaste.http.server import METRICS_ROUTE, probe_routes, serving
+from gpuwaste.http.stop_list import stop_list_route
 from gpuwaste.wiring import App
 
 log = structlog.get_logger()
@@ -61,7 +62,10 @@ def run(app: App) -> None:
 
 def _routes(app: App) -> list[web.RouteDef]:
     health = BotHealth(app.socket.client, app.worker)
-    return [*probe_routes(health.why_not_alive, health.why_not_ready), METRICS_ROUTE, predict_route(app.forecasts)]
+    routes = [*probe_routes(health.why_not_alive, health.why_not_ready), METRICS_ROUTE, predict_route(app.forecasts)]
+    if app.settings.culler_url:
+        routes.append(stop_list_route(app.callers, app.stop_list))
+    return routes
 
 
 def _favour_clicks() -> None:
@@ -83,6 +87,13 @@ def _check_settings(app: App) -> None:
     if not app.settings.dry_run:
         for name in ("slack_bot_token", "slack_app_token", "redis_url"):
             app.secrets.required(name)
+    if app.settings.culler_url and not app.settings.dry_run:
+        if not app.settings.listen:
+            raise GpuWasteError("culler_url is set, but nothing would answer there. Pass --listen HOST:PORT.")
+        if not (app.has_api_access or app.settings.culler_keys_file):
+            raise GpuWasteError(
+                "culler_url is set, but with no API access no hub can be recognised. Set culler_keys_file."
+            )
 
 
 def _check_connections(app: App) -> None:

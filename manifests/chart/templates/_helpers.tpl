@@ -23,6 +23,15 @@ namespace: {{ .Release.Namespace | quote }}
 labels: {{ include "gpuwaste.redis" . }}
 {{- end }}
 
+{{/* With a kubeconfig, the bot looks at another cluster or at no API, and this Service is of no use to its hubs. */}}
+{{- define "gpuwaste.settings" -}}
+{{- $defaults := dict }}
+{{- if and .Values.culler.enabled (not .Values.settings.kubeconfig) }}
+{{- $_ := set $defaults "culler_url" (printf "http://%s.%s.svc:8080" (include "gpuwaste.name" .) .Release.Namespace) }}
+{{- end }}
+{{- toYaml (merge (deepCopy .Values.settings) $defaults) }}
+{{- end }}
+
 {{- define "gpuwaste.pod" -}}
 enableServiceLinks: false
 securityContext:

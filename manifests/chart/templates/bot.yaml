@@ -10,7 +10,7 @@ apiVersion: v1
 kind: ConfigMap
 metadata: {{- include "gpuwaste.metadata" . | nindent 2 }}
 data:
-  settings.yaml: | {{- toYaml .Values.settings | nindent 4 }}
+  settings.yaml: | {{- include "gpuwaste.settings" . | nindent 4 }}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -22,7 +22,7 @@ spec:
   template:
     metadata:
       labels: {{ merge (include "gpuwaste.bot" . | fromYaml) .Values.podLabels | toJson }}
-      annotations: {{ merge (dict "checksum/settings" (toYaml .Values.settings | sha256sum)) .Values.podAnnotations | toJson }}
+      annotations: {{ merge (dict "checksum/settings" (include "gpuwaste.settings" . | sha256sum)) .Values.podAnnotations | toJson }}
     spec:
       {{- include "gpuwaste.pod" . | nindent 6 }}
       serviceAccountName: {{ include "gpuwaste.name" . }}

@@ -7,7 +7,7 @@ spec:
     matchLabels: {{ include "gpuwaste.bot" . }}
   policyTypes: [Ingress]
   {{- /* A rule with no peers would let everyone in. */}}
-  {{- with .Values.networkPolicy.metricsFrom }}
+  {{- with concat (.Values.networkPolicy.metricsFrom | default list) (ternary (.Values.networkPolicy.hubsFrom | default list) list .Values.culler.enabled) }}
   ingress:
     - from: {{ toJson . }}
       ports: [{port: http}]

@@ -37,7 +37,7 @@ def test_it_is_added_and_nothing_else_changes(reachable, validate, values):
     hub = yaml.safe_load(made.after[PATH])["hub"]
     assert hub["extraFiles"][NAME]["stringData"] == SCRIPT
     assert '"http://gpuwaste.ops.svc:8080/v1/notebooks-to-stop"' in hub["extraConfig"][NAME]
-    assert made.cautions == {CullRisk.ONLY_THE_WARNED, CullRisk.RESTARTS_THE_HUB}
+    assert made.cautions & {*CullRisk, *InstallCaution} == {CullRisk.ONLY_THE_WARNED, CullRisk.RESTARTS_THE_HUB}
     container = {"name": "hub", "image": "hub", "volumeMounts": hub["extraVolumeMounts"]}
     spec = {"containers": [container], "volumes": hub["extraVolumes"]}
     validate({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "hub"}, "spec": spec})
@@ -47,7 +47,9 @@ def test_it_is_added_and_nothing_else_changes(reachable, validate, values):
 def test_a_new_address_changes_one_line(bench, reachable):
     before = reachable(CULL, "hub/hub", installed("singleuser: {}\n")).after
     moved = bench.with_inventory(notebooks=NotebookSettings(culler_url="https://new.example.com/gpuwaste/"))
-    assert moved(CULL, "hub/hub", before).diff[PATH][1:] == ['+"https://new.example.com/gpuwaste/v1/notebooks-to-stop",']
+    assert moved(CULL, "hub/hub", before).diff[PATH][1:] == [
+        '+"https://new.example.com/gpuwaste/v1/notebooks-to-stop",'
+    ]
 
 
 def test_no_deployer_would_fill_anything_into_the_script():
