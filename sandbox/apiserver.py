@@ -266,7 +266,7 @@ def _flags(etcd_url: str, port: int) -> list[str]:
         "--watch-cache=false",
         "--enable-priority-and-fairness=false",
         # For service accounts' tokens.
-        "--service-account-issuer=sandbox",
+        "--service-account-issuer=https://sandbox.invalid",  # without https, it does not publish its keys
         "--service-account-key-file=signing.pem",
         "--service-account-signing-key-file=signing.pem",
         "--service-cluster-ip-range=10.96.0.0/24",

@@ -107,8 +107,8 @@ def test_only_the_warned_idle_gpu_server_is_stopped_and_none_while_gpuwaste_is_d
                     eventually(lambda: asked_at() == bot.now)
 
                 bot.go_to(hours_ago=0.95)
-                failures = hub.logged("Traceback")
-                eventually(lambda: hub.logged("Traceback") >= failures + 3)
+                failures = hub.logged("gives up")
+                eventually(lambda: hub.logged("gives up") >= failures + 3)
                 assert hub.servers().keys() == everyone
 
                 just_now = {"last_activity": datetime.now(UTC).isoformat()}  # what a live tab has its server report

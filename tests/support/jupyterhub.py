@@ -10,6 +10,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -77,6 +78,7 @@ class Hub:
 
     def servers(self):
         """Returns the servers that are ready, each as USER or USER/NAME."""
+        time.sleep(0.3)  # a test waits on this, and must leave the servers some CPU
         users = self.call("GET", "/users?limit=100")
         every = [(user["name"], server) for user in users for server in user["servers"].values()]
         return {f"{user}/{server['name']}".rstrip("/"): server for user, server in every if server["ready"]}

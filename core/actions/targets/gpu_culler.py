@@ -21,7 +21,7 @@ TOKEN_SECONDS = 3600
 # no empty line, which YAML's indent would leave with trailing spaces.
 SCRIPT = '''\
 """Stops the idle GPU servers that gpuwaste lists. On any error, nothing stops."""
-import json, os, sys, time, traceback
+import json, os, sys, time
 from datetime import datetime
 from pathlib import Path
 from urllib.parse import quote
@@ -68,8 +68,8 @@ def stop_if_idle(listed, deadline):
 def attempt(step, *arguments):
     try:
         step(*arguments)
-    except Exception:
-        traceback.print_exc()
+    except Exception as error:
+        print("gpuwaste-culler gives up until its next turn:", step.__name__, repr(error))
 def cull():
     asked = time.monotonic()
     answer = call(LIST_URL, Path(TOKEN_FILE).read_text().strip(), seconds=120)
