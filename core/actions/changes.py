@@ -103,6 +103,9 @@ class Definition(Protocol):
     def place_of(self, *keys: str | int) -> str:
         """Returns the file and line that have the last word on a field, or on its nearest parent, for a message."""
 
+    def has_own_place(self, *keys: str | int) -> bool:
+        """Whether a field can be set in a file that no other environment gets, and so needs no patch."""
+
     def doubted(self, doubt: Reason) -> "Definition":
         """Returns it marked as not proved to be the source, so that only the `sources` setting can vouch for it."""
 

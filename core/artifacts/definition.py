@@ -111,6 +111,9 @@ class SourceDefinition:
     def doubted(self, doubt: Reason) -> "SourceDefinition":
         return replace(self, doubt=doubt)
 
+    def has_own_place(self, *keys: str | int) -> bool:
+        return self.value.own_spot(self.keys + keys) is not None
+
     def end_of_list(self, keys: Keys) -> Spot | None:
         """Returns where a list can get one more item, without losing the others or reaching another environment."""
         spot = self.value.own_spot(self.keys + keys)

@@ -129,7 +129,7 @@ def test_a_visitor_merges_the_hubs_culler_and_is_warned_about_their_own_notebook
             offer.locator("a[href*='/pull/']").first.click()
         expect(opened.value.locator(".diff")).to_contain_text("/v1/notebooks-to-stop")
         opened.value.get_by_role("button", name="Merge pull request").click()
-        page.get_by_role("link", name="you@example.com").click()
+        page.locator("#directs a").first.click()
         expect(page.locator(".message").last).to_contain_text("It will be stopped on")
 
 

@@ -64,6 +64,10 @@ class CullCaution(Wording):
         "Here it is the hub's own {name} that is tightened, which by its name leaves CPU notebooks alone. "
         "Check that its --timeout is in seconds."
     )
+    SHARED_GPU_CULLER = (
+        "To spare CPU notebooks, set the hub's own {name} to {seconds} in {path} instead. "
+        "gpuwaste does not, since other environments share that file."
+    )
     OUTLASTED = (
         "These have outlasted the present timeout of {hours:duration}, so open browser tabs or CPU work "
         "keep them alive, and this will probably free nothing."
@@ -98,12 +102,17 @@ def tighten_hub(values: Definition, seconds: int, quiet_hours: float) -> Iterato
 
     `quiet_hours` is how long all the idle notebooks have been quiet.
     """
-    if own := own_gpu_culler(values):
+    own = own_gpu_culler(values)
+    if own:
         _require_longer(values, own.keys, own.seconds, seconds)
+    # Helm cannot override one item of a list, so a command that other environments share is only pointed to.
+    if own and values.has_own_place(*own.keys):
         yield SetField(values, own.keys, f"{own.prefix}{seconds}")
         yield Caution(CullCaution.ITS_OWN_GPU_CULLER, name=own.name)
         yield _what_keeps_them_alive(own.seconds, quiet_hours)
         return
+    if own:
+        yield Caution(CullCaution.SHARED_GPU_CULLER, name=own.name, path=values.place_of(*own.keys), seconds=seconds)
     cull = dig(values.content, "cull")
     if not text_at(cull, "timeout") and values.unread_layers:
         raise DeclinedError(CullDecline.TIMEOUT_UNKNOWN, path=values.path)
@@ -164,7 +173,9 @@ def find_hub_values(notebook: Workload, other_hubs: dict[str, Origin], finder: D
 def is_wrapped(values: Definition) -> bool:
     """Whether a hub's values may go through another chart, whose own values cannot be read."""
     chart = values.chart
-    return not (chart and (chart.folder or chart.names[:1] == ("jupyterhub",)))
+    if not chart or any(len(wrapper) > 1 and wrapper[0] in chart.names[1:] for wrapper in WRAPPERS):
+        return True
+    return not chart.folder and chart.names[:1] != ("jupyterhub",)
 
 
 def _hub_part_of(values: Definition) -> Definition | None:

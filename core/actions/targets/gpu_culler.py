@@ -10,7 +10,7 @@ from core.actions.changes import AddItem, Caution, Change, DeclinedError, Defini
 from core.actions.targets.cullers import ASK_THE_OWNERS, own_gpu_culler
 from core.model.cluster.notebooks import ASKS_EVERY_SECONDS, TOKEN_AUDIENCE
 from core.model.reasons import Wording
-from core.model.trees import Keys, dig, flag_at, list_at, text_at
+from core.model.trees import Keys, dig, flag_at, text_at
 
 NAME = "gpuwaste-culler"
 SCRIPT_PATH = "/usr/local/etc/gpuwaste/culler.py"
@@ -102,6 +102,7 @@ LIST_ITEMS: dict[Keys, dict[str, object]] = {
 class InstallDecline(Wording):
     INSTALLED = "{path} has gpuwaste's culler already"
     FILES_WOULD_BE_LOST = "with {path}, a notebook has no lasting storage, so stopping it would lose its files"
+    LIST_UNSEEN = "setting {name} in {path} could replace a list in a chart that gpuwaste cannot read"
     NOT_A_LIST = "in {path}, {name} is not a plain list"
 
 
@@ -127,10 +128,7 @@ def install_gpu_culler(values: Definition, url: str, is_wrapped: bool) -> Iterat
     }
     changes: list[Change] = []
     for keys, item in LIST_ITEMS.items():
-        if not isinstance(dig(values.content, *keys) or [], list):
-            raise DeclinedError(InstallDecline.NOT_A_LIST, path=values.place_of(*keys), name=".".join(map(str, keys)))
-        if item["name"] not in [text_at(present, "name") for present in list_at(values.content, *keys)]:
-            changes.append(AddItem(values, keys, item))
+        changes += _add_once(values, keys, item, is_wrapped)
     for keys, text in fields.items():
         if text_at(values.content, *keys).strip() != text:
             changes.append(SetField(values, keys, text))
@@ -141,7 +139,24 @@ def install_gpu_culler(values: Definition, url: str, is_wrapped: bool) -> Iterat
             "Idle GPU notebooks that are left to the hub's culler",
         )
     yield from changes
-    yield from _cautions(values, is_wrapped)
+    yield from _cautions(values)
+
+
+def _add_once(values: Definition, keys: Keys, item: dict[str, object], is_wrapped: bool) -> Iterator[Change]:
+    """Adds an item to a list that lacks it. Helm replaces a list whole, so one that cannot be seen is not started."""
+    present = dig(values.content, *keys)
+    facts = {"path": values.place_of(*keys), "name": ".".join(map(str, keys))}
+    if present is None and is_wrapped:
+        raise DeclinedError(InstallDecline.LIST_UNSEEN, **facts).advising(
+            "Write `hub.extraVolumes` and `hub.extraVolumeMounts` in the hub's own values, with the items that it has "
+            "now, or as `[]` if it has none. gpuwaste then offers its culler."
+        )
+    if not present:
+        yield SetField(values, keys, [item])
+    elif not isinstance(present, list):
+        raise DeclinedError(InstallDecline.NOT_A_LIST, **facts)
+    elif item["name"] not in [text_at(other, "name") for other in present]:
+        yield AddItem(values, keys, item)
 
 
 def _require_lasting_storage(values: Definition) -> None:
@@ -152,9 +167,9 @@ def _require_lasting_storage(values: Definition) -> None:
         raise DeclinedError(InstallDecline.FILES_WOULD_BE_LOST, path=path).advising(ASK_THE_OWNERS)
 
 
-def _cautions(values: Definition, is_wrapped: bool) -> Iterator[Caution]:
+def _cautions(values: Definition) -> Iterator[Caution]:
     starts_a_list = any(not dig(values.content, *keys) for keys in LIST_ITEMS)
-    if starts_a_list and (is_wrapped or values.unread_layers):
+    if starts_a_list and values.unread_layers:
         yield Caution(InstallCaution.REPLACES_LISTS)
     policy = dig(values.content, "hub", "networkPolicy")
     if flag_at(policy, "enabled") is not False and flag_at(policy, "egressAllowRules", "privateIPs") is False:

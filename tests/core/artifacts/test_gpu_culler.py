@@ -9,7 +9,7 @@ from core.actions.targets.cullers import CullCaution, CullDecline
 from core.actions.targets.gpu_culler import NAME, SCRIPT, InstallCaution, InstallDecline
 from core.model.cluster.notebooks import NotebookSettings
 from tests.core.artifacts.test_cullers import installed
-from tests.support.edits import CULL, dump
+from tests.support.edits import CULL, document, dump, kustomize, run
 
 PATH = "hubs/hub/values.yaml"
 
@@ -75,10 +75,38 @@ def test_what_could_get_in_its_way_is_named(reachable, values, caution):
     assert caution in reachable(CULL, "hub/hub", installed(values)).cautions
 
 
-def test_a_wrapping_charts_lists_may_be_replaced(reachable):
+def test_a_wrapping_charts_lists_are_not_replaced_unseen(reachable):
     files = installed("jupyterhub:\n  cull:\n    timeout: 3600\n")
     files = {path: text.replace("jupyterhub/jupyterhub", "dask/daskhub") for path, text in files.items()}
-    assert InstallCaution.REPLACES_LISTS in reachable(CULL, "hub/hub", files).cautions
+    assert reachable(CULL, "hub/hub", files).refusal.kind is InstallDecline.LIST_UNSEEN
+    files[PATH] += "  hub:\n    extraVolumes: []\n    extraVolumeMounts: []\n"
+    assert reachable(CULL, "hub/hub", files).proposal.paths == [PATH]
+
+
+def in_two_environments(values):
+    """Flux takes the values from a file that an overlay for each environment shares."""
+    spec = {"chart": {"spec": {"chart": "jupyterhub"}}, "valuesFrom": [{"kind": "ConfigMap", "name": "settings"}]}
+    generator = [{"name": "settings", "files": ["values.yaml"]}]
+    return {
+        "base/release.yaml": document("helm.toolkit.fluxcd.io/v2", "HelmRelease", "hub", spec=spec),
+        "base/values.yaml": values,
+        "base/kustomization.yaml": dump({"resources": ["release.yaml"], "configMapGenerator": generator}),
+        **{f"{name}/kustomization.yaml": dump({"namespace": name, "resources": ["../base"]}) for name in ("hub", "b")},
+    }
+
+
+def test_shared_values_get_it_in_the_environments_overlay(reachable):
+    made = reachable(CULL, "hub/hub", in_two_environments("cull:\n  timeout: 3600\n"))
+    (release,) = (one for one in yaml.safe_load_all(run(made.after, *kustomize("hub"))) if "spec" in one)
+    assert made.proposal.paths == ["hub/kustomization.yaml"]
+    assert release["spec"]["values"]["hub"]["extraFiles"][NAME]["stringData"] == SCRIPT
+    assert release["spec"]["values"]["hub"]["extraVolumeMounts"][0]["readOnly"] is True
+
+
+def test_a_gpu_culler_that_environments_share_is_only_pointed_to(bench):
+    made = bench(CULL, "hub/hub", in_two_environments(with_its_own("--timeout=86400")))
+    assert CullCaution.SHARED_GPU_CULLER in made.cautions
+    assert "timeout: 14400" in run(made.after, *kustomize("hub"))
 
 
 def test_it_is_not_added_where_files_would_be_lost(reachable):
