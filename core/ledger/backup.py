@@ -35,6 +35,7 @@ def export(ledger: Ledger) -> Backup:
         jobs = [JOB.validate_json(fields[b"job"]) for _, fields in client.xrange(connection.key(Lane.QUICK))]
     tables = ledger.transact(lambda tx: {name: table.dump() for name, table in tx.tables.items()})
     del tables["scans"]  # so that the first scan after an import asks GitHub what has happened since
+    del tables["warnings"]  # one that was called off since must not come back, so owners are warned anew
     clicks = [job for job in jobs if isinstance(job, Click)]
     return Backup(version=1, cluster=connection.cluster, tables=tables, clicks=clicks)
 

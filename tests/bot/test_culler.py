@@ -6,6 +6,7 @@ from http import HTTPStatus
 import numpy as np
 import pytest
 
+from core.ledger import backup
 from core.ledger.notebook_records import WarningEnding
 from core.model.errors import UnavailableError
 from core.service.scan.scanner import Scanner
@@ -165,6 +166,16 @@ def test_a_culler_that_was_away_at_the_stated_time_needs_a_new_warning(bot):
     assert warnings(bot)["idle"].ending is WarningEnding.SPARED
     bot.work()
     assert warnings(bot)["idle"].stop_at == bot.now + timedelta(hours=4)
+
+
+@pytest.mark.slow
+def test_a_backup_brings_no_warning_back(bot):
+    warn(bot)
+    ledger = bot.worker.ledger
+    saved = backup.export(ledger)
+    ledger.transact(lambda tx: tx.warnings.delete("hub/Pod/jupyter-idle"))
+    backup.restore(ledger, saved)
+    assert warnings(bot).keys() == set(USERS) - {"idle"}
 
 
 def test_only_a_fresh_token_of_this_cluster_for_gpuwaste_gets_a_list_and_a_failure_gives_none(

@@ -13,6 +13,7 @@ from core.ledger.store import Ledger, Transaction
 from core.miner.history_needed import history_needed
 from core.miner.vetoes import WORKING_CORES
 from core.model.base import Frozen, replace
+from core.model.cluster.focus import Focus
 from core.model.cluster.inventory import Workload
 from core.model.cluster.snapshot import Snapshot
 from core.model.waste.findings import CULL_IDLE_NOTEBOOK, Finding, FindingKind
@@ -65,7 +66,8 @@ class StopList:
 
     def _judge(self, due: Mapping[str, WarningRecord], now: datetime) -> dict[str, Verdict]:
         """Judges the warned notebooks alone, as a scan would, but with nothing from the cache."""
-        reader = self.scanner.open(now)
+        focus = Focus(namespaces=frozenset(warning.finding.namespace or "" for warning in due.values()))
+        reader = self.scanner.open_part(focus, now) or self.scanner.open(now)
         verdicts: dict[str, Verdict] = {}
         running = {}
         for key, warning in due.items():

@@ -18,7 +18,9 @@ from core.service.scan.scanner import Scanner, no_progress
 def scan_what_it_reaches(scanner: Scanner, remedy: Remedy, at: datetime) -> ScanResult:
     """Returns a scan that has judged a remedy's workloads and pools without the cache, and perhaps nothing else."""
     focus = focus_of(remedy)
-    reader = scanner.open_part(focus, at) or scanner.open(at)
+    # A focus cannot name all the namespaces of a hub that gives one to each user.
+    spans_users = remedy.target.object_kind == "JupyterHub" and len(focus.namespaces) > 1
+    reader = (None if spans_users else scanner.open_part(focus, at)) or scanner.open(at)
     inventory = reader.inventory
 
     keys = {finding.key for finding in remedy.findings}

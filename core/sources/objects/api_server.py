@@ -96,7 +96,7 @@ class ApiServer:
         if status != 200 or not isinstance(body, dict):
             raise UnavailableError(
                 f"The Kubernetes API at {self.address} answered {status} for {KEYS_PATH}, so no hub can be recognised. "
-                "That needs an https issuer and the role system:service-account-issuer-discovery. Or set culler_keys_file."
+                "That needs an https issuer and the role system:service-account-issuer-discovery, or culler_keys_file."
             )
         return body
 

@@ -39,7 +39,7 @@ def test_it_is_added_and_nothing_else_changes(reachable, validate, values):
     assert '"http://gpuwaste.ops.svc:8080/v1/notebooks-to-stop"' in hub["extraConfig"][NAME]
     assert made.cautions & {*CullRisk, *InstallCaution} == {CullRisk.ONLY_THE_WARNED, CullRisk.RESTARTS_THE_HUB}
     container = {"name": "hub", "image": "hub", "volumeMounts": hub["extraVolumeMounts"]}
-    spec = {"containers": [container], "volumes": hub["extraVolumes"]}
+    spec = {"serviceAccountName": "hub", "containers": [container], "volumes": hub["extraVolumes"]}
     validate({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "hub"}, "spec": spec})
     assert reachable(CULL, "hub/hub", made.after).refusal.kind is InstallDecline.INSTALLED
 
