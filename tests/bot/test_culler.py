@@ -112,6 +112,7 @@ def test_an_owner_hears_once_that_their_notebook_was_stopped(bot):
     assert len(bot.slack.messages("restarts@example.com")) == 1
 
 
+@pytest.mark.slow
 def test_nobody_is_warned_before_the_hub_asks_and_the_warning_is_a_new_message(bot):
     bot.scan(WARNED)
     assert warnings(bot) == {}

@@ -287,4 +287,6 @@ def test_the_bot_can_be_given_a_token_file_or_a_clouds_identity():
     settings = NEEDED | {"prometheus_token_file": "/var/run/secrets/kubernetes.io/serviceaccount/token"}
     objects = render({"serviceAccount": {"annotations": annotations}, "settings": settings})
     assert only(objects, "ServiceAccount")["metadata"]["annotations"] == annotations
-    assert yaml.safe_load(only(objects, "ConfigMap")["data"]["settings.yaml"]) == settings
+    assert yaml.safe_load(only(objects, "ConfigMap")["data"]["settings.yaml"]) == settings | {
+        "culler_url": f"http://gpuwaste.{NAMESPACE}.svc:8080"
+    }

@@ -9,6 +9,7 @@ from sandbox.cluster import Cluster, Node, Pod, StateMetrics, between, busy, not
 from tests.support import loaded
 
 
+@pytest.mark.slow
 def test_they_make_one_remedy_on_their_hub_whose_timeout_outlasts_every_users_run():
     pods = [
         notebook("jhub-ann", "ann", [quiet()], "n", age=30),
