@@ -30,6 +30,8 @@ class Action(ABC):
     """Whether a Snooze or Keep of any workload that it reaches holds back the whole change."""
     needs_platform_approval: ClassVar[bool] = False
     """Whether the platform team approves it, even where its findings are one team's and in one namespace."""
+    is_standing_rule: ClassVar[bool] = False
+    """Whether it sets a rule for future workloads too, so that an approval holds when they come and go."""
     gentler_label: ClassVar[str] = ""
     """The button for its lesser form, if it has one."""
 

@@ -46,6 +46,7 @@ class CullRisk(Wording):
 class CullIdleNotebook(Action):
     purpose = "an idle notebook"
     needs_platform_approval = True
+    is_standing_rule = True
 
     def applies_to(self, finding: Finding, workload: Workload | None) -> bool:
         return finding.kind is FindingKind.IDLE and workload is not None and workload.category is WorkloadClass.NOTEBOOK

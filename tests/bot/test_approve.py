@@ -4,6 +4,7 @@ import pytest
 
 from core.ledger.jobs import Lane, Scan
 from core.model.errors import UnavailableError
+from core.service.scan.scanner import Scanner
 from tests.support.bot import FILES, ME, PLATFORM, labels_of, text_of
 
 RANKER = "apps/ranker.yaml"
@@ -41,6 +42,29 @@ def test_approving_the_hubs_card_tightens_its_culler(bot):
         "+  timeout: 14400  # seconds without activity",
     ]
     assert "`cull.timeout` from 14 days to 4 hours" in bot.github.pulls[0]["body"].partition("\n")[0]
+
+
+def test_a_hub_that_gained_an_idle_notebook_gets_its_pull_request_and_that_names_both(bot):
+    def idle_notebooks():
+        offers = bot.worker.ledger.transact(lambda tx: tx.offers.all()).values()
+        (hub,) = (offer.proposal for offer in offers if offer.proposal.action == "cull_idle_notebook")
+        return {finding.user for finding in hub.findings}
+
+    bot.scan(hours_ago=5)
+    assert idle_notebooks() == {"one@example.com"}
+    (card,) = (card for card in bot.slack.messages(PLATFORM) if "Approve" in labels_of(card))
+    bot.go_to(0)
+    bot.slack.click(card, "Approve")
+    bot.work()
+    assert idle_notebooks() == {"one@example.com", "two"}
+    assert "jupyter-two" in bot.github.pulls[0]["body"]
+
+
+def test_approve_makes_no_scan_of_the_whole_cluster(bot, monkeypatch):
+    bot.scan()
+    monkeypatch.delattr(Scanner, "scan")
+    bot.press("team-vision", "Approve")
+    assert len(bot.github.pulls) == 1
 
 
 def test_a_click_is_stored_before_it_is_acknowledged(bot):

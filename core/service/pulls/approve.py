@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from core.actions import ACTIONS
-from core.artifacts.plan import is_held_back
+from core.artifacts.plan import PlannedProposal, is_held_back
 from core.artifacts.pull_request import branch_for, marker_for, pull_request_for
 from core.ledger.jobs import OpenPull, ShowCard
 from core.ledger.leases import exclusive
 from core.ledger.store import Ledger, Transaction
 from core.model.base import replace
+from core.model.cluster.inventory import Inventory
 from core.model.errors import UnavailableError
 from core.model.reasons import Reason
 from core.model.remedies.offers import DECLINED_FOR, Offer, OfferEvent, OfferState, Saving
@@ -20,10 +21,11 @@ from core.repos.pulls import Pull, Pulls
 from core.repos.settings import RepoSettings
 from core.service.clicks.lookup import merged_offer
 from core.service.proposals.planner import ProposalPlanner
-from core.service.proposals.repositories import Repositories
+from core.service.proposals.repositories import Heads, Repositories
 from core.service.pulls.objections import Awaited, Objection, why_gone, why_held, why_unseen
 from core.service.pulls.offers import amend_offer, apply_event, change_offer
 from core.service.pulls.restore import fail_restore, open_restore
+from core.service.scan.recheck import scan_what_it_reaches
 from core.service.scan.scanner import Scanner
 
 
@@ -81,28 +83,47 @@ class Approver:
     def _check_and_open(self, offer: Offer, pulls: Pulls, now: datetime) -> None:
         """Scans afresh and plans the edit again, and opens the pull request if both come out as they were approved."""
         approved = offer.proposal
-        scan_result = self.scanner.scan(now, cached=False)
+        scan_result = scan_what_it_reaches(self.scanner, approved, now)
         heads = self.repositories.heads()
+        fresh = self._plan_again(approved, scan_result, heads)
+        if not fresh or not _is_as_approved(approved, fresh):
+            # Only a scan of everything can say for certain why not.
+            scan_result = self.scanner.scan(now, cached=False)
+            heads = self.repositories.heads()
+            fresh = self._plan_again(approved, scan_result, heads)
+
+        if not fresh:
+            self._note_no_longer_found(approved, scan_result)
+        elif not _is_as_approved(approved, fresh):
+            setback = _what_differs(approved, fresh.proposal)
+            apply_event(self.ledger, offer, OfferEvent.FAIL, proposal=fresh.proposal, setback=setback)
+        else:
+            self._open(offer, fresh, scan_result.inventory, pulls, heads)
+
+    def _plan_again(self, approved: Proposal, scan_result: ScanResult, heads: Heads) -> PlannedProposal | None:
+        """Returns an approved change as a fresh scan and today's files have it, or None if it no longer stands."""
         remedy = self.planner.again(approved, scan_result, self.ledger.standing_holds())
         if not remedy:
-            self._note_no_longer_found(approved, scan_result)
-            return
+            return None
         fresh = self.planner.plan_edits(remedy, heads.indexed, scan_result.inventory)
         if heads.failure and is_held_back(fresh.proposal, heads.indexed):
             raise heads.failure
-        if fresh.proposal.revision != approved.revision or not fresh.files:
-            setback = _what_differs(approved, fresh.proposal)
-            apply_event(self.ledger, offer, OfferEvent.FAIL, proposal=fresh.proposal, setback=setback)
-            return
+        return fresh
+
+    def _open(self, offer: Offer, fresh: PlannedProposal, inventory: Inventory, pulls: Pulls, heads: Heads) -> None:
+        proposal = offer.proposal
+        if fresh.proposal.revision != proposal.revision:
+            # The lines are the same, and the pull request must name the workloads that they cover today.
+            proposal = replace(proposal, findings=fresh.proposal.findings, advice=fresh.proposal.advice)
 
         with exclusive(self.ledger.connection, "pulls"):  # so that two approvals cannot share the last place
             open_pulls = self._count_open_pulls()
             if open_pulls >= self.settings.max_open_pulls:
-                self.give_up(approved.id, Reason(Objection.TOO_MANY_OPEN, pulls=open_pulls))
+                self.give_up(proposal.id, Reason(Objection.TOO_MANY_OPEN, pulls=open_pulls))
                 return
-            held = ACTIONS[approved.action].gpus_held(approved, scan_result.inventory)
-            amend_offer(self.ledger, offer, saving=Saving(held_before=held))
-            pull_request = pull_request_for(offer, fresh.files, self.planner.cluster)
+            held = ACTIONS[proposal.action].gpus_held(proposal, inventory)
+            amend_offer(self.ledger, offer, proposal=proposal, saving=Saving(held_before=held))
+            pull_request = pull_request_for(replace(offer, proposal=proposal), fresh.files, self.planner.cluster)
             self._note_opened(offer, pulls, pulls.put(pull_request, heads.bases[fresh.proposal.repo]))
 
     def _note_no_longer_found(self, approved: Proposal, scan_result: ScanResult) -> None:
@@ -149,8 +170,22 @@ def _stands_for(offer: Offer, pull: Pull, pulls: Pulls) -> bool:
     return marker_for(offer) in pull.body or (pull.is_open and not pulls.built_on(branch_for(offer.proposal)))
 
 
+def _is_as_approved(approved: Proposal, fresh: PlannedProposal) -> bool:
+    """Whether a fresh plan changes the approved lines, and for the approved workloads where that matters."""
+    if not fresh.files:
+        return False
+    if not ACTIONS[approved.action].is_standing_rule:
+        return fresh.proposal.revision == approved.revision
+    has_same_lines = (fresh.proposal.repo, fresh.proposal.lines) == (approved.repo, approved.lines)
+    return has_same_lines and _has_same_keeps(approved, fresh.proposal)
+
+
+def _has_same_keeps(approved: Proposal, fresh: Proposal) -> bool:
+    return {one.subject for one in approved.kept} == {one.subject for one in fresh.kept}
+
+
 def _what_differs(approved: Proposal, fresh: Proposal) -> Reason:
-    if {one.subject for one in approved.kept} != {one.subject for one in fresh.kept}:
+    if not _has_same_keeps(approved, fresh):
         return Reason(Objection.OTHER_KEEPS)
     has_same_workloads = {finding.key for finding in approved.findings} == {finding.key for finding in fresh.findings}
     return Reason(Objection.OTHER_LINES if has_same_workloads else Objection.OTHER_WORKLOADS)
