@@ -4,6 +4,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from core.actions.autoscale_service import AutoscaleRefusal
 from core.miner.skipped import Skipped
 from core.miner.vetoes import WitnessNote
 from sandbox.cluster import StateMetrics
@@ -62,7 +63,8 @@ def test_the_answer_and_its_reason_are_right(request, installation, name):
     unjudged = [cause(one.reason) for one in about(name, result.unjudged)]
     assert unjudged == ([right.because] if right.because and not right.kind else [])
     if right.because and right.kind:
-        assert {reason.kind for one in findings for reason in one.refused_actions.values()} == {right.because}
+        refusals = {reason.kind for one in findings for reason in one.refused_actions.values()}
+        assert refusals - {AutoscaleRefusal.NOT_REPLAYED} == {right.because}  # none of these has a week to replay
     if not findings and not unjudged:
         assert any(workload.namespace == name for workload in result.inventory.workloads.values())
 

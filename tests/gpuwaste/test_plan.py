@@ -47,7 +47,7 @@ def test_a_refused_edit_is_advice_and_a_broken_file_is_named(store, tmp_path):
     (folder / "link.yaml").symlink_to(outside)
     done = gpuwaste("plan", *store.flags, "--checkout", folder, "--write")
     assert (done.returncode, outside.read_text()) == (0, research.FILES[CAPTIONS])
-    assert "No edit: the repository has no source of vision/caption-demo" in done.stdout
+    assert "No edit: broken.yaml could not be read" in done.stdout
     assert all(f"Skipped {name}.yaml: " in done.stderr for name in ("broken", "huge", "link"))
     assert "other.yaml" not in done.stderr
 

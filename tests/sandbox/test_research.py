@@ -28,6 +28,7 @@ def test_prometheus_shows_the_advertised_waste():
 
 def test_the_repository_declares_the_deployments_that_run():
     manifests = [yaml.safe_load(text) for path, text in research.FILES.items() if path.startswith("apps/")]
+    manifests = [m for m in manifests if m["kind"] == "Deployment"]
     declared = {(m["metadata"]["namespace"], m["metadata"]["name"]): m["spec"]["replicas"] for m in manifests}
     tops = [(pod.namespace, *pod.owners[-1]) for pod in research.cluster().pods if pod.owners]
 

@@ -180,7 +180,8 @@ def test_start_up_is_measured_only_where_readiness_tells_it(probe, restarts, sec
 
 class TestWithoutKeda:
     @pytest.fixture(scope="class")
-    def result(self, scanner, snapshot):
+    @classmethod
+    def result(cls, scanner, snapshot):
         only = {key: demand for key, demand in snapshot.demand.items() if key.startswith(("plain/", "lopsided/"))}
         return scanner.judge(replace(snapshot, demand=only, inventory=replace(snapshot.inventory, keda=None)))
 

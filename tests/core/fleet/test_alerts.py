@@ -183,7 +183,7 @@ def test_a_pod_that_is_given_gpus_without_asking_is_named_as_a_suspect():
 
 
 def test_a_pod_that_the_api_has_just_seen_end_leaves_no_alert():
-    pods = [job("a", [until(0, HOT)], labels=TRAINING)]
+    pods = [job("a", [until(0, HOT)], labels=TRAINING), Pod("web", "plain", [], "a")]
     with loaded(Cluster([Node("a", "main")], pods, hours=1)) as store:
         pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"namespace": "ml", "name": pods[0].name}}
         store.api.patch(pod, {"status": {"phase": "Succeeded"}})
