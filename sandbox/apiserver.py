@@ -101,6 +101,10 @@ class ApiServer:
         """Returns the objects that the server lists at this URL path."""
         return list(self._call("GET", path)["items"])
 
+    def get(self, obj_ref: Object) -> Object:
+        """Returns the object with `obj_ref`'s apiVersion, kind and metadata, as it is stored now."""
+        return self._call("GET", self._path(obj_ref))
+
     def exists(self, obj_ref: Object) -> bool:
         return self._has(self._path(obj_ref))
 
@@ -130,7 +134,7 @@ class ApiServer:
 
         For a kind's first five seconds, the server holds each create for two seconds, in case it has peers.
         """
-        stored = self._call("GET", self._path(definition))
+        stored = self.get(definition)
         conditions = [one | {"lastTransitionTime": "2020-01-01T00:00:00Z"} for one in stored["status"]["conditions"]]
         self._set_status(stored, {"conditions": conditions})
 
@@ -289,8 +293,8 @@ def kube_apiserver() -> Iterator[ApiServer]:
 
 @contextmanager
 def kube_controllers(api: ApiServer, *flags: str) -> Iterator[None]:
-    """Runs a real kube-controller-manager, with the controllers that make and scale a Deployment's pods."""
-    controllers = "deployment,replicaset,garbagecollector,horizontalpodautoscaling"
+    """Runs a real kube-controller-manager, with the controllers that make and scale Deployments' and Jobs' pods."""
+    controllers = "deployment,replicaset,job,garbagecollector,horizontalpodautoscaling"
     usual = [f"--kubeconfig={api.admin_kubeconfig}", "--leader-elect=false", "--secure-port=0", "--kube-api-qps=1000"]
     all_flags = [*usual, f"--controllers={controllers}", *flags]
     with scratch_folder("controllers") as folder, running("kube-controller-manager", all_flags, folder, lambda: True):
