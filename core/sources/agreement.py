@@ -21,7 +21,7 @@ def require_agreement(objects: ClusterObjects, devices: Sequence[Device], promet
     """Raises if the metrics name pods that hold GPUs, and the API lists no such pod."""
     if not objects.from_api or objects.pods:
         return
-    named = {holder for device in devices for holder in device.holders if not may_be_an_exporter(holder[1])}
+    named = _holders(devices)
     if not named:
         requests = prometheus.select(REQUESTS, of_gpus(), 'node!=""')
         query = f"group by (namespace,pod) ({requests}) unless on (namespace,pod) {finished(prometheus)}"
@@ -35,3 +35,19 @@ def require_agreement(objects: ClusterObjects, devices: Sequence[Device], promet
             "nothing was judged. Check that no proxy filters the API's lists, and that --prometheus and --kubeconfig "
             "lead to the same cluster. If they have only just ended, scan again in 5 minutes."
         )
+
+
+def unlisted_namespaces(objects: ClusterObjects, devices: Sequence[Device]) -> frozenset[str]:
+    """Returns the namespaces in which the metrics name a pod with a GPU, and the API lists none.
+
+    That is no error, since any namespace's last pod may have just ended.
+    """
+    if not objects.from_api:
+        return frozenset()
+    listed = {pod.namespace for pod in objects.pods}
+    return frozenset(namespace for namespace, _ in _holders(devices) if namespace not in listed)
+
+
+def _holders(devices: Sequence[Device]) -> set[tuple[str, str]]:
+    """Returns the namespace and name of each pod that the metrics say holds a GPU."""
+    return {holder for device in devices for holder in device.holders if not may_be_an_exporter(holder[1])}

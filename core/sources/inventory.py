@@ -12,6 +12,7 @@ from core.model.cluster.kinds import WorkloadClass, kind_in_settings
 from core.model.cluster.notebooks import NotebookSettings
 from core.model.cluster.scheduling import NODE_NAME, NodeResources, PlacementRules, PoolLimit
 from core.model.reasons import Reason, Wording
+from core.sources.agreement import unlisted_namespaces
 from core.sources.allocators import (
     USUAL_GPU_RESOURCE,
     asks_by_annotation,
@@ -36,6 +37,10 @@ class InventoryNote(Wording):
     SHARING_GUESSED = (
         "The metrics show fewer GPUs than are advertised on {nodes:listing}, which is taken to be time-slicing. "
         "GPU feature discovery's node labels would tell."
+    )
+    UNLISTED = (
+        "The metrics name pods with GPUs in {namespaces:listing}, where the Kubernetes API lists none, so those were "
+        "not judged. Unless they have only just ended, check that no proxy filters the API's lists."
     )
 
 
@@ -66,6 +71,10 @@ class InventoryBuilder:
             notes.append(Reason(InventoryNote.SHARING_GUESSED, nodes=guessed))
         if note := unknown_resources_note(self.objects.nodes.values()):
             notes.append(note)
+        devices = [device for hardware in self.hardware.values() for device in hardware.devices]
+        unlisted = unlisted_namespaces(self.objects, devices)
+        if unlisted:
+            notes.append(Reason(InventoryNote.UNLISTED, namespaces=sorted(unlisted)))
 
         return Inventory(
             at=self.at,
@@ -79,6 +88,7 @@ class InventoryBuilder:
             kubeflow_namespaces=frozenset(self.objects.kubeflow_namespaces | kubeflow_namespaces),
             keep_is_readable=self.objects.keep_is_readable,
             namespaces=frozenset({*self.objects.namespaces, *(workload.namespace for workload in workloads)}),
+            unlisted_namespaces=unlisted,
             gpu_quotas=None if self.objects.gpu_quotas is None else frozenset(self.objects.gpu_quotas),
             pool_limits=pool_limits,
             out_of_reach=tuple(out_of_reach for _, out_of_reach in self._described_nodes.values() if out_of_reach),

@@ -272,6 +272,8 @@ class Inventory(Frozen):
     keep_is_readable: bool = True
     """Whether keep annotations can be seen at all. If not, nothing is proposed."""
     namespaces: frozenset[str] = frozenset()
+    unlisted_namespaces: frozenset[str] = frozenset()
+    """The namespaces in which the metrics name a pod with a GPU, and the API lists none. Nothing is known of those."""
     gpu_quotas: frozenset[str] | None = None
     """The namespaces that have a ResourceQuota on GPUs, or None if that cannot be seen."""
     pool_limits: dict[str, PoolLimit] = {}

@@ -102,12 +102,17 @@ class BucketReader:
         return self.read(kind, dict.fromkeys(targets, self.buckets.all), fetch)
 
     def read(
-        self, kind: str, wanted: Mapping[str, range], fetch: Fetch, is_whole: Callable[[Values], Mask] | None = None
+        self,
+        kind: str,
+        wanted: Mapping[str, range],
+        fetch: Fetch,
+        is_whole: Callable[[Values], Mask] | None = None,
+        must_have_rows: bool = False,
     ) -> dict[str, Rows]:
         """Returns each target's rows for the span that is wanted of it. `kind` keeps different questions apart.
 
         For targets that should have samples throughout, `is_whole` says in which buckets a row has them all. The
-        other buckets are asked for again each time.
+        other buckets are asked for again each time. So is a whole target that `must_have_rows` and has none.
         """
         if not (self.cache and wanted):
             rows: dict[str, Rows] = {target: {} for target in wanted}
@@ -134,7 +139,8 @@ class BucketReader:
 
         packed = {}
         for target in holes.keys() | {target for target, span in missing.items() if self._settled(span)}:
-            packed[keys[target]] = self._pack(cached[target], self._settled(wanted[target]), gaps)
+            if rows[target] or not must_have_rows:
+                packed[keys[target]] = self._pack(cached[target], self._settled(wanted[target]), gaps)
         self.cache.set_many(packed)
         return rows
 

@@ -107,7 +107,13 @@ def with_a_past():
         pytest.param(
             lambda query, labels, hours: "UUID" in labels and 10 < hours < 20, 1, id="only some GPUs' hours", marks=SLOW
         ),
-        pytest.param(lambda query, labels, hours: "exported_pod=~" in query, 37, id="ended pods, 37 h ago", marks=SLOW),
+        pytest.param(lambda query, labels, hours: "exported_pod=~" in query, 1, id="ended pods", marks=SLOW),
+        pytest.param(
+            lambda query, labels, hours: "exported_pod=~" in query and hours > 45,
+            37,
+            id="some hours of ended pods, 37 h ago",
+            marks=SLOW,
+        ),
     ],
 )
 def test_a_short_answer_does_not_outlive_the_stores_healing(with_a_past, redis_url, is_lost, hours_ago):
