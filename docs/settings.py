@@ -1,6 +1,7 @@
 """Writes the tables of settings.md from the settings' own types. Run as `python docs/settings.py`."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import cast
 
@@ -10,6 +11,19 @@ from gpuwaste.settings import Settings
 
 PAGE = Path(__file__).with_suffix(".md")
 TABLES = re.compile(r"(?<=settings\.py -->\n).*(?=## Secrets)", re.DOTALL)
+FIRST = (
+    "prometheus",
+    "repo",
+    "channel",
+    "shadow",
+    "model_prices",
+    "threshold",
+    "team_label",
+    "sources",
+    "email_domain",
+    "schedule",
+)
+GROUPS_OF_FLAGS = ("ShowbackSettings", "FitSettings", "CommandSettings")
 TITLES = {
     "SourceSettings": "The cluster",
     "MinerSettings": "Findings",
@@ -21,30 +35,39 @@ TITLES = {
     "RepoSettings": "Pull requests",
     "DeliverySettings": "Messages",
     "NotebookSettings": "Notebooks",
-    "ShowbackSettings": "Showback",
-    "FitSettings": "What would fit",
     "AlertSettings": "Abuse",
     "WaitSettings": "Waits",
     "AdmissionSettings": "Admission",
-    "CommandSettings": "Commands",
 }
 
 
 def tables() -> str:
-    """Returns a heading and a table for each group of settings."""
-    parts = []
+    """Returns the table of the first settings, then one for the rest of each group, and then the names of the flags."""
+    parts = ["## Start with these", _table(FIRST)]
+    flags = []
     for group in reversed(cast(tuple[type[SettingsGroup], ...], Settings.__bases__)):
-        rows = []
-        for name, field in group.model_fields.items():
-            rows.append([f"`{name}`", _default(field.default), str(field.description)])
-        parts += [f"## {TITLES[group.__name__]}", markdown_table(["Setting", "Default", "Means"], rows)]
-    return "\n" + "\n\n".join(parts).replace("|  |", "| |") + "\n\n"
+        names = [name for name in group.model_fields if name not in FIRST]
+        if group.__name__ in GROUPS_OF_FLAGS:
+            flags += [f"`{name}`" for name in names]
+        else:
+            parts += [f"## {TITLES[group.__name__]}", _table(names)]
+    parts += ["## Flags", f"These settings are the commands' own flags, which `--help` describes: {', '.join(flags)}."]
+    return "\n" + "\n\n".join(parts) + "\n\n"
+
+
+def _table(names: Sequence[str]) -> str:
+    rows = []
+    for name in names:
+        field = Settings.model_fields[name]
+        rows.append([f"`{name}`{_default(field.default)}", " ".join(str(field.description).split())])
+    return markdown_table(["Setting (default)", "Means"], rows)
 
 
 def _default(value: object) -> str:
+    """Returns a default in brackets, or nothing for a setting that is unset or empty."""
     if isinstance(value, bool):
-        return f"`{str(value).lower()}`"
-    return f"`{value}`" if value else ""
+        return f" (`{str(value).lower()}`)"
+    return f" (`{value}`)" if value or value == 0 else ""
 
 
 def page() -> str:

@@ -1,4 +1,4 @@
-"""The manual's commands run, from a copy of the checkout, and its links and generated tables are current."""
+"""The manual's commands run, from a copy of the checkout, and its links and generated parts are current."""
 
 import os
 import re
@@ -10,8 +10,10 @@ import sysconfig
 import pytest
 import yaml
 
+from core.actions import NAMES as ACTIONS
+from docs import examples
 from docs import settings as settings_page
-from gpuwaste.settings import load
+from gpuwaste.settings import Settings, load
 from sandbox import demo, research
 from sandbox.github import LocalGitHub
 from sandbox.slack import LocalSlack
@@ -88,6 +90,23 @@ def test_every_example_of_settings_loads(block, tmp_path):
 
 def test_the_settings_page_is_what_the_types_give():
     assert settings_page.PAGE.read_text() == settings_page.page(), "run python docs/settings.py"
+
+
+def test_the_settings_page_names_every_setting():
+    assert Settings.model_fields.keys() <= set(re.findall(r"`(\w+)`", settings_page.PAGE.read_text()))
+
+
+def test_every_action_has_a_diff_in_the_order_in_which_the_rules_prefer_them():
+    shown = examples.SLOT.findall((ROOT / "docs/actions.md").read_text())
+    assert [*shown, "leave_alone"] == list(ACTIONS)
+
+
+@pytest.mark.slow
+def test_the_examples_are_what_gpuwaste_prints_today():
+    made = examples.examples()
+    for page in examples.PAGES:
+        assert page.read_text() == examples.filled(page, made), "run python -m docs.examples"
+    assert made.keys() == {name for page in examples.PAGES for name in examples.SLOT.findall(page.read_text())}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
