@@ -139,13 +139,13 @@ def _approve(prometheus: str, redis: str) -> str:
         app.ledger.check_in()
         app.worker.jobs.proposer.propose()
         _work(app)
-        app.socket.connect()
+        app.socket.client.connect()
         try:
             card = next(card for card in slack.messages("team-vision") if "Scale caption-demo" in str(card))
             slack.click(card, "Approve")
             _work(app)
         finally:
-            app.socket.close()
+            app.socket.client.close()
         (pull,) = github.pulls
         diff = "\n".join(_changed_lines(github.diff(pull["number"]).splitlines())[2:])
     body = re.sub(r"<!--.*?-->", "", pull["body"]).strip()

@@ -1,0 +1,1 @@
+"""The programs that write the generated parts of the manual."""
