@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from core.miner.rhythm import is_in_rhythm, pause_hours, pauses_between_bursts
+from core.miner.rules.hung import Hung
 from core.miner.settings import QUIET_HOURS
-from core.model.base import DAY
+from core.model.base import DAY, replace
 from core.model.cluster.history import Buckets, Values, runs
 from core.model.cluster.kinds import WorkloadClass
 from core.model.cluster.occupancy import NodeGpuHours, PodGpuHours
@@ -97,13 +98,21 @@ class BillBuilder:
         figures = accounts[_Account(None, None, node.pool, node.model)]
         figures[Figure.GPU_HOURS] += unallocated
         figures[Figure.USD] += unallocated * usd_per_gpu_hour
-        for pod in node_hours.pods:
+        for pod in map(self._without_hung_time, node_hours.pods):
             figures = accounts[_Account(pod.tenant.team, pod.tenant.namespace, node.pool, node.model)]
             figures[Figure.GPU_HOURS] += pod.held
             figures[Figure.USD] += pod.held * usd_per_gpu_hour
             figures[Figure.ACTIVE] += pod.active
             for cause, gpu_hours in self._causes_of_inactivity(pod):
                 figures[cause] += gpu_hours
+
+    def _without_hung_time(self, pod: PodGpuHours) -> PodGpuHours:
+        """Returns a pod's hours with none active since it hung, though its GPUs read as fully busy."""
+        finding = self._findings.get(pod.tenant.workload)
+        if not finding or finding.evidence.summary.kind is not Hung.SUMMARY or not finding.evidence.since:
+            return pod
+        share_hung = self.buckets.hours_within(finding.evidence.since.timestamp()) / self.buckets.hours
+        return replace(pod, active=pod.active * (1 - share_hung))
 
     def _days(self, accounts: Mapping[_Account, Values], hours_at_price: Mapping[Price, Values]) -> Iterator[DayBill]:
         """Yields the bill of each UTC day on which any GPU was observed."""

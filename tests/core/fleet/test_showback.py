@@ -24,6 +24,7 @@ from sandbox.cluster import (
     quiet,
     until,
 )
+from sandbox.cluster.activity import spinning
 from tests.support import PRICE, loaded, replica, slow_after
 
 FULL = busy(1)
@@ -61,6 +62,7 @@ def store():
         replica("rolled-out", "app", [every(24, 2, 20, FULL)], "many", ended=10),
         replica("rolled-out", "app", [between(2, 0, FULL)], "many", "b4n8q", "7c8d9f5b6", age=10),
         job("hung", [until(10, FULL)], "many"),
+        job("spinning", [until(10, FULL, then=spinning())], "many"),
         job("hung-then-killed", [until(30, FULL)], "many", age=40, ended=20),
         job("finished", [FULL] * 2, "many", age=40, ended=30, phase="Succeeded"),
         job("brief", [FULL], "many", age=20.2, ended=20.15),
@@ -84,7 +86,8 @@ def store():
         Node("mig", "shared", mig="mixed"),
     ]
     namespaces = [Namespace("working", "vision"), Namespace("half", "vision"), Namespace("limited", gpu_quota=4)]
-    with loaded(Cluster(nodes, pods, namespaces, state=StateMetrics(allowlist=True), hours=100), False) as store:
+    exporter = Exporter((*Exporter.signals, "dram", "power"))
+    with loaded(Cluster(nodes, pods, namespaces, exporter, StateMetrics(allowlist=True), hours=100), False) as store:
         yield store
 
 
@@ -105,6 +108,7 @@ def by_namespace(store):
         ("nightly", 48, 4, {"between_bursts": 44}),
         ("rolled-out", 48, 6, {"between_bursts": 42}),
         ("hung", 48, 38, {"stalled": 10}),
+        ("spinning", 48, 38, {"stalled": 10}),
         ("hung-then-killed", 20, 10, {"stalled": 9.6, "between_bursts": 0.4}),
         ("finished", 20, 20, {}),
         ("brief", 0.05, 0.05, {}),
