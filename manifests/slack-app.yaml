@@ -12,7 +12,7 @@ features:
   slash_commands:
     - command: /gpuwaste
       description: GPU waste, and what was decided about it
-      usage_hint: report | showback | fit | wait | alerts | explain | decisions | undo | scan | help
+      usage_hint: report | showback | fit | wait | alerts | explain | decisions | undo | restore | scan | help
       should_escape: false
 oauth_config:
   scopes:

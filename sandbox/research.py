@@ -32,6 +32,8 @@ from sandbox.cluster import (
 from sandbox.cluster.activity import Floats, spinning
 from sandbox.cluster.model_server import daily_traffic
 from sandbox.research_files import (
+    FLUX,
+    FLUX_FOLDER,
     HUB_RELEASE,
     HUB_VALUES,
     INDEXER_AUTOSCALER,
@@ -184,6 +186,7 @@ POOLS = [NOTEBOOK_POOL, TRAINING_POOL, EMBEDDING_POOL, SERVING_POOL, "a100-exper
 MOST_NODES = dict(zip(POOLS, [5, 2, 8, 2, 2, 1], strict=True))
 
 FILES = {
+    "flux/research.yaml": FLUX + "".join(FLUX_FOLDER.format(folder=folder) for folder in ("apps", "jobs", "platform")),
     "hubs/jupyterhub/helmfile.yaml": HUB_RELEASE,
     HUB_VALUES_PATH: HUB_VALUES,
     "platform/gpu-operator.yaml": OPERATOR,

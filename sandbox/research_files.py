@@ -38,6 +38,35 @@ releases:
     values: [values.yaml]
 """
 
+FLUX = """\
+apiVersion: source.toolkit.fluxcd.io/v1
+kind: GitRepository
+metadata:
+  name: gitops
+  namespace: flux-system
+spec:
+  interval: 1m
+  url: https://github.com/acme/gitops
+  ref:
+    branch: main
+"""
+
+FLUX_FOLDER = """\
+---
+apiVersion: kustomize.toolkit.fluxcd.io/v1
+kind: Kustomization
+metadata:
+  name: {folder}
+  namespace: flux-system
+spec:
+  interval: 10m
+  path: ./{folder}
+  prune: true
+  sourceRef:
+    kind: GitRepository
+    name: gitops
+"""
+
 # The autoscaler of a service with no GPU. It shows where KEDA reaches Prometheus.
 INDEXER_AUTOSCALER = """\
 apiVersion: keda.sh/v1alpha1

@@ -34,7 +34,7 @@ class Veto(Wording):
 class WitnessNote(Wording):
     RUNS_WITHOUT_ITS_GPU = "It runs without its GPU, which is the real waste: find out why, or stop asking for one."
     KEEPS_CRASHING = "It keeps crashing and starting again. The last container's log has the cause."
-    UNSEEN = "These could not be seen, and so could not speak for it: {witnesses}."
+    UNSEEN = "Not checked, for want of metrics: {witnesses}."
 
 
 def veto_on(measured: MeasuredWorkload) -> Reason | None:

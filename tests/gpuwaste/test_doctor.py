@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from sandbox import research, servers
-from sandbox.cluster import Cluster, Exporter, Node, StateMetrics, busy, quiet
+from sandbox.cluster import Cluster, Exporter, Node, Pod, StateMetrics, busy, quiet
 from sandbox.demo import endpoints
 from sandbox.github import LocalGitHub
 from sandbox.research_files import pool_manifest
@@ -52,11 +52,14 @@ def test_each_workload_and_pool_gets_its_file_or_a_hint_that_finds_it(tmp_path):
     for name, namespace in (("idle", "ml"), ("busy", None)):
         (tmp_path / f"{name}.yaml").write_text(deployment(name, namespace))
     (tmp_path / "pool.yaml").write_text(pool_manifest("a100"))
-    with loaded(one_idle_one_busy()) as store:
+    cluster = one_idle_one_busy()
+    cluster.pods.append(Pod("ml", "by-hand-x7k2p", [quiet()], None, [("Job", "by-hand")]))
+    with loaded(cluster) as store:
         before = gpuwaste("doctor", *store.flags, f"--checkout={tmp_path}").stdout
         hint = mend(before, "Deployment ml/busy")
         after = gpuwaste("doctor", *store.flags, f"--checkout={tmp_path}", GPUWASTE_SOURCES=json.dumps(hint["sources"]))
     assert hint == {"sources": {"ml/busy": "busy.yaml"}}
+    assert "- Job ml/by-hand" in before  # a remark, and no gap
     assert re.findall(r"✓ .*: (\w+)\.yaml", before) == ["idle", "pool"]
     assert re.findall(r"✓ .*: (\w+)\.yaml", after.stdout) == ["busy", "idle", "pool"]
 

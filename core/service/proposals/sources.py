@@ -27,24 +27,30 @@ def check_sources(finder: Finder) -> Iterator[Check]:
     """Yields a check for each workload, culler and pool: the file that would be edited, or the hint that it needs."""
     inventory = finder.inventory
     searches: dict[str, Locate] = {}
+    jobs = set()
     for workload in inventory.workloads.values():
         if workload.hub:
             searches[f"The hub {workload.hub_namespace}/{workload.hub}"] = partial(_hub_files, workload, finder)
         elif workload.is_kubeflow_notebook:
             searches["Kubeflow's culler"] = partial(_kubeflow_files, finder)
         elif workload.kind != "Pod":  # a pod with no controller is in no repository
-            searches[f"{workload.kind} {workload.label}"] = partial(_workload_files, workload, finder)
+            subject = f"{workload.kind} {workload.label}"
+            searches[subject] = partial(_workload_files, workload, finder)
+            if workload.category is WorkloadClass.BATCH:
+                jobs.add(subject)
     for pool in sorted({node.pool for node in inventory.nodes.values()}):
         searches[f"The pool {pool}"] = partial(_pool_files, pool, finder)
     for subject, locate in searches.items():
-        yield _check(subject, locate)
+        yield _check(subject, locate, is_job=subject in jobs)
 
 
-def _check(subject: str, locate: Locate) -> Check:
+def _check(subject: str, locate: Locate, is_job: bool) -> Check:
     try:
         return ok(f"{subject}: {listing(locate())}")
     except NotFoundError as error:
-        if not error.search.takes_hints or not (error.likeliest or error.search.namespace):
+        # Most jobs are submitted by hand, so one that is in no file is nothing to mend.
+        may_be_helms = error.search.namespace and not is_job
+        if not error.search.takes_hints or not (error.likeliest or may_be_helms):
             return skipped(f"{subject} would get advice only: {error.reason}")
         hint = error.likeliest[0] if error.likeliest else "PATH"
         where = (
