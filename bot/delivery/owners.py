@@ -110,7 +110,8 @@ class NoticeDelivery:
             as_of = None if still_idle else record.at
         answer = AnswerRecord(finding=record.finding, message=old, until=state.hold.until) if state.hold else None
         ledger.transact(lambda tx: _note_answer(tx, workload, answer))
-        stop_at = state.warning.stop_at if state.warning and not state.warning.ending else None
+        warning = state.warning
+        stop_at = warning.stop_at if warning and not (warning.ending or warning.was_answered) else None
         message = notice(finding, state.hold, self._stop_url(finding), self.poster.settings.shadow, as_of, stop_at)
         self.poster.edit(self._key(workload), old, message)
 
@@ -155,8 +156,9 @@ class NoticeDelivery:
         if not warning:
             return
         finding = Finding.model_validate(warning.finding)
-        why = Outdated.SPARED if warning.ending is WarningEnding.SPARED else Outdated.GONE
-        poster.rewrite(warning.message, outdated(finding, Reason(why)))
+        if not warning.was_answered:  # or the message would lose its Undo
+            why = Outdated.SPARED if warning.ending is WarningEnding.SPARED else Outdated.GONE
+            poster.rewrite(warning.message, outdated(finding, Reason(why)))
         if warning.ending is WarningEnding.STOPPED and not poster.posted(STOPPED + workload):
             person = self._owner(finding)
             if person and not self._is_at_work(person):
@@ -216,11 +218,12 @@ class NoticeDelivery:
     def _stop_url(self, finding: Finding) -> str | None:
         """Returns the page of JupyterHub or Kubeflow on which a notebook can be stopped, if its address is set."""
         urls = self.poster.settings.notebook_urls
-        url = urls.get(finding.namespace or "") or urls.get("*")
+        namespace = finding.namespace or ""
+        url = urls.get(namespace) or urls.get(self.notebooks.hub_namespace(namespace)) or urls.get("*")
         if not (finding.is_notebook and url):
             return None
         root = str(url).rstrip("/").removesuffix("/hub/home").removesuffix("/hub")
-        page = "hub/home" if finding.object_kind == "Pod" else f"_/jupyter/?ns={quote(finding.namespace or '')}"
+        page = "hub/home" if finding.object_kind == "Pod" else f"_/jupyter/?ns={quote(namespace)}"
         return f"{root}/{page}"
 
 
@@ -238,14 +241,17 @@ def _ended_warning(tx: Transaction, workload: str) -> WarningRecord | None:
 
 
 def _note_answer(tx: Transaction, workload: str, answer: AnswerRecord | None) -> None:
-    """Stores whether a message shows a Snooze or Keep. One voids the warning, so that after it a new one is needed."""
+    """Stores whether a message shows a Snooze or Keep. One voids the warning, so that after it a new one is needed.
+
+    The warning's record stays, since the answer may have come just after the stop, and its owner must hear of that.
+    """
     if not answer:
         tx.answers.delete(workload)
         return
     warning = tx.warnings.get(workload)
     tx.answers.put(workload, answer)
     if warning and not warning.ending:
-        tx.warnings.delete(workload)
+        tx.warnings.put(workload, replace(warning, was_answered=True))
 
 
 def _still_idle(tx: Transaction, workload: str) -> Finding | None:

@@ -16,6 +16,8 @@ class CullerRecord(Record):
     """When a hub's culler last asked what to stop, by the hub's namespace."""
 
     asked_at: datetime
+    running_since: datetime | None = None
+    """Its first request after the last silence, which was its own or gpuwaste's."""
 
     def is_running(self, now: datetime) -> bool:
         return now - self.asked_at <= SILENT_AFTER
@@ -40,6 +42,8 @@ class WarningRecord(Record):
     warned_at: datetime
     stop_at: datetime
     was_listed: bool = False
+    was_answered: bool = False
+    """Whether its message has shown a Snooze or Keep since. It then stops nothing, even after an Undo."""
     ending: WarningEnding | None = None
     """Why it no longer stands. The record is then kept only until the owner has heard."""
 

@@ -8,26 +8,29 @@ import pytest
 
 from core.ledger import backup
 from core.ledger.notebook_records import WarningEnding
+from core.model.base import replace
 from core.model.errors import UnavailableError
 from core.service.scan.scanner import Scanner
 from gpuwaste.http.stop_list import list_for_caller
 from sandbox.cluster import Cluster, Node, StateMetrics, between, busy, notebook, quiet
 from sandbox.hub import TokenIssuer
+from sandbox.slack.controls import buttons
 from tests.support import loaded
 from tests.support.bot import PLATFORM, labels_of, running_bot, text_of
 from tests.support.memo import asking_once
 
 # Everyone is warned 10 hours before the end, and so is due at 6.
 WARNED, DUE = 10, 6
-USERS = ("idle", "seen", "works", "compiles", "restarts", "unwatched", "stopped")
+USERS = ("idle", "seen", "works", "begins", "compiles", "restarts", "unwatched", "stopped")
 CULLER = {"culler_url": "http://gpuwaste.gpuwaste.svc:8080", "email_domain": "example.com"}
-IDLE = "idle@example.com"
+IDLE, SEEN = "idle@example.com", "seen@example.com"
 
 
 @pytest.fixture(scope="module")
 def store():
     pods = [
-        *(notebook("hub", user, [quiet()], "lab", age=30) for user in ("idle", "seen", "compiles", "stranger")),
+        *(notebook("hub", user, [quiet()], "lab", age=35) for user in ("idle", "seen", "compiles", "stranger")),
+        notebook("hub", "begins", [between(DUE + 0.04, 0, busy())], "lab", age=30),
         notebook("hub", "works", [between(6.3, 6.2, busy())], "lab", age=30),
         notebook("hub", "restarts", [quiet()], "lab", age=30, ended=8),
         notebook("hub", "restarts", [quiet()], "lab", age=7.5),
@@ -35,8 +38,8 @@ def store():
         notebook("hub", "unwatched", [quiet()], "flaky", age=30),
         notebook("other", "idle", [quiet()], "lab", age=30),
     ]
-    nodes = [Node("lab", "lab", 9), Node("flaky", "lab", blind=(8, 7))]
-    cluster = Cluster(nodes, pods, state=StateMetrics(allowlist=True), hours=30, interval=120)
+    nodes = [Node("lab", "lab", 10), Node("flaky", "lab", blind=(8, 7))]
+    cluster = Cluster(nodes, pods, state=StateMetrics(allowlist=True), hours=35, interval=120)
     with loaded(cluster, False) as store, asking_once(store.url):
         for user, cores in {"seen": 0.01, "compiles": 1}.items():  # in the last three minutes, which no hour shows
             store.add_series(
@@ -57,10 +60,13 @@ def bot(store, redis_url):
 
 def ask(bot, hours_ago, hub="hub"):
     """Returns the list, by user, for a culler that has been asking all along."""
-    bot.go_to(hours_ago + 0.1)
-    bot.app.stop_list.for_hub(hub)
-    bot.work()
+
+    def has_just_asked(tx):
+        if culler := tx.cullers.get(hub):
+            tx.cullers.put(hub, replace(culler, asked_at=tx.now))
+
     bot.go_to(hours_ago)
+    bot.worker.ledger.transact(has_just_asked)
     listed = {notebook.user: notebook for notebook in bot.app.stop_list.for_hub(hub)}
     bot.work()
     return listed
@@ -93,7 +99,7 @@ def test_only_those_who_were_warned_and_have_been_seen_idle_ever_since_are_liste
         "cpu_is_idle": False,
     }
     assert warnings(bot).keys() == listed.keys()
-    for user in ("works", "compiles", "unwatched", "restarts"):
+    for user in ("works", "begins", "compiles", "unwatched", "restarts"):
         (message,) = bot.slack.messages(f"{user}@example.com")
         assert (labels_of(message), "It will be stopped on" in text_of(message)) == ([], False)
     assert ask(bot, DUE, "other") == {}
@@ -160,13 +166,69 @@ def test_a_warning_that_slack_refused_is_none(bot):
 
 
 @pytest.mark.slow
-def test_a_culler_that_was_away_at_the_stated_time_needs_a_new_warning(bot):
+@pytest.mark.parametrize("back_at", [DUE + 0.1, 2])
+def test_after_an_outage_in_which_nobody_could_answer_the_time_starts_again(bot, back_at):
     warn(bot)
-    bot.go_to(2)
+    bot.go_to(back_at)
     assert bot.app.stop_list.for_hub("hub") == []
-    assert warnings(bot)["idle"].ending is WarningEnding.SPARED
     bot.work()
     assert warnings(bot)["idle"].stop_at == bot.now + timedelta(hours=4)
+    assert ask(bot, back_at - 0.2) == {}
+
+
+@pytest.mark.slow
+def test_after_an_outage_what_was_listed_before_it_is_not_listed_again_and_a_stop_is_still_told(bot):
+    warn(bot)
+    assert "idle" in ask(bot, DUE)
+    bot.go_to(2)
+    assert bot.app.stop_list.for_hub("hub") == []
+    endings = {user: warning.ending for user, warning in warnings(bot).items()}
+    assert (endings["idle"], endings["stopped"]) == (WarningEnding.SPARED, WarningEnding.STOPPED)
+
+
+@pytest.mark.slow
+def test_a_notebook_that_its_hub_has_spared_for_a_day_needs_a_new_warning(bot):
+    ask(bot, 29.5)
+    bot.scan()
+    assert "idle" in ask(bot, 25.5)
+    assert "idle" in ask(bot, 1.6)
+    assert "idle" not in ask(bot, 1.4)
+    bot.scan()
+    assert warnings(bot)["idle"].stop_at == bot.now + timedelta(hours=4)
+
+
+@pytest.mark.slow
+def test_an_answer_after_the_listing_keeps_its_undo_and_whoever_was_too_late_hears_of_the_stop(bot):
+    warn(bot)
+    ask(bot, DUE)
+    bot.go_to(DUE - 0.1)
+    for email in (SEEN, "stopped@example.com"):
+        bot.slack.click(bot.card(email), "Still need it")
+    bot.work()
+    assert ask(bot, DUE - 0.2).keys() == {"idle"}
+    assert [labels_of(message) for message in bot.slack.messages(SEEN)] == [["Undo"]]
+    assert len(bot.saying("stopped@example.com", "has been stopped")) == 1
+
+
+@pytest.mark.slow
+def test_an_undo_does_not_put_a_listed_notebook_back_on_the_list(bot):
+    warn(bot)
+    ask(bot, DUE)
+    bot.press(SEEN, "Still need it")
+    bot.press(SEEN, "Undo")
+    assert bot.saying(SEEN, "It will be stopped on") == []
+    assert ask(bot, DUE - 0.1).keys() == {"idle"}
+
+
+@pytest.mark.slow
+def test_a_notebook_in_its_users_own_namespace_is_on_its_hubs_list_and_links_to_that_hub(bot):
+    bot.restart(**CULLER, user_namespaces={"oth*": "lab"}, notebook_urls={"lab": "https://lab.example.com"})
+    ask(bot, WARNED, "lab")
+    bot.scan()
+    (warning,) = bot.saying(IDLE, "It will be stopped on")
+    assert next(buttons(warning))["url"] == "https://lab.example.com/hub/home"
+    assert [(one.namespace, one.pod) for one in ask(bot, DUE, "lab").values()] == [("other", "jupyter-idle")]
+    assert ask(bot, DUE, "other") == {}
 
 
 @pytest.mark.slow

@@ -21,7 +21,7 @@ from tests.support.jupyterhub import ADMIN_TOKEN, running_hub
 
 pytestmark = pytest.mark.slow
 
-IDLE = ("idle", "kept", "computing", "restarted")
+IDLE = ("idle", "kept", "computing", "typing", "restarted")
 RBAC = "rbac.authorization.k8s.io"
 
 
@@ -29,7 +29,7 @@ RBAC = "rbac.authorization.k8s.io"
 def store():
     pods = [notebook("hub", user, [quiet()], "lab", age=100) for user in IDLE]
     pods.append(notebook("hub", "training", [busy()], "lab", age=100))
-    with loaded(Cluster([Node("lab", "lab", 5)], pods, hours=100, interval=240)) as store:
+    with loaded(Cluster([Node("lab", "lab", 6)], pods, hours=100, interval=240)) as store:
         store.api.create(
             {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "hub", "namespace": "hub"}}
         )
@@ -52,20 +52,28 @@ def test_an_account_with_no_role_knows_a_hub_by_a_token_that_is_of_no_other_use(
         ApiServer(store.api.kubeconfig_for(for_gpuwaste)).preferred_versions()
 
 
-def open_a_tab(hub, user):
-    """Starts a kernel, and returns its address and a connection to it, as a browser's tab has."""
+def start_a_kernel(hub, user, code):
+    """Runs a cell in a new kernel, closes the tab, and returns the kernel's address."""
     kernels = f"{hub.address_of(user)}/api/kernels"
     kernel = f"{kernels}/{hub.call('POST', kernels, {})['id']}"
+    run_cell(kernel, code)
+    return kernel
+
+
+def open_a_tab(kernel):
     headers = {"Authorization": f"token {ADMIN_TOKEN}"}
-    return kernel, connect(f"ws{kernel[4:]}/channels", additional_headers=headers, open_timeout=120, proxy=None)
+    return connect(f"ws{kernel[4:]}/channels", additional_headers=headers, open_timeout=120, proxy=None)
 
 
-def run_cell(tab, code):
+def run_cell(kernel, code):
+    """Returns once the cell has printed something."""
     header = {"msg_id": uuid.uuid4().hex, "msg_type": "execute_request", "session": "test", "version": "5.3"}
     content = {"code": code, "silent": False}
-    tab.send(
-        json.dumps({"header": header, "parent_header": {}, "metadata": {}, "content": content, "channel": "shell"})
-    )
+    request = {"header": header, "parent_header": {}, "metadata": {}, "content": content, "channel": "shell"}
+    with open_a_tab(kernel) as tab:
+        tab.send(json.dumps(request))
+        while json.loads(tab.recv(timeout=120))["msg_type"] != "stream":
+            pass
 
 
 def test_only_the_warned_idle_gpu_server_is_stopped_and_none_while_gpuwaste_is_down(store, redis_url, tmp_path):
@@ -85,26 +93,29 @@ def test_only_the_warned_idle_gpu_server_is_stopped_and_none_while_gpuwaste_is_d
             return culler and culler.asked_at
 
         with running_hub(values, tmp_path, lambda audience: store.api.token_of("hub", "hub", audience), 0.5) as hub:
-            for user in ("idle", "kept", "computing", "training", "cpu"):
+            for user in ("idle", "kept", "computing", "typing", "training", "cpu"):
                 hub.start(user)
             hub.start("idle", "on-cpu", pod="jupyter-idle--on-cpu")
             hub.start("restarted", age=0)  # the metrics have not shown its new pod yet
             everyone = {*IDLE, "training", "cpu", "idle/on-cpu"}
             eventually(lambda: hub.servers().keys() == everyone)
-            kernel, closed_tab = open_a_tab(hub, "computing")
-            with closed_tab:
-                run_cell(closed_tab, "import time; time.sleep(900)")
-                eventually(lambda: hub.call("GET", kernel)["execution_state"] == "busy")
+            hub.set_kernels_clock(hours_ago=7)
+            idle, typing = (start_a_kernel(hub, user, "print(1)") for user in ("idle", "typing"))
+            start_a_kernel(hub, "computing", "import time; print(1, flush=True); time.sleep(900)")
+            eventually(lambda: {hub.call("GET", kernel)["execution_state"] for kernel in (idle, typing)} == {"idle"})
 
-            with open_a_tab(hub, "idle")[1]:
+            hub.set_kernels_clock(hours_ago=2)  # which is after the warning, and before its time
+            run_cell(typing, "print(2)")
+            with open_a_tab(idle):
                 with serving(address, routes):
                     eventually(lambda: asked_at() == bot.now)
                     bot.work()
                     warned = [one.partition("@")[0] for one in people if bot.saying(one, "It will be stopped on")]
                     assert warned == list(IDLE)
                     bot.press("kept@example.com", "Keep")
-                    bot.go_to(hours_ago=1.05)
-                    eventually(lambda: asked_at() == bot.now)
+                    for minutes_ago in range(288, 62, -15):  # the culler must not fall silent meanwhile
+                        bot.go_to(hours_ago=minutes_ago / 60)
+                        eventually(lambda: asked_at() == bot.now)
 
                 bot.go_to(hours_ago=0.95)
                 failures = hub.logged("gives up")
@@ -118,6 +129,7 @@ def test_only_the_warned_idle_gpu_server_is_stopped_and_none_while_gpuwaste_is_d
                     turns = hub.logged("GET /hub/api/users/restarted ")
                     eventually(lambda: hub.logged("GET /hub/api/users/restarted ") >= turns + 2)
                     assert hub.servers().keys() == everyone - {"idle"}
+                    assert hub.logged("GET /hub/api/users/typing ") >= 2
                     assert hub.logged("cannot see the kernels") == 0
 
                     store.api.delete_pod("hub", "jupyter-idle")  # as KubeSpawner would have

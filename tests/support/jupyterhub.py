@@ -50,12 +50,23 @@ c.JupyterHub.allow_named_servers = True
 c.JupyterHub.api_page_default_limit = 2
 c.JupyterHub.hub_bind_url = c.JupyterHub.bind_url = os.environ["HUB_URL"]
 c.Pods.home_dir_template = os.getcwd() + "/home/{username}"
-c.Spawner.cmd = [sys.executable, "-m", "jupyterhub.singleuser"]
+c.Spawner.cmd = [sys.executable, os.getcwd() + "/server.py"]
 c.Spawner.args = ["--allow-root"]
 c.Spawner.http_timeout = 180
 c.JupyterHub.services = [{"name": "test", "api_token": os.environ["ADMIN_TOKEN"]}]
 scopes = ["admin:users", "admin:servers", "access:servers", "proxy", "users:activity"]
 c.JupyterHub.load_roles = [{"name": "test", "services": ["test"], "scopes": scopes}]
+"""
+# The kernels' clock can be set back, as the bot's is, so that a test can have them work before a warning.
+SERVER = """
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from jupyter_server.services.kernels import kernelmanager
+from jupyterhub.singleuser import main
+
+HOURS_AGO = Path(__file__).with_name("hours_ago")
+kernelmanager.utcnow = lambda: datetime.now(UTC) - timedelta(hours=float(HOURS_AGO.read_text() or 0))
+main()
 """
 
 
@@ -86,6 +97,9 @@ class Hub:
     def address_of(self, user):
         return self.call("GET", "/proxy?limit=100")[f"/user/{user}/"]["target"] + f"/user/{user}"
 
+    def set_kernels_clock(self, hours_ago):
+        self.log.with_name("hours_ago").write_text(str(hours_ago))
+
     def logged(self, words):
         return self.log.read_text().count(words)
 
@@ -109,6 +123,8 @@ def running_hub(values, folder, token_for, seconds_between_turns):
         extra = extra.replace(f'"{path}"', f'"{folder}{path}"')
     extra = extra.replace('"300"', f'"{seconds_between_turns}"')
     (folder / "jupyterhub_config.py").write_text(CONFIG + extra)
+    (folder / "server.py").write_text(SERVER)
+    (folder / "hours_ago").write_text("0")
 
     url, log = f"http://127.0.0.1:{servers.free_port()}", folder / "hub.log"
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"

@@ -5,17 +5,21 @@ hook, and 2.0's hook cannot see whether a kernel is busy. The hub's own culler i
 """
 
 from collections.abc import Iterator
+from pathlib import PurePosixPath
 
 from core.actions.changes import AddItem, Caution, Change, DeclinedError, Definition, SetField
 from core.actions.targets.cullers import ASK_THE_OWNERS, own_gpu_culler
 from core.model.cluster.notebooks import ASKS_EVERY_SECONDS, TOKEN_AUDIENCE
 from core.model.reasons import Wording
-from core.model.trees import Keys, dig, flag_at, text_at
+from core.model.trees import Keys, dig, entries, flag_at, mapping_at, text_at
 
 NAME = "gpuwaste-culler"
 SCRIPT_PATH = "/usr/local/etc/gpuwaste/culler.py"
 TOKEN_FOLDER = "/var/run/secrets/gpuwaste"
 TOKEN_SECONDS = 3600
+CHART_DEFAULT_HOME = "/home/jovyan"
+# The kinds of volume that go with their pod.
+FLEETING_VOLUMES = ("emptyDir", "ephemeral")
 
 # It needs only what JupyterHub itself does. It has no dollar sign or double brace, which deployers would fill in, and
 # no empty line, which YAML's indent would leave with trailing spaces.
@@ -35,13 +39,14 @@ def call(url, token, method="GET", body=None, seconds=20):
     return json.loads(reply.body or "null")
 def hub(path, method="GET", body=None):
     return call(HUB_URL + path, HUB_TOKEN, method, body)
+def is_since_warning(time_text, listed):
+    return datetime.fromisoformat(time_text.replace("Z", "+00:00")).timestamp() >= listed["warned_at"]
 def server_of(listed, user_path):
     """The running server in the listed pod, unless it has started since its owner was warned."""
     for server in hub(user_path)["servers"].values():
         state = server.get("state") or {}
         if server["ready"] and (state.get("namespace"), state.get("pod_name")) == (listed["namespace"], listed["pod"]):
-            started = datetime.fromisoformat(server["started"].replace("Z", "+00:00"))
-            return server if started.timestamp() < listed["warned_at"] else None
+            return None if is_since_warning(server["started"], listed) else server
 def kernels_of(server, user, user_path):
     """Its kernels, or None if they cannot be seen. The server is sent a token that opens only itself."""
     try:
@@ -53,15 +58,17 @@ def kernels_of(server, user, user_path):
         scope = "access:servers!server=" + "/".join(owner)
         token = hub(user_path + "/tokens", "POST", {"scopes": [scope], "expires_in": 60, "note": "gpuwaste"})["token"]
         url = target.rstrip("/") + server["url"] + "api/kernels?no_track_activity=1"
-        return [kernel["execution_state"] for kernel in call(url, token)]
+        return call(url, token)
     except Exception as error:
         print("gpuwaste-culler cannot see the kernels of", user, repr(error))
+def has_worked(kernel, listed):
+    return kernel["execution_state"] == "busy" or is_since_warning(kernel["last_activity"], listed)
 def stop_if_idle(listed, deadline):
     user_path = "/users/" + quote(listed["user"], safe="")
     if not (server := server_of(listed, user_path)):
         return
     kernels = kernels_of(server, listed["user"], user_path)
-    is_idle = listed["cpu_is_idle"] if kernels is None else "busy" not in kernels
+    is_idle = listed["cpu_is_idle"] if kernels is None else not any(has_worked(k, listed) for k in kernels)
     if is_idle and server_of(listed, user_path) and time.monotonic() < deadline:
         print("gpuwaste-culler stops", listed["pod"])
         hub(user_path + ("/servers/" + quote(server["name"], safe="") if server["name"] else "/server"), "DELETE")
@@ -89,7 +96,7 @@ c.JupyterHub.services.append(dict(
 c.JupyterHub.load_roles.append(dict(
     name="{NAME}", services=["{NAME}"],
     scopes=["read:servers", "admin:server_state", "delete:servers",  # to find a pod's server, and stop it
-            "proxy", "tokens"]))  # to ask a server whether a kernel is busy"""
+            "proxy", "tokens"]))  # to ask a server whether a kernel has worked"""
 
 # The hub's usual token could make pods, so gpuwaste is sent one that the API server does not accept.
 TOKEN = {"audience": TOKEN_AUDIENCE, "expirationSeconds": TOKEN_SECONDS, "path": "token"}
@@ -162,9 +169,25 @@ def _add_once(values: Definition, keys: Keys, item: dict[str, object], is_wrappe
 def _require_lasting_storage(values: Definition) -> None:
     """Declines where an owner could not be told that their files are kept."""
     storage = dig(values.content, "singleuser", "storage")
-    if text_at(storage, "type") == "none" and not dig(storage, "extraVolumeMounts"):
+    if text_at(storage, "type") == "none" and not _mounts_a_lasting_home(storage):
         path = values.place_of("singleuser", "storage", "type")
         raise DeclinedError(InstallDecline.FILES_WOULD_BE_LOST, path=path).advising(ASK_THE_OWNERS)
+
+
+def _mounts_a_lasting_home(storage: object) -> bool:
+    """Whether a hub's extra mounts put the home folder on a volume that outlasts its pod.
+
+    Any other mount, such as /dev/shm or a shared data set, saves nobody's files.
+    """
+    home = PurePosixPath(text_at(storage, "homeMountPath") or CHART_DEFAULT_HOME)
+    fleeting = set()
+    for _, volume in entries(dig(storage, "extraVolumes")):
+        if any(kind in mapping_at(volume) for kind in FLEETING_VOLUMES):
+            fleeting.add(text_at(volume, "name"))
+    for _, mount in entries(dig(storage, "extraVolumeMounts")):
+        if home.is_relative_to(text_at(mount, "mountPath")) and text_at(mount, "name") not in fleeting:
+            return True
+    return False
 
 
 def _cautions(values: Definition) -> Iterator[Caution]:

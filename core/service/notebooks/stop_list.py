@@ -17,7 +17,7 @@ from core.model.cluster.focus import Focus
 from core.model.cluster.inventory import Workload
 from core.model.cluster.snapshot import Snapshot
 from core.model.waste.findings import CULL_IDLE_NOTEBOOK, Finding, FindingKind
-from core.service.notebooks.warnings import has_worked_since
+from core.service.notebooks.warnings import has_lapsed, has_worked_since
 from core.service.scan.scanner import Scanner, no_progress
 from core.sources.metrics.recent_cpu import read_recent_cpu
 from core.sources.source import ClusterReader
@@ -37,9 +37,9 @@ class ListedNotebook(Frozen):
     namespace: str
     pod: str
     warned_at: float
-    """In Unix seconds. A server that started later is another, and is spared."""
+    """In Unix seconds. A server that has started since, or whose kernel has worked since, is spared."""
     cpu_is_idle: bool
-    """False if its CPU cannot be seen. The hub then stops it only if it can see that no kernel is busy."""
+    """False if its CPU cannot be seen. The hub then stops it only if it can see that no kernel has worked."""
 
 
 Verdict = ListedNotebook | WarningEnding
@@ -56,15 +56,16 @@ class StopList:
         """Returns the notebooks whose warned time has come, and that fresh metrics still show idle."""
         if self.is_shadow:
             return []
-        due = self.ledger.transact(lambda tx: _check_in(tx, hub_namespace))
+        culler = self.ledger.transact(lambda tx: _check_in(tx, hub_namespace))
+        due = self.ledger.transact(lambda tx: _due_warnings(tx, hub_namespace, culler))
         if not due:
             return []
-        verdicts = self._judge(due, self.ledger.clock())
+        verdicts = self._judge(due, culler, self.ledger.clock())
         listed = self.ledger.transact(lambda tx: _settle(tx, due, verdicts))
         log.info("listed notebooks to stop", hub=hub_namespace, pods=[notebook.pod for notebook in listed])
         return listed
 
-    def _judge(self, due: Mapping[str, WarningRecord], now: datetime) -> dict[str, Verdict]:
+    def _judge(self, due: Mapping[str, WarningRecord], culler: CullerRecord, now: datetime) -> dict[str, Verdict]:
         """Judges the warned notebooks alone, as a scan would, but with nothing from the cache."""
         focus = Focus(namespaces=frozenset(warning.finding.namespace or "" for warning in due.values()))
         reader = self.scanner.open_part(focus, now) or self.scanner.open(now)
@@ -72,10 +73,12 @@ class StopList:
         running = {}
         for key, warning in due.items():
             notebook = reader.inventory.workloads.get(key)
-            if notebook and notebook.pods and notebook.started < warning.warned_at.timestamp():
-                running[key] = notebook
-            else:
+            if not (notebook and notebook.pods and notebook.started < warning.warned_at.timestamp()):
                 verdicts[key] = WarningEnding.STOPPED if warning.was_listed else WarningEnding.GONE
+            elif has_lapsed(warning, culler, now):
+                verdicts[key] = WarningEnding.SPARED
+            else:
+                running[key] = notebook
         if not running:
             return verdicts
 
@@ -123,23 +126,28 @@ def _unless_its_cpu_works(notebook: Workload, warning: WarningRecord, reader: Cl
     )
 
 
-def _check_in(tx: Transaction, hub_namespace: str) -> dict[str, WarningRecord]:
-    """Notes that a hub's culler runs, and returns its standing warnings whose time has come."""
+def _check_in(tx: Transaction, hub_namespace: str) -> CullerRecord:
+    """Notes that a hub's culler runs. If it is new or has been away, owners are warned, with the full time."""
     before = tx.cullers.get(hub_namespace)
-    tx.cullers.put(hub_namespace, CullerRecord(asked_at=tx.now))
+    running_since = before.running_since if before and before.is_running(tx.now) else None
+    if not running_since:
+        tx.enqueue(Post(what="owners"))
+    culler = CullerRecord(asked_at=tx.now, running_since=running_since or tx.now)
+    tx.cullers.put(hub_namespace, culler)
+    return culler
+
+
+def _due_warnings(tx: Transaction, hub_namespace: str, culler: CullerRecord) -> dict[str, WarningRecord]:
+    """Returns a hub's warnings whose time has come.
+
+    One that was listed is among them even if it has lapsed, to learn whether its notebook was stopped.
+    """
     due = {}
     for key, warning in tx.warnings.all().items():
-        if warning.hub_namespace == hub_namespace and not warning.ending and warning.stop_at <= tx.now:
+        has_come = warning.hub_namespace == hub_namespace and not warning.ending and warning.stop_at <= tx.now
+        if has_come and (warning.was_listed or not has_lapsed(warning, culler, tx.now)):
             due[key] = warning
-    if before and before.is_running(tx.now):
-        return due
-
-    # The culler is new, or has been away. Owners are warned now, and anew if their time passed meanwhile.
-    for key, warning in due.items():
-        if not warning.was_listed:
-            tx.warnings.put(key, replace(warning, ending=WarningEnding.SPARED))
-    tx.enqueue(Post(what="owners"))
-    return {key: warning for key, warning in due.items() if warning.was_listed}
+    return due
 
 
 def _settle(tx: Transaction, due: Mapping[str, WarningRecord], verdicts: Mapping[str, Verdict]) -> list[ListedNotebook]:
