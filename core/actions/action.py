@@ -75,6 +75,10 @@ class Action(ABC):
         """Whether the sizes in an open pull request have become unsafe, going by those of a fresh scan."""
         return any(size > approved.get(name, size) for name, size in fresh.items())
 
+    def is_superseded(self, approved: Remedy, inventory: Inventory) -> bool:
+        """Whether the settings now call for another sort of edit than the one in an open pull request."""
+        return False
+
     def frees(self, remedy: Remedy, inventory: Inventory) -> Freed:
         """Returns what the change is sure to give back, from which a waiting job could start."""
         return []

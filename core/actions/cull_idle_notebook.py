@@ -82,6 +82,11 @@ class CullIdleNotebook(Action):
             sizes={"timeout": hours * HOUR},
         )
 
+    def is_superseded(self, approved: Remedy, inventory: Inventory) -> bool:
+        """Whether `culler_url` has been set or unset. Whom a change reaches is only known for today's sort."""
+        is_the_gpu_culler = "timeout" not in approved.advice.sizes
+        return is_the_gpu_culler != _gets_the_gpu_culler(approved.target, inventory)
+
     def frees(self, remedy: Remedy, inventory: Inventory) -> Freed:
         if "timeout" not in remedy.advice.sizes:
             return freed_by_stopping((finding for finding in remedy.findings if finding.user), inventory)
@@ -114,12 +119,15 @@ def _gets_the_gpu_culler(culler: Subject, inventory: Inventory) -> bool:
 
 def _gpu_culler_advice(hub: Subject, findings: Sequence[Finding], inventory: Inventory) -> Advice:
     risks = [Reason(CullRisk.ONLY_THE_WARNED, hours=inventory.notebooks.culler_notice_hours)]
+    freed_gpus = None
     if ownerless := [finding for finding in findings if not finding.user]:
         risks.append(Reason(CullRisk.NO_OWNER, notebooks=len(ownerless)))
+        freed_gpus = sum(finding.gpus for finding in findings if finding.user)
     return Advice(
         title=f"Stop idle GPU notebooks on {hub.namespace}, after warning their owners",
         how=f"{ASK_THE_OWNERS} Once gpuwaste can edit the hub's Helm values, it offers a culler that does so.",
         risks=(*risks, Reason(CullRisk.RESTARTS_THE_HUB)),
+        freed_gpus=freed_gpus,
     )
 
 

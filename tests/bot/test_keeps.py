@@ -4,18 +4,22 @@ import json
 
 import pytest
 
+from core.actions import ACTIONS
 from core.ledger.jobs import Lane
+from core.model.base import replace
 from core.model.remedies.offers import OfferState
 from gpuwaste.cli.waste import explain, plan, scan
 from tests.support import eventually
-from tests.support.bot import ME, PLATFORM, labels_of, text_of
+from tests.support.bot import FILES, ME, PLATFORM, labels_of, text_of
 
 OWNER = "one@example.com"
+VALUES = "hubs/hub/values.yaml"
 TWO = "hub/Pod/jupyter-two"
+CULLER = {"culler_url": "http://gpuwaste.gpuwaste.svc:8080"}
 
 
 def hub_card(bot):
-    (card,) = bot.saying(PLATFORM, "Stop notebooks on hub")
+    (card,) = bot.saying(PLATFORM, "notebooks on hub")
     return card
 
 
@@ -77,6 +81,63 @@ def test_a_keep_of_one_notebook_after_the_opening_updates_the_pull_request(bot):
     bot.work()
     assert "thesis" not in bot.github.pulls[0]["body"]
     assert TWO in {finding.key for finding in hub_offer(bot).proposal.findings}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("before", "after"), [({}, CULLER), (CULLER, {})])
+def test_a_hubs_pull_request_is_withdrawn_when_the_settings_call_for_the_other_culler(bot, before, after):
+    """An open timeout would otherwise pass for the GPU culler, and name no kept notebook."""
+    bot.restart(**before)
+    bot.scan()
+    bot.slack.click(hub_card(bot), "Approve")
+    bot.work()
+    bot.scan()
+    assert hub_offer(bot).state is OfferState.OPENED
+    bot.restart(**after)
+    bot.scan()
+    assert [pull["state"] for pull in bot.github.pulls] == ["closed"]
+
+
+@pytest.mark.slow
+def test_the_gpu_culler_leaves_out_a_notebook_that_is_kept_later_and_can_be_restored(bot):
+    bot.restart(**CULLER)
+    bot.scan()
+    cost = hub_offer(bot).proposal.weekly_cost_usd
+    open_the_form(bot, hub_card(bot), "Choose workloads")
+    bot.slack.click(hub_card(bot), "Approve")
+    bot.work()
+    keep_two(bot)
+    (pull,) = bot.github.pulls
+    assert (pull["state"], "jupyter-two" in pull["body"], told(bot)) == ("open", False, [])
+    assert hub_offer(bot).proposal.weekly_cost_usd < cost
+
+    bot.github.merge(1)
+    bot.github.push({VALUES: f"# Since.\n{bot.github.files()[VALUES]}debug:\n  enabled: true\n"})
+    bot.follow()
+    bot.slack.click(hub_card(bot), "Restore")
+    bot.work()
+    restored = bot.github.files(bot.github.pulls[1]["head"])[VALUES]
+    assert restored == f"# Since.\n{FILES[VALUES]}debug:\n  enabled: true\n"
+
+
+@pytest.mark.slow
+def test_the_gpu_culler_claims_no_saving_for_a_notebook_whose_owner_cannot_be_warned(bot):
+    bot.restart(**CULLER)
+    bot.scan()
+    proposal = hub_offer(bot).proposal
+    owned, other = proposal.findings
+    findings = [owned, replace(other, user=None)]
+    advice = ACTIONS[proposal.action].advise(proposal.target, findings, bot.app.scanner.scan(bot.now))
+    assert (proposal.weekly_saving_hours, replace(proposal, advice=advice).weekly_saving_hours) == (336, 168)
+
+
+@pytest.mark.slow
+def test_a_keep_from_the_form_counts_though_the_offer_has_changed_while_it_was_typed(bot):
+    bot.scan(hours_ago=12)
+    open_the_form(bot, hub_card(bot), "Choose workloads")
+    bot.scan(hours_ago=7)  # two has worked, and has left the card
+    keep_two(bot)
+    assert {key: hold.reason for key, hold in bot.app.ledger.standing_holds().items()} == {TWO: "thesis"}
 
 
 def test_a_keep_of_the_whole_target_withdraws_the_pull_request_even_with_no_scan(bot):

@@ -14,7 +14,15 @@ from core.model.remedies.proposals import Proposal
 from core.model.words import listing
 from core.service.alerts.incidents import ACKNOWLEDGE, acknowledge
 from core.service.clicks.audit import about_proposal, event_of_click
-from core.service.clicks.holds import BY_WORKLOAD_ID, ClickOutcome, hold_findings, hold_workload, undo
+from core.service.clicks.holds import (
+    BY_WORKLOAD_ID,
+    NOT_KNOWN,
+    ClickOutcome,
+    findings_of,
+    hold_findings,
+    hold_workload,
+    undo,
+)
 from core.service.clicks.lookup import merged_offer
 from core.service.clicks.restore import FORGOTTEN, ask_to_restore, is_where_it_was_offered, offer_to_restore
 from core.service.scan.outcomes import has_scanned
@@ -137,13 +145,14 @@ def _hold(tx: Transaction, click: Click, offer: Offer, revision: str) -> ClickOu
     """Snoozes or keeps an offer's workloads, even if someone else has approved it meanwhile."""
     proposal = offer.proposal
     tx.enqueue(ShowCard(card=offer.card))
-    chosen = [finding for finding in proposal.counted if finding.id in click.workloads]
     # Someone who picked workloads by name means those, whatever else has changed, and so does a lone workload's Keep.
-    all_chosen_are_there = chosen and len(chosen) == len(click.workloads)
     is_about_one = [finding.key for finding in proposal.findings] == [proposal.target.key]
-    if proposal.revision != revision and not all_chosen_are_there and not is_about_one:
+    if proposal.revision != revision and not click.workloads and not is_about_one:
         return ClickOutcome(CHANGED)
-    outcome = hold_findings(tx, click, chosen or proposal.findings, offer)
+    findings = findings_of(tx, click.workloads) if click.workloads else proposal.findings
+    if not findings:
+        return ClickOutcome(NOT_KNOWN)
+    outcome = hold_findings(tx, click, findings, offer)
     if offer.was_merged:
         return ClickOutcome(f"{outcome.text} Its pull request has been merged, though. Restore undoes that.")
     return outcome

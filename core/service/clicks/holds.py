@@ -1,6 +1,6 @@
 """Makes Snoozes and Keeps, undoes them, and ends them when they run out."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -20,6 +20,7 @@ from core.service.clicks.lookup import holds_named
 # A click's value starts with one of these and a colon if it names a workload, and not a proposal or a decision.
 BY_WORKLOAD_ID = "workload"
 BY_NAME = "name"
+NOT_KNOWN = "That workload has gone, or wastes nothing any more."
 
 
 class ClickOutcome(NamedTuple):
@@ -34,13 +35,13 @@ class BackEarly(Wording):
 
 def hold_workload(tx: Transaction, click: Click, workload_id: str) -> ClickOutcome:
     """Snoozes or keeps one workload, from a direct message, a list or the Home."""
-    offers = list(tx.offers.all().values())
-    finding = next((finding for finding in _known_findings(tx, offers) if finding.id == workload_id), None)
-    if not finding:
-        return ClickOutcome("That workload has gone, or wastes nothing any more.")
+    findings = findings_of(tx, [workload_id])
+    if not findings:
+        return ClickOutcome(NOT_KNOWN)
+    offers = tx.offers.all().values()
     covering = [offer for offer in offers if any(one.id == workload_id for one in offer.proposal.findings)]
     undecided_first = sorted(covering, key=lambda offer: (offer.state is not OfferState.OFFERED, not offer.is_live))
-    return hold_findings(tx, click, [finding], undecided_first[0] if covering else None)
+    return hold_findings(tx, click, findings, undecided_first[0] if covering else None)
 
 
 def hold_findings(tx: Transaction, click: Click, findings: Sequence[Finding], offer: Offer | None) -> ClickOutcome:
@@ -156,14 +157,19 @@ def end_holds(tx: Transaction, review: HoldReview) -> None:
             tx.audit.put(fingerprint(hold.decision, key), _about_holds(event, [hold]))
 
 
-def _known_findings(tx: Transaction, offers: Sequence[Offer]) -> Iterator[Finding]:
-    """Yields the latest findings, and then older ones, so that a notebook which has woken since can still be kept."""
-    if report := tx.reports.get(LATEST):
-        yield from report.findings
-    for notice in tx.notices.all().values():
-        yield Finding.model_validate(notice.finding)
-    for offer in offers:
-        yield from offer.proposal.counted
+def findings_of(tx: Transaction, workload_ids: Collection[str]) -> list[Finding]:
+    """Returns the latest finding on each workload that has had one. So one that has woken since can still be kept."""
+    report = tx.reports.get(LATEST)
+    latest_first = list(report.findings) if report else []
+    latest_first += [Finding.model_validate(notice.finding) for notice in tx.notices.all().values()]
+    for offer in tx.offers.all().values():
+        latest_first += offer.proposal.counted
+
+    found: dict[str, Finding] = {}
+    for finding in latest_first:
+        if finding.id in workload_ids:
+            found.setdefault(finding.id, finding)
+    return list(found.values())
 
 
 def _end_of_hold(click: Click) -> datetime:

@@ -132,11 +132,15 @@ class PullRequestTracker:
         if objection := why_held(offer.proposal, holds, scan_result.inventory):
             self._withdraw(offer, pulls, objection)
             return
+        action = ACTIONS[offer.proposal.action]
+        if action.is_superseded(offer.proposal, scan_result.inventory):
+            self._withdraw(offer, pulls, Reason(Objection.SUPERSEDED))
+            return
         offer = self._restate(offer, pulls, _with_todays_keeps(offer.proposal, scan_result, holds))
         approved = offer.proposal
         if not heads or pulls.repo.name not in heads.bases or why_unseen(approved, scan_result):
             return
-        held_before = ACTIONS[approved.action].gpus_held(approved, scan_result.inventory)
+        held_before = action.gpus_held(approved, scan_result.inventory)
         amend_offer(self.ledger, offer, saving=Saving(held_before=held_before))
 
         fresh = self.planner.again(approved, scan_result, holds)

@@ -32,6 +32,7 @@ class Objection(Wording):
         "The workloads that this covers are no longer those that were approved. This is how it stands now."
     )
     OTHER_KEEPS = "What is snoozed or kept within its reach has changed since it was approved."
+    SUPERSEDED = "Under the present settings, another change is proposed in its place."
     NO_EDIT = "The edit no longer applies: {reason}."
     OTHER_FILES = "The edit now belongs in other files than those that were approved."
     REPOSITORY_REMOVED = "{repo} is no longer in the settings."
