@@ -5,7 +5,6 @@ hook, and 2.0's hook cannot see whether a kernel is busy. The hub's own culler i
 """
 
 from collections.abc import Iterator
-from pathlib import PurePosixPath
 
 from core.actions.changes import AddItem, Caution, Change, DeclinedError, Definition, SetField
 from core.actions.targets.cullers import ASK_THE_OWNERS, own_gpu_culler
@@ -179,13 +178,14 @@ def _mounts_a_lasting_home(storage: object) -> bool:
 
     Any other mount, such as /dev/shm or a shared data set, saves nobody's files.
     """
-    home = PurePosixPath(text_at(storage, "homeMountPath") or CHART_DEFAULT_HOME)
+    home = text_at(storage, "homeMountPath") or CHART_DEFAULT_HOME
     fleeting = set()
     for _, volume in entries(dig(storage, "extraVolumes")):
         if any(kind in mapping_at(volume) for kind in FLEETING_VOLUMES):
             fleeting.add(text_at(volume, "name"))
     for _, mount in entries(dig(storage, "extraVolumeMounts")):
-        if home.is_relative_to(text_at(mount, "mountPath")) and text_at(mount, "name") not in fleeting:
+        folder = text_at(mount, "mountPath").rstrip("/")
+        if folder and f"{home}/".startswith(f"{folder}/") and text_at(mount, "name") not in fleeting:
             return True
     return False
 
