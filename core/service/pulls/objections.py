@@ -14,6 +14,7 @@ from core.model.waste.findings import ScanResult
 
 class Objection(Wording):
     CANNOT_BE_CHECKED = "{label} cannot be checked just now: {reason}."
+    UNLISTED = "{label} cannot be checked just now: the metrics name pods there that the Kubernetes API does not list."
     KEEP_UNREADABLE = "A gpu-waste/keep annotation would be invisible just now."
     ANNOTATED = "{label} now has a keep annotation."
     HELD = "{label} has been snoozed or kept."
@@ -71,6 +72,9 @@ def why_unseen(shown: Proposal, scan_result: ScanResult) -> Reason | None:
     for subject in scan_result.unjudged:
         if subject.key in covered or subject.key in without_samples:
             return Reason(Objection.CANNOT_BE_CHECKED, label=subject.label, reason=subject.reason)
+    for finding in shown.findings:
+        if finding.namespace in inventory.unlisted_namespaces:
+            return Reason(Objection.UNLISTED, label=finding.label)
     workloads = [inventory.workloads[key] for key in covered if key in inventory.workloads]
     if not inventory.keep_is_readable or any(workload.keep_unknown for workload in workloads):
         return Reason(Objection.KEEP_UNREADABLE)
