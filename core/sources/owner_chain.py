@@ -34,7 +34,8 @@ class OwnerChain:
         if not objects.from_api:
             for kind in KINDS:
                 if kind.name_label and (name := pod.meta.labels.get(kind.name_label)):
-                    owners.append((Ref(kind.name, name), Meta()))
+                    # The group tells Volcano's Job from a plain one. The version is not known.
+                    owners.append((Ref(kind.name, name, f"{kind.group}/"), Meta()))
         hub_pod = notebooks.hub_pod(pod.namespace, pod.name) if notebooks and not owners else None
         return cls(pod, owners, objects.namespaces.get(pod.namespace) or Meta(), hub_pod)
 
@@ -60,10 +61,7 @@ class OwnerChain:
 
     @property
     def has_operator(self) -> bool:
-        """Whether an operator for training or serving runs the pod.
-
-        kube-state-metrics shows no API group, so there a Volcano job passes for a plain one.
-        """
+        """Whether an operator for training or serving runs the pod."""
         return any(kind.has_operator for kind in self._owner_kinds)
 
     @property

@@ -122,12 +122,16 @@ def _attribute(tenants: list[Tenant], exporter: Exporter, scraped: Mask) -> Iter
     yield {}, unnamed
 
 
+def gpu_uuid(node: str, index: int) -> str:
+    """Returns the id that the exporter gives one of a node's GPUs."""
+    return f"GPU-{uuid.uuid5(uuid.NAMESPACE_URL, f'{node}/{index}')}"
+
+
 def _device_labels(node: Node, device: int, exporter: Exporter) -> Labels:
     gpu, mig_slice = divmod(device, MIG_SLICES) if node.mig else (device, None)
     exporter_pod = f"nvidia-dcgm-exporter-{zlib.crc32(node.name.encode()):08x}"
-    gpu_id = uuid.uuid5(uuid.NAMESPACE_URL, f"{node.name}/{gpu}")
     labels = {
-        "uuid" if exporter.holder == "pod_name" else "UUID": f"GPU-{gpu_id}",
+        "uuid" if exporter.holder == "pod_name" else "UUID": gpu_uuid(node.name, gpu),
         "gpu": str(gpu),
         "device": f"nvidia{gpu}",
         "modelName": node.card.name,

@@ -38,7 +38,7 @@ def test_500_findings_are_one_card_with_the_largest_first_and_every_one_can_be_r
         bot.slack.choose(pages[0], "Keep a year")
         bot.work()
         assert bot.slack.ephemerals[-1]["text"].startswith("Kept user321x until")
-        assert "Show all 499" in labels_of(bot.card(TEAM))
+        assert labels_of(bot.card(TEAM))[-2:] == ["Show all 500", "Undo"]  # the kept one stays in the list
 
 
 @pytest.fixture(scope="module")

@@ -22,7 +22,7 @@ QUICK = "operator"
 # Each installation is scanned at another point of its last bucket.
 SECONDS_PAST_THE_HOUR = (2240, 0, 1, 3599, 200)
 # Without the API, kube-state-metrics cannot show what is annotated on an add-on's objects.
-NEEDS_THE_API = {"notebook-under-kubeflow"}
+NEEDS_THE_API = {"notebook-under-kubeflow", "ray-cluster"}
 
 
 def possible_in(installation):

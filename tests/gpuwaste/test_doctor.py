@@ -105,8 +105,8 @@ def test_the_printed_rules_and_settings_close_their_gaps(tmp_path):
         done = gpuwaste("doctor", *flags)
         assert done.returncode == 1
         for seen in problems(done.stdout):
-            (rule,) = mend(done.stdout, seen)
-            store.api.allow("powerless", rule["apiGroups"][0], rule["resources"])
+            for rule in mend(done.stdout, seen):
+                store.api.allow("powerless", rule["apiGroups"][0], rule["resources"])
 
         output = gpuwaste("doctor", *flags).stdout
         (config := tmp_path / "settings.yaml").write_text(

@@ -28,6 +28,7 @@ from sandbox.cluster import (
     quiet,
     until,
 )
+from sandbox.cluster.dcgm import gpu_uuid
 from tests.support import Loaded, eventually
 from tests.support.chart import NEEDED, only, render
 
@@ -244,9 +245,11 @@ def evaluated():
         end = int(time.time())
         for one in clusters():
             store = Loaded.into(one, url, end=end)
-        for name in SCRAPES:
+        for name, (_, exporter) in SCRAPES.items():
+            id_label = "uuid" if exporter.holder == "pod_name" else "UUID"
             for node, (metric, watts) in LIMITS.items():
-                store.add_series(metric, {"cluster": name, "Hostname": node, "gpu": "0"}, watts, HOURS)
+                labels = {"cluster": name, "Hostname": node, "gpu": "0", id_label: gpu_uuid(node, 0)}
+                store.add_series(metric, labels, watts, HOURS)
         rules.backfill(url, groups, end, HOURS, 60)
         rules.load(url, folder, [group | {"interval": "2s"} for group in groups])
 

@@ -93,7 +93,7 @@ IDLE = {
     "ray-cluster": Situation([owned(QUIET, by=["RayCluster"])], "idle", WEEK, ZERO),
     "garbage-is-not-work": Situation([service(spoilt(QUIET))], "idle", WEEK, ZERO),
     "garbage-just-now": Situation(
-        [service(faulty(faulty(QUIET, "util", 1980, (0.02, 0)), "engine", nan, (0.02, 0)))], "idle", WEEK, ZERO
+        [service(faulty(faulty(QUIET, "util", 19800, (0.02, 0)), "engine", nan, (0.02, 0)))], "idle", WEEK, ZERO
     ),
     "gap-is-not-counted": Situation([service(QUIET)], "idle", WEEK - 50, ZERO, [node(blind=(100, 50))]),
     "gap-delays-scaling": Situation([service(until(80, BUSY))], "idle", 30, nodes=[node(blind=(70, 20))]),

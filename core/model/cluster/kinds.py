@@ -131,7 +131,7 @@ KINDS = [
     # Batch work
     WorkloadKind("batch", "Job", BATCH, retries_its_pod=True, queue_labels=QUEUE_LABELS),
     WorkloadKind("batch", "CronJob", BATCH, retries_its_pod=True, queue_labels=("spec", "jobTemplate", *QUEUE_LABELS)),
-    _job("batch.volcano.sh", "Job"),
+    replace(_job("batch.volcano.sh", "Job"), name_label="volcano.sh/job-name"),
     _job("batch.volcano.sh", "CronJob"),
     replace(_job("jobset.x-k8s.io", "JobSet", QUEUE_LABELS), child_kind="Job", child_name_parts=2),
     replace(_job("trainer.kubeflow.org", "TrainJob", QUEUE_LABELS), child_kind="Job", child_name_parts=2),

@@ -90,7 +90,7 @@ class _StateMetricsReader:
             nodes=nodes,
             pods=pods,
             namespaces=namespaces,
-            owners=self._owners(),
+            owners=self._owners() | self._owning_pods(pods),
             exporter_nodes={row["pod"]: row.get("node", "") for row in exporter_pods},
             # A budget's selector is not exported, so it is taken to cover every pod in its namespace.
             budgets=[DisruptionBudget(row["namespace"], row["poddisruptionbudget"], selector={}) for row in budgets],
@@ -225,6 +225,15 @@ class _StateMetricsReader:
             owners.setdefault((row["namespace"], "Job", row["job_name"]), Meta()).owner = owner_of(row)
         for row in self._rows("kube_statefulset_persistentvolumeclaim_retention_policy", 'when_scaled="Delete"'):
             owners.setdefault((row["namespace"], "StatefulSet", row["statefulset"]), Meta()).deletes_volumes = True
+        return owners
+
+    def _owning_pods(self, pods: list[RawPod]) -> dict[ObjectKey, Meta]:
+        """Returns the pods that control some GPU pods, as a Spark driver does, each with its own controller."""
+        names = {pod.meta.owner.name for pod in pods if pod.meta.owner and pod.meta.owner.kind == "Pod"}
+        owners = {}
+        for row, _ in samples_where(self.prometheus, self.at, "pod", sorted(names), "kube_pod_owner"):
+            if owner := owner_of(row):
+                owners[row["namespace"], "Pod", row["pod"]] = Meta(owner=owner)
         return owners
 
     def _metas(self, kind: str) -> dict[Name, Meta]:

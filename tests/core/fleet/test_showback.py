@@ -234,6 +234,7 @@ def test_a_card_that_came_to_be_time_sliced_was_a_whole_card_before():
 @pytest.mark.slow
 def test_what_the_api_has_forgotten_is_billed_as_it_was(redis_url):
     pods = [notebook("hub", "one", [FULL], "a", labels={"team": "speech"}), alone("brief", FULL, "b")]
+    pods.append(Pod("web", "no-gpu", [], "a"))  # an API that lists no pod at all is not believed
     nodes = [Node("a", "main"), Node("b", "cheap", labels={"karpenter.sh/capacity-type": "spot"})]
     with loaded(Cluster(nodes, pods, [Namespace("brief", "vision")], hours=13)) as store:
 
