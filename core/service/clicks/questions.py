@@ -12,11 +12,14 @@ from core.fleet.settings import Grouping, ShowbackSettings
 from core.model.base import SettingsGroup
 from core.model.errors import QuestionError, why_invalid
 from core.model.fleet.waits import MOST_GPUS_A_JOB
+from core.model.words import listing
 
 Asked = TypeVar("Asked", bound=SettingsGroup)
 
 MONTHS = {name.lower(): n for names in (calendar.month_name, calendar.month_abbr) for n, name in enumerate(names) if n}
-FILLER = ("for", "in", "of", "the", "per", "this", "week")
+# Words that change nothing about the bill, whose headline says what period it covers.
+FILLER = re.compile("for|in|of|the|per|this|last|past|week|gpus?|bill|costs?|spend")
+GROUPINGS = get_args(Grouping)
 
 
 class WaitQuestion(SettingsGroup):
@@ -38,7 +41,7 @@ def showback_question(text: str, today: date) -> ShowbackQuestion:
     text = re.sub(r"(?i)\b(this|current) month\b", f"{today:%Y-%m}", text)
     values, words = split_options(text, {"by", "month"})
     if "by" in values:
-        values["by"] = values["by"].lower().removesuffix("s")
+        values["by"] = _grouping(values["by"])
 
     names = []
     while words:
@@ -47,14 +50,32 @@ def showback_question(text: str, today: date) -> ShowbackQuestion:
             month = MONTHS[word.lower()]
             latest_year = today.year if month <= today.month else today.year - 1
             year = words.pop(0) if words and re.fullmatch(r"\d{4}", words[0]) else latest_year
-            values["month"] = f"{year}-{month}"
+            set_once(values, "month", f"{year}-{month:02}")
         elif re.fullmatch(r"[\d/-]+", word):
-            values["month"] = word
-        elif word.lower().removesuffix("s") in get_args(Grouping):
-            values.setdefault("by", word.lower().removesuffix("s"))
-        elif word.lower() not in FILLER:
-            names.append(word)
+            set_once(values, "month", word)
+        elif word.lower().removesuffix("s") in GROUPINGS:
+            values.setdefault("by", _grouping(word))
+        elif not FILLER.fullmatch(word.lower()):
+            names.append(without_possessive(word))
     return checked(ShowbackQuestion, {"name": " ".join(names), **values})
+
+
+def _grouping(word: str) -> str:
+    grouping = word.lower().removesuffix("s")
+    if grouping not in GROUPINGS:
+        raise QuestionError(f"After by, give one of {listing(GROUPINGS, len(GROUPINGS))}.")
+    return grouping
+
+
+def without_possessive(word: str) -> str:
+    """Drops an apostrophe and s, whether typed on a keyboard or curled by a phone."""
+    return re.sub("['\u2019]s$", "", word)
+
+
+def set_once(values: dict[str, str], name: str, value: str) -> None:
+    """Adds a value to a question, and raises if it already has another, since either might be the one meant."""
+    if values.setdefault(name, value) != value:
+        raise QuestionError(f"That gives both {values[name]} and {value} for {name}. See /gpuwaste help.")
 
 
 def checked(group: type[Asked], values: Mapping[str, str], hint: str = "See /gpuwaste help.") -> Asked:
@@ -72,16 +93,16 @@ def split_options(text: str, without_dashes: Collection[str]) -> tuple[dict[str,
 
     An option is NAME=VALUE or --NAME VALUE. The names in `without_dashes` are options wherever they stand.
     """
-    options = {}
+    options: dict[str, str] = {}
     bare_words = []
     words = iter(text.split())
     for word in words:
         name, equals, value = word.lstrip("-\u2014").partition("=")  # a phone makes a dash of two hyphens
         name = name.lower().replace("-", "_")
         if equals:
-            options[name] = value
+            set_once(options, name, value)
         elif name in without_dashes or word.startswith(("--", "\u2014")):
-            options[name] = next(words, "")
+            set_once(options, name, next(words, ""))
         else:
             bare_words.append(word)
     return options, bare_words

@@ -49,6 +49,11 @@ def read(text):
         ("can I get eight L4s right now?", 8, "L4", None),
         ("--gpus 2 \u2014model l4", 2, "L4", None),
         ("gpu_count=2 gpu_type=l4", 2, "L4", None),
+        ("when can I get a pair of A100\u2019s?", 2, "A100", None),
+        ("is there space for thirty-two l4s", 32, "L4", None),
+        ("8 l4 for 3 hours", 8, "L4", None),
+        ("1,000 l4", 1000, "L4", None),
+        ("what's free?", None, None, None),
     ],
 )
 def test_ordinary_wording_is_understood(text, gpus, model, pool):
@@ -63,6 +68,9 @@ def test_ordinary_wording_is_understood(text, gpus, model, pool):
         "8 gpus, 32 cpus, 256 GiB ram, 2 workers",
         "8 gpus cpu 32 memory 256Gi pods 2",
         "pods 2 cpu 32 gpus 8 memory 256Gi",
+        "2x8 l4 cpu=32 memory=256gi",
+        "8 gpus x 2 nodes, 32 cores, 256 gib of memory",
+        "8 gpus each on 2 nodes cpu=32 memory=256Gi",
     ],
 )
 def test_the_rest_of_a_pod_is_understood(text):
@@ -71,7 +79,11 @@ def test_the_rest_of_a_pod_is_understood(text):
 
 
 @pytest.mark.parametrize(
-    "text", ["2 l40s", "2 a100 tomorrow", "2 4", "a100 96", "l4 pool=render", "pool=x", "0", "n=1"]
+    "text",
+    [
+        *("2 l40s", "2 a100 tomorrow", "2 4", "a100 96", "l4 pool=render", "pool=x", "0", "n=1"),
+        *("--gpus 2 --gpus 4", "16 gpus on 2 nodes", "2 a100 or l4"),
+    ],
 )
 def test_what_is_not_understood_is_refused(text):
     with pytest.raises(QuestionError):
@@ -87,12 +99,23 @@ def test_what_is_not_understood_is_refused(text):
         ("march 2024 pools", "pool", date(2024, 3, 1), ""),
         ("last month", "team", date(2025, 12, 1), ""),
         ("for vision by model this month?", "model", date(2026, 1, 1), "vision"),
+        ("vision's GPU bill for last week", "team", None, "vision"),
         ("--by Namespace 2025-07", "namespace", date(2025, 7, 1), ""),
     ],
 )
 def test_showback_takes_names_months_and_groupings(text, by, month, name):
     asked = showback_question(text, date(2026, 1, 20))
     assert (asked.by, asked.month, asked.name) == (by, month, name)
+
+
+@pytest.mark.parametrize("text", ["by user", "november december", "2025-07 last month"])
+def test_showback_guesses_no_grouping_and_no_month(text):
+    with pytest.raises(QuestionError):
+        showback_question(text, date(2026, 1, 20))
+
+
+def test_another_brand_is_not_answered_with_the_usual_one():
+    assert job_question("2 AMD gpus").resource == "amd.com/gpu"
 
 
 @pytest.mark.parametrize(
