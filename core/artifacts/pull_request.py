@@ -14,7 +14,18 @@ from core.model.remedies.offers import DECLINED_FOR, Offer, PullRequest
 from core.model.remedies.proposals import FileChange, Proposal
 from core.model.remedies.replays import how_it_was_chosen, what_it_would_have_done
 from core.model.waste.findings import Finding
-from core.model.words import count, dollars, duration, gpu_hours, listing, lower_first, moment, number, printable
+from core.model.words import (
+    count,
+    dollar_rows,
+    dollars,
+    duration,
+    gpu_hours,
+    listing,
+    lower_first,
+    moment,
+    number,
+    printable,
+)
 
 # GitHub refuses a body of over 65,536 characters.
 MOST_ROWS = 50
@@ -122,7 +133,9 @@ def _body(offer: Offer) -> str:
         parts.append(f"**It also reaches {count(len(proposal.kept), 'workload')} that people have snoozed or kept:**")
         parts.append(_kept_list(proposal.kept))
     own = {finding.key for finding in proposal.findings}
-    rows = [_row(finding, is_kept=finding.key not in own) for finding in findings[:MOST_ROWS]]
+    costs = dollar_rows([finding.weekly_cost_usd for finding in findings])
+    listed = zip(findings[:MOST_ROWS], costs, strict=False)
+    rows = [_row(finding, cost, is_kept=finding.key not in own) for finding, cost in listed]
     parts += [_what_it_is_worth(proposal), markdown_table(["Workload", ">Wasted", ">GPUs", "Evidence", "Team"], rows)]
     if len(findings) > MOST_ROWS:
         parts.append(f"And {len(findings) - MOST_ROWS} more.")
@@ -194,8 +207,11 @@ def _what_it_is_worth(proposal: Proposal) -> str:
     estimate = ""
     if freed is not None:
         estimate = f"This would free {count(freed, 'GPU')}, worth **{dollars(proposal.weekly_saving_usd)} a week**. "
+    # Sharing is estimated at the size that the edit sets, and a scan counts waste at the least size worth having.
+    saves_more_than_counted = round(proposal.weekly_saving_usd) > round(proposal.weekly_rate_usd)
+    subject = "By the scan's more cautious count, these" if saves_more_than_counted else "These"
     return (
-        f"{estimate}These GPUs wasted **{dollars(proposal.weekly_cost_usd)}** in the last "
+        f"{estimate}{subject} GPUs wasted **{dollars(proposal.weekly_cost_usd)}** in the last "
         f"{duration(findings[0].costed_hours)} ({gpu_hours(hours)}), and cost "
         f"**{dollars(proposal.weekly_rate_usd)} a week** ({gpu_hours(proposal.weekly_rate_hours)}) if nothing changes. "
         + _quiet_text(" ".join(pricing(findings, proposal.weekly_cash_usd)))
@@ -208,11 +224,11 @@ def _quiet_text(sentence: str) -> str:
     return "".join(code_span(part) if position % 2 else markdown_text(part) for position, part in enumerate(parts))
 
 
-def _row(finding: Finding, is_kept: bool) -> list[str]:
+def _row(finding: Finding, cost: str, is_kept: bool) -> list[str]:
     return [
         code_span(finding.label) + (" (kept)" if is_kept else ""),
-        dollars(finding.weekly_cost_usd),
+        cost if finding.weekly_cost_usd else "",
         number(finding.gpus),
         markdown_text(str(finding.evidence.summary)),
-        code_span(finding.team or ""),
+        code_span(finding.team) if finding.team else "",
     ]

@@ -170,3 +170,15 @@ def test_a_new_file_is_summarised_and_parent_keys_are_shown_once():
     assert "that adds new.yaml: ScaledObject chat, in 5 lines" in text
     assert "spec: {}" not in text
     assert " a:\n   b:\n-    x: 1\n+    x: 2\n   c:\n+    y: 2" in text
+
+
+def test_a_long_insertion_is_summed_up_and_hides_no_change_after_it():
+    script = ("  files:", "    script: |", *["      print()"] * 80, "  debug: true")
+    edits = (
+        Edit(path="a.yaml", line=2, removed=(), added=script, parents=("hub:",)),
+        Edit(path="a.yaml", line=9, removed=("timeout: 9",), added=("timeout: 1",)),
+    )
+    shown = offer(finding())
+    shown = replace(shown, proposal=replace(shown.proposal, edits=edits))
+    text = text_of(card(CardView("vision", "a100", [shown]))._asdict())
+    assert " hub:\n+  files: … 81 lines\n+  debug: true\n-timeout: 9\n+timeout: 1" in text

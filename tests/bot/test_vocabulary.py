@@ -9,6 +9,7 @@ import pytest
 from bot.blocks.answers.report import named_report
 from bot.blocks.answers.showback import showback as showback_message
 from bot.blocks.cards import evidence
+from bot.blocks.cards.card import CardView, card
 from bot.blocks.digest import digest
 from core.fleet.showback import showback
 from core.model.base import replace
@@ -16,7 +17,7 @@ from core.model.fleet.bill import Bill, BillLine, DayBill
 from core.model.words import dollar_rows, dollars
 from gpuwaste.output.fleet.showback import print_showback
 from tests.support.bot import text_of
-from tests.support.values import NOW, finding, report
+from tests.support.values import NOW, finding, offer, report
 
 
 def bill(teams):
@@ -63,3 +64,9 @@ def test_a_series_has_the_same_place_and_so_the_same_colour_in_every_chart():
     charts = [of_bill, evidence.daily_chart([finding(kind="unallocated")]), evidence.daily_chart([finding()])]
     names = [[series["name"] for series in chart["chart"]["series"]] for chart in charts]
     assert names == [["Allocated", "Active", "Unallocated"]] * 2 + [["Allocated", "Active"]]
+
+
+def test_the_offers_on_a_card_add_up_to_its_title():
+    message = card(CardView("vision", "a100", [offer(finding(f"app{n}", 10.4)) for n in range(12)]))
+    title, *rows = map(int, re.findall(r"\$(\d+) wasted", text_of(message._asdict())))
+    assert (title, sum(rows), len(rows)) == (125, 125, 12)

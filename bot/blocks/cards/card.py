@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from bot.blocks import kit
 from bot.blocks.cards import evidence, holds
-from bot.blocks.cards.offer import in_brief, in_full, shared_small_print
+from bot.blocks.cards.offer import costs_of, in_brief, in_full, shared_small_print
 from bot.blocks.kit import Block, Message, note
 from core.model.remedies.decisions import Hold
 from core.model.remedies.footnotes import pricing
@@ -71,17 +71,19 @@ def card(view: CardView) -> Message:
 
     blocks = [kit.header(title), kit.small_print(_whose(view, findings)), evidence.cost(findings)]
     shared = shared_small_print(shown_in_full)
+    costs = costs_of(view.offers)
     in_place = []
     for offer in shown_in_full:
         held_by = holds_on(offer, view.holds)
         in_place += held_by
-        blocks.extend(in_full(offer, held_by, with_cost=len(view.offers) > 1, said_below=shared))
+        cost = costs.get(offer.proposal.id) if len(view.offers) > 1 else None  # a lone offer's is the card's title
+        blocks.extend(in_full(offer, held_by, cost, said_below=shared))
     if shared:
         blocks += [kit.divider(), kit.small_print(f"For each of these {len(shown_in_full)}:", *shared)]
     other_holds = [hold for hold in view.holds if hold not in in_place]
     if shown_in_full and (rest or other_holds):
         blocks.append(kit.divider())
-    blocks.extend(map(in_brief, rest[:MOST_IN_BRIEF]))
+    blocks.extend(in_brief(offer, costs.get(offer.proposal.id)) for offer in rest[:MOST_IN_BRIEF])
     blocks.append(_more_offers(rest[MOST_IN_BRIEF:]))
     blocks.extend(holds.decided(other_holds, MOST_DECISIONS))
     blocks.append(_more_holds(other_holds))

@@ -1,19 +1,22 @@
 """Draws one offer on a card: what it would change, and its buttons or what has become of it."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from bot.blocks import kit
 from bot.blocks.cards import evidence, holds, status
 from bot.blocks.kit import Block
 from core.actions import ACTIONS
+from core.model.base import replace
 from core.model.remedies.decisions import Hold
 from core.model.remedies.edit_words import new_file_summary
 from core.model.remedies.footnotes import cautions
 from core.model.remedies.kept import KeptWorkload
 from core.model.remedies.offers import Offer, OfferState
+from core.model.remedies.outline import Outline
 from core.model.remedies.proposals import Edit, Proposal
 from core.model.remedies.replays import what_it_would_have_done
-from core.model.words import count, dollars
+from core.model.words import count, dollar_rows, dollars
 
 MOST_FINDINGS = 3
 MOST_NOTES = 3
@@ -22,19 +25,19 @@ MOST_LINES = 30
 
 
 def in_full(
-    offer: Offer, held_by: Sequence[Hold] = (), *, with_cost: bool = True, said_below: Sequence[str] = ()
+    offer: Offer, held_by: Sequence[Hold], cost: str | None, said_below: Sequence[str] = ()
 ) -> Iterator[Block | None]:
     """Yields the blocks of an offer. In every state they are the same but for the row of buttons, so that a click
     moves nothing else on its card.
 
-    `held_by` has the holds that stand in the place of a held offer's buttons, and `said_below` the small print
-    that the card has once for several offers.
+    `held_by` has the holds that stand in the place of a held offer's buttons, `cost` is from `costs_of`, and
+    `said_below` has the small print that the card has once for several offers.
     """
     proposal = offer.proposal
     replayed = what_it_would_have_done(proposal.findings[0])
     title = [kit.words(proposal.advice.title, _title_style(offer))]
-    if with_cost and proposal.weekly_cost_usd:
-        title.append(kit.words(f" · {dollars(proposal.weekly_cost_usd)} wasted"))
+    if cost:
+        title.append(kit.words(f" · {cost} wasted"))
     yield kit.divider()
     yield kit.rich(
         kit.line(*title),
@@ -56,17 +59,25 @@ def in_full(
     yield kit.small_list([sentence for sentence in _small_print(offer) if sentence not in said_below])
 
 
-def in_brief(offer: Offer) -> Block:
+def in_brief(offer: Offer, cost: str | None) -> Block:
     """Returns an offer's title, cost and state as one block. It never has Approve, since the change is not shown."""
     proposal = offer.proposal
-    cost = f" · {dollars(proposal.weekly_cost_usd)} wasted" if offer.is_live and proposal.weekly_cost_usd else ""
+    wasted = f" · {cost} wasted" if offer.is_live and cost else ""
     mark = "~" if _title_style(offer) == "strike" else "*"
-    lines = [f"{mark}{kit.inert(proposal.advice.title)}{mark}{cost}", status.of(offer)]
+    lines = [f"{mark}{kit.inert(proposal.advice.title)}{mark}{wasted}", status.of(offer)]
     lines += [f"{lead}{kit.inert(str(reason))}" for lead, reason in status.troubles(offer)]
     button = status.button(offer)
     if offer.state is OfferState.OFFERED:
         button = kit.button("Review", "offers_one", f"{proposal.id}:0")
     return kit.section(kit.mrkdwn("\n".join(lines)), button)
+
+
+def costs_of(offers: Sequence[Offer]) -> dict[str, str]:
+    """Returns what each offer that costs anything has wasted, by its id. The live ones add up to their card's title."""
+    costly = [offer for offer in offers if offer.proposal.weekly_cost_usd]
+    costs = {offer.proposal.id: dollars(offer.proposal.weekly_cost_usd) for offer in costly}
+    live = {offer.proposal.id: offer.proposal.weekly_cost_usd for offer in costly if offer.is_live}
+    return costs | dict(zip(live, dollar_rows(list(live.values())), strict=True))
 
 
 def shared_small_print(offers: Sequence[Offer]) -> list[str]:
@@ -153,9 +164,22 @@ def _diff(edits: Sequence[Edit]) -> list[str]:
         for depth, parent in enumerate(edit.parents, start=1):
             if edit.parents[:depth] != shown[:depth]:
                 lines.append(f" {parent}")
+        if len(edit.added) > MOST_LINES:
+            edit = replace(edit, added=_outermost(edit.added))
         lines += edit.diff
         shown = edit.parents
     return lines
+
+
+def _outermost(lines: Sequence[str]) -> tuple[str, ...]:
+    """Sums up a long insertion, which would push Approve off a phone: its outermost lines, and how many are in each."""
+    outline = Outline(lines)
+    starts = [index for index, line in enumerate(lines) if line.strip() and not outline.parents(index)]
+    summary = []
+    for start, end in pairwise([*starts, len(lines)]):
+        inside = end - start - 1
+        summary.append(f"{lines[start]} … {count(inside, 'line')}" if inside else lines[start])
+    return tuple(summary)
 
 
 def _short_listing(lines: list[str]) -> Block:

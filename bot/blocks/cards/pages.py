@@ -6,7 +6,7 @@ from typing import TypeVar
 from bot.blocks import kit
 from bot.blocks.cards import evidence, holds
 from bot.blocks.cards.card import MOST_IN_BRIEF, arranged, holds_on
-from bot.blocks.cards.offer import in_brief, in_full
+from bot.blocks.cards.offer import costs_of, in_brief, in_full
 from bot.blocks.kit import Block, Message
 from core.model.remedies.decisions import Hold
 from core.model.remedies.offers import Offer, OfferState
@@ -34,7 +34,8 @@ def findings_page(offer: Offer, page: int) -> Message:
 
 def offer_page(offer: Offer, standing: Iterable[Hold]) -> Message:
     """Returns in full an offer that has only a line on its card."""
-    return kit.message(offer.proposal.advice.title, list(in_full(offer, holds_on(offer, standing))))
+    cost = costs_of([offer]).get(offer.proposal.id)
+    return kit.message(offer.proposal.advice.title, list(in_full(offer, holds_on(offer, standing), cost)))
 
 
 def offers_page(card: str, offers: Sequence[Offer], order: Sequence[str], page: int) -> Message:
@@ -42,7 +43,9 @@ def offers_page(card: str, offers: Sequence[Offer], order: Sequence[str], page: 
     _, rest = arranged(offers, order)
     shown, footer = _paginate(rest[MOST_IN_BRIEF:], page, "offers", card)
     title = "The rest of that card" if shown else "The card shows all that is left"
-    return kit.message(title, [kit.header(title), *map(in_brief, shown), *footer])
+    costs = costs_of(offers)
+    rows = [in_brief(offer, costs.get(offer.proposal.id)) for offer in shown]
+    return kit.message(title, [kit.header(title), *rows, *footer])
 
 
 def holds_page(id_: str, standing: Iterable[Hold], page: int) -> Message:

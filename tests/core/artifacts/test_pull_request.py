@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from markdown_it import MarkdownIt
 
 from core.artifacts.pull_request import pull_request_for
@@ -40,3 +41,20 @@ def test_the_body_states_the_proof_of_source():
     proof = Reason(Proof.VOUCHED_FOR, path="apps/ranker")
     proved = replace(approved, proposal=replace(approved.proposal, proofs=(proof,)))
     assert str(proof) in MarkdownIt("commonmark").render(pull_request_for(proved, [], "default").body)
+
+
+def test_the_rows_add_up_and_a_cell_with_nothing_to_say_is_empty():
+    findings = [*(finding(f"a{n}", 10.4) for n in range(5)), finding("waits", 0, team=None)]
+    approved = offer(*findings, **APPROVED)
+    html = MarkdownIt("commonmark").enable("table").render(pull_request_for(approved, [], "default").body)
+    rows = [re.findall("<td.*?>(.*)</td>", row) for row in html.split("<tr>")[2:]]
+    assert [row[1] for row in rows] == ["$11", "$11", "$10", "$10", "$10", ""]
+    assert rows[-1][-1] == ""
+
+
+@pytest.mark.parametrize(("freed_gpus", "is_explained"), [(2, True), (0.5, False), (None, False)])
+def test_a_saving_that_is_more_than_the_waste_is_explained(freed_gpus, is_explained):
+    approved = offer(finding(), **APPROVED)
+    proposal = replace(approved.proposal, advice=replace(approved.proposal.advice, freed_gpus=freed_gpus))
+    body = pull_request_for(replace(approved, proposal=proposal), [], "default").body
+    assert ("cautious" in body) is is_explained
