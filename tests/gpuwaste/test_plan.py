@@ -5,6 +5,7 @@ import subprocess
 import pytest
 import yaml
 
+from core.model.remedies.replays import shortage
 from sandbox import demo, research
 from sandbox.cluster import Cluster, Node, quiet
 from tests.support import gpuwaste, loaded, one_line_error, replica
@@ -67,3 +68,12 @@ def test_edits_to_one_overlay_add_up(tmp_path):
 def test_it_needs_a_folder(store, tmp_path):
     assert "Pass --checkout" in one_line_error(gpuwaste("plan", *store.flags))
     assert "is not a folder" in one_line_error(gpuwaste("plan", *store.flags, "--checkout", tmp_path / "missing"))
+
+
+@pytest.mark.slow
+def test_an_autoscaler_comes_with_its_policy_and_its_shortage(store, tmp_path):
+    (replay,) = (finding.evidence.replay for finding in store.scan().findings if finding.evidence.replay)
+    output = gpuwaste("plan", *store.flags, "--checkout", checkout(tmp_path, research.FILES)).stdout
+    comments = output.replace("\n#   ", " ")
+    assert str(replay.chosen.policy) in comments
+    assert shortage(replay.chosen) in comments

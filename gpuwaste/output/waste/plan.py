@@ -10,6 +10,7 @@ from core.model.remedies.decisions import Hold
 from core.model.remedies.footnotes import cautions, pricing
 from core.model.remedies.kept import keeping
 from core.model.remedies.proposals import FileChange, Proposal
+from core.model.remedies.replays import what_it_would_have_done
 from core.model.waste.findings import ScanResult
 from core.model.words import count, dollars, duration, listing, printable
 from core.service.proposals.plan import CheckoutPlan
@@ -88,6 +89,8 @@ def _sentences(proposal: Proposal) -> Iterator[str]:
         yield f"{finding.label}: {finding.evidence.summary}."
     if len(findings) > MOST_FINDINGS:
         yield f"And {len(findings) - MOST_FINDINGS} more."
+    if replay := findings[0].evidence.replay:
+        yield f"The policy is {replay.chosen.policy}. {what_it_would_have_done(findings[0])}"
     for kept in proposal.kept:
         yield f"It also reaches {kept.subject.label}, {kept.keeping}"
     if proposal.decision_note:
