@@ -22,16 +22,18 @@ from bot.blocks.answers.trail import trail
 from bot.blocks.answers.waits import wait_answer
 from bot.blocks.kit import Message
 from bot.delivery.posting import Poster
+from core.fleet.fit import Fit
 from core.ledger.jobs import Ask, Explain
 from core.ledger.store import LATEST
 from core.model.base import replace
 from core.model.errors import GpuWasteError, QuestionError
 from core.model.fleet.audience import Audience, visible_to
-from core.model.fleet.hardware import hardware_named
+from core.model.fleet.hardware import Hardware, hardware_named
+from core.model.names import PLATFORM
 from core.model.reasons import Reason
 from core.service.alerts.incidents import incidents_named
 from core.service.clicks.inbox import Inbox
-from core.service.clicks.job_words import job_question
+from core.service.clicks.job_words import JobQuestion, job_question
 from core.service.clicks.lookup import decisions_named, findings_named
 from core.service.clicks.questions import showback_question
 from core.service.scan.explain import SeveralWorkloadsError, explain_workload
@@ -41,10 +43,14 @@ from core.service.showback.answer import showback_answer
 from core.service.showback.billing import read_bill
 from core.service.showback.months import month_bill
 from core.service.waits.forecasts import Forecasts
+from core.sources.store.deadline import within
+from core.waits.forecast.answers import Answers
 
 log = structlog.get_logger()
 
 PATIENCE_SECONDS = 5
+# A Prometheus that cannot tell the time in this long is down. A real query would wait on it for minutes.
+SILENCE_SECONDS = 8
 SLOW = "The cluster's metrics are slow to read. The answer will follow here."
 CANNOT_READ = (
     "gpuwaste cannot read the cluster's metrics just now. Try again in a few minutes, and tell the platform team if "
@@ -64,9 +70,10 @@ class QuestionDelivery:
             message = self._explain(job) if isinstance(job, Explain) else self._ask(job)
         except QuestionError as error:
             message = kit.note(str(error))
-        self.poster.reply(job.user, job.channel, message)
+        if message:
+            self.poster.reply(job.user, job.channel, message)
 
-    def _ask(self, job: Ask) -> Message:
+    def _ask(self, job: Ask) -> Message | None:
         match job.what:
             case "alerts":
                 audience = self.poster.audience_in(job.channel)
@@ -92,35 +99,44 @@ class QuestionDelivery:
                 return explanation(explain_workload(self.scanner, job.name, ledger.clock()))
         except SeveralWorkloadsError as several:
             latest = ledger.transact(lambda tx: tx.reports.get(LATEST))
-            try:
-                name, findings = ledger.transact(lambda tx: findings_named(tx, job.name))
-            except QuestionError:
-                raise several from None
-            summary = report.named_report(latest, name, findings)
+            if several.name == PLATFORM:  # which also has whatever is on its cards
+                _, findings = ledger.transact(lambda tx: findings_named(tx, PLATFORM))
+            else:
+                findings = several.among(latest.findings if latest else ())
+            summary = report.named_report(latest, several.name, findings, ledger.standing_holds())
             return kit.message(str(several), [*summary.blocks, kit.section(kit.plain(str(several)))])
 
     def _fit(self, job: Ask) -> Message:
         asked = job_question(job.words)
-        ledger = self.poster.ledger
-        holds = ledger.standing_holds()
-        with self._reading_the_cluster(job):
-            answer = what_fits(self.scanner, asked, asked.gpus, ledger.clock(), holds, pool=asked.pool)
-        answer = replace(answer, notes=_without_causes(answer.notes))
-        return fit(answer, asked.understood(answer.hardware, "1, 2, 4 or 8 GPUs"))
+        answer = self._what_fits(job, asked, asked.gpus)
+        return fit(answer, asked.understood(answer.hardware, "1, 2, 4 or 8 GPUs", answer.node))
 
-    def _wait(self, job: Ask) -> Message:
+    def _what_fits(self, job: Ask, asked: JobQuestion, gpus: int | None) -> Fit:
+        """Reads what would fit now. Only an answer for every size lists the waiting jobs, and what to release."""
+        now = self.poster.ledger.clock()
+        holds = self.poster.ledger.standing_holds()
+        with self._reading_the_cluster(job):
+            answer = what_fits(self.scanner, asked, gpus, now, holds, pool=asked.pool, finds_what_is_idle=not gpus)
+        return replace(answer, notes=_without_causes(answer.notes))
+
+    def _wait(self, job: Ask) -> Message | None:
+        """Returns the forecast, or None if the question has been queued again among those that read the cluster."""
         asked = job_question(job.words)
         try:
             answers = self.forecasts.current()
         except GpuWasteError as error:
             return kit.note(str(error))
-        hardware = hardware_named(asked.model, asked.pool, answers.pools.sorts)
-        gpus = asked.gpus or 1
-        size = None
-        if asked.asks_for_more_than_gpus:
-            with self._reading_the_cluster(job):
-                size = what_fits(self.scanner, asked, gpus, self.poster.ledger.clock(), (), pool=asked.pool).sizes[0]
-        return wait_answer(answers.to(gpus, hardware, asked.pods, size), asked.understood(hardware, "1 GPU"))
+        if job.reads_the_cluster or asked.asks_for_more_than_gpus:
+            fits = self._what_fits(job, asked, asked.gpus or 1)
+            if not fits.is_understood:
+                return kit.note(fits.why_not_understood)
+            return _forecast(answers, asked, fits.hardware, fits)
+        try:
+            hardware = hardware_named(asked.model, asked.pool, answers.pools.sorts)
+        except QuestionError:  # it may name a node, and the forecast knows only pools
+            self.poster.ledger.enqueue(replace(job, reads_the_cluster=True))
+            return None
+        return _forecast(answers, asked, hardware)
 
     def _showback(self, job: Ask) -> Message:
         """Returns a month's bill. The window's is stored, and never comes to a worker."""
@@ -137,8 +153,9 @@ class QuestionDelivery:
     def _reading_the_cluster(self, job: Ask | Explain) -> Iterator[None]:
         """Tells the person if a block is slow, and rewords a failure for someone who cannot change any setting."""
         timer = threading.Timer(PATIENCE_SECONDS, self._say_it_is_slow, [job])
-        timer.start()
         try:
+            within(SILENCE_SECONDS, "Prometheus", self._ask_prometheus_the_time)
+            timer.start()
             yield
         except QuestionError:
             raise
@@ -147,11 +164,27 @@ class QuestionDelivery:
             raise QuestionError(CANNOT_READ) from None
         finally:
             timer.cancel()
-            timer.join()  # so that the answer cannot overtake it
+            if timer.is_alive():
+                timer.join()  # so that the answer cannot overtake it
+
+    def _ask_prometheus_the_time(self) -> None:
+        """Returns once Prometheus has answered or refused. Some answers need none, but all would wait on a hung one."""
+        with suppress(GpuWasteError):
+            self.scanner.source.prometheus.for_at_most(SILENCE_SECONDS).now()
 
     def _say_it_is_slow(self, job: Ask | Explain) -> None:
         with suppress(GpuWasteError):  # the answer is still worth sending
             self.poster.reply(job.user, job.channel, kit.note(SLOW))
+
+
+def _forecast(answers: Answers, asked: JobQuestion, hardware: Hardware, fits: Fit | None = None) -> Message:
+    """Returns how long a job would wait, or why it could never start. `fits` is for one that needs more than a pool."""
+    understood = asked.understood(hardware, "1 GPU", fits.node if fits else None)
+    try:
+        answer = answers.to(asked.gpus or 1, hardware, asked.pods, fits.sizes[0] if fits else None)
+    except QuestionError as never:
+        return kit.note(f"{never} {understood}")
+    return wait_answer(answer, understood)
 
 
 def _without_causes(notes: tuple[Reason, ...]) -> tuple[Reason, ...]:

@@ -10,7 +10,7 @@ from core.model.names import PLATFORM, known_as, suggestion
 
 
 def part_of(bill: Bill, typed: str, billed_under: Mapping[str, str]) -> tuple[str, Bill]:
-    """Returns the name that someone meant and its part of a bill. The platform's part is what nobody was allocated.
+    """Returns whose part of a bill someone meant, and that part. The platform's is what nobody was allocated.
 
     The bill has no lines for workloads, people or nodes, so `billed_under` gives the team or pool of each.
     """
@@ -25,7 +25,8 @@ def part_of(bill: Bill, typed: str, billed_under: Mapping[str, str]) -> tuple[st
         return typed.upper(), _only(bill, of_model)
     if member := known_as(typed, billed_under):
         name = billed_under[member]
-        return name, _only(bill, {line for line in lines if name in (_name(line, "team"), line.pool)})
+        own_lines = {line for line in lines if name in (_name(line, "team"), line.pool)}
+        return f"{name}, which {member} is billed under", _only(bill, own_lines)
     known = {_name(line, kind) for line in lines for kind in ("team", "namespace", "pool")} - {""}
     raise QuestionError(f"Nothing on that bill is named {typed}. {suggestion(typed, {*known, *billed_under})}")
 

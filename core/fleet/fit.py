@@ -9,15 +9,17 @@ from pydantic import Field
 
 from core.fleet.settings import PodShape
 from core.model.base import Frozen
-from core.model.cluster.inventory import Inventory, Node
+from core.model.cluster.inventory import Inventory, Node, Workload
 from core.model.cluster.scheduling import CPU, MEMORY, PODS, PlacementRules, PodRequest, Toleration
 from core.model.cluster.selectors import requiring
 from core.model.errors import QuestionError
 from core.model.fleet.hardware import GpuSort, Hardware, hardware_named
+from core.model.names import shown_name
 from core.model.reasons import Reason, Wording
+from core.model.waste.findings import Subject
 from core.model.words import count
 from core.placement.capacity import Capacity
-from core.placement.growth import emptied, room_to_grow
+from core.placement.growth import Growth, emptied, room_to_grow
 from core.placement.pending import PendingJob, PendingQueue
 
 # The GPUs a pod that are tried when the question names no number.
@@ -96,11 +98,19 @@ class Fit(Frozen):
     notes: tuple[Reason, ...]
     hardware: Hardware = Field(exclude=True)
     """The model and the pool that the question was taken to mean."""
+    node: str | None = Field(exclude=True)
+    """The one node that it named, if any."""
+    shown_names: dict[str, str] = Field(exclude=True)
+    """The name that Slack shows for each workload, by its label."""
 
     @property
     def is_understood(self) -> bool:
         """Whether the cluster has the model or the pool that was asked about. If not, the figures mean nothing."""
         return all(note.kind is not FitNote.NO_SUCH_MODEL for note in self.notes)
+
+    @property
+    def why_not_understood(self) -> str:
+        return " ".join(map(str, self.notes))
 
     @property
     def headline(self) -> str:
@@ -135,12 +145,11 @@ def fit(
 
     With no number of GPUs, it tries the usual sizes. `idle` has the keys of the workloads that may be released.
     """
-    sorts = {name: GpuSort(node.pool, node.model, node.product) for name, node in inventory.nodes.items()}
-    pools_at_zero = [GpuSort(name, "") for name in inventory.pool_limits if not inventory.nodes_in(name)]
+    only_node = _node_among(shape.model, inventory)
     notes = []
     try:
-        hardware = hardware_named(shape.model, pool, {*sorts.values(), *pools_at_zero})
-        nodes = [node for name, node in inventory.nodes.items() if hardware.includes(sorts[name])]
+        hardware = _hardware_meant(shape.model, pool, only_node, inventory)
+        nodes = [only_node] if only_node else [one for one in inventory.nodes.values() if hardware.includes(_sort(one))]
     except QuestionError as error:
         hardware = Hardware()
         nodes = []
@@ -151,7 +160,7 @@ def fit(
     sizes = []
     for size in [gpus] if gpus else SIZES:
         request = _request(shape, resource, size, inventory.usual_gpu_resource)
-        sizes.append(_size_fit(request, shape.pods, capacity, if_empty, inventory))
+        sizes.append(_size_fit(request, shape.pods, capacity, if_empty, inventory, may_grow=not only_node))
     if gpus and nodes and not any(one.slots_if_empty for one in sizes[0].pools):
         notes.append(Reason(FitNote.NEVER, gpus=gpus))
     return Fit(
@@ -163,7 +172,40 @@ def fit(
         pending=tuple(PendingQueue(inventory).explain(idle)),
         notes=(*notes, *_notes(inventory, nodes, resource)),
         hardware=hardware,
+        node=only_node.name if only_node else None,
+        shown_names={workload.label: name_in_slack(workload) for workload in inventory.workloads.values()},
     )
+
+
+def name_in_slack(workload: Workload) -> str:
+    """Returns the name that the cards give a workload."""
+    subject = Subject(namespace=workload.namespace, name=workload.name, object_kind=workload.kind)
+    return shown_name(subject, workload.user)
+
+
+def _sort(node: Node) -> GpuSort:
+    return GpuSort(node.pool, node.model, node.product)
+
+
+def _node_among(words: str | None, inventory: Inventory) -> Node | None:
+    """Returns the node that one of some words names. A name that a pool or a model has too is taken for that."""
+    typed = set((words or "").lower().split())
+    for node in inventory.nodes.values():
+        typed -= {node.pool.lower(), *node.model.lower().split()}
+    return next((node for node in inventory.nodes.values() if node.name.lower() in typed), None)
+
+
+def _hardware_meant(words: str | None, pool: str | None, node: Node | None, inventory: Inventory) -> Hardware:
+    """Returns the model and the pool that some words name, and raises unless the cluster, or that node, has them."""
+    pools_at_zero = [GpuSort(name, "") for name in inventory.pool_limits if not inventory.nodes_in(name)]
+    sorts = {*map(_sort, inventory.nodes.values()), *pools_at_zero}
+    if not node:
+        return hardware_named(words, pool, sorts)
+    other_words = [word for word in (words or "").split() if word.lower() != node.name.lower()]
+    hardware = hardware_named(" ".join(other_words), pool, sorts)
+    if not hardware.includes(_sort(node)):
+        raise QuestionError(f"{node.name} is in {node.pool}, and its GPUs are {node.model}.")
+    return Hardware(hardware.model, node.pool)
 
 
 def _request(shape: PodShape, resource: str, gpus: int, usual_taint: str) -> PodRequest:
@@ -180,7 +222,9 @@ def _request(shape: PodShape, resource: str, gpus: int, usual_taint: str) -> Pod
     )
 
 
-def _size_fit(request: PodRequest, pods: int, capacity: Capacity, if_empty: Capacity, inventory: Inventory) -> SizeFit:
+def _size_fit(
+    request: PodRequest, pods: int, capacity: Capacity, if_empty: Capacity, inventory: Inventory, *, may_grow: bool
+) -> SizeFit:
     """Counts the slots for one size of pod, in each pool and in all."""
     ((resource, gpus),) = request.gpus.items()
     slots = capacity.slots(request)
@@ -193,7 +237,8 @@ def _size_fit(request: PodRequest, pods: int, capacity: Capacity, if_empty: Capa
 
     pools = []
     for pool, positions in sorted(positions_by_pool.items()):
-        growth = room_to_grow(request, [capacity.nodes.all[position] for position in positions], inventory)
+        nodes = [capacity.nodes.all[position] for position in positions]
+        growth = room_to_grow(request, nodes, inventory) if may_grow else Growth(0, None)
         pools.append(
             PoolFit(
                 node_pool=pool,

@@ -97,6 +97,8 @@ class Showback(Sums):
 
     @property
     def shares(self) -> str:
+        if not self.allocated_gpu_hours:
+            return "None of these GPU-hours were allocated."
         if self.whose and not self.unallocated_gpu_hours:
             return f"Kernels ran in {share(self.active_of_allocated)} of the allocated GPU-hours."
         return (

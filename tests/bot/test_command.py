@@ -1,5 +1,7 @@
 """The slash command and the App Home."""
 
+import socket
+
 import pytest
 
 from bot.delivery import questions
@@ -34,6 +36,7 @@ def test_the_report_has_the_totals_and_the_largest_first(bot):
         ("explain ranker", "Idle: no GPU work for 15 days", "speech"),
         ("explain train-x7k2p", "speech/train", "ranker"),
         ("explain training", "training is no single workload. Give one of speech/train.", "ranker"),
+        ("explain lab", "Give one of one@example.com and two.", "jupyter"),
         ("explain platform", "one@example.com", "ranker"),
         ("explain one@exmaple.com", "Did you mean one@example.com?", "Idle:"),
         ("explain `vision/ranker`", "Idle: no GPU work for 15 days", "speech"),
@@ -138,6 +141,16 @@ def test_with_prometheus_down_the_one_answer_comes_at_the_first_attempt_and_name
     bot.restart(prometheus=f"http://127.0.0.1:{servers.free_port()}", kubeconfig="none")
     bot.slack.command(text, PLATFORM)
     assert bot.work() == []
+    assert list(map(text_of, bot.slack.ephemerals)) == [questions.CANNOT_READ]
+
+
+@pytest.mark.parametrize("text", ["fit 2", "explain ranker", "showback last month"])
+def test_a_prometheus_that_never_answers_is_not_waited_for(bot, text, monkeypatch):
+    monkeypatch.setattr(questions, "SILENCE_SECONDS", 0.05)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        bot.restart(prometheus=f"http://127.0.0.1:{silent.getsockname()[1]}", kubeconfig="none")
+        bot.slack.command(text, PLATFORM)
+        assert bot.work() == []
     assert list(map(text_of, bot.slack.ephemerals)) == [questions.CANNOT_READ]
 
 

@@ -6,6 +6,7 @@ from datetime import timedelta
 import pytest
 
 from core.model.fleet.bill import Bill, BillLine, DayBill
+from core.service.scan.scanner import Scanner
 from core.service.showback.billing import store_bill
 from sandbox.cluster import Cluster, Exporter, Namespace, Node, Pod, StateMetrics, between, busy, faulty, quiet
 from sandbox.research_files import deployment_manifest
@@ -69,9 +70,12 @@ def test_showback_gives_the_commands_figures_and_counts_a_keep(bot, store, redis
     assert "vision: requests.nvidia.com/gpu: 4" in answer
     assert "b · 504 of 672 GPU-hours allocated" in bot.ask("showback --by Pool")
     assert "Did you mean vision?" in bot.ask("showback visoin")
-    for name in ("vision", "large"):
-        assert bot.ask(f"showback {name}").startswith("vision: $2,688 for 672 GPU-hours in the 7 days")
-    assert bot.ask("showback platform").startswith("platform: $")
+    for name, whose in {"vision": "vision", "large": "vision, which large is billed under"}.items():
+        assert bot.ask(f"showback {name}").startswith(f"{whose}: $2,688 for 672 GPU-hours in the 7 days")
+    unallocated = bot.ask("showback platform")
+    assert unallocated.startswith("platform: $")
+    assert "%" not in unallocated
+    assert bot.ask("report waits").startswith("waits: 1 job waiting")
     assert bot.ask("showback this month").count("$") > 3
 
 
@@ -136,6 +140,11 @@ def test_fit_answers_in_brief_or_with_flags(bot):
     assert bot.ask("fit one A100s in pool=b?").startswith(
         "1 GPU free: 1 slot for 1 GPU on 1 nodeRead as: 1 pod of 1 GPU, A100, in b."
     )
+
+
+def test_fit_for_one_size_reads_no_history(bot, monkeypatch):
+    monkeypatch.delattr(Scanner, "scan_with")
+    assert "1 slot for 1 GPU" in bot.ask("fit 1")
 
 
 def test_a_snoozed_workload_is_not_offered_for_release(bot):

@@ -115,7 +115,8 @@ def test_a_job_that_could_have_run_anywhere_is_not_taken_to_have_asked_for_what_
 @pytest.mark.slow
 def test_without_kube_state_metrics_the_api_tells_of_present_pods(redis_url):
     state = StateMetrics(drop=("kube_pod_container_resource_requests",))
-    cluster = Cluster([Node("a", "a100")], [job("runs", 1, "a", age=2)], state=state, hours=1)
+    pods = [job("runs", 1, "a", age=2), Pod("ml", "no-gpu", [], "a")]  # an API that lists no pod at all is not believed
+    cluster = Cluster([Node("a", "a100")], pods, state=state, hours=1)
     with loaded(cluster) as store, running_bot(store, redis_url, {"a.yaml": ""}, []) as bot:
         record(bot, 0.5)
         pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"namespace": "ml", "name": "runs-x7k2p"}}
@@ -158,6 +159,9 @@ def test_with_little_history_it_gives_the_base_rate_and_says_so(bot):
         ("1 l4 with 2 cores", "2 slots for 1 GPU", "l4 has room, but Kueue holds back 1 job"),
         ("1 l4 cpu=9000", "even if it were empty", "It would never start"),
         ("100 l4", "even if it were empty", "It would never start"),
+        ("2 on node small", "1 slot for 2 GPUs", "in l4, on small."),
+        ("2 node=a", "0 slots for 2 GPUs", "no room now, so it would wait"),
+        ("1 a100 small", "small is in l4", "small is in l4"),
         ("4 a10", "Did you mean a100?", "Did you mean a100?"),
     ],
 )
@@ -174,7 +178,7 @@ def test_fit_and_wait_give_one_answer(bot, words, fit_says, wait_says):
         ("L4 2", "2 L4 GPUs"),
         ("2 a100", "If another model will do, l4 (L4) has room now."),
         ("4xa100", "A smaller job could start now: a100 has 1 GPU free on one node."),
-        ("16 GPUs a100", "It would never start: no such node has more than 4 GPUs."),
+        ("16 GPUs a100", "It would never start: the largest such pool can have 4 GPUs. Read as: 1 pod of 16 GPUs"),
         ("4 <!here>", "No GPU model or pool is named <!here>. The cluster has A100 80GB and L4."),
         ("0 a100", "gpus is not valid"),
     ],

@@ -94,3 +94,14 @@ def test_what_wastes_nothing_is_shown_no_cost_and_no_empty_part(situations, caps
     output = capsys.readouterr().out
     assert said in output
     assert [words for words in unsaid if words in output] == []
+
+
+@pytest.mark.slow
+def test_a_node_gets_its_own_findings_and_no_others(store):
+    for node_name, its_own in {"a100-serving-1": ["caption-demo"], "a100-serving-2": []}.items():
+        done = gpuwaste("explain", node_name, *store.flags)
+        assert done.returncode == 0
+        assert re.findall(r"^  \w+/(\S+)", done.stdout, re.MULTILINE) == its_own
+    assert re.search(
+        r"^  a100-experiments-1 .*\$", gpuwaste("explain", "a100-experiments-1", *store.flags).stdout, re.M
+    )

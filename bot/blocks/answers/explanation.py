@@ -3,12 +3,11 @@
 from bot.blocks import kit
 from bot.blocks.cards import evidence
 from bot.blocks.kit import Message
-from core.model.names import shown_name
+from core.fleet.fit import name_in_slack
 from core.model.reasons import Reason
 from core.model.remedies.footnotes import pricing
 from core.model.remedies.replays import alternatives
 from core.model.waste.explanation import ActionOutcome, Explanation, ThresholdCheck
-from core.model.waste.findings import Subject
 from core.model.words import lower_first
 
 
@@ -24,10 +23,7 @@ def explanation(why: Explanation) -> Message:
     for name, outcome in why.actions.items():
         if outcome.kind is not ActionOutcome.DOES_NOT_APPLY:
             actions.append(f"{name}: {outcome}")
-    workload = why.workload
-    name = shown_name(
-        Subject(namespace=workload.namespace, name=workload.name, object_kind=workload.kind), workload.user
-    )
+    name = name_in_slack(why.workload)
     return kit.message(
         name,
         [

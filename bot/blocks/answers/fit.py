@@ -1,8 +1,11 @@
 """The answer to /gpuwaste fit."""
 
+from collections.abc import Mapping
+
 from bot.blocks import kit
 from bot.blocks.kit import Block, Message
 from core.fleet.fit import Fit
+from core.model.base import replace
 from core.model.words import count, duration, listing
 from core.placement.pending import PendingJob
 
@@ -13,9 +16,10 @@ MOST_JOBS = 8
 def fit(answer: Fit, understood: str) -> Message:
     """Returns the slots by size of pod and the waiting jobs, or the slots by pool if one size was asked about."""
     if not answer.is_understood:
-        return kit.note(" ".join(map(str, answer.notes)))
+        return kit.note(answer.why_not_understood)
     if len(answer.sizes) > 1:
-        parts = [_sizes(answer), kit.titled("Waiting", list(map(_job, answer.pending)), MOST_JOBS)]
+        jobs = [_job(job, answer.shown_names) for job in answer.pending]
+        parts = [_sizes(answer), kit.titled("Waiting", jobs, MOST_JOBS)]
     else:
         waiting = f"{count(len(answer.pending), 'job')} waiting: /gpuwaste fit says why."
         parts = [_pools(answer), kit.small_print(waiting) if answer.pending else None]
@@ -50,6 +54,9 @@ def _pools(answer: Fit) -> Block | None:
     return kit.titled("By pool", lines, MOST_POOLS)
 
 
-def _job(job: PendingJob) -> Block:
+def _job(job: PendingJob, shown_names: Mapping[str, str]) -> Block:
+    """Returns a line on a waiting job, which names notebooks as the cards do."""
+    if job.plan:
+        job = replace(job, plan=replace(job.plan, release=tuple(shown_names[label] for label in job.plan.release)))
     facts = f" · {count(job.gpus, 'GPU')}, {duration(job.waited_hours)} · blocked by {job.blocked_by}. {job.way_out}"
-    return kit.line(kit.words(job.label, "code"), kit.words(facts.rstrip(), most=900))
+    return kit.line(kit.words(shown_names[job.label], "code"), kit.words(facts.rstrip(), most=900))

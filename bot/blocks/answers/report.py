@@ -17,8 +17,8 @@ USAGE = {
     "report [NAME]": "shows the latest scan's totals and largest findings",
     "explain NAME": "says why a workload was or was not flagged",
     "showback [NAME] [by pool] [last month]": "shows the GPU bill for the window, or for a month",
-    "fit [4] [MODEL or POOL] [cpu=32] [memory=256Gi] [pods=2]": "says what would fit now, and why jobs wait",
-    "wait [4] [MODEL or POOL]": "says how long such a job would wait, and takes the same words",
+    "fit [4] [MODEL, POOL or NODE] [cpu=32] [memory=256Gi] [pods=2]": "says what would fit now, and why jobs wait",
+    "wait [4] [MODEL, POOL or NODE]": "says how long such a job would wait, and takes the same words",
     "alerts [NAME]": "lists what looks like abuse or ill health",
     "decisions [NAME]": "lists what is snoozed or kept, and what was decided lately",
     "undo [NAME]": "ends that workload's Snooze or Keep, or else your latest",
@@ -75,6 +75,8 @@ def named_report(
         return note(f"The latest scan has no finding for {name}.")
     cost = sum(finding.weekly_cost_usd for finding in findings)
     title = f"{name}: {dollars(cost)} wasted"
+    if all(finding.kind is FindingKind.PENDING for finding in findings):
+        title = f"{name}: {count(len(findings), 'job')} waiting"
     lines = evidence.finding_lines(findings, MOST_FINDINGS, with_team=len({finding.team for finding in findings}) > 1)
     return kit.message(
         title,

@@ -1,17 +1,19 @@
 """Judges one workload as a scan would, reading only what bears on it, and gives the reasons."""
 
 from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from core.decision.guardrails import action_outcomes
+from core.fleet.fit import name_in_slack
 from core.miner.explanation import explain
 from core.miner.history_needed import history_needed_for
 from core.model.base import replace
 from core.model.cluster.inventory import Inventory, Workload
 from core.model.errors import QuestionError
-from core.model.names import PLATFORM, known_as, own_names, suggestion
+from core.model.names import PLATFORM, all_names, known_as, own_names, suggestion
 from core.model.waste.explanation import Explanation
-from core.model.waste.findings import Subject
+from core.model.waste.findings import Finding, Subject
 from core.model.words import listing
 from core.service.scan.scanner import Scanner, no_progress
 from core.sources.source import Progress
@@ -19,6 +21,15 @@ from core.sources.source import Progress
 
 class SeveralWorkloadsError(QuestionError):
     """A name stands for a team, a pool, a node or several workloads, and only one workload can be explained."""
+
+    def __init__(self, name: str, workloads: Sequence[Workload]) -> None:
+        super().__init__(_how_to_choose(name, workloads))
+        self.name = name
+        self._keys = {workload.key for workload in workloads}
+
+    def among(self, findings: Iterable[Finding]) -> list[Finding]:
+        """Returns the findings that the name stands for."""
+        return [finding for finding in findings if finding.key in self._keys or self.name in all_names(finding)]
 
 
 def explain_workload(scanner: Scanner, name: str, at: datetime, progress: Progress = no_progress) -> Explanation:
@@ -50,8 +61,12 @@ def _workload_named(typed: str, inventory: Inventory) -> Workload:
     found = names[name_meant]
     if len(found) == 1 and name_meant in own:
         return found[0]
-    if not found:
-        raise SeveralWorkloadsError(f"{name_meant} has no GPU workload of its own. A scan reports its free GPUs.")
-    labels = [workload.label for workload in found]
-    choices = labels if len(set(labels)) == len(labels) else [workload.key for workload in found]
-    raise SeveralWorkloadsError(f"{name_meant} is no single workload. Give one of {listing(choices, 10)}.")
+    raise SeveralWorkloadsError(name_meant, found)
+
+
+def _how_to_choose(name: str, workloads: Sequence[Workload]) -> str:
+    if not workloads:
+        return f"{name} has no GPU workload of its own."
+    names = [name_in_slack(workload) for workload in workloads]
+    choices = names if len(set(names)) == len(names) else [workload.key for workload in workloads]
+    return f"{name} is no single workload. Give one of {listing(choices, 10)}."

@@ -22,14 +22,18 @@ def what_fits(
     held: Collection[str],
     progress: Progress = no_progress,
     pool: str | None = None,
+    *,
+    finds_what_is_idle: bool = True,
 ) -> Fit:
-    """Answers `fit`. The workloads that are `held` by a Snooze or Keep are neither released nor moved."""
+    """Answers `fit`. The workloads that are `held` by a Snooze or Keep are neither released nor moved.
+
+    Finding what is idle takes a whole scan, and only matters to a caller that shows how to make room for waiting jobs.
+    """
     try:
         reader = scanner.open(at, progress)
         inventory = reader.inventory
-        # History is slow to read, and only matters if there is a waiting job to make room for.
         has_waiting_jobs = any(workload.pending_pods for workload in inventory.workloads.values())
-        findings = scanner.scan_with(reader, progress).findings if has_waiting_jobs else ()
+        findings = scanner.scan_with(reader, progress).findings if finds_what_is_idle and has_waiting_jobs else ()
     except GpuWasteError as error:
         objects = scanner.source.read_objects(at.timestamp())
         inventory = inventory_without_metrics(objects, scanner.source.settings, at.timestamp())

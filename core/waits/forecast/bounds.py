@@ -15,18 +15,19 @@ def pools_that_could_hold(gpus: float, pods: int | None, pools: Sequence[PoolSta
 
     The job has `pods` pods of `gpus` each. If `pods` is None, it has `gpus` in all, on as many nodes as that takes.
     """
-    # A pool that is at zero shows nothing of how large its nodes are.
-    with_nodes_for_it = [pool for pool in pools if not pods or not pool.gpus or gpus <= pool.largest_node]
-    if pools and not with_nodes_for_it:
-        largest = count(max(pool.largest_node for pool in pools), "GPU")
-        raise QuestionError(
-            f"It would never start: no such node has more than {largest}. Ask for several smaller pods, as in pods=2."
-        )
-    large_enough = [pool for pool in with_nodes_for_it if gpus * (pods or 1) <= pool.gpus_when_grown]
+    large_enough = [pool for pool in pools if gpus * (pods or 1) <= pool.gpus_when_grown]
     if not large_enough:
-        largest = count(max((pool.gpus_when_grown for pool in with_nodes_for_it), default=0), "GPU")
+        largest = count(max((pool.gpus_when_grown for pool in pools), default=0), "GPU")
         raise QuestionError(f"It would never start: the largest such pool can have {largest}.")
-    return large_enough
+    # A pool that is at zero shows nothing of how large its nodes are.
+    with_nodes_for_it = [pool for pool in large_enough if not pods or not pool.gpus or gpus <= pool.largest_node]
+    if not with_nodes_for_it:
+        largest = count(max(pool.largest_node for pool in large_enough), "GPU")
+        raise QuestionError(
+            f"It would never start: no node of a large enough pool has more than {largest}. "
+            "Ask for several smaller pods, as in pods=2."
+        )
+    return with_nodes_for_it
 
 
 def as_fit_sees(pools: Sequence[PoolState], size: SizeFit) -> list[PoolState]:

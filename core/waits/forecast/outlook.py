@@ -148,7 +148,7 @@ def recommend(gpus: float, pods: int, wanted: Sequence[PoolState], every: Sequen
     if others := [f"{pool.name} ({pool.model})" for pool in every if has_room(pool)]:
         return f"If another model will do, {listing(others)} {'has' if len(others) == 1 else 'have'} room now."
     if growing := [pool.name for pool in wanted if pool.is_autoscaled and (pool.largest_node >= gpus or not pool.gpus)]:
-        return f"Nothing is free, but {listing(growing)} may add a node once the job is submitted."
+        return f"There is no room now, but {listing(growing)} may add a node once the job is submitted."
 
     emptiest = max(wanted, key=lambda pool: pool.most_free)
     if emptiest.most_free:

@@ -8,6 +8,7 @@ from rich.console import Console, RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
+from core.model.remedies.footnotes import pricing
 from core.model.waste.findings import LEAVE_ALONE, Finding, FindingKind, Report, SkippedSubject
 from core.model.words import count, dollars, listing, lower_first, number, rounded
 from gpuwaste.output.terminal import NO_SAMPLES, NO_WORK, bar, indented, terminal, text
@@ -35,6 +36,27 @@ def print_table(report: Report) -> None:
         console.print(text(sentence, "dim"))
     for caveat in summary.caveats(report):
         console.print(text(caveat, "yellow"))
+    _print_groups(console, report)
+    _print_unlisted(console, "Kept", report.kept)
+    _print_unlisted(console, "Could not be judged", report.unjudged)
+    _print_legend(console, report)
+
+
+def print_findings_of(name: str, report: Report, what_next: str) -> None:
+    """Prints one team's, pool's or node's findings. The report has only those, so its totals are left out."""
+    console = terminal()
+    console.print(text(f"{name}: {count(len(report.findings), 'finding')}", "bold"))
+    for sentence in pricing(report.findings):
+        console.print(text(sentence, "dim"))
+    for caveat in summary.caveats(report):
+        console.print(text(caveat, "yellow"))
+    _print_groups(console, report)
+    _print_legend(console, report)
+    console.print(Text("\n") + text(what_next))
+
+
+def _print_groups(console: Console, report: Report) -> None:
+    """Prints the findings by kind and action, each group with its notes."""
     groups: dict[tuple[FindingKind, str], list[Finding]] = defaultdict(list)
     for finding in sorted(report.findings, key=lambda finding: list(FindingKind).index(finding.kind)):
         groups[finding.kind, finding.action].append(finding)
@@ -47,8 +69,9 @@ def print_table(report: Report) -> None:
                 console.print(part)
         for note in _notes(findings):
             console.print(indented(text(note, "dim")))
-    _print_unlisted(console, "Kept", report.kept)
-    _print_unlisted(console, "Could not be judged", report.unjudged)
+
+
+def _print_legend(console: Console, report: Report) -> None:
     if any(finding.evidence.days for finding in report.findings):
         console.print(Text(f"\n{LEGEND}", "dim"))
 

@@ -65,6 +65,13 @@ def test_what_a_pool_cannot_grow_to_hold_never_starts(gpus, pods):
         growing.to(gpus, Hardware(), pods)
 
 
+@pytest.mark.parametrize(("gpus", "splitting_helps"), [(16, True), (100, False)])
+def test_smaller_pods_are_suggested_only_if_the_pool_could_hold_them(gpus, splitting_helps):
+    with pytest.raises(QuestionError) as never:
+        answers(pool()).to(gpus, Hardware(), 1)
+    assert ("pods=2" in str(never.value)) is splitting_helps
+
+
 @pytest.mark.parametrize("more", [{}, {"is_autoscaled": True}, {"held_by_kueue": 1}])
 def test_more_gpus_never_wait_less(more):
     asked = answers(pool(free=(3, 1), **more), pool("b", gpus=4, largest_node=2, is_autoscaled=True, most_gpus=12))
