@@ -123,11 +123,15 @@ def _gpu_culler_advice(hub: Subject, findings: Sequence[Finding], inventory: Inv
     if ownerless := [finding for finding in findings if not finding.user]:
         risks.append(Reason(CullRisk.NO_OWNER, notebooks=len(ownerless)))
         freed_gpus = sum(finding.gpus for finding in findings if finding.user)
+    gpus = count(sum(finding.gpus for finding in findings), "GPU")
+    notice = duration(inventory.notebooks.culler_notice_hours)
     return Advice(
         title=f"Stop idle GPU notebooks on {hub.namespace}, after warning their owners",
         how=f"{ASK_THE_OWNERS} Once gpuwaste can edit the hub's Helm values, it offers a culler that does so.",
         risks=(*risks, Reason(CullRisk.RESTARTS_THE_HUB)),
         freed_gpus=freed_gpus,
+        what=f"This adds a GPU culler to the hub in {hub.namespace}, because its notebooks hold {gpus} that they do "
+        f"not use. From then on, a notebook whose GPU is idle is stopped {notice} after its owner is warned in Slack.",
     )
 
 

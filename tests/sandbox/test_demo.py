@@ -77,9 +77,7 @@ def test_a_visitor_approves_snoozes_undoes_and_asks_for_a_report(running, page):
 
     page.get_by_role("link", name="gpu-platform").click()
     expect(page.locator("#title")).to_have_text("# gpu-platform")
-    expect(page.locator(".message", has_text="Approve opens a pull request on hubs/")).to_contain_text(
-        "gpuwaste-culler"
-    )
+    expect(page.locator(".message", has_text="Approve opens a pull request on hubs/")).to_contain_text("extraConfig")
     other = page.locator(".message", has=page.get_by_role("button", name=re.compile("Snooze|Undo"))).first
     press(other, "Snooze")
     press(other, "Undo")
@@ -110,7 +108,7 @@ def test_a_visitor_sees_the_bill_and_what_fits_and_acknowledges_the_miner(runnin
     expect(miner).to_contain_text("Acknowledged by")
     for command, says in {
         "showback": "8,064 GPU-hours",
-        "fit": "Release the idle",
+        "fit": "Release the idle researcher-",
         "alerts": "2 open alerts",
         "wait 1 a100": "Half of such jobs",
     }.items():
@@ -128,6 +126,7 @@ def test_a_visitor_merges_the_hubs_culler_and_is_warned_about_their_own_notebook
         with page.context.expect_page() as opened:
             offer.locator("a[href*='/pull/']").first.click()
         expect(opened.value.locator(".diff")).to_contain_text("/v1/notebooks-to-stop")
+        expect(opened.value.get_by_text("This adds a GPU culler")).to_contain_text("4 h after its owner is warned")
         opened.value.get_by_role("button", name="Merge pull request").click()
         page.locator("#directs a").first.click()
         expect(page.locator(".message").last).to_contain_text("It will be stopped on")
