@@ -4,7 +4,7 @@ Slack cannot edit what a command was first answered with, so nothing is said fir
 """
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -22,34 +22,33 @@ from bot.blocks.answers.trail import trail
 from bot.blocks.answers.waits import wait_answer
 from bot.blocks.kit import Message
 from bot.delivery.posting import Poster
-from core.fleet.fit import Fit
 from core.ledger.jobs import Ask, Explain
 from core.ledger.store import LATEST
 from core.model.base import replace
 from core.model.errors import GpuWasteError, QuestionError
 from core.model.fleet.audience import Audience, visible_to
-from core.model.fleet.hardware import Hardware, hardware_named
+from core.model.fleet.hardware import hardware_named
+from core.model.fleet.outlook import WaitAnswer
 from core.model.names import PLATFORM
 from core.model.reasons import Reason
 from core.service.alerts.incidents import incidents_named
 from core.service.clicks.inbox import Inbox
-from core.service.clicks.job_words import JobQuestion, job_question
+from core.service.clicks.job_words import job_question
 from core.service.clicks.lookup import decisions_named, findings_named
 from core.service.clicks.questions import showback_question
 from core.service.scan.explain import SeveralWorkloadsError, explain_workload
 from core.service.scan.fit import what_fits
 from core.service.scan.scanner import Scanner
+from core.service.scan.silence import raise_if_silent
 from core.service.showback.answer import showback_answer
 from core.service.showback.billing import read_bill
 from core.service.showback.months import month_bill
 from core.service.waits.forecasts import Forecasts
-from core.sources.store.deadline import within
-from core.waits.forecast.answers import Answers
 
 log = structlog.get_logger()
 
 PATIENCE_SECONDS = 5
-# A Prometheus that cannot tell the time in this long is down. A real query would wait on it for minutes.
+# A Prometheus that cannot tell the time in this long is down.
 SILENCE_SECONDS = 8
 SLOW = "The cluster's metrics are slow to read. The answer will follow here."
 CANNOT_READ = (
@@ -108,16 +107,21 @@ class QuestionDelivery:
 
     def _fit(self, job: Ask) -> Message:
         asked = job_question(job.words)
-        answer = self._what_fits(job, asked, asked.gpus)
-        return fit(answer, asked.understood(answer.hardware, "1, 2, 4 or 8 GPUs", answer.node))
-
-    def _what_fits(self, job: Ask, asked: JobQuestion, gpus: int | None) -> Fit:
-        """Reads what would fit now. Only an answer for every size lists the waiting jobs, and what to release."""
-        now = self.poster.ledger.clock()
-        holds = self.poster.ledger.standing_holds()
+        ledger = self.poster.ledger
+        holds = ledger.standing_holds()
+        lists_waiting_jobs = asked.gpus is None
         with self._reading_the_cluster(job):
-            answer = what_fits(self.scanner, asked, gpus, now, holds, pool=asked.pool, finds_what_is_idle=not gpus)
-        return replace(answer, notes=_without_causes(answer.notes))
+            answer = what_fits(
+                self.scanner,
+                asked,
+                asked.gpus,
+                ledger.clock(),
+                holds,
+                pool=asked.pool,
+                finds_what_is_idle=lists_waiting_jobs,
+            )
+        answer = replace(answer, notes=_without_causes(answer.notes))
+        return fit(answer, asked.understood(answer.hardware, "1, 2, 4 or 8 GPUs", answer.node))
 
     def _wait(self, job: Ask) -> Message | None:
         """Returns the forecast, or None if the question has been queued again among those that read the cluster."""
@@ -126,17 +130,23 @@ class QuestionDelivery:
             answers = self.forecasts.current()
         except GpuWasteError as error:
             return kit.note(str(error))
+        ledger = self.poster.ledger
+        gpus = asked.gpus or 1
         if job.reads_the_cluster or asked.asks_for_more_than_gpus:
-            fits = self._what_fits(job, asked, asked.gpus or 1)
+            with self._reading_the_cluster(job):
+                fits = what_fits(
+                    self.scanner, asked, gpus, ledger.clock(), (), pool=asked.pool, finds_what_is_idle=False
+                )
             if not fits.is_understood:
-                return kit.note(fits.why_not_understood)
-            return _forecast(answers, asked, fits.hardware, fits)
+                return kit.note(" ".join(map(str, _without_causes(fits.notes))))
+            forecast = partial(answers.to, gpus, fits.hardware, asked.pods, fits.sizes[0])
+            return _wait_or_never(forecast, asked.understood(fits.hardware, "1 GPU", fits.node))
         try:
             hardware = hardware_named(asked.model, asked.pool, answers.pools.sorts)
         except QuestionError:  # it may name a node, and the forecast knows only pools
-            self.poster.ledger.enqueue(replace(job, reads_the_cluster=True))
+            ledger.enqueue(replace(job, reads_the_cluster=True))
             return None
-        return _forecast(answers, asked, hardware)
+        return _wait_or_never(partial(answers.to, gpus, hardware, asked.pods), asked.understood(hardware, "1 GPU"))
 
     def _showback(self, job: Ask) -> Message:
         """Returns a month's bill. The window's is stored, and never comes to a worker."""
@@ -154,7 +164,7 @@ class QuestionDelivery:
         """Tells the person if a block is slow, and rewords a failure for someone who cannot change any setting."""
         timer = threading.Timer(PATIENCE_SECONDS, self._say_it_is_slow, [job])
         try:
-            within(SILENCE_SECONDS, "Prometheus", self._ask_prometheus_the_time)
+            raise_if_silent(self.scanner, SILENCE_SECONDS)
             timer.start()
             yield
         except QuestionError:
@@ -167,24 +177,17 @@ class QuestionDelivery:
             if timer.is_alive():
                 timer.join()  # so that the answer cannot overtake it
 
-    def _ask_prometheus_the_time(self) -> None:
-        """Returns once Prometheus has answered or refused. Some answers need none, but all would wait on a hung one."""
-        with suppress(GpuWasteError):
-            self.scanner.source.prometheus.for_at_most(SILENCE_SECONDS).now()
-
     def _say_it_is_slow(self, job: Ask | Explain) -> None:
         with suppress(GpuWasteError):  # the answer is still worth sending
             self.poster.reply(job.user, job.channel, kit.note(SLOW))
 
 
-def _forecast(answers: Answers, asked: JobQuestion, hardware: Hardware, fits: Fit | None = None) -> Message:
-    """Returns how long a job would wait, or why it could never start. `fits` is for one that needs more than a pool."""
-    understood = asked.understood(hardware, "1 GPU", fits.node if fits else None)
+def _wait_or_never(forecast: Callable[[], WaitAnswer], understood: str) -> Message:
+    """Returns how long a job would wait, or why it could never start. Either repeats what was `understood`."""
     try:
-        answer = answers.to(asked.gpus or 1, hardware, asked.pods, fits.sizes[0] if fits else None)
+        return wait_answer(forecast(), understood)
     except QuestionError as never:
         return kit.note(f"{never} {understood}")
-    return wait_answer(answer, understood)
 
 
 def _without_causes(notes: tuple[Reason, ...]) -> tuple[Reason, ...]:

@@ -109,10 +109,6 @@ class Fit(Frozen):
         return all(note.kind is not FitNote.NO_SUCH_MODEL for note in self.notes)
 
     @property
-    def why_not_understood(self) -> str:
-        return " ".join(map(str, self.notes))
-
-    @property
     def headline(self) -> str:
         if not self.is_understood:
             return "No such GPUs"

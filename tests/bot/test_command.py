@@ -35,7 +35,7 @@ def test_the_report_has_the_totals_and_the_largest_first(bot):
         ("explain One@example.com", "one@example.comIdle: no GPU work", "jupyter"),
         ("explain ranker", "Idle: no GPU work for 15 days", "speech"),
         ("explain train-x7k2p", "speech/train", "ranker"),
-        ("explain training", "training is no single workload. Give one of speech/train.", "ranker"),
+        ("explain training", "Ask about speech/train", "ranker"),
         ("explain lab", "Give one of one@example.com and two.", "jupyter"),
         ("explain platform", "one@example.com", "ranker"),
         ("explain one@exmaple.com", "Did you mean one@example.com?", "Idle:"),

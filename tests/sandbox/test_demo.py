@@ -108,7 +108,7 @@ def test_a_visitor_sees_the_bill_and_what_fits_and_acknowledges_the_miner(runnin
     expect(miner).to_contain_text("Acknowledged by")
     for command, says in {
         "showback": "8,064 GPU-hours",
-        "fit": "Release the idle researcher-",
+        "fit": "Release the idle notebook researcher-",
         "alerts": "2 open alerts",
         "wait 1 a100": "Half of such jobs",
     }.items():

@@ -16,7 +16,7 @@ MOST_JOBS = 8
 def fit(answer: Fit, understood: str) -> Message:
     """Returns the slots by size of pod and the waiting jobs, or the slots by pool if one size was asked about."""
     if not answer.is_understood:
-        return kit.note(answer.why_not_understood)
+        return kit.note(" ".join(map(str, answer.notes)))
     if len(answer.sizes) > 1:
         jobs = [_job(job, answer.shown_names) for job in answer.pending]
         parts = [_sizes(answer), kit.titled("Waiting", jobs, MOST_JOBS)]
@@ -57,6 +57,8 @@ def _pools(answer: Fit) -> Block | None:
 def _job(job: PendingJob, shown_names: Mapping[str, str]) -> Block:
     """Returns a line on a waiting job, which names notebooks as the cards do."""
     if job.plan:
-        job = replace(job, plan=replace(job.plan, release=tuple(shown_names[label] for label in job.plan.release)))
+        # With no noun, an owner's name would read as if a person were to be released.
+        names = [one if shown_names[one] == one else f"notebook {shown_names[one]}" for one in job.plan.release]
+        job = replace(job, plan=replace(job.plan, release=tuple(names)))
     facts = f" · {count(job.gpus, 'GPU')}, {duration(job.waited_hours)} · blocked by {job.blocked_by}. {job.way_out}"
     return kit.line(kit.words(shown_names[job.label], "code"), kit.words(facts.rstrip(), most=900))

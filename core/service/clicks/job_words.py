@@ -51,8 +51,6 @@ SPREAD_OVER_PODS = re.compile(
 )
 # After a model, a larger number is part of its name, as in "a100 80" or "rtx 6000".
 MOST_GPUS_A_NODE = 16
-# A brand is no part of a model's name, so "2 amd gpus" would otherwise be answered with any that are free.
-AMD_RESOURCE = "amd.com/gpu"
 
 
 class JobQuestion(FitSettings):
@@ -104,8 +102,6 @@ def job_question(text: str) -> JobQuestion:
             set_once(values, "gpus", word)
         elif QUANTITY.fullmatch(word) and "i" in word.lower():
             set_once(values, "memory", word)
-        elif word.lower() == "amd":
-            values.setdefault("resource", AMD_RESOURCE)
         elif word.lower() not in UNITS:
             hardware.append(word)
     if names := [*filter(None, [values.get("model"), values.pop("node", None)]), *hardware]:

@@ -68,5 +68,7 @@ def _how_to_choose(name: str, workloads: Sequence[Workload]) -> str:
     if not workloads:
         return f"{name} has no GPU workload of its own."
     names = [name_in_slack(workload) for workload in workloads]
+    if len(names) == 1:
+        return f"{name} has one GPU workload. Ask about {names[0]} for its reasons."
     choices = names if len(set(names)) == len(names) else [workload.key for workload in workloads]
     return f"{name} is no single workload. Give one of {listing(choices, 10)}."

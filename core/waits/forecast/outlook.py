@@ -157,6 +157,6 @@ def recommend(gpus: float, pods: int, wanted: Sequence[PoolState], every: Sequen
         )
     ahead = max(pool.waiting for pool in wanted)
     if not ahead:
-        return "Nothing is free, but nobody is waiting for it. Submit now to be next."
+        return "There is no room now, but nobody is waiting. Submit now to be next."
     longest = length(max(pool.longest_wait_hours for pool in wanted))
-    return f"Nothing is free, with {count(ahead, 'job')} waiting, the longest for {longest}. Submit now to be in line."
+    return f"There is no room, with {count(ahead, 'job')} waiting, the longest for {longest}. Submit now to be in line."

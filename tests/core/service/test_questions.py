@@ -114,10 +114,6 @@ def test_showback_guesses_no_grouping_and_no_month(text):
         showback_question(text, date(2026, 1, 20))
 
 
-def test_another_brand_is_not_answered_with_the_usual_one():
-    assert job_question("2 AMD gpus").resource == "amd.com/gpu"
-
-
 @pytest.mark.parametrize(
     ("typed", "meant"),
     [("Web-5d9c7b6f4-x7k2p", "web"), ("web-0", "web"), ("web-1", "web-1"), ("web-large", None), ("we", None)],
