@@ -92,7 +92,7 @@ def test_a_visitor_approves_snoozes_undoes_and_asks_for_a_report(running, page):
     expect(page.locator(".message", has_text="The week in GPUs")).to_contain_text("with its idle GPUs back")
     page.locator(".message", has_text="hubs/jupyterhub").get_by_role("button", name="More options").click()
     page.get_by_role("menuitem", name="Choose workloads").click()
-    page.get_by_label("you-example-com").check()
+    page.get_by_label("you@example.com").check()
     page.get_by_label("Why").fill("A deadline")
     page.get_by_role("button", name="Save").click()
     expect(page.locator(".message", has_text="hubs/jupyterhub")).to_contain_text("A deadline")
