@@ -110,7 +110,7 @@ def test_a_visitor_sees_the_bill_and_what_fits_and_acknowledges_the_miner(runnin
         "showback": "8,064 GPU-hours",
         "fit": "Release the idle notebook researcher-",
         "alerts": "2 open alerts",
-        "wait 1 a100": "Half of such jobs",
+        "wait 1 a100": "start at once",
     }.items():
         page.get_by_role("textbox").fill(f"/gpuwaste {command}")
         page.keyboard.press("Enter")
