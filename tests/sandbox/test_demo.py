@@ -107,7 +107,7 @@ def test_a_visitor_sees_the_bill_and_what_fits_and_acknowledges_the_miner(runnin
     press(miner := page.locator(".message", has_text="search/warm-cache"), "Acknowledge")
     expect(miner).to_contain_text("Acknowledged by")
     for command, says in {
-        "showback": "8,064 GPU-hours",
+        "showback": "8,736 GPU-hours",
         "fit": "Release the idle notebook researcher-",
         "alerts": "2 open alerts",
         "wait 1 a100": "start at once",
