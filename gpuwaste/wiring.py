@@ -17,6 +17,7 @@ import structlog
 from core.decision.rules import Decider, keep_the_rules_choices
 from core.model.cache import Cache, FactStore
 from core.model.errors import GpuWasteError, UnavailableError
+from core.model.manual import FOR_REVIEWERS
 from core.model.reasons import Reason
 from core.model.remedies.decisions import Hold
 from core.service.scan.scanner import Scanner
@@ -174,7 +175,8 @@ class App:
     def planner(self) -> "ProposalPlanner":
         from core.service.proposals.planner import ProposalPlanner
 
-        return ProposalPlanner(self.settings.cluster, self.settings, self.settings, self.settings)
+        settings = self.settings
+        return ProposalPlanner(settings.cluster, settings, settings, settings, settings.manual_page(FOR_REVIEWERS))
 
     @cached_property
     def repositories(self) -> "Repositories":

@@ -95,6 +95,7 @@ def _start(stack: ExitStack, port: int) -> tuple[Addresses, _Bot]:
     subprocess.run(command, input=past, env=environment() | secrets, capture_output=True, check=True)
     issuer = hub.TokenIssuer(folder)
     variables = secrets | SETTINGS | {"GPUWASTE_CULLER_KEYS_FILE": str(issuer.keys_file)}
+    variables["GPUWASTE_MANUAL_URL"] = f"{address}/docs"
     bot = stack.enter_context(_serving_bot([*source, "--listen", listen], folder, variables))
     _await_cards(slack, bot)
 

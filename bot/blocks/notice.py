@@ -34,13 +34,14 @@ def notice(
     shadow: bool = False,
     as_of: datetime | None = None,
     stop_at: datetime | None = None,
+    help_url: str | None = None,
 ) -> Message:
     """Returns the message, with its buttons or else the hold that the owner chose.
 
     `as_of` is when the workload was last found idle, if it has not been since. The message is then in the past tense.
     With `stop_at` it is a warning that the hub will stop the notebook then.
     """
-    quiet = duration(finding.evidence.hours or 0)
+    quiet = duration(finding.evidence.hours or 0) + (" or more" if finding.evidence.is_open_ended else "")
     noun = "notebook" if finding.is_notebook else finding.object_kind
     name = shown_name(finding, finding.user)
     gpus = f"{count(finding.gpus, 'GPU')} ({finding.gpu_model})"
@@ -60,11 +61,11 @@ def notice(
             blocks.append(kit.section(kit.plain(NO_SHIELD)))
         blocks.append(kit.small_print(*pricing([finding])))
     elif stop_at:
-        blocks += [_when_it_stops(stop_at), _how_to_stop(finding), _buttons(finding, stop_url)]
+        blocks += [_when_it_stops(stop_at), _how_to_stop(finding), _buttons(finding, stop_url), _help_link(help_url)]
         blocks.append(kit.small_print(WHAT_IS_KEPT, *pricing([finding])))
         return kit.message(f"Your idle notebook {name} will be stopped at {moment(stop_at)}", blocks)
     else:
-        blocks += [_how_to_stop(finding), _buttons(finding, stop_url)]
+        blocks += [_how_to_stop(finding), _buttons(finding, stop_url), _help_link(help_url)]
         blocks.append(kit.small_print("This message stops nothing, though an idle timeout may.", *pricing([finding])))
     return kit.message(f"Your {noun} {name} has held a GPU with no work for {quiet}", blocks)
 
@@ -103,6 +104,10 @@ def _when_it_stops(stop_at: datetime) -> Block:
 def _how_to_stop(finding: Finding) -> Block:
     how = HOW_TO_STOP[finding.object_kind] if finding.is_notebook else "stop it, or scale it to zero"
     return kit.rich(kit.line(kit.words("If you are done, save your work, then: "), kit.words(how, "bold")))
+
+
+def _help_link(url: str | None) -> Block | None:
+    return {"type": "context", "elements": [kit.mrkdwn(f"<{url}|What is this message?>")]} if url else None
 
 
 def _buttons(finding: Finding, stop_url: str | None) -> Block:

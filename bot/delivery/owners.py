@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
 from typing import NamedTuple
 from urllib.parse import quote
 
 import structlog
 
+from bot.blocks.kit import Message
 from bot.blocks.notice import Outdated, notice, outdated, stopped
 from bot.delivery.posting import Poster
 from bot.delivery.workspace import Person, SlackRefusedError
@@ -19,6 +20,7 @@ from core.ledger.records import SHADOW, MessageRecord, NoticeRecord
 from core.ledger.store import LATEST, Transaction
 from core.model.base import replace
 from core.model.cluster.notebooks import NotebookSettings
+from core.model.manual import FOR_RESEARCHERS
 from core.model.reasons import Reason
 from core.model.remedies.decisions import Hold
 from core.model.waste.findings import Finding, FindingKind
@@ -112,7 +114,7 @@ class NoticeDelivery:
         ledger.transact(lambda tx: _note_answer(tx, workload, answer))
         warning = state.warning
         stop_at = warning.stop_at if warning and not (warning.ending or warning.was_answered) else None
-        message = notice(finding, state.hold, self._stop_url(finding), self.poster.settings.shadow, as_of, stop_at)
+        message = self._notice(finding, state.hold, as_of, stop_at)
         self.poster.edit(self._key(workload), old, message)
 
     def _post(self, record: NoticeRecord, hub_namespace: str | None, old: MessageRecord | None) -> None:
@@ -132,12 +134,12 @@ class NoticeDelivery:
             return
         if poster.settings.shadow:
             if self._has_room_in_the_shadow():
-                poster.post(key, poster.platform_channel(), notice(finding, None, self._stop_url(finding), True))
+                poster.post(key, poster.platform_channel(), self._notice(finding))
             return
 
         now = poster.ledger.clock()
         stop_at = now + timedelta(hours=self.notebooks.culler_notice_hours)
-        message = notice(finding, stop_url=self._stop_url(finding), stop_at=stop_at if hub_namespace else None)
+        message = self._notice(finding, stop_at=stop_at if hub_namespace else None)
         poster.post(
             key, poster.workspace.direct_channel(person.id), message, replaces=old and replace(old, replaces=None)
         )
@@ -214,6 +216,13 @@ class NoticeDelivery:
             key for key, message in messages.items() if key.startswith(SHADOW) and message.was_posted_since(since)
         ]
         return len(recent) < settings.cards_per_channel
+
+    def _notice(
+        self, finding: Finding, hold: Hold | None = None, as_of: datetime | None = None, stop_at: datetime | None = None
+    ) -> Message:
+        settings = self.poster.settings
+        help_url = settings.manual_page(FOR_RESEARCHERS)
+        return notice(finding, hold, self._stop_url(finding), settings.shadow, as_of, stop_at, help_url)
 
     def _stop_url(self, finding: Finding) -> str | None:
         """Returns the page of JupyterHub or Kubeflow on which a notebook can be stopped, if its address is set."""

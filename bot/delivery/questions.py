@@ -31,6 +31,7 @@ from core.model.fleet.hardware import hardware_named
 from core.model.fleet.outlook import WaitAnswer
 from core.model.names import PLATFORM
 from core.model.reasons import Reason
+from core.model.remedies.kept import marked
 from core.service.alerts.incidents import incidents_named
 from core.service.clicks.inbox import Inbox
 from core.service.clicks.job_words import job_question
@@ -95,7 +96,8 @@ class QuestionDelivery:
         ledger = self.poster.ledger
         try:
             with self._reading_the_cluster(job):
-                return explanation(explain_workload(self.scanner, job.name, ledger.clock()))
+                found = explain_workload(self.scanner, job.name, ledger.clock())
+            return explanation(replace(found, findings=marked(found.findings, ledger.standing_holds())))
         except SeveralWorkloadsError as several:
             latest = ledger.transact(lambda tx: tx.reports.get(LATEST))
             if several.name == PLATFORM:  # which also has whatever is on its cards

@@ -6,11 +6,11 @@ from zoneinfo import ZoneInfo
 
 from pydantic import Field, HttpUrl
 
-from core.model.base import SettingsGroup
+from core.model.manual import ManualSettings
 from core.model.schedule import Cron, Hours, last_time
 
 
-class DeliverySettings(SettingsGroup):
+class DeliverySettings(ManualSettings):
     channel: str | None = None
     """The platform team's Slack channel, by name or id. It gets every card that has no other."""
     security_channel: str | None = None

@@ -57,11 +57,12 @@ def marker_of_cluster(cluster: str) -> str:
     return f"<!-- gpuwaste cluster {fingerprint(cluster)} -->"
 
 
-def pull_request_for(offer: Offer, files: list[FileChange], cluster: str) -> PullRequest:
+def pull_request_for(offer: Offer, files: list[FileChange], cluster: str, help_url: str | None = None) -> PullRequest:
+    help_link = f" [How to review this]({help_url})." if help_url else ""
     return PullRequest(
         branch=branch_for(offer.proposal),
         title=printable(offer.proposal.advice.title)[:200],
-        body=f"{_body(offer)}\n\n{marker_for(offer)}\n{marker_of_cluster(cluster)}",
+        body=f"{_body(offer)}{help_link}\n\n{marker_for(offer)}\n{marker_of_cluster(cluster)}",
         files=tuple(files),
     )
 

@@ -66,6 +66,7 @@ class StoredEvidence(Frozen):
     days: tuple[StoredDailyUsage, ...]
     since: datetime | None
     hours: float | None
+    is_open_ended: bool = False
     foremost_note: Words | None = None
     replay: PublicJson | None = None
 

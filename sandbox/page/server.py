@@ -13,8 +13,15 @@ from sandbox.slack import DeliveryError, LocalSlack
 from sandbox.slack.controls import InputError
 
 STATIC = Path(__file__).parent / "static"
+MANUAL = Path(__file__).parents[2] / "docs"
 # Not the mimetypes module: it reads the machine's own tables, and some of those get .js wrong.
-CONTENT_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+CONTENT_TYPES = {
+    ".html": "text/html",
+    ".css": "text/css",
+    ".js": "text/javascript",
+    ".svg": "image/svg+xml",
+    ".md": "text/plain",
+}
 HEADERS = {
     "Cache-Control": "no-store",
     # Markdown tables align their columns with style attributes.
@@ -40,6 +47,7 @@ class _Page:
         self._visitor = visitor = Visitor(slack)
         self._github = github
         self._files = {f"/static/{file.name}": file for file in STATIC.glob("*.*") if file.suffix in CONTENT_TYPES}
+        self._files |= {f"/docs/{file.name}": file for file in MANUAL.glob("*.md")}
         self._files["/"] = STATIC / "index.html"
         self._actions = {
             "/api/click": visitor.click,

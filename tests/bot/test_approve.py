@@ -1,10 +1,13 @@
 """What was shown is what is opened, once, after the evidence is checked again."""
 
+import re
+
 import pytest
 
 from core.ledger.jobs import Lane, Scan
 from core.model.errors import UnavailableError
 from core.service.scan.scanner import Scanner
+from tests.support import ROOT
 from tests.support.bot import FILES, ME, PLATFORM, labels_of, text_of
 
 RANKER = "apps/ranker.yaml"
@@ -65,6 +68,17 @@ def test_approve_makes_no_scan_of_the_whole_cluster(bot, monkeypatch):
     monkeypatch.delattr(Scanner, "scan")
     bot.press("team-vision", "Approve")
     assert len(bot.github.pulls) == 1
+
+
+def test_the_message_and_the_pull_request_link_to_their_pages_of_the_manual(bot):
+    bot.restart(manual_url="https://git.example.com/a(b)|c/docs/")
+    bot.scan()
+    bot.press("team-vision", "Approve")
+    folder = "https://git.example.com/a%28b%29%7Cc/docs"
+    (for_reviewers,) = re.findall(rf"\]\({folder}/(.*?)\)", bot.github.pulls[0]["body"])
+    (for_researchers,) = re.findall(rf"<{folder}/(.*?)\|", text_of(bot.card("one@example.com")))
+    assert (for_reviewers, for_researchers) == ("for-reviewers.md", "for-researchers.md")
+    assert all((ROOT / "docs" / page).is_file() for page in (for_reviewers, for_researchers))
 
 
 def test_a_click_is_stored_before_it_is_acknowledged(bot):

@@ -174,3 +174,6 @@ def test_only_a_spell_as_long_as_the_history_is_said_to_be_perhaps_longer(bot):
     assert "one@example.com · vision · no GPU work for 15 days or more" in text_of(card)
     assert "two · speech · no GPU work for 8 h" in text_of(card)
     assert text_of(card).count("or more") == 1
+    assert "15 days or more" in text_of(bot.card("one@example.com"))
+    for command in ("report one@example.com", "explain one@example.com"):
+        assert "15 days or more" in bot.ask(command)

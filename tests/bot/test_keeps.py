@@ -236,3 +236,4 @@ def test_scan_explain_and_plan_read_and_mark_keeps(bot, capsys, tmp_path):
     printed = capsys.readouterr()
     assert "ranker" not in printed.out
     assert "No proposal for vision/ranker: kept by me" in printed.err
+    assert "Kept by me until" in bot.ask("explain vision/ranker")

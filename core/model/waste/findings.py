@@ -48,6 +48,8 @@ class Evidence(Frozen):
     """When the present quiet spell, vacancy or wait began."""
     hours: float | None = None
     """How much of the time since then was observed."""
+    is_open_ended: bool = False
+    """Whether it began before the history does, so that `hours` is only the least that it has lasted."""
     mean_activity: float | None = None
     peak_activity: float | None = None
     empty_node: bool | None = None

@@ -79,6 +79,8 @@ def decisions_named(tx: Transaction, typed: str, events: Sequence[AuditEvent]) -
         for hold in holds:
             of_hold[hold].update(names.get(hold.subject.key, ()))
         of_event = {event: {*event.workloads, *(event.teams or [PLATFORM])} for event in events}
+        for event in events:
+            of_event[event].update(label.rpartition("/")[2] for label in event.workloads)
         known = set().union(*names.values(), *of_hold.values(), *of_event.values())
         name = known_as(typed, known)
         if not name:

@@ -7,6 +7,7 @@ import structlog
 
 from core.actions import ACTIONS
 from core.artifacts.plan import PlannedProposal, plan_edits, without_edits
+from core.artifacts.pull_request import pull_request_for
 from core.artifacts.refusals import PlanDecline
 from core.artifacts.repository import Repository
 from core.artifacts.search.find import Finder
@@ -17,12 +18,13 @@ from core.model.base import replace
 from core.model.cluster.inventory import Inventory
 from core.model.reasons import Reason
 from core.model.remedies.decisions import Hold
-from core.model.remedies.proposals import Remedy
+from core.model.remedies.offers import Offer, PullRequest
+from core.model.remedies.proposals import FileChange, Remedy
 from core.model.waste.findings import ScanResult
 from core.placement.pending import PendingQueue
 from core.pricing.cash import weekly_cash
 from core.pricing.rates import PricingSettings
-from core.service.proposals.showing import with_context, with_open_spells
+from core.service.proposals.showing import with_context
 
 log = structlog.get_logger()
 
@@ -35,17 +37,17 @@ class ProposalPlanner:
     decisions: DecisionSettings
     pricing: PricingSettings
     artifacts: ArtifactSettings
+    reviewers_page: str | None = None
+    """The address of the manual's page for whoever gets a pull request."""
 
     def remedies(self, scan_result: ScanResult, holds: Mapping[str, Hold]) -> list[Remedy]:
         """Returns the remedies that get a card. `holds` has the standing Snoozes and Keeps, by workload key."""
-        scan_result = with_open_spells(scan_result)
         queue = PendingQueue(scan_result.inventory)
         remedies = card_remedies(scan_result, holds, self.decisions)
         return [self._completed(remedy, scan_result, holds, queue) for remedy in remedies]
 
     def again(self, earlier: Remedy, scan_result: ScanResult, holds: Mapping[str, Hold]) -> Remedy | None:
         """Returns an earlier remedy as a fresh scan has it, or None if it no longer stands."""
-        scan_result = with_open_spells(scan_result)
         fresh = remedy_again(earlier, scan_result, holds)
         if not fresh:
             return None
@@ -74,6 +76,9 @@ class ProposalPlanner:
         if lesser and lesser.files:
             return replace(planned, proposal=replace(planned.proposal, gentler=lesser.proposal))
         return planned
+
+    def pull_request(self, offer: Offer, files: list[FileChange]) -> PullRequest:
+        return pull_request_for(offer, files, self.cluster, self.reviewers_page)
 
     def _plan(self, remedy: Remedy, finder: Finder, edited: Mapping[str, str] | None) -> PlannedProposal:
         try:

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from core.actions import ACTIONS
 from core.artifacts.plan import PlannedProposal, is_held_back
-from core.artifacts.pull_request import branch_for, marker_for, pull_request_for
+from core.artifacts.pull_request import branch_for, marker_for
 from core.ledger.jobs import OpenPull, ShowCard
 from core.ledger.leases import exclusive
 from core.ledger.store import Ledger, Transaction
@@ -123,7 +123,7 @@ class Approver:
                 return
             held = ACTIONS[proposal.action].gpus_held(proposal, inventory)
             amend_offer(self.ledger, offer, proposal=proposal, saving=Saving(held_before=held))
-            pull_request = pull_request_for(replace(offer, proposal=proposal), fresh.files, self.planner.cluster)
+            pull_request = self.planner.pull_request(replace(offer, proposal=proposal), fresh.files)
             self._note_opened(offer, pulls, pulls.put(pull_request, heads.bases[fresh.proposal.repo]))
 
     def _note_no_longer_found(self, approved: Proposal, scan_result: ScanResult) -> None:

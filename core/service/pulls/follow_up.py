@@ -12,7 +12,6 @@ from core.artifacts.pull_request import (
     branch_for,
     do_not_merge_notice,
     keeps_notice,
-    pull_request_for,
     withdrawal_notice,
 )
 from core.decision.remedies import kept_in_reach
@@ -165,7 +164,7 @@ class PullRequestTracker:
             return None
         if objection := _objection_from_the_repository(approved, again.proposal):
             return objection
-        pulls.rebase(pull_request_for(offer, again.files, self.planner.cluster), base)
+        pulls.rebase(self.planner.pull_request(offer, again.files), base)
         self._restate(offer, pulls, again.proposal)
         return None
 
@@ -185,7 +184,7 @@ class PullRequestTracker:
             is_in_same_places = bool(again.files) and _replaced_lines(again.proposal) <= _replaced_lines(approved)
             if not (is_for_fewer and is_in_same_places and pulls.built_on(branch_for(approved))):
                 return objection
-            narrowed = pull_request_for(replace(offer, proposal=again.proposal), again.files, self.planner.cluster)
+            narrowed = self.planner.pull_request(replace(offer, proposal=again.proposal), again.files)
             pulls.rebase(narrowed, heads.bases[pulls.repo.name])
         self._restate(offer, pulls, again.proposal)
         return None
@@ -193,8 +192,8 @@ class PullRequestTracker:
     def _restate(self, offer: Offer, pulls: Pulls, proposal: Proposal) -> Offer:
         """Gives an offer its proposal as it now stands, on its card and in its pull request, and returns it."""
         restated = replace(offer, proposal=proposal)
-        old = pull_request_for(offer, [], self.planner.cluster)
-        new = pull_request_for(restated, [], self.planner.cluster)
+        old = self.planner.pull_request(offer, [])
+        new = self.planner.pull_request(restated, [])
         if notice := keeps_notice(offer.proposal, proposal):
             pulls.comment_once(offer.number, notice)
         if new != old:

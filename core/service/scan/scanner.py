@@ -11,6 +11,7 @@ from core.decision.guardrails import with_allowed_actions
 from core.decision.rules import choose_by_rules
 from core.miner.history_needed import history_needed
 from core.miner.mine import mine
+from core.miner.open_spells import with_open_spells
 from core.miner.settings import MinerSettings
 from core.model.base import HOUR, replace
 from core.model.cache import Cache, FactStore
@@ -76,7 +77,7 @@ class Scanner:
 
     def judge(self, snapshot: Snapshot) -> ScanResult:
         """Returns a snapshot's findings, each with its allowed actions and the one that the rules choose."""
-        scan_result = mine(snapshot, self.miner, self.pricing)
+        scan_result = with_open_spells(mine(snapshot, self.miner, self.pricing))
         findings = [choose_by_rules(finding) for finding in with_allowed_actions(scan_result)]
         return replace(scan_result, findings=tuple(findings))
 
