@@ -27,7 +27,7 @@ test-slow: test-servers
 
 coverage: test-servers
 	$(BIN)/coverage erase
-	$(BIN)/coverage run -m $(PYTEST) -m "not slow"
+	$(BIN)/coverage run -m $(PYTEST)
 	$(BIN)/coverage combine --quiet
 	$(BIN)/coverage report --skip-covered
 	@$(BIN)/coverage json --quiet -o - | $(BIN)/python -c '$(BRANCHES_ALONE)'

@@ -10,6 +10,8 @@ from tests.support.bot import running_bot, text_of
 from tests.support.edits import deployment
 from tests.support.serving import ADDRESS, DAILY, service
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def store():

@@ -5,8 +5,10 @@ import json
 import pytest
 import redis
 
-from tests.support import gpuwaste, one_line_error, slow_after
+from tests.support import gpuwaste, one_line_error
 from tests.support.bot import PLATFORM, text_of
+
+pytestmark = pytest.mark.slow
 
 
 def tables(bot):
@@ -24,7 +26,7 @@ def backup(bot, redis_url, tmp_path):
     return path
 
 
-@pytest.mark.parametrize("encoding", slow_after(1, ["utf-8", "utf-8-sig", "utf-16"]))
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_backup_brings_back_every_record_and_waiting_click(bot, redis_url, backup, encoding):
     before, posted = tables(bot), len(bot.slack.messages(PLATFORM))
     redis.from_url(redis_url).flushall()
@@ -36,7 +38,6 @@ def test_a_backup_brings_back_every_record_and_waiting_click(bot, redis_url, bac
     assert [len(bot.slack.messages(place)) for place in (PLATFORM, "one@example.com")] == [posted, 1]
 
 
-@pytest.mark.slow
 def test_an_import_revives_nothing_that_was_undone_and_repeats_no_click(bot, redis_url, backup):
     bot.press("team-search", "Undo")
     cards = bot.slack.messages("team-search")

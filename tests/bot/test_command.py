@@ -10,6 +10,8 @@ from sandbox import servers
 from tests.support import eventually
 from tests.support.bot import ME, PLATFORM, labels_of, text_of
 
+pytestmark = pytest.mark.slow
+
 ONE = "one@example.com"
 
 

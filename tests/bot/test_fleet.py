@@ -14,6 +14,8 @@ from tests.support import gpuwaste, loaded, replica
 from tests.support.bot import PLATFORM, labels_of, running_bot, text_of
 from tests.support.values import HOSTILE
 
+pytestmark = pytest.mark.slow
+
 SECURITY, TEAM = "security", "team-vision"
 FILES = {f"apps/{name}.yaml": deployment_manifest("vision", name, "Serves.", 1, "a", {}) for name in ("small", "large")}
 
@@ -56,7 +58,6 @@ def test_a_teams_first_card_shows_its_bill_and_what_starts_a_job_comes_first(bot
     assert first.count("Freeing") == 1
 
 
-@pytest.mark.slow
 def test_showback_gives_the_commands_figures_and_counts_a_keep(bot, store, redis_url):
     assert "No scan has finished" in bot.ask("showback")
     bot.scan()
@@ -103,7 +104,6 @@ def test_a_month_that_prometheus_has_forgotten_comes_from_redis_and_names_its_mi
     assert bot.ask("showback 2020-01").startswith("No data for January 2020")
 
 
-@pytest.mark.slow
 def test_days_stay_whole_as_they_leave_the_window_and_go_after_13_months(bot):
     old, older = (bot.now.date() - timedelta(days=ago) for ago in (13 * 30, 15 * 30))
     keep(bot, day_of(old), day_of(older))
@@ -117,7 +117,6 @@ def test_days_stay_whole_as_they_leave_the_window_and_go_after_13_months(bot):
     assert sum(bill.observed_hours for bill in after.values()) == pytest.approx(24 + 188, abs=0.01)
 
 
-@pytest.mark.slow
 def test_this_month_joins_redis_and_prometheus(bot, store, redis_url):
     def month(**environment):
         done = gpuwaste(

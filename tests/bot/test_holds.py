@@ -9,6 +9,8 @@ from sandbox.cluster import Cluster, Namespace, Node, quiet
 from tests.support import eventually, loaded, replica
 from tests.support.bot import FILES, ME, PLATFORM, labels_of, running_bot, text_of
 
+pytestmark = pytest.mark.slow
+
 
 def holds(bot):
     return bot.worker.ledger.transact(lambda tx: tx.holds.all())
@@ -41,7 +43,6 @@ def test_an_approve_from_a_stale_screen_opens_nothing_after_keep(bot):
     assert "Undo that first" in bot.slack.ephemerals[-1]["text"]
 
 
-@pytest.mark.slow
 def test_a_snooze_that_runs_out_brings_a_new_card(bot):
     bot.scan(hours_ago=200)
     bot.press("team-vision", "Snooze")
@@ -84,7 +85,6 @@ def test_the_form_holds_the_chosen_workloads_with_a_reason_and_the_rest_stay_on_
     assert labels_of(card) == ["Approve", "Snooze 7 days", "Keep 90 days", "Undo"]
 
 
-@pytest.mark.slow
 def test_a_hold_ends_early_only_once_the_gpus_have_doubled_and_says_so(redis_url):
     ages = {"a": 300, "b": 300, "c": 200, "d": 100}
     pods = [replica("vision", "ranker", [quiet()], "n", f"x7k2{name}", age=age) for name, age in ages.items()]

@@ -10,6 +10,8 @@ from tests.support import eventually, loaded, replica
 from tests.support.bot import FILES, labels_of, running_bot, text_of
 from tests.support.memo import asking_once
 
+pytestmark = pytest.mark.slow
+
 TEAM = "team-lab"
 
 
@@ -20,7 +22,6 @@ def turn(bot, message, label):
     return bot.slack.ephemerals[-1]
 
 
-@pytest.mark.slow
 def test_500_findings_are_one_card_with_the_largest_first_and_every_one_can_be_reached(redis_url):
     pods = [notebook("hub", f"user{n}x", [until(9 if n == 321 else 5, busy())], f"n{n // 10}") for n in range(500)]
     nodes = [Node(f"n{n}", "lab", 10) for n in range(50)]

@@ -8,6 +8,8 @@ from sandbox.cluster import Cluster, Node, busy, until
 from tests.support import loaded, replica
 from tests.support.bot import FILES, PLATFORM, labels_of, running_bot, text_of
 
+pytestmark = pytest.mark.slow
+
 PLACES = ("team-vision", "team-speech", "team-search", PLATFORM, "one@example.com")
 
 
@@ -69,7 +71,6 @@ def test_in_shadow_mode_only_the_platform_channel_hears_and_leaving_it_tells_the
     assert "vision/ranker" not in "".join(map(text_of, bot.slack.messages(PLATFORM)))
 
 
-@pytest.mark.slow
 def test_an_ignored_card_gets_one_reminder_in_its_thread_and_a_decided_one_none(bot):
     bot.scan(hours_ago=300)
     bot.press("team-search", "Keep")
@@ -89,7 +90,6 @@ def test_shadow_mode_reminds_nobody_under_a_card_from_before(bot):
     assert counts(bot)[:3] == [1, 1, 1]
 
 
-@pytest.mark.slow
 def test_a_card_that_cannot_be_edited_is_posted_again_only_after_a_week(bot):
     bot.restart(remind_after_days=0)
     bot.slack.fail("chat.update", "edit_window_closed", times=100)
@@ -100,7 +100,6 @@ def test_a_card_that_cannot_be_edited_is_posted_again_only_after_a_week(bot):
     assert posted == [1, 1, 1, 2]
 
 
-@pytest.mark.slow
 def test_other_waste_on_a_card_that_has_scrolled_away_gets_a_new_message(redis_url):
     pods = [replica("ml", name, [until(hours, busy())], "n", age=300) for name, hours in (("a", 250), ("b", 60))]
     cluster = Cluster([Node("n", "n", 2)], pods, hours=300, interval=240)

@@ -9,6 +9,8 @@ from sandbox.slack.controls import InputError
 from tests.support import eventually
 from tests.support.bot import FILES, PLATFORM, labels_of, running_bot, text_of
 
+pytestmark = pytest.mark.slow
+
 
 def test_while_redis_is_down_people_are_told_to_try_again_and_a_restart_loses_no_click(store, tmp_path):
     port, durable = servers.free_port(), ("--appendonly", "yes")
@@ -45,7 +47,6 @@ def test_after_redis_loses_everything_an_undecided_card_is_found_again_and_its_c
     assert "/pull/1" in text_of(card)
 
 
-@pytest.mark.slow
 def test_after_redis_loses_everything_an_open_pull_request_is_followed_and_not_doubled(bot, redis_url):
     bot.scan(hours_ago=22)
     stale = bot.card("team-speech")
@@ -70,7 +71,6 @@ def test_after_redis_loses_everything_a_closed_pull_request_still_means_no(bot, 
     assert "was closed" in text_of(bot.card("team-vision"))
 
 
-@pytest.mark.slow
 def test_a_forgotten_pull_request_whose_workload_has_woken_gets_a_warning_and_another_clusters_none(bot, redis_url):
     bot.scan(hours_ago=22)
     bot.press("team-speech", "Approve")
@@ -89,7 +89,6 @@ def test_a_newer_versions_job_stops_no_scan_and_is_dropped_in_the_end(bot, monke
     assert (len(bot.slack.messages("team-vision")), connection.client.xlen(connection.key(Lane.SCANS))) == (1, 0)
 
 
-@pytest.mark.slow
 def test_failed_scans_close_nothing_and_the_platform_hears_once(bot):
     bot.scan(hours_ago=22)
     bot.press("team-speech", "Approve")
@@ -119,7 +118,6 @@ def test_a_click_or_command_reaches_its_cluster_whichever_clusters_bot_slack_han
     assert "can be proposed again" in bot.ask("second undo")
 
 
-@pytest.mark.slow
 def test_repeating_the_same_week_leaves_no_more_in_redis(bot, redis_url):
     client, sizes = redis.from_url(redis_url), []
     for _ in range(3):

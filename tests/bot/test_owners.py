@@ -10,6 +10,8 @@ from sandbox.slack.controls import buttons
 from tests.support import loaded, replica
 from tests.support.bot import PLATFORM, labels_of, running_bot, text_of
 
+pytestmark = pytest.mark.slow
+
 ONE = "one@example.com"
 
 
@@ -47,7 +49,6 @@ def test_a_user_name_is_never_guessed_and_the_card_names_who_could_not_be_told(b
     assert bot.saying(PLATFORM, "Not reached in Slack") == []
 
 
-@pytest.mark.slow
 def test_each_quiet_spell_gets_its_own_message(bot):
     bot.restart(user_emails={"two": "two@example.com"})
     for hours_ago in (12, 11, 7, 1):
@@ -55,7 +56,6 @@ def test_each_quiet_spell_gets_its_own_message(bot):
     assert len(bot.slack.messages("two@example.com")) == 2
 
 
-@pytest.mark.slow
 def test_a_spell_that_outlasts_the_history_is_still_one_spell(bot):
     for hours_ago in (395, 200, 0):
         bot.scan(hours_ago)
@@ -72,7 +72,6 @@ def test_more_clicks_neither_repeat_nor_shorten_a_keep(bot):
     assert "is kept already" in bot.slack.ephemerals[-1]["text"]
 
 
-@pytest.mark.slow
 def test_an_owner_may_undo_anothers_keep_for_their_own_notebook_and_is_not_accused_anew(bot):
     bot.restart(email_domain="example.com")
     bot.scan(hours_ago=12)
@@ -90,7 +89,6 @@ def test_an_owner_whom_slack_will_not_deliver_to_is_named_on_the_card(bot):
     assert len(bot.saying(PLATFORM, f"not told: {ONE} and two.")) == 1
 
 
-@pytest.mark.slow
 def test_a_message_waits_for_working_hours_in_the_owners_time_zone(bot):
     zone = bot.slack.time_zones[ONE] = "Asia/Tokyo"
     nine = next(n for n in range(24) if (bot.now - timedelta(hours=n)).astimezone(ZoneInfo(zone)).hour == 9)
@@ -143,7 +141,6 @@ def test_when_still_need_it_runs_out_the_old_message_says_so_and_the_owner_is_as
     assert "has run out" in text_of(old)
 
 
-@pytest.mark.slow
 def test_the_old_message_is_mended_though_the_notebook_has_worked_meanwhile(bot):
     bot.restart(email_domain="example.com")
     bot.scan(hours_ago=170)

@@ -7,6 +7,8 @@ from tests.support import loaded, replica
 from tests.support.bot import running_bot, text_of
 from tests.support.edits import deployment
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def store():

@@ -9,6 +9,8 @@ from tests.support import eventually, loaded, replica
 from tests.support.bot import labels_of, running_bot, text_of
 from tests.support.memo import asking_once
 
+pytestmark = pytest.mark.slow
+
 JOBS = ("first", "second")
 
 

@@ -16,6 +16,8 @@ from sandbox.cluster import Cluster, Node, Pod, StateMetrics, busy, quiet
 from tests.support import gpuwaste, loaded, replica
 from tests.support.bot import PLATFORM, running_bot, text_of
 
+pytestmark = pytest.mark.slow
+
 FIXED = {"pool_max_nodes": {"a100": 1, "l4": 1}}
 
 
@@ -98,7 +100,6 @@ def test_the_first_run_fills_the_history_from_prometheus_and_kueue(bot, store):
     assert history(bot, store.end) == sorted(FROM_PODS + from_kueue)
 
 
-@pytest.mark.slow
 def test_recording_as_it_happens_gives_the_same_history(bot, store):
     bot.restart(kubeconfig="none")
     for hours_ago in (40.2, 35, 29.5, 27, 15, 8.5, 4, 3.99, 1, 0):
@@ -112,7 +113,6 @@ def test_a_job_that_could_have_run_anywhere_is_not_taken_to_have_asked_for_what_
     assert (late.pool, late.gpu_type, late.ran_in) == (None, None, "a100")
 
 
-@pytest.mark.slow
 def test_without_kube_state_metrics_the_api_tells_of_present_pods(redis_url):
     state = StateMetrics(drop=("kube_pod_container_resource_requests",))
     pods = [job("runs", 1, "a", age=2), Pod("ml", "no-gpu", [], "a")]  # an API that lists no pod at all is not believed
@@ -134,7 +134,6 @@ def earlier_jobs(store, count):
     ]
 
 
-@pytest.mark.slow
 def test_the_history_is_bounded_and_loses_its_oldest_ended_jobs(bot, store):
     bot.restart(wait_history_jobs=1000)
     keep_jobs(bot.worker.ledger, old := earlier_jobs(store, 1000))
@@ -188,7 +187,6 @@ def test_the_recommendation_fits_what_is_free(bot, words, says):
     assert says in bot.ask(f"wait {words}")
 
 
-@pytest.mark.slow
 def test_with_a_history_the_route_gives_the_models_forecast_and_its_calibration(bot, store):
     answers = bot.worker.jobs.forecasts
     assert predict(answers, {})[0] == 503
@@ -237,7 +235,6 @@ def test_queue_sizes_each_pool_from_prometheus_alone(store):
     assert any("autoscaled" in caveat for caveat in pools["a100"]["caveats"])
 
 
-@pytest.mark.slow
 def test_a_workloads_pods_are_those_of_its_lifetime_and_tell_of_it_once_it_is_deleted(redis_url):
     pods = [
         job("unwatched", 1, "a", age=7.9, ended=7),
@@ -299,7 +296,6 @@ def test_it_knows_of_what_is_free_on_terms_of_jobs_that_name_no_pool_and_of_pool
         assert bot.ask("wait four gpus").startswith("4 GPUs: free now, so it would start at once")
 
 
-@pytest.mark.slow
 def test_where_jobs_name_no_hardware_the_clusters_model_answers_for_the_pool_that_they_get(bot, store):
     anywhere = {"pool": None, "gpu_type": None, "ran_in": "a100"}
     keep_jobs(bot.worker.ledger, [job.model_copy(update=anywhere) for job in earlier_jobs(store, 800)])

@@ -17,6 +17,8 @@ from tests.support import Loaded, gpuwaste, loaded, one_idle_one_busy, replica
 from tests.support.bot import PLATFORM
 from tests.support.edits import deployment
 
+pytestmark = pytest.mark.slow
+
 
 def problems(output):
     """The text of each gap or failure by its first line."""
@@ -96,7 +98,6 @@ def test_a_shared_card_that_names_nobody_and_a_namespace_with_no_team_are_gaps()
     assert mend(output, "No team label is on ml") == "kubectl label namespace ml team=TEAM"
 
 
-@pytest.mark.slow
 def test_the_printed_rules_and_settings_close_their_gaps(tmp_path):
     cluster = one_idle_one_busy(hours=360)
     cluster.namespaces[0].channel = None

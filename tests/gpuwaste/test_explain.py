@@ -17,6 +17,8 @@ from sandbox.cluster import StateMetrics, every
 from tests.support import gpuwaste, loaded, one_line_error
 from tests.support.situations import BUSY, QUIET, SITUATIONS, Situation, cluster_of, node, owned, service
 
+pytestmark = pytest.mark.slow
+
 CHOSEN = {
     name: SITUATIONS[name]
     for name in (
@@ -40,7 +42,6 @@ def explained(store, name):
     return explain_workload(scanner, name, datetime.fromtimestamp(store.end, UTC), no_progress)
 
 
-@pytest.mark.slow
 def test_every_finding_is_explained_exactly_as_it_was_found(situations):
     findings = [finding for finding in situations.scan().findings if finding.namespace]
     assert len(findings) > 10
@@ -96,7 +97,6 @@ def test_what_wastes_nothing_is_shown_no_cost_and_no_empty_part(situations, caps
     assert [words for words in unsaid if words in output] == []
 
 
-@pytest.mark.slow
 def test_a_node_gets_its_own_findings_and_no_others(store):
     for node_name, its_own in {"a100-serving-1": ["caption-demo"], "a100-serving-2": []}.items():
         done = gpuwaste("explain", node_name, *store.flags)

@@ -10,6 +10,8 @@ from sandbox.cluster import Cluster, Exporter, Namespace, Node, Pod, busy, fault
 from tests.support import gpuwaste, loaded, one_line_error
 from tests.support.values import HOSTILE
 
+pytestmark = pytest.mark.slow
+
 
 def run(store, *arguments):
     done = gpuwaste(*arguments, *store.flags)

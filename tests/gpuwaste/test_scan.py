@@ -13,6 +13,8 @@ from sandbox.cluster import Cluster, Exporter, Node
 from sandbox.loopback import Response, serving
 from tests.support import Loaded, gpuwaste, one_line_error
 
+pytestmark = pytest.mark.slow
+
 PUBLIC_FIELDS = {
     *("kind", "namespace", "name", "object_kind", "node_pool", "team", "user", "gpus", "gpu_model"),
     *("wasted_gpu_hours", "weekly_cost_usd", "weekly_rate_usd", "price", "evidence"),
@@ -50,7 +52,6 @@ def test_csv_has_a_row_for_each_finding(store, as_json):
     ]
 
 
-@pytest.mark.slow
 def test_a_shorter_window_counts_fewer_hours(store):
     report = json.loads(gpuwaste("scan", *store.flags, "--window=1d", "--gpu-price=2", "--format=json").stdout)
     (node,) = (finding for finding in report["findings"] if finding["kind"] == "unallocated")

@@ -16,6 +16,8 @@ from tests.support.bot import PLATFORM, text_of
 from tests.support.edits import deployment
 from tests.support.gateway import gateway, self_signed
 
+pytestmark = pytest.mark.slow
+
 PASSWORD = "correct-horse"
 
 
@@ -66,7 +68,6 @@ def test_from_metrics_to_a_pull_request_and_a_clean_stop(store, peers):
         assert f"gpuwaste_{line}" in metrics
 
 
-@pytest.mark.slow
 def test_it_scans_as_of_the_stores_time(store, peers):
     def two_minutes_on(request, reply):
         if request.query.get("query") == "vector(time())":
@@ -85,7 +86,6 @@ def test_it_scans_as_of_the_stores_time(store, peers):
         assert eventually(lambda: scanned_at(get)) > began + 119
 
 
-@pytest.mark.slow
 def test_on_redis_with_tls_and_a_password_losing_it_is_unready_but_alive(store, peers, tmp_path):
     (slack, _, environment), port, own = peers, servers.free_port(), self_signed(tmp_path / "redis.pem")
     flags = f"--tls-port {port} --tls-cert-file {own} --tls-key-file {own} --tls-auth-clients no --requirepass"
@@ -101,7 +101,6 @@ def test_on_redis_with_tls_and_a_password_losing_it_is_unready_but_alive(store, 
             assert "gpuwaste_redis_up 0.0" in get("/metrics").text
 
 
-@pytest.mark.slow
 def test_a_socket_that_stays_open_but_brings_nothing_is_unhealthy_until_it_does(store, peers):
     slack, _, environment = peers
     with serving_bot(store, environment) as get:

@@ -32,6 +32,8 @@ from tests.support.admission import owned, review, workload, write_certificate
 from tests.support.chart import NAMESPACE, NEEDED, only, render
 from tests.support.scheduling import container, node, pod
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = {"cluster": "prod.eu", "webhook_refresh_seconds": 1, "prometheus_ca_file": "/in/the/bots/pod"}
 PASSWORDS = {"$(REDIS_PASSWORD)": "thebots", "$(WEBHOOK_REDIS_PASSWORD)": "thewebhooks"}
 URGENT = {"priorityClassName": "urgent"}
@@ -269,7 +271,6 @@ def history(site):
     site.ledger.connection.client.delete(*map(site.ledger.connection.key, ("history", "pools")))
 
 
-@pytest.mark.slow
 def test_with_a_history_the_warning_and_the_log_have_the_predicted_wait(site, history):
     with site.webhook():
         eventually(lambda: "Predicted wait" in site.apply(workload("Job", 2), "--dry-run=server")[1])
@@ -299,7 +300,6 @@ def test_while_it_is_down_everything_is_admitted(site):
     assert (site.api.exists(item), site.calls()) == (True, before + 1)
 
 
-@pytest.mark.slow
 def test_a_redis_that_never_answers_delays_no_answer(site):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         url = f"redis://127.0.0.1:{silent.getsockname()[1]}/0"
@@ -308,7 +308,6 @@ def test_a_redis_that_never_answers_delays_no_answer(site):
             assert "1 GPU free" in site.apply(workload("Job", 2, "uncounted"))[1]
 
 
-@pytest.mark.slow
 def test_without_redis_it_still_says_what_is_free(site):
     with site.webhook(REDIS_URL=""):
         assert "1 GPU free" in site.apply(workload("Job", 2, "alone"))[1]

@@ -22,6 +22,8 @@ from tests.support import PRICE, kinds, loaded, serving
 from tests.support.edits import Bench, argo, deployment, document, dump, kustomize
 from tests.support.serving import ADDRESS, LIVE
 
+pytestmark = pytest.mark.slow
+
 AUTOSCALE = "autoscale_service"
 
 

@@ -24,7 +24,9 @@ from sandbox.cluster import (
     quiet,
     until,
 )
-from tests.support import PRICE, loaded, replica, slow_after
+from tests.support import PRICE, loaded, replica
+
+pytestmark = pytest.mark.slow
 
 SIGNALS = (*Exporter.signals, "temp", "power")
 HOT, TRAINING = busy(0.98), {"workload-type": "training"}
@@ -99,7 +101,7 @@ INSTALLATIONS = {
 }
 
 
-@pytest.fixture(scope="module", params=slow_after(1, INSTALLATIONS))
+@pytest.fixture(scope="module", params=INSTALLATIONS)
 def store(request):
     exporter, interval, with_api = INSTALLATIONS[request.param]
     nodes, pods = (first + second for first, second in zip(healthy(), troubled(), strict=True))
@@ -138,7 +140,6 @@ def test_settings_name_what_else_may_run_flat_out_and_where(store):
     assert alerts(store, allowed_namespaces=[], **own).keys() == EXPECTED - gone
 
 
-@pytest.mark.slow
 def test_a_healthy_clusters_day_raises_none(store):
     """The API shows only the present, so the past is checked through kube-state-metrics."""
     nodes = {node.name for node in healthy()[0]}

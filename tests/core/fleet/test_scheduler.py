@@ -12,8 +12,10 @@ from core.sources.source import inventory_without_metrics
 from gpuwaste.settings import Settings
 from gpuwaste.wiring import App
 from sandbox.apiserver import kube_scheduler
-from tests.support import eventually, fresh_apiserver, program, slow_after
+from tests.support import eventually, fresh_apiserver, program
 from tests.support.scheduling import GPU, container, node, pod
+
+pytestmark = pytest.mark.slow
 
 TAINTS = [
     {"key": GPU, "value": "present", "effect": "NoSchedule"},
@@ -89,7 +91,7 @@ def placed(api, name, probe, pods):
     return sum("nodeName" in item["spec"] for item in eventually(settled))
 
 
-@pytest.mark.parametrize("seed", slow_after(1, range(11)))
+@pytest.mark.parametrize("seed", range(11))
 def test_the_command_counts_the_pods_that_the_scheduler_places(api, seed):
     rng, name = random.Random(seed), f"flags-{seed}"
     build(api, rng, name)
@@ -108,7 +110,7 @@ def test_the_command_counts_the_pods_that_the_scheduler_places(api, seed):
     assert len(nodes - {None}) == size.eligible_nodes
 
 
-@pytest.mark.parametrize("seed", slow_after(1, range(12)))
+@pytest.mark.parametrize("seed", range(12))
 def test_a_waiting_pods_own_affinity_and_tolerations_are_read_as_the_scheduler_reads_them(api, seed):
     rng, name = random.Random(100 + seed), f"spec-{seed}"
     build(api, rng, name)

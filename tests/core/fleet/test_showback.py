@@ -25,7 +25,9 @@ from sandbox.cluster import (
     until,
 )
 from sandbox.cluster.activity import spinning
-from tests.support import PRICE, loaded, replica, slow_after
+from tests.support import PRICE, loaded, replica
+
+pytestmark = pytest.mark.slow
 
 FULL = busy(1)
 
@@ -130,14 +132,13 @@ def test_each_hour_goes_where_it_belongs(by_namespace, name, allocated, active, 
     )
 
 
-@pytest.mark.slow
 def test_a_node_that_has_gone_is_billed_for_its_time_in_its_own_pool(store):
     burst = rows(bill(store, "pool", gpu_price=None))["burst"]
     assert (burst.available_gpu_hours, burst.allocated_gpu_hours) == (56, 20)
     assert burst.cost_usd == pytest.approx(56 * 6.88)
 
 
-@pytest.mark.parametrize("by", slow_after(1, ["team", "namespace", "pool", "model"]))
+@pytest.mark.parametrize("by", ["team", "namespace", "pool", "model"])
 def test_the_rows_and_the_days_each_add_up_to_the_whole_bill(store, by):
     answer = bill(store, by)
     assert (answer.available_gpu_hours, answer.cost_usd) == (27 * 48 + 56, (27 * 48 + 56) * PRICE)
@@ -163,13 +164,11 @@ def test_a_quota_is_suggested_at_the_peak_where_there_is_none(by_namespace):
     assert "limited" not in quotas
 
 
-@pytest.mark.slow
 def test_the_cache_changes_no_figure(store, redis_url, by_namespace):
     bill(store, redis_url=redis_url, hours_ago=3)
     assert bill(store, "namespace", redis_url=redis_url) == by_namespace
 
 
-@pytest.mark.slow
 def test_days_before_the_metrics_begin_are_named_and_not_counted(store):
     answer = bill(store, window="8d")
     assert answer.available_gpu_hours == pytest.approx(27 * 100 + 56, abs=1)
@@ -198,7 +197,6 @@ INSTALLATIONS = {
 
 
 @pytest.mark.parametrize("installation", INSTALLATIONS)
-@pytest.mark.slow
 def test_every_kind_of_installation_gives_the_same_bill(installation):
     pods = [
         alone("ml", busy(0.5), "a"),
@@ -231,7 +229,6 @@ def test_a_card_that_came_to_be_time_sliced_was_a_whole_card_before():
     assert rows(answer)["after"].allocated_gpu_hours == pytest.approx(1.5, abs=0.1)
 
 
-@pytest.mark.slow
 def test_what_the_api_has_forgotten_is_billed_as_it_was(redis_url):
     pods = [notebook("hub", "one", [FULL], "a", labels={"team": "speech"}), alone("brief", FULL, "b")]
     pods.append(Pod("web", "no-gpu", [], "a"))  # an API that lists no pod at all is not believed

@@ -4,14 +4,14 @@ import pytest
 
 from sandbox import servers
 from sandbox.cluster import Pod, StateMetrics, between, busy, quiet
-from tests.support import Loaded, loaded, one_idle_one_busy, replica, slow_after
+from tests.support import Loaded, loaded, one_idle_one_busy, replica
 from tests.support.gateway import gateway
 from tests.support.situations import SITUATIONS, cluster_of
 
-SLOW = pytest.mark.slow
+pytestmark = pytest.mark.slow
 
 
-@pytest.fixture(scope="module", params=slow_after(1, [5, 1]))
+@pytest.fixture(scope="module", params=[5, 1])
 def store(request):
     """Every fifth situation, and then all."""
     situations = dict(list(SITUATIONS.items())[:: request.param])
@@ -19,13 +19,12 @@ def store(request):
         yield store
 
 
-@pytest.mark.parametrize("hours_ago", slow_after(1, [1, 26.4]))
+@pytest.mark.parametrize("hours_ago", [1, 26.4])
 def test_a_scan_after_an_earlier_one_gives_the_fresh_report(store, redis_url, hours_ago):
     store.scan(hours_ago, redis_url)
     assert store.scan(0, redis_url) == store.scan()
 
 
-@pytest.mark.slow
 def test_a_later_scan_in_the_cache_does_not_leak_into_an_earlier_one(store, redis_url):
     store.scan(0, redis_url)
     assert store.scan(40, redis_url) == store.scan(40)
@@ -38,7 +37,6 @@ def longest_range_hours(requests):
     return max(float(query["end"]) - float(query["start"]) for query in ranges) / 3600
 
 
-@pytest.mark.slow
 def test_the_next_hours_scan_reads_only_the_last_hours_unless_it_is_another_tenants(prometheus, redis_url):
     store = Loaded.into(one_idle_one_busy(), prometheus)
     with gateway(prometheus) as (url, passed):
@@ -103,16 +101,13 @@ def with_a_past():
     ("is_lost", "hours_ago"),
     [
         pytest.param(lambda query, labels, hours: hours > 6, 1, id="all but the last hours"),
-        pytest.param(lambda query, labels, hours: 45 < hours < 65, 1, id="a day in the middle", marks=SLOW),
-        pytest.param(
-            lambda query, labels, hours: "UUID" in labels and 10 < hours < 20, 1, id="only some GPUs' hours", marks=SLOW
-        ),
-        pytest.param(lambda query, labels, hours: "exported_pod=~" in query, 1, id="ended pods", marks=SLOW),
+        pytest.param(lambda query, labels, hours: 45 < hours < 65, 1, id="a day in the middle"),
+        pytest.param(lambda query, labels, hours: "UUID" in labels and 10 < hours < 20, 1, id="only some GPUs' hours"),
+        pytest.param(lambda query, labels, hours: "exported_pod=~" in query, 1, id="ended pods"),
         pytest.param(
             lambda query, labels, hours: "exported_pod=~" in query and hours > 45,
             37,
             id="some hours of ended pods, 37 h ago",
-            marks=SLOW,
         ),
     ],
 )

@@ -12,6 +12,8 @@ from sandbox.cluster import Cluster, Exporter, Node, StateMetrics, busy, every, 
 from sandbox.cluster.series import Series, Timeline
 from tests.support import Loaded, by_label, kinds, loaded, one_idle_one_busy, past_the_hour, replica
 
+pytestmark = pytest.mark.slow
+
 
 def on_gpu_series(change):
     return lambda labels: change(labels) if labels["__name__"].startswith("DCGM") else labels

@@ -14,6 +14,8 @@ from sandbox.cluster import Cluster, Namespace, Node, Pod, StateMetrics, busy, q
 from tests.support import Loaded, by_label, gpuwaste, kinds, loaded, replica
 from tests.support.hosted import azure, google, hosted, refusal, thanos
 
+pytestmark = pytest.mark.slow
+
 INDEX = ("series", "labels", "label/pod/values")
 
 

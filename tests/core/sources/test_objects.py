@@ -14,6 +14,8 @@ from core.sources.scalability import ScaleBlocker
 from sandbox.cluster import Cluster, Namespace, Node, Pod, busy, notebook, quiet
 from tests.support import by_label, loaded, replica
 
+pytestmark = pytest.mark.slow
+
 KEEP = {"gpu-waste/keep": "true"}
 VOLUMES_GO = {"persistentVolumeClaimRetentionPolicy": {"whenScaled": "Delete", "whenDeleted": "Delete"}}
 KNATIVE = [

@@ -9,6 +9,8 @@ from core.sources.scalability import ScaleBlocker
 from sandbox.cluster import Exporter, StateMetrics, notebook, quiet
 from tests.support import Loaded, by_label, one_idle_one_busy
 
+pytestmark = pytest.mark.slow
+
 
 def test_as_installed_it_reports_without_proposing_and_says_why(prometheus):
     cluster = one_idle_one_busy()

@@ -8,6 +8,8 @@ from sandbox.cluster import Cluster, Node, busy, faulty, quiet
 from tests.support import Loaded, loaded, one_idle_one_busy, replica
 from tests.support.gateway import gateway, mutual_tls, self_signed
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def store():
@@ -42,7 +44,6 @@ def test_a_password_in_the_address_is_used_and_never_shown(store):
     assert "s3cret" not in str(refusal.value)
 
 
-@pytest.mark.slow
 def test_mutual_tls_needs_the_authority_and_the_client_certificate(store, tmp_path, monkeypatch):
     server, client = self_signed(tmp_path / "server.pem"), self_signed(tmp_path / "client.pem")
     monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(client))  # the setting must win over the machine's own bundle
@@ -83,7 +84,6 @@ def test_two_clusters_with_the_same_names_are_refused_until_one_is_picked(promet
     assert idle(first.scan(selector=f'{{{label}="b"}}')) == {"ml/busy": 168}
 
 
-@pytest.mark.slow
 def test_a_low_sample_limit_splits_queries_and_changes_no_answer():
     noisy = faulty(quiet(), "util", 1980, (40, 20))
     pods = [replica("ml", f"app{n}", [noisy], "gpu-1") for n in range(24)]
@@ -91,7 +91,6 @@ def test_a_low_sample_limit_splits_queries_and_changes_no_answer():
         assert idle(store.scan()) == {f"ml/app{n}": 168 for n in range(24)}
 
 
-@pytest.mark.slow
 def test_no_address_is_longer_than_a_proxy_takes(prometheus):
     pods = [replica("ml", f"a-service-with-a-long-name-{n}", [quiet()], f"gpu-{n // 8}") for n in range(120)]
     cluster = Cluster([Node(f"gpu-{n}", "a100", 8) for n in range(15)], pods, hours=6, interval=120)

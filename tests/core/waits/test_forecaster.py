@@ -19,6 +19,8 @@ from core.waits.forecast.scopes import WaitRequest
 from core.waits.forecast.scores import auc, brier, ece, reliability
 from core.waits.settings import WaitSettings
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = WaitSettings()
 QUEUE = simulated(1200)
 
@@ -65,7 +67,6 @@ def answers():
     return answers
 
 
-@pytest.mark.slow
 def test_no_feature_of_any_job_changes_when_the_future_is_erased():
     jobs = untidy()
     whole = JobColumns(jobs, 120)
@@ -75,7 +76,6 @@ def test_no_feature_of_any_job_changes_when_the_future_is_erased():
 
 
 @pytest.mark.parametrize("cut", [450, 523])
-@pytest.mark.slow
 def test_erasing_the_future_changes_no_prediction(replayed, cut):
     jobs = untidy()
     erased = backtest(known_at(jobs[: cut + 1], jobs[cut].submitted + 0.5), SETTINGS, jobs[400].id)
@@ -83,7 +83,6 @@ def test_erasing_the_future_changes_no_prediction(replayed, cut):
     assert erased.probabilities == {job.id: replayed.probabilities[job.id] for job in jobs[400 : cut + 1]}
 
 
-@pytest.mark.slow
 def test_a_server_says_what_the_backtest_says(replayed):
     forecaster = Forecaster(SETTINGS)
     for job in (jobs := untidy())[440:520]:
@@ -91,12 +90,10 @@ def test_a_server_says_what_the_backtest_says(replayed):
         assert ask(forecaster, job).probability == pytest.approx(replayed.probabilities[job.id], abs=1e-12)
 
 
-@pytest.mark.slow
 def test_a_restart_changes_no_answer(answers):
     assert ask(told(QUEUE, QUEUE[-1].submitted), QUEUE[-1]) == answers[-1]
 
 
-@pytest.mark.slow
 def test_the_model_learns_a_queue_and_its_quantiles_hold(answers):
     waits = np.array([job.started - job.submitted for job in QUEUE[-300:]])
     assert {answer.basis for answer in answers} == {"model"}
@@ -108,7 +105,6 @@ def test_the_model_learns_a_queue_and_its_quantiles_hold(answers):
     assert answers[-1].calibration.jobs > 1100
 
 
-@pytest.mark.slow
 def test_the_quantiles_agree_with_the_probability(answers):
     assert len({(answer.probability > 0.1, answer.probability > 0.5) for answer in answers}) == 3
     for answer in answers:
@@ -131,7 +127,6 @@ def test_the_base_rate_counts_only_jobs_whose_outcome_is_known():
     assert told(jobs, 1000, WaitSettings(wait_threshold_seconds=30)).forecast(1, now=1000).probability == 1
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("chance", [0, 0.2])
 def test_with_nothing_to_learn_it_gives_the_base_rate_and_says_so(chance):
     jobs = by_chance(np.full(1100, chance))
@@ -149,7 +144,6 @@ def test_hardware_is_matched_in_any_case_and_unknown_hardware_gets_the_base_rate
             forecaster.forecast(gpus, now=now)
 
 
-@pytest.mark.slow
 def test_it_recalibrates_only_when_the_error_leaves_its_budget():
     strict, lax = (told(QUEUE, QUEUE[500].submitted, WaitSettings(wait_ece_budget=budget)) for budget in (0.001, 1))
     assert (strict.calibration.is_recalibrated, lax.calibration.is_recalibrated) == (True, False)
@@ -164,7 +158,6 @@ def test_recalibration_mends_forecasts_that_are_too_sure_and_too_low():
     assert fit_correction(skewed, waited)(skewed) == pytest.approx(true, abs=0.06)
 
 
-@pytest.mark.slow
 def test_a_bounded_history_slides_on_and_a_back_fill_is_learnt_from():
     forecaster = told(QUEUE[590:], QUEUE[600].submitted)
     assert ask(forecaster, QUEUE[600]).basis == "too_little_history"
@@ -174,7 +167,6 @@ def test_a_bounded_history_slides_on_and_a_back_fill_is_learnt_from():
     assert 490 < forecaster.calibration.jobs <= 500
 
 
-@pytest.mark.slow
 def test_an_answer_during_an_update_is_the_old_one_or_the_new():
     forecaster, now = told(QUEUE, QUEUE[300].submitted), QUEUE[500].submitted
     before, during = ask(forecaster, QUEUE[500]), []
@@ -202,7 +194,6 @@ def test_the_scores_are_the_usual_ones():
     assert auc(told, np.zeros(5, dtype=bool)) is None
 
 
-@pytest.mark.slow
 def test_a_replay_that_skips_old_jobs_tells_the_later_ones_the_same(monkeypatch):
     monkeypatch.setattr("core.waits.forecast.learner.RECENT", 150)  # so that a short history has jobs to skip
     jobs = untidy()
