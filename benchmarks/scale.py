@@ -1,5 +1,7 @@
 """Time and memory of `scan` or `showback` as the fleet grows, with no cache and then an hour later with one.
 
+Approve's own check is timed beside them.
+
 Run as `python -m benchmarks.scale [--gpus 1000 10000]`, after `make test` has fetched the servers.
 """
 
@@ -12,6 +14,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from benchmarks import fleet
+from benchmarks.approve import HubApproval
 from sandbox import demo, servers
 from sandbox.apiserver import kube_apiserver
 
@@ -69,8 +72,9 @@ def main() -> None:
     end = int(time.time())
     teams = 0
     ended = 0
+    approval = None
     # Each row is printed as it is measured, since the largest takes many minutes.
-    print("| GPUs | Ended pods | First run | An hour later | Peak memory |\n|--:|--:|--:|--:|--:|")
+    print("| GPUs | Ended pods | First run | An hour later | Peak memory | Approve |\n|--:|--:|--:|--:|--:|--:|")
     with servers.prometheus() as url, kube_apiserver() as api:
         flags = [f"--prometheus={url}", f"--kubeconfig={api.kubeconfig}"]
         for gpus in sorted(args.gpus):
@@ -79,7 +83,10 @@ def main() -> None:
                 team.load(url, api, end)
                 teams += 1
                 ended += sum(pod.ended is not None for pod in team.pods)
-            figures = measure([args.command, *flags], end, teams)
+                approval = approval or HubApproval(url, api.kubeconfig, end)
+            if not approval:
+                parser.error(f"give --gpus of {fleet.TEAM_GPUS} or more")
+            figures = f"{measure([args.command, *flags], end, teams)} | {approval.median_seconds():.2f} s"
             print(f"| {teams * fleet.TEAM_GPUS:,} | {ended:,} | {figures} |", flush=True)
         if args.hold:
             print(*flags, f"--at={end}", flush=True)
