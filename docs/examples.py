@@ -5,12 +5,13 @@ simulated week always ends at the same moment, so the examples change only when 
 """
 
 import csv
+import io
 import os
 import re
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -18,6 +19,7 @@ from unittest import mock
 
 from benchmarks.queue_simulation import simulated
 from docs import other_actions
+from gpuwaste.output.bot.dry_run import Transcript
 from gpuwaste.settings import Secrets, Settings
 from gpuwaste.wiring import App
 from sandbox import demo, research, servers
@@ -40,7 +42,7 @@ OPENING_PARAGRAPHS = 5
 
 # By example: the command, and how many lines are shown of each paragraph that it prints.
 COMMANDS: dict[str, tuple[str, Sequence[int]]] = {
-    "scan": ("scan", [ALL, 4, 4, 4, 4]),
+    "scan": ("scan", [ALL, 4, 0, 4]),
     "explain": ("explain vision/caption-demo", [ALL, ALL, ALL, ALL, ALL]),
     "doctor": ("doctor", [ALL]),
     "sources": ("doctor --checkout gitops", [0, 0, 0, 0, 0, 0, 10]),
@@ -134,8 +136,7 @@ def _approve(prometheus: str, redis: str) -> str:
     with LocalSlack(research.CHANNELS, research.PEOPLE) as slack, LocalGitHub(demo.REPO, research.FILES) as github:
         github.html_url = f"https://github.com/{demo.REPO}"
         secrets = {name.lower(): value for name, value in demo.endpoints(slack, github, redis).items()}
-        settings = {"prometheus": prometheus, "kubeconfig": "none", "repo": demo.REPO, "channel": research.CHANNELS[0]}
-        app = App(Settings.model_validate(settings), Secrets.model_validate(secrets), lambda: NOW)
+        app = App(_bot_settings(prometheus), Secrets.model_validate(secrets), lambda: NOW)
         app.ledger.check_in()
         app.worker.jobs.proposer.propose()
         _work(app)
@@ -150,6 +151,20 @@ def _approve(prometheus: str, redis: str) -> str:
         diff = "\n".join(_changed_lines(github.diff(pull["number"]).splitlines())[2:])
     body = re.sub(r"<!--.*?-->", "", pull["body"]).strip()
     return f"### {pull['title']}\n\n```diff\n{diff}\n```\n\n{body}"
+
+
+def _dry_run(prometheus: str) -> str:
+    """Returns what `serve --dry-run` prints of its first scan."""
+    with LocalGitHub(demo.REPO, research.FILES) as github, redirect_stdout(io.StringIO()) as printed:
+        secrets = Secrets.model_validate({"github_token": github.token, "github_api_url": github.api_url})
+        app = App(_bot_settings(prometheus), secrets, lambda: NOW)
+        Transcript(app.settings).add(app.previewer.preview(NOW, {}))
+    return printed.getvalue()
+
+
+def _bot_settings(prometheus: str) -> Settings:
+    settings = {"prometheus": prometheus, "kubeconfig": "none", "repo": demo.REPO, "channel": research.CHANNELS[0]}
+    return Settings.model_validate(settings)
 
 
 def _quoted(markdown: str) -> str:
@@ -169,6 +184,8 @@ def examples() -> dict[str, str]:
         made = _diffs(shell)
         with mock.patch.dict(os.environ, demo.environment(), clear=True):  # without the user's settings and tokens
             pull_request = _approve(shell.variables["GPUWASTE_PROMETHEUS"], redis)
+            dry_run = _dry_run(shell.variables["GPUWASTE_PROMETHEUS"])
+        made["dry-run"] = f"```console\n$ gpuwaste serve --dry-run\n{_excerpt(dry_run, [ALL, 6])}\n```"
         made["pull-request"] = _quoted(pull_request)
         made["pull-request-opening"] = _quoted(_excerpt(pull_request, [ALL] * OPENING_PARAGRAPHS))
         _write_jobs(shell.folder / "jobs.csv")

@@ -110,7 +110,7 @@ class Index:
     def place_naming(self, name: str) -> str | None:
         """Returns the file and line that give something a name, if just one file does."""
         written = re.escape(name)
-        as_a_field = rf"""name\W{{0,2}} *[:=] *["']?{written}["']?(?:,| *}}| *$)"""
+        as_a_field = rf"""name\W{{0,2}} *[:=] *["']?{written}["']?(?:,| *}}| *\r?$)"""
         as_a_terraform_key = rf"""(?<![\w.-])"?{written}"? *= *{{"""
         naming = re.compile(f"{as_a_field}|{as_a_terraform_key}", re.MULTILINE | re.IGNORECASE)
         found = [(path, naming.search(text)) for path, text in self.texts.items() if name in text]

@@ -214,6 +214,9 @@ class Choice:
     def _hint_error(self, hinter: str, hint: str) -> NotFoundError:
         if self._is_elsewhere(hint):
             return NotFoundError(NotFound.HINT_IS_ELSEWHERE, self.search, hinter=hinter, hint=hint[:200])
+        path = Hint.parse(hint).path
+        if any(path in one.index.skipped for one in self.repositories):
+            return NotFoundError(NotFound.NOWHERE_READABLE, self.search, what=self.search.what, unreadable=[path])
         return NotFoundError(
             NotFound.HINT_FINDS_NOTHING, self.search, hinter=hinter, hint=hint[:200], what=self.search.what
         )

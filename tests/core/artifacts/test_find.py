@@ -166,6 +166,11 @@ def test_an_edit_that_might_be_wrong_or_do_nothing_is_declined(bench, files, rea
     assert bench(ZERO, "ml/idle", files).refusal.kind is reason
 
 
+def test_a_file_that_was_vouched_for_and_does_not_parse_is_said_to_be_unreadable(bench):
+    outcome = bench(ZERO, "ml/idle", {"a.yaml": deployment() + "\tbroken: ["}, sources={"ml/idle": "a.yaml"})
+    assert outcome.refusal.kind is NotFound.NOWHERE_READABLE
+
+
 def test_an_item_of_a_list_is_a_source(bench):
     listed = dump({"apiVersion": "v1", "kind": "List", "items": [yaml.safe_load(deployment())]})
     assert bench(ZERO, "ml/idle", {"a.yaml": listed}).diff == {"a.yaml": SCALED}

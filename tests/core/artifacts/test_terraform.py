@@ -202,6 +202,7 @@ def test_the_one_literal_that_keeps_the_node_changes_and_someone_must_apply_it(b
         (AKS, aks("node_count = 1", block("lifecycle", "ignore_changes = [node_count]")), TerraformDecline.IGNORED),
         (AKS, aks("node_count = 1", 'mode = "System"'), Unchangeable.SYSTEM_POOL),
         (AKS, gke(), NotFound.NOWHERE_FOLLOWED),
+        (AKS, gke().replace("\n", "\r\n"), NotFound.NOWHERE_FOLLOWED),
         (GKE, gke(name='"other"'), NotFound.NOWHERE),
         (EKS, module(EKS_MODULE, "self_managed_node_groups = { spare = {} }"), NotFound.NOWHERE_FOLLOWED),
         (GKE, gke() + "resource {{", NotFound.NOWHERE_READABLE),
