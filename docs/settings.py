@@ -1,7 +1,11 @@
 """Writes the tables of settings.md from the settings' own types. Run as `python docs/settings.py`."""
 
+import ast
+import inspect
 import re
 from collections.abc import Sequence
+from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from typing import cast
 
@@ -59,8 +63,21 @@ def _table(names: Sequence[str]) -> str:
     rows = []
     for name in names:
         field = Settings.model_fields[name]
-        rows.append([f"`{name}`{_default(field.default)}", " ".join(str(field.description).split())])
+        rows.append([f"`{name}`{_default(field.default)}", _docstrings()[name]])
     return markdown_table(["Setting (default)", "Means"], rows)
+
+
+@cache
+def _docstrings() -> dict[str, str]:
+    """Returns the docstring under each setting, on one line. Pydantic could read them, but then at every start."""
+    docstrings = {}
+    for group in Settings.__mro__:
+        if issubclass(group, SettingsGroup):
+            definition = cast(ast.ClassDef, ast.parse(inspect.getsource(group)).body[0])
+            for field, following in pairwise(definition.body):
+                if isinstance(field, ast.AnnAssign) and isinstance(following, ast.Expr):
+                    docstrings[ast.unparse(field.target)] = " ".join(ast.literal_eval(following.value).split())
+    return docstrings
 
 
 def _default(value: object) -> str:

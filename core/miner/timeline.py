@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -28,22 +29,22 @@ class Timeline:
     series: Sequence[UsageSeries]
     noise_floor: float
 
-    @property
+    @cached_property
     def present(self) -> list[UsageSeries]:
         """The series of the pods that run now."""
         return [series for series in self.series if not series.has_ended]
 
-    @property
+    @cached_property
     def ended(self) -> list[UsageSeries]:
         """The series of the pods that have ended."""
         return [series for series in self.series if series.has_ended]
 
-    @property
+    @cached_property
     def worked(self) -> Mask:
         """Whether any of the GPUs did any work."""
         return np.asarray(np.max([series.peak for series in self.series], axis=0) > self.noise_floor)
 
-    @property
+    @cached_property
     def observed(self) -> Mask:
         """Whether the whole workload was observed for any part of the hour."""
         return self.hours_since(-math.inf) > 0
@@ -73,11 +74,13 @@ class Timeline:
 
     def hours_since(self, time: float) -> Values:
         """Returns the hours after `time` in which the whole workload was observed. One unseen replica could be busy."""
-        seen = np.max([self.seen_since(series, time) for series in self.series], axis=0)
-        for series in self.present:
-            not_yet_held = self.buckets.hours_within(time, series.since or time)
-            seen = np.minimum(seen, self.seen_since(series, time) + not_yet_held)
-        return np.asarray(seen)
+        seen_of_each = [self.seen_since(series, time) for series in self.series]
+        seen = reduce(np.maximum, seen_of_each)
+        for series, its_own in zip(self.series, seen_of_each, strict=True):
+            if not series.has_ended:
+                not_yet_held = self.buckets.hours_within(time, series.since or time)
+                seen = np.minimum(seen, its_own + not_yet_held)
+        return seen
 
     def busy_gpu_hours_since(self, time: float) -> Values:
         """Returns the GPU-hours after `time` in which kernels ran."""
@@ -179,19 +182,13 @@ def daily_usage(buckets: Buckets, held: Values, busy: Values, hours: Values) -> 
 
     `hours` says how much of each bucket counts. A day with no samples is left out.
     """
-    day_of_bucket = buckets.starts // DAY
-    today = day_of_bucket[-1]
+    first_day = int(buckets.starts[-1] // DAY) - CHART_DAYS
+    charted = slice(buckets.index(first_day * DAY), None)
+    day_of_bucket = (buckets.starts[charted] // DAY - first_day).astype(int)
+    by_day = [np.bincount(day_of_bucket, values[charted]).tolist() for values in (held, busy, hours)]
     days = []
-    for day in np.arange(today - CHART_DAYS, today + 1):
-        on_day = day_of_bucket == day
-        if not held[on_day].any():
-            continue
-        day_hours = hours[on_day].sum()
-        days.append(
-            DailyUsage(
-                day=datetime.fromtimestamp(day * DAY, UTC).date(),
-                held=round(held[on_day].sum() / day_hours, 2),
-                busy=round(busy[on_day].sum() / day_hours, 2),
-            )
-        )
+    for day, (day_held, day_busy, day_hours) in enumerate(zip(*by_day, strict=True), first_day):
+        if day_held:
+            date = datetime.fromtimestamp(day * DAY, UTC).date()
+            days.append(DailyUsage(day=date, held=round(day_held / day_hours, 2), busy=round(day_busy / day_hours, 2)))
     return tuple(days)

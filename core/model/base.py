@@ -37,7 +37,7 @@ class SettingsGroup(BaseModel):
         allow_inf_nan=False,
         str_strip_whitespace=True,
         coerce_numbers_to_str=True,
-        use_attribute_docstrings=True,
+        defer_build=True,  # most groups are only ever validated as part of the whole
     )
 
 

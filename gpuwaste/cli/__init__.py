@@ -22,6 +22,8 @@ def main() -> None:
         _fail(f"{getattr(error, 'format_message', error.__str__)()} See gpuwaste --help.", 2)
     except GpuWasteError as error:
         _fail(str(error), 1)
+    finally:
+        gc.freeze()  # or Python would search all of them for cycles once more on its way out
 
 
 def _fail(message: str, status: int) -> None:

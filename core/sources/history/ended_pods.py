@@ -73,7 +73,9 @@ class EndedPods:
     def _by_pod_name(self, wanted: Mapping[str, range], fetch: Fetch) -> dict[str, list[PodDeviceTime]]:
         """Reads the series that name each pod as their holder."""
         found: dict[str, list[PodDeviceTime]] = {}
-        for pod, devices in self.reader.read(self.by_name.scope.name, wanted, fetch, must_have_rows=True).items():
+        # The name of a present pod may have had no earlier holder.
+        surely_ran = wanted.keys() - self._started.keys()
+        for pod, devices in self.reader.read(self.by_name.scope.name, wanted, fetch, must_have_rows=surely_ran).items():
             found[pod] = []
             for device, values in sorted(devices.items()):
                 found[pod].append(PodDeviceTime(pod, 1, None, self.by_name, [(pod, device)], values))

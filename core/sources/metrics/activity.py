@@ -110,12 +110,12 @@ class ActivityReader:
         if not isinstance(self.scope, DeviceScope):
             return [_extent(masks, self.buckets.all)]
         marked = {key: mask for key, mask in masks.items() if mask.any()}
+        if not marked:
+            return []
+        any_marked = np.flatnonzero(np.any(list(marked.values()), axis=0))
         parts: list[Part] = []
-        for first in range(0, len(self.buckets), BLOCK_BUCKETS):
+        for first in np.unique(any_marked // BLOCK_BUCKETS * BLOCK_BUCKETS).tolist():
             part = _extent(marked, self.buckets.all[first : first + BLOCK_BUCKETS])
-            targets, _ = part
-            if not targets:
-                continue
             if parts and _cost(_joined(parts[-1], part)) <= _cost(parts[-1]) + _cost(part):
                 part = _joined(parts.pop(), part)
             parts.append(part)

@@ -9,7 +9,7 @@ good: an entry notes the store's gaps, and is read again when one fills. Every e
 import json
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -107,12 +107,12 @@ class BucketReader:
         wanted: Mapping[str, range],
         fetch: Fetch,
         is_whole: Callable[[Values], Mask] | None = None,
-        must_have_rows: bool = False,
+        must_have_rows: Container[str] = (),
     ) -> dict[str, Rows]:
         """Returns each target's rows for the span that is wanted of it. `kind` keeps different questions apart.
 
         For targets that should have samples throughout, `is_whole` says in which buckets a row has them all. The
-        other buckets are asked for again each time. So is a whole target that `must_have_rows` and has none.
+        other buckets are asked for again each time. So is a target of `must_have_rows` that has none.
         """
         if not (self.cache and wanted):
             rows: dict[str, Rows] = {target: {} for target in wanted}
@@ -139,7 +139,7 @@ class BucketReader:
 
         packed = {}
         for target in holes.keys() | {target for target, span in missing.items() if self._settled(span)}:
-            if rows[target] or not must_have_rows:
+            if rows[target] or target not in must_have_rows:
                 packed[keys[target]] = self._pack(cached[target], self._settled(wanted[target]), gaps)
         self.cache.set_many(packed)
         return rows

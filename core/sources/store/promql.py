@@ -4,10 +4,12 @@ import json
 import re
 from collections.abc import Iterable
 
+SPECIAL = re.compile(r"([\\.+*?()|\[\]{}^$])")
+
 
 def literal(text: str) -> str:
     """Returns a pattern that matches just this text. Python's own escaping also escapes what RE2 refuses to."""
-    return re.sub(r"([\\.+*?()|\[\]{}^$])", r"\\\1", text)
+    return SPECIAL.sub(r"\\\1", text) if SPECIAL.search(text) else text
 
 
 def matches(label: str, patterns: Iterable[str]) -> str:
