@@ -47,6 +47,7 @@ def test_approving_the_hubs_card_tightens_its_culler(bot):
     assert "`cull.timeout` from 14 days to 4 hours" in bot.github.pulls[0]["body"].partition("\n")[0]
 
 
+@pytest.mark.slow
 def test_a_hub_that_gained_an_idle_notebook_gets_its_pull_request_and_that_names_both(bot):
     def idle_notebooks():
         offers = bot.worker.ledger.transact(lambda tx: tx.offers.all()).values()
@@ -70,6 +71,7 @@ def test_approve_makes_no_scan_of_the_whole_cluster(bot, monkeypatch):
     assert len(bot.github.pulls) == 1
 
 
+@pytest.mark.slow
 def test_the_message_and_the_pull_request_link_to_their_pages_of_the_manual(bot):
     bot.restart(manual_url="https://git.example.com/a(b)|c/docs/")
     bot.scan()
@@ -227,6 +229,7 @@ def test_scale_to_one_leaves_one_replica_and_claims_only_the_others(bot):
     assert "This would free 1 GPU, worth **$672 a week**" in pull["body"]
 
 
+@pytest.mark.slow
 def test_a_service_with_one_replica_has_no_scale_to_one(bot):
     bot.scan(hours_ago=21)
     assert labels_of(bot.card("team-speech")) == ["Approve", "Snooze 7 days", "Keep 90 days"]

@@ -9,6 +9,8 @@ from sandbox.slack.controls import buttons
 from tests.support import eventually, gpuwaste
 from tests.support.bot import ME, PLATFORM
 
+pytestmark = pytest.mark.slow
+
 ONE = "one@example.com"
 RANKER, HUB = ("team-vision", "vision/ranker"), (PLATFORM, "timeout: 14400")
 
@@ -85,7 +87,6 @@ def test_the_trail_has_who_what_when_and_why_and_a_spreadsheet_reads_it_as_text(
     assert trail("--format=markdown").count("\n|") == 5
 
 
-@pytest.mark.slow
 def test_the_trail_and_the_daily_totals_are_forgotten_after_history_days(bot):
     bot.restart(history_days=2)
     bot.scan(hours_ago=100)

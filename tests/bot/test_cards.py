@@ -110,6 +110,7 @@ def test_a_post_that_fails_or_goes_unanswered_arrives_once(bot, fault):
     assert [len(bot.slack.messages(place)) for place in places] == [1, 1, 1, 2, 1]
 
 
+@pytest.mark.slow
 def test_two_clusters_share_a_redis_and_nothing_else(bot):
     bot.scan()
     bot.press("team-vision", "Keep")
@@ -118,6 +119,7 @@ def test_two_clusters_share_a_redis_and_nothing_else(bot):
     assert [labels_of(card)[0] for card in bot.slack.messages("team-vision")] == ["Undo", "Approve"]
 
 
+@pytest.mark.slow
 def test_a_stall_gets_a_new_message_and_the_top_of_a_card_that_was_already_open(bot):
     bot.restart(pool_label="nvidia.com/gpu.present")
     bot.scan(hours_ago=22)

@@ -1,9 +1,13 @@
 """`serve --dry-run` says what the bot would, once."""
 
+import pytest
+
 from bot.blocks.kit import Message
 from gpuwaste.output.bot.dry_run import Transcript
 from gpuwaste.output.bot.messages import lines_of
 from gpuwaste.wiring import App
+
+pytestmark = pytest.mark.slow
 
 
 def test_it_prints_the_real_cards_with_their_diffs_and_then_only_what_changes(bot, capsys):

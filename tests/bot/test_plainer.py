@@ -13,6 +13,8 @@ from core.service.showback.billing import BillReader
 from sandbox.slack.limits import problems
 from tests.support.bot import labels_of, text_of
 
+pytestmark = pytest.mark.slow
+
 CHART = kit.bar_chart("Use", ["Mon"], {"GPUs": [1]})
 
 

@@ -10,6 +10,8 @@ from core.model.errors import GpuWasteError
 from sandbox.github.app import App
 from tests.support.bot import FILES, labels_of, text_of
 
+pytestmark = pytest.mark.slow
+
 RANKER = "apps/ranker.yaml"
 UNLISTED = FILES[RANKER].replace("vision", "search").replace("ranker", "unlisted")
 
@@ -94,7 +96,6 @@ def test_a_gap_in_the_metrics_closes_nothing(bot):
     assert bot.github.pulls[0]["state"] == "open"
 
 
-@pytest.mark.slow
 def test_a_persons_closing_is_no_for_90_days(bot):
     opened(bot)
     bot.github.close(1)
@@ -135,7 +136,6 @@ def test_no_more_are_opened_than_the_cap_allows(bot):
     assert len(bot.github.pulls) == 2
 
 
-@pytest.mark.slow
 def test_a_teams_own_repository_is_written_to_only_if_the_settings_list_it(bot):
     theirs = bot.github.add("acme/search", {"unlisted.yaml": UNLISTED})
     bot.restart(sources={"search/*": "acme/search:."})

@@ -10,6 +10,8 @@ from core.service.proposals.reconcile import offers_after_scan
 from core.service.pulls.offers import apply_event
 from tests.support.bot import FILES, PLATFORM, labels_of, text_of
 
+pytestmark = pytest.mark.slow
+
 RANKER = "apps/ranker.yaml"
 TEAM = "team-vision"
 

@@ -96,6 +96,7 @@ def test_what_is_out_of_reach_has_its_cost_where_that_is_known(with_api):
     assert unknown.reason.facts == {"resources": ["google.com/tpu"]}
 
 
+@pytest.mark.slow
 def test_a_cached_scan_hears_the_same_witnesses(store, with_api, redis_url):
     store.scan(hours_ago=3, redis_url=redis_url)
     cached = store.scan(redis_url=redis_url)

@@ -11,6 +11,8 @@ from sandbox.cluster import Cluster, Node, quiet
 from tests.support import gpuwaste, loaded, one_line_error, replica
 from tests.support.edits import deployment
 
+pytestmark = pytest.mark.slow
+
 CAPTIONS = "apps/vision/caption-demo.yaml"
 
 
@@ -25,7 +27,6 @@ def contents(folder):
     return {path.relative_to(folder).as_posix(): path.read_bytes().decode() for path in folder.rglob("*.yaml")}
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 def test_it_prints_the_patch_that_write_makes_and_a_second_run_changes_nothing(store, tmp_path, newline):
     files = {path: text.replace("\n", newline) for path, text in research.FILES.items()}
@@ -70,7 +71,6 @@ def test_it_needs_a_folder(store, tmp_path):
     assert "is not a folder" in one_line_error(gpuwaste("plan", *store.flags, "--checkout", tmp_path / "missing"))
 
 
-@pytest.mark.slow
 def test_an_autoscaler_comes_with_its_policy_and_its_shortage(store, tmp_path):
     (replay,) = (finding.evidence.replay for finding in store.scan().findings if finding.evidence.replay)
     output = gpuwaste("plan", *store.flags, "--checkout", checkout(tmp_path, research.FILES)).stdout

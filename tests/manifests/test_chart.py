@@ -82,6 +82,7 @@ def kubectl(store, token, *arguments):
         (ADMISSION | {"redis": {"enabled": False}}, "prod.eu"),
     ],
 )
+@pytest.mark.slow
 def test_every_object_passes_a_strict_dry_run_and_every_pod_the_restricted_profile(store, values, release):
     objects = render(values, release)
     for one in objects:

@@ -309,6 +309,7 @@ def test_a_name_with_an_unset_variable_is_only_a_guess(bench):
     assert list(released(bench, GKE, files, sources={"spare": "main.tf"}).diff) == ["main.tf"]
 
 
+@pytest.mark.slow
 def test_code_that_expands_without_bound_costs_only_its_own_folder(bench):
     bomb = block("locals", "a0 = [1, 1]", *(f"a{n + 1} = [local.a{n}, local.a{n}]" for n in range(40)))
     files = {"main.tf": gke(), "bomb/main.tf": bomb + block('resource "a" "b"', "x = local.a40")}

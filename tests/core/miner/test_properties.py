@@ -119,6 +119,7 @@ def actions(report):
     return {(finding.key, finding.action) for finding in report.findings if finding.action != "leave_alone"}
 
 
+@pytest.mark.slow
 def test_a_witness_that_disagrees_or_an_unknown_resource_never_makes_an_action_more_drastic(seed, prometheus):
     chance, cluster = random.Random(seed), replace(random_cluster(seed), state=StateMetrics(allowlist=True))
     empty = [Node(f"empty-{n}", f"empty-{n}") for n in range(2)]

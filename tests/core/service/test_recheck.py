@@ -11,6 +11,8 @@ from sandbox.cluster import Cluster, Node, Pod, between, busy, notebook, quiet, 
 from tests.support import loaded, replica
 from tests.support.edits import small
 
+pytestmark = pytest.mark.slow
+
 
 def kubeflow(namespace, activity, node):
     return Pod(namespace, "lab-0", [activity], node, [("StatefulSet", "lab"), ("Notebook", "lab")])

@@ -5,6 +5,8 @@ import pytest
 from sandbox.cluster import Cluster, Node, Pod, StateMetrics, busy, faulty, quiet, until
 from tests.support import loaded, replica
 
+pytestmark = pytest.mark.slow
+
 
 def job(name, activity, **more):
     return Pod("ml", f"{name}-x7k2p", [activity], name, [("Job", name)], **more)
