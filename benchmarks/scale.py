@@ -27,21 +27,25 @@ MEASURE = (
 
 @dataclass(frozen=True)
 class Run:
-    """One run of the command: how long it took, its peak memory, and the JSON that it printed."""
+    """One run of the command: how long it took, its peak memory, and what it printed."""
 
     seconds: float
     mib: float
-    output: dict[str, Any]
+    printed: str
+
+    @property
+    def output(self) -> Any:
+        return json.loads(self.printed)
 
 
 def run(arguments: list[str], at: int, **environment: str) -> Run:
     """Runs gpuwaste as of the time `at`, and returns its measurements. Exits if the command fails."""
-    command = [sys.executable, "-S", "-c", MEASURE, str(demo.GPUWASTE), *arguments, f"--at={at}", "--format=json"]
+    command = [sys.executable, "-S", "-c", MEASURE, str(demo.GPUWASTE), *arguments, f"--at={at}"]
     start = time.perf_counter()
     done = subprocess.run(command, env=demo.environment() | environment, capture_output=True, text=True)
     if done.returncode:
         sys.exit(done.stderr)
-    return Run(time.perf_counter() - start, int(done.stderr.split()[-1]) / 1024, json.loads(done.stdout))
+    return Run(time.perf_counter() - start, int(done.stderr.split()[-1]) / 1024, done.stdout)
 
 
 def measure(arguments: list[str], end: int, teams: int) -> str:
@@ -86,7 +90,9 @@ def main() -> None:
                 approval = approval or HubApproval(url, api.kubeconfig, end)
             if not approval:
                 parser.error(f"give --gpus of {fleet.TEAM_GPUS} or more")
-            figures = f"{measure([args.command, *flags], end, teams)} | {approval.median_seconds():.2f} s"
+            figures = (
+                f"{measure([args.command, *flags, '--format=json'], end, teams)} | {approval.median_seconds():.2f} s"
+            )
             print(f"| {teams * fleet.TEAM_GPUS:,} | {ended:,} | {figures} |", flush=True)
         if args.hold:
             print(*flags, f"--at={end}", flush=True)

@@ -31,18 +31,18 @@ def main() -> None:
     count = parser.parse_args().services
     end = int(time.time())
     with servers.prometheus() as url, kube_apiserver() as api, servers.scratch_folder("checkout") as checkout:
-        for one in map(service, range(count)):
+        for number in range(count):
+            one = service(number)
             (checkout / one.team).mkdir()
             (checkout / one.team / "chat.yaml").write_text(one.manifest())
             node = Node(one.team, one.pool, len(one.nodes), "H100")
             exporter = Exporter(("util", "used", "free"))
-            cluster = Cluster(
-                [node], one.pods(), exporter=exporter, keda=True, hours=HISTORY_HOURS, interval=SCRAPE_SECONDS
-            )
+            cluster = Cluster([node], one.pods(), exporter=exporter, hours=HISTORY_HOURS, interval=SCRAPE_SECONDS)
+            cluster.keda = number == 0  # KEDA is installed once
             cluster.load(url, api, end)
         flags = [f"--prometheus={url}", f"--kubeconfig={api.kubeconfig}", f"--checkout={checkout}"]
-        planned = run(["plan", *flags], end, GPUWASTE_KEDA_PROMETHEUS="http://prometheus.monitoring:9090")
-    edited = [one for one in planned.output["proposals"] if one["action"] == "autoscale_service" and one["edits"]]
+        planned = run(["plan", "--write", *flags], end, GPUWASTE_KEDA_PROMETHEUS="http://prometheus.monitoring:9090")
+        edited = list(checkout.glob("*/chat-autoscaler.yaml"))
     if len(edited) != count:
         sys.exit(f"Only {len(edited)} of {count} services got an autoscaler, so the speed means nothing.")
     print(f"{count} services with 15 days of history: {planned.seconds:.1f} s, {planned.mib:.0f} MiB")
