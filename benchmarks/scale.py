@@ -90,9 +90,8 @@ def main() -> None:
                 approval = approval or HubApproval(url, api.kubeconfig, end)
             if not approval:
                 parser.error(f"give --gpus of {fleet.TEAM_GPUS} or more")
-            figures = (
-                f"{measure([args.command, *flags, '--format=json'], end, teams)} | {approval.median_seconds():.2f} s"
-            )
+            figures = measure([args.command, *flags, "--format=json"], end, teams)
+            figures += f" | {approval.median_seconds():.2f} s"
             print(f"| {teams * fleet.TEAM_GPUS:,} | {ended:,} | {figures} |", flush=True)
         if args.hold:
             print(*flags, f"--at={end}", flush=True)
