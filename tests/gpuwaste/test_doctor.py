@@ -19,6 +19,8 @@ from tests.support.edits import deployment
 
 pytestmark = pytest.mark.slow
 
+EVERY_SIGNAL = Exporter((*Exporter().signals, "dram", "power"))
+
 
 def problems(output):
     """The text of each gap or failure by its first line."""
@@ -40,7 +42,7 @@ def peers(redis_url):
 
 
 def test_a_sound_installation_has_no_gap(peers):
-    cluster = one_idle_one_busy(hours=360, exporter=Exporter((*Exporter().signals, "dram", "power")))
+    cluster = one_idle_one_busy(hours=360, exporter=EVERY_SIGNAL)
     with loaded(cluster) as store, servers.redis("--appendonly", "yes") as redis:
         flags = ["--gpu-price=2", "--repo=acme/gitops", f"--channel={PLATFORM}"]
         more = {"REDIS_URL": redis, "GPUWASTE_SECURITY_CHANNEL": PLATFORM}
@@ -99,7 +101,7 @@ def test_a_shared_card_that_names_nobody_and_a_namespace_with_no_team_are_gaps()
 
 
 def test_the_printed_rules_and_settings_close_their_gaps(tmp_path):
-    cluster = one_idle_one_busy(hours=360)
+    cluster = one_idle_one_busy(hours=360, exporter=EVERY_SIGNAL)
     cluster.namespaces[0].channel = None
     with loaded(cluster) as store:
         flags = [*store.flags, f"--kubeconfig={store.api.powerless_kubeconfig}"]

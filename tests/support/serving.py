@@ -85,7 +85,7 @@ def pods():
     lopsided = service("lopsided", lambda ago: np.ones(len(ago)))
     lopsided[0].requests = brief_burst
     return [
-        *(pod for namespace in ("plain", *LIVE) for pod in service(namespace)),
+        *(pod for namespace in ("plain", "scraped-twice", *LIVE) for pod in service(namespace)),
         *service("morning", morning_rush),
         *service("bursty", brief_burst),
         *lopsided,

@@ -7,6 +7,7 @@ replicas are added, to a doubling every 15 seconds, which is left out because a 
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from core.model.cluster.history import Values
 
@@ -43,29 +44,33 @@ class Traffic:
 
 
 def run(autoscalers: Autoscalers, traffic: Traffic) -> tuple[Values, Values]:
-    """Returns the replicas that are paid for and those that are ready, with a row for each step."""
-    steps = len(traffic.demand)
-    longest_window = int(autoscalers.window_steps.max())
-    lead = max(longest_window, traffic.startup_steps) + 1
-    # The controller starts as if it had just recommended the count that it finds.
-    recommended = np.full((lead + steps, len(autoscalers.target)), float(traffic.first_replicas))
-    paid = recommended.copy()
-    ready = np.empty((steps, len(autoscalers.target)))
-    is_in_window = np.arange(longest_window, -1, -1)[:, None] <= autoscalers.window_steps
-    floors = np.maximum(autoscalers.floors[traffic.step_of_day.astype(int)], traffic.also_asked[:, None])
+    """Returns the replicas that are paid for and those that are ready, with a row for each step.
 
-    for step, demand in enumerate(traffic.demand):
+    The loop is most of the time that a service takes to judge, so it has only what depends on the step before.
+    """
+    floors = np.maximum(autoscalers.floors[traffic.step_of_day.astype(int)], traffic.also_asked[:, None])
+    wanted = np.maximum(traffic.demand[:, None] / autoscalers.target, floors)
+    longest_window = int(autoscalers.window_steps.max())
+    is_in_window = np.arange(longest_window, -1, -1)[:, None] <= autoscalers.window_steps
+    window_mask = is_in_window.astype(float)
+    startup = max(1, traffic.startup_steps)
+    lead = max(longest_window, startup)
+    # The controller starts as if it had just recommended the count that it finds.
+    recommended = np.full((lead + len(wanted), len(autoscalers.target)), float(traffic.first_replicas))
+    paid = recommended.copy()
+
+    for step, asked in enumerate(wanted):
         now = lead + step
         current = paid[now - 1]
-        ready_before = paid[now - max(1, traffic.startup_steps) : now].min(axis=0)
-        shown = np.minimum(demand, ready_before * traffic.most_shown)
-        asked = np.maximum(shown / autoscalers.target, floors[step])
+        if traffic.most_shown < np.inf:
+            most_shown = paid[now - startup : now].min(axis=0) * traffic.most_shown
+            asked = np.minimum(asked, np.maximum(most_shown / autoscalers.target, floors[step]))
         # Replicas that are still loading count as capacity.
         is_close_enough = np.abs(asked - current) <= TOLERANCE * current
         recommended[now] = np.where(is_close_enough, current, np.ceil(asked - 1e-9))
-        highest_lately = (recommended[now - longest_window : now + 1] * is_in_window).max(axis=0)
-        # It goes up to the newest recommendation at once, and down only to the highest of its window.
-        stabilized = np.maximum(recommended[now], np.minimum(current, highest_lately))
-        paid[now] = np.minimum(np.maximum(stabilized, autoscalers.minimum), autoscalers.maximum)
-        ready[step] = np.minimum(ready_before, paid[now])
+        # So it goes up to the newest recommendation at once, and down only once the whole window is lower.
+        highest_lately = (recommended[now - longest_window : now + 1] * window_mask).max(axis=0)
+        paid[now] = np.minimum(np.maximum(highest_lately, autoscalers.minimum), autoscalers.maximum)
+
+    ready = sliding_window_view(paid[lead - startup :], startup + 1, axis=0).min(axis=-1)
     return paid[lead:], ready

@@ -5,19 +5,26 @@ These queries go into a pull request, so they must also fit the pods that the se
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
+from core.model.base import replace
+from core.model.cluster.demand import DEMAND_STEP
 from core.model.cluster.inventory import Workload
 from core.sources.exporters.exporter import Load, ModelServer, Signal
 from core.sources.metrics.dialect import Dialect
 from core.sources.store.prometheus import Prometheus
-from core.sources.store.promql import literal, matches, one_of
+from core.sources.store.promql import literal, matches, one_of, sampled
+
+HistoryQueries = Mapping[str, str | None]
+"""What to ask at the end of each bucket, by name. None stands for what the service does not report."""
 
 # Kubernetes leaves vowels out of the parts of names that it makes up.
 WORD = re.compile("[a-z]*[aeiou][a-z]*")
 # A rate needs two samples, and some servers are scraped only every two minutes.
 RATE_WINDOW = "5m"
+# Within a bucket, a server's load is looked at this often.
+BURST_SECONDS = 60
 
 
 def pod_pattern(workload: Workload, pods: Iterable[str]) -> str | None:
@@ -46,6 +53,8 @@ class ServerQueries:
     pattern: str
     models: frozenset[str]
     """The models that it serves now."""
+    may_have_copies: bool = True
+    """Whether a load may be in several series, as with duplicate scrapes. Merging them doubles a query's cost."""
 
     @property
     def requests(self) -> str:
@@ -53,10 +62,14 @@ class ServerQueries:
         return " + ".join(f"sum({one})" for one in (self._series(self.server.running), self._waiting) if one)
 
     @property
+    def waiting(self) -> str | None:
+        return f"sum({self._waiting})" if self._waiting else None
+
+    @property
     def cache(self) -> str | None:
         """The KV cache in use, in replicas."""
         selector = self._selector(self.server.cache_in_use)
-        return f"sum(max by ({self.labels[1]}) ({selector}))" if selector else None
+        return f"sum({self._merged(selector, by=[self.labels[1]])})" if selector else None
 
     @property
     def busiest_replica(self) -> str:
@@ -71,20 +84,51 @@ class ServerQueries:
     @property
     def queued(self) -> str | None:
         """1 while at least one request waits for each replica, and otherwise 0."""
-        return f"sum({self._waiting}) >= bool {self.replicas}" if self._waiting else None
+        return f"{self.waiting} >= bool {self.replicas}" if self.waiting else None
+
+    @property
+    def history(self) -> HistoryQueries:
+        return {
+            "requests": _peak_of(self.requests),
+            "cache": _peak_of(self.cache),
+            "busiest": self.busiest_replica,
+            "replicas": self.replicas,
+            "waiting": self.waiting,
+        }
+
+    def for_period(self, start: float, end: float) -> "ServerQueries":
+        """Returns queries with the same answers in a period, which are cheaper if it had no copies to merge."""
+        merged_by = {
+            self._selector(self.server.running): self._load_labels,
+            self._selector(self.server.waiting): self._load_labels,
+            self._selector(self.server.cache_in_use): [self.labels[1]],
+        }
+        for selector, by in merged_by.items():
+            series = self.prometheus.series(selector, start, end) if selector else []
+            loads = {tuple(map(labels.get, by)) for labels in series}
+            if len(loads) < len(series):
+                return self
+        return replace(self, may_have_copies=False)
+
+    @property
+    def _load_labels(self) -> list[str]:
+        return [self.labels[1], *self.server.load_labels]
 
     @property
     def _waiting(self) -> str | None:
         return self._series(self.server.waiting)
 
     def _series(self, load: Load | None, *matchers: str) -> str | None:
-        """Returns a load with its copies merged, such as those of duplicate scrapes."""
+        """Returns a load with its copies merged."""
         selector = self._selector(load, *matchers)
         if not (load and selector):
             return None
         if load.counts_a_second:
             selector = f"rate({selector}[{RATE_WINDOW}]) / {load.counts_a_second:.0f}"
-        return f"max by ({', '.join([self.labels[1], *self.server.load_labels])}) ({selector})"
+        return self._merged(selector, by=self._load_labels)
+
+    def _merged(self, series: str, by: list[str]) -> str:
+        return f"max by ({', '.join(by)}) ({series})" if self.may_have_copies else series
 
     def _selector(self, load: Load | None, *matchers: str) -> str | None:
         """Selects a load of the service's pods, under the first of its names that they have."""
@@ -106,6 +150,14 @@ class ActivityQueries:
     """The same sum of each GPU's peak in the last five minutes."""
     gpus: str
 
+    @property
+    def history(self) -> HistoryQueries:
+        return {"peak": self.peak, "gpus": self.gpus}
+
+    def for_period(self, start: float, end: float) -> "ActivityQueries":
+        """Returns the same queries, since these are cheap enough."""
+        return self
+
 
 def activity_queries(
     prometheus: Prometheus, dialect: Dialect, namespace: str, pattern: str
@@ -124,6 +176,11 @@ def activity_queries(
                 peak=f"sum({by_device} ({metric.valid(f'max_over_time({selector}[5m])')}))",
                 gpus=f"count({by_device} ({selector}))",
             )
+
+
+def _peak_of(query: str | None) -> str | None:
+    """Returns PromQL for the peak of a query in one bucket."""
+    return f"max_over_time({sampled(query, DEMAND_STEP, BURST_SECONDS)})" if query else None
 
 
 def _in_service(labels: tuple[str, str], namespace: str, pattern: str) -> tuple[str, str]:

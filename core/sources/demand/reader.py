@@ -13,22 +13,20 @@ from core.model.cluster.demand import DEMAND_STEP, Demand, LoadSignal, NoDemand
 from core.model.cluster.history import Values
 from core.model.cluster.inventory import Inventory, Workload
 from core.model.reasons import Reason
-from core.sources.demand.queries import ServerQueries, activity_queries, pod_pattern
+from core.sources.demand.queries import ActivityQueries, ServerQueries, activity_queries, pod_pattern
 from core.sources.exporters import MODEL_SERVERS
 from core.sources.exporters.exporter import ModelServer
 from core.sources.metrics.dialect import Dialect
 from core.sources.metrics.pod_counters import POD_LABELS
 from core.sources.store.batching import concurrently
 from core.sources.store.bucketed import BucketReader, RowKey, per_bucket
-from core.sources.store.prometheus import Prometheus
+from core.sources.store.prometheus import LOOKBACK, Prometheus
 from core.sources.store.promql import sampled
 
 # A server begins to preempt requests shortly before its KV cache is full.
 FULL_CACHE = 0.9
 # Above this, activity no longer rises with demand.
 SATURATED = 0.85
-# Within a bucket, a server's load is looked at this often.
-BURST_SECONDS = 60
 # A pod may take this long to load its model, and reports nothing until then.
 LOADING_SECONDS = HOUR
 
@@ -101,13 +99,7 @@ class DemandReader:
         )
 
     def _from_server(self, service: Workload, queries: ServerQueries) -> Demand | Reason:
-        rows = self._rows(
-            requests=_peak_of(queries.requests),
-            cache=_peak_of(queries.cache),
-            busiest=queries.busiest_replica,
-            replicas=queries.replicas,
-            queued=queries.queued,
-        )
+        rows = self._rows(queries)
         capacity = self._most_carried(service, rows["busiest"])
         if not capacity:
             return Reason(NoDemand.NO_REQUESTS)
@@ -127,7 +119,7 @@ class DemandReader:
             replicas_needed=needed,
             needed_by_first_signal=rows["requests"] / capacity,
             replicas=rows["replicas"],
-            queued=rows["queued"],
+            queued=np.where(np.isnan(rows["waiting"]), np.nan, rows["waiting"] >= rows["replicas"]),
             replicas_now=len([pod for pod in pods if re.fullmatch(queries.pattern, pod)]),
         )
 
@@ -142,7 +134,7 @@ class DemandReader:
         if not queries:
             return Reason(NoDemand.NOT_ONE_SERIES)
 
-        rows = self._rows(peak=queries.peak, gpus=queries.gpus)
+        rows = self._rows(queries)
         gpus_each = service.gpus / len(service.pods)
         # The peak also has the GPUs that went in the bucket, so their number is the larger of its two ends.
         most_gpus = np.fmax(rows["gpus"], np.pad(rows["gpus"], (1, 0), constant_values=np.nan)[:-1])
@@ -186,17 +178,19 @@ class DemandReader:
                 return Reason(NoDemand.NAMESAKE, other=other.label)
         return pattern
 
-    def _rows(self, **queries: str | None) -> Mapping[str, Values]:
-        """Returns each query's answer at the end of every bucket, by its name. A query of None has no answers."""
+    def _rows(self, queries: ServerQueries | ActivityQueries) -> Mapping[str, Values]:
+        """Returns each history query's answer at the end of every bucket, by its name."""
         buckets = self.reader.buckets
-        target = fingerprint(queries)
+        target = fingerprint(queries.history)
 
         def fetch_row(name: str, query: str, span: range) -> dict[RowKey, Values]:
             return per_bucket(self.prometheus, lambda _: [query], lambda _: (target, name), buckets, span)
 
         def fetch(_: list[str], span: range) -> dict[RowKey, Values]:
             found: dict[RowKey, Values] = {}
-            for name, query in queries.items():
+            # A query also sees the last samples from before the span.
+            cheapest = queries.for_period(buckets.starts[span[0]] - LOOKBACK, buckets.ends[span[-1]])
+            for name, query in cheapest.history.items():
                 found |= fetch_row(name, query, span) if query else {}
             return found
 
@@ -204,7 +198,7 @@ class DemandReader:
         unobserved = np.full(len(buckets), np.nan)
         return {
             name: np.nan_to_num(rows.get(name, unobserved), nan=np.nan, posinf=np.nan, neginf=np.nan)
-            for name in queries
+            for name in queries.history
         }
 
     def _gives_one_series(self, query: str) -> bool:
@@ -247,8 +241,3 @@ def _why_activity_will_not_do(service: Workload) -> Reason | None:
         return Reason(NoDemand.NOT_ITS_OWN)
     activity = min(pod.recent_mean for pod in service.pods)
     return Reason(NoDemand.SATURATED, activity=activity) if activity > SATURATED else None
-
-
-def _peak_of(query: str | None) -> str | None:
-    """Returns PromQL for the peak of a query in one bucket."""
-    return f"max_over_time({sampled(query, DEMAND_STEP, BURST_SECONDS)})" if query else None

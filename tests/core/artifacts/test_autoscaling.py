@@ -34,6 +34,8 @@ def store():
             store.api.create(one)
         engine = {"namespace": "budget", "pod": "app-5d9c7b6f4-x7k2p", "engine": "1", "model_name": "example"}
         store.add_series("vllm:num_requests_waiting", engine, lambda ago: np.where(ago % 50 > 49, np.nan, 0), 170)
+        copy = {"namespace": "scraped-twice", "pod": engine["pod"], "engine": "0", "model_name": "example", "job": "b"}
+        store.add_series("vllm:num_requests_running", copy, serving.DAILY, 100)
         yield store
 
 
@@ -103,6 +105,12 @@ def test_a_rollouts_extra_pod_does_not_raise_the_maximum(result):
 def test_a_sample_that_is_no_number_is_a_gap(snapshot):
     needed = of("budget", snapshot.demand).replicas_needed
     assert np.nanmax(needed) == pytest.approx(4, abs=0.1)
+
+
+def test_a_pod_that_is_scraped_twice_counts_once(snapshot):
+    once, twice = of("plain", snapshot.demand), of("scraped-twice", snapshot.demand)
+    assert twice.signals[0].capacity == once.signals[0].capacity
+    assert np.nansum(twice.replicas_needed) == pytest.approx(np.nansum(once.replicas_needed), rel=0.001)
 
 
 def test_a_burst_of_minutes_counts_in_full(snapshot):
