@@ -51,8 +51,7 @@ def run(autoscalers: Autoscalers, traffic: Traffic) -> tuple[Values, Values]:
     floors = np.maximum(autoscalers.floors[traffic.step_of_day.astype(int)], traffic.also_asked[:, None])
     wanted = np.maximum(traffic.demand[:, None] / autoscalers.target, floors)
     longest_window = int(autoscalers.window_steps.max())
-    is_in_window = np.arange(longest_window, -1, -1)[:, None] <= autoscalers.window_steps
-    window_mask = is_in_window.astype(float)
+    in_window = np.where(np.arange(longest_window, -1, -1)[:, None] <= autoscalers.window_steps, 1.0, 0.0)
     startup = max(1, traffic.startup_steps)
     lead = max(longest_window, startup)
     # The controller starts as if it had just recommended the count that it finds.
@@ -69,7 +68,7 @@ def run(autoscalers: Autoscalers, traffic: Traffic) -> tuple[Values, Values]:
         is_close_enough = np.abs(asked - current) <= TOLERANCE * current
         recommended[now] = np.where(is_close_enough, current, np.ceil(asked - 1e-9))
         # So it goes up to the newest recommendation at once, and down only once the whole window is lower.
-        highest_lately = (recommended[now - longest_window : now + 1] * window_mask).max(axis=0)
+        highest_lately = np.maximum.reduce(recommended[now - longest_window : now + 1] * in_window)
         paid[now] = np.minimum(np.maximum(highest_lately, autoscalers.minimum), autoscalers.maximum)
 
     ready = sliding_window_view(paid[lead - startup :], startup + 1, axis=0).min(axis=-1)

@@ -73,10 +73,11 @@ class PolicySearch:
 
     def best(self, boldness: Boldness) -> Trial:
         appetite = APPETITES[boldness]
+        replicas_today = self._replicas.mean()
 
         def cost(trial: Trial) -> tuple[bool, float]:
             short_share = self._short_share(trial.short, self._needed)
-            paid_share = trial.paid.mean() / self._replicas.mean() + (COST_OF_FLOORS if trial.policy.floors else 0)
+            paid_share = trial.paid.mean() / replicas_today + (COST_OF_FLOORS if trial.policy.floors else 0)
             return short_share > appetite.most_short, paid_share + appetite.weight * short_share
 
         return min(self.trials, key=cost)
@@ -159,7 +160,8 @@ class PolicySearch:
             paid = np.maximum(paid, kept)
             ready = np.maximum(ready, kept)
         short = np.maximum(self._needed[:, None] - ready, 0)
-        return [Trial(policy, paid[:, column], short[:, column]) for column, policy in enumerate(policies)]
+        # Copies, since a sum over a column of a wide array is slow.
+        return list(map(Trial, policies, paid.T.copy(), short.T.copy()))
 
     def _remembered_peaks(self) -> Values:
         """Returns the replicas that are kept at each step for the peak of the hours before it."""

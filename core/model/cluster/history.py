@@ -59,7 +59,7 @@ class Buckets(Frozen):
     def hours_within(self, start: float, end: float = math.inf) -> Values:
         """Returns how many hours of each bucket lie between two times."""
         seconds = np.minimum(self.ends, end) - np.maximum(self.starts, start)
-        return np.maximum(seconds, 0) / HOUR
+        return np.asarray(np.maximum(seconds, 0) / HOUR)
 
 
 class UsageSeries(Frozen):

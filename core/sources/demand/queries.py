@@ -53,8 +53,8 @@ class ServerQueries:
     pattern: str
     models: frozenset[str]
     """The models that it serves now."""
-    may_have_copies: bool = True
-    """Whether a load may be in several series, as with duplicate scrapes. Merging them doubles a query's cost."""
+    has_one_series_a_pod: bool = False
+    """Whether it is known that no pod has several series of one load. Merging them doubles what a query costs."""
 
     @property
     def requests(self) -> str:
@@ -69,17 +69,17 @@ class ServerQueries:
     def cache(self) -> str | None:
         """The KV cache in use, in replicas."""
         selector = self._selector(self.server.cache_in_use)
-        return f"sum({self._merged(selector, by=[self.labels[1]])})" if selector else None
+        return f"sum({self._by_pod('max', selector)})" if selector else None
 
     @property
     def busiest_replica(self) -> str:
         """The most requests that any one replica is running, for today's models. Another's say nothing of these."""
         of_its_models = [one_of(self.server.model_label, self.models)] if self.server.model_label else []
-        return f"max(sum by ({self.labels[1]}) ({self._series(self.server.running, *of_its_models)}))"
+        return f"max({self._by_pod('sum', self._series(self.server.running, *of_its_models))})"
 
     @property
     def replicas(self) -> str:
-        return f"count(group by ({self.labels[1]}) ({self._selector(self.server.running)}))"
+        return f"count({self._by_pod('group', self._selector(self.server.running))})"
 
     @property
     def queued(self) -> str | None:
@@ -97,38 +97,31 @@ class ServerQueries:
         }
 
     def for_period(self, start: float, end: float) -> "ServerQueries":
-        """Returns queries with the same answers in a period, which are cheaper if it had no copies to merge."""
-        merged_by = {
-            self._selector(self.server.running): self._load_labels,
-            self._selector(self.server.waiting): self._load_labels,
-            self._selector(self.server.cache_in_use): [self.labels[1]],
-        }
-        for selector, by in merged_by.items():
-            series = self.prometheus.series(selector, start, end) if selector else []
-            loads = {tuple(map(labels.get, by)) for labels in series}
-            if len(loads) < len(series):
+        """Returns queries with the same answers in a period, which are cheaper if its series need no merging."""
+        loads = (self.server.running, self.server.waiting, self.server.cache_in_use)
+        for selector in filter(None, map(self._selector, loads)):
+            pods = [labels[self.labels[1]] for labels in self.prometheus.series(selector, start, end)]
+            if len(set(pods)) < len(pods):
                 return self
-        return replace(self, may_have_copies=False)
-
-    @property
-    def _load_labels(self) -> list[str]:
-        return [self.labels[1], *self.server.load_labels]
+        return replace(self, has_one_series_a_pod=True)
 
     @property
     def _waiting(self) -> str | None:
         return self._series(self.server.waiting)
 
     def _series(self, load: Load | None, *matchers: str) -> str | None:
-        """Returns a load with its copies merged."""
+        """Returns a load with its copies merged, such as those of duplicate scrapes."""
         selector = self._selector(load, *matchers)
         if not (load and selector):
             return None
         if load.counts_a_second:
             selector = f"rate({selector}[{RATE_WINDOW}]) / {load.counts_a_second:.0f}"
-        return self._merged(selector, by=self._load_labels)
+        return self._by_pod("max", selector, *self.server.load_labels)
 
-    def _merged(self, series: str, by: list[str]) -> str:
-        return f"max by ({', '.join(by)}) ({series})" if self.may_have_copies else series
+    def _by_pod(self, aggregation: str, series: str | None, *further_labels: str) -> str | None:
+        if self.has_one_series_a_pod:
+            return series
+        return f"{aggregation} by ({', '.join([self.labels[1], *further_labels])}) ({series})"
 
     def _selector(self, load: Load | None, *matchers: str) -> str | None:
         """Selects a load of the service's pods, under the first of its names that they have."""
