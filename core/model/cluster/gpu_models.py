@@ -3,7 +3,9 @@
 import re
 from collections.abc import Mapping
 
-BRANDS = {"nvidia", "tesla", "amd", "instinct"}
+# Each word that names only a maker or its line of products, with that maker.
+BRANDS = {"nvidia": "NVIDIA", "tesla": "NVIDIA", "amd": "AMD", "instinct": "AMD"}
+AMD_MODEL = re.compile(r"amd|radeon|\bmi\d", re.IGNORECASE)
 
 # The power limit in watts, for when the exporter gives none. Each is that of the model's hungriest common form.
 LIMIT_WATTS = {
@@ -43,7 +45,11 @@ OVER_LIMIT = 1.1
 
 def model_words(name: str) -> set[str]:
     """Returns the words that identify a GPU model. Models match by whole words, so that L4 never means an L40S."""
-    return set(re.findall(r"[a-z0-9]+", name.lower())) - BRANDS
+    return set(re.findall(r"[a-z0-9]+", name.lower())) - BRANDS.keys()
+
+
+def maker_of(model: str) -> str:
+    return "AMD" if AMD_MODEL.search(model) else "NVIDIA"
 
 
 def by_model(table: Mapping[str, float], model: str) -> float | None:

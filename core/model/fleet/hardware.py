@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from core.model.cluster.gpu_models import LIMIT_WATTS, model_words
+from core.model.cluster.gpu_models import BRANDS, LIMIT_WATTS, maker_of, model_words
 from core.model.errors import QuestionError
 from core.model.names import suggestion
 from core.model.words import listing
@@ -55,7 +55,18 @@ def hardware_named(text: str | None, pool: str | None, sorts: Collection[GpuSort
     hardware = Hardware(" ".join(model).upper() or None, pools[pool.lower()] if pool else None)
     if any(hardware) and not any(map(hardware.includes, sorts)):
         raise _not_found(" in ".join(filter(None, hardware)), sorts)
+    for typed in (text or "").lower().split():
+        if typed in BRANDS and typed != (pool or "").lower():
+            _require_maker(BRANDS[typed], list(filter(hardware.includes, sorts)))
     return hardware
+
+
+def _require_maker(maker: str, sorts: Collection[GpuSort]) -> None:
+    """Raises unless some GPUs are all of one maker, since no answer goes by the maker."""
+    of_others = {sort.model for sort in sorts if sort.model and maker_of(f"{sort.model} {sort.product}") != maker}
+    if of_others:
+        models = listing(sorted({sort.model for sort in sorts if sort.model}), 10)
+        raise QuestionError(f"Not all of these GPUs are {maker}'s. Name a model: there is {models}.")
 
 
 def _as_known(word: str, known: Collection[str]) -> str:

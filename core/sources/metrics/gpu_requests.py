@@ -106,8 +106,8 @@ class GpuRequests:
         for batch in batches(nodes):
             ended.update((row["namespace"], row["pod"]) for row in self._ended_on(batch, self.buckets.all))
 
-        for pods in batches(sorted({pod for _, pod in ended})):
-            named = one_of("pod", pods)
+        for pods in batches(sorted(map("/".join, ended))):
+            named = in_pods(pods)
             rows = self.prometheus.series(self.prometheus.select("kube_pod_owner", named, BATCH_OWNER), start, end)
             asked = self.prometheus.select(REQUESTS, named, of_gpus())
             large = self.prometheus.instant(f"max_over_time({asked}[{end - start:.0f}s]) > 1", end)

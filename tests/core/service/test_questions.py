@@ -120,3 +120,12 @@ def test_showback_guesses_no_grouping_and_no_month(text):
 )
 def test_a_pods_name_means_its_workload_and_a_longer_name_does_not(typed, meant):
     assert known_as(typed, ["web", "web-1"]) == meant
+
+
+def test_a_makers_name_never_stands_for_another_makers_gpus():
+    mixed = [*SORTS, GpuSort("instinct-pool", "MI300X")]
+    assert read("2 nvidia gpus") == (2, None, None)
+    assert hardware_named("amd mi300x", None, mixed).model == "MI300X"
+    for words, sorts in (("amd", SORTS), ("amd l4", SORTS), ("nvidia", mixed), ("AMD", mixed)):
+        with pytest.raises(QuestionError, match="Name a model"):
+            hardware_named(words, None, sorts)
