@@ -167,8 +167,12 @@ class AutoscalerEditor:
         is_only_on_cpu = types <= RESOURCE_TRIGGERS
         # Older versions of KEDA take no fallback beside a trigger on CPU.
         can_fall_back = is_only_on_cpu or not types & RESOURCE_TRIGGERS
+        today = self.replay.replicas_today
         if can_fall_back and "fallback" not in present:
             yield SetField(where, (*keys, "fallback"), keda.fallback(self.replay))
+        elif "fallback" in present and number_at(where, (*keys, "fallback", "replicas"), 0) < today:
+            # The old minimum made up for a low fallback, and the new one will not.
+            yield SetField(where, (*keys, "fallback", "replicas"), today)
         ours = keda.triggers(self.replay, self._address, has_fallback=can_fall_back)
         if is_only_on_cpu:
             yield SetField(where, (*keys, "triggers"), ours)

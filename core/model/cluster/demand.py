@@ -70,8 +70,8 @@ class LoadSignal(Frozen):
         return f"max_over_time(({self.query})[{REMEMBERED_HOURS}h:1m])"
 
     def or_else(self, value: float) -> str:
-        """Returns PromQL for it that answers with some value when there is no data."""
-        return f"({self.query}) or vector({value:g})"
+        """Returns PromQL for it that answers with some value when there is no data, or only NaN."""
+        return f"({self.query}) >= 0 or vector({value:g})"
 
 
 class Demand(Frozen):

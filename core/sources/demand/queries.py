@@ -98,10 +98,12 @@ class ServerQueries:
 
     def for_period(self, start: float, end: float) -> "ServerQueries":
         """Returns queries with the same answers in a period, which are cheaper if its series need no merging."""
+        if self.prometheus.lacks_an_index:
+            return self
         loads = (self.server.running, self.server.waiting, self.server.cache_in_use)
         for selector in filter(None, map(self._selector, loads)):
             pods = [labels[self.labels[1]] for labels in self.prometheus.series(selector, start, end)]
-            if len(set(pods)) < len(pods):
+            if not pods or len(set(pods)) < len(pods):
                 return self
         return replace(self, has_one_series_a_pod=True)
 

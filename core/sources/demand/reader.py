@@ -20,7 +20,7 @@ from core.sources.metrics.dialect import Dialect
 from core.sources.metrics.pod_counters import POD_LABELS
 from core.sources.store.batching import concurrently
 from core.sources.store.bucketed import BucketReader, RowKey, per_bucket
-from core.sources.store.prometheus import LOOKBACK, Prometheus
+from core.sources.store.prometheus import Prometheus
 from core.sources.store.promql import sampled
 
 # A server begins to preempt requests shortly before its KV cache is full.
@@ -112,6 +112,7 @@ class DemandReader:
             return Reason(NoDemand.NOT_ONE_SERIES)
 
         pods = [pod.name for pod in service.pods]
+        waiting_each = rows["waiting"] / rows["replicas"]
         return Demand(
             server=queries.server.name,
             signals=tuple(signals),
@@ -119,7 +120,7 @@ class DemandReader:
             replicas_needed=needed,
             needed_by_first_signal=rows["requests"] / capacity,
             replicas=rows["replicas"],
-            queued=np.where(np.isnan(rows["waiting"]), np.nan, rows["waiting"] >= rows["replicas"]),
+            queued=np.where(np.isnan(waiting_each), np.nan, waiting_each >= 1),
             replicas_now=len([pod for pod in pods if re.fullmatch(queries.pattern, pod)]),
         )
 
@@ -189,7 +190,7 @@ class DemandReader:
         def fetch(_: list[str], span: range) -> dict[RowKey, Values]:
             found: dict[RowKey, Values] = {}
             # A query also sees the last samples from before the span.
-            cheapest = queries.for_period(buckets.starts[span[0]] - LOOKBACK, buckets.ends[span[-1]])
+            cheapest = queries.for_period(buckets.starts[span[0]] - HOUR, buckets.ends[span[-1]])
             for name, query in cheapest.history.items():
                 found |= fetch_row(name, query, span) if query else {}
             return found

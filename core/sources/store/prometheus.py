@@ -110,6 +110,11 @@ class Prometheus:
         narrowed._selector = ",".join(filter(None, [self._selector, matcher]))
         return narrowed
 
+    @property
+    def lacks_an_index(self) -> bool:
+        """Whether it is known that looking up series means reading their samples."""
+        return self._index.is_whole is False
+
     def now(self) -> float:
         """Returns the time by the store's own clock."""
         return self._ask(lambda: float(self._client.custom_query("vector(time())", self._parameters)[0]["value"][1]))

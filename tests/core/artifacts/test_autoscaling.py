@@ -304,6 +304,15 @@ def test_an_autoscaler_that_follows_load_keeps_its_own_triggers(bench):
     assert (scaler["spec"]["minReplicaCount"], scaler["spec"]["triggers"][0]) == (1, serving.OWN_TRIGGER)
 
 
+@pytest.mark.parametrize(("before", "after"), [(1, 4), (6, 6)])
+def test_a_fallback_that_the_old_minimum_made_up_for_is_raised_to_todays_count(bench, before, after):
+    live = LIVE["keda-too-high"]
+    with_fallback = live | {"spec": live["spec"] | {"fallback": {"failureThreshold": 5, "replicas": before}}}
+    files = manifest("keda-too-high") | {"scaler.yaml": dump(with_fallback)}
+    (scaler,) = objects_in(bench(AUTOSCALE, "keda-too-high/app", files), "scaler.yaml")
+    assert scaler["spec"]["fallback"] == {"failureThreshold": 5, "replicas": after}
+
+
 @pytest.mark.parametrize("namespace", ["hpa-on-cpu", "hpa-on-load", "keda-on-cpu"])
 def test_an_autoscaler_that_is_not_in_the_repository_is_never_doubled(bench, namespace):
     outcome = bench(AUTOSCALE, f"{namespace}/app", manifest(namespace))
@@ -324,8 +333,12 @@ def test_kserve_gets_queries_that_fall_back_by_themselves(store, bench):
     assert edited["metadata"]["annotations"] == {"serving.kserve.io/autoscalerClass": "keda"}
     assert (predictor["minReplicas"], predictor["maxReplicas"]) == (1, 4)
     external = predictor["autoScaling"]["metrics"][0]["external"]
-    (with_no_data,) = store.query(external["metric"]["query"].replace('"kserve"', '"gone"'))
-    assert float(with_no_data["value"][1]) / float(external["target"]["value"]) == 4
+    query = external["metric"]["query"]
+    with_no_data = query.replace('"kserve"', '"gone"')
+    with_no_number = query.replace(" + ", " + NaN + ")
+    for broken in (with_no_data, with_no_number):
+        (answer,) = store.query(broken)
+        assert float(answer["value"][1]) / float(external["target"]["value"]) == 4
     assert bench(AUTOSCALE, "kserve/app", service(scaleMetric="cpu")).refusal.kind is AutoscalerDecline.SCALE_METRIC
 
 
