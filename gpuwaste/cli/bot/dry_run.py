@@ -6,7 +6,7 @@ import structlog
 
 from bot.worker import SCAN_EVERY
 from core.service.repeat import repeat_in_a_thread
-from gpuwaste.cli.signals import stop_on_signals
+from gpuwaste.cli.signals import stop_on_signals, wait_for_signal
 from gpuwaste.http.server import METRICS_ROUTE, always_well, probe_routes, serving
 from gpuwaste.output.bot.dry_run import Transcript
 from gpuwaste.wiring import App
@@ -29,6 +29,6 @@ def run(app: App) -> None:
         scan()  # a failure of the first is most likely a mistake in the settings, and ends the run
         stopping = stop_on_signals()
         log.info("serving", dry_run=True, next_scan="in an hour")
-        if not stopping.wait(SCAN_EVERY):
+        if not wait_for_signal(stopping, SCAN_EVERY):
             repeat_in_a_thread(scan, SCAN_EVERY, stopping)
-            stopping.wait()
+            wait_for_signal(stopping)

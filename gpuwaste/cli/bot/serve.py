@@ -14,7 +14,7 @@ from core.model.errors import GpuWasteError
 from core.service.repeat import repeat_in_a_thread
 from core.sources.store.clock import StoreClock
 from gpuwaste.cli.bot import dry_run
-from gpuwaste.cli.signals import stop_on_signals
+from gpuwaste.cli.signals import stop_on_signals, wait_for_signal
 from gpuwaste.http.gauges import LedgerGauges
 from gpuwaste.http.health import BotHealth
 from gpuwaste.http.predict import CalibrationGauges, predict_route
@@ -56,7 +56,7 @@ def run(app: App) -> None:
         repeat_in_a_thread(clock.set, SET_CLOCK_EVERY_SECONDS, stopping)
         worker.start()
         log.info("serving", repo=settings.repo, channel=settings.channel, cluster=settings.cluster)
-        stopping.wait()
+        wait_for_signal(stopping)
     log.info("stopped")
 
 

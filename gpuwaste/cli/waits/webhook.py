@@ -5,7 +5,7 @@ import structlog
 from core.model.errors import GpuWasteError
 from core.service.repeat import repeat_in_a_thread
 from core.service.waits.forecasts import why_off
-from gpuwaste.cli.signals import stop_on_signals
+from gpuwaste.cli.signals import stop_on_signals, wait_for_signal
 from gpuwaste.http.certificate import Certificate
 from gpuwaste.http.server import always_well, probe_routes, serving
 from gpuwaste.http.webhook import review_route
@@ -40,5 +40,5 @@ def run(app: App) -> None:
         else:
             log.info("no_forecast", why="Waits are not forecast, and nothing is counted, without REDIS_URL.")
         log.info("reviewing", cluster=settings.cluster, enforce=str(settings.enforce).lower())
-        stopping.wait()
+        wait_for_signal(stopping)
     log.info("stopped")
