@@ -67,7 +67,7 @@ def run(autoscalers: Autoscalers, traffic: Traffic) -> tuple[Values, Values]:
         # Replicas that are still loading count as capacity.
         is_close_enough = np.abs(asked - current) <= TOLERANCE * current
         recommended[now] = np.where(is_close_enough, current, np.ceil(asked - 1e-9))
-        # So it goes up to the newest recommendation at once, and down only once the whole window is lower.
+        # The count goes up to the newest recommendation at once, and down only once the whole window is lower.
         highest_lately = np.maximum.reduce(recommended[now - longest_window : now + 1] * in_window)
         paid[now] = np.minimum(np.maximum(highest_lately, autoscalers.minimum), autoscalers.maximum)
 

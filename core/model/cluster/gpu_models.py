@@ -49,6 +49,7 @@ def model_words(name: str) -> set[str]:
 
 
 def maker_of(model: str) -> str:
+    """Returns the maker of a GPU model. Any that is not recognised as AMD's counts as NVIDIA's."""
     return "AMD" if AMD_MODEL.search(model) else "NVIDIA"
 
 

@@ -62,7 +62,7 @@ def hardware_named(text: str | None, pool: str | None, sorts: Collection[GpuSort
 
 
 def _require_maker(maker: str, sorts: Collection[GpuSort]) -> None:
-    """Raises unless some GPUs are all of one maker, since no answer goes by the maker."""
+    """Raises if any of these GPUs is another maker's. Answers go by model and pool, so they would count it too."""
     of_others = {sort.model for sort in sorts if sort.model and maker_of(f"{sort.model} {sort.product}") != maker}
     if of_others:
         models = listing(sorted({sort.model for sort in sorts if sort.model}), 10)

@@ -121,6 +121,7 @@ class ServerQueries:
         return self._by_pod("max", selector, *self.server.load_labels)
 
     def _by_pod(self, aggregation: str, series: str | None, *further_labels: str) -> str | None:
+        """Returns PromQL that merges each pod's series into one, unless it is known to have only one."""
         if self.has_one_series_a_pod:
             return series
         return f"{aggregation} by ({', '.join([self.labels[1], *further_labels])}) ({series})"
@@ -150,7 +151,7 @@ class ActivityQueries:
         return {"peak": self.peak, "gpus": self.gpus}
 
     def for_period(self, start: float, end: float) -> "ActivityQueries":
-        """Returns the same queries, since these are cheap enough."""
+        """Returns these queries unchanged, since they have no cheaper form."""
         return self
 
 
