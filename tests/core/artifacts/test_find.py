@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from core.actions.changes import BadValue
-from core.actions.scale_to_zero import ZeroDecline
+from core.actions.scale_to_zero.counts import ZeroDecline
 from core.artifacts.deployers.argo_cd import ArgoNote
 from core.artifacts.deployers.kustomize.overlays import OverlayDecline
 from core.artifacts.refusals import PlanDecline

@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from core.actions.scale_to_zero import ZeroCaution
+from core.actions.scale_to_zero.counts import ZeroCaution
 from core.artifacts.deployers.flux import FluxNote
 from core.artifacts.handover import HandOverCaution
 from tests.support.edits import ZERO, argo, deployment, document, flux

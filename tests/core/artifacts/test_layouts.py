@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from core.actions.scale_to_zero import ZeroDecline
+from core.actions.scale_to_zero.counts import ZeroDecline
 from core.actions.shrink_gpu_request import ShrinkDecline
 from core.artifacts.deployers.argo_cd import ArgoNote
 from core.artifacts.deployers.kustomize.overlays import OverlayDecline

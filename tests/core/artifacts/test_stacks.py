@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from core.actions.raise_time_slices import RaiseDecline, RaiseRefusal
-from core.actions.scale_to_zero import ZeroDecline
+from core.actions.scale_to_zero.counts import ZeroDecline
 from core.actions.targets.charts import ChartKeys
 from core.actions.targets.ray import RayDecline
 from core.artifacts.deployers.helmfile.deployer import HelmfileCaution

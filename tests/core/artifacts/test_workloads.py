@@ -3,7 +3,7 @@
 import pytest
 
 from core.actions.changes import BadValue
-from core.actions.scale_to_zero import ZeroCaution, ZeroDecline
+from core.actions.scale_to_zero.counts import ZeroCaution, ZeroDecline
 from core.actions.shrink_gpu_request import ShrinkDecline
 from core.artifacts.search.choose import NotFound
 from core.model.base import replace
