@@ -16,6 +16,8 @@ class NextStep(NamedTuple):
     title: str | None = None
     """A new title, where the change itself is no longer advised. Its risks are then left out too."""
     snippet: str | None = None
+    objects: Sequence[Mapping[str, Any]] = ()
+    """Manifests for a person to apply, which are shown as the snippet."""
 
 
 class DeclinedError(Exception):
@@ -26,9 +28,11 @@ class DeclinedError(Exception):
         self.step: NextStep | None = None
         super().__init__(self.reason)
 
-    def advising(self, how: str, title: str | None = None, snippet: str | None = None) -> Self:
+    def advising(
+        self, how: str, title: str | None = None, snippet: str | None = None, objects: Sequence[Mapping[str, Any]] = ()
+    ) -> Self:
         """Adds what to do instead, for a decline that makes the action's usual advice wrong."""
-        self.step = NextStep(how, title, snippet)
+        self.step = NextStep(how, title, snippet, objects)
         return self
 
 
@@ -201,6 +205,8 @@ class HandOver(NamedTuple):
 
     where: Definition
     workload: Workload
+    safe_count: SetField | None = None
+    """What raises Git's count to today's, where it is lower, so that applying it can take no replica away."""
 
 
 class Caution(Reason):

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from core.actions.changes import Caution, Chart, Definition
 from core.artifacts.formats.format import END
 from core.artifacts.layers import Layered, Spot
-from core.artifacts.steps import Chain, Step, Unfollowed
+from core.artifacts.steps import Chain, DeployerStep, Step, Unfollowed
 from core.model.base import replace
 from core.model.reasons import Reason
-from core.model.trees import Keys, dig
+from core.model.trees import Keys, dig, text_at
 
 if TYPE_CHECKING:
     from core.artifacts.repository import Repository
@@ -113,6 +113,18 @@ class SourceDefinition:
 
     def has_own_place(self, *keys: str | int) -> bool:
         return self.value.own_spot(self.keys + keys) is not None
+
+    def why_overlooked(self, field_name: str) -> Reason | None:
+        """Says why its deployer would not act on a change to a field, if it would not."""
+        kind = text_at(self.value.content, "kind")
+        for step in self.chain:
+            if isinstance(step, DeployerStep) and (reason := step.overlooks(kind, self.name, field_name)):
+                return reason
+        return None
+
+    def unfollowed_about(self, field_name: str) -> Unfollowed | None:
+        """Returns instructions that may set or copy a field, in a way that is not followed."""
+        return next((one for one in self.unfollowed if one.may_touch(field_name)), None)
 
     def end_of_list(self, keys: Keys) -> Spot | None:
         """Returns where a list can get one more item, without losing the others or reaching another environment."""

@@ -7,6 +7,7 @@ that trial is kept but the line that it would change, or the reason why it too w
 from collections.abc import Callable, Mapping
 
 from core.actions.changes import AmbiguousError, DeclinedError, NotFoundError
+from core.artifacts.formats.yaml.emit import block
 from core.artifacts.search.choose import NotFound
 from core.model.base import replace
 from core.model.reasons import Reason, Wording
@@ -50,7 +51,8 @@ def declined(proposal: Proposal, error: DeclinedError, reason: Reason | None = N
     advice = replace(proposal.advice, how=error.step.how)
     if error.step.title:
         advice = replace(advice, title=error.step.title, risks=())
-    return replace(proposal, advice=advice, snippet=error.step.snippet)
+    manifests = "\n---\n".join(map(block, error.step.objects))
+    return replace(proposal, advice=advice, snippet=manifests or error.step.snippet)
 
 
 def not_found(proposal: Proposal, error: NotFoundError, snippet: str, attempt: Attempt) -> Proposal:

@@ -18,7 +18,7 @@ from core.artifacts.repository import Repository
 from core.artifacts.steps import DeployerStep, Step
 from core.model.reasons import Wording
 from core.model.remedies.proposals import FileChange
-from core.model.trees import dig, list_at, text_at
+from core.model.trees import dig, list_at
 
 
 class WriteDecline(Wording):
@@ -70,6 +70,7 @@ class Writer:
 
     def add_item(self, change: AddItem) -> None:
         where = as_source(change.where)
+        _require_unshared(where)
         spot = where.end_of_list(change.keys)
         if spot is None:
             raise shared_error(where, where.keys + change.keys)
@@ -144,13 +145,10 @@ def _require_unshared(where: SourceDefinition) -> None:
 def _require_that_it_takes_effect(where: SourceDefinition, field_name: str) -> None:
     """Declines if anything on a definition's way could undo, copy or overlook a change to a field."""
     _require_unshared(where)
-    for unfollowed in where.unfollowed:
-        if unfollowed.may_touch(field_name):
-            raise DeclinedError(WriteDecline.UNFOLLOWED, path=unfollowed.path, name=field_name)
-    kind = text_at(where.value.content, "kind")
-    for step in where.chain:
-        if isinstance(step, DeployerStep) and (reason := step.overlooks(kind, where.name, field_name)):
-            raise DeclinedError(reason.kind, **reason.facts)
+    if unfollowed := where.unfollowed_about(field_name):
+        raise DeclinedError(WriteDecline.UNFOLLOWED, path=unfollowed.path, name=field_name)
+    if reason := where.why_overlooked(field_name):
+        raise DeclinedError(reason.kind, **reason.facts)
 
 
 def _own_kustomization(where: SourceDefinition) -> Step | None:

@@ -24,7 +24,7 @@ from core.actions.scale_to_zero.counts import (
 )
 from core.actions.scale_to_zero.helm import in_helm_values, keda_in_helm_values
 from core.actions.targets.gpus import gpu_resource_of
-from core.actions.targets.keda import scales
+from core.actions.targets.keda import listed_autoscaler, scales
 from core.actions.targets.ray import stop_workers
 from core.model.base import replace
 from core.model.cluster.inventory import Inventory, Workload
@@ -174,6 +174,8 @@ def _under_keda(scalers: list[Definition], workload: Workload, finder: Definitio
     )
     source = None if scalers else finder.workload(workload)
     if source and source.chart is not None:
+        if listed := listed_autoscaler(finder, source, workload, "ScaledObject"):
+            return through_keda(listed, workload, finder)
         return keda_in_helm_values(source, workload, finder)
     return through_keda(finder.only(scalers, search), workload, finder)
 

@@ -24,6 +24,7 @@ from core.actions.targets.helm_values import REPLICA_KEYS, known_keys, own_keys,
 from core.model.base import replace
 from core.model.cluster.inventory import Inventory, Workload
 from core.model.cluster.keda import RESOURCE_TRIGGERS, PrometheusAddress, why_not_to_tune
+from core.model.cluster.kinds import Scaler
 from core.model.reasons import Wording
 from core.model.trees import Keys, dig, flag_at, list_at, mapping_at, text_at, walk
 from core.model.waste.replay import Policy, Replay, Route
@@ -33,12 +34,16 @@ HPA = "HorizontalPodAutoscaler"
 PREDICTOR = ("spec", "predictor")
 # The keys under which charts keep the settings of their own autoscalers.
 AUTOSCALER_SECTIONS = ("autoscaling", "autoscaler", "hpa", "keda", "scaledObject")
+APPLY_BESIDE = (
+    "Apply this ScaledObject beside the release. Leave the chart's own autoscaling off, since switching it on can drop "
+    "the service to one replica. If the chart installs a list of extra objects, name that in the `charts` setting."
+)
 
 
 class AutoscalerDecline(Wording):
     ALREADY_AS_LOW = "{path} already lets it have {minimum:count replica}"
     KEY_UNKNOWN = "the values in {path} do not show which key holds its {what}"
-    NO_PLACE = "its chart makes no ScaledObject that gpuwaste knows of, and {path} has no place beside it for one"
+    NO_PLACE = "{path} has no place for a ScaledObject, and a chart's own switch for one can drop it to one replica"
     SCALE_METRIC = "KServe takes no KEDA triggers beside the scaleMetric in {path}"
     MAY_GET_ONE = "{path} may give it an autoscaler that the cluster does not show yet, and two would fight"
     SIGN_IN = "KServe cannot pass on all that KEDA needs to reach Prometheus"
@@ -48,9 +53,9 @@ class AutoscalerCaution(Wording):
     SELECTOR = "The queries have the selector setting's labels. If KEDA's Prometheus lacks those, nothing scales down."
     TRIGGERS_STAY = "Its own triggers stay, and whichever trigger asks for the most replicas wins."
     TAKES_OVER = "The ScaledObject takes over the HorizontalPodAutoscaler that it replaces."
-    CHART_DIPS = (
-        "This chart stops writing the replicas once KEDA is on, so the upgrade drops the service to one replica, once. "
-        "To avoid that, first apply its replicas alone under another field manager."
+    IN_EXTRA_OBJECTS = (
+        "The ScaledObject is in {key}, which an older version of the chart may ignore. Leave the chart's own "
+        "autoscaling off: switching it on can drop the service to one replica."
     )
     AVERAGES = "KubeAI averages requests over ten minutes, so it follows a burst later than the replay did."
 
@@ -91,26 +96,34 @@ class AutoscalerEditor:
         is_a_minimum = self.service.scaling.autoscaler is not None
         if hpa := None if kind.stop_annotation else self._autoscaler_in_git(HPA):
             yield _lowered(hpa, ("spec", "minReplicas"), self._policy.minimum)
-            yield HandOver(self._source, self.service)
+            yield self._hand_over()
         elif self._source.chart is None:
             yield _lowered(self._source, kind.replicas, self._policy.minimum)
         else:
             keys = self._minimum_in_values() if is_a_minimum else self._replicas_in_values()
             yield _lowered(self._source, keys, self._policy.minimum)
+            if is_a_minimum and kind.scaler is Scaler.KEDA:
+                yield self._hand_over()
 
     def _for_keda(self) -> Iterator[Change]:
         if scaler := self._autoscaler_in_git(SCALED_OBJECT):
-            if reason := why_not_to_tune(scaler.content):
-                raise DeclinedError(reason.kind, **reason.facts)
-            yield from self._tuned(scaler, ("spec",))
+            yield from self._tuned_object(scaler)
         elif hpa := self._autoscaler_in_git(HPA):
             yield from self._in_place_of(hpa)
         elif self._source.chart is not None:
             yield from self._in_helm_values()
-            return
         else:
             yield self._new_file(beside=self._source)
-        yield HandOver(self._source, self.service)
+        yield self._hand_over()
+
+    def _hand_over(self) -> HandOver:
+        """Leaves the replicas to the autoscaler. A low count in Git is raised, since the merge may apply it."""
+        source = self._source
+        today = self.replay.replicas_today
+        candidates = [self.service.kind_traits.replicas] if source.chart is None else self._keys_of_replicas()
+        if len(candidates) == 1 and _is_fewer_than(today, source, candidates[0]):
+            return HandOver(source, self.service, SetField(source, candidates[0], today))
+        return HandOver(source, self.service)
 
     def _autoscaler_in_git(self, kind: str) -> Definition | None:
         """Returns the service's autoscaler of one kind, if it has a manifest. Declines if a live one's is not found."""
@@ -129,11 +142,13 @@ class AutoscalerEditor:
             raise DeclinedError(AutoscalerDecline.MAY_GET_ONE, path=elsewhere[0].path)
         return None
 
-    def _new_file(self, beside: Definition) -> AddFile:
+    def _scaled_object(self) -> dict[str, Any]:
         api_version = text_at(self._source.content, "apiVersion") if self._source.chart is None else None
-        content = keda.scaled_object(self.service, keda.scaling_fields(self.replay, self._address), api_version)
+        return keda.scaled_object(self.service, keda.scaling_fields(self.replay, self._address), api_version)
+
+    def _new_file(self, beside: Definition) -> AddFile:
         comment = f"Scales {self.service.name} with its load. The largest of the triggers' counts wins."
-        return AddFile(beside, f"{self.service.name}-autoscaler.yaml", comment, [content])
+        return AddFile(beside, f"{self.service.name}-autoscaler.yaml", comment, [self._scaled_object()])
 
     def _in_place_of(self, hpa: Definition) -> Iterator[Change]:
         """Turns an autoscaler that goes by CPU into a ScaledObject. One that follows load only gets a lower minimum."""
@@ -150,6 +165,11 @@ class AutoscalerEditor:
         yield ReplaceObject(hpa, content["apiVersion"], content["kind"], content["spec"])
         yield SetField(hpa, ("metadata", "annotations", "scaledobject.keda.sh/transfer-hpa-ownership"), "true")
         yield Caution(AutoscalerCaution.TAKES_OVER)
+
+    def _tuned_object(self, scaler: Definition) -> Iterator[Change]:
+        if reason := why_not_to_tune(scaler.content):
+            raise DeclinedError(reason.kind, **reason.facts)
+        return self._tuned(scaler, ("spec",))
 
     def _tuned(self, where: Definition, keys: Keys) -> Iterator[Change]:
         """Sets the policy in KEDA's fields, which lie at some keys. Their maximum is never lowered."""
@@ -184,23 +204,38 @@ class AutoscalerEditor:
         yield Caution(AutoscalerCaution.TRIGGERS_STAY)
 
     def _in_helm_values(self) -> Iterator[Change]:
-        """Uses the chart's own switch for KEDA, or else adds a ScaledObject beside the release."""
+        """Tunes the ScaledObject that a release has, or else gives it one."""
         values = self._source
         minimum = known_keys(self.finder, values, self.service, "keda_minimum")
-        if minimum and flag_at(values.content, *minimum[:-1], "enabled"):
+        if scaler := self._listed_in_values(SCALED_OBJECT):
+            yield from self._tuned_object(scaler)
+        elif minimum and flag_at(values.content, *minimum[:-1], "enabled"):
             yield from self._tuned(values, minimum[:-1])
-        elif minimum:
-            for name, value in {"enabled": True, **keda.scaling_fields(self.replay, self._address)}.items():
-                yield SetField(values, (*minimum[:-1], name), value)
-            yield Caution(AutoscalerCaution.CHART_DIPS)
-        elif self.service.scaling.autoscaler or self._is_switched_on_in_values():
+        elif self.service.scaling.autoscaler or self._listed_in_values(HPA) or self._is_switched_on_in_values():
             raise DeclinedError(AutoscalerDecline.KEY_UNKNOWN, path=values.path, what="autoscaler's triggers")
         else:
-            releases = [one for one in self.finder.objects("HelmRelease") if one.path == values.path]
-            if len(releases) != 1:
-                raise DeclinedError(AutoscalerDecline.NO_PLACE, path=values.path)
+            yield from self._new_for_release()
+
+    def _new_for_release(self) -> Iterator[Change]:
+        """Adds a ScaledObject to a release's extra objects, or else beside its HelmRelease.
+
+        A chart's own switch is never used. It commonly takes `replicas` out of the manifest, and Helm then resets the
+        live workload to one replica.
+        """
+        values = self._source
+        keys = known_keys(self.finder, values, self.service, "extra_objects")
+        releases = [one for one in self.finder.objects("HelmRelease") if one.path == values.path]
+        if keys and _can_take_an_item(values, keys):
+            yield AddItem(values, keys, self._scaled_object())
+            yield Caution(AutoscalerCaution.IN_EXTRA_OBJECTS, key=keys[-1])
+        elif len(releases) == 1:
             yield self._new_file(beside=releases[0])
-        yield HandOver(values, self.service)
+        else:
+            error = DeclinedError(AutoscalerDecline.NO_PLACE, path=values.path)
+            raise error.advising(APPLY_BESIDE, objects=[self._scaled_object()])
+
+    def _listed_in_values(self, kind: str) -> Definition | None:
+        return keda.listed_autoscaler(self.finder, self._source, self.service, kind)
 
     def _is_switched_on_in_values(self) -> bool:
         """Whether a release's values switch on an autoscaler of the chart's own for this service."""
@@ -265,8 +300,12 @@ class AutoscalerEditor:
         return self._source
 
     def _replicas_in_values(self) -> Keys:
+        return self._only_key(self._keys_of_replicas(), "replicas")
+
+    def _keys_of_replicas(self) -> list[Keys]:
+        """Returns each key of the release's values that may hold the service's replicas."""
         known = known_keys(self.finder, self._source, self.service, "replicas")
-        return self._only_key([known] if known else own_keys(self.service, self._source, REPLICA_KEYS), "replicas")
+        return [known] if known else own_keys(self.service, self._source, REPLICA_KEYS)
 
     def _minimum_in_values(self) -> Keys:
         is_its_own = own_scope(self.service, self._source)
@@ -289,6 +328,18 @@ def _lowered(where: Definition, keys: Keys, count: int, unset: int = 1) -> SetFi
     if present <= count:
         raise DeclinedError(AutoscalerDecline.ALREADY_AS_LOW, path=where.place_of(*keys), minimum=present)
     return SetField(where, keys, count)
+
+
+def _is_fewer_than(replicas: int, where: Definition, keys: Keys) -> bool:
+    """Whether a count is plainly below some replicas. An unset one stands for 1, and a null has a chart write none."""
+    count = str(mapping_at(where.content, *keys[:-1]).get(str(keys[-1]), 1))
+    return count.isdecimal() and int(count) < replicas
+
+
+def _can_take_an_item(values: Definition, keys: Keys) -> bool:
+    """Whether a list in a release's values can grow. A new list would replace any in values that cannot be read."""
+    may_hide_another = values.unread_layers and not list_at(values.content, *keys)
+    return values.has_own_place(*keys) and not may_hide_another
 
 
 def _with_its_own_limits(ours: dict[str, Any], theirs: dict[str, Any]) -> dict[str, Any]:

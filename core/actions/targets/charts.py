@@ -21,6 +21,8 @@ class ChartKeys(Frozen):
     """The fewest replicas of the ScaledObject that the chart makes."""
     keda_idles_at_zero: str | None = None
     """The switch that lets that ScaledObject go to zero, in a chart that takes a minimum of 0 for unset."""
+    extra_objects: str | None = None
+    """The list of further objects that the chart installs as they are written."""
 
 
 CHARTS = {
@@ -33,5 +35,6 @@ CHARTS = {
         replicas="servingEngineSpec.modelSpec.*.replicaCount",
         gpus="servingEngineSpec.modelSpec.*.requestGPU",
         keda_minimum="servingEngineSpec.modelSpec.*.keda.minReplicaCount",
+        extra_objects="extraObjects",
     ),
 }

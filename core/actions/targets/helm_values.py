@@ -71,7 +71,8 @@ def known_keys(finder: DefinitionFinder, values: Definition, workload: Workload,
         before, star, after = (f"{name}.{pattern}" if position else pattern).partition("*")
         keys: Keys = tuple(filter(None, before.split(".")))
         if not star:
-            return keys if column.startswith("keda") or _ending_of(workload, values) in ("", name) else None
+            is_the_main_workloads = column in ("replicas", "gpus")
+            return None if is_the_main_workloads and _ending_of(workload, values) not in ("", name) else keys
         entry = _own_entry(dig(values.content, *keys), workload, values)
         return None if entry is None else (*keys, entry, *filter(None, after.split(".")))
     return None

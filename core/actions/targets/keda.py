@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from core.actions.changes import DeclinedError, Definition, DefinitionFinder
+from core.actions.targets.helm_values import known_keys
 from core.model.base import fingerprint
 from core.model.cluster.demand import REMEMBERED_SHARE
 from core.model.cluster.inventory import Inventory, Workload
 from core.model.cluster.keda import PrometheusAddress, prometheus_addresses
 from core.model.reasons import Wording
-from core.model.trees import dig, text_at
+from core.model.trees import dig, list_at, text_at
 from core.model.waste.replay import Replay, TimedFloor
 
 # KEDA names its HPA keda-hpa-NAME, and that may have 63 characters.
@@ -50,6 +51,18 @@ def scales(scaler: Definition, workload: Workload) -> bool:
     kind = text_at(target, "kind") or "Deployment"
     is_named = kind == workload.kind and text_at(target, "name") == workload.name
     return is_named and scaler.namespace in (None, workload.namespace)
+
+
+def listed_autoscaler(finder: DefinitionFinder, values: Definition, workload: Workload, kind: str) -> Definition | None:
+    """Returns a workload's autoscaler of one kind, if that is among the extra objects in its release's values."""
+    keys = known_keys(finder, values, workload, "extra_objects")
+    if not keys:
+        return None
+    for position, content in enumerate(list_at(values.content, *keys)):
+        listed = values.at(*keys, position)
+        if text_at(content, "kind") == kind and scales(listed, workload):
+            return listed
+    return None
 
 
 def scaled_object(service: Workload, spec: dict[str, Any], api_version: str | None = None) -> dict[str, Any]:

@@ -6,6 +6,7 @@ import yaml
 
 from core.actions.autoscale_service import AutoscaleRefusal
 from core.actions.targets.autoscalers import AutoscalerCaution, AutoscalerDecline
+from core.actions.targets.charts import ChartKeys
 from core.actions.targets.keda import AddressDecline
 from core.artifacts.handover import HandOverCaution
 from core.artifacts.write import WriteDecline
@@ -18,13 +19,14 @@ from core.model.waste.replay import Boldness, Route
 from core.sources.objects.scaling import NotInterchangeable, fewest_replicas_under, startup_seconds
 from core.sources.scalability import ScaleBlocker
 from gpuwaste.wiring import App
-from tests.support import PRICE, kinds, loaded, serving
-from tests.support.edits import Bench, argo, deployment, document, dump, kustomize
+from tests.support import PRICE, kinds, kube_apiserver, loaded, serving
+from tests.support.edits import Bench, argo, deployment, document, dump, kustomize, run
 from tests.support.serving import ADDRESS, LIVE
 
 pytestmark = pytest.mark.slow
 
 AUTOSCALE = "autoscale_service"
+IN_A_RELEASE = {"release": "app", "is_from_helm": True}
 
 
 @pytest.fixture(scope="module")
@@ -286,7 +288,7 @@ def test_an_autoscaler_that_is_only_in_git_is_respected(bench):
     on_a_queue = manifest("plain") | {"scaler.yaml": dump(serving.scaled_object("plain", 4, {"type": "kafka"}))}
     assert bench(AUTOSCALE, "plain/app", on_a_queue).refusal.kind is NotTunable.ON_A_QUEUE
     switched_on = release("server", {"replicaCount": 4, "autoscaling": {"enabled": True}})
-    outcome = bench(AUTOSCALE, "plain/app", switched_on, origin={"release": "app", "is_from_helm": True})
+    outcome = bench(AUTOSCALE, "plain/app", switched_on, origin=IN_A_RELEASE)
     assert outcome.refusal.kind is AutoscalerDecline.KEY_UNKNOWN
 
 
@@ -367,17 +369,149 @@ def release(chart, values):
     return {"release.yaml": document("helm.toolkit.fluxcd.io/v2", "HelmRelease", "app", "plain", spec=spec)}
 
 
-def test_the_production_stack_gets_its_own_switch_with_a_minimum_and_summed_triggers(bench):
-    files = release("vllm-stack", {"servingEngineSpec": {"modelSpec": [{"name": "llama", "replicaCount": 4}]}})
-    outcome = bench(AUTOSCALE, "plain/app", files, origin={"release": "app", "is_from_helm": True})
-    (model,) = objects_in(outcome, "release.yaml")[0]["spec"]["values"]["servingEngineSpec"]["modelSpec"]
-    assert (model["keda"]["enabled"], model["keda"]["minReplicaCount"], model["replicaCount"]) == (True, 1, 4)
-    assert model["keda"]["triggers"][0]["metadata"]["query"].startswith("sum(")
-    assert AutoscalerCaution.CHART_DIPS in outcome.cautions
+# Like vLLM's production stack, it stops writing the replicas once its own switch for KEDA is on.
+STACK = {
+    "Chart.yaml": "apiVersion: v2\nname: vllm-stack\nversion: 1.0.0\n",
+    "templates/server.yaml": "{{- $model := first .Values.servingEngineSpec.modelSpec }}\n"
+    + deployment("app", "plain", "COUNT").replace(
+        "  replicas: COUNT\n",
+        "  {{- if not ($model.keda).enabled }}\n  replicas: {{ $model.replicaCount }}\n  {{- end }}\n",
+    ),
+    "templates/more.yaml": "{{- range .Values.extraObjects }}\n---\n{{ tpl (toYaml .) $ }}\n{{- end }}\n",
+}
+LIVE_SERVER = {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"namespace": "plain", "name": "app"}}
+
+
+def stack_values(replicas=4, **model):
+    return {"servingEngineSpec": {"modelSpec": [{"name": "llama", "replicaCount": replicas, **model}]}}
+
+
+def under_helmfile(chart, values):
+    releases = [{"name": "app", "namespace": "plain", "chart": f"charts/{chart}", "values": ["values.yaml"]}]
+    return {"helmfile.yaml": dump({"releases": releases}), "values.yaml": dump(values)}
+
+
+@pytest.mark.parametrize("server_side", ["true", "false"])  # as Helm 4 applies, and as Helm 3 does
+class TestARealHelmUpgrade:
+    @pytest.fixture
+    def api(self):
+        with kube_apiserver() as api:
+            api.define("keda.sh", "v1alpha1", "ScaledObject")
+            yield api
+
+    @pytest.fixture
+    def upgrade(self, api, server_side):
+        def upgrade(values, *flags):
+            """Returns the live replicas afterwards."""
+            where = [f"--kubeconfig={api.admin_kubeconfig}", "--namespace=plain", "--create-namespace"]
+            how = ["--install", "--values=given.yaml", f"--server-side={server_side}", *flags]
+            run(STACK | {"given.yaml": values}, "helm", "upgrade", "app", ".", *where, *how)
+            return api.get(LIVE_SERVER)["spec"]["replicas"]
+
+        return upgrade
+
+    def test_the_charts_own_switch_would_drop_the_service_to_one_replica(self, upgrade):
+        assert upgrade(dump(stack_values())) == 4
+        assert upgrade(dump(stack_values(keda={"enabled": True}))) == 1
+
+    @pytest.mark.parametrize("count_in_git", [4, 1])
+    def test_the_merge_adds_the_autoscaler_and_takes_no_replica_away(self, bench, api, upgrade, count_in_git):
+        files = under_helmfile("vllm-stack", stack_values(count_in_git))
+        outcome = bench(AUTOSCALE, "plain/app", files, origin=IN_A_RELEASE)
+        upgrade(outcome.before["values.yaml"])
+        api.patch(LIVE_SERVER, {"spec": {"replicas": 4}})
+
+        assert upgrade(outcome.after["values.yaml"]) == 4
+        (scaler,) = api.items("/apis/keda.sh/v1alpha1/namespaces/plain/scaledobjects")
+        assert scaler["spec"] == yaml.safe_load(outcome.after["values.yaml"])["extraObjects"][0]["spec"]
+        bench.validate({**scaler, "metadata": {"name": scaler["metadata"]["name"]}})
+
+    def test_a_later_upgrade_goes_back_to_todays_count_and_no_lower(self, bench, api, upgrade, server_side):
+        outcome = bench(AUTOSCALE, "plain/app", under_helmfile("vllm-stack", stack_values()), origin=IN_A_RELEASE)
+        upgrade(outcome.after["values.yaml"])
+        api.patch(LIVE_SERVER, {"spec": {"replicas": 2}})
+
+        assert upgrade(outcome.after["values.yaml"], f"--force-conflicts={server_side}") == 4
+        assert HandOverCaution.HELM_UPGRADES in outcome.cautions
+
+
+def test_the_production_stack_keeps_its_replicas_and_its_other_extra_objects(bench):
+    values = stack_values() | {"extraObjects": [{"kind": "ConfigMap"}]}
+    outcome = bench(AUTOSCALE, "plain/app", release("vllm-stack", values), origin=IN_A_RELEASE)
+    edited = objects_in(outcome, "release.yaml")[0]["spec"]["values"]
+    assert edited["servingEngineSpec"] == values["servingEngineSpec"]
+    assert [one["kind"] for one in edited["extraObjects"]] == ["ConfigMap", "ScaledObject"]
+    assert AutoscalerCaution.IN_EXTRA_OBJECTS in outcome.cautions
+
+
+def test_under_argo_cd_the_production_stack_gets_the_autoscaler_and_the_rule_together(bench):
+    helm = {"valuesObject": stack_values()}
+    files = {"argo.yaml": argo("app", "plain", repoURL="https://charts.example.com", chart="vllm-stack", helm=helm)}
+    (application,) = objects_in(bench(AUTOSCALE, "plain/app", files, origin={"release": "app"}), "argo.yaml")
+    assert application["spec"]["source"]["helm"]["valuesObject"]["extraObjects"][0]["kind"] == "ScaledObject"
+    assert application["spec"]["ignoreDifferences"][0]["jsonPointers"] == ["/spec/replicas"]
+
+
+def test_a_new_list_of_extra_objects_never_replaces_one_that_cannot_be_read(bench):
+    helm_release = yaml.safe_load(release("vllm-stack", stack_values())["release.yaml"])
+    helm_release["spec"]["valuesFrom"] = [{"kind": "Secret", "name": "more"}]
+    outcome = bench(AUTOSCALE, "plain/app", {"release.yaml": dump(helm_release)}, origin=IN_A_RELEASE)
+    assert outcome.proposal.paths == ["app-autoscaler.yaml"]
+
+
+def test_an_autoscaler_among_the_extra_objects_is_tuned_and_never_doubled(bench):
+    def with_extra(autoscaler):
+        files = under_helmfile("vllm-stack", stack_values() | {"extraObjects": [autoscaler]})
+        return bench(AUTOSCALE, "plain/app", files, origin=IN_A_RELEASE)
+
+    tuned = with_extra(serving.scaled_object("plain", 4, serving.OWN_TRIGGER))
+    (scaler,) = yaml.safe_load(tuned.after["values.yaml"])["extraObjects"]
+    assert scaler["spec"]["minReplicaCount"] == 1
+    assert with_extra(serving.autoscaler("plain", 4, serving.ON_CPU)).refusal.kind is AutoscalerDecline.KEY_UNKNOWN
+
+
+def test_a_switch_that_is_on_already_is_tuned(bench):
+    switch = {"enabled": True, "minReplicaCount": 4, "maxReplicaCount": 6}
+    files = under_helmfile("vllm-stack", stack_values(1, keda=switch))
+    values = yaml.safe_load(bench(AUTOSCALE, "plain/app", files, origin=IN_A_RELEASE).after["values.yaml"])
+    (model,) = values.pop("servingEngineSpec")["modelSpec"]
+    assert (model["keda"]["minReplicaCount"], model["replicaCount"], values) == (1, 4, {})
+
+
+def test_a_chart_with_nothing_but_its_own_switch_gets_no_edit_and_a_manifest_to_apply(bench):
+    bench.charts = {"server": ChartKeys(keda_minimum="keda.minReplicaCount")}
+    outcome = bench(AUTOSCALE, "plain/app", under_helmfile("server", {"replicaCount": 4}), origin=IN_A_RELEASE)
+    assert (outcome.refusal.kind, outcome.after) == (AutoscalerDecline.NO_PLACE, outcome.before)
+    assert yaml.safe_load(outcome.proposal.snippet)["spec"]["scaleTargetRef"]["name"] == "app"
+
+
+def test_a_count_that_an_old_minimum_made_up_for_is_raised_to_todays(bench):
+    plain = with_its_autoscaler("hpa-on-load") | {"app.yaml": deployment("app", "hpa-on-load", replicas=1)}
+    lowered = {"HorizontalPodAutoscaler spec.minReplicas": 1}
+    assert bench(AUTOSCALE, "hpa-on-load/app", plain).changed() == lowered | {"Deployment spec.replicas": 4}
+
+    files = under_helmfile("server", {"replicaCount": 1, "autoscaling": {"enabled": True, "minReplicas": 4}})
+    files["helmfile.yaml"] = files["helmfile.yaml"].replace("plain", "hpa-on-load")
+    outcome = bench(AUTOSCALE, "hpa-on-load/app", files, origin=IN_A_RELEASE)
+    assert outcome.changed() == {"replicaCount": 4, "autoscaling.minReplicas": 1}
+
+
+def test_a_count_that_is_null_stays_so(bench):
+    outcome = bench(AUTOSCALE, "plain/app", release("server", {"replicaCount": None}), origin=IN_A_RELEASE)
+    assert outcome.proposal.paths == ["app-autoscaler.yaml"]
+
+
+def test_a_low_count_that_its_deployer_ignores_stays(bench):
+    ignoring = {"ignoreDifferences": [{"kind": "Deployment", "jsonPointers": ["/spec/replicas"]}]}
+    files = {
+        "app/app.yaml": deployment("app", "plain", replicas=1),
+        "argo.yaml": argo("app", "plain", ignoring, path="app"),
+    }
+    assert set(bench(AUTOSCALE, "plain/app", files).diff) == {"app/app-autoscaler.yaml", "argo.yaml"}
 
 
 def test_any_other_chart_gets_a_scaled_object_beside_its_release(bench):
     files = release("server", {"replicaCount": 4})
-    outcome = bench(AUTOSCALE, "plain/app", files, origin={"release": "app", "is_from_helm": True})
+    outcome = bench(AUTOSCALE, "plain/app", files, origin=IN_A_RELEASE)
     (scaler,) = objects_in(outcome, "app-autoscaler.yaml")
     assert scaler["spec"]["scaleTargetRef"] == {"apiVersion": "apps/v1", "kind": "Deployment", "name": "app"}

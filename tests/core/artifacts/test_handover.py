@@ -44,6 +44,14 @@ def test_a_helm_release_ignores_the_count_only_where_it_corrects_drift(bench, mo
     assert HandOverCaution.HELM_UPGRADES in made.cautions
 
 
+def test_a_scaled_object_among_a_releases_extra_objects_is_let_go_to_zero(bench):
+    values = {"extraObjects": [yaml.safe_load(SCALER["app/s.yaml"])]}
+    spec = {"chart": {"spec": {"chart": "vllm-stack", "sourceRef": {"kind": "HelmRepository", "name": "charts"}}}}
+    release = document("helm.toolkit.fluxcd.io/v2", "HelmRelease", "idle", "ml", spec=spec | {"values": values})
+    made = bench(ZERO, "ml/idle", {"r.yaml": release}, scaled_by_keda=True)
+    assert made.diff == {"r.yaml": ["-minReplicaCount: 1", "+minReplicaCount: 0"]}
+
+
 OLD_FLUX = {"c.yaml": flux("app", "app"), "gotk.yaml": "image: fluxcd/kustomize-controller:v1.4.0"}
 
 
