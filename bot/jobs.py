@@ -14,7 +14,7 @@ from bot.delivery.keepers import KeeperDelivery
 from bot.delivery.owners import NoticeDelivery
 from bot.delivery.platform import PlatformDelivery
 from bot.delivery.posting import Poster
-from bot.delivery.questions import QuestionDelivery
+from bot.delivery.questions import QuestionDelivery, looking_key
 from bot.delivery.threads import ThreadDelivery
 from core.ledger.jobs import (
     Ask,
@@ -79,7 +79,7 @@ class Jobs:
             case Explain() | Ask():
                 QuestionDelivery(poster, self.scanner, self.forecasts).answer(job)
             case Reply():
-                poster.reply(job.user, job.channel, note(job.text))
+                poster.reply(job.user, job.channel, note(job.text), job.replaces)
             case _:
                 assert_never(job)
 
@@ -93,8 +93,10 @@ class Jobs:
             self.approver.abandon(job, verbatim(reason))
         if isinstance(job, Scan):
             ledger.transact(lambda tx: store_failure(tx, reason))
-        if isinstance(job, Scan | Click | Explain | Ask) and job.user:
-            text = {Scan: SCAN_FAILED, Click: f"That could not be done. {reason}"}.get(type(job), reason)
+        if isinstance(job, Explain | Ask):
+            ledger.enqueue(Reply(user=job.user, channel=job.channel, text=reason, replaces=looking_key(job)))
+        if isinstance(job, Scan | Click) and job.user:
+            text = SCAN_FAILED if isinstance(job, Scan) else f"That could not be done. {reason}"
             ledger.enqueue(Reply(user=job.user, channel=job.channel, text=text))
 
     def _click(self, click: Click) -> None:

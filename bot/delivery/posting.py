@@ -92,9 +92,17 @@ class Poster:
             return False
         return True
 
-    def reply(self, user: str, channel: str, message: Message) -> None:
-        """Sends a message that only one person sees. It is not recorded."""
-        self.workspace.whisper(channel, user, self._signed(message))
+    def reply(self, user: str, channel: str, message: Message, replaces: str = "") -> None:
+        """Shows one person a message where they asked. It is not recorded.
+
+        If a direct message under the key `replaces` has told them to wait, that becomes this message too.
+        """
+        waiting = self.posted(replaces) if replaces else None
+        is_replaced = waiting is not None and self.rewrite(waiting, message)
+        if not (waiting and is_replaced and waiting.channel == channel):
+            self.workspace.whisper(channel, user, self._signed(message))
+        if waiting:
+            self.remember(replaces, None)
 
     def remember(self, key: str, record: MessageRecord | None) -> None:
         """Stores a message's record, or deletes it if it is None."""

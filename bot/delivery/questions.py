@@ -1,6 +1,7 @@
 """Answers the questions that a worker has to work out, each with one message to the person who asked.
 
-Slack cannot edit what a command was first answered with, so nothing is said first unless the answer is slow.
+A command's response_url cannot replace what it was first answered with, and a message that only one person sees cannot
+be edited. So nothing is said first unless the answer is slow, and then in a direct message, which the answer replaces.
 """
 
 import threading
@@ -23,19 +24,19 @@ from bot.blocks.answers.waits import wait_answer
 from bot.blocks.kit import Message
 from bot.delivery.posting import Poster
 from core.ledger.jobs import Ask, Explain
+from core.ledger.records import LOOKING
 from core.ledger.store import LATEST
-from core.model.base import replace
+from core.model.base import fingerprint, replace
 from core.model.errors import GpuWasteError, QuestionError
 from core.model.fleet.audience import Audience, visible_to
 from core.model.fleet.hardware import hardware_named
 from core.model.fleet.outlook import WaitAnswer
-from core.model.names import PLATFORM
 from core.model.reasons import Reason
 from core.model.remedies.kept import marked
 from core.service.alerts.incidents import incidents_named
 from core.service.clicks.inbox import Inbox
 from core.service.clicks.job_words import job_question
-from core.service.clicks.lookup import decisions_named, findings_named
+from core.service.clicks.lookup import decisions_named, stored_directory
 from core.service.clicks.questions import showback_question
 from core.service.scan.explain import SeveralWorkloadsError, explain_workload
 from core.service.scan.fit import what_fits
@@ -51,7 +52,7 @@ log = structlog.get_logger()
 PATIENCE_SECONDS = 5
 # A Prometheus that cannot tell the time in this long is down.
 SILENCE_SECONDS = 8
-SLOW = "The cluster's metrics are slow to read. The answer will follow here."
+LOOKING_INTO = "Looking into {question}… The cluster's metrics are slow to read."
 CANNOT_READ = (
     "gpuwaste cannot read the cluster's metrics just now. Try again in a few minutes, and tell the platform team if "
     "it lasts."
@@ -71,14 +72,15 @@ class QuestionDelivery:
         except QuestionError as error:
             message = kit.note(str(error))
         if message:
-            self.poster.reply(job.user, job.channel, message)
+            self.poster.reply(job.user, job.channel, message, replaces=looking_key(job))
 
     def _ask(self, job: Ask) -> Message | None:
         match job.what:
             case "alerts":
                 audience = self.poster.audience_in(job.channel)
                 incidents = visible_to(audience, self.poster.ledger.transact(lambda tx: tx.incidents.all()).values())
-                return incident_list(incidents_named(job.words, incidents), with_abuse=audience is Audience.SECURITY)
+                named = incidents_named(job.words, incidents, self.poster.ledger.transact(stored_directory))
+                return incident_list(named, with_abuse=audience is Audience.SECURITY)
             case "decisions":
                 events = visible_to(self.poster.audience_in(job.channel), Inbox(self.poster.ledger).audit_trail())
                 return trail(*self.poster.ledger.transact(lambda tx: decisions_named(tx, job.words, events)))
@@ -99,13 +101,20 @@ class QuestionDelivery:
                 found = explain_workload(self.scanner, job.name, ledger.clock())
             return explanation(replace(found, findings=marked(found.findings, ledger.standing_holds())))
         except SeveralWorkloadsError as several:
-            latest = ledger.transact(lambda tx: tx.reports.get(LATEST))
-            if several.name == PLATFORM:  # which also has whatever is on its cards
-                _, findings = ledger.transact(lambda tx: findings_named(tx, PLATFORM))
-            else:
-                findings = several.among(latest.findings if latest else ())
-            summary = report.named_report(latest, several.name, findings, ledger.standing_holds())
-            return kit.message(str(several), [*summary.blocks, kit.section(kit.plain(str(several)))])
+            return self._report_on(several)
+
+    def _report_on(self, several: SeveralWorkloadsError) -> Message:
+        """Returns the latest findings under a name that stands for several workloads, and how to ask about one."""
+        ledger = self.poster.ledger
+        latest = ledger.transact(lambda tx: tx.reports.get(LATEST))
+        if not latest:
+            return kit.note(str(several))
+        try:
+            part = Inbox(ledger).report_named(several.name, latest)
+        except QuestionError:  # it is newer than the latest scan
+            return kit.note(str(several))
+        summary = report.named_report(latest, part, ledger.standing_holds())
+        return kit.message(str(several), [*summary.blocks, kit.section(kit.plain(str(several)))])
 
     def _fit(self, job: Ask) -> Message:
         asked = job_question(job.words)
@@ -159,7 +168,7 @@ class QuestionDelivery:
         with self._reading_the_cluster(job):
             bill = month_bill(asked.month or now.date().replace(day=1), now, ledger, lambda *period: read(period))
         bill = replace(bill, notes=_without_causes(bill.notes))
-        return showback(ledger.transact(lambda tx: showback_answer(tx, bill, asked)))
+        return showback(showback_answer(bill, asked, ledger.transact(stored_directory)))
 
     @contextmanager
     def _reading_the_cluster(self, job: Ask | Explain) -> Iterator[None]:
@@ -180,8 +189,17 @@ class QuestionDelivery:
                 timer.join()  # so that the answer cannot overtake it
 
     def _say_it_is_slow(self, job: Ask | Explain) -> None:
+        question = f"explain {job.name}" if isinstance(job, Explain) else f"{job.what} {job.words}"
+        message = kit.note(LOOKING_INTO.format(question=f"/gpuwaste {question}".strip()))
+        key = looking_key(job)
         with suppress(GpuWasteError):  # the answer is still worth sending
-            self.poster.reply(job.user, job.channel, kit.note(SLOW))
+            if not self.poster.posted(key):  # an earlier attempt may have said so
+                self.poster.post(key, self.poster.workspace.direct_channel(job.user), message)
+
+
+def looking_key(job: Ask | Explain) -> str:
+    """Returns the key of the message that says that a question is being looked into."""
+    return LOOKING + fingerprint(job.model_dump())
 
 
 def _wait_or_never(forecast: Callable[[], WaitAnswer], understood: str) -> Message:

@@ -84,7 +84,7 @@ class _Asker:
                 latest = inbox.latest_report()
                 holds = inbox.standing_holds()
                 if latest and name:
-                    return report.named_report(latest, *inbox.findings_named(name), holds)
+                    return report.named_report(latest, inbox.report_named(name, latest), holds)
                 return report.report(latest, holds)
             case "showback" if not inbox.asks_for_a_month(name):
                 bill = inbox.showback(name)

@@ -115,6 +115,8 @@ class Reply(Record):
     user: str
     channel: str
     text: str
+    replaces: str = ""
+    """The key of a message that may have told them to wait for this one."""
 
 
 class ReportSaving(Record):

@@ -19,6 +19,7 @@ SAVING = "saving:"
 KEEPER = "keeper:"
 SHADOW = "shadow:"
 INCIDENT = "incident:"
+LOOKING = "looking:"
 
 
 # The first release kept these two facts only as words, so its records are mended as they are read.
@@ -283,6 +284,22 @@ class OwnersRecord(Record):
     """Every workload that has an owner, wasteful or not."""
 
     workloads: tuple[StoredOwned, ...]
+
+
+class StoredListedWorkload(StoredSubject):
+    team: str
+    user: str | None
+    pods: tuple[str, ...]
+    nodes: tuple[str, ...]
+
+
+class DirectoryRecord(Record):
+    workloads: tuple[StoredListedWorkload, ...]
+    pool_of_node: dict[str, str]
+
+
+class FindingRecord(Record, StoredFinding):
+    """The latest finding on one workload."""
 
 
 class ScansRecord(Record):

@@ -13,6 +13,7 @@ from core.ledger.connection import Connection
 from core.ledger.jobs import Job, Lane
 from core.ledger.stream import stream_entry
 from core.model.base import DAY, HOUR
+from core.model.directory import Directory
 from core.model.errors import GpuWasteError
 from core.model.fleet import waits
 from core.model.fleet.alerts import Incident
@@ -20,7 +21,7 @@ from core.model.fleet.bill import Bill, DayBill
 from core.model.fleet.outlook import PoolStates
 from core.model.remedies.decisions import AuditEvent, Hold
 from core.model.remedies.offers import Offer
-from core.model.waste.findings import Report
+from core.model.waste.findings import Finding, Report
 
 Value = TypeVar("Value", bound=BaseModel)
 Result = TypeVar("Result")
@@ -109,6 +110,8 @@ class Transaction:
         self.holds = self._table("holds", records.HoldRecord, Hold)
         self.audit = self._table("deeds", records.AuditRecord, AuditEvent)
         self.reports = self._table("reports", records.ReportRecord, Report)
+        self.findings = self._table("findings", records.FindingRecord, Finding)
+        self.directories = self._table("directories", records.DirectoryRecord, Directory)
         self.days = self._table("days", records.DayRecord, records.DayRecord)
         self.owners = self._table("owners", records.OwnersRecord, records.OwnersRecord)
         self.scans = self._table("scans", records.ScansRecord, records.ScansRecord)

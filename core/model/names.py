@@ -11,7 +11,8 @@ from core.model.words import listing
 PLATFORM = "platform"
 # What Kubernetes adds to a workload's name to name its pods: hashes, with no vowels or in hex, or an ordinal.
 _HASH = "(?:[bcdfghjklmnpqrstvwxz2456789]{{{0}}}|[0-9a-f]{{{0}}})"
-POD_SUFFIX = re.compile(rf"(-{_HASH.format('6,10')})?-{_HASH.format(5)}$|-\d+$")
+HASH_SUFFIX = re.compile(rf"(-{_HASH.format('6,10')})?-{_HASH.format(5)}$")
+POD_SUFFIX = re.compile(rf"{HASH_SUFFIX.pattern}|-\d+$")
 
 
 def shown_name(subject: Subject, user: str | None) -> str:
@@ -31,11 +32,22 @@ def all_names(finding: Finding) -> set[str]:
     return own_names(finding, finding.user) | set(filter(None, groups))
 
 
-def known_as(typed: str, known: Iterable[str]) -> str | None:
-    """Returns the known name that someone meant, in whatever case they typed it. A pod's name means its workload."""
+def known_as(typed: str, known: Iterable[str], subjects: Iterable[Subject] = ()) -> str | None:
+    """Returns the known name that someone meant, in whatever case they typed it.
+
+    A name that is not known, but could be that of a pod of one of `subjects`, means that workload.
+    """
     by_lower_case = {name.lower(): name for name in sorted(known)}
     name = typed.lower()
-    return by_lower_case.get(name) or by_lower_case.get(POD_SUFFIX.sub("", name))
+    if name in by_lower_case:
+        return by_lower_case[name]
+    for subject in subjects:
+        # Nodes have no pods of their own, and a Deployment's are never numbered.
+        suffix = HASH_SUFFIX if subject.object_kind == "Deployment" else POD_SUFFIX
+        stem = suffix.sub("", name)
+        if subject.namespace and stem in (subject.name, subject.label):
+            return stem
+    return None
 
 
 def suggestion(typed: str, known: Collection[str]) -> str:

@@ -17,6 +17,7 @@ from core.model.remedies.kept import KeptWorkload
 from core.model.remedies.offers import OfferState
 from core.model.remedies.proposals import Edit
 from core.model.waste.findings import Evidence
+from core.model.waste.named_part import NamedPart
 from core.model.waste.prices import Price
 from sandbox.slack import problems
 from tests.support import values
@@ -97,7 +98,7 @@ def test_a_waiting_jobs_price_is_not_given_for_the_waste():
     job = finding("job", 0, kind="pending", weekly_rate_usd=0, price=Price(usd_per_gpu_hour=9, source="elsewhere"))
     for message in (
         card(CardView("vision", "a100", [offer(finding()), offer(job)])),
-        named_report(values.report(finding(), job), "vision", [finding(), job]),
+        named_report(values.report(finding(), job), NamedPart(name="vision", findings=(finding(), job))),
     ):
         assert "Priced at $4.00 a GPU-hour, from the gpu_price setting." in text_of(message._asdict())
 

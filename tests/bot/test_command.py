@@ -6,6 +6,7 @@ import pytest
 
 from bot.delivery import questions
 from core.ledger.jobs import Lane
+from core.model.errors import GpuWasteError
 from sandbox import servers
 from tests.support import eventually
 from tests.support.bot import ME, PLATFORM, labels_of, text_of
@@ -156,14 +157,41 @@ def test_a_prometheus_that_never_answers_is_not_waited_for(bot, text, monkeypatc
     assert list(map(text_of, bot.slack.ephemerals)) == [questions.CANNOT_READ]
 
 
-def test_a_slow_answer_is_announced_and_then_given(bot, monkeypatch):
+@pytest.fixture
+def looking(bot, monkeypatch):
+    """Makes `explain` wait until it has been announced as slow. Returns the direct messages of those moments."""
     explain = questions.explain_workload
+    seen = []
 
     def slowly(*arguments):
-        eventually(lambda: bot.slack.ephemerals)
+        eventually(lambda: bot.slack.messages(ME))
+        seen.extend(bot.slack.messages(ME))
         return explain(*arguments)
 
     monkeypatch.setattr(questions, "PATIENCE_SECONDS", 0)
     monkeypatch.setattr(questions, "explain_workload", slowly)
-    assert "Idle: no GPU work" in bot.ask("explain ranker")
-    assert text_of(bot.slack.ephemerals[0]) == questions.SLOW
+    return seen
+
+
+@pytest.mark.parametrize(("asked_in", "private_copies"), [(ME, 0), (PLATFORM, 1)])
+def test_a_slow_answer_replaces_its_announcement_and_shows_where_it_was_asked(bot, looking, asked_in, private_copies):
+    bot.slack.command("explain ranker", asked_in)
+    bot.work()
+    (announcement,) = looking
+    (answer,) = bot.slack.messages(ME)
+    assert text_of(announcement) == questions.LOOKING_INTO.format(question="/gpuwaste explain ranker")
+    assert answer["ts"] == announcement["ts"]
+    assert "Idle: no GPU work" in text_of(answer)
+    assert list(map(text_of, bot.slack.ephemerals)) == [text_of(answer)] * private_copies
+    assert bot.worker.ledger.transact(lambda tx: tx.messages.names()) == []
+
+
+def test_a_slow_question_that_is_given_up_leaves_no_announcement_standing(bot, looking, monkeypatch):
+    def fails(_):
+        raise GpuWasteError("No answer.")
+
+    monkeypatch.setattr(questions, "explanation", fails)
+    bot.slack.command("explain ranker", ME)
+    bot.work()
+    assert len({message["ts"] for message in looking}) == 1
+    assert list(map(text_of, bot.slack.messages(ME) + bot.slack.ephemerals)) == ["No answer."]

@@ -10,6 +10,7 @@ from slack_sdk import WebClient
 from bot.blocks.cards import holds
 from bot.handlers import clicks, command
 from core.model.errors import UnavailableError
+from core.model.waste.named_part import NamedPart
 from sandbox.loopback import json_response, serving
 from sandbox.slack.limits import problems
 from tests.support.values import finding, offer, report
@@ -62,7 +63,8 @@ def test_a_form_that_slack_does_not_open_gets_an_apology(slack):
 
 @pytest.mark.parametrize(("clusters", "charts", "is_cut"), [(2, 2, False), (3, 0, False), (20, 0, True)])
 def test_an_answer_for_many_clusters_is_one_that_slack_takes(slack, clusters, charts, is_cut):
-    stored = {"latest_report": lambda: report(finding()), "findings_named": lambda name: (name, [finding()])}
+    part = NamedPart(name="vision", findings=[finding()])
+    stored = {"latest_report": lambda: report(finding()), "report_named": lambda *_: part}
     each = [SimpleNamespace(cluster=f"c{n}", standing_holds=dict, **stored) for n in range(clusters)]
     body = {"command": "/gpuwaste", "text": "report vision", "user_id": "U1", "user_name": "me", "channel_id": "C1"}
     blocks = json.loads(slack.send(SimpleNamespace(of_all_clusters=lambda: each), body).body)["blocks"]

@@ -14,6 +14,7 @@ from bot.blocks.digest import digest
 from core.fleet.showback import showback
 from core.model.base import replace
 from core.model.fleet.bill import Bill, BillLine, DayBill
+from core.model.waste.named_part import NamedPart
 from core.model.words import dollar_rows, dollars
 from gpuwaste.output.fleet.showback import print_showback
 from tests.support.bot import text_of
@@ -51,7 +52,7 @@ def test_the_rows_of_a_report_and_of_the_digest_add_up():
     findings = [finding(f"app{n}", 10.4, team=f"t{n}") for n in range(15)]
     latest = report(*findings)
     latest = replace(latest, totals=replace(latest.totals, weekly_cost_usd=156))
-    assert sum(rows_of(named_report(latest, "a100", findings))) == 156
+    assert sum(rows_of(named_report(latest, NamedPart(name="a100", findings=findings)))) == 156
     assert sum(rows_of(digest(latest, {}, [], [], {}))) == 2 * 156  # by team, and by pool
 
 

@@ -9,6 +9,7 @@ from core.model.remedies.decisions import Hold
 from core.model.remedies.footnotes import pricing
 from core.model.remedies.kept import keeping
 from core.model.waste.findings import Finding, FindingKind, Report
+from core.model.waste.named_part import NamedPart
 from core.model.words import count, dollars, listing, moment
 
 MOST_FINDINGS = 10
@@ -65,27 +66,33 @@ def usage(clusters: Sequence[str]) -> Message:
     return kit.message("What /gpuwaste can do", [kit.rich(kit.bullets(commands)), kit.small_print(*footnotes)])
 
 
-def named_report(
-    latest: Report | None, name: str, findings: Sequence[Finding], holds: Mapping[str, Hold] | None = None
-) -> Message:
-    """Returns the findings of one team, pool, node, person or workload."""
-    if latest is None:
-        return note(NO_SCAN)
+def named_report(latest: Report, part: NamedPart, holds: Mapping[str, Hold] | None = None) -> Message:
+    """Returns the findings of one team, pool, node, person or workload, and what was left out of them."""
+    findings = part.findings
+    left_out = [
+        kit.titled(title, [f"{subject.label} · {subject.reason}" for subject in subjects], MOST_FINDINGS)
+        for title, subjects in {"Could not be judged": part.unjudged, "Kept by annotation": part.kept}.items()
+    ]
     if not findings:
-        return note(f"The latest scan has no finding for {name}.")
+        nothing = f"The latest scan has no finding for {part.name}."
+        return kit.message(nothing, [kit.section(kit.plain(nothing)), *left_out])
+
     cost = sum(finding.weekly_cost_usd for finding in findings)
-    title = f"{name}: {dollars(cost)} wasted"
+    title = f"{part.name}: {dollars(cost)} wasted"
     if all(finding.kind is FindingKind.PENDING for finding in findings):
-        title = f"{name}: {count(len(findings), 'job')} waiting"
+        title = f"{part.name}: {count(len(findings), 'job')} waiting"
     lines = evidence.finding_lines(findings, MOST_FINDINGS, with_team=len({finding.team for finding in findings}) > 1)
+    elsewhere = f"That includes the GPUs of {listing(part.also_elsewhere)} on other nodes."
     return kit.message(
         title,
         [
             kit.header(title),
+            kit.section(kit.plain(elsewhere)) if part.also_elsewhere else None,
             evidence.cost(findings),
             evidence.daily_chart(findings),
             kit.rich(kit.bullets(lines)),
             _held(findings, holds or {}),
+            *left_out,
             kit.small_print(f"As of {moment(latest.at)}.", *pricing(findings)),
         ],
     )

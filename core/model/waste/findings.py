@@ -77,6 +77,11 @@ class Subject(Frozen):
     def label(self) -> str:
         return f"{self.namespace}/{self.name}" if self.namespace else self.name
 
+    @property
+    def subject(self) -> "Subject":
+        """It alone, without the fields that a subclass adds."""
+        return Subject(namespace=self.namespace, name=self.name, object_kind=self.object_kind)
+
 
 class Finding(Subject):
     """One piece of waste, with its cost, its evidence and the action that was chosen for it."""
@@ -110,10 +115,6 @@ class Finding(Subject):
     """The model's reason, or why its answer was not taken."""
     referred_about: Subject | None = None
     """What would have been changed, had the model's answer not left it to a person."""
-
-    @property
-    def subject(self) -> Subject:
-        return Subject(namespace=self.namespace, name=self.name, object_kind=self.object_kind)
 
     @property
     def is_notebook(self) -> bool:

@@ -8,6 +8,7 @@ from core.fleet.settings import AlertSettings
 from core.ledger.jobs import Click, Post, Reply
 from core.ledger.store import Ledger, Transaction
 from core.model.base import replace
+from core.model.directory import Directory
 from core.model.errors import QuestionError
 from core.model.fleet.alerts import Alert, Incident
 from core.model.names import PLATFORM, POD_SUFFIX, known_as, suggestion
@@ -51,22 +52,30 @@ def _update_incidents(tx: Transaction, report: AlertReport) -> None:
     tx.enqueue(Post(what="incidents"))
 
 
-def incidents_named(typed: str, incidents: Iterable[Incident]) -> list[Incident]:
-    """Returns the open incidents of a pod, a workload, a team, a pool or a node. An empty name stands for all."""
+def incidents_named(typed: str, incidents: Iterable[Incident], directory: Directory) -> list[Incident]:
+    """Returns the open incidents of a pod, a workload, an owner, a team, a pool or a node. No name stands for all."""
     still_open = [incident for incident in incidents if not incident.is_over]
     if not typed:
         return still_open
-    known = {name for incident in still_open for name in _names(incident.alert)}
-    name = known_as(typed, known)
-    if not name:
-        raise QuestionError(f"No open alert that is listed here names {typed}. {suggestion(typed, known)}".rstrip())
-    return [incident for incident in still_open if name in _names(incident.alert)]
+    names = {incident.id: _names(incident.alert, directory) for incident in still_open}
+    with_alerts = set().union(*names.values())
+    name = known_as(typed, with_alerts | directory.names, directory.workloads)
+    if name not in with_alerts:
+        hint = "" if name else suggestion(typed, with_alerts)
+        raise QuestionError(f"No open alert that is listed here names {typed}. {hint}".rstrip())
+    return [incident for incident in still_open if name in names[incident.id]]
 
 
-def _names(alert: Alert) -> set[str]:
-    names = {alert.label, alert.pod, alert.namespace, alert.team or PLATFORM, alert.node, alert.node_pool}
-    workloads = {POD_SUFFIX.sub("", name) for name in (alert.label, alert.pod) if name} if alert.pod else set()
-    return set(filter(None, names)) | workloads
+def _names(alert: Alert, directory: Directory) -> set[str]:
+    own = [alert.label, alert.pod, alert.namespace, alert.team or PLATFORM, alert.node, alert.node_pool]
+    names = set(filter(None, own))
+    if not alert.pod:
+        return names
+    for workload in directory.workloads:
+        if workload.namespace == alert.namespace and alert.pod in workload.pods:
+            return names | workload.own_names
+    # The pod is newer than the latest scan, or has requested no GPU.
+    return names | {POD_SUFFIX.sub("", alert.label), POD_SUFFIX.sub("", alert.pod)}
 
 
 def acknowledge(tx: Transaction, click: Click) -> None:

@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 
 from core.ledger.jobs import Click
-from core.ledger.records import KEEPER, SAVING
+from core.ledger.records import KEEPER, LOOKING, SAVING
 from core.ledger.store import Transaction
 from core.model.base import fingerprint, replace
 from core.model.remedies.decisions import AuditEvent, AuditKind
@@ -64,5 +64,5 @@ def forget_what_is_old(tx: Transaction, now: datetime, history_days: int) -> Non
             if entry.at < horizon:
                 table.delete(key)
     for key, message in tx.messages.all().items():
-        if key.startswith((SAVING, KEEPER)) and (message.posted_at or horizon) < now - THREAD_MEMORY:
+        if key.startswith((SAVING, KEEPER, LOOKING)) and (message.posted_at or horizon) < now - THREAD_MEMORY:
             tx.messages.delete(key)

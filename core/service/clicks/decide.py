@@ -14,17 +14,10 @@ from core.model.remedies.proposals import Proposal
 from core.model.words import listing
 from core.service.alerts.incidents import ACKNOWLEDGE, acknowledge
 from core.service.clicks.audit import about_proposal, event_of_click
-from core.service.clicks.holds import (
-    BY_WORKLOAD_ID,
-    NOT_KNOWN,
-    ClickOutcome,
-    findings_of,
-    hold_findings,
-    hold_workload,
-    undo,
-)
+from core.service.clicks.holds import BY_WORKLOAD_ID, NOT_KNOWN, ClickOutcome, hold_findings, hold_workload, undo
 from core.service.clicks.lookup import merged_offer
 from core.service.clicks.restore import FORGOTTEN, ask_to_restore, is_where_it_was_offered, offer_to_restore
+from core.service.scan.latest_findings import findings_of
 from core.service.scan.outcomes import has_scanned
 
 APPROVE = "approve"

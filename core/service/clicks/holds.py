@@ -1,12 +1,12 @@
 """Makes Snoozes and Keeps, undoes them, and ends them when they run out."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from core.actions import ACTIONS
 from core.ledger.jobs import Click, Scan, ShowCard, ShowNotice
-from core.ledger.store import LATEST, Transaction
+from core.ledger.store import Transaction
 from core.model.base import fingerprint, replace
 from core.model.errors import QuestionError
 from core.model.reasons import Reason, Wording
@@ -16,6 +16,7 @@ from core.model.waste.findings import Finding
 from core.model.words import listing
 from core.service.clicks.audit import event_of_click
 from core.service.clicks.lookup import holds_named
+from core.service.scan.latest_findings import findings_of
 
 # A click's value starts with one of these and a colon if it names a workload, and not a proposal or a decision.
 BY_WORKLOAD_ID = "workload"
@@ -155,21 +156,6 @@ def end_holds(tx: Transaction, review: HoldReview) -> None:
         if key in review.back_early:
             event = AuditEvent(at=review.at, what=AuditKind.ENDED_EARLY, why=str(review.back_early[key]))
             tx.audit.put(fingerprint(hold.decision, key), _about_holds(event, [hold]))
-
-
-def findings_of(tx: Transaction, workload_ids: Collection[str]) -> list[Finding]:
-    """Returns the latest finding on each workload that has had one. So one that has woken since can still be kept."""
-    report = tx.reports.get(LATEST)
-    latest_first = list(report.findings) if report else []
-    latest_first += [Finding.model_validate(notice.finding) for notice in tx.notices.all().values()]
-    for offer in tx.offers.all().values():
-        latest_first += offer.proposal.counted
-
-    found: dict[str, Finding] = {}
-    for finding in latest_first:
-        if finding.id in workload_ids:
-            found.setdefault(finding.id, finding)
-    return list(found.values())
 
 
 def _end_of_hold(click: Click) -> datetime:

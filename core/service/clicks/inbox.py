@@ -10,9 +10,10 @@ from core.ledger.store import LATEST, Ledger
 from core.model.errors import GpuWasteError
 from core.model.remedies.decisions import AuditEvent, Hold
 from core.model.remedies.offers import Offer
-from core.model.waste.findings import Finding, Report
+from core.model.waste.findings import Report
+from core.model.waste.named_part import NamedPart
 from core.service.clicks.job_words import job_question
-from core.service.clicks.lookup import findings_named
+from core.service.clicks.lookup import report_named, stored_directory
 from core.service.clicks.questions import showback_question
 from core.service.showback.answer import showback_answer
 
@@ -65,11 +66,11 @@ class Inbox:
         """Answers from the stored bill of the last scan's window. Before any scan, there is none."""
         asked = showback_question(words, self.ledger.clock().date())
         bill = self.ledger.transact(lambda tx: tx.window_bills.get(LATEST))
-        return self.ledger.transact(lambda tx: showback_answer(tx, bill, asked)) if bill else None
+        return showback_answer(bill, asked, self.ledger.transact(stored_directory)) if bill else None
 
-    def findings_named(self, name: str) -> tuple[str, list[Finding]]:
-        """Returns the name that someone meant, and the latest scan's findings under it."""
-        return self.ledger.transact(lambda tx: findings_named(tx, name))
+    def report_named(self, name: str, report: Report) -> NamedPart:
+        """Returns the part of a report that a name stands for."""
+        return self.ledger.transact(lambda tx: report_named(tx, name, report))
 
     def ask_for_home(self, user: str) -> None:
         self.ledger.enqueue(ShowHome(user=user))

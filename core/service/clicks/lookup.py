@@ -1,44 +1,60 @@
-"""Finds what a name in a command stands for, among the findings, the Snoozes and Keeps, and the trail."""
+"""Finds what a name in a command stands for, among the findings, the Snoozes and Keeps, and the trail.
 
-from collections.abc import Sequence
+A name is first looked up among all that the latest scan saw. So one that has nothing to show never gets the answer for
+a similar name that has.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 
 from core.ledger.store import LATEST, Transaction
 from core.model.base import replace
+from core.model.directory import Directory
 from core.model.errors import QuestionError
 from core.model.names import PLATFORM, all_names, known_as, own_names, shown_name, suggestion
 from core.model.remedies.decisions import AuditEvent, Hold
 from core.model.remedies.offers import Offer, merge_id
-from core.model.waste.findings import Finding, Subject
+from core.model.waste.findings import Report, Subject
+from core.model.waste.named_part import NamedPart
 from core.model.words import listing
 
+Names = Mapping[Subject, set[str]]
+"""The names under which each workload or node can be asked about."""
 
-def findings_named(tx: Transaction, typed: str) -> tuple[str, list[Finding]]:
-    """Returns the name that someone meant, and the latest scan's findings under it, which may be none.
+
+def stored_directory(tx: Transaction) -> Directory:
+    """Returns the workloads and nodes of the latest scan, which are none before the first."""
+    return tx.directories.get(LATEST) or Directory()
+
+
+def report_named(tx: Transaction, typed: str, report: Report) -> NamedPart:
+    """Returns the part of a report that a name stands for, which may have no findings.
 
     The platform's are those that no team owns, and those that are on its cards.
     """
-    report = tx.reports.get(LATEST)
-    findings = report.findings if report else ()
-    names = _names_by_key(tx)
-    known = {PLATFORM}.union(*names.values())
+    names = _names_by_subject(tx, report)
     bill = tx.window_bills.get(LATEST)
+    billed: set[str] = set()
     for day in bill.days if bill else ():
-        known.update(name for line in day.lines for name in (line.team, line.namespace, line.pool) if name)
-    name = known_as(typed, known)
+        billed.update(name for line in day.lines for name in (line.team, line.namespace, line.pool) if name)
+    known = billed.union({PLATFORM}, *names.values())
+    name = known_as(typed, known, names)
     if not name:
-        raise QuestionError(f"The latest scan has no finding for anything named {typed}. {suggestion(typed, known)}")
-    return name, [finding for finding in findings if name in names[finding.key]]
+        raise QuestionError(f"The latest scan saw nothing named {typed}. {suggestion(typed, known)}")
+    keys = {subject.key for subject, its_names in names.items() if name in its_names}
+    return NamedPart.of(report, name, keys, stored_directory(tx))
 
 
 def holds_named(tx: Transaction, typed: str, holds: Sequence[Hold]) -> list[Hold]:
     """Returns the holds under a name, and raises if there is none. A workload's own name comes before any group's."""
-    names = _names_by_key(tx)
-    own = {hold: own_names(hold.subject, hold.owner) for hold in holds}
-    wider = {hold: {hold.team or PLATFORM, *names.get(hold.subject.key, ())} for hold in holds}
-    for names_of in (own, wider):
-        if name := known_as(typed, set().union(*names_of.values())):
-            return [hold for hold in holds if name in names_of[hold]]
-    hint = suggestion(typed, {hold.name for hold in holds}.union(*own.values()))
+    listed = {workload.key: workload.own_names for workload in stored_directory(tx).workloads}
+    own = {hold: own_names(hold.subject, hold.owner) | listed.get(hold.subject.key, set()) for hold in holds}
+    names = _with_holds(_latest_names(tx), holds)
+    name = _name_meant(typed, names)
+    named = [hold for hold in holds if name in own[hold]] or [hold for hold in holds if name in names[hold.subject]]
+    if named:
+        return named
+    hint = "" if name else suggestion(typed, {hold.name for hold in holds}.union(*own.values()))
     raise QuestionError(f"There is no such Snooze or Keep as {typed}. {hint}".rstrip())
 
 
@@ -49,13 +65,16 @@ def merged_offer(tx: Transaction, merge: str) -> Offer | None:
 
 def merge_named(tx: Transaction, typed: str) -> Offer:
     """Returns the one merged change that a name or a pull request's number stands for, and raises if there is none."""
+    names = _latest_names(tx)
     merges = []
     for offer in tx.offers.all().values():
         if offer.was_merged:
-            names = {f"#{offer.number}", str(offer.number), *own_names(offer.proposal.target, None)}
-            merges.append((offer, names.union(*map(all_names, offer.proposal.counted))))
-    name = known_as(typed, set().union(*(names for _, names in merges)))
-    named = [offer for offer, names in merges if name in names]
+            its_names = {f"#{offer.number}", str(offer.number), *own_names(offer.proposal.target, None)}
+            for finding in offer.proposal.counted:
+                its_names |= all_names(finding) | names[finding.subject]
+            merges.append((offer, its_names))
+    name = _name_meant(typed, names, *(its_names for _, its_names in merges))
+    named = [offer for offer, its_names in merges if name in its_names]
     named = [offer for offer in named if offer.can_be_restored] or named[:1]
     if len(named) == 1:
         return named[0]
@@ -72,40 +91,59 @@ def decisions_named(tx: Transaction, typed: str, events: Sequence[AuditEvent]) -
 
     The events name their workloads as the cards do.
     """
-    names = _names_by_key(tx)
     holds = list(tx.standing_holds().values())
     if typed:
-        of_hold = {hold: {hold.team or PLATFORM, *own_names(hold.subject, hold.owner)} for hold in holds}
-        for hold in holds:
-            of_hold[hold].update(names.get(hold.subject.key, ()))
+        names = _with_holds(_latest_names(tx), holds)
         of_event = {event: {*event.workloads, *(event.teams or [PLATFORM])} for event in events}
         for event in events:
             of_event[event].update(label.rpartition("/")[2] for label in event.workloads)
-        known = set().union(*names.values(), *of_hold.values(), *of_event.values())
-        name = known_as(typed, known)
+        name = _name_meant(typed, names, *of_event.values())
         if not name:
-            raise QuestionError(f"Nothing named {typed} has been decided on. {suggestion(typed, known)}".rstrip())
-        holds = [hold for hold in holds if name in of_hold[hold]]
-        labels = {label for its_names in names.values() if name in its_names for label in its_names}
+            hint = suggestion(typed, set().union(*names.values(), *of_event.values()))
+            raise QuestionError(f"Nothing named {typed} has been decided on. {hint}".rstrip())
+        holds = [hold for hold in holds if name in names[hold.subject]]
+        labels = {subject.label for subject, its_names in names.items() if name in its_names}
         events = [event for event in events if name in of_event[event] or labels.intersection(event.workloads)]
 
     shown = {subject.label: shown_name(subject, user) for subject, user in _owned(tx)}
     return holds, [replace(one, workloads=tuple(shown.get(label, label) for label in one.workloads)) for one in events]
 
 
-def _names_by_key(tx: Transaction) -> dict[str, set[str]]:
-    """Returns every name of each workload and node that the latest scan told anyone of."""
-    names = {subject.key: own_names(subject, user) for subject, user in _owned(tx)}
-    report = tx.reports.get(LATEST)
-    if not report:
-        return names
-    for subject in (*report.kept, *report.unjudged):
-        names.setdefault(subject.key, set()).update(own_names(subject, None))
-    for finding in report.findings:
-        names.setdefault(finding.key, set()).update(all_names(finding))
+def _name_meant(typed: str, names: Names, *more_names: set[str]) -> str | None:
+    return known_as(typed, {PLATFORM}.union(*names.values(), *more_names), names)
+
+
+def _with_holds(names: Names, holds: Iterable[Hold]) -> Names:
+    """Adds the names of some holds, whose workloads may have gone since."""
+    of_holds = {hold.subject: {hold.team or PLATFORM, *own_names(hold.subject, hold.owner)} for hold in holds}
+    return {**names, **{subject: its_names | names.get(subject, set()) for subject, its_names in of_holds.items()}}
+
+
+def _latest_names(tx: Transaction) -> Names:
+    return _names_by_subject(tx, tx.reports.get(LATEST))
+
+
+def _names_by_subject(tx: Transaction, report: Report | None) -> Names:
+    """Returns every name of each workload and node that the latest scan saw, or that is on a card."""
+    names: dict[Subject, set[str]] = defaultdict(set)
+    directory = stored_directory(tx)
+    findings = report.findings if report else ()
+    with_findings = {finding.key for finding in findings}
+    for finding in findings:
+        names[finding.subject] |= all_names(finding)
+    for skipped in (*report.kept, *report.unjudged) if report else ():
+        names[skipped.subject] |= own_names(skipped, None)
+    for workload in directory.workloads:
+        # A finding is counted in only one pool, as on its card, even if its workload spans several.
+        pools = set() if workload.key in with_findings else directory.pools_of(workload)
+        names[workload.subject] |= workload.own_names | workload.group_names | pools
+    for node, pool in directory.pool_of_node.items():
+        names[Subject(namespace=None, name=node, object_kind="Node")] |= {node, pool}
     for offer in tx.offers.all().values():
+        for finding in offer.proposal.counted:
+            names[finding.subject] |= own_names(finding, finding.user)
         for finding in offer.proposal.findings if offer.proposal.team is None else ():
-            names.setdefault(finding.key, set()).add(PLATFORM)
+            names[finding.subject].add(PLATFORM)
     return names
 
 

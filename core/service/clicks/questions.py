@@ -9,7 +9,7 @@ from typing import TypeVar, get_args
 from pydantic import Field, ValidationError
 
 from core.fleet.settings import Grouping, ShowbackSettings
-from core.model.base import SettingsGroup
+from core.model.base import SettingsGroup, replace
 from core.model.errors import QuestionError, why_invalid
 from core.model.fleet.waits import MOST_GPUS_A_JOB
 from core.model.words import listing
@@ -32,6 +32,8 @@ class WaitQuestion(SettingsGroup):
 class ShowbackQuestion(ShowbackSettings):
     name: str = Field(default="", max_length=600)
     """Whose part of the bill is wanted, if not all of it."""
+    possible_names: tuple[str, ...] = ()
+    """The words that were read as fillers or as plurals of a grouping, though something may be named so."""
 
 
 def showback_question(text: str, today: date) -> ShowbackQuestion:
@@ -44,6 +46,7 @@ def showback_question(text: str, today: date) -> ShowbackQuestion:
         values["by"] = _grouping(values["by"])
 
     names = []
+    possible_names = []
     while words:
         word = words.pop(0)
         if word.lower() in MONTHS:
@@ -53,11 +56,17 @@ def showback_question(text: str, today: date) -> ShowbackQuestion:
             set_once(values, "month", f"{year}-{month:02}")
         elif re.fullmatch(r"[\d/-]+", word):
             set_once(values, "month", word)
+        elif word.lower() in GROUPINGS:
+            values.setdefault("by", _grouping(word))
         elif word.lower().removesuffix("s") in GROUPINGS:
             values.setdefault("by", _grouping(word))
-        elif not FILLER.fullmatch(word.lower()):
+            possible_names.append(word)
+        elif FILLER.fullmatch(word.lower()):
+            possible_names.append(word)
+        else:
             names.append(without_possessive(word))
-    return checked(ShowbackQuestion, {"name": " ".join(names), **values})
+    asked = checked(ShowbackQuestion, {"name": " ".join(names), **values})
+    return replace(asked, possible_names=tuple(possible_names))
 
 
 def _grouping(word: str) -> str:

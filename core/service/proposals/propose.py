@@ -72,7 +72,7 @@ class Proposer:
             scan_result = self.scanner.scan_with(reader, LoggedProgress())
             scan_result = self.decide(scan_result, self.ledger.transact(_Decisions.read).settled_workloads(now))
             report = self.scanner.report(scan_result)
-            self.ledger.transact(lambda tx: store_report(tx, report, scan_result.inventory.workloads.values()))
+            self.ledger.transact(lambda tx: store_report(tx, report, scan_result.inventory))
             bills = BillReader(self.scanner, reader, scan_result, self.ledger.standing_holds(), LoggedProgress())
 
             try:

@@ -10,10 +10,11 @@ from core.miner.explanation import explain
 from core.miner.history_needed import history_needed_for
 from core.model.base import replace
 from core.model.cluster.inventory import Inventory, Workload
+from core.model.directory import Directory
 from core.model.errors import QuestionError
-from core.model.names import PLATFORM, all_names, known_as, own_names, suggestion
+from core.model.names import PLATFORM, all_names, known_as, suggestion
 from core.model.waste.explanation import Explanation
-from core.model.waste.findings import Finding, Subject
+from core.model.waste.findings import Finding
 from core.model.words import listing
 from core.service.scan.scanner import Scanner, no_progress
 from core.sources.source import Progress
@@ -42,20 +43,18 @@ def explain_workload(scanner: Scanner, name: str, at: datetime, progress: Progre
 
 def _workload_named(typed: str, inventory: Inventory) -> Workload:
     """Finds a workload by any name that gpuwaste shows for it: its own, its owner's, or one of its pods'."""
+    directory = Directory.of(inventory)
     own = defaultdict(list)
-    groups: dict[str, list[Workload]] = {PLATFORM: []}
-    for node in inventory.nodes.values():
-        groups |= {node.name: [], node.pool: []}
-    for workload in inventory.workloads.values():
-        subject = Subject(namespace=workload.namespace, name=workload.name, object_kind=workload.kind)
-        pods = {name for pod in workload.pods for name in (pod.name, f"{workload.namespace}/{pod.name}")}
-        for name in own_names(subject, workload.user) | pods:
+    groups: dict[str, list[Workload]] = {name: [] for name in (PLATFORM, *directory.names)}
+    for listed in directory.workloads:
+        workload = inventory.workloads[listed.key]
+        for name in listed.own_names:
             own[name].append(workload)
-        for name in {workload.team, workload.namespace, *workload.gpus_by_node, *inventory.pools_of(workload)}:
-            groups.setdefault(name, []).append(workload)
+        for name in listed.group_names | directory.pools_of(listed):
+            groups[name].append(workload)
 
     names = groups | own
-    name_meant = known_as(typed, names)
+    name_meant = known_as(typed, names, directory.workloads)
     if not name_meant:
         raise QuestionError(f"No workload or pod named {typed[:200]} holds or awaits a GPU. {suggestion(typed, names)}")
     found = names[name_meant]

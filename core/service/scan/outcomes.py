@@ -1,19 +1,22 @@
 """Stores what came of each scan, whether it succeeded or failed."""
 
-from collections.abc import Iterable
 from datetime import datetime
 
 from core.ledger.jobs import Post
 from core.ledger.records import DayRecord, OwnersRecord, ScansRecord, StoredOwned
 from core.ledger.store import LATEST, Transaction
 from core.model.base import replace
-from core.model.cluster.inventory import Workload
+from core.model.cluster.inventory import Inventory
+from core.model.directory import Directory
 from core.model.waste.findings import Report
+from core.service.scan.latest_findings import store_latest_findings
 
 
-def store_report(tx: Transaction, report: Report, workloads: Iterable[Workload]) -> None:
-    """Stores a scan's report, its day's total for the digest's trend, and who owns which workloads."""
+def store_report(tx: Transaction, report: Report, inventory: Inventory) -> None:
+    """Stores a scan's report, its day's total for the digest's trend, and its workloads' names and owners."""
     tx.reports.put(LATEST, report)
+    tx.directories.put(LATEST, Directory.of(inventory))
+    store_latest_findings(tx, report)
 
     day = f"{report.at:%Y-%m-%d}"
     earlier = tx.days.get(day)
@@ -21,7 +24,7 @@ def store_report(tx: Transaction, report: Report, workloads: Iterable[Workload])
     tx.days.put(day, DayRecord(first_at=first_at, at=report.at, weekly_cost_usd=report.totals.weekly_cost_usd))
 
     owned = []
-    for workload in workloads:
+    for workload in inventory.workloads.values():
         if workload.user:
             owned.append(
                 StoredOwned(

@@ -7,6 +7,7 @@ import pytest
 from core.model.errors import QuestionError
 from core.model.fleet.hardware import GpuSort, hardware_named
 from core.model.names import known_as
+from core.model.waste.findings import Subject
 from core.service.clicks.job_words import job_question
 from core.service.clicks.questions import showback_question
 
@@ -116,10 +117,25 @@ def test_showback_guesses_no_grouping_and_no_month(text):
 
 @pytest.mark.parametrize(
     ("typed", "meant"),
-    [("Web-5d9c7b6f4-x7k2p", "web"), ("web-0", "web"), ("web-1", "web-1"), ("web-large", None), ("we", None)],
+    [
+        ("Web-5d9c7b6f4-x7k2p", "web"),
+        ("ml/web-5d9c7b6f4-x7k2p", "ml/web"),
+        ("db-0", "db"),
+        ("db-1", "db-1"),
+        ("web-0", None),
+        ("pool-1", None),
+        ("pool-x7k2p", None),
+        ("web-large", None),
+        ("we", None),
+    ],
 )
-def test_a_pods_name_means_its_workload_and_a_longer_name_does_not(typed, meant):
-    assert known_as(typed, ["web", "web-1"]) == meant
+def test_a_pods_name_means_its_workload_and_a_similar_name_means_nothing(typed, meant):
+    subjects = [
+        Subject(namespace="ml", name="web", object_kind="Deployment"),
+        Subject(namespace="ml", name="db", object_kind="StatefulSet"),
+        Subject(namespace=None, name="pool", object_kind="Node"),
+    ]
+    assert known_as(typed, ["web", "db", "db-1", "pool"], subjects) == meant
 
 
 def test_a_makers_name_never_stands_for_another_makers_gpus():
