@@ -24,6 +24,10 @@ class Blind(Wording):
     NOT_PLACED = "no GPU's metrics name it or its node {node}, though some name no node at all"
     NO_SLICE_SAMPLES = "{node} has no fresh samples that are true for a slice of a GPU, such as the profiling metrics"
     SOME_SILENT = "only {reporting} of the {expected} GPUs that {node} advertises report, and none of them names it"
+    GPUS_NOT_COUNTED = (
+        "no GPU's metrics name it, and {node} advertises {units:count unit} without a label or annotation that says on "
+        "how many GPUs, so it may be on one that does not report"
+    )
 
 
 def hardware_by_node(objects: ClusterObjects, devices: Sequence[Device]) -> dict[str, Hardware]:
@@ -141,6 +145,8 @@ def _devices_tied_to(pod: RawPod, shares: Sequence[PodShare], hardware: Hardware
 
 
 def _why_blind(node: str, hardware: Hardware) -> Reason:
+    if hardware.devices and (hardware.sharing_is_guessed or hardware.split_is_guessed):
+        return Reason(Blind.GPUS_NOT_COUNTED, node=node, units=sum(hardware.raw.offered.values()))
     if hardware.devices:
         return Reason(Blind.SOME_SILENT, reporting=len(hardware.devices), expected=hardware.expected_devices, node=node)
     if hardware.is_partitioned:

@@ -159,13 +159,19 @@ class Hardware:
         """Whether it only seems time-sliced, because fewer devices report than it advertises."""
         return self.time_sliced and not any(self._stated_sharers(resource) for resource in self.raw.offered)
 
+    @cached_property
+    def split_is_guessed(self) -> bool:
+        """Whether it is known to advertise each GPU several times, but not how many times."""
+        allocators = filter(None, map(self.allocator_of, self.raw.offered))
+        return not all(allocator.can_count_gpus(self) for allocator in allocators)
+
     @property
     def all_devices_report(self) -> bool:
         """Whether every device that it has sends metrics.
 
         A guess at sharing never counts here, since a silent GPU looks just like that.
         """
-        return len(self.devices) >= self.expected_devices
+        return len(self.devices) >= self.expected_devices and not self.split_is_guessed
 
     @cached_property
     def expected_devices(self) -> int:

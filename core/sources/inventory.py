@@ -35,8 +35,8 @@ from core.sources.teams import Teams
 
 class InventoryNote(Wording):
     SHARING_GUESSED = (
-        "The metrics show fewer GPUs than are advertised on {nodes:listing}, which is taken to be time-slicing. "
-        "GPU feature discovery's node labels would tell."
+        "The metrics show fewer GPUs than are advertised on {nodes:listing}, which is taken to be sharing, as by "
+        "time-slicing or HAMi. GPU feature discovery's node labels would tell."
     )
     UNLISTED = (
         "The metrics name pods with GPUs in {namespaces:listing}, where the Kubernetes API lists none, so those were "
@@ -178,7 +178,8 @@ class InventoryBuilder:
             obstruction = obstruction_on(hardware, holders, free_gpus)
             reserved = sum(self._holders[pod.namespace, pod.name].gpus for pod in holding if stands_in(pod))
             if reserved and not sharers and not obstruction:
-                obstruction = Obstruction(Reason(Unreached.HIDDEN_SHARERS, gpus=reserved), reserved, False)
+                why = Unreached.NO_SHARERS if self.objects.from_api else Unreached.HIDDEN_SHARERS
+                obstruction = Obstruction(Reason(why, gpus=reserved), reserved, covers_the_node=False)
             if obstruction:
                 node = self._node(name, hardware, 0 if obstruction.covers_the_node else free_gpus, is_empty=False)
                 described[name] = node, OutOfReach(node=node, why=obstruction.why, gpus=obstruction.gpus)

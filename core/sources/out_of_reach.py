@@ -37,7 +37,12 @@ class Unreached(Wording):
     NOT_ADVERTISED = "it is a GPU machine, but no device plugin advertises its GPUs"
     USED_UNASKED = "work or memory shows on {gpus:count GPU} that no pod has requested"
     MAY_BE_USED_UNASKED = "{pod} can use its GPUs without requesting any, and nothing shows that it does not"
-    HIDDEN_SHARERS = "a reservation pod holds {gpus:count GPU} for pods whose annotations are not exported"
+    SPLIT_UNKNOWN = "it advertises parts of GPUs, and no label or annotation says of how many GPUs"
+    NO_SHARERS = "a reservation pod holds {gpus:count GPU}, of which no running pod has asked for a part"
+    HIDDEN_SHARERS = (
+        "a reservation pod holds {gpus:count GPU}, and kube-state-metrics shows no pod whose annotations ask for a "
+        "part, which it may not export"
+    )
 
 
 class ResourceNote(Wording):
@@ -75,6 +80,8 @@ def obstruction_on(hardware: Hardware, holders: Sequence[Pod], free_gpus: float)
         return Obstruction(Reason(Unreached.WITHDRAWN, gpus=withdrawn), withdrawn, covers_the_node=not raw.offered)
     if unasked := count_gpus_used_unasked(hardware, holders):
         return Obstruction(Reason(Unreached.USED_UNASKED, gpus=unasked), unasked, covers_the_node=False)
+    if free_gpus and hardware.split_is_guessed:
+        return Obstruction(Reason(Unreached.SPLIT_UNKNOWN), None)
     if free_gpus and raw.suspects and not (hardware.advertised and hardware.all_devices_report):
         pod = f"{raw.suspects[0].namespace}/{raw.suspects[0].pod}"
         return Obstruction(Reason(Unreached.MAY_BE_USED_UNASKED, pod=pod), free_gpus)

@@ -317,7 +317,7 @@ FRACTIONS = {
     "hami-monitor-sees-nothing": Reported(series=(hami_monitor(svc0=0, svc1=0),), **on_hami(QUIET, BUSY)),
     "kai-quiet": Reported(on_kai(QUIET), "idle", WEEK, ZERO, nodes=[node()]),
     "kai-busy": Reported(on_kai(BUSY), nodes=[node()]),
-    "kai-sharers-unseen": Reported(on_kai(QUIET)[:1], because=Unreached.HIDDEN_SHARERS, nodes=[node()]),
+    "kai-has-no-sharers": Reported(on_kai(QUIET)[:1], because=Unreached.NO_SHARERS, nodes=[node()], needs_the_api=True),
     "volcano-quiet": Reported(
         [service(QUIET, limits=VOLCANO)],
         "idle",

@@ -105,6 +105,10 @@ class Allocator:
         """Returns how many units take turns on one device, or None if the node does not say."""
         return 1
 
+    def can_count_gpus(self, node: GpuNode) -> bool:
+        """Whether the number of a node's GPUs, which `stated_sharers` goes by, is more than a guess."""
+        return True
+
     def slice_size(self, profile: str, model: str) -> float | None:
         """Returns how much of a whole GPU a slice with some profile is, or None if the profile is not its own."""
         return None

@@ -24,10 +24,12 @@ class VirtualGpus(Allocator):
     """The annotations of a pod that list the GPUs which it was put on."""
 
     def stated_sharers(self, resource: str, node: GpuNode) -> float | None:
-        registered = set(GPU_ID.findall(node.raw.annotations.get(*self.node_registers) or ""))
         # Fewer than this report only if an exporter is silent, or if the split is not the usual one.
-        likely = max(len(node.devices), sum(node.raw.offered.values()) / USUAL_SPLIT)
-        return units_per_device(node, len(registered) or node.raw.labels.number(COUNT_LABEL) or likely)
+        likely = max(len(node.devices), _gpus_at_the_usual_split(node))
+        return units_per_device(node, self._stated_gpus(node) or likely)
+
+    def can_count_gpus(self, node: GpuNode) -> bool:
+        return bool(self._stated_gpus(node)) or len(node.devices) == _gpus_at_the_usual_split(node)
 
     def share_of(self, pod: RawPod, node: GpuNode) -> PodShare:
         units = self._units(pod)
@@ -37,6 +39,10 @@ class VirtualGpus(Allocator):
         scale = min(1, installed / asked) if installed and asked else 1
         gpu_ids = frozenset(GPU_ID.findall(pod.gpu_annotations.get(*self.pod_devices) or ""))
         return PodShare(units, self._gpus_asked(pod, node) * scale, shares_a_device=units > 0, gpu_ids=gpu_ids)
+
+    def _stated_gpus(self, node: GpuNode) -> float | None:
+        registered = set(GPU_ID.findall(node.raw.annotations.get(*self.node_registers) or ""))
+        return len(registered) or node.raw.labels.number(COUNT_LABEL)
 
     def _units(self, pod: RawPod) -> int:
         return round(sum(amount for resource, amount in pod.requests.items() if self.hands_out(resource)))
@@ -51,3 +57,7 @@ class VirtualGpus(Allocator):
         if self.memory_mib in amounts and node.memory_mib:
             memory = amounts[self.memory_mib] / node.memory_mib
         return self._units(pod) * min(1, max(memory, amounts.get(self.cores_percent, 0) / 100))
+
+
+def _gpus_at_the_usual_split(node: GpuNode) -> float:
+    return sum(node.raw.offered.values()) / USUAL_SPLIT

@@ -66,20 +66,19 @@ def _check_every_gpu_reports(builder: InventoryBuilder) -> Iterator[Check]:
     if not nodes_by_cause:
         yield ok("Every GPU pod's GPUs report")
     for (cause, exporter), nodes in nodes_by_cause.items():
-        is_guessed = all(builder.hardware[name].sharing_is_guessed for name in nodes)
-        yield _gap_in_samples(cause, exporter, listing(sorted(nodes)), is_guessed)
+        yield _gap_in_samples(cause, exporter, listing(sorted(nodes)))
 
 
-def _gap_in_samples(cause: Wording, exporter: str, nodes: str, sharing_is_guessed: bool) -> Check:
+def _gap_in_samples(cause: Wording, exporter: str, nodes: str) -> Check:
     lost = "The pods on those GPUs are not judged."
     if cause is Blind.NOT_PLACED:
         return gap(f"No GPU's metrics name {nodes}", lost, IN_OPERATOR_VALUES, NAME_HOLDERS)
     if cause is Blind.NO_SLICE_SAMPLES:
         mend = f"Have {exporter} run on them, with its profiling metrics on"
         return gap(f"The slices of {nodes} have no samples that are true for a slice", lost, "On those nodes", mend)
-    if cause is Blind.SOME_SILENT and sharing_is_guessed:
+    if cause is Blind.GPUS_NOT_COUNTED:
         seen = f"Fewer GPUs report than are advertised on {nodes}, and no node label says why"
-        return gap(seen, f"It is taken to be time-slicing. {lost}", IN_OPERATOR_VALUES, DISCOVER_FEATURES)
+        return gap(seen, f"They are taken to be shared. {lost}", IN_OPERATOR_VALUES, DISCOVER_FEATURES)
     if cause is Blind.SOME_SILENT:
         return gap(f"Not every GPU reports on {nodes}", lost, "On those nodes", f"Read the log of {exporter}")
     if exporter != Allocator.exporter:
