@@ -1,7 +1,8 @@
 """The built-in table of list prices, which is the file `list_prices.csv` beside this module.
 
 A row's price is an instance's hourly price over its GPUs. Its source names that instance, and its date is the month in
-which the row was written. A row is checked if someone else's quotation of that on-demand price agreed with it.
+which the row was written. A row is checked if someone else's quotation of that on-demand price agreed with it. A row
+with no cloud is an estimate for a model that no cloud was found to rent, and its source says how it was worked out.
 """
 
 import csv
@@ -16,6 +17,7 @@ class ListPrice(Frozen):
     """What one cloud asks for one GPU of a model."""
 
     cloud: str
+    """Empty for an estimate."""
     model: str
     usd_per_gpu_hour: float
     source: str

@@ -104,8 +104,10 @@ def _list_price(node: Node) -> Price:
     rate = row.usd_per_gpu_hour
     if row.checked:
         source = f"the {row.cloud} on-demand list price, {row.date}"
-    else:
+    elif row.cloud:
         source = f"an unchecked {row.cloud} list price, {row.date}"
+    else:
+        source = f"an unchecked estimate at {row.source}, {row.date}"
     if node.spot:
         rate *= SPOT_SHARE
         source = f"a spot estimate at {SPOT_SHARE:.0%} of {source}"

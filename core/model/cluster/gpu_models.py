@@ -5,7 +5,11 @@ from collections.abc import Mapping
 
 # Each word that names only a maker or its line of products, with that maker.
 BRANDS = {"nvidia": "NVIDIA", "tesla": "NVIDIA", "amd": "AMD", "instinct": "AMD"}
-AMD_MODEL = re.compile(r"amd|radeon|\bmi\d", re.IGNORECASE)
+# The words that show a model to be one maker's.
+MODELS_OF = {
+    "AMD": r"amd|instinct|radeon|mi\d{2,3}[ax]?",
+    "NVIDIA": r"nvidia|tesla|geforce|quadro|rtx|g?[bh][123]00|[av]100|a[134]0g?|l40?s?|t4",
+}
 
 # The power limit in watts, for when the exporter gives none. Each is that of the model's hungriest common form.
 LIMIT_WATTS = {
@@ -29,6 +33,8 @@ LIMIT_WATTS = {
     "MI355X": 1400,
     "MI325X": 1000,
     "MI300X": 750,
+    "MI300A": 760,
+    "MI250X": 560,
     "MI250": 560,
     "MI210": 300,
 }
@@ -48,9 +54,13 @@ def model_words(name: str) -> set[str]:
     return set(re.findall(r"[a-z0-9]+", name.lower())) - BRANDS.keys()
 
 
-def maker_of(model: str) -> str:
-    """Returns the maker of a GPU model. Any that is not recognised as AMD's counts as NVIDIA's."""
-    return "AMD" if AMD_MODEL.search(model) else "NVIDIA"
+def maker_of(model: str) -> str | None:
+    """Returns the maker of a GPU model, or None if its name does not tell."""
+    words = re.findall(r"[a-z0-9]+", model.lower())
+    for maker, pattern in MODELS_OF.items():
+        if any(re.fullmatch(pattern, word) for word in words):
+            return maker
+    return None
 
 
 def by_model(table: Mapping[str, float], model: str) -> float | None:

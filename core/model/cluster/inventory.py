@@ -58,7 +58,7 @@ class Node(Frozen):
     suspects: tuple[Suspect, ...] = ()
     has_unseen_claims: bool = False
     """Whether pods could hold its GPUs through DRA without that showing."""
-    takes_nvidia_sharing: bool = True
+    takes_nvidia_sharing: bool = False
     """Whether the GPU operator's time-slicing and MIG would apply to its GPUs."""
     doubtful_level: float = 0
     """The activity that its GPUs may show at rest, which cannot be told from light work."""

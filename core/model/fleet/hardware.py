@@ -62,11 +62,11 @@ def hardware_named(text: str | None, pool: str | None, sorts: Collection[GpuSort
 
 
 def _require_maker(maker: str, sorts: Collection[GpuSort]) -> None:
-    """Raises if any of these GPUs is another maker's. Answers go by model and pool, so they would count it too."""
+    """Raises unless all of these GPUs are one maker's. Answers go by model and pool, so they would count others."""
     of_others = {sort.model for sort in sorts if sort.model and maker_of(f"{sort.model} {sort.product}") != maker}
     if of_others:
         models = listing(sorted({sort.model for sort in sorts if sort.model}), 10)
-        raise QuestionError(f"Not all of these GPUs are {maker}'s. Name a model: there is {models}.")
+        raise QuestionError(f"Not all of these GPUs are known to be {maker}'s. Name a model: there is {models}.")
 
 
 def _as_known(word: str, known: Collection[str]) -> str:

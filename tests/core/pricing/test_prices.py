@@ -41,6 +41,8 @@ def test_a_model_is_matched_by_whole_words(model, rate):
 
 def test_an_estimate_and_a_placeholder_say_what_they_are():
     assert priced(node(spot=True)) == (1.37, f"a spot estimate at 40% of {LIST}")
+    assert priced(node("MI300A")) == (4.5, "an unchecked estimate at three quarters of the price of an MI300X, 2026-12")
+    assert [priced(node(model))[0] for model in ("MI210", "MI250X", "MI250X/MI250")] == [0.8] * 3
     assert "ignores the GPU model" in priced(node(opencost_rate=0.95))[1]
     assert "placeholder" in priced(node("RTX 3090"))[1]
 

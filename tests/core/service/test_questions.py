@@ -4,10 +4,12 @@ from datetime import date
 
 import pytest
 
+from core.model.cluster.gpu_models import LIMIT_WATTS, maker_of
 from core.model.errors import QuestionError
 from core.model.fleet.hardware import GpuSort, hardware_named
 from core.model.names import known_as
 from core.model.waste.findings import Subject
+from core.pricing.list_prices import LIST_PRICES
 from core.service.clicks.job_words import job_question
 from core.service.clicks.questions import showback_question
 
@@ -145,3 +147,15 @@ def test_a_makers_name_never_stands_for_another_makers_gpus():
     for words, sorts in (("amd", SORTS), ("amd l4", SORTS), ("nvidia", mixed), ("AMD", mixed)):
         with pytest.raises(QuestionError, match="Name a model"):
             hardware_named(words, None, sorts)
+
+
+@pytest.mark.parametrize("model", ["GPU", "GAUDI 3", "ARC A770", "ASCEND 910B"])
+def test_a_gpu_of_an_unknown_maker_is_nobodys(model):
+    for maker in ("nvidia", "amd"):
+        with pytest.raises(QuestionError, match="Name a model"):
+            hardware_named(maker, None, [GpuSort("pool", model)])
+
+
+def test_every_model_with_a_price_or_a_power_limit_has_its_maker():
+    for model in {*LIMIT_WATTS, *(row.model for row in LIST_PRICES)} - {"V520"}:  # which is sold as a Radeon
+        assert maker_of(model) == ("AMD" if model.startswith("MI") else "NVIDIA"), model
