@@ -5,6 +5,7 @@ Bolt sends the acknowledgement when a listener returns. Without one, Slack itsel
 
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +18,8 @@ from bot import metrics
 from bot.blocks import kit
 from bot.blocks.cards import holds, pages
 from core.model.errors import GpuWasteError, UnavailableError
+from core.model.remedies.offers import Offer
+from core.service.clicks.holds import BY_WORKLOAD_ID
 from core.service.clicks.inbox import Inbox
 
 log = structlog.get_logger()
@@ -25,6 +28,7 @@ Json = dict[str, Any]
 TRY_AGAIN = "gpuwaste cannot reach its store just now, so that may not have been recorded. Please try again."
 GONE = "This is no longer on offer."
 NO_FORM = "Slack did not open the form. Please try again."
+DECIDING = ("approve", "approve_gentler", "snooze", "keep")
 
 
 def register(app: App, inbox: Inbox) -> None:
@@ -61,7 +65,12 @@ class _Listeners:
         if f"{button}:{days}" == holds.FORM:
             trouble = self._open_form(client, body["trigger_id"], {"cluster": cluster, "value": value, **place})
         else:
+            is_on_a_page = place["source"] == "reply" and button in DECIDING
+            reviewed = self._offer_behind(cluster, value) if is_on_a_page else None
             trouble = self._store(cluster, body, button=button, days=days, value=value, **place)
+            if reviewed and not trouble:
+                with suppress(OSError):  # the click is stored, and must be acknowledged all the same
+                    respond(**kit.signed(pages.answered_offer_page(reviewed), cluster)._asdict(), replace_original=True)
 
         if not trouble:
             ack()
@@ -134,6 +143,16 @@ class _Listeners:
             log.error("click not recorded", cause=str(error))
             return apology(error)
         return None
+
+    def _offer_behind(self, cluster: str, value: str) -> Offer | None:
+        """Returns the offer that a button decides on, unless it is about one workload or the offer cannot be read."""
+        offer_id = value.partition(":")[0]
+        if offer_id == BY_WORKLOAD_ID:
+            return None
+        try:
+            return self.inbox.for_cluster(cluster).offer(offer_id)
+        except GpuWasteError:
+            return None
 
     def _open_form(self, client: WebClient, trigger: str, context: dict[str, str]) -> str | None:
         """Opens the form for an offer. Returns what to tell the person if that failed."""

@@ -1,11 +1,11 @@
 """Picks one team's, namespace's, pool's or model's part of the bill."""
 
 from core.model.base import replace
-from core.model.cluster.gpu_models import model_words
+from core.model.cluster.gpu_models import is_model
 from core.model.directory import Directory
 from core.model.errors import QuestionError
 from core.model.fleet.bill import Bill, BillLine
-from core.model.names import PLATFORM, known_as, suggestion
+from core.model.names import NOBODYS, PLATFORM, known_as, suggestion
 from core.model.words import listing
 
 # A team may share its name with another team's namespace, so the first kind of name that fits is the only one.
@@ -20,6 +20,8 @@ def part_of(bill: Bill, typed: str, directory: Directory) -> tuple[str, Bill]:
     lines = {line for day in bill.days for line in day.lines}
     known = names_on(bill) | directory.names | {PLATFORM}
     name = known_as(typed, known, directory.workloads)
+    if not name and typed.lower() == NOBODYS:
+        name = PLATFORM
     for kind in KINDS_OF_NAME:
         if own_lines := {line for line in lines if name and known_as(name, [_name(line, kind)])}:
             return _name(next(iter(own_lines)), kind), _only(bill, own_lines)
@@ -29,8 +31,7 @@ def part_of(bill: Bill, typed: str, directory: Directory) -> tuple[str, Bill]:
     if teams := sorted({workload.team for workload in directory.workloads if name in workload.own_names}):
         whose = f"{listing(teams)}, which {name} is billed under"
         return whose, _only(bill, {line for line in lines if line.team in teams})
-    words = model_words(typed)
-    if of_model := {line for line in lines if words and words <= model_words(line.model)}:
+    if of_model := {line for line in lines if is_model(typed, line.model)}:
         return typed.upper(), _only(bill, of_model)
     if name:
         raise QuestionError(f"That bill has no GPU-hours for {name}.")

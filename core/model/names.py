@@ -9,6 +9,8 @@ from core.model.words import listing
 
 # The team that decides on what is no one team's.
 PLATFORM = "platform"
+# What reports and bills call the GPUs that no pod has asked for.
+NOBODYS = "unallocated"
 # What Kubernetes adds to a workload's name to name its pods: hashes, with no vowels or in hex, or an ordinal.
 _HASH = "(?:[bcdfghjklmnpqrstvwxz2456789]{{{0}}}|[0-9a-f]{{{0}}})"
 HASH_SUFFIX = re.compile(rf"(-{_HASH.format('6,10')})?-{_HASH.format(5)}$")

@@ -4,6 +4,8 @@ import re
 
 import pytest
 
+from bot.blocks.cards.card import ONLY_WHAT_IS_OPEN
+from bot.blocks.cards.pages import ANSWERED
 from sandbox.cluster import Cluster, Namespace, Node, busy, notebook, quiet, until
 from sandbox.research_files import deployment_manifest
 from tests.support import eventually, loaded, replica
@@ -92,3 +94,24 @@ def test_each_offer_shows_its_own_cost_and_one_in_brief_is_approved_only_after_i
     assert [pull["title"] for pull in bot.github.pulls] == ["Scale app4 to zero"]
     assert places(bot.card(TEAM)) == places(card)
     assert "/pull/1" in text_of(bot.card(TEAM))
+
+
+@pytest.mark.parametrize("label", ["Approve", "Keep"])
+def test_a_reviewed_offer_loses_its_buttons_once_one_is_pressed(bot, label):
+    review = turn(bot, bot.card(TEAM), "Review")
+    bot.slack.click(review, label)
+    bot.work()
+    page, outcome = bot.slack.ephemerals
+    assert (labels_of(page), len(page["blocks"])) == ([], len(review["blocks"]))
+    assert ANSWERED in text_of(page)
+    assert "app4" in text_of(outcome)
+
+
+def test_the_rows_of_a_partly_settled_card_still_add_up_and_it_says_what_is_counted(bot):
+    assert ONLY_WHAT_IS_OPEN not in text_of(bot.card(TEAM))
+    bot.press(TEAM, "Keep")
+    text = text_of(bot.card(TEAM))
+    title, *rows = (int(usd.replace(",", "")) for usd in re.findall(r"\$([\d,]+) wasted", text))
+    assert (sum(rows), len(rows)) == (title, 11)
+    assert ONLY_WHAT_IS_OPEN in text
+    assert "Would have changed 0.yaml" in text

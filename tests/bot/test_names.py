@@ -32,6 +32,7 @@ def store():
         Node("gpu-2", "gpu"),
         Node("gpu-3", "gpu", 2),
         Node("lab-1", "lab", 2),
+        Node("spare-1", "spare", model="L4"),
         Node("dark-1", "dark", blind=(3, 0)),
     ]
     teams = [Namespace("vision", "vision", TEAM), Namespace("models", "speech")]
@@ -84,6 +85,12 @@ def test_a_name_that_is_also_one_of_showbacks_own_words_is_still_a_name(bot):
     assert bot.ask("showback models").startswith("models: $2,016 for")
     assert bot.ask("showback speech's gpu bill").startswith("speech: $2,016 for")
     assert bot.ask("showback by models").startswith("$")
+
+
+def test_the_model_and_the_unallocated_row_of_a_bill_can_be_asked_about(bot):
+    assert bot.ask("report a100").startswith("A100: $2,016 wasted")
+    assert bot.ask("report unallocated").startswith("unallocated: $672 wasted")
+    assert bot.ask("showback unallocated").startswith("platform: $672 for 168 GPU-hours")
 
 
 def test_undo_and_decisions_tell_a_workload_from_its_namesake_and_a_node_from_its_pool(bot):

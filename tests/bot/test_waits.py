@@ -175,7 +175,7 @@ def test_fit_and_wait_give_one_answer(bot, words, fit_says, wait_says):
     [
         ("a100", "a100 has room, but Kueue holds back 1 job, and its quota may hold this one too."),
         ("L4 2", "2 L4 GPUs"),
-        ("2 a100", "If another model will do, l4 (L4) has room now."),
+        ("2 a100", "If another pool will do, l4 (L4) has room now."),
         ("4xa100", "A smaller job could start now: a100 has 1 GPU free on one node."),
         ("16 GPUs a100", "It would never start: the largest such pool can have 4 GPUs. Read as: 1 pod of 16 GPUs"),
         ("4 <!here>", "No GPU model or pool is named <!here>. The cluster has A100 80GB and L4."),

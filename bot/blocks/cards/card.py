@@ -26,6 +26,7 @@ STATE_WORDS = {
     OfferState.HELD: "snoozed or kept",
     OfferState.GONE: "no longer on offer",
 }
+ONLY_WHAT_IS_OPEN = "The totals and the chart count only what is still to be decided or merged."
 NOT_THERE = (
     "This is here because gpuwaste is not in {}. Invite it there with /invite; "
     "if that channel is archived or does not exist, name another in team_channels."
@@ -89,7 +90,9 @@ def card(view: CardView) -> Message:
     blocks.append(_more_holds(other_holds))
 
     blocks.extend(evidence.charts(findings))
-    blocks.append(kit.small_print(*pricing(findings, sum(offer.proposal.weekly_cash_usd for offer in live))))
+    prices = pricing(findings, sum(offer.proposal.weekly_cash_usd for offer in live))
+    is_partly_settled = 0 < len(live) < len(view.offers)
+    blocks.append(kit.small_print(*([ONLY_WHAT_IS_OPEN] if is_partly_settled else []), *prices))
     if view.bill:
         blocks.append(kit.small_print(view.bill, "Details and prices: /gpuwaste showback."))
     blocks.append(kit.small_print(*_delivery_notes(view)))

@@ -47,7 +47,7 @@ def in_full(
         kit.line(kit.words(replayed)) if replayed else None,
         kit.line(kit.words(proposal.what_it_starts, "bold")) if proposal.what_it_starts else None,
         kit.line(kit.words(proposal.decision_note, "italic", 900)) if proposal.decision_note else None,
-        *(_edits(proposal, offer.state) if proposal.edits else _advice(proposal)),
+        *(_edits(offer) if proposal.edits else _advice(proposal)),
         *status.setbacks(offer),
     )
     if offer.state is OfferState.OFFERED:
@@ -62,7 +62,7 @@ def in_full(
 def in_brief(offer: Offer, cost: str | None) -> Block:
     """Returns an offer's title, cost and state as one block. It never has Approve, since the change is not shown."""
     proposal = offer.proposal
-    wasted = f" · {cost} wasted" if offer.is_live and cost else ""
+    wasted = f" · {cost} wasted" if cost else ""
     mark = "~" if _title_style(offer) == "strike" else "*"
     lines = [f"{mark}{kit.inert(proposal.advice.title)}{mark}{wasted}", status.of(offer)]
     lines += [f"{lead}{kit.inert(str(reason))}" for lead, reason in status.troubles(offer)]
@@ -73,11 +73,10 @@ def in_brief(offer: Offer, cost: str | None) -> Block:
 
 
 def costs_of(offers: Sequence[Offer]) -> dict[str, str]:
-    """Returns what each offer that costs anything has wasted, by its id. The live ones add up to their card's title."""
-    costly = [offer for offer in offers if offer.proposal.weekly_cost_usd]
-    costs = {offer.proposal.id: dollars(offer.proposal.weekly_cost_usd) for offer in costly}
-    live = {offer.proposal.id: offer.proposal.weekly_cost_usd for offer in costly if offer.is_live}
-    return costs | dict(zip(live, dollar_rows(list(live.values())), strict=True))
+    """Returns, by id, what each live offer that costs anything has wasted. These add up to their card's title."""
+    proposals = [offer.proposal for offer in offers if offer.is_live]
+    costs = {proposal.id: proposal.weekly_cost_usd for proposal in proposals if proposal.weekly_cost_usd}
+    return dict(zip(costs, dollar_rows(list(costs.values())), strict=True))
 
 
 def shared_small_print(offers: Sequence[Offer]) -> list[str]:
@@ -133,17 +132,18 @@ def _advice(proposal: Proposal) -> Iterator[Block]:
         yield _short_listing(proposal.snippet.split("\n"))
 
 
-def _edits(proposal: Proposal, state: OfferState) -> Iterator[Block]:
-    """Yields the name and the diff of each file that the proposal changes. A new file is only summarised."""
+def _edits(offer: Offer) -> Iterator[Block]:
+    """Yields the name and the diff of each file that an offer changes. A new file is only summarised."""
+    proposal = offer.proposal
     for index, path in enumerate(proposal.paths[:MOST_FILES]):
         edits = [edit for edit in proposal.edits if edit.path == path]
-        lead = "Adds " if edits[0].is_new_file else "Changes "
-        if index == 0 and state is OfferState.OFFERED:
-            lead = (
-                "Approve opens a pull request that adds "
-                if edits[0].is_new_file
-                else "Approve opens a pull request on "
-            )
+        if index == 0 and offer.state is OfferState.OFFERED:
+            adds, changes = "Approve opens a pull request that adds ", "Approve opens a pull request on "
+        elif offer.is_live or offer.was_merged:
+            adds, changes = "Adds ", "Changes "
+        else:
+            adds, changes = "Would have added ", "Would have changed "
+        lead = adds if edits[0].is_new_file else changes
         pieces = [kit.words(lead), kit.words(path, "code")]
         if index == 0 and proposal.repo:
             pieces.append(kit.words(f" in {proposal.repo}"))

@@ -13,6 +13,7 @@ from core.model.remedies.offers import Offer, OfferState
 from core.model.words import dollars
 
 ROWS_A_PAGE = 20
+ANSWERED = "You have answered this. The card shows what became of it."
 
 Item = TypeVar("Item")
 
@@ -36,6 +37,15 @@ def offer_page(offer: Offer, standing: Iterable[Hold]) -> Message:
     """Returns in full an offer that has only a line on its card."""
     cost = costs_of([offer]).get(offer.proposal.id)
     return kit.message(offer.proposal.advice.title, list(in_full(offer, holds_on(offer, standing), cost)))
+
+
+def answered_offer_page(offer: Offer) -> Message:
+    """Returns an offer's page once one of its buttons has been pressed. Nothing can redraw it later, so it has none."""
+    page = offer_page(offer, ())
+    pressed = kit.section(kit.plain(ANSWERED))
+    return kit.message(
+        offer.proposal.advice.title, [pressed if block["type"] == "actions" else block for block in page.blocks]
+    )
 
 
 def offers_page(card: str, offers: Sequence[Offer], order: Sequence[str], page: int) -> Message:

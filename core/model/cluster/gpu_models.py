@@ -54,6 +54,11 @@ def model_words(name: str) -> set[str]:
     return set(re.findall(r"[a-z0-9]+", name.lower())) - BRANDS.keys()
 
 
+def is_model(name: str, model: str) -> bool:
+    """Whether a name, such as "a100", fits a GPU model, such as "A100 80GB"."""
+    return bool(model_words(name)) and model_words(name) <= model_words(model)
+
+
 def maker_of(model: str) -> str | None:
     """Returns the maker of a GPU model, or None if its name does not tell."""
     words = re.findall(r"[a-z0-9]+", model.lower())
@@ -65,7 +70,7 @@ def maker_of(model: str) -> str | None:
 
 def by_model(table: Mapping[str, float], model: str) -> float | None:
     """Looks a GPU model up in a table. Of the entries that fit, the one with the most words wins."""
-    matches = [name for name in table if model_words(name) and model_words(name) <= model_words(model)]
+    matches = [name for name in table if is_model(name, model)]
     if not matches:
         return None
     return table[max(matches, key=lambda name: len(model_words(name)))]

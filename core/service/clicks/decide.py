@@ -164,7 +164,7 @@ def _approve(tx: Transaction, click: Click, offer: Offer, proposal: Proposal) ->
     tx.offers.put(offer.proposal.id, approved)
     tx.audit.put(click.key, about_proposal(event_of_click(click, AuditKind.APPROVED), proposal))
     tx.enqueue(OpenPull(proposal=offer.proposal.id))
-    return ClickOutcome("Approved. The card will link to the pull request.", is_done=True)
+    return ClickOutcome(f"Approved: {proposal.advice.title}. The card will link to the pull request.", is_done=True)
 
 
 def _refuse(tx: Transaction, click: Click, offer: Offer, groups: Sequence[str]) -> ClickOutcome:

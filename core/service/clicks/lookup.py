@@ -9,12 +9,13 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from core.ledger.store import LATEST, Transaction
 from core.model.base import replace
+from core.model.cluster.gpu_models import is_model
 from core.model.directory import Directory
 from core.model.errors import QuestionError
-from core.model.names import PLATFORM, all_names, known_as, own_names, shown_name, suggestion
+from core.model.names import NOBODYS, PLATFORM, all_names, known_as, own_names, shown_name, suggestion
 from core.model.remedies.decisions import AuditEvent, Hold
 from core.model.remedies.offers import Offer, merge_id
-from core.model.waste.findings import Report, Subject
+from core.model.waste.findings import FindingKind, Report, Subject
 from core.model.waste.named_part import NamedPart
 from core.model.words import listing
 
@@ -34,14 +35,21 @@ def report_named(tx: Transaction, typed: str, report: Report) -> NamedPart:
     """
     names = _names_by_subject(tx, report)
     bill = tx.window_bills.get(LATEST)
-    billed: set[str] = set()
-    for day in bill.days if bill else ():
-        billed.update(name for line in day.lines for name in (line.team, line.namespace, line.pool) if name)
+    lines = [line for day in bill.days for line in day.lines] if bill else []
+    billed = {name for line in lines for name in (line.team, line.namespace, line.pool) if name}
+    billed_models = {line.model for line in lines}
     known = billed.union({PLATFORM}, *names.values())
     name = known_as(typed, known, names)
-    if not name:
+    if name:
+        keys = {subject.key for subject, its_names in names.items() if name in its_names}
+    elif typed.lower() == NOBODYS:
+        name = NOBODYS
+        keys = {finding.key for finding in report.findings if finding.kind is FindingKind.UNALLOCATED}
+    elif any(is_model(typed, model) for model in billed_models):
+        name = typed.upper()
+        keys = {finding.key for finding in report.findings if is_model(typed, finding.gpu_model or "")}
+    else:
         raise QuestionError(f"The latest scan saw nothing named {typed}. {suggestion(typed, known)}")
-    keys = {subject.key for subject, its_names in names.items() if name in its_names}
     return NamedPart.of(report, name, keys, stored_directory(tx))
 
 

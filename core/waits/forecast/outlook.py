@@ -146,7 +146,7 @@ def recommend(gpus: float, pods: int, wanted: Sequence[PoolState], every: Sequen
     if special := [f"{pool.name} has {pool.also_free}" for pool in wanted if pool.also_free]:
         return f"For a plain request there is no room, but {listing(special)}."
     if others := [f"{pool.name} ({pool.model})" for pool in every if has_room(pool)]:
-        return f"If another model will do, {listing(others)} {'has' if len(others) == 1 else 'have'} room now."
+        return f"If another pool will do, {listing(others)} {'has' if len(others) == 1 else 'have'} room now."
     if growing := [pool.name for pool in wanted if pool.is_autoscaled and (pool.largest_node >= gpus or not pool.gpus)]:
         return f"There is no room now, but {listing(growing)} may add a node once the job is submitted."
 
