@@ -34,10 +34,12 @@ from core.sources.metrics.dialect import Dialect, gpu_of
 from core.sources.metrics.gpu_requests import GpuRequests
 from core.sources.metrics.last_hour import DeviceReadingsReader
 from core.sources.metrics.model_servers import read_throughput
+from core.sources.metrics.newest import NewestReadings
 from core.sources.metrics.opencost import opencost_rates
 from core.sources.metrics.pod_counters import PodCounterReader
 from core.sources.metrics.pod_lives import PodLives
 from core.sources.metrics.pod_monitors import PodMonitorReader
+from core.sources.metrics.quirks import dialect_with_quirks
 from core.sources.metrics.scopes import DeviceScope, PodNameScope, Scope
 from core.sources.metrics.spin import SpinReader
 from core.sources.metrics.store_gaps import store_gaps
@@ -76,7 +78,7 @@ class Source:
             return None
         hour = int(at // HOUR)
         recent = self._dialects.get(hour) or self._dialects.get(hour - 1)
-        dialect = recent or Dialect.discover(self.prometheus, at - LONGEST_WINDOW, at)
+        dialect = recent or dialect_with_quirks(self._newest_readings(at, LONGEST_WINDOW))
         objects = self.read_part(focus)
         devices = read_devices_on(sorted(objects.nodes), self.prometheus, dialect, self.settings.cluster_labels, at)
         hardware = hardware_by_node(objects, devices) if devices else {}
@@ -94,8 +96,9 @@ class Source:
         """
         with ThreadPoolExecutor(1) as background:
             reading_objects = background.submit(self.read_objects, at)
-            dialect = Dialect.discover(self.prometheus, at - reach, at)
-            devices = read_devices(self.prometheus, dialect, self.settings.cluster_labels, at, with_recent_means)
+            newest = self._newest_readings(at, reach)
+            dialect = dialect_with_quirks(newest)
+            devices = read_devices(newest, dialect, with_recent_means)
             objects = reading_objects.result()
         if reach == LONGEST_WINDOW:
             self._dialects.clear()
@@ -106,6 +109,10 @@ class Source:
             objects, hardware_by_node(objects, devices), rates, self.settings, at, self.notebooks
         )
         return ClusterReader(self.prometheus, dialect, builder)
+
+    def _newest_readings(self, at: float, reach: float) -> NewestReadings:
+        dialect = Dialect.discover(self.prometheus, at - reach, at)
+        return NewestReadings(self.prometheus, dialect, self.settings.cluster_labels, at)
 
 
 def inventory_without_metrics(objects: ClusterObjects, settings: SourceSettings, at: float) -> Inventory:

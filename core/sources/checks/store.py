@@ -11,6 +11,8 @@ from core.sources.exporters import dcgm
 from core.sources.exporters.exporter import COMPUTE, Metric, Signal
 from core.sources.metrics.devices import read_devices
 from core.sources.metrics.dialect import Dialect, NoGpuMetricsError, is_slice
+from core.sources.metrics.newest import NewestReadings
+from core.sources.metrics.quirks import dialect_with_quirks
 from core.sources.settings import SourceSettings
 from core.sources.store.clock import skew_seconds
 from core.sources.store.prometheus import Prometheus
@@ -81,7 +83,9 @@ def check_store(prometheus: Prometheus, settings: SourceSettings, at: float, loo
     yield ok(f"{prometheus.address} answers")
     yield from _check_clock(prometheus)
 
-    devices = {device.id for device in read_devices(prometheus, dialect, settings.cluster_labels, at)}
+    newest = NewestReadings(prometheus, dialect, settings.cluster_labels, at)
+    dialect = dialect_with_quirks(newest)
+    devices = {device.id for device in read_devices(newest, dialect)}
     yield ok(f"{count(len(devices), 'GPU device')} reported in the last 5 minutes")
     # Only dcgm-exporter has a list of fields to choose from, so only its devices can be mended.
     of_dcgm = _devices_reporting(prometheus, dialect, dialect.best_metrics(dcgm.GPU_EXPORTER, len(COMPUTE)), at)

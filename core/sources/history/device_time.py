@@ -12,7 +12,7 @@ from core.model.cluster.history import NO_MEMORY_MIB, Buckets, Mask, UsageSeries
 from core.sources.metrics.activity import COVERAGE, MEAN, MEMORY_MIB, PEAK, ActivityReader
 from core.sources.metrics.dialect import gpu_of
 from core.sources.store.batching import concurrently
-from core.sources.store.bucketed import RowKey, Rows
+from core.sources.store.bucketed import BucketReader, RowKey, Rows
 
 # Work in a bucket that ended later than this is under four hours old whichever minute it was, so it is not dated.
 WORTH_DATING_AFTER = 3 * HOUR
@@ -148,8 +148,9 @@ def cut_to_time(values: Values, buckets: Buckets, start: float = -math.inf, end:
     return own
 
 
-def drop_previous_holders_work(device_times: Iterable[PodDeviceTime], buckets: Buckets) -> None:
+def drop_previous_holders_work(device_times: Iterable[PodDeviceTime], reader: BucketReader) -> None:
     """Clears the work in a pod's first bucket where a closer look shows that it ended before the pod started."""
+    buckets = reader.buckets
     handovers = []
     for device_time in device_times:
         if not device_time.since:
@@ -158,12 +159,12 @@ def drop_previous_holders_work(device_times: Iterable[PodDeviceTime], buckets: B
         # Work that goes on into the next bucket is the pod's own, whoever began it.
         if first < len(buckets) - 1 and device_time.worked[first] and not device_time.worked[first + 1]:
             handovers.append((device_time, first))
-    for device_time, bucket, last_work in _last_minutes_of_work(handovers):
+    for device_time, bucket, last_work in _last_minutes_of_work(handovers, reader):
         if last_work < (device_time.since or 0) + 60:
             device_time.values[[PEAK, MEAN], bucket] = 0
 
 
-def date_last_work(workloads: Iterable[list[PodDeviceTime]], buckets: Buckets) -> None:
+def date_last_work(workloads: Iterable[list[PodDeviceTime]], reader: BucketReader) -> None:
     """Sets when each device last worked: to the hour, and to the minute where its workload's quiet spell starts."""
     spell_starts = []
     for device_times in workloads:
@@ -171,28 +172,33 @@ def date_last_work(workloads: Iterable[list[PodDeviceTime]], buckets: Buckets) -
         for device_time in device_times:
             bucket = device_time.last_busy_bucket
             if bucket >= 0:
-                device_time.last_work = float(buckets.ends[bucket])
+                device_time.last_work = float(reader.buckets.ends[bucket])
                 if bucket == latest:
                     spell_starts.append((device_time, bucket))
-    for device_time, _, last_work in _last_minutes_of_work(spell_starts):
+    for device_time, _, last_work in _last_minutes_of_work(spell_starts, reader):
         device_time.last_work = last_work
 
 
-def _last_minutes_of_work(questions: list[tuple[PodDeviceTime, int]]) -> Iterator[tuple[PodDeviceTime, int, float]]:
+def _last_minutes_of_work(
+    questions: list[tuple[PodDeviceTime, int]], reader: BucketReader
+) -> Iterator[tuple[PodDeviceTime, int, float]]:
     """Yields each device time and bucket with the last minute of work in it, if that bucket is old enough to matter."""
+    ends = reader.buckets.ends
     # Those about the same bucket that are picked in the same way share a query.
     groups: dict[tuple[int, str], list[PodDeviceTime]] = defaultdict(list)
     for device_time, bucket in questions:
-        ends = device_time.reader.buckets.ends
         if ends[bucket] <= ends[-1] - WORTH_DATING_AFTER:
             groups[bucket, device_time.reader.scope.name].append(device_time)
 
-    def ask(group: tuple[int, str]) -> dict[RowKey, float]:
-        bucket, _ = group
+    def ask(group: tuple[int, str]) -> dict[str, Rows]:
+        bucket, scope_name = group
         targets = {target for device_time in groups[group] for target, _ in device_time.keys}
-        return groups[group][0].reader.last_work(sorted(targets), bucket)
+        wanted = dict.fromkeys(targets, range(bucket, bucket + 1))
+        kind = f"last-work-{scope_name}-{ends[bucket]:.0f}"
+        return reader.read(kind, wanted, groups[group][0].reader.fetch_last_work, must_have_rows=targets)
 
     for ((bucket, _), device_times), last_work in zip(groups.items(), concurrently(ask, groups), strict=True):
         for device_time in device_times:
-            if times := [last_work[key] for key in device_time.keys if key in last_work]:
-                yield device_time, bucket, max(times)
+            times = [last_work[target][row][bucket] for target, row in device_time.keys if row in last_work[target]]
+            if times:
+                yield device_time, bucket, float(max(times))

@@ -48,11 +48,11 @@ class UsageSeriesReader:
             device_times[workload.key] = []
             for pod in workload.pods:
                 device_times[workload.key] += self._of_present_pod(workload.namespace, pod, history, monitored)
-        drop_previous_holders_work((one for present in device_times.values() for one in present), self.buckets)
+        drop_previous_holders_work((one for present in device_times.values() for one in present), self.reader)
 
         for key, merged in self._ended_pods(workloads, families).items():
             device_times[key] += merged.device_times()
-        date_last_work(device_times.values(), self.buckets)
+        date_last_work(device_times.values(), self.reader)
         return {key: tuple(one.as_series() for one in own) for key, own in device_times.items()}
 
     def of_ended_notebooks(self, hubs: frozenset[str], kubeflow: frozenset[str]) -> dict[str, tuple[UsageSeries, ...]]:
@@ -89,7 +89,8 @@ class UsageSeriesReader:
             first = min(self.buckets.index(pod.started), len(self.buckets) - 1)
             for device in pod.devices:
                 wanted.setdefault(gpu_of(device), range(first, len(self.buckets)))
-        return self.reader.read(self.by_gpu.scope.name, wanted, self.by_gpu.fetch, is_whole_hour)
+        by_gpu = self.by_gpu
+        return self.reader.read(by_gpu.scope.name, wanted, by_gpu.fetch, is_whole_hour, batch_chars=by_gpu.batch_chars)
 
     def _of_present_pod(
         self, namespace: str, pod: Pod, history: Mapping[str, Rows], monitored: Mapping[str, Rows]

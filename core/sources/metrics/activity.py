@@ -59,6 +59,11 @@ class ActivityReader:
     buckets: Buckets
     noise_floor: float
 
+    @property
+    def batch_chars(self) -> int:
+        """How long a list of targets `fetch` can take. One query repeats it for each metric of a signal."""
+        return 2 * SELECTOR_CHARS // max(len(self.dialect.metrics(signal)) for signal in COMPUTE)
+
     def fetch(self, targets: list[str], span: range) -> Readings:
         """Returns the array of each device of some targets. NaN is what was not observed."""
         found: Readings = defaultdict(lambda: np.full((4, len(self.buckets)), np.nan))
@@ -73,20 +78,19 @@ class ActivityReader:
             found[key][MEMORY_MIB] = peaks
         return dict(found)
 
-    def last_work(self, targets: list[str], bucket: int) -> dict[RowKey, float]:
-        """Returns the last minute of one bucket in which each device worked. One that did not is left out."""
+    def fetch_last_work(self, targets: list[str], span: range) -> Readings:
+        """Returns the time of each device's last minute of work in each bucket. A device with none is left out."""
         metrics = self.dialect.metrics(*WORK)
-        first_minute = self.buckets.starts[bucket] + 60
-        last: dict[RowKey, float] = {}
+        first_minute = self.buckets.starts[span[0]] + 60
+        last: Readings = defaultdict(lambda: np.full(len(self.buckets), np.nan))
         for batch in batches(targets, 2 * SELECTOR_CHARS // len(metrics)):
             for selection in self.scope.selections(batch):
                 any_work = " or ".join(self._worked_in_a_minute(metric, selection) for metric in metrics)
                 query = f"max by ({selection.by}) ({any_work})"
-                for labels, points in self.prometheus.range(query, first_minute, self.buckets.ends[bucket], 60):
-                    key = self.scope.key(labels)
-                    last_time, _ = points[-1]
-                    last[key] = max(last.get(key, 0), float(last_time))
-        return last
+                for labels, points in self.prometheus.range(query, first_minute, self.buckets.ends[span[-1]], 60):
+                    times = [time for time, _ in points]
+                    np.fmax.at(last[self.scope.key(labels)], np.searchsorted(self.buckets.ends, times), times)
+        return dict(last)
 
     def _worked_in_a_minute(self, metric: Metric, selection: Selection) -> str:
         level = max(self.noise_floor, metric.resting_level) * metric.unit
@@ -125,7 +129,8 @@ class ActivityReader:
         """Reads one signal's peaks into `found`, and then its means and coverage where they are still needed."""
         seen: dict[RowKey, Mask] = {}
         for metric in self.dialect.metrics(signal):
-            peaks = self._over_time("max", metric, parts, without_zeros=signal not in COMPUTE)
+            telling_parts = parts if signal in COMPUTE else [self._without_the_silent(metric, part) for part in parts]
+            peaks = self._over_time("max", metric, telling_parts, without_zeros=signal not in COMPUTE)
             for key, peak in peaks.items():
                 is_at_rest = (peak <= metric.doubtful_level) & (memory.get(key, np.nan) <= NO_MEMORY_MIB)
                 peaks[key] = np.where(is_at_rest, 0, np.minimum(peak, 1))
@@ -139,6 +144,25 @@ class ActivityReader:
                     found[key][COVERAGE, ~np.isnan(whole_hours.get(key, np.nan) + peak)] = 1
         if signal in COMPUTE:
             self._add_coverage(signal, seen, found)
+
+    def _without_the_silent(self, metric: Metric, part: Part) -> Part:
+        """Drops from a short part the targets on which a metric stayed at zero, as the video engines mostly do.
+
+        That takes one query, where reading the buckets takes two. For a long part it would save next to nothing.
+        """
+        targets, span = part
+        if not (targets and 1 < len(span) <= BLOCK_BUCKETS):
+            return part
+        end = self.buckets.ends[span[-1]]
+        seconds = end - self.buckets.starts[span[0]]
+        active = set()
+        for selection in self.scope.selections(targets):
+            series = self.prometheus.select(metric.name, selection.matchers)
+            query = f"group by ({selection.by}) (max_over_time({series}[{seconds:.0f}s]) > 0)"
+            for labels, _ in self.prometheus.instant(query, end):
+                target, _row = self.scope.key(labels)
+                active.add(target)
+        return sorted(active.intersection(targets)), span
 
     def _means_of_whole_hours(self, metric: Metric, peaks: Readings, found: Readings) -> Readings:
         """Returns a metric's mean in the hours that have valid samples at every step, and NaN in the others.

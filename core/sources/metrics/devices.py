@@ -4,11 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from core.model.base import replace
 from core.model.cluster.witnesses import SPINNING, STILL
 from core.model.errors import UnavailableError
 from core.sources.exporters.exporter import COMPUTE, Metric, Signal
 from core.sources.metrics.dialect import Dialect, first_label, gpu_of, is_slice
+from core.sources.metrics.newest import NewestReadings, Rows
 from core.sources.metrics.pod_monitors import note_monitored_pods
+from core.sources.metrics.scopes import DeviceScope
 from core.sources.metrics.spin import memory_activity
 from core.sources.objects.types import Device
 from core.sources.store.batching import SELECTOR_CHARS, batches, concurrently, in_parts
@@ -19,11 +22,11 @@ from core.sources.store.promql import one_of
 RECENT = "4h"
 
 
-def read_devices(
-    prometheus: Prometheus, dialect: Dialect, cluster_labels: Sequence[str], at: float, with_recent_means: bool = True
-) -> list[Device]:
-    """Returns every device with a sound sample from the five minutes before `at`. Raises if there is none."""
-    devices = _reporting_devices(prometheus, dialect, cluster_labels, at)
+def read_devices(newest: NewestReadings, dialect: Dialect, with_recent_means: bool = True) -> list[Device]:
+    """Returns every device with a sound sample from the last five minutes. Raises if there is none."""
+    prometheus = newest.prometheus
+    at = newest.at
+    devices = _reporting_devices(newest, dialect)
     if not devices:
         programs = " and ".join(exporter.name for exporter in dialect.exporters)
         raise UnavailableError(
@@ -45,7 +48,7 @@ def read_devices_on(
         for label in dialect.host_labels:
             on_them = prometheus.only(one_of(label, batch))
             if any(on_them.instant(f"group({on_them.select(one.name)})", at) for one in dialect.metrics_of_every_gpu):
-                devices += read_devices(on_them, dialect, cluster_labels, at)
+                devices += read_devices(NewestReadings(on_them, dialect, cluster_labels, at), dialect)
                 break
     return devices
 
@@ -63,44 +66,49 @@ def note_series(devices: dict[str, Device], labels: Labels, dialect: Dialect) ->
     return device
 
 
-def _reporting_devices(
-    prometheus: Prometheus, dialect: Dialect, cluster_labels: Sequence[str], at: float
-) -> dict[str, Device]:
-    """Returns the devices by id, each with its highest present reading of any compute signal."""
-    describing = [*dialect.profile_labels, *dialect.model_labels, *dialect.host_labels, *dialect.all_holder_labels]
-    by = ",".join(sorted({*dialect.device_labels, *describing, *cluster_labels}))
+def _reporting_devices(newest: NewestReadings, dialect: Dialect) -> dict[str, Device]:
+    """Returns the devices by id, each with its highest present reading of activity."""
+    main_metrics = dialect.metrics_of_every_gpu
+    readings = [(metric, _sound_readings(newest, dialect, metric)) for metric in main_metrics]
+    # A node may have a list of fields of its own, so the GPUs that those miss are looked for in the other metrics.
+    found = {dialect.gpu(labels) for _, rows in readings for labels, _ in rows}
+    for gpus in batches(sorted(newest.listed_gpus - found), SELECTOR_CHARS // 2):
+        for selection in DeviceScope(dialect).selections(gpus):
+            of_these_gpus = replace(newest, prometheus=newest.prometheus.only(selection.matchers))
+            for metric in dialect.metrics(*COMPUTE):
+                if metric not in main_metrics:
+                    readings.append((metric, _sound_readings(of_these_gpus, dialect, metric)))
 
-    def read_activity(metric: Metric) -> list[tuple[Labels, float, Metric]]:
-        rows = []
-        for labels, value in _sound_readings(prometheus, dialect, metric, by, at):
-            if dialect.gpu(labels) and (metric.true_on_slices or not is_slice(dialect.device(labels))):
-                rows.append((labels, value / metric.unit, metric))
-        return rows
-
-    rows = [row for answer in concurrently(read_activity, dialect.metrics(*COMPUTE)) for row in answer]
-    refuse_gpus_of_several_clusters([labels for labels, _, _ in rows], dialect.device, cluster_labels)
+    every_series = [labels for _, rows in readings for labels, _ in rows]
+    refuse_gpus_of_several_clusters(every_series, dialect.device, newest.cluster_labels)
     devices: dict[str, Device] = {}
-    for labels, activity, metric in rows:
-        device = note_series(devices, labels, dialect)
-        device.activity = max(device.activity, activity)
-        device.doubtful_level = max(device.doubtful_level, metric.doubtful_level)
+    for metric, rows in readings:
+        for labels, value in rows:
+            device = note_series(devices, labels, dialect)
+            device.activity = max(device.activity, value / metric.unit)
+            device.doubtful_level = max(device.doubtful_level, metric.doubtful_level)
     return devices
 
 
-def _sound_readings(
-    prometheus: Prometheus, dialect: Dialect, metric: Metric, by: str, at: float
-) -> list[tuple[Labels, float]]:
-    """Returns a metric's newest readings. Where one is garbage, a sound one from the last minutes stands in for it."""
-    series = prometheus.select(metric.name)
-    newest = series
+def _sound_readings(newest: NewestReadings, dialect: Dialect, metric: Metric) -> Rows:
+    """Returns a metric's newest readings, for the devices that it is true of.
+
+    Where one is garbage, a sound one from the last minutes stands in for it.
+    """
+    series = newest.prometheus.select(metric.name)
     if dialect.is_intermittent:
         # Only for the devices that are away, or a GPU would still name the pod that has just left it.
-        newest = f"({series} or on ({dialect.by_device}) {dialect.fresh(series)})"
-    rows = prometheus.instant(f"max by ({by}) ({newest})", at)
-    if all(0 <= value <= metric.ceiling for _, value in rows):
-        return rows
-    earlier = metric.valid(f"min_over_time({series}[5m])")
-    return prometheus.instant(f"max by ({by}) ({metric.valid(newest)} or ({earlier} and {newest}))", at)
+        query = f"({series} or on ({dialect.by_device}) {dialect.fresh(series)})"
+        rows = newest.ask(query)
+    else:
+        query = series
+        rows = newest.of(metric)
+    if not all(0 <= value <= metric.ceiling for _, value in rows):
+        earlier = metric.valid(f"min_over_time({series}[5m])")
+        rows = newest.ask(f"{metric.valid(query)} or ({earlier} and {query})")
+
+    rows = [(labels, value) for labels, value in rows if dialect.gpu(labels)]
+    return [(labels, value) for labels, value in rows if metric.true_on_slices or not is_slice(dialect.device(labels))]
 
 
 def _add_recent_means(devices: dict[str, Device], prometheus: Prometheus, dialect: Dialect, at: float) -> None:
@@ -128,7 +136,9 @@ def _add_recent_means(devices: dict[str, Device], prometheus: Prometheus, dialec
         device.recent_mean = means.get(device.id, 0)
 
 
-def _newest(prometheus: Prometheus, dialect: Dialect, signals: Sequence[Signal], at: float) -> list[dict[str, float]]:
+def _by_device(
+    prometheus: Prometheus, dialect: Dialect, signals: Sequence[Signal], at: float
+) -> list[dict[str, float]]:
     """Returns, for each of some signals, its newest reading on each device."""
 
     def read(signal: Signal) -> dict[str, float]:
@@ -144,7 +154,8 @@ def _newest(prometheus: Prometheus, dialect: Dialect, signals: Sequence[Signal],
 
 def _add_memory(devices: dict[str, Device], prometheus: Prometheus, dialect: Dialect, at: float) -> None:
     """Sets each device's memory in use, and its size: the total if that is reported, or else used plus free."""
-    used, free, total = _newest(prometheus, dialect, [Signal.MEMORY_USED, Signal.MEMORY_FREE, Signal.MEMORY_TOTAL], at)
+    signals = [Signal.MEMORY_USED, Signal.MEMORY_FREE, Signal.MEMORY_TOTAL]
+    used, free, total = _by_device(prometheus, dialect, signals, at)
     sizes = {device: used[device] + free[device] for device in used.keys() & free.keys()} | total
     for device in devices.values():
         device.memory_mib = sizes.get(device.id)
@@ -156,7 +167,7 @@ def _mark_spinning(devices: dict[str, Device], prometheus: Prometheus, dialect: 
     if not dialect.metrics(Signal.MEMORY_COPY, Signal.MEMORY_INTERFACE):
         return
     signals = [Signal.ENGINE, Signal.MEMORY_COPY, Signal.MEMORY_INTERFACE]
-    readings = _newest(prometheus, dialect, signals, at)
+    readings = _by_device(prometheus, dialect, signals, at)
     for device in devices.values():
         if device.activity >= SPINNING:
             engine, copy, interface = (by_device.get(device.id, np.nan) for by_device in readings)

@@ -10,8 +10,7 @@ from functools import cached_property
 from core.model.base import replace
 from core.model.errors import GpuWasteError
 from core.sources.exporters import GPU_EXPORTERS, exporter_pod_patterns
-from core.sources.exporters.exporter import COMPUTE, VIDEO, GpuExporter, Metric, Signal
-from core.sources.metrics.quirks import comes_and_goes, is_rescaled
+from core.sources.exporters.exporter import COMPUTE, GpuExporter, Metric, Signal
 from core.sources.store.prometheus import Labels, Prometheus
 from core.sources.store.promql import matches
 
@@ -35,7 +34,10 @@ class Dialect:
 
     @classmethod
     def discover(cls, prometheus: Prometheus, start: float, end: float) -> "Dialect":
-        """Reads the store's index for a period. Raises NoGpuMetricsError if nothing there tells how busy a GPU is."""
+        """Reads the store's index for a period, which shows names and labels but no quirks.
+
+        Raises NoGpuMetricsError if nothing there tells how busy a GPU is.
+        """
         dialect = cls(frozenset(prometheus.label_values("__name__", [], start, end)), frozenset())
         if not dialect.exporters:
             programs = " or ".join(f"{one.name} ({one.usual_metric})" for one in GPU_EXPORTERS)
@@ -48,17 +50,7 @@ class Dialect:
         for exporter in dialect.exporters:
             if exporter.id_labels and not dialect._has_ids_now(exporter, prometheus, end):
                 labels -= set(exporter.id_labels)
-        dialect = replace(dialect, label_names=frozenset(labels))
-
-        has_profiling = bool(dialect.metrics(Signal.ENGINE))
-        percentages = [metric for metric in dialect.metrics(Signal.UTILIZATION) if metric.may_be_rescaled]
-        rescaled = frozenset(one.name for one in percentages if is_rescaled(prometheus, one, has_profiling, end))
-        # A collector that rescales one percentage may have rescaled the others too.
-        for metric in dialect.metrics(*VIDEO, Signal.MEMORY_COPY) if rescaled else ():
-            if metric.may_be_rescaled and is_rescaled(prometheus, metric, False, end):
-                rescaled |= {metric.name}
-        is_intermittent = comes_and_goes(prometheus, dialect.metrics_of_every_gpu, dialect.by_device, end)
-        return replace(dialect, rescaled=rescaled, is_intermittent=is_intermittent)
+        return replace(dialect, label_names=frozenset(labels))
 
     def fresh(self, selector: str) -> str:
         """Returns PromQL for the newest sample of each series, even of one that is away between two scrapes."""

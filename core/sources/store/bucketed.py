@@ -18,7 +18,7 @@ import numpy as np
 from core.model.base import DAY, HOUR
 from core.model.cache import Cache
 from core.model.cluster.history import Buckets, Mask, Values, runs
-from core.sources.store.batching import batches, concurrently, in_parts
+from core.sources.store.batching import SELECTOR_CHARS, batches, concurrently, in_parts
 from core.sources.store.prometheus import Labels, Points, Prometheus
 
 RowKey = tuple[str, str]
@@ -28,8 +28,8 @@ Rows = dict[str, Values]
 Fetch = Callable[[list[str], range], dict[RowKey, Values]]
 """A function that reads some targets' rows for a span of buckets."""
 
-# Late samples, from a remote write that fell behind, arrive within this long.
-SETTLING = HOUR
+# Late samples arrive within this long. A GPU whose samples are over five minutes behind is not read at all.
+SETTLING = 600
 # An entry is read afresh up to a day after it is this old. Each has its own time, so that no scan rereads them all.
 TRUSTED_FOR = 12 * HOUR
 # Spans that end further apart than so many buckets are not asked for together.
@@ -108,15 +108,17 @@ class BucketReader:
         fetch: Fetch,
         is_whole: Callable[[Values], Mask] | None = None,
         must_have_rows: Container[str] = (),
+        batch_chars: int = SELECTOR_CHARS,
     ) -> dict[str, Rows]:
         """Returns each target's rows for the span that is wanted of it. `kind` keeps different questions apart.
 
         For targets that should have samples throughout, `is_whole` says in which buckets a row has them all. The
         other buckets are asked for again each time. So is a target of `must_have_rows` that has none.
+        `batch_chars` limits the length of the names that `fetch` is given at once.
         """
         if not (self.cache and wanted):
             rows: dict[str, Rows] = {target: {} for target in wanted}
-            self._fetch_into(rows, {target: span for target, span in wanted.items() if span}, fetch)
+            self._fetch_into(rows, {target: span for target, span in wanted.items() if span}, fetch, batch_chars)
             return rows
 
         gaps = self._gaps  # before the samples, so that a store which heals meanwhile is not taken to have been whole
@@ -134,8 +136,8 @@ class BucketReader:
                 holes[target] = hole
 
         rows = {target: found.rows for target, found in cached.items()}
-        self._fetch_into(rows, holes, fetch)
-        self._fetch_into(rows, missing, fetch)
+        self._fetch_into(rows, holes, fetch, batch_chars)
+        self._fetch_into(rows, missing, fetch, batch_chars)
 
         packed = {}
         for target in holes.keys() | {target for target, span in missing.items() if self._settled(span)}:
@@ -156,7 +158,7 @@ class BucketReader:
         positions = span.start + np.flatnonzero(~explained[span.start : span.stop])
         return range(positions[0], positions[-1] + 1) if len(positions) else range(0)
 
-    def _fetch_into(self, rows: dict[str, Rows], missing: dict[str, range], fetch: Fetch) -> None:
+    def _fetch_into(self, rows: dict[str, Rows], missing: dict[str, range], fetch: Fetch, batch_chars: int) -> None:
         """Fetches the missing span of each target, a few batches at once, and writes it into that target's rows."""
 
         def ask(targets: list[str]) -> tuple[list[str], dict[RowKey, Values]]:
@@ -165,7 +167,7 @@ class BucketReader:
             return targets, in_parts(lambda part: fetch(part, range(first, stop)), targets)
 
         done = 0
-        for targets, answer in concurrently(ask, _batches_of_similar_spans(missing)):
+        for targets, answer in concurrently(ask, _batches_of_similar_spans(missing, batch_chars)):
             for (target, row), values in answer.items():
                 if target in targets:  # a selector over namespaces and names also picks their other pairs
                     part = slice(missing[target].start, missing[target].stop)
@@ -222,7 +224,7 @@ class BucketReader:
         return _Cached(rows, usable, header["first_read_at"])
 
 
-def _batches_of_similar_spans(missing: Mapping[str, range]) -> Iterator[list[str]]:
+def _batches_of_similar_spans(missing: Mapping[str, range], chars: int) -> Iterator[list[str]]:
     """Batches targets whose missing spans are about as long, and end at about the same time.
 
     A batch reads as far back as its neediest target, so one new GPU must not join fifty cached ones.
@@ -232,4 +234,4 @@ def _batches_of_similar_spans(missing: Mapping[str, range]) -> Iterator[list[str
         span = missing[target]
         alike[len(span).bit_length() // 2, span.stop // NEARBY_BUCKETS].append(target)
     for targets in alike.values():
-        yield from batches(targets)
+        yield from batches(targets, chars)
