@@ -46,6 +46,7 @@ lint: .venv/installed-dev
 .venv/installed-%: pyproject.toml constraints.txt | $(BIN)/pip
 	@echo "Installing gpuwaste[$*] into .venv/"
 	@$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[$*]'
+	@$(BIN)/python -m compileall -q bot core gpuwaste  # as pip does for any install but an editable one
 	@touch $@
 
 $(BIN)/pip:

@@ -7,7 +7,7 @@ parts that it uses, and does not wait for the SDKs of the others.
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -24,6 +24,7 @@ from core.service.scan.scanner import Scanner
 from core.sources.objects import from_state_metrics
 from core.sources.objects.types import Unseen
 from core.sources.source import Source
+from core.sources.store.clock import skew_seconds
 from core.sources.store.prometheus import Prometheus
 from gpuwaste import clients
 from gpuwaste.settings import Secrets, Settings
@@ -66,8 +67,11 @@ class App:
 
     @cached_property
     def at(self) -> datetime:
-        """The time that a one-off command judges: `--at`, or else now."""
-        return self.settings.at or self.clock()
+        """The time that a one-off command judges: `--at`, or else now by the store's clock."""
+        if self.settings.at:
+            return self.settings.at
+        skew = skew_seconds(self.prometheus) if self.settings.prometheus else 0
+        return self.clock() + timedelta(seconds=skew)
 
     # Reading the cluster
 

@@ -19,7 +19,8 @@ NO_MEMORY_MIB = 64
 
 def runs(mask: Mask) -> list[range]:
     """Returns each unbroken stretch of marked buckets."""
-    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False)).tolist()
+    padded = np.concatenate(([False], mask, [False]))
+    edges = np.flatnonzero(padded[1:] != padded[:-1]).tolist()
     return list(map(range, edges[::2], edges[1::2]))
 
 

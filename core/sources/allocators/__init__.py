@@ -5,6 +5,7 @@ and need not be listed anywhere. Resources are spelt as kube-state-metrics spell
 """
 
 from collections.abc import Mapping
+from functools import lru_cache
 
 from core.model.discovery import found_in
 from core.sources.allocators.allocator import Allocator
@@ -16,6 +17,7 @@ ALLOCATORS: list[Allocator] = found_in(__name__, "ALLOCATOR")
 USUAL_GPU_RESOURCE = WHOLE_GPU
 
 
+@lru_cache
 def allocator_of(resource: str) -> Allocator | None:
     """Returns the allocator that hands out a resource, or None if that is no GPU."""
     for allocator in ALLOCATORS:

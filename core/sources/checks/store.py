@@ -108,7 +108,7 @@ def _check_clock(prometheus: Prometheus) -> Iterator[Check]:
     if skew := skew_seconds(prometheus):
         yield gap(
             f"This machine's clock is {abs(skew):,.0f} seconds {'behind' if skew > 0 else 'ahead of'} the store's",
-            "The bot goes by the store's, but any other command judges the cluster as of the wrong time.",
+            "gpuwaste goes by the store's. If that is the wrong one, so are the times on cards.",
             "On whichever machine is wrong",
             "timedatectl set-ntp true",
         )

@@ -28,8 +28,8 @@ Rows = dict[str, Values]
 Fetch = Callable[[list[str], range], dict[RowKey, Values]]
 """A function that reads some targets' rows for a span of buckets."""
 
-# Late samples arrive within this long. A GPU whose samples are over five minutes behind is not read at all.
-SETTLING = 600
+# Late samples, from a remote write that fell behind, arrive within this long.
+SETTLING = HOUR
 # An entry is read afresh up to a day after it is this old. Each has its own time, so that no scan rereads them all.
 TRUSTED_FOR = 12 * HOUR
 # Spans that end further apart than so many buckets are not asked for together.

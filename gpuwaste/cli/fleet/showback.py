@@ -16,9 +16,8 @@ def run(app: App) -> None:
     if settings.month:
         ledger = app.ledger if app.has_redis else None
         has_only_redis = ledger and not settings.prometheus
-        bill = month_bill(
-            settings.month, app.at, ledger, None if has_only_redis else lambda *period: _read(app, period)
-        )
+        now = settings.at or app.clock()  # not the store's time, since a month that Redis has needs no store
+        bill = month_bill(settings.month, now, ledger, None if has_only_redis else lambda *period: _read(app, period))
     else:
         bill = _read(app)
     print_showback(showback(bill, settings.by), settings.format)

@@ -50,7 +50,7 @@ def _json(report: Report, held: Mapping[str, str]) -> dict[str, Any]:
     """Returns the report with only the public fields of each finding."""
     findings = []
     for finding in report.findings:
-        fields = finding.model_dump(mode="json")
+        fields = finding.model_dump(mode="json", include={*COLUMNS, *DETAILS})
         findings.append({name: fields[name] for name in (*COLUMNS, *DETAILS)} | {"held": held.get(finding.key)})
     return {"headline": report.headline, **report.model_dump(mode="json", exclude={"findings"}), "findings": findings}
 

@@ -60,6 +60,31 @@ def test_work_that_arrives_late_within_an_hour_is_still_seen(prometheus, redis_u
     assert "idle" not in [finding.kind for finding in store.scan(0, redis_url).findings]
 
 
+def test_the_last_minute_of_work_is_looked_for_only_once(prometheus, redis_url):
+    cluster = one_idle_one_busy(hours=48)
+    cluster.pods[0].gpus = [between(40, 30.3, busy())]
+    store = Loaded.into(cluster, prometheus)
+    with gateway(prometheus) as (url, passed):
+        store.scan(1, redis_url, prometheus=url)
+        assert any(request.query.get("step") == "60s" for request in passed)
+        passed.clear()
+        [finding] = store.scan(0, redis_url, prometheus=url).findings
+        assert not any(request.query.get("step") == "60s" for request in passed)
+    assert finding.wasted_gpu_hours == pytest.approx(30.3, abs=0.05)
+
+
+@pytest.mark.parametrize("hours_ago", [0.1, 0.9])
+def test_video_work_since_the_last_scan_is_seen(prometheus, redis_url, hours_ago):
+    def encoding(probe):
+        return quiet()(probe) | {"enc": 40.0 * (abs(probe.hours_ago - hours_ago) < 0.05)}
+
+    cluster = one_idle_one_busy(hours=48)
+    cluster.pods[0].gpus = [encoding]
+    store = Loaded.into(cluster, prometheus)
+    assert [finding.kind for finding in store.scan(1, redis_url).findings] == ["idle"]
+    assert "idle" not in [finding.kind for finding in store.scan(0, redis_url).findings]
+
+
 def test_a_cache_that_is_down_costs_nothing_but_time(prometheus):
     store = Loaded.into(one_idle_one_busy(), prometheus)
     assert store.scan(0, f"redis://127.0.0.1:{servers.free_port()}") == store.scan()

@@ -44,6 +44,16 @@ def test_with_only_a_node_and_an_index_a_pod_is_judged_by_its_whole_node(prometh
     assert by_label(report.unjudged)["ml/beside-work"].reason.kind is Skipped.GPUS_NOT_TOLD_APART
 
 
+def test_a_node_that_reports_only_its_multiprocessors_is_judged_beside_others(prometheus):
+    def with_fields_of_its_own(labels):
+        is_left_out = labels["Hostname"] == "gpu-1" and labels["__name__"].endswith(("GPU_UTIL", "ENGINE_ACTIVE"))
+        return labels | {"__name__": f"dropped_{labels['__name__']}"} if is_left_out else labels
+
+    exporter = Exporter(signals=("util", "engine", "sm", "used", "free"))
+    report = Loaded.into(two_nodes(exporter=exporter, relabel=on_gpu_series(with_fields_of_its_own)), prometheus).scan()
+    assert hours(report) == {"ml/alone": 168, "ml/beside-work": 168}
+
+
 def test_with_no_pod_labels_history_follows_a_rollout_by_node(prometheus):
     pods = [
         replica("ml", "nightly", [every(24, 1, 14)], "a", rollout="6c8b5d7f9", ended=10),

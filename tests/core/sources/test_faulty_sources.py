@@ -16,6 +16,7 @@ from core.sources.objects.from_state_metrics import read_objects
 from core.sources.settings import SourceSettings
 from core.sources.store.clock import StoreClock
 from core.sources.store.prometheus import Prometheus
+from gpuwaste.wiring import App
 from sandbox.cluster import Exporter, Node, Pod
 from sandbox.loopback import json_response, serving
 from tests.support import loaded, one_idle_one_busy
@@ -128,7 +129,9 @@ def test_the_time_is_the_stores_and_doctor_reports_skew(store, ahead, minutes, s
         clock = StoreClock(Prometheus(settings))
         clock.set()
         checks = list(check_store(Prometheus(settings), settings, store.end, 3600))
-    assert round((clock() - datetime.now(UTC)).total_seconds() / 60) == minutes
+        of_a_command = App(store.settings(prometheus=url)).at
+    for now in (clock(), of_a_command):
+        assert round((now - datetime.now(UTC)).total_seconds() / 60) == minutes
     assert [check.seen.partition("seconds ")[2] for check in checks if "clock" in check.seen] == (
         [f"{said} the store's"] if said else []
     )
