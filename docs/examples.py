@@ -18,7 +18,7 @@ from pathlib import Path
 from unittest import mock
 
 from benchmarks.queue_simulation import simulated
-from docs import other_actions
+from docs import other_actions, webhook_example
 from gpuwaste.output.bot.dry_run import Transcript
 from gpuwaste.settings import Secrets, Settings
 from gpuwaste.wiring import App
@@ -65,8 +65,11 @@ class Shell:
     folder: Path
     variables: dict[str, str]
 
-    def run(self, command: str) -> str:
-        """Returns what a gpuwaste command prints, with the usual address in place of the local one."""
+    def run(self, command: str, output_file: str | None = None) -> str:
+        """Returns what a gpuwaste command prints, with the usual address in place of the local one.
+
+        With `output_file`, its standard output goes to that file, and what it says beside that is returned.
+        """
         environment = {"PATH": os.environ["PATH"], "PYTHONPATH": str(ROOT)} | self.variables
         if not command.startswith("plan"):  # its patch is exact only in a pipe
             environment |= TERMINAL
@@ -74,6 +77,9 @@ class Shell:
         done = subprocess.run(arguments, cwd=self.folder, env=environment, capture_output=True, encoding="utf-8")
         if done.returncode:
             raise RuntimeError(f"gpuwaste {command} failed:\n{done.stdout}{done.stderr}")
+        if output_file:
+            (self.folder / output_file).write_text(done.stdout)
+            return done.stderr.strip()
         text = COLOUR.sub("", done.stdout).replace(self.variables["GPUWASTE_PROMETHEUS"], "http://localhost:9090")
         # A line of one space is a diff's empty line, and must not end its paragraph.
         return "\n".join(line if line == " " else line.rstrip() for line in text.splitlines())
@@ -193,6 +199,9 @@ def examples() -> dict[str, str]:
         for name, (command, most_lines) in COMMANDS.items():
             output = (with_redis if name == "decisions" else shell).run(command)
             made[name] = f"```console\n$ gpuwaste {command}\n{_excerpt(output, most_lines)}\n```"
+        exported = with_redis.run("state export", "backup.json")
+        made["state"] = f"```console\n$ gpuwaste state export > backup.json\n{exported}\n```"
+    made["webhook"] = f"```console\n$ kubectl apply -f job-of-8-gpus.yaml\n{webhook_example.warnings(NOW)}\n```"
     with _shell(other_actions.cluster(), other_actions.FILES, other_actions.SETTINGS) as shell:
         return _diffs(shell) | made
 
