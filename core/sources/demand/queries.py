@@ -25,6 +25,8 @@ WORD = re.compile("[a-z]*[aeiou][a-z]*")
 RATE_WINDOW = "5m"
 # Within a bucket, a server's load is looked at this often.
 BURST_SECONDS = 60
+# In an answer to several history queries at once, this label has each one's name.
+ROW_LABEL = "row"
 
 
 def pod_pattern(workload: Workload, pods: Iterable[str]) -> str | None:
@@ -62,8 +64,8 @@ class ServerQueries:
         return " + ".join(f"sum({one})" for one in (self._series(self.server.running), self._waiting) if one)
 
     @property
-    def waiting(self) -> str | None:
-        return f"sum({self._waiting})" if self._waiting else None
+    def waiting_per_replica(self) -> str | None:
+        return f"avg({self._by_pod('sum', self._waiting)})" if self._waiting else None
 
     @property
     def cache(self) -> str | None:
@@ -73,27 +75,28 @@ class ServerQueries:
 
     @property
     def busiest_replica(self) -> str:
-        """The most requests that any one replica is running, for today's models. Another's say nothing of these."""
-        of_its_models = [one_of(self.server.model_label, self.models)] if self.server.model_label else []
-        return f"max({self._by_pod('sum', self._series(self.server.running, *of_its_models))})"
+        """The most requests that any one replica is running."""
+        return f"max({self._by_pod('sum', self._series(self.server.running, *self._of_its_models))})"
+
+    @property
+    def fullest_cache(self) -> str | None:
+        """The most of its KV cache that any one replica has used in a bucket."""
+        selector = self._selector(self.server.cache_in_use, *self._of_its_models)
+        return f"max(max_over_time({selector}[{DEMAND_STEP}s]))" if selector else None
 
     @property
     def replicas(self) -> str:
         return f"count({self._by_pod('group', self._selector(self.server.running))})"
 
     @property
-    def queued(self) -> str | None:
-        """1 while at least one request waits for each replica, and otherwise 0."""
-        return f"{self.waiting} >= bool {self.replicas}" if self.waiting else None
-
-    @property
     def history(self) -> HistoryQueries:
         return {
-            "requests": _peak_of(self.requests),
+            "requests": _peak_of(self._requests_in_one_sum or self.requests),
             "cache": _peak_of(self.cache),
             "busiest": self.busiest_replica,
+            "fullest": self.fullest_cache,
             "replicas": self.replicas,
-            "waiting": self.waiting,
+            "waiting": self.waiting_per_replica,
         }
 
     def for_period(self, start: float, end: float) -> "ServerQueries":
@@ -106,6 +109,28 @@ class ServerQueries:
             if not pods or len(set(pods)) < len(pods):
                 return self
         return replace(self, has_one_series_a_pod=True)
+
+    @property
+    def _requests_in_one_sum(self) -> str | None:
+        """The requests through one selector, which costs a third less than adding two sums, where that will do.
+
+        The stores that lack an index take no pattern for a metric's name.
+        """
+        running = self._name_of(self.server.running)
+        waiting = self._name_of(self.server.waiting)
+        are_plain_gauges = self.has_one_series_a_pod and not self.server.running.counts_a_second
+        if not (running and waiting and are_plain_gauges) or self.prometheus.lacks_an_index:
+            return None
+        return f"sum({self.prometheus.select('', one_of('__name__', [running, waiting]), *self._of_its_pods)})"
+
+    @property
+    def _of_its_pods(self) -> tuple[str, str]:
+        return _in_service(self.labels, self.namespace, self.pattern)
+
+    @property
+    def _of_its_models(self) -> list[str]:
+        """The matchers for today's models. What a replica carried of another says nothing of these."""
+        return [one_of(self.server.model_label, self.models)] if self.server.model_label else []
 
     @property
     def _waiting(self) -> str | None:
@@ -127,11 +152,13 @@ class ServerQueries:
         return f"{aggregation} by ({', '.join([self.labels[1], *further_labels])}) ({series})"
 
     def _selector(self, load: Load | None, *matchers: str) -> str | None:
-        """Selects a load of the service's pods, under the first of its names that they have."""
-        for name in load.names if load else ():
-            if name in self.metric_names:
-                return self.prometheus.select(name, *_in_service(self.labels, self.namespace, self.pattern), *matchers)
-        return None
+        name = self._name_of(load)
+        return self.prometheus.select(name, *self._of_its_pods, *matchers) if name else None
+
+    def _name_of(self, load: Load | None) -> str | None:
+        """Returns the first of a load's names that the service's pods report."""
+        names = load.names if load else ()
+        return next((name for name in names if name in self.metric_names), None)
 
 
 @dataclass(frozen=True)
@@ -172,6 +199,16 @@ def activity_queries(
                 peak=f"sum({by_device} ({metric.valid(f'max_over_time({selector}[5m])')}))",
                 gpus=f"count({by_device} ({selector}))",
             )
+
+
+def all_in_one(history: HistoryQueries) -> str:
+    """Returns one query with a series for each of several. It suits a single time, since each step of it is slow."""
+    named = [
+        f'label_replace({query}, "{ROW_LABEL}", "{name}", "{ROW_LABEL}", "")'
+        for name, query in history.items()
+        if query
+    ]
+    return " or ".join(named)
 
 
 def _peak_of(query: str | None) -> str | None:

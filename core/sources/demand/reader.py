@@ -13,7 +13,14 @@ from core.model.cluster.demand import DEMAND_STEP, Demand, LoadSignal, NoDemand
 from core.model.cluster.history import Values
 from core.model.cluster.inventory import Inventory, Workload
 from core.model.reasons import Reason
-from core.sources.demand.queries import ActivityQueries, ServerQueries, activity_queries, pod_pattern
+from core.sources.demand.queries import (
+    ROW_LABEL,
+    ActivityQueries,
+    ServerQueries,
+    activity_queries,
+    all_in_one,
+    pod_pattern,
+)
 from core.sources.exporters import MODEL_SERVERS
 from core.sources.exporters.exporter import ModelServer
 from core.sources.metrics.dialect import Dialect
@@ -21,9 +28,8 @@ from core.sources.metrics.pod_counters import POD_LABELS
 from core.sources.store.batching import concurrently
 from core.sources.store.bucketed import BucketReader, RowKey, per_bucket
 from core.sources.store.prometheus import Prometheus
-from core.sources.store.promql import sampled
 
-# A server begins to preempt requests shortly before its KV cache is full.
+# A server begins to preempt requests shortly before its KV cache is full, so more than this is not carried.
 FULL_CACHE = 0.9
 # Above this, activity no longer rises with demand.
 SATURATED = 0.85
@@ -58,13 +64,17 @@ class DemandReader:
 
     def queued_lately(self) -> dict[str, float]:
         """Returns the share of the last hour in which requests waited, for the services whose servers tell."""
+        last = self.inventory.at // DEMAND_STEP * DEMAND_STEP
         shares = {}
         for service in self.inventory.workloads.values():
             queries = self._server_queries(service)
-            if isinstance(queries, ServerQueries) and queries.queued:
-                query = f"avg_over_time({sampled(queries.queued, HOUR, DEMAND_STEP)})"
-                for _, share in self.prometheus.instant(query, self.inventory.at):
-                    shares[service.key] = share
+            if isinstance(queries, ServerQueries) and queries.waiting_per_replica:
+                answer = self.prometheus.range(
+                    queries.waiting_per_replica, last - HOUR + DEMAND_STEP, last, DEMAND_STEP
+                )
+                queued = _queued(np.array([float(value) for _, points in answer for _, value in points]))
+                if not np.isnan(queued).all():
+                    shares[service.key] = float(np.nanmean(queued))
         return shares
 
     def _demand_of(self, service: Workload) -> Demand | Reason:
@@ -104,23 +114,26 @@ class DemandReader:
         if not capacity:
             return Reason(NoDemand.NO_REQUESTS)
         signals = [LoadSignal(name="requests running and waiting", query=queries.requests, capacity=capacity)]
-        needed = rows["requests"] / capacity
-        if queries.cache and self._gives_one_series(queries.cache):
-            signals.append(LoadSignal(name="KV cache in use", query=queries.cache, capacity=FULL_CACHE))
-            needed = np.maximum(needed, np.nan_to_num(rows["cache"]) / FULL_CACHE)
+        by_requests = rows["requests"] / capacity
+        if queries.waiting_per_replica:  # where the queue went unreported, the running requests are only a part
+            by_requests[np.isnan(rows["waiting"])] = np.nan
+        needed = by_requests
+        cache_capacity = min(FULL_CACHE, self._most_carried(service, rows["fullest"]))
+        if queries.cache and cache_capacity and self._gives_one_series(queries.cache):
+            signals.append(LoadSignal(name="KV cache in use", query=queries.cache, capacity=cache_capacity))
+            needed = np.maximum(needed, np.nan_to_num(rows["cache"]) / cache_capacity)
         if not self._can_be_followed(signals[0]):
             return Reason(NoDemand.NOT_ONE_SERIES)
 
         pods = [pod.name for pod in service.pods]
-        waiting_each = rows["waiting"] / rows["replicas"]
         return Demand(
             server=queries.server.name,
             signals=tuple(signals),
             buckets=self.reader.buckets,
             replicas_needed=needed,
-            needed_by_first_signal=rows["requests"] / capacity,
+            needed_by_first_signal=by_requests,
             replicas=rows["replicas"],
-            queued=np.where(np.isnan(waiting_each), np.nan, waiting_each >= 1),
+            queued=_queued(rows["waiting"]),
             replicas_now=len([pod for pod in pods if re.fullmatch(queries.pattern, pod)]),
         )
 
@@ -188,11 +201,16 @@ class DemandReader:
             return per_bucket(self.prometheus, lambda _: [query], lambda _: (target, name), buckets, span)
 
         def fetch(_: list[str], span: range) -> dict[RowKey, Values]:
-            found: dict[RowKey, Values] = {}
             # A query also sees the last samples from before the span.
-            cheapest = queries.for_period(buckets.starts[span[0]] - HOUR, buckets.ends[span[-1]])
-            for name, query in cheapest.history.items():
-                found |= fetch_row(name, query, span) if query else {}
+            history = queries.for_period(buckets.starts[span[0]] - HOUR, buckets.ends[span[-1]]).history
+            found: dict[RowKey, Values] = {}
+            for name, query in history.items():
+                if query and span[:-1]:
+                    found |= fetch_row(name, query, span[:-1])
+            # The last bucket ends out of step with the others, and would take a further request for each row.
+            for labels, value in self.prometheus.instant(all_in_one(history), buckets.ends[span[-1]]):
+                row = found.setdefault((target, labels[ROW_LABEL]), np.full(len(buckets), np.nan))
+                row[span[-1]] = value
             return found
 
         rows = self.reader.read_all("demand", [target], fetch)[target]
@@ -232,6 +250,12 @@ class DemandReader:
                         if pod in reporters:
                             reporters[pod].metric_names.add(name)
         return reporters
+
+
+def _queued(waiting_per_replica: Values) -> Values:
+    """Returns 1 where at least one request waits for each replica, 0 where fewer do, and NaN where that is unknown."""
+    # Prometheus' mean of whole numbers can fall a hair short of 1.
+    return np.where(np.isnan(waiting_per_replica), np.nan, waiting_per_replica.round(6) >= 1)
 
 
 def _why_activity_will_not_do(service: Workload) -> Reason | None:
