@@ -58,6 +58,14 @@ class Trial:
     short: Values
     """The demand that it left waiting at each step, in replicas."""
 
+    @cached_property
+    def mean_paid(self) -> float:
+        return float(self.paid.mean())
+
+    @cached_property
+    def total_short(self) -> float:
+        return float(self.short.sum())
+
 
 @dataclass(frozen=True)
 class PolicySearch:
@@ -74,10 +82,11 @@ class PolicySearch:
     def best(self, boldness: Boldness) -> Trial:
         appetite = APPETITES[boldness]
         replicas_today = self._replicas.mean()
+        total_needed = self._needed.sum()
 
         def cost(trial: Trial) -> tuple[bool, float]:
-            short_share = self._short_share(trial.short, self._needed)
-            paid_share = trial.paid.mean() / replicas_today + (COST_OF_FLOORS if trial.policy.floors else 0)
+            short_share = _share(trial.total_short, total_needed)
+            paid_share = trial.mean_paid / replicas_today + (COST_OF_FLOORS if trial.policy.floors else 0)
             return short_share > appetite.most_short, paid_share + appetite.weight * short_share
 
         return min(self.trials, key=cost)
@@ -98,6 +107,8 @@ class PolicySearch:
         habits = DailyHabits(self._times, self._needed, self._startup_steps * DEMAND_STEP)
         with_floors = []
         for trial in trials:
+            if not trial.total_short:
+                continue
             floors = habits.floors_against(trial.short > 0, self.maximum)
             if floors := tuple(floor for floor in floors if floor.replicas > trial.policy.minimum):
                 with_floors.append(replace(trial.policy, floors=floors))
@@ -115,7 +126,7 @@ class PolicySearch:
             policy=trial.policy,
             saved_share=round(max(0, 1 - trial.paid[week].sum() / self._replicas[week].sum()), 4),
             short_minutes=int((trial.short[week] > 0).sum()) * DEMAND_STEP // 60,
-            short_share=round(self._short_share(trial.short[week], self._needed[week]), 5),
+            short_share=round(_share(trial.short[week].sum(), self._needed[week].sum()), 5),
         )
 
     def chart(self, trial: Trial) -> tuple[ReplayPoint, ...]:
@@ -171,10 +182,6 @@ class PolicySearch:
         padded = np.pad(self.demand.needed_by_first_signal[self._is_observed], (steps, 0))
         return np.asarray(sliding_window_view(padded, steps + 1).max(axis=1) * REMEMBERED_SHARE)
 
-    @staticmethod
-    def _short_share(short: Values, needed: Values) -> float:
-        return float(short.sum() / needed.sum()) if short.any() else 0
-
     @property
     def _startup_steps(self) -> int:
         return max(1, math.ceil(self.startup_seconds / DEMAND_STEP))
@@ -200,3 +207,7 @@ class PolicySearch:
     @cached_property
     def _is_last_week(self) -> Mask:
         return np.asarray(self._times >= self.demand.buckets.ends[-1] - WEEK)
+
+
+def _share(part: float, whole: float) -> float:
+    return float(part / whole) if part else 0

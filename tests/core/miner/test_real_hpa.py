@@ -88,6 +88,23 @@ def test_the_series_meets_each_rule_of_the_controller():
     assert modelled() == [6, 6, 2, 2, 3, 3, 8, 8, 8, 5, 3, 3, 3, 3, 2]
 
 
+@pytest.mark.parametrize("most_shown", [np.inf, 1])
+def test_stretches_that_run_side_by_side_give_the_counts_of_one_step_at_a_time(monkeypatch, most_shown):
+    wandering = np.abs(np.random.default_rng(0).normal(0, 0.3, 500).cumsum())
+    # At half of capacity, this stays on two replicas only for having come from below, through several stretches.
+    held_by_tolerance = np.r_[np.full(20, 0.9), np.full(4 * hpa.STRETCH_STEPS, 1.05)]
+    demand = np.r_[wandering, held_by_tolerance]
+    bounds = np.array([1.0, 1, 3]), np.array([8.0, 20, 20])
+    autoscalers = hpa.Autoscalers(*bounds, np.array([0.5, 0.2, 0.8]), np.array([2, 11, 0]), np.zeros((1, 3)))
+    nothing = np.zeros(len(demand))
+    traffic = hpa.Traffic(demand, nothing, nothing, FIRST, startup_steps=2, most_shown=most_shown)
+
+    paid, ready = hpa.run(autoscalers, traffic)
+    monkeypatch.setattr(hpa, "STRETCH_STEPS", len(demand))
+    assert np.array_equal((paid, ready), hpa.run(autoscalers, traffic))
+    assert paid[-1, 0] == 2
+
+
 @pytest.mark.slow
 def test_the_real_controller_sets_the_same_counts():
     program("kube-controller-manager")
