@@ -42,7 +42,9 @@ class Index:
         files: Mapping[str, bytes],
         skipped: Mapping[str, str] | None = None,
         links: Mapping[str, str] | None = None,
+        known_kinds: Mapping[str, tuple[str, ...]] | None = None,
     ) -> None:
+        """`known_kinds` has the kinds of object in the files that an earlier index has looked through."""
         self._files = files
         self.links = Links(links or {})
         self.texts: dict[str, str] = {}
@@ -56,6 +58,7 @@ class Index:
         """The folder of each template's chart, by the template's path."""
         self.plain_yaml: list[str] = []
         """The YAML files that are no Kubernetes objects, and so may be Helm values."""
+        self._kinds_by_path = dict(known_kinds or {})
         self._paths_by_kind: dict[str, list[str]] = defaultdict(list)
         self._paths_by_name: dict[str, dict[str, set[str]]] = {}
         self._loaded: dict[str, list[Any]] = {}
@@ -91,7 +94,8 @@ class Index:
     def with_texts(self, texts: Mapping[str, str]) -> "Index":
         """Returns a new index in which some files are added or replaced. The others are not parsed again."""
         files = {**self._files, **{path: text.encode() for path, text in texts.items()}}
-        index = Index(files, self.skipped, self.links.as_written)
+        known_kinds = {path: kinds for path, kinds in self._kinds_by_path.items() if path not in texts}
+        index = Index(files, self.skipped, self.links.as_written, known_kinds)
         index._loaded = {path: documents for path, documents in self._loaded.items() if path not in texts}
         return index
 
@@ -161,7 +165,9 @@ class Index:
             self.templates[chart].append(text)
             self.chart_of_template[path] = chart
             return
-        for kind in self.format_of(path).kinds_in(path, text):
+        if path not in self._kinds_by_path:
+            self._kinds_by_path[path] = tuple(self.format_of(path).kinds_in(path, text))
+        for kind in self._kinds_by_path[path]:
             self._paths_by_kind[kind].append(path)
         if path.lower().endswith(YAML_SUFFIXES) and not re.search(r"^\ufeff?\W?apiVersion\W?:", text, re.MULTILINE):
             self.plain_yaml.append(path)
