@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -58,6 +58,11 @@ class Table(Generic[Value]):
         return {name: self._open(data) for name, data in found if data}
 
     def all(self) -> dict[str, Value]:
+        return dict(self._entries)
+
+    @cached_property
+    def _entries(self) -> dict[str, Value]:
+        """Every entry. Opening them is slow, and once is enough, since any change starts the transaction again."""
         self._pipe.watch(self._key)
         return {name.decode(): self._open(data) for name, data in self._pipe.hgetall(self._key).items()}
 

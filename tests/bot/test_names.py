@@ -138,6 +138,7 @@ def test_a_keep_opens_neither_the_report_nor_the_findings_of_other_workloads(bot
     bot.worker.work_once(bot.worker.streams[0])
     assert "reports" not in opened
     assert opened.count("findings") == 1
+    assert opened.count("offers") == len(bot.worker.ledger.transact(lambda tx: tx.offers.names()))
     assert [hold.owner for hold in bot.worker.ledger.standing_holds().values()] == [IDLER]
 
 

@@ -111,7 +111,7 @@ class ClickProcessor:
 
 
 def _has_lost_its_data(tx: Transaction) -> bool:
-    return not has_scanned(tx) and not tx.notices.all()
+    return not has_scanned(tx) and not tx.notices.names()
 
 
 def _decide(tx: Transaction, click: Click, barred_by: list[str] | None) -> ClickOutcome:
