@@ -15,9 +15,11 @@ from core.artifacts.search.hints import (
     Hint,
     has_a_live_parent,
     is_a_charts_defaults,
+    is_a_values_file,
     is_archived,
     is_at,
     is_sample,
+    mentions_gpus,
     path_spells,
 )
 from core.artifacts.search.proof import Doubt, doubt_about, with_proof
@@ -32,6 +34,10 @@ class NotFound(Wording):
     NOWHERE = "{repositories} no {what}"
     NOWHERE_FOLLOWED = "{repositories} no {what} in a form that gpuwaste can follow"
     NOWHERE_READABLE = "{unreadable:listing} could not be read, and may have the {what}"
+    MAYBE_BY_HAND = (
+        "nothing shows which values its Helm release {release} was installed with, "
+        "and no release is known to read {paths:listing}"
+    )
     UNPROVED = "the likeliest {what} is {path}, but {doubt}"
     SEVERAL_UNPROVED = "{paths:listing} each have what could be the {what}, and nothing proves any of them to be it"
     ANNOTATION_PROVES_NOTHING = "{unproved}. Its gpu-waste/source annotation can only choose among proved files"
@@ -203,6 +209,8 @@ class Choice:
         have = "the repositories have" if len(self.repositories) > 1 else "the repository has"
         if unreadable:
             return NotFoundError(NotFound.NOWHERE_READABLE, self.search, what=self.search.what, unreadable=unreadable)
+        if paths := self._hints_for(self._values_to_install_by_hand()):
+            return NotFoundError(NotFound.MAYBE_BY_HAND, self.search, release=self.search.origin.release, paths=paths)
         mention = next(filter(None, (one.index.place_naming(name) for one in self.repositories)), None)
         # Any module can define it in Terraform, and gpuwaste knows only a few.
         is_in_terraform = mention and TERRAFORM.search(mention.rpartition(":")[0])
@@ -210,6 +218,22 @@ class Choice:
         error = NotFoundError(kind, self.search, repositories=have, what=self.search.what)
         error.mention = mention
         return error
+
+    def _values_to_install_by_hand(self) -> Definitions:
+        """Returns the values files that mention GPUs and that nothing reads, for a release that no deployer tracks.
+
+        `helm install -f` leaves no trace of its file, so with these it cannot be said that the source is not in Git.
+        Nothing ties them to the release either, so none of them is suggested as a hint.
+        """
+        origin = self.search.origin
+        if not origin.is_from_helm or origin.deployer:
+            return []
+        found = []
+        for repository in self.repositories:
+            for values in repository.values(("gpu", "GPU")):
+                if values.is_loose and is_a_values_file(values) and mentions_gpus(values):
+                    found.append(values)
+        return _preferring(found, lambda one: not is_a_charts_defaults(one))
 
     def _hint_error(self, hinter: str, hint: str) -> NotFoundError:
         if self._is_elsewhere(hint):

@@ -1,7 +1,6 @@
 """Looks definitions up for the actions, across all repositories."""
 
 import fnmatch
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -17,13 +16,11 @@ from core.artifacts.deployers.kustomize.deployer import Kustomize
 from core.artifacts.formats.format import is_computed
 from core.artifacts.repository import Repository
 from core.artifacts.search.choose import Choice
-from core.artifacts.search.hints import is_at, is_for_another_cluster, path_words
+from core.artifacts.search.hints import MENTIONS_GPUS, is_at, is_for_another_cluster, mentions_gpus, path_words
 from core.artifacts.search.proof import doubt_about
 from core.model.base import replace
 from core.model.cluster.inventory import Inventory, Workload
 from core.model.trees import text_at
-
-MENTIONS_GPUS = re.compile(r"gpu|nvidia\.com/|amd\.com/", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -116,7 +113,7 @@ class Finder:
                 continue  # no hint can make another release's values this workload's
             if is_at(values, *hints):
                 alike.append(values)
-            elif values.is_loose and MENTIONS_GPUS.search(values.repository.index.texts.get(values.path, "")):
+            elif values.is_loose and mentions_gpus(values):
                 names = path_words(values)
                 names.update(text_at(values.content, key) for key in ("nameOverride", "fullnameOverride"))
                 names.update(values.chart.names if values.chart else ())

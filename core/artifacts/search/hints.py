@@ -19,6 +19,7 @@ ARCHIVE_FOLDER = re.compile(
 )
 # The folders in one of these are environments, of which a cluster runs one.
 ENVIRONMENT_FOLDERS = {"clusters", "environments", "envs", "overlays"}
+MENTIONS_GPUS = re.compile(r"gpu|nvidia\.com/|amd\.com/", re.IGNORECASE)
 
 
 class Hint(NamedTuple):
@@ -63,6 +64,17 @@ def is_a_charts_defaults(definition: SourceDefinition) -> bool:
     """Whether some values are only their chart's own, which every release of it starts from."""
     chart = definition.chart
     return chart is not None and chart.folder is not None and definition.path == within(chart.folder, "values.yaml")
+
+
+def is_a_values_file(definition: SourceDefinition) -> bool:
+    """Whether a plain YAML file is meant for Helm: its path says so, or it fits a chart in the repository."""
+    fits_a_chart = definition.chart is not None and definition.chart.folder is not None
+    return fits_a_chart or "values" in definition.path
+
+
+def mentions_gpus(definition: SourceDefinition) -> bool:
+    """Whether the text of a definition's own file mentions GPUs."""
+    return bool(MENTIONS_GPUS.search(definition.repository.index.texts.get(definition.path, "")))
 
 
 def is_archived(definition: SourceDefinition) -> bool:

@@ -171,6 +171,30 @@ def test_a_file_that_was_vouched_for_and_does_not_parse_is_said_to_be_unreadable
     assert outcome.refusal.kind is NotFound.NOWHERE_READABLE
 
 
+SITE_VALUES = "server: {replicas: 2, resources: {limits: {nvidia.com/gpu: 1}}}\n"
+SITES = {"values/north.yaml": SITE_VALUES, "values/south.yaml": SITE_VALUES}
+BY_HAND = {"release": "models", "is_from_helm": True}
+
+
+def test_values_that_nothing_reads_are_named_for_a_release_that_was_installed_by_hand(bench):
+    refusal = bench(ZERO, "ml/idle", SITES, origin=BY_HAND).refusal
+    assert refusal.kind is NotFound.MAYBE_BY_HAND
+    assert list(refusal.facts["paths"]) == list(SITES)
+
+
+@pytest.mark.parametrize(
+    ("files", "origin"),
+    [
+        (SITES, {}),
+        (SITES, BY_HAND | {"deployer": "apps"}),
+        ({"values/web.yaml": "replicas: 2\n"}, BY_HAND),
+        ({"config/trainer.yaml": "gpus: 2\n"}, BY_HAND),
+    ],
+)
+def test_files_that_could_not_be_its_values_are_not_named(bench, files, origin):
+    assert bench(ZERO, "ml/idle", files, origin=origin).refusal.kind is NotFound.NOWHERE
+
+
 def test_an_item_of_a_list_is_a_source(bench):
     listed = dump({"apiVersion": "v1", "kind": "List", "items": [yaml.safe_load(deployment())]})
     assert bench(ZERO, "ml/idle", {"a.yaml": listed}).diff == {"a.yaml": SCALED}
