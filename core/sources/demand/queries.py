@@ -118,8 +118,8 @@ class ServerQueries:
         """
         running = self._name_of(self.server.running)
         waiting = self._name_of(self.server.waiting)
-        are_plain_gauges = self.has_one_series_a_pod and not self.server.running.counts_a_second
-        if not (running and waiting and are_plain_gauges) or self.prometheus.lacks_an_index:
+        is_a_rate = self.server.running and self.server.running.counts_a_second
+        if not (running and waiting and self.has_one_series_a_pod) or is_a_rate or self.prometheus.lacks_an_index:
             return None
         return f"sum({self.prometheus.select('', one_of('__name__', [running, waiting]), *self._of_its_pods)})"
 
