@@ -14,6 +14,7 @@ from core.actions.changes import (
     SetField,
     number_at,
 )
+from core.actions.sharing import SharingRefusal
 from core.actions.targets.gpu_operator import OPERATOR_CHART, find_operator
 from core.actions.targets.new_pools import require_slicing_in_place
 from core.actions.targets.pools import label_of, pool_of, runs_gkes_plugin
@@ -71,6 +72,8 @@ class RaiseTimeSlices(Action):
 
     def refusal(self, target: Subject, scan_result: ScanResult) -> Reason | None:
         nodes = scan_result.inventory.nodes_in(target.name)
+        if not all(node.takes_nvidia_sharing for node in nodes):
+            return Reason(SharingRefusal.OTHER_PLUGIN)
         if not _present_slices(nodes):
             return Reason(RaiseRefusal.NOT_SLICED_ALIKE)
         running = self.reach(target, scan_result.inventory)

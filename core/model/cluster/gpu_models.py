@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 
 # Each word that names only a maker or its line of products, with that maker.
 BRANDS = {"nvidia": "NVIDIA", "tesla": "NVIDIA", "amd": "AMD", "instinct": "AMD"}
@@ -49,9 +50,10 @@ LEAST_SUSPECT_WATTS_WITH_NO_PROCESS = 150
 OVER_LIMIT = 1.1
 
 
-def model_words(name: str) -> set[str]:
+@lru_cache(maxsize=1024)
+def model_words(name: str) -> frozenset[str]:
     """Returns the words that identify a GPU model. Models match by whole words, so that L4 never means an L40S."""
-    return set(re.findall(r"[a-z0-9]+", name.lower())) - BRANDS.keys()
+    return frozenset(re.findall(r"[a-z0-9]+", name.lower())).difference(BRANDS)
 
 
 def is_model(name: str, model: str) -> bool:

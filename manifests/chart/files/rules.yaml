@@ -38,7 +38,10 @@ groups:
           or label_replace(vector(3.80), "model", "MI325X", "", "")
           or label_replace(vector(4.76), "model", "MI350X", "", "")
           or label_replace(vector(0.35), "model", "A30", "", "")
-          or label_replace(vector(1.60), "model", "MI250", "", "")
+          or label_replace(vector(0.80), "model", "MI250", "", "")
+          or label_replace(vector(0.80), "model", "MI250X", "", "")
+          or label_replace(vector(0.80), "model", "MI210", "", "")
+          or label_replace(vector(4.50), "model", "MI300A", "", "")
 
       # Pods that may run flat out. PromQL cannot match part of a label's name, so each prefixed key needs a line.
       - record: pod:gpuwaste_load_expected:info

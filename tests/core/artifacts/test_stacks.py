@@ -7,12 +7,15 @@ import yaml
 
 from core.actions.raise_time_slices import RaiseDecline, RaiseRefusal
 from core.actions.scale_to_zero.counts import ZeroDecline
+from core.actions.sharing import SharingRefusal
 from core.actions.targets.charts import ChartKeys
 from core.actions.targets.ray import RayDecline
 from core.artifacts.deployers.helmfile.deployer import HelmfileCaution
 from core.artifacts.deployers.kustomize.overlays import OverlayDecline
 from core.artifacts.search.choose import NotFound
 from core.artifacts.write import WriteDecline
+from core.decision.guardrails import with_allowed_actions
+from core.model.base import replace
 from core.model.cluster.kinds import kind_in_settings
 from core.model.trees import walk
 from sandbox.cluster import Node, busy
@@ -213,6 +216,13 @@ def test_a_shared_gpu_gets_more_slices_when_light_pods_wait_and_its_memory_has_r
 
     (tight,) = (finding for finding in sliced.findings if finding.label == "tight/waits")
     assert tight.refused_actions[RAISE].kind is RaiseRefusal.NO_MEMORY
+
+
+def test_no_slices_are_added_where_another_plugin_shares_the_gpus(sliced):
+    nodes = {name: replace(node, takes_nvidia_sharing=False) for name, node in sliced.inventory.nodes.items()}
+    under_hami = replace(sliced, inventory=replace(sliced.inventory, nodes=nodes))
+    (waiting,) = (finding for finding in with_allowed_actions(under_hami) if finding.label == "roomy/waits")
+    assert waiting.refused_actions[RAISE].kind is SharingRefusal.OTHER_PLUGIN
 
 
 def test_a_workload_that_an_applications_chart_names_freely_is_tied_to_it_by_its_marks(bench):
