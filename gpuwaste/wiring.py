@@ -16,13 +16,14 @@ import structlog
 
 from core.decision.rules import Decider, keep_the_rules_choices
 from core.model.cache import Cache, FactStore
+from core.model.cluster.focus import Focus
 from core.model.errors import GpuWasteError, UnavailableError
 from core.model.manual import FOR_REVIEWERS
 from core.model.reasons import Reason
 from core.model.remedies.decisions import Hold
 from core.service.scan.scanner import Scanner
 from core.sources.objects import from_state_metrics
-from core.sources.objects.types import Unseen
+from core.sources.objects.types import ClusterObjects, Unseen
 from core.sources.source import Source
 from core.sources.store.clock import skew_seconds
 from core.sources.store.prometheus import Prometheus
@@ -105,18 +106,32 @@ class App:
         source = partial(Source, self.prometheus, settings=self.settings, notebooks=self.settings)
         if not self.has_api_access:
             return source(from_metrics)
-        from core.sources.objects import from_api
+        was_merely_found = not (self.settings.kubeconfig or os.environ.keys() & VARIABLES_THAT_NAME_AN_API)
+        if was_merely_found:
+            try:
+                _ = self._working_api_server
+            except GpuWasteError as error:
+                return source(partial(from_metrics, notes=[Reason(Unseen.API_FAILED, cause=str(error))]))
+        return source(self._objects_from_api, read_part=self._part_from_api)
 
-        try:
-            for resource in from_api.REQUIRED_RESOURCES:
-                self.api_server.require(f"/api/v1/{resource}")
-        except GpuWasteError as error:
-            if self.settings.kubeconfig or os.environ.keys() & VARIABLES_THAT_NAME_AN_API:
-                raise
-            notes = [Reason(Unseen.API_FAILED, cause=str(error))]
-            return source(partial(from_metrics, notes=notes))
-        read_part = partial(from_api.read_part, self.api_server, self.settings.pool_label)
-        return source(lambda _: from_api.read_objects(self.api_server), read_part=read_part)
+    @cached_property
+    def _working_api_server(self) -> "ApiServer":
+        """The API server, once it has shown that it lists what a scan cannot do without."""
+        from core.sources.objects.from_api import REQUIRED_RESOURCES
+
+        for resource in REQUIRED_RESOURCES:
+            self.api_server.require(f"/api/v1/{resource}")
+        return self.api_server
+
+    def _objects_from_api(self, _at: float) -> ClusterObjects:
+        from core.sources.objects.from_api import read_objects
+
+        return read_objects(self._working_api_server)
+
+    def _part_from_api(self, focus: Focus) -> ClusterObjects:
+        from core.sources.objects.from_api import read_part
+
+        return read_part(self._working_api_server, self.settings.pool_label, focus)
 
     @cached_property
     def scanner(self) -> Scanner:

@@ -15,7 +15,7 @@ from gpuwaste.cli.commands import app
 def main() -> None:
     """Runs the command that the arguments name. Exits with 1 if it fails, and with 2 if it was mistyped."""
     cast(TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8")
-    gc.set_threshold(50_000)  # imports and a scan make many objects and few cycles
+    gc.set_threshold(500_000)  # imports and a scan make many objects and few cycles
     try:
         sys.exit(app(args=sys.argv[1:] or ["--help"], standalone_mode=False))
     except typer.TyperException as error:

@@ -17,6 +17,7 @@ from core.sources.metrics.dialect import Dialect, is_slice
 from core.sources.metrics.scopes import DeviceScope, Scope, Selection
 from core.sources.store.batching import SELECTOR_CHARS, batches
 from core.sources.store.bucketed import RowKey, per_bucket
+from core.sources.store.parts import Part, cheapest_parts, extent
 from core.sources.store.prometheus import Prometheus
 from core.sources.store.promql import sampled
 
@@ -27,9 +28,6 @@ Readings = dict[RowKey, Values]
 Query = Callable[[Selection, int], str]
 """A function that writes PromQL for some series and a bucket of so many seconds."""
 
-Part = tuple[list[str], range]
-"""Some targets, and the span of buckets to read for them."""
-
 # A GPU counts as observed at each of these steps at which it has a fresh, valid sample.
 COVERAGE_STEP = 300
 # Finer than any scrape interval, so that filtering out garbage skips no sample.
@@ -38,10 +36,8 @@ FILTER_STEP = "10s"
 ROUNDED_UP = 0.02
 # Added to each step's mean, so that one sum tells both how many steps had samples and what their means add up to.
 TALLY = 10_000
-# Which GPUs to ask about is decided for so many hours at a time.
-BLOCK_BUCKETS = 24
-# One more query costs the store about as much as reading so many more hours of one GPU.
-QUERY_COST = 300
+# A span of up to so many hours is short, as a cached scan's are.
+SHORT_SPAN = 24
 
 
 def is_whole_hour(values: Values) -> Mask:
@@ -107,29 +103,19 @@ class ActivityReader:
         return self._parts(doubts)
 
     def _parts(self, masks: Mapping[RowKey, Mask]) -> list[Part]:
-        """Returns a few spans that between them hold every marked bucket, each with the targets that are marked in it.
+        """Returns the targets and spans to read, so that every marked bucket is among them.
 
         Pods are asked for in one span, since the store reads only the hours in which each of them ran.
         """
-        if not isinstance(self.scope, DeviceScope):
-            return [_extent(masks, self.buckets.all)]
-        marked = {key: mask for key, mask in masks.items() if mask.any()}
-        if not marked:
-            return []
-        any_marked = np.flatnonzero(np.any(list(marked.values()), axis=0))
-        parts: list[Part] = []
-        for first in np.unique(any_marked // BLOCK_BUCKETS * BLOCK_BUCKETS).tolist():
-            part = _extent(marked, self.buckets.all[first : first + BLOCK_BUCKETS])
-            if parts and _cost(_joined(parts[-1], part)) <= _cost(parts[-1]) + _cost(part):
-                part = _joined(parts.pop(), part)
-            parts.append(part)
-        return parts
+        if isinstance(self.scope, DeviceScope):
+            return cheapest_parts(masks, self.buckets.all)
+        return [extent(masks, self.buckets.all)]
 
     def _add_signal(self, signal: Signal, found: Readings, memory: Readings, parts: list[Part]) -> None:
         """Reads one signal's peaks into `found`, and then its means and coverage where they are still needed."""
         seen: dict[RowKey, Mask] = {}
         for metric in self.dialect.metrics(signal):
-            telling_parts = parts if signal in COMPUTE else [self._without_the_silent(metric, part) for part in parts]
+            telling_parts = [self._without_needless_zeros(signal, metric, part, found) for part in parts]
             peaks = self._over_time("max", metric, telling_parts, without_zeros=signal not in COMPUTE)
             for key, peak in peaks.items():
                 is_at_rest = (peak <= metric.doubtful_level) & (memory.get(key, np.nan) <= NO_MEMORY_MIB)
@@ -145,24 +131,39 @@ class ActivityReader:
         if signal in COMPUTE:
             self._add_coverage(signal, seen, found)
 
-    def _without_the_silent(self, metric: Metric, part: Part) -> Part:
-        """Drops from a short part the targets on which a metric stayed at zero, as the video engines mostly do.
+    def _without_needless_zeros(self, signal: Signal, metric: Metric, part: Part, found: Readings) -> Part:
+        """Drops from a short part the targets on which a metric stayed at zero, where that zero would add nothing.
 
-        That takes one query, where reading the buckets takes two. For a long part it would save next to nothing.
+        Finding them takes one query, and reading their buckets two. For a long part that would save next to nothing.
         """
         targets, span = part
-        if not (targets and 1 < len(span) <= BLOCK_BUCKETS):
+        if not 1 < len(span) <= SHORT_SPAN:
             return part
+        # A compute signal's zero shows that a GPU was watched, unless an earlier signal has shown that already.
+        likely_silent = self._known_to_be_quiet(found, span) if signal in COMPUTE else set(targets)
+        silent = likely_silent.intersection(targets)
+        if silent:
+            silent -= self._ever_above_zero(metric, sorted(silent), span)
+        return [target for target in targets if target not in silent], span
+
+    def _known_to_be_quiet(self, found: Readings, span: range) -> set[str]:
+        """Returns the targets whose devices have all been observed throughout a span, and did no work in it."""
+        quiet = {target for target, _ in found}
+        for (target, _), values in found.items():
+            in_span = values[:, span.start : span.stop]
+            if not np.all(is_whole_hour(in_span) & (in_span[PEAK] <= self.noise_floor)):
+                quiet.discard(target)
+        return quiet
+
+    def _ever_above_zero(self, metric: Metric, targets: list[str], span: range) -> set[str]:
         end = self.buckets.ends[span[-1]]
         seconds = end - self.buckets.starts[span[0]]
-        active = set()
+        keys = []
         for selection in self.scope.selections(targets):
             series = self.prometheus.select(metric.name, selection.matchers)
             query = f"group by ({selection.by}) (max_over_time({series}[{seconds:.0f}s]) > 0)"
-            for labels, _ in self.prometheus.instant(query, end):
-                target, _row = self.scope.key(labels)
-                active.add(target)
-        return sorted(active.intersection(targets)), span
+            keys += [self.scope.key(labels) for labels, _ in self.prometheus.instant(query, end)]
+        return {target for target, _ in keys}
 
     def _means_of_whole_hours(self, metric: Metric, peaks: Readings, found: Readings) -> Readings:
         """Returns a metric's mean in the hours that have valid samples at every step, and NaN in the others.
@@ -285,24 +286,3 @@ class ActivityReader:
             return [query(selection, seconds) for selection in selections]
 
         return per_bucket(self.prometheus, queries, self.scope.key, self.buckets, span)
-
-
-def _extent(masks: Mapping[RowKey, Mask], within: range) -> Part:
-    """Returns the targets that have any of some buckets marked, and the span from the first such bucket to the last."""
-    cut = {key: mask[within.start : within.stop] for key, mask in masks.items()}
-    marked = {key: mask for key, mask in cut.items() if mask.any()}
-    if not marked:
-        return [], range(0)
-    positions = np.flatnonzero(np.any(list(marked.values()), axis=0))
-    return sorted({target for target, _ in marked}), within[positions[0] : positions[-1] + 1]
-
-
-def _joined(earlier: Part, later: Part) -> Part:
-    earlier_targets, earlier_span = earlier
-    later_targets, later_span = later
-    return sorted({*earlier_targets, *later_targets}), range(earlier_span.start, later_span.stop)
-
-
-def _cost(part: Part) -> int:
-    targets, span = part
-    return QUERY_COST + len(targets) * len(span)

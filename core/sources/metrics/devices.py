@@ -7,6 +7,7 @@ import numpy as np
 from core.model.base import replace
 from core.model.cluster.witnesses import SPINNING, STILL
 from core.model.errors import UnavailableError
+from core.sources.exporters import may_be_an_exporter
 from core.sources.exporters.exporter import COMPUTE, Metric, Signal
 from core.sources.metrics.dialect import Dialect, first_label, gpu_of, is_slice
 from core.sources.metrics.newest import NewestReadings, Rows
@@ -70,9 +71,11 @@ def _reporting_devices(newest: NewestReadings, dialect: Dialect) -> dict[str, De
     """Returns the devices by id, each with its highest present reading of activity."""
     main_metrics = dialect.metrics_of_every_gpu
     readings = [(metric, _sound_readings(newest, dialect, metric)) for metric in main_metrics]
-    # A node may have a list of fields of its own, so the GPUs that those miss are looked for in the other metrics.
-    found = {dialect.gpu(labels) for _, rows in readings for labels, _ in rows}
-    for gpus in batches(sorted(newest.listed_gpus - found), SELECTOR_CHARS // 2):
+    # Work on a GPU that nobody holds may show in a further metric alone, and a node may export nothing else.
+    in_use = set()
+    for _, rows in readings:
+        in_use.update(dialect.gpu(labels) for labels, value in rows if value or _is_held(labels, dialect))
+    for gpus in batches(sorted(newest.listed_gpus - in_use), SELECTOR_CHARS // 2):
         for selection in DeviceScope(dialect).selections(gpus):
             of_these_gpus = replace(newest, prometheus=newest.prometheus.only(selection.matchers))
             for metric in dialect.metrics(*COMPUTE):
@@ -88,6 +91,11 @@ def _reporting_devices(newest: NewestReadings, dialect: Dialect) -> dict[str, De
             device.activity = max(device.activity, value / metric.unit)
             device.doubtful_level = max(device.doubtful_level, metric.doubtful_level)
     return devices
+
+
+def _is_held(labels: Labels, dialect: Dialect) -> bool:
+    _, pod = dialect.holder(labels) or ("", "")
+    return bool(pod) and not may_be_an_exporter(pod)
 
 
 def _sound_readings(newest: NewestReadings, dialect: Dialect, metric: Metric) -> Rows:

@@ -26,7 +26,7 @@ class NewestReadings:
 
     def of(self, metric: Metric) -> Rows:
         """Returns a metric's reading on each device that has a series now."""
-        if metric.name in self._of_every_gpu:
+        if any(metric.name == one.name for one in self.dialect.metrics_of_every_gpu):
             return self._of_every_gpu[metric.name]
         return self.ask(self.prometheus.select(metric.name))
 

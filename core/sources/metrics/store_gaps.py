@@ -1,5 +1,7 @@
 """Finds when the store has no GPU samples, so that what was cached of those times is read again once it has them."""
 
+from itertools import product
+
 import numpy as np
 
 from core.model.cluster.history import Buckets, Mask
@@ -15,12 +17,21 @@ NODES_ASKED = 2
 
 def store_gaps(prometheus: Prometheus, dialect: Dialect, builder: InventoryBuilder, buckets: Buckets) -> Mask:
     """Returns the buckets at whose end the store has no sample of the GPUs that should go back furthest."""
-    selections = DeviceScope(dialect).selections(_oldest_gpus(builder))
-    queries = []
-    for metric in dialect.metrics_of_every_gpu:
-        for selection in selections:
-            queries.append(f"group({dialect.fresh(prometheus.select(metric.name, selection.matchers))})")
-    rows = per_bucket(prometheus, lambda _: [" or ".join(queries)], lambda _: ("", ""), buckets, buckets.all)
+    gaps = np.full(len(buckets), True)
+    # The first series nearly always has every bucket that the others have, so they are asked only about its gaps.
+    for gpu, metric in product(_oldest_gpus(builder), dialect.metrics_of_every_gpu):
+        if not gaps.any():
+            break
+        positions = np.flatnonzero(gaps)
+        selectors = [prometheus.select(metric.name, one.matchers) for one in DeviceScope(dialect).selections([gpu])]
+        query = " or ".join(f"group({dialect.fresh(selector)})" for selector in selectors)
+        gaps &= _is_empty(prometheus, query, buckets, range(positions[0], positions[-1] + 1))
+    return gaps
+
+
+def _is_empty(prometheus: Prometheus, query: str, buckets: Buckets, span: range) -> Mask:
+    """Returns the buckets for which a query has no answer. It is asked only about those of one span."""
+    rows = per_bucket(prometheus, lambda _: [query], lambda _: ("", ""), buckets, span)
     return np.isnan(rows.get(("", ""), np.full(len(buckets), np.nan)))
 
 

@@ -5,8 +5,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from kubernetes.utils import parse_quantity
-
 from core.model.base import replace
 from core.model.cluster.scheduling import (
     CORDON,
@@ -75,6 +73,8 @@ def parse_amounts(resources: Json | None) -> dict[str, float]:
 
 @lru_cache(maxsize=4096)
 def _parse_amount(name: str, quantity: str) -> float:
+    from kubernetes.utils import parse_quantity  # slow to import, and not needed without the API
+
     scale = 1000 if name == CPU else 1
     return float(math.ceil(parse_quantity(quantity) * scale))
 

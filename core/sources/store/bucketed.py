@@ -30,6 +30,8 @@ Fetch = Callable[[list[str], range], dict[RowKey, Values]]
 
 # Late samples, from a remote write that fell behind, arrive within this long.
 SETTLING = HOUR
+# Rows that show their own holes need not wait that out, since a hole is asked for again.
+BRIEF_SETTLING = 600
 # An entry is read afresh up to a day after it is this old. Each has its own time, so that no scan rereads them all.
 TRUSTED_FOR = 12 * HOUR
 # Spans that end further apart than so many buckets are not asked for together.
@@ -121,6 +123,7 @@ class BucketReader:
             self._fetch_into(rows, {target: span for target, span in wanted.items() if span}, fetch, batch_chars)
             return rows
 
+        settled = self._settled_buckets(BRIEF_SETTLING if is_whole else SETTLING)
         gaps = self._gaps  # before the samples, so that a store which heals meanwhile is not taken to have been whole
         keys = {target: f"{self.cache_prefix}:{kind}:{target}" for target in wanted}
         entries = self.cache.get_many(list(keys.values()))
@@ -128,7 +131,7 @@ class BucketReader:
         missing: dict[str, range] = {}
         holes: dict[str, range] = {}
         for (target, span), entry in zip(wanted.items(), entries, strict=True):
-            cached[target] = found = self._unpack(entry, target, span)
+            cached[target] = found = self._unpack(entry, target, _part_before(settled, span))
             if span[found.count :]:
                 missing[target] = span[found.count :]
             # The first bucket is left out, since a target may have come into being during it.
@@ -140,9 +143,9 @@ class BucketReader:
         self._fetch_into(rows, missing, fetch, batch_chars)
 
         packed = {}
-        for target in holes.keys() | {target for target, span in missing.items() if self._settled(span)}:
+        for target in holes.keys() | {target for target, span in missing.items() if _part_before(settled, span)}:
             if rows[target] or target not in must_have_rows:
-                packed[keys[target]] = self._pack(cached[target], self._settled(wanted[target]), gaps)
+                packed[keys[target]] = self._pack(cached[target], _part_before(settled, wanted[target]), gaps)
         self.cache.set_many(packed)
         return rows
 
@@ -176,10 +179,9 @@ class BucketReader:
             if self.advance:
                 self.advance(done, len(missing))
 
-    def _settled(self, span: range) -> range:
-        """Returns the part of a span that is too old to get late samples."""
-        settled = int(np.searchsorted(self.buckets.ends, self.buckets.ends[-1] - SETTLING, side="right"))
-        return range(span.start, min(span.stop, settled))
+    def _settled_buckets(self, settling: int) -> int:
+        """Returns how many buckets ended at least so many seconds ago."""
+        return int(np.searchsorted(self.buckets.ends, self.buckets.ends[-1] - settling, side="right"))
 
     def _pack(self, cached: _Cached, span: range, gaps: Mask) -> bytes:
         """Makes a cache entry: a line of JSON that describes the array, and then the array, compressed."""
@@ -195,17 +197,17 @@ class BucketReader:
         return json.dumps(header).encode() + b"\n" + zlib.compress(values.tobytes(), 1)
 
     def _unpack(self, entry: bytes | None, target: str, span: range) -> _Cached:
-        """Returns as much of a cache entry as can still be believed."""
+        """Returns as much of a settled span as a cache entry has, and can still be believed about."""
         now = float(self.buckets.ends[-1])
         nothing = _Cached({}, 0, now)
-        if not entry:
+        if not (entry and span):
             return nothing
         line, _, packed = entry.partition(b"\n")
         header = json.loads(line)
         if now - header.get("first_read_at", 0) > TRUSTED_FOR + zlib.crc32(target.encode()) % DAY:
             return nothing
         outdated = int((self.buckets.starts[span.start] - header["start"]) // self.buckets.step)
-        usable = min(header["count"] - outdated, len(self._settled(span)))
+        usable = min(header["count"] - outdated, len(span))
         if outdated < 0 or usable <= 0:
             return nothing
 
@@ -222,6 +224,10 @@ class BucketReader:
             rows[row] = np.full((*values.shape[:-1], len(self.buckets)), np.nan)
             rows[row][..., span.start : span.start + usable] = values[..., outdated : outdated + usable]
         return _Cached(rows, usable, header["first_read_at"])
+
+
+def _part_before(stop: int, span: range) -> range:
+    return range(span.start, min(span.stop, stop))
 
 
 def _batches_of_similar_spans(missing: Mapping[str, range], chars: int) -> Iterator[list[str]]:

@@ -3,7 +3,7 @@
 import pytest
 
 from sandbox import servers
-from sandbox.cluster import Pod, StateMetrics, between, busy, quiet
+from sandbox.cluster import Node, Pod, StateMetrics, between, busy, quiet
 from tests.support import Loaded, loaded, one_idle_one_busy, replica
 from tests.support.gateway import gateway
 from tests.support.situations import SITUATIONS, cluster_of
@@ -51,11 +51,18 @@ def test_the_next_hours_scan_reads_only_the_last_hours_unless_it_is_another_tena
             assert (longest_range_hours(passed) <= 2) == cached
 
 
-def test_work_that_arrives_late_within_an_hour_is_still_seen(prometheus, redis_url):
-    store = Loaded.into(one_idle_one_busy(), prometheus)
+@pytest.mark.parametrize(
+    "missed", [(0.95, 0.85), (0.75, 0.63), (3.5, 3.3)], ids=["in the last hour", "at an hour's end", "hours ago"]
+)
+def test_work_that_arrives_late_from_another_replica_is_still_seen(prometheus, redis_url, missed):
+    cluster = one_idle_one_busy(hours=48)
+    cluster.nodes[0].blind = missed
+    cluster.nodes.append(Node("gpu-0", "l4"))
+    cluster.pods.append(replica("ml", "elsewhere", [busy()], "gpu-0"))
+    store = Loaded.into(cluster, prometheus)
     assert [finding.kind for finding in store.scan(0, redis_url).findings] == ["idle"]
-    late = one_idle_one_busy(relabel=lambda labels: labels | {"prometheus_replica": "behind"})
-    late.pods[0].gpus = [between(0.95, 0.85, busy())]
+    late = one_idle_one_busy(hours=48, relabel=lambda labels: labels | {"prometheus_replica": "behind"})
+    late.pods[0].gpus = [between(*missed, busy())]
     late.load(prometheus, end=store.end)
     assert "idle" not in [finding.kind for finding in store.scan(0, redis_url).findings]
 
@@ -73,13 +80,13 @@ def test_the_last_minute_of_work_is_looked_for_only_once(prometheus, redis_url):
     assert finding.wasted_gpu_hours == pytest.approx(30.3, abs=0.05)
 
 
-@pytest.mark.parametrize("hours_ago", [0.1, 0.9])
-def test_video_work_since_the_last_scan_is_seen(prometheus, redis_url, hours_ago):
-    def encoding(probe):
-        return quiet()(probe) | {"enc": 40.0 * (abs(probe.hours_ago - hours_ago) < 0.05)}
+@pytest.mark.parametrize(("signal", "hours_ago"), [("enc", 0.1), ("enc", 0.9), ("util", 0.1), ("util", 0.9)])
+def test_work_that_one_later_signal_shows_since_the_last_scan_is_seen(prometheus, redis_url, signal, hours_ago):
+    def briefly_working(probe):
+        return quiet()(probe) | {signal: 40.0 * (abs(probe.hours_ago - hours_ago) < 0.05)}
 
     cluster = one_idle_one_busy(hours=48)
-    cluster.pods[0].gpus = [encoding]
+    cluster.pods[0].gpus = [briefly_working]
     store = Loaded.into(cluster, prometheus)
     assert [finding.kind for finding in store.scan(1, redis_url).findings] == ["idle"]
     assert "idle" not in [finding.kind for finding in store.scan(0, redis_url).findings]

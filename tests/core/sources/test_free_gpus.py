@@ -2,8 +2,8 @@
 
 import pytest
 
-from sandbox.cluster import Cluster, Node, Pod, StateMetrics, busy, faulty, quiet, until
-from tests.support import loaded, replica
+from sandbox.cluster import Cluster, Exporter, Node, Pod, StateMetrics, busy, faulty, quiet, until
+from tests.support import Loaded, loaded, replica
 
 pytestmark = pytest.mark.slow
 
@@ -48,3 +48,13 @@ def free_hours():
 )
 def test_it_is_free_since_its_last_use(free_hours, node, hours):
     assert free_hours.get(node) == hours
+
+
+def test_work_that_only_the_multiprocessors_show_keeps_a_gpu_from_being_free(prometheus):
+    nodes = [Node(name, name) for name in ("anchor", "working", "empty")]
+    exporter = Exporter(signals=("util", "engine", "sm"))
+    cluster = Cluster(nodes, [replica("ml", "anchor", [busy()], "anchor")], exporter=exporter, hours=30, interval=240)
+    store = Loaded.into(cluster, prometheus)
+    (card,) = store.query('group by (UUID,Hostname) (DCGM_FI_PROF_SM_ACTIVE{Hostname="working"})')
+    store.add_series("DCGM_FI_PROF_SM_ACTIVE", card["metric"], 0.8, hours=30)
+    assert [(finding.kind, finding.name) for finding in store.scan().findings] == [("unallocated", "empty")]
