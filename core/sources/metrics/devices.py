@@ -72,7 +72,7 @@ def _reporting_devices(newest: NewestReadings, dialect: Dialect) -> dict[str, De
     main_metrics = dialect.metrics_of_every_gpu
     readings = [(metric, _sound_readings(newest, dialect, metric)) for metric in main_metrics]
     # Work on a GPU that nobody holds may show in a further metric alone, and a node may export nothing else.
-    in_use = set()
+    in_use: set[str] = set()
     for _, rows in readings:
         in_use.update(dialect.gpu(labels) for labels, value in rows if value or _is_held(labels, dialect))
     for gpus in batches(sorted(newest.listed_gpus - in_use), SELECTOR_CHARS // 2):
