@@ -1,6 +1,7 @@
 """Keep means keep: a change that would reach a kept workload says so, to everyone, or is withdrawn."""
 
 import json
+import re
 
 import pytest
 
@@ -8,9 +9,12 @@ from core.actions import ACTIONS
 from core.ledger.jobs import Lane
 from core.model.base import replace
 from core.model.remedies.offers import OfferState
+from core.service.clicks.decide import REST_NOT_KNOWN
+from core.service.clicks.inbox import Inbox
 from gpuwaste.cli.waste import explain, plan, scan
-from tests.support import eventually
-from tests.support.bot import FILES, ME, PLATFORM, labels_of, text_of
+from sandbox.cluster import Cluster, Node, StateMetrics, notebook, quiet
+from tests.support import eventually, loaded
+from tests.support.bot import FILES, ME, PLATFORM, labels_of, running_bot, text_of
 
 OWNER = "one@example.com"
 VALUES = "hubs/hub/values.yaml"
@@ -138,6 +142,36 @@ def test_a_keep_from_the_form_counts_though_the_offer_has_changed_while_it_was_t
     bot.scan(hours_ago=7)  # two has worked, and has left the card
     keep_two(bot)
     assert {key: hold.reason for key, hold in bot.app.ledger.standing_holds().items()} == {TWO: "thesis"}
+
+
+@pytest.mark.slow
+def test_a_keep_counts_for_a_workload_that_the_card_gained_when_approve_checked_it_again(redis_url):
+    pods = [notebook("hub", "old", [quiet()], "lab", age=500), notebook("hub", "new", [quiet()], "lab", age=7)]
+    cluster = Cluster([Node("lab", "lab", 2)], pods, state=StateMetrics(allowlist=True), hours=190, interval=240)
+    with loaded(cluster, False) as store, running_bot(store, redis_url, FILES, []) as bot:
+        bot.scan(hours_ago=5)
+        assert [finding.user for finding in hub_offer(bot).proposal.findings] == ["old"]
+        bot.go_to(0)
+        bot.github.push({VALUES: re.sub(r"timeout: \d+", "timeout: 604800", FILES[VALUES])})
+        bot.slack.click(hub_card(bot), "Approve")
+        bot.work()
+
+        open_the_form(bot, hub_card(bot), "Choose workloads")
+        bot.slack.submit({"For how long": "Keep 90", "Which workloads": ["old", "new"]})
+        bot.work()
+        assert {hold.owner for hold in bot.app.ledger.standing_holds().values()} == {"old", "new"}
+        assert bot.slack.ephemerals == []
+
+
+def test_a_keep_of_several_says_so_if_one_of_them_has_gone(bot):
+    bot.scan()
+    proposal = hub_offer(bot).proposal
+    click = {"button": "keep", "value": f"{proposal.id}:{proposal.revision}", "user_name": "me"}
+    where = {"user": bot.slack.user_id(ME), "channel": bot.slack.channel_id(PLATFORM)}
+    Inbox(bot.app.ledger).record_click(**click, **where, workloads=[proposal.findings[0].id, "gone"])
+    bot.work()
+    assert list(bot.app.ledger.standing_holds()) == [proposal.findings[0].key]
+    assert text_of(bot.slack.ephemerals[-1]).endswith(REST_NOT_KNOWN)
 
 
 def test_a_keep_of_the_whole_target_withdraws_the_pull_request_even_with_no_scan(bot):

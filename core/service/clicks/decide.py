@@ -35,6 +35,7 @@ TOO_LATE = {
     OfferState.GONE: "This is no longer on offer.",
 }
 CHANGED = "This has changed since that card was drawn, so nothing was done. Please look again."
+REST_NOT_KNOWN = "The rest of what you chose has gone, or wastes nothing any more."
 ELSEWHERE = "Restore it from the channel that has its card, as only people there could have approved it."
 
 
@@ -148,6 +149,8 @@ def _hold(tx: Transaction, click: Click, offer: Offer, revision: str) -> ClickOu
     outcome = hold_findings(tx, click, findings, offer)
     if offer.was_merged:
         return ClickOutcome(f"{outcome.text} Its pull request has been merged, though. Restore undoes that.")
+    if len(findings) < len(set(click.workloads)):
+        return ClickOutcome(f"{outcome.text} {REST_NOT_KNOWN}")
     return outcome
 
 

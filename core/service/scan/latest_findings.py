@@ -16,10 +16,13 @@ def store_latest_findings(tx: Transaction, report: Report) -> None:
 
 def findings_of(tx: Transaction, workload_ids: Sequence[str]) -> list[Finding]:
     """Returns the latest finding on each workload that has had one. So one that has woken since can still be kept."""
-    if tx.directories.names():
-        return list(tx.findings.some(workload_ids).values())
-    # The last scan was by a release that stored neither a directory nor findings by id.
-    latest = _gather(tx, tx.reports.get(LATEST))
+    stored = tx.findings.some(workload_ids)
+    if stored.keys() >= set(workload_ids):
+        return list(stored.values())
+    # An offer can gain a workload between scans, as when Approve checks it again.
+    # The report adds nothing, unless it is from a release that stored neither a directory nor findings by id.
+    report = None if tx.directories.names() else tx.reports.get(LATEST)
+    latest = _gather(tx, report) | stored
     return [finding for workload_id, finding in latest.items() if workload_id in workload_ids]
 
 
