@@ -296,6 +296,7 @@ class StoredListedWorkload(StoredSubject):
 class DirectoryRecord(Record):
     workloads: tuple[StoredListedWorkload, ...]
     pool_of_node: dict[str, str]
+    model_of_node: dict[str, str] = {}
 
 
 class FindingRecord(Record, StoredFinding):

@@ -1,10 +1,11 @@
 """Every GPU workload and node that a scan saw, wasteful or not, so that commands know their names between scans."""
 
+from collections.abc import Collection
 from typing import Self
 
 from core.model.base import Frozen
 from core.model.cluster.inventory import Inventory, Workload
-from core.model.names import own_names
+from core.model.names import as_model, own_names
 from core.model.waste.findings import Subject
 
 
@@ -40,6 +41,7 @@ class ListedWorkload(Subject):
 class Directory(Frozen):
     workloads: tuple[ListedWorkload, ...] = ()
     pool_of_node: dict[str, str] = {}
+    model_of_node: dict[str, str] = {}
 
     @classmethod
     def of(cls, inventory: Inventory) -> Self:
@@ -47,6 +49,7 @@ class Directory(Frozen):
         return cls(
             workloads=tuple(map(ListedWorkload.of, inventory.workloads.values())),
             pool_of_node={node.name: node.pool for node in nodes},
+            model_of_node={node.name: node.model for node in nodes},
         )
 
     def workload_of_pod(self, pod: str) -> str | None:
@@ -56,8 +59,10 @@ class Directory(Frozen):
                 return workload.name
         return None
 
-    def pools_of(self, workload: ListedWorkload) -> set[str]:
-        return {self.pool_of_node[node] for node in workload.nodes}
+    def hardware_names(self, nodes: Collection[str], typed: str) -> set[str]:
+        """Returns the names of some nodes' pools, and what someone typed if it fits the model of their GPUs."""
+        pools = {self.pool_of_node[node] for node in nodes if node in self.pool_of_node}
+        return pools | as_model(typed, map(self.model_of_node.get, nodes))
 
     @property
     def names(self) -> set[str]:

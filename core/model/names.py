@@ -4,7 +4,8 @@ import difflib
 import re
 from collections.abc import Collection, Iterable
 
-from core.model.waste.findings import Finding, Subject
+from core.model.cluster.gpu_models import is_model
+from core.model.waste.findings import Finding, FindingKind, Subject
 from core.model.words import listing
 
 # The team that decides on what is no one team's.
@@ -28,10 +29,24 @@ def own_names(subject: Subject, user: str | None) -> set[str]:
     return set(filter(None, [subject.key, subject.label, subject.name, user]))
 
 
-def all_names(finding: Finding) -> set[str]:
-    """Returns a finding's own names, and those of its team, its namespace, its pool and its idle GPUs' nodes."""
+def as_model(typed: str, models: Iterable[str | None]) -> set[str]:
+    """Returns what someone typed as one more name, if it fits any of some GPU models, and otherwise no name.
+
+    A model has too many spellings to list. A bare number is none of them, since it may be a pull request's.
+    """
+    fits = any(is_model(typed, model) for model in models if model)
+    return {typed.upper()} if fits and any(map(str.isalpha, typed)) else set()
+
+
+def all_names(finding: Finding, typed: str) -> set[str]:
+    """Returns a finding's own names, and those of its team, its namespace, its pool and its idle GPUs' nodes.
+
+    What someone `typed` is among them if it fits its GPUs' model.
+    """
     groups = [finding.team or PLATFORM, finding.namespace, finding.node_pool, *finding.idle_gpus_by_node]
-    return own_names(finding, finding.user) | set(filter(None, groups))
+    if finding.kind is FindingKind.UNALLOCATED:
+        groups.append(NOBODYS)
+    return own_names(finding, finding.user) | set(filter(None, groups)) | as_model(typed, [finding.gpu_model])
 
 
 def known_as(typed: str, known: Iterable[str], subjects: Iterable[Subject] = ()) -> str | None:

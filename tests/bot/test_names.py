@@ -84,13 +84,35 @@ def test_a_name_that_is_also_one_of_showbacks_own_words_is_still_a_name(bot):
     assert bot.ask("showback gpu").startswith("gpu: $2,688 for")
     assert bot.ask("showback models").startswith("models: $2,016 for")
     assert bot.ask("showback speech's gpu bill").startswith("speech: $2,016 for")
-    assert bot.ask("showback by models").startswith("$")
+    assert bot.ask("showback costs for gpu").startswith("gpu: $2,688 for")
+    for words in ("by models", "the gpu bill", "gpu costs by team"):
+        assert bot.ask(f"showback {words}").startswith("$")
+    assert "any model, in gpu." in bot.ask("fit 1 in gpu")
+    assert "any model, any pool." in bot.ask("fit 1 gpu")
 
 
 def test_the_model_and_the_unallocated_row_of_a_bill_can_be_asked_about(bot):
     assert bot.ask("report a100").startswith("A100: $2,016 wasted")
     assert bot.ask("report unallocated").startswith("unallocated: $672 wasted")
     assert bot.ask("showback unallocated").startswith("platform: $672 for 168 GPU-hours")
+
+
+def test_a_model_is_a_name_in_every_command(bot):
+    explained = bot.ask("explain a100")
+    assert explained.startswith("A100: $2,016 wasted")
+    assert "A100 is no single workload." in explained
+    assert bot.ask("explain l4").endswith("L4 has no GPU workload of its own.")
+    assert bot.ask("explain unallocated").startswith("unallocated: $672 wasted")
+
+    bot.check(0)
+    assert "too hot" in bot.ask("alerts A100")
+    assert bot.ask("alerts L4") == "No open alert that is listed here names L4."
+
+    bot.press(IDLER, "Keep")
+    assert f"kept `{IDLER}`" in bot.ask("decisions A100")
+    assert IDLER not in bot.ask("decisions L4")
+    assert bot.ask("undo L4") == "There is no such Snooze or Keep as L4."
+    assert bot.ask("undo a100") == f"{IDLER} can be proposed again."
 
 
 def test_undo_and_decisions_tell_a_workload_from_its_namesake_and_a_node_from_its_pool(bot):
@@ -132,8 +154,10 @@ def test_a_keep_opens_neither_the_report_nor_the_findings_of_other_workloads(bot
     monkeypatch.setattr(Table, "_open", noting)
     bot.slack.press(notice, {"type": "button", "action_id": "keep", "block_id": "b", "value": "workload:gone"})
     bot.work()
-    assert (text_of(bot.slack.ephemerals[-1]), opened) == (NOT_KNOWN, ["scans"])
+    assert text_of(bot.slack.ephemerals[-1]) == NOT_KNOWN
+    assert not {"reports", "findings"}.intersection(opened)
 
+    opened.clear()
     bot.slack.click(notice, "Keep")
     bot.worker.work_once(bot.worker.streams[0])
     assert "reports" not in opened

@@ -17,7 +17,7 @@ class GpuSort(NamedTuple):
     product: str = ""
 
     @property
-    def words(self) -> set[str]:
+    def words(self) -> frozenset[str]:
         return model_words(f"{self.model} {self.product}")
 
 

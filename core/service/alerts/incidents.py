@@ -53,22 +53,26 @@ def _update_incidents(tx: Transaction, report: AlertReport) -> None:
 
 
 def incidents_named(typed: str, incidents: Iterable[Incident], directory: Directory) -> list[Incident]:
-    """Returns the open incidents of a pod, a workload, an owner, a team, a pool or a node. No name stands for all."""
+    """Returns the open incidents of a pod, a workload, an owner, a team, a pool, a model or a node.
+
+    An empty name stands for all.
+    """
     still_open = [incident for incident in incidents if not incident.is_over]
     if not typed:
         return still_open
-    names = {incident.id: _names(incident.alert, directory) for incident in still_open}
+    names = {incident.id: _names(incident.alert, directory, typed) for incident in still_open}
     with_alerts = set().union(*names.values())
-    name = known_as(typed, with_alerts | directory.names, directory.workloads)
+    known = with_alerts | directory.names | directory.hardware_names(directory.pool_of_node, typed)
+    name = known_as(typed, known, directory.workloads)
     if name not in with_alerts:
         hint = "" if name else suggestion(typed, with_alerts)
         raise QuestionError(f"No open alert that is listed here names {typed}. {hint}".rstrip())
     return [incident for incident in still_open if name in names[incident.id]]
 
 
-def _names(alert: Alert, directory: Directory) -> set[str]:
+def _names(alert: Alert, directory: Directory, typed: str) -> set[str]:
     own = [alert.label, alert.pod, alert.namespace, alert.team or PLATFORM, alert.node, alert.node_pool]
-    names = set(filter(None, own))
+    names = set(filter(None, own)) | directory.hardware_names([alert.node], typed)
     if not alert.pod:
         return names
     for workload in directory.workloads:

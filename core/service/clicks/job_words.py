@@ -45,6 +45,13 @@ REWORDINGS = {
     r" x +(\d+ +(pods|nodes|workers))\b": r" \1",  # 8 gpus x 2 nodes
     r"(?<!\S)(\d+) ([gt]i?b?)\b": r"\1\2",  # 80 GB
 }
+# Wording in which a unit can only be the name of a pool.
+_UNIT = "|".join(UNITS)
+POOLS_NAMED_LIKE_UNITS = (
+    rf"\b(?:in|on) (?:the )?({_UNIT}) pool(?![\w=-])",
+    rf"(?:^|(?<=\b\d )|(?<=\b\d\d )|\b(?:in|on) (?:the )?)pool ({_UNIT})(?![\w=-]),?",
+    r"\bin (gpus?)(?![\w=-]),?",
+)
 # "16 gpus on 2 nodes" may mean 8 on each, or 16.
 SPREAD_OVER_PODS = re.compile(
     r"\S (on|in|over|across) (\d+|two|three|four|eight) (pods|nodes|workers)\b", re.IGNORECASE
@@ -85,6 +92,8 @@ class JobQuestion(FitSettings):
 
 def job_question(text: str) -> JobQuestion:
     """Reads words such as "4 a100 cpu=32", "four gpus on a100?", "a100 x4" or "2 pods of 8 H100s with 64 cores"."""
+    for pattern in POOLS_NAMED_LIKE_UNITS:
+        text = re.sub(pattern, r" pool=\1 ", text, flags=re.IGNORECASE)
     options, bare_words = split_options(text.rstrip("?!."), {"node_selector", "tolerate", "resource"})
     values = {SYNONYMS.get(name, name): value for name, value in options.items()}
     if SPREAD_OVER_PODS.search(text) and not re.search(r"(?i)\b(each|per)\b", text):

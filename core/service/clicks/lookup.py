@@ -9,13 +9,12 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from core.ledger.store import LATEST, Transaction
 from core.model.base import replace
-from core.model.cluster.gpu_models import is_model
 from core.model.directory import Directory
 from core.model.errors import QuestionError
-from core.model.names import NOBODYS, PLATFORM, all_names, known_as, own_names, shown_name, suggestion
+from core.model.names import NOBODYS, PLATFORM, all_names, as_model, known_as, own_names, shown_name, suggestion
 from core.model.remedies.decisions import AuditEvent, Hold
 from core.model.remedies.offers import Offer, merge_id
-from core.model.waste.findings import FindingKind, Report, Subject
+from core.model.waste.findings import Report, Subject
 from core.model.waste.named_part import NamedPart
 from core.model.words import listing
 
@@ -33,23 +32,15 @@ def report_named(tx: Transaction, typed: str, report: Report) -> NamedPart:
 
     The platform's are those that no team owns, and those that are on its cards.
     """
-    names = _names_by_subject(tx, report)
+    names = _names_by_subject(tx, report, typed)
     bill = tx.window_bills.get(LATEST)
     lines = [line for day in bill.days for line in day.lines] if bill else []
     billed = {name for line in lines for name in (line.team, line.namespace, line.pool) if name}
-    billed_models = {line.model for line in lines}
-    known = billed.union({PLATFORM}, *names.values())
+    known = billed.union({PLATFORM, NOBODYS}, as_model(typed, {line.model for line in lines}), *names.values())
     name = known_as(typed, known, names)
-    if name:
-        keys = {subject.key for subject, its_names in names.items() if name in its_names}
-    elif typed.lower() == NOBODYS:
-        name = NOBODYS
-        keys = {finding.key for finding in report.findings if finding.kind is FindingKind.UNALLOCATED}
-    elif any(is_model(typed, model) for model in billed_models):
-        name = typed.upper()
-        keys = {finding.key for finding in report.findings if is_model(typed, finding.gpu_model or "")}
-    else:
+    if not name:
         raise QuestionError(f"The latest scan saw nothing named {typed}. {suggestion(typed, known)}")
+    keys = {subject.key for subject, its_names in names.items() if name in its_names}
     return NamedPart.of(report, name, keys, stored_directory(tx))
 
 
@@ -57,7 +48,7 @@ def holds_named(tx: Transaction, typed: str, holds: Sequence[Hold]) -> list[Hold
     """Returns the holds under a name, and raises if there is none. A workload's own name comes before any group's."""
     listed = {workload.key: workload.own_names for workload in stored_directory(tx).workloads}
     own = {hold: own_names(hold.subject, hold.owner) | listed.get(hold.subject.key, set()) for hold in holds}
-    names = _with_holds(_latest_names(tx), holds)
+    names = _with_holds(_latest_names(tx, typed), holds)
     name = _name_meant(typed, names)
     named = [hold for hold in holds if name in own[hold]] or [hold for hold in holds if name in names[hold.subject]]
     if named:
@@ -73,13 +64,13 @@ def merged_offer(tx: Transaction, merge: str) -> Offer | None:
 
 def merge_named(tx: Transaction, typed: str) -> Offer:
     """Returns the one merged change that a name or a pull request's number stands for, and raises if there is none."""
-    names = _latest_names(tx)
+    names = _latest_names(tx, typed)
     merges = []
     for offer in tx.offers.all().values():
         if offer.was_merged:
             its_names = {f"#{offer.number}", str(offer.number), *own_names(offer.proposal.target, None)}
             for finding in offer.proposal.counted:
-                its_names |= all_names(finding) | names[finding.subject]
+                its_names |= all_names(finding, typed) | names[finding.subject]
             merges.append((offer, its_names))
     name = _name_meant(typed, names, *(its_names for _, its_names in merges))
     named = [offer for offer, its_names in merges if name in its_names]
@@ -101,7 +92,7 @@ def decisions_named(tx: Transaction, typed: str, events: Sequence[AuditEvent]) -
     """
     holds = list(tx.standing_holds().values())
     if typed:
-        names = _with_holds(_latest_names(tx), holds)
+        names = _with_holds(_latest_names(tx, typed), holds)
         of_event = {event: {*event.workloads, *(event.teams or [PLATFORM])} for event in events}
         for event in events:
             of_event[event].update(label.rpartition("/")[2] for label in event.workloads)
@@ -118,7 +109,7 @@ def decisions_named(tx: Transaction, typed: str, events: Sequence[AuditEvent]) -
 
 
 def _name_meant(typed: str, names: Names, *more_names: set[str]) -> str | None:
-    return known_as(typed, {PLATFORM}.union(*names.values(), *more_names), names)
+    return known_as(typed, {PLATFORM, NOBODYS}.union(*names.values(), *more_names), names)
 
 
 def _with_holds(names: Names, holds: Iterable[Hold]) -> Names:
@@ -127,29 +118,33 @@ def _with_holds(names: Names, holds: Iterable[Hold]) -> Names:
     return {**names, **{subject: its_names | names.get(subject, set()) for subject, its_names in of_holds.items()}}
 
 
-def _latest_names(tx: Transaction) -> Names:
-    return _names_by_subject(tx, tx.reports.get(LATEST))
+def _latest_names(tx: Transaction, typed: str) -> Names:
+    return _names_by_subject(tx, tx.reports.get(LATEST), typed)
 
 
-def _names_by_subject(tx: Transaction, report: Report | None) -> Names:
-    """Returns every name of each workload and node that the latest scan saw, or that is on a card."""
+def _names_by_subject(tx: Transaction, report: Report | None, typed: str) -> Names:
+    """Returns every name of each workload and node that the latest scan saw, or that is on a card.
+
+    What someone `typed` is among the names of those whose GPUs' model it fits.
+    """
     names: dict[Subject, set[str]] = defaultdict(set)
     directory = stored_directory(tx)
     findings = report.findings if report else ()
     with_findings = {finding.key for finding in findings}
     for finding in findings:
-        names[finding.subject] |= all_names(finding)
+        names[finding.subject] |= all_names(finding, typed)
     for skipped in (*report.kept, *report.unjudged) if report else ():
         names[skipped.subject] |= own_names(skipped, None)
     for workload in directory.workloads:
-        # A finding is counted in only one pool, as on its card, even if its workload spans several.
-        pools = set() if workload.key in with_findings else directory.pools_of(workload)
-        names[workload.subject] |= workload.own_names | workload.group_names | pools
-    for node, pool in directory.pool_of_node.items():
-        names[Subject(namespace=None, name=node, object_kind="Node")] |= {node, pool}
+        # A finding is counted in only one pool and model, as on its card, even if its workload spans several.
+        hardware = set() if workload.key in with_findings else directory.hardware_names(workload.nodes, typed)
+        names[workload.subject] |= workload.own_names | workload.group_names | hardware
+    for node in directory.pool_of_node:
+        subject = Subject(namespace=None, name=node, object_kind="Node")
+        names[subject] |= {node} | directory.hardware_names([node], typed)
     for offer in tx.offers.all().values():
         for finding in offer.proposal.counted:
-            names[finding.subject] |= own_names(finding, finding.user)
+            names[finding.subject] |= own_names(finding, finding.user) | as_model(typed, [finding.gpu_model])
         for finding in offer.proposal.findings if offer.proposal.team is None else ():
             names[finding.subject].add(PLATFORM)
     return names

@@ -2,7 +2,7 @@
 
 import calendar
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import date, timedelta
 from typing import TypeVar, get_args
 
@@ -18,7 +18,9 @@ Asked = TypeVar("Asked", bound=SettingsGroup)
 
 MONTHS = {name.lower(): n for names in (calendar.month_name, calendar.month_abbr) for n, name in enumerate(names) if n}
 # Words that change nothing about the bill, whose headline says what period it covers.
-FILLER = re.compile("for|in|of|the|per|this|last|past|week|gpus?|bill|costs?|spend")
+FILLER = re.compile("for|in|of|the|per|this|last|past|week")
+# More such words, which may also be someone's name or a pool's.
+BILL_WORDS = re.compile("gpus?|bill|costs?|spend")
 GROUPINGS = get_args(Grouping)
 
 
@@ -33,7 +35,7 @@ class ShowbackQuestion(ShowbackSettings):
     name: str = Field(default="", max_length=600)
     """Whose part of the bill is wanted, if not all of it."""
     possible_names: tuple[str, ...] = ()
-    """The words that were read as fillers or as plurals of a grouping, though something may be named so."""
+    """The command's own words that stand where a name would. A pool may be called "gpu", and a namespace "models"."""
 
 
 def showback_question(text: str, today: date) -> ShowbackQuestion:
@@ -45,8 +47,8 @@ def showback_question(text: str, today: date) -> ShowbackQuestion:
     if "by" in values:
         values["by"] = _grouping(values["by"])
 
+    possible_names = tuple(_possible_names(words))
     names = []
-    possible_names = []
     while words:
         word = words.pop(0)
         if word.lower() in MONTHS:
@@ -56,17 +58,27 @@ def showback_question(text: str, today: date) -> ShowbackQuestion:
             set_once(values, "month", f"{year}-{month:02}")
         elif re.fullmatch(r"[\d/-]+", word):
             set_once(values, "month", word)
-        elif word.lower() in GROUPINGS:
-            values.setdefault("by", _grouping(word))
         elif word.lower().removesuffix("s") in GROUPINGS:
             values.setdefault("by", _grouping(word))
-            possible_names.append(word)
-        elif FILLER.fullmatch(word.lower()):
-            possible_names.append(word)
-        else:
+        elif not FILLER.fullmatch(word.lower()) and not BILL_WORDS.fullmatch(word.lower()):
             names.append(without_possessive(word))
     asked = checked(ShowbackQuestion, {"name": " ".join(names), **values})
-    return replace(asked, possible_names=tuple(possible_names))
+    return replace(asked, possible_names=possible_names)
+
+
+def _possible_names(words: Sequence[str]) -> Iterator[str]:
+    """Yields each of the command's own words that is not part of a phrase such as "the gpu bill" or "per team"."""
+    padded = ["", *(word.lower() for word in words), ""]
+    for before, word, after in zip(padded, padded[1:], padded[2:], strict=False):
+        if word in GROUPINGS:
+            stands_as_a_name = before in ("for", "in", "of") and not after
+        elif BILL_WORDS.fullmatch(word) or word.removesuffix("s") in GROUPINGS:
+            ends_a_phrase = before in ("the", "per", "gpu", "gpus") and after not in GROUPINGS
+            stands_as_a_name = not ends_a_phrase and not BILL_WORDS.fullmatch(after)
+        else:
+            continue
+        if stands_as_a_name:
+            yield word
 
 
 def _grouping(word: str) -> str:

@@ -12,7 +12,7 @@ from core.model.base import replace
 from core.model.cluster.inventory import Inventory, Workload
 from core.model.directory import Directory
 from core.model.errors import QuestionError
-from core.model.names import PLATFORM, all_names, known_as, suggestion
+from core.model.names import NOBODYS, PLATFORM, all_names, known_as, suggestion
 from core.model.waste.explanation import Explanation
 from core.model.waste.findings import Finding
 from core.model.words import listing
@@ -21,7 +21,7 @@ from core.sources.source import Progress
 
 
 class SeveralWorkloadsError(QuestionError):
-    """A name stands for a team, a pool, a node or several workloads, and only one workload can be explained."""
+    """A name stands for a team, a pool, a model, a node or several workloads, and only a workload can be explained."""
 
     def __init__(self, name: str, workloads: Sequence[Workload]) -> None:
         super().__init__(_how_to_choose(name, workloads))
@@ -30,7 +30,7 @@ class SeveralWorkloadsError(QuestionError):
 
     def among(self, findings: Iterable[Finding]) -> list[Finding]:
         """Returns the findings that the name stands for."""
-        return [finding for finding in findings if finding.key in self._keys or self.name in all_names(finding)]
+        return [one for one in findings if one.key in self._keys or self.name in all_names(one, self.name)]
 
 
 def explain_workload(scanner: Scanner, name: str, at: datetime, progress: Progress = no_progress) -> Explanation:
@@ -45,12 +45,13 @@ def _workload_named(typed: str, inventory: Inventory) -> Workload:
     """Finds a workload by any name that gpuwaste shows for it: its own, its owner's, or one of its pods'."""
     directory = Directory.of(inventory)
     own = defaultdict(list)
-    groups: dict[str, list[Workload]] = {name: [] for name in (PLATFORM, *directory.names)}
+    hardware = directory.hardware_names(directory.pool_of_node, typed)
+    groups: dict[str, list[Workload]] = {name: [] for name in (PLATFORM, NOBODYS, *directory.names, *hardware)}
     for listed in directory.workloads:
         workload = inventory.workloads[listed.key]
         for name in listed.own_names:
             own[name].append(workload)
-        for name in listed.group_names | directory.pools_of(listed):
+        for name in listed.group_names | directory.hardware_names(listed.nodes, typed):
             groups[name].append(workload)
 
     names = groups | own

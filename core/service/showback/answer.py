@@ -13,7 +13,6 @@ def showback_answer(bill: Bill, asked: ShowbackQuestion, directory: Directory) -
     by = asked.by
     typed = asked.name
     if not typed:
-        # A pool may be called "gpu", and a namespace "models".
         known = names_on(bill) | directory.names
         typed = next((word for word in asked.possible_names if known_as(word, known)), "")
     if not typed or not bill.days:

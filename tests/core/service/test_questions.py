@@ -7,7 +7,7 @@ import pytest
 from core.model.cluster.gpu_models import LIMIT_WATTS, maker_of
 from core.model.errors import QuestionError
 from core.model.fleet.hardware import GpuSort, hardware_named
-from core.model.names import known_as
+from core.model.names import as_model, known_as
 from core.model.waste.findings import Subject
 from core.pricing.list_prices import LIST_PRICES
 from core.service.clicks.job_words import job_question
@@ -109,6 +109,40 @@ def test_what_is_not_understood_is_refused(text):
 def test_showback_takes_names_months_and_groupings(text, by, month, name):
     asked = showback_question(text, date(2026, 1, 20))
     assert (asked.by, asked.month, asked.name) == (by, month, name)
+
+
+@pytest.mark.parametrize(
+    ("text", "possible_names"),
+    [
+        *((text, ()) for text in ("the gpu bill", "gpu costs by team", "gpu spend per pool", "for the last week")),
+        *((text, ()) for text in ("the bill for last month", "per models", "pool")),
+        *((text, ("gpu",)) for text in ("gpu", "gpu last month", "the gpu pool", "pool gpu", "the bill for gpu")),
+        ("models", ("models",)),
+        ("for model", ("model",)),
+    ],
+)
+def test_one_of_showbacks_own_words_is_a_name_only_where_a_name_would_stand(text, possible_names):
+    assert showback_question(text, date(2026, 1, 20)).possible_names == possible_names
+
+
+@pytest.mark.parametrize(
+    ("text", "pool"),
+    [
+        *((text, "gpu") for text in ("1 in gpu", "1 GPU IN gpu?", "1 in the gpu pool", "1 on pool gpu", "1 pool gpu")),
+        ("1 in the workers pool", "workers"),
+        *((text, None) for text in ("1 gpu", "1 on a gpu", "1 in gpu-large", "1 in the a100 pool cpu 8")),
+    ],
+)
+def test_a_unit_is_a_pools_name_only_where_a_pool_is_plainly_meant(text, pool):
+    asked = job_question(text)
+    assert (asked.gpus, asked.pool) == (1, pool)
+
+
+@pytest.mark.parametrize(
+    ("typed", "names"), [("a100", {"A100"}), ("gaudi 3", {"GAUDI 3"}), ("a10", set()), ("#3", set())]
+)
+def test_a_model_is_named_by_whole_words_and_never_by_a_bare_number(typed, names):
+    assert as_model(typed, ["A100 80GB", "GAUDI 3", None]) == names
 
 
 @pytest.mark.parametrize("text", ["by user", "november december", "2025-07 last month"])
