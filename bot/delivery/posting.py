@@ -93,14 +93,16 @@ class Poster:
         return True
 
     def reply(self, user: str, channel: str, message: Message, replaces: str = "") -> None:
-        """Shows one person a message where they asked. It is not recorded.
+        """Shows one person a message where they asked, or directly if the bot cannot speak there. It is not recorded.
 
         If a direct message under the key `replaces` has told them to wait, that becomes this message too.
         """
         waiting = self.posted(replaces) if replaces else None
         is_replaced = waiting is not None and self.rewrite(waiting, message)
         if not (waiting and is_replaced and waiting.channel == channel):
-            self.workspace.whisper(channel, user, self._signed(message))
+            is_shown = self.workspace.whisper(channel, user, self._signed(message))
+            if not is_shown and not is_replaced:
+                self.workspace.post(self.workspace.direct_channel(user), self._signed(message), {}, None)
         if waiting:
             self.remember(replaces, None)
 

@@ -198,14 +198,14 @@ class Workspace:
         publish = partial(self.client.views_publish, user_id=user)
         _send(Message("", view["blocks"]), lambda blocks: publish(view=view | {"blocks": blocks}))
 
-    def whisper(self, channel: str, user: str, message: Message) -> None:
-        """Shows a message to one person in a channel, or sends it directly if the bot cannot speak there."""
+    def whisper(self, channel: str, user: str, message: Message) -> bool:
+        """Shows a message to one person in a channel. Returns False if the bot cannot speak there."""
         whisper = partial(self.client.chat_postEphemeral, channel=channel, user=user, text=message.text)
         with suppress(SlackRefusedError):
             if channel:
                 _send(message, lambda blocks: whisper(blocks=blocks))
-                return
-        self.post(self.direct_channel(user), message, {}, None)
+                return True
+        return False
 
 
 def _send(message: Message, call: Callable[[list[Block]], SlackResponse]) -> SlackResponse:

@@ -186,6 +186,23 @@ def test_a_slow_answer_replaces_its_announcement_and_shows_where_it_was_asked(bo
     assert bot.worker.ledger.transact(lambda tx: tx.messages.names()) == []
 
 
+def test_a_slow_answer_arrives_once_if_it_was_asked_where_the_bot_cannot_speak(bot, looking):
+    bot.slack.fail("chat.postEphemeral", "channel_not_found")
+    bot.slack.command("explain ranker", PLATFORM)
+    bot.work()
+    (answer,) = bot.slack.messages(ME)
+    assert "Idle: no GPU work" in text_of(answer)
+    assert bot.slack.ephemerals == []
+
+
+def test_a_quick_answer_is_sent_directly_if_it_was_asked_where_the_bot_cannot_speak(bot):
+    bot.slack.fail("chat.postEphemeral", "channel_not_found")
+    bot.slack.command("decisions nobody", PLATFORM)
+    bot.work()
+    (answer,) = bot.slack.messages(ME)
+    assert text_of(answer).startswith("Nothing named nobody has been decided on.")
+
+
 def test_a_slow_question_that_is_given_up_leaves_no_announcement_standing(bot, looking, monkeypatch):
     def fails(_):
         raise GpuWasteError("No answer.")
