@@ -110,7 +110,7 @@ def _threshold_checks(measured: MeasuredWorkload, settings: MinerSettings) -> It
     )
     yield ThresholdCheck(
         name="Quiet now",
-        value=duration(usage.quiet_hours),
+        value=duration(usage.quiet_hours) + (" or more" if usage.is_open_ended(workload.started) else ""),
         threshold=f"{'stalled' if is_batch else 'idle'} from {QUIET_HOURS} h",
         crosses=measured.is_quiet,
     )

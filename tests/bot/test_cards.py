@@ -21,6 +21,7 @@ def test_a_card_shows_what_whose_the_cost_the_week_and_the_changed_line(bot):
         " spec:\n-  replicas: 2  # each takes a whole GPU\n+  replicas: 0  # each takes a whole GPU",
         "CPU-only traffic and local data go too",
         "from the gpu_price setting",
+        "saves no cash while the nodes stay",
     ):
         assert part in text_of(card)
     (chart,) = (block["chart"] for block in card["blocks"] if block["type"] == "data_visualization")
@@ -179,3 +180,5 @@ def test_only_a_spell_as_long_as_the_history_is_said_to_be_perhaps_longer(bot):
     assert "15 days or more" in text_of(bot.card("one@example.com"))
     for command in ("report one@example.com", "explain one@example.com"):
         assert "15 days or more" in bot.ask(command)
+    assert "Quiet now: 15 days or more (" in bot.ask("explain one@example.com")
+    assert "Quiet now: 8 h (" in bot.ask("explain two")

@@ -69,6 +69,12 @@ def places(card):
     return titles, {at for at, text in enumerate(texts) if text.startswith("Approve") and "Snooze" in text}
 
 
+def test_a_card_does_not_deny_the_cash_that_its_offers_would_save_together(bot):
+    assert "saves cash once the emptied nodes go" in bot.ask("report")
+    assert "Priced at" in text_of(bot.card(TEAM))
+    assert "cash" not in text_of(bot.card(TEAM))
+
+
 @pytest.mark.parametrize(("label", "says"), [("Approve", "/pull/1"), ("Snooze", "snoozed `ml/app0`")])
 def test_a_decided_offer_stays_in_its_place_and_no_approve_moves(bot, label, says):
     titles, approves = places(bot.card(TEAM))

@@ -90,7 +90,8 @@ def card(view: CardView) -> Message:
     blocks.append(_more_holds(other_holds))
 
     blocks.extend(evidence.charts(findings))
-    prices = pricing(findings, sum(offer.proposal.weekly_cash_usd for offer in live))
+    # Cash does not add up: several offers may together empty a node that none of them would alone.
+    prices = pricing(findings, live[0].proposal.weekly_cash_usd if len(live) == 1 else None)
     is_partly_settled = 0 < len(live) < len(view.offers)
     blocks.append(kit.small_print(*([ONLY_WHAT_IS_OPEN] if is_partly_settled else []), *prices))
     if view.bill:

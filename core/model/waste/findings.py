@@ -158,6 +158,10 @@ class Usage(Frozen):
     """The most GPUs that any one pod worked on or kept memory in."""
     days: tuple[DailyUsage, ...]
 
+    def is_open_ended(self, started: float) -> bool:
+        """Whether a workload that started at some time may have been quiet since before its history begins."""
+        return not self.longest_run_hours and started < self.quiet_since
+
 
 class ScanResult(Frozen):
     """All that a scan learned. Guardrails need it whole, since a change can reach workloads that have no finding."""
