@@ -125,6 +125,14 @@ def test_no_gpu_metrics_fails_with_the_value_that_has_them_scraped(prometheus):
     assert mend(done.stdout, "no GPU metrics")["dcgmExporter"]["serviceMonitor"]["enabled"] is True
 
 
+def test_a_bot_that_is_not_in_the_security_channel_is_a_gap(peers):
+    flags = [f"--prometheus=http://127.0.0.1:{servers.free_port()}", f"--channel={PLATFORM}"]
+    done = gpuwaste("doctor", *flags, **peers[1], GPUWASTE_SECURITY_CHANNEL="gpu-security")
+    gap = problems(done.stdout)["The bot is not in #gpu-security"]
+    assert "Nobody sees abuse in Slack" in gap
+    assert "/invite @gpuwaste" in gap
+
+
 def test_one_failure_hides_no_other(peers):
     slack, environment = peers
     slack.scopes.remove("users:read.email")
