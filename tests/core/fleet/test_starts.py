@@ -27,3 +27,14 @@ def test_only_what_frees_gpus_at_once_starts_a_job():
     }
     assert starts == {"rolling": None, "ordered": "ml/ordered", "overdue": "ml/overdue", "not-yet": None}
     assert ShrinkRisk.NEEDS_FREE_GPUS in kinds(remedies["rolling"].advice.risks)
+
+
+def test_a_remedy_says_how_few_of_its_workloads_would_make_room():
+    pods = [notebook("hub", f"user{n}", [quiet()], f"n{n // 8}") for n in range(19)]
+    pods.append(Pod("ml", "job", [busy(), busy()], None, age=5, pool="lab"))
+    nodes = [Node("n0", "lab", 8), Node("n1", "lab", 8), Node("n2", "lab", 3)]
+    with loaded(Cluster(nodes, pods, hours=12, interval=240)) as store:
+        remedies = App(store.settings(threshold=0)).planner.remedies(store.scan_result(), {})
+
+    (remedy,) = (remedy for remedy in remedies if remedy.starts)
+    assert remedy.what_it_starts == "Freeing 2 of these 19 starts a job that has waited 5 h."
