@@ -20,9 +20,16 @@ def refusal(status, why):
     return json_response({"status": "error", "error": why}, status)
 
 
-def google(endpoint, asked):
+def exact_names_only(endpoint, asked):
+    """It has a whole index, and refuses nothing but a selector without one exact metric name."""
     if not all(map(names_each_metric, asked.get("query", []) + asked.get("match[]", []))):
         return refusal(400, "=~ is an unsupported matchtype for the __name__ label")
+    return None
+
+
+def google(endpoint, asked):
+    if refused := exact_names_only(endpoint, asked):
+        return refused
     if endpoint.startswith("label/") and endpoint != "label/__name__/values":
         return refusal(400, "labels other than __name__ are not supported")
     return None

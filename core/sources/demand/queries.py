@@ -91,7 +91,7 @@ class ServerQueries:
     @property
     def history(self) -> HistoryQueries:
         return {
-            "requests": _peak_of(self._requests_in_one_sum or self.requests),
+            "requests": _peak_of(self.requests),
             "cache": _peak_of(self.cache),
             "busiest": self.busiest_replica,
             "fullest": self.fullest_cache,
@@ -109,23 +109,6 @@ class ServerQueries:
             if not pods or len(set(pods)) < len(pods):
                 return self
         return replace(self, has_one_series_a_pod=True)
-
-    @property
-    def _requests_in_one_sum(self) -> str | None:
-        """The requests through one selector, which costs a third less than adding two sums, where that will do.
-
-        The stores that lack an index take no pattern for a metric's name.
-        """
-        running = self._name_of(self.server.running)
-        waiting = self._name_of(self.server.waiting)
-        is_a_rate = self.server.running and self.server.running.counts_a_second
-        if not (running and waiting and self.has_one_series_a_pod) or is_a_rate or self.prometheus.lacks_an_index:
-            return None
-        return f"sum({self.prometheus.select('', one_of('__name__', [running, waiting]), *self._of_its_pods)})"
-
-    @property
-    def _of_its_pods(self) -> tuple[str, str]:
-        return _in_service(self.labels, self.namespace, self.pattern)
 
     @property
     def _of_its_models(self) -> list[str]:
@@ -152,13 +135,14 @@ class ServerQueries:
         return f"{aggregation} by ({', '.join([self.labels[1], *further_labels])}) ({series})"
 
     def _selector(self, load: Load | None, *matchers: str) -> str | None:
-        name = self._name_of(load)
-        return self.prometheus.select(name, *self._of_its_pods, *matchers) if name else None
+        """Returns the selector for the first of a load's names that the service's pods report.
 
-    def _name_of(self, load: Load | None) -> str | None:
-        """Returns the first of a load's names that the service's pods report."""
-        names = load.names if load else ()
-        return next((name for name in names if name in self.metric_names), None)
+        It has one exact name, since hosted stores refuse a pattern for a metric's name.
+        """
+        for name in load.names if load else ():
+            if name in self.metric_names:
+                return self.prometheus.select(name, *_in_service(self.labels, self.namespace, self.pattern), *matchers)
+        return None
 
 
 @dataclass(frozen=True)

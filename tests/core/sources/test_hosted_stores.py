@@ -11,8 +11,8 @@ from core.model.errors import GpuWasteError
 from core.sources.checks.store import check_store
 from core.sources.store.prometheus import Prometheus
 from sandbox.cluster import Cluster, Namespace, Node, Pod, StateMetrics, busy, quiet
-from tests.support import Loaded, by_label, gpuwaste, kinds, loaded, replica
-from tests.support.hosted import azure, google, hosted, refusal, thanos
+from tests.support import Loaded, by_label, gpuwaste, kinds, loaded, replica, serving
+from tests.support.hosted import azure, exact_names_only, google, hosted, refusal, thanos
 
 pytestmark = pytest.mark.slow
 
@@ -63,6 +63,22 @@ def test_a_command_prints_the_same_through_a_hosted_store(store, printed, rule, 
         through_gateway = printed(command, url)
     assert shows in through_gateway
     assert through_gateway == printed(command, store.url)
+
+
+@pytest.fixture(scope="module")
+def store_with_a_model_server():
+    nodes = [Node("chat", "chat", serving.REPLICAS, "H100")]
+    with loaded(Cluster(nodes, serving.service("chat"), keda=True, interval=240, hours=170)) as store:
+        yield store
+
+
+@pytest.mark.parametrize("rule", [exact_names_only, google, azure])
+def test_a_model_server_gets_the_same_replay_through_a_hosted_store(store_with_a_model_server, rule):
+    store = store_with_a_model_server
+    with hosted(store.url, rule) as (url, _):
+        (replay,) = store.scan_result(prometheus=url).replays.values()
+    assert (replay.server, replay.chosen.policy.minimum) == ("vLLM", 1)
+    assert [replay] == list(store.scan_result().replays.values())
 
 
 @pytest.mark.parametrize("rule", [google, azure])
