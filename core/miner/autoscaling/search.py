@@ -76,6 +76,8 @@ class PolicySearch:
     startup_seconds: int
     takes_floors: bool = True
     remembers_peaks: bool = True
+    follows_every_signal: bool = True
+    """Whether the autoscaler sees every signal, or only the first. Either way it is scored against the whole need."""
     kept_replicas: Values | None = None
     """The replicas that other triggers, which stay, have asked for in each bucket."""
 
@@ -157,8 +159,9 @@ class PolicySearch:
             window_steps=np.array([policy.window_minutes * 60 // DEMAND_STEP - 1 for policy in policies]),
             floors=np.array([replicas_by_step_of_day(policy.floors) for policy in policies]).T,
         )
+        seen = self.demand.replicas_needed if self.follows_every_signal else self.demand.needed_by_first_signal
         traffic = hpa.Traffic(
-            demand=self.demand.replicas_needed[self._is_observed],
+            demand=seen[self._is_observed],
             step_of_day=self._times % DAY // DEMAND_STEP,
             also_asked=self._remembered_peaks(),
             first_replicas=int(self._replicas[0]),

@@ -35,6 +35,7 @@ class NoReplay(Wording):
     HELD_BY_BUDGET = "its disruption budget leaves no room for fewer replicas"
     PODS_PENDING = "it is short of capacity already: some of its pods are waiting for GPUs"
     ALREADY_TUNED = "its autoscaler has triggers of its own, and its minimum is as low as it may be"
+    REQUESTS_UNSEEN = "its own autoscaler follows requests, and no model server's metrics show those"
     LITTLE_TO_SAVE = "an autoscaler that keeps up with its demand would free only {share:percent}"
 
 
@@ -112,6 +113,8 @@ def _obstacle(service: Workload, demand: Demand) -> Reason | None:
         return Reason(NoReplay.ALREADY_SHORT, share=queued_share)
     if np.nansum(demand.queued[-HOUR // DEMAND_STEP :]) * DEMAND_STEP > HOUR / 2:
         return Reason(NoReplay.SHORT_NOW)
+    if service.kind_traits.scaler is Scaler.OWN and not demand.server:
+        return Reason(NoReplay.REQUESTS_UNSEEN)
     existing = service.scaling.autoscaler
     if existing and existing.follows_load and existing.minimum <= service.scaling.fewest_replicas:
         return Reason(NoReplay.ALREADY_TUNED)
@@ -143,6 +146,8 @@ def _search(service: Workload, demand: Demand, route: Route) -> PolicySearch:
         startup_seconds=round(scaling.startup_seconds or ASSUMED_STARTUP_SECONDS),
         takes_floors=route in (Route.KEDA, Route.NEEDS_KEDA),
         remembers_peaks=route in (Route.KEDA, Route.NEEDS_KEDA, Route.KSERVE),
+        # An autoscaler that takes none of our queries cannot be counted on to see the KV cache.
+        follows_every_signal=route not in (Route.OWN, Route.MINIMUM),
     )
     if existing and (existing.follows_load or route not in (Route.KEDA, Route.KSERVE)):
         # Its triggers stay, and would raise the count again wherever they did.
