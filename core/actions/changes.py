@@ -110,6 +110,9 @@ class Definition(Protocol):
     def has_own_place(self, *keys: str | int) -> bool:
         """Whether a field can be set in a file that no other environment gets, and so needs no patch."""
 
+    def can_add_to(self, *keys: str | int) -> bool:
+        """Whether a list can get one more item, without losing the others or reaching another environment."""
+
     def doubted(self, doubt: Reason) -> "Definition":
         """Returns it marked as not proved to be the source, so that only the `sources` setting can vouch for it."""
 
@@ -205,8 +208,10 @@ class HandOver(NamedTuple):
 
     where: Definition
     workload: Workload
-    safe_count: SetField | None = None
-    """What raises Git's count to today's, where it is lower, so that applying it can take no replica away."""
+    least_replicas: int = 0
+    """The count that Git must have at least, so that applying it can take no replica away."""
+    count_keys: Keys | None = None
+    """Where the source has its count, if that is known."""
 
 
 class Caution(Reason):

@@ -66,6 +66,8 @@ class SourceDefinition:
     """Whether it is a ConfigMap that a kustomization generates."""
     unfollowed: tuple[Unfollowed, ...] = ()
     unread_layers: tuple[str, ...] = ()
+    inline_values: Any = None
+    """The values that its deployer lays over all of its files, and so over the unread ones too."""
     cautions: tuple[Caution, ...] = ()
 
     @property
@@ -114,6 +116,9 @@ class SourceDefinition:
     def has_own_place(self, *keys: str | int) -> bool:
         return self.value.own_spot(self.keys + keys) is not None
 
+    def can_add_to(self, *keys: str | int) -> bool:
+        return self.end_of_list(keys) is not None
+
     def why_overlooked(self, field_name: str) -> Reason | None:
         """Says why its deployer would not act on a change to a field, if it would not."""
         kind = text_at(self.value.content, "kind")
@@ -128,6 +133,12 @@ class SourceDefinition:
 
     def end_of_list(self, keys: Keys) -> Spot | None:
         """Returns where a list can get one more item, without losing the others or reaching another environment."""
+        if self.unfollowed_about(str(keys[-1])):
+            return None
+        present = self.value.find(*self.keys, *keys)
+        if present and present.content:
+            # A list in any later layer would replace this one, so it can only grow where it is written.
+            return next((spot.at(END) for spot in present.spots[-1:] if spot.own), None)
         spot = self.value.own_spot(self.keys + keys)
         return spot.at(END) if spot else None
 

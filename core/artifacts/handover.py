@@ -2,14 +2,23 @@
 
 The count stays in Git, since deleting it resets a live workload to one replica. The deployer is told to ignore it.
 Where that cannot be written, as for Helm, each apply puts the count back. So it is raised to today's if it is lower,
-and the pull request says what a person must do.
+and the pull request says what a person must do. A Helm release whose count cannot be told gets no edit.
 """
 
-from core.actions.changes import AddItem, Caution, HandOver, SetField
+from core.actions.changes import AddItem, Caution, DeclinedError, HandOver, SetField
 from core.artifacts.definition import SourceDefinition, as_source
 from core.model.cluster.inventory import Workload
 from core.model.reasons import Wording
-from core.model.trees import dig
+from core.model.trees import Keys, dig, mapping_at
+
+WRITE_THE_COUNT = (
+    "Write its replicas in the release's values as a plain {replicas} that nothing overrules, before it gets an "
+    "autoscaler or a lower minimum. If its chart has an unusual key for them, name that in the `charts` setting."
+)
+
+
+class HandOverDecline(Wording):
+    COUNT_UNKNOWN = "{path} does not show how many replicas its release writes, and a Helm upgrade could take some away"
 
 
 class HandOverCaution(Wording):
@@ -28,11 +37,38 @@ def hand_over(change: HandOver) -> list[SetField | AddItem | Caution]:
     where = as_source(change.where)
     if where.chart is None and dig(where.content, "spec", "replicas") is None:
         return []
-    changes: list[SetField | AddItem | Caution] = [*_rules_for_deployer(where, change.workload)]
-    # Even a deployer that gets a rule may apply the merge before it has that rule.
-    if change.safe_count and _is_applied(where, str(change.safe_count.keys[-1])):
-        changes.append(change.safe_count)
-    return changes
+    rules = _rules_for_deployer(where, change.workload)
+    # A deployer that needs no rule leaves the count alone already. Another may apply the merge before it has its rule.
+    if not rules or not change.least_replicas:
+        return [*rules]
+    return [*rules, *_safe_count(where, change.count_keys, change.least_replicas)]
+
+
+def _safe_count(where: SourceDefinition, keys: Keys | None, least: int) -> list[SetField]:
+    """Returns what raises a count that is too low. Declines if a release's count is not known."""
+    if keys is None or (where.chart is not None and not _shows_its_count(where, keys)):
+        error = DeclinedError(HandOverDecline.COUNT_UNKNOWN, path=where.place_of(*keys or ()))
+        raise error.advising(WRITE_THE_COUNT.format(replicas=least))
+    count = _count_at(where, keys)
+    if not count.isdecimal() or int(count) >= least:
+        return []
+    if where.chart is None and not _is_applied(where, str(keys[-1])):
+        return []
+    return [SetField(where, keys, least)]
+
+
+def _count_at(where: SourceDefinition, keys: Keys) -> str:
+    """Returns a count as it is written. An unset one stands for 1."""
+    return str(mapping_at(where.content, *keys[:-1]).get(str(keys[-1]), 1))
+
+
+def _shows_its_count(values: SourceDefinition, keys: Keys) -> bool:
+    """Whether a release's count is a plain number, which nothing that gpuwaste cannot read or follow may overrule."""
+    if any(one.may_touch(str(keys[-1])) and not one.only_ignores for one in values.unfollowed):
+        return False
+    if values.unread_layers and dig(values.inline_values, *keys) is None:
+        return False
+    return _count_at(values, keys).isdecimal()
 
 
 def _is_applied(where: SourceDefinition, field_name: str) -> bool:

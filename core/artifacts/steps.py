@@ -20,6 +20,8 @@ class Unfollowed(NamedTuple):
     path: str
     text: str
     """The instructions. No text means that they could not be read, and so may be about any field."""
+    only_ignores: bool = False
+    """Whether they only keep a change to those fields from being applied, and set none."""
 
     def may_touch(self, field_name: str) -> bool:
         as_in_a_json_patch = field_name.replace("~", "~0").replace("/", "~1")

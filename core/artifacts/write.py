@@ -18,7 +18,7 @@ from core.artifacts.repository import Repository
 from core.artifacts.steps import DeployerStep, Step
 from core.model.reasons import Wording
 from core.model.remedies.proposals import FileChange
-from core.model.trees import dig, list_at
+from core.model.trees import Keys, dig, list_at
 
 
 class WriteDecline(Wording):
@@ -29,6 +29,7 @@ class WriteDecline(Wording):
     COMPUTED = "in {path}, {name} comes from a variable or a template"
     UNREADABLE_MAY_USE = "{unreadable} cannot be read, since {problem}, and may give {path} to another environment"
     IN_FILE = "in {path}, {reason}"
+    INHERITED_LIST = "it inherits its {name} from {path}, and a list of its own would replace those"
     UNFOLLOWED = "{path} may also set or copy {name}, in a way that gpuwaste cannot follow"
 
 
@@ -73,7 +74,7 @@ class Writer:
         _require_unshared(where)
         spot = where.end_of_list(change.keys)
         if spot is None:
-            raise shared_error(where, where.keys + change.keys)
+            raise _why_no_item(where, change.keys)
         self._set_at(spot, change.item)
 
     def add_file(self, change: AddFile) -> None:
@@ -149,6 +150,16 @@ def _require_that_it_takes_effect(where: SourceDefinition, field_name: str) -> N
         raise DeclinedError(WriteDecline.UNFOLLOWED, path=unfollowed.path, name=field_name)
     if reason := where.why_overlooked(field_name):
         raise DeclinedError(reason.kind, **reason.facts)
+
+
+def _why_no_item(where: SourceDefinition, keys: Keys) -> DeclinedError:
+    """Returns the error for a list that cannot get one more item."""
+    name = str(keys[-1])
+    if unfollowed := where.unfollowed_about(name):
+        return DeclinedError(WriteDecline.UNFOLLOWED, path=unfollowed.path, name=name)
+    if where.has_own_place(*keys):
+        return DeclinedError(WriteDecline.INHERITED_LIST, name=name, path=where.place_of(*keys))
+    return shared_error(where, where.keys + keys)
 
 
 def _own_kustomization(where: SourceDefinition) -> Step | None:

@@ -20,30 +20,30 @@ from core.actions.changes import (
     number_at,
 )
 from core.actions.targets import keda
-from core.actions.targets.helm_values import REPLICA_KEYS, known_keys, own_keys, own_scope
+from core.actions.targets.release_scaling import ReleaseScaling
 from core.model.base import replace
 from core.model.cluster.inventory import Inventory, Workload
 from core.model.cluster.keda import RESOURCE_TRIGGERS, PrometheusAddress, why_not_to_tune
 from core.model.cluster.kinds import Scaler
 from core.model.reasons import Wording
-from core.model.trees import Keys, dig, flag_at, list_at, mapping_at, text_at, walk
+from core.model.trees import Keys, dig, flag_at, list_at, mapping_at, text_at
 from core.model.waste.replay import Policy, Replay, Route
 
 SCALED_OBJECT = "ScaledObject"
 HPA = "HorizontalPodAutoscaler"
 PREDICTOR = ("spec", "predictor")
-# The keys under which charts keep the settings of their own autoscalers.
-AUTOSCALER_SECTIONS = ("autoscaling", "autoscaler", "hpa", "keda", "scaledObject")
 APPLY_BESIDE = (
     "Apply this ScaledObject beside the release. Leave the chart's own autoscaling off, since switching it on can drop "
-    "the service to one replica. If the chart installs a list of extra objects, name that in the `charts` setting."
+    "the service to one replica."
 )
+NAME_THE_LIST = "If the chart installs a list of extra objects, name that in the `charts` setting."
 
 
 class AutoscalerDecline(Wording):
     ALREADY_AS_LOW = "{path} already lets it have {minimum:count replica}"
     KEY_UNKNOWN = "the values in {path} do not show which key holds its {what}"
     NO_PLACE = "{path} has no place for a ScaledObject, and a chart's own switch for one can drop it to one replica"
+    NOT_ITS_OWN_LIST = "a ScaledObject in {key} could reach other releases, or replace objects from other values"
     SCALE_METRIC = "KServe takes no KEDA triggers beside the scaleMetric in {path}"
     MAY_GET_ONE = "{path} may give it an autoscaler that the cluster does not show yet, and two would fight"
     SIGN_IN = "KServe cannot pass on all that KEDA needs to reach Prometheus"
@@ -87,6 +87,10 @@ class AutoscalerEditor:
         return self.finder.workload(self.service)
 
     @cached_property
+    def _release(self) -> ReleaseScaling:
+        return ReleaseScaling(self.service, self._source, self.finder)
+
+    @cached_property
     def _address(self) -> PrometheusAddress:
         return keda.address_for(self.service, self._source, self.finder, self.inventory)
 
@@ -120,10 +124,11 @@ class AutoscalerEditor:
         """Leaves the replicas to the autoscaler. A low count in Git is raised, since the merge may apply it."""
         source = self._source
         today = self.replay.replicas_today
-        candidates = [self.service.kind_traits.replicas] if source.chart is None else self._keys_of_replicas()
-        if len(candidates) == 1 and _is_fewer_than(today, source, candidates[0]):
-            return HandOver(source, self.service, SetField(source, candidates[0], today))
-        return HandOver(source, self.service)
+        if source.chart is None:
+            return HandOver(source, self.service, today, self.service.kind_traits.replicas)
+        if self._release.writes_no_count():
+            return HandOver(source, self.service)
+        return HandOver(source, self.service, today, self._release.replicas_key())
 
     def _autoscaler_in_git(self, kind: str) -> Definition | None:
         """Returns the service's autoscaler of one kind, if it has a manifest. Declines if a live one's is not found."""
@@ -206,13 +211,17 @@ class AutoscalerEditor:
     def _in_helm_values(self) -> Iterator[Change]:
         """Tunes the ScaledObject that a release has, or else gives it one."""
         values = self._source
-        minimum = known_keys(self.finder, values, self.service, "keda_minimum")
+        minimum = self._release.known("keda_minimum")
         if scaler := self._listed_in_values(SCALED_OBJECT):
             yield from self._tuned_object(scaler)
         elif minimum and flag_at(values.content, *minimum[:-1], "enabled"):
             yield from self._tuned(values, minimum[:-1])
-        elif self.service.scaling.autoscaler or self._listed_in_values(HPA) or self._is_switched_on_in_values():
+        elif (
+            self.service.scaling.autoscaler or self._listed_in_values(HPA) or self._release.has_its_own_autoscaler_on()
+        ):
             raise DeclinedError(AutoscalerDecline.KEY_UNKNOWN, path=values.path, what="autoscaler's triggers")
+        elif keys := self._release.possible_autoscaler():
+            raise DeclinedError(AutoscalerDecline.MAY_GET_ONE, path=values.place_of(*keys))
         else:
             yield from self._new_for_release()
 
@@ -223,29 +232,22 @@ class AutoscalerEditor:
         live workload to one replica.
         """
         values = self._source
-        keys = known_keys(self.finder, values, self.service, "extra_objects")
+        keys = self._release.known("extra_objects")
         releases = [one for one in self.finder.objects("HelmRelease") if one.path == values.path]
-        if keys and _can_take_an_item(values, keys):
+        if keys and self._release.can_add_to(keys):
             yield AddItem(values, keys, self._scaled_object())
             yield Caution(AutoscalerCaution.IN_EXTRA_OBJECTS, key=keys[-1])
         elif len(releases) == 1:
             yield self._new_file(beside=releases[0])
+        elif keys:
+            error = DeclinedError(AutoscalerDecline.NOT_ITS_OWN_LIST, key=keys[-1])
+            raise error.advising(APPLY_BESIDE, objects=[self._scaled_object()])
         else:
             error = DeclinedError(AutoscalerDecline.NO_PLACE, path=values.path)
-            raise error.advising(APPLY_BESIDE, objects=[self._scaled_object()])
+            raise error.advising(f"{APPLY_BESIDE} {NAME_THE_LIST}", objects=[self._scaled_object()])
 
     def _listed_in_values(self, kind: str) -> Definition | None:
         return keda.listed_autoscaler(self.finder, self._source, self.service, kind)
-
-    def _is_switched_on_in_values(self) -> bool:
-        """Whether a release's values switch on an autoscaler of the chart's own for this service."""
-        is_its_own = own_scope(self.service, self._source)
-        for keys, _ in walk(self._source.content):
-            is_a_switch = len(keys) > 1 and keys[-1] == "enabled" and keys[-2] in AUTOSCALER_SECTIONS
-            parents = tuple(key for key in keys[:-1] if key not in AUTOSCALER_SECTIONS)
-            if is_a_switch and is_its_own(parents) and flag_at(self._source.content, *keys):
-                return True
-        return False
 
     def _for_kserve(self) -> Iterator[Change]:
         source = self._require_manifest()
@@ -300,26 +302,15 @@ class AutoscalerEditor:
         return self._source
 
     def _replicas_in_values(self) -> Keys:
-        return self._only_key(self._keys_of_replicas(), "replicas")
-
-    def _keys_of_replicas(self) -> list[Keys]:
-        """Returns each key of the release's values that may hold the service's replicas."""
-        known = known_keys(self.finder, self._source, self.service, "replicas")
-        return [known] if known else own_keys(self.service, self._source, REPLICA_KEYS)
+        return self._require_key(self._release.replicas_key(), "replicas")
 
     def _minimum_in_values(self) -> Keys:
-        is_its_own = own_scope(self.service, self._source)
-        candidates = []
-        for keys, _ in walk(self._source.content):
-            parents = tuple(key for key in keys[:-1] if key not in AUTOSCALER_SECTIONS)
-            if keys[-1] == "minReplicas" and is_its_own(parents):
-                candidates.append(keys)
-        return self._only_key(candidates, "autoscaler's minimum")
+        return self._require_key(self._release.minimum_key(), "autoscaler's minimum")
 
-    def _only_key(self, candidates: list[Keys], what: str) -> Keys:
-        if len(candidates) != 1:
+    def _require_key(self, keys: Keys | None, what: str) -> Keys:
+        if keys is None:
             raise DeclinedError(AutoscalerDecline.KEY_UNKNOWN, path=self._source.path, what=what)
-        return candidates[0]
+        return keys
 
 
 def _lowered(where: Definition, keys: Keys, count: int, unset: int = 1) -> SetField:
@@ -328,18 +319,6 @@ def _lowered(where: Definition, keys: Keys, count: int, unset: int = 1) -> SetFi
     if present <= count:
         raise DeclinedError(AutoscalerDecline.ALREADY_AS_LOW, path=where.place_of(*keys), minimum=present)
     return SetField(where, keys, count)
-
-
-def _is_fewer_than(replicas: int, where: Definition, keys: Keys) -> bool:
-    """Whether a count is plainly below some replicas. An unset one stands for 1, and a null has a chart write none."""
-    count = str(mapping_at(where.content, *keys[:-1]).get(str(keys[-1]), 1))
-    return count.isdecimal() and int(count) < replicas
-
-
-def _can_take_an_item(values: Definition, keys: Keys) -> bool:
-    """Whether a list in a release's values can grow. A new list would replace any in values that cannot be read."""
-    may_hide_another = values.unread_layers and not list_at(values.content, *keys)
-    return values.has_own_place(*keys) and not may_hide_another
 
 
 def _with_its_own_limits(ours: dict[str, Any], theirs: dict[str, Any]) -> dict[str, Any]:

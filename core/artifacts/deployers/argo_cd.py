@@ -185,8 +185,9 @@ class ArgoCd(Deployer):
         # A release's objects start with its name.
         rules = _rules_ignoring(application.content, "replicas")
         if any(not text_at(rule, "name") or text_at(rule, "name").startswith(name) for rule in rules):
-            unfollowed.append(Unfollowed(application.path, ANY_REPLICAS_KEY))
+            unfollowed.append(Unfollowed(application.path, ANY_REPLICAS_KEY, only_ignores=True))
         sources_here = [source, *lenders.values()] if is_local_chart else lenders.values()
+        inline = _inline_values(application.value, (*keys, "helm"))
         definition = replace(
             application,
             name=name,
@@ -198,6 +199,7 @@ class ArgoCd(Deployer):
             installed_by=Reason(Installer.OBJECT, kind="Application", name=application.name),
             cautions=tuple(caution for one in sources_here for caution in self._pinned(one)),
             unread_layers=tuple(path for path in files if path not in self.index.texts),
+            inline_values=inline.content if inline else None,
             unfollowed=(*unfollowed, *self._override_files(folder, application.name)),
             paths=(*application.paths, folder) if is_local_chart else application.paths,
             stages=(),
@@ -205,7 +207,7 @@ class ArgoCd(Deployer):
 
         layers: list[str | Layered] = [path for path in files if path in self.index.texts]
         room_for_values = None
-        if inline := _inline_values(application.value, (*keys, "helm")):
+        if inline:
             layers.append(inline)
         elif not dig(source, "helm", "values") and (
             spot := application.value.own_spot((*keys, "helm", "valuesObject"))

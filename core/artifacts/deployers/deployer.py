@@ -95,7 +95,9 @@ class Deployer:
 
 
 def parameter_keys(name: str) -> Keys:
-    """Splits the dotted name of a Helm parameter into keys. One that goes into a list is not followed, and has none."""
-    if not name or "[" in name:
-        return ()
-    return tuple(part.replace("\\.", ".") for part in re.split(r"(?<!\\)\.", name))
+    """Splits the name of a Helm parameter, such as models[0].replicas, into keys."""
+    keys: list[str | int] = []
+    for part in re.split(r"(?<!\\)\.", name) if name else ():
+        keys.append(part.partition("[")[0].replace("\\.", "."))
+        keys += map(int, re.findall(r"\[(\d{1,9})\]", part))
+    return tuple(keys)

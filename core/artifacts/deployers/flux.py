@@ -195,6 +195,7 @@ class Flux(Deployer):
             installed_by=Reason(Installer.OBJECT, kind="HelmRelease", name=helm_release.name),
             unfollowed=tuple(unfollowed),
             unread_layers=tuple(unread_layers),
+            inline_values=spec.get("values"),
             cautions=(*helm_release.cautions, *_suspended(spec)),
         )
         return Release(definition, layers, chart_folder, self._chart_name(helm_release))

@@ -169,8 +169,12 @@ class Helm(Deployer):
         for layer in layers:
             if layer.spots:
                 values = values.under(layer)
+        unfollowed = list(definition.unfollowed)
         for keys, value in release.parameters:
-            values = values.with_value(keys, value)
+            if _makes_an_item(keys, values):
+                unfollowed.append(Unfollowed(definition.path, ".".join(map(str, keys))))
+            else:
+                values = values.with_value(keys, value)
         if definition.keys:  # values that lie inside an object stay there, so that an overlay can patch it
             values = _placed_in(definition.value, definition.keys, values)
         paths = (*definition.paths, *(spot.path for layer in layers for spot in layer.spots))
@@ -186,7 +190,7 @@ class Helm(Deployer):
             chart=self._chart_of(release),
             paths=paths,
             unread_layers=tuple(dict.fromkeys([*definition.unread_layers, *unread])),
-            unfollowed=(*definition.unfollowed, *(Unfollowed(path, self.index.salvage(path) or "") for path in unread)),
+            unfollowed=(*unfollowed, *(Unfollowed(path, self.index.salvage(path) or "") for path in unread)),
         )
 
     def _layers_of(self, release: Release) -> list[Layered]:
@@ -264,6 +268,11 @@ class Helm(Deployer):
 
     def _templates_in(self, folder: str) -> tuple[str, ...]:
         return tuple(self.index.templates.get(folder, ()))
+
+
+def _makes_an_item(keys: Keys, values: Layered) -> bool:
+    """Whether a parameter goes into a list's item that no values have. An item added in a file would merge with it."""
+    return any(isinstance(key, int) and not values.find(*keys[: depth + 1]) for depth, key in enumerate(keys))
 
 
 def _placed_in(parent: Layered, keys: Keys, values: Layered) -> Layered:

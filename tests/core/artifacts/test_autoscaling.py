@@ -8,7 +8,7 @@ from core.actions.autoscale_service import AutoscaleRefusal
 from core.actions.targets.autoscalers import AutoscalerCaution, AutoscalerDecline
 from core.actions.targets.charts import ChartKeys
 from core.actions.targets.keda import AddressDecline
-from core.artifacts.handover import HandOverCaution
+from core.artifacts.handover import HandOverCaution, HandOverDecline
 from core.artifacts.write import WriteDecline
 from core.miner.history_needed import history_needed
 from core.miner.rules.overprovisioned import NoReplay, Overprovisioned
@@ -351,6 +351,31 @@ def test_kubeai_gets_its_own_autoscaler_switched_on(bench):
     assert 0 < spec["targetRequests"] <= 0.8 * 27
 
 
+class TestAnAutoscalerThatSeesOnlyRequests:
+    @pytest.fixture
+    def judge(self, scanner, snapshot):
+        def judge(namespace, change):
+            (key,) = (key for key in snapshot.demand if key.startswith(f"{namespace}/"))
+            return scanner.judge(replace(snapshot, demand={key: change(snapshot.demand[key])})).replays[key]
+
+        return judge
+
+    @staticmethod
+    def needed_for_the_cache(demand):
+        """The same daily need, of which the requests show nothing."""
+        return replace(demand, needed_by_first_signal=np.full_like(demand.replicas_needed, 0.1))
+
+    @pytest.mark.parametrize("namespace", ["kubeai", "hpa-on-load"])
+    def test_it_is_not_offered_where_the_cache_needs_the_replicas_that_it_would_remove(self, judge, namespace):
+        assert judge(namespace, self.needed_for_the_cache).kind is NoReplay.LITTLE_TO_SAVE
+
+    def test_keda_follows_the_cache_too_and_so_is_offered(self, judge):
+        assert judge("plain", self.needed_for_the_cache).chosen.saved_share > 0.35
+
+    def test_kubeai_is_given_no_target_from_the_gpus_activity(self, judge):
+        assert judge("kubeai", lambda demand: replace(demand, server=None)).kind is NoReplay.REQUESTS_UNSEEN
+
+
 def test_a_leader_worker_set_is_scaled_by_whole_groups(result, bench):
     files = {
         "app.yaml": document("leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet", "app", "groups", spec={"replicas": 4})
@@ -496,9 +521,141 @@ def test_a_count_that_an_old_minimum_made_up_for_is_raised_to_todays(bench):
     assert outcome.changed() == {"replicaCount": 4, "autoscaling.minReplicas": 1}
 
 
-def test_a_count_that_is_null_stays_so(bench):
-    outcome = bench(AUTOSCALE, "plain/app", release("server", {"replicaCount": None}), origin=IN_A_RELEASE)
-    assert outcome.proposal.paths == ["app-autoscaler.yaml"]
+def test_a_count_that_is_null_stays_so_in_a_chart_that_is_known_to_have_no_default(bench):
+    outcome = bench(AUTOSCALE, "plain/app", release("vllm-stack", stack_values(None)), origin=IN_A_RELEASE)
+    (edited,) = objects_in(outcome, "release.yaml")
+    assert edited["spec"]["values"]["servingEngineSpec"] == stack_values(None)["servingEngineSpec"]
+
+
+def with_helmfile_fields(files, **fields):
+    (its_release,) = yaml.safe_load(files["helmfile.yaml"])["releases"]
+    return files | {"helmfile.yaml": dump({"releases": [its_release | fields]})}
+
+
+STACK_FILES = under_helmfile("vllm-stack", stack_values())
+ONE_REPLICA = [{"name": "servingEngineSpec.modelSpec[0].replicaCount", "value": 1}]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        release("server", {"resources": {"limits": {"nvidia.com/gpu": 1}}}),
+        release("server", {"replicaCount": None}),
+        release("server", {"replicaCount": "${REPLICAS}"}),
+        with_helmfile_fields(STACK_FILES, setTemplate=ONE_REPLICA),
+        with_helmfile_fields(STACK_FILES, jsonPatches=[{"patch": [{"path": "/spec/replicas", "value": 1}]}]),
+        with_helmfile_fields(
+            under_helmfile("vllm-stack", stack_values() | {"extraObjects": [{"kind": "ConfigMap"}]}),
+            secrets=["secrets.yaml"],
+        ),
+    ],
+    ids=["default", "null", "variable", "template", "patch", "secrets"],
+)
+def test_a_release_whose_count_cannot_be_told_gets_no_edit(bench, files):
+    assert bench(AUTOSCALE, "plain/app", files, origin=IN_A_RELEASE).refusal.kind is HandOverDecline.COUNT_UNKNOWN
+
+
+def test_a_charts_default_count_is_overruled_once_its_key_is_known(bench):
+    bench.charts = {"server": ChartKeys(replicas="size")}
+    outcome = bench(AUTOSCALE, "plain/app", release("server", {"model": "llama"}), origin=IN_A_RELEASE)
+    assert objects_in(outcome, "release.yaml")[0]["spec"]["values"] == {"model": "llama", "size": 4}
+
+
+@pytest.mark.parametrize("section", ["set", "setString"])
+def test_a_low_count_in_a_parameter_is_raised_there(bench, section):
+    files = with_helmfile_fields(STACK_FILES, **{section: ONE_REPLICA})
+    (edited,) = yaml.safe_load(bench(AUTOSCALE, "plain/app", files, origin=IN_A_RELEASE).after["helmfile.yaml"])[
+        "releases"
+    ]
+    assert edited[section] == [ONE_REPLICA[0] | {"value": 4}]
+
+
+def test_a_release_needs_no_known_count_where_argo_cd_leaves_it_alone_already(bench):
+    bench.charts = {"server": ChartKeys(extra_objects="more")}
+    ignoring = {
+        "ignoreDifferences": [{"kind": "Deployment", "jsonPointers": ["/spec/replicas"]}],
+        "syncPolicy": {"syncOptions": ["RespectIgnoreDifferences=true"]},
+    }
+    source = {"repoURL": "https://charts.example.com", "chart": "server", "helm": {"valuesObject": {"model": "llama"}}}
+    files = {"argo.yaml": argo("app", "plain", ignoring, **source)}
+    (application,) = objects_in(bench(AUTOSCALE, "plain/app", files, origin={"release": "app"}), "argo.yaml")
+    assert list(application["spec"]["source"]["helm"]["valuesObject"]) == ["model", "more"]
+
+
+def over_a_shared_base(base):
+    releases = [
+        {"name": "app", "namespace": name, "chart": "charts/vllm-stack", "values": ["base.yaml", f"{name}.yaml"]}
+        for name in ("plain", "staging")
+    ]
+    own = dump(stack_values())
+    return {
+        "helmfile.yaml": dump({"releases": releases}),
+        "base.yaml": dump(base),
+        "plain.yaml": own,
+        "staging.yaml": own,
+    }
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        over_a_shared_base({"extraObjects": [{"kind": "ConfigMap"}]}),
+        over_a_shared_base({"extraObjects": {"settings": {"kind": "ConfigMap"}}}),
+        with_helmfile_fields(STACK_FILES, set=[{"name": "extraObjects[0].kind", "value": "ConfigMap"}]),
+    ],
+    ids=["list", "mapping", "parameter"],
+)
+def test_extra_objects_from_elsewhere_are_never_replaced(bench, files):
+    outcome = bench(AUTOSCALE, "plain/app", files, origin=IN_A_RELEASE)
+    assert outcome.refusal.kind is AutoscalerDecline.NOT_ITS_OWN_LIST
+    assert yaml.safe_load(outcome.proposal.snippet)["kind"] == "ScaledObject"
+
+
+def test_an_empty_list_in_a_shared_base_is_replaced_in_the_releases_own_file(bench):
+    outcome = bench(AUTOSCALE, "plain/app", over_a_shared_base({"extraObjects": []}), origin=IN_A_RELEASE)
+    assert outcome.proposal.paths == ["plain.yaml"]
+
+
+def test_an_overlay_never_replaces_the_triggers_that_it_inherits(bench):
+    scaler = serving.scaled_object("plain", 4, serving.OWN_TRIGGER) | {"metadata": {"name": "app"}}
+    files = {
+        "base/app.yaml": deployment("app", None, replicas=4),
+        "base/scaler.yaml": dump(scaler),
+        "base/kustomization.yaml": dump({"resources": ["app.yaml", "scaler.yaml"]}),
+    }
+    for name in ("plain", "staging"):
+        overlay = {"namespace": name, "resources": ["../base"], "patches": [{"path": "patch.yaml"}]}
+        files[f"{name}/kustomization.yaml"] = dump(overlay)
+        files[f"{name}/patch.yaml"] = document("keda.sh/v1alpha1", "ScaledObject", "app", spec={"minReplicaCount": 4})
+    assert bench(AUTOSCALE, "plain/app", files).refusal.kind is WriteDecline.INHERITED_LIST
+
+
+def scaler_of(target):
+    scaler = serving.scaled_object("plain", 4, serving.OWN_TRIGGER)
+    return scaler | {"spec": scaler["spec"] | {"scaleTargetRef": {"name": target}}, "metadata": {"name": "scaler"}}
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        {"extraObjects": [dump(scaler_of("app"))]},
+        {"extraObjects": [dump(scaler_of("NAME")).replace("NAME", "{{ .Release.Name }}")]},
+        {"extraObjects": [scaler_of("{{ .Release.Name }}")]},
+        {"extraDeploy": [scaler_of("app")]},
+    ],
+    ids=["string", "template", "templated name", "another list"],
+)
+def test_an_autoscaler_in_the_values_that_cannot_be_tuned_is_not_doubled(bench, values):
+    outcome = bench(AUTOSCALE, "plain/app", under_helmfile("vllm-stack", stack_values() | values), origin=IN_A_RELEASE)
+    assert outcome.refusal.kind is AutoscalerDecline.MAY_GET_ONE
+
+
+def test_another_workloads_autoscaler_in_a_string_is_no_obstacle(bench):
+    router = dump(scaler_of("app-router"))
+    files = under_helmfile("vllm-stack", stack_values() | {"extraObjects": [router]})
+    outcome = bench(AUTOSCALE, "plain/app", files, origin=IN_A_RELEASE)
+    theirs, ours = yaml.safe_load(outcome.after["values.yaml"])["extraObjects"]
+    assert (theirs, ours["spec"]["scaleTargetRef"]["name"]) == (router, "app")
 
 
 def test_a_low_count_that_its_deployer_ignores_stays(bench):

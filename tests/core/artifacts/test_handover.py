@@ -6,7 +6,7 @@ import yaml
 from core.actions.scale_to_zero.counts import ZeroCaution
 from core.artifacts.deployers.flux import FluxNote
 from core.artifacts.handover import HandOverCaution
-from tests.support.edits import ZERO, argo, deployment, document, flux
+from tests.support.edits import ZERO, argo, deployment, document, dump, flux
 
 SPEC = {"scaleTargetRef": {"name": "idle"}, "minReplicaCount": 1, "triggers": [{"type": "cron", "metadata": {}}]}
 SCALER = {"app/s.yaml": document("keda.sh/v1alpha1", "ScaledObject", "scaler", "ml", spec=SPEC)}
@@ -27,6 +27,22 @@ def test_argo_cd_ignores_the_count_when_it_syncs_too_and_keeps_its_other_rules(b
     assert spec["ignoreDifferences"] == [other, own]
     assert spec["syncPolicy"] == {"automated": {"selfHeal": True}, "syncOptions": ["RespectIgnoreDifferences=true"]}
     assert made.diff.keys() == {"app/s.yaml", "c.yaml"}
+
+
+def test_an_overlay_of_an_application_never_replaces_the_rules_that_it_inherits(bench):
+    other = {"kind": "Service", "jsonPointers": ["/spec/clusterIP"]}
+    chart = {"repoURL": "https://charts.example.com", "chart": "server", "helm": {"valuesObject": {"replicaCount": 2}}}
+    files = SCALER | {
+        "base/c.yaml": argo("idle", more={"ignoreDifferences": [other]}, **chart),
+        "base/kustomization.yaml": dump({"resources": ["c.yaml"]}),
+    }
+    for name in ("ml", "staging"):
+        files[f"{name}/kustomization.yaml"] = dump({"resources": ["../base"], "patches": [{"path": "patch.yaml"}]})
+        spec = {"destination": {"namespace": name}}
+        files[f"{name}/patch.yaml"] = document("argoproj.io/v1alpha1", "Application", "idle", "argocd", spec=spec)
+    made = bench(ZERO, "ml/idle", files, scaled_by_keda=True, origin={"release": "idle"})
+    assert list(made.diff) == ["app/s.yaml"]
+    assert HandOverCaution.HELM_UPGRADES in made.cautions
 
 
 def test_flux_ignores_the_count_and_a_later_edit_of_it_is_declined(bench):

@@ -21,6 +21,7 @@ HELMFILE = re.compile(r"(^|/)(helmfile[^/]*|helmfile\.d/[^/]+)\.ya?ml(\.gotmpl)?
 STAGE = re.compile(r"prod|prd|stag|stg|dev|test|qa|uat|live|sandbox", re.IGNORECASE)
 # A release's own fields are filled in after its file has been parsed, so until then each is a word.
 RELEASE_FIELDS = {".Release.Name": "THE_RELEASES_NAME", ".Release.Namespace": "THE_RELEASES_NAMESPACE"}
+UNFOLLOWED_KEYS = ("strategicMergePatches", "jsonPatches", "transformers", "setTemplate")
 
 
 class HelmfileCaution(Wording):
@@ -91,7 +92,7 @@ class Helmfile(Deployer):
             elif beside(path, file) in self.index.texts or beside(path, file) in self.index.skipped:
                 layers.append(self.index.links.resolve(beside(path, file)))
 
-        patches = str([dig(content, key) for key in ("strategicMergePatches", "jsonPatches", "transformers")])
+        patches = str([dig(content, key) for key in UNFOLLOWED_KEYS])
         definition = SourceDefinition(
             self.repository,
             Layered({}, ()),
@@ -112,8 +113,9 @@ class Helmfile(Deployer):
 
 
 def _parameters(release: Layered) -> Iterator[tuple[Keys, Layered]]:
-    """Yields each entry of a release's `set`, with its dotted name split into keys."""
-    for position, entry in enumerate(list_at(release.content, "set")):
-        value = release.find("set", position, "value")
-        if value and (keys := parameter_keys(text_at(entry, "name"))):
-            yield keys, value
+    """Yields each entry of a release's `set` and `setString`, with its dotted name split into keys."""
+    for section in ("set", "setString"):
+        for position, entry in enumerate(list_at(release.content, section)):
+            value = release.find(section, position, "value")
+            if value and (keys := parameter_keys(text_at(entry, "name"))):
+                yield keys, value
