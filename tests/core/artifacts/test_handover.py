@@ -29,18 +29,19 @@ def test_argo_cd_ignores_the_count_when_it_syncs_too_and_keeps_its_other_rules(b
     assert made.diff.keys() == {"app/s.yaml", "c.yaml"}
 
 
-def test_an_overlay_of_an_application_never_replaces_the_rules_that_it_inherits(bench):
-    other = {"kind": "Service", "jsonPointers": ["/spec/clusterIP"]}
-    chart = {"repoURL": "https://charts.example.com", "chart": "server", "helm": {"valuesObject": {"replicaCount": 2}}}
+def test_an_overlay_of_a_helm_release_never_replaces_the_rules_that_it_inherits(bench):
+    drift = {"mode": "enabled", "ignore": [{"paths": ["/spec/clusterIP"]}]}
+    spec = {"chartRef": {"name": "app"}, "values": {"replicaCount": 2}, "driftDetection": drift}
+    release = ("helm.toolkit.fluxcd.io/v2", "HelmRelease", "idle")
     files = SCALER | {
-        "base/c.yaml": argo("idle", more={"ignoreDifferences": [other]}, **chart),
-        "base/kustomization.yaml": dump({"resources": ["c.yaml"]}),
+        "base/r.yaml": document(*release, spec=spec),
+        "base/kustomization.yaml": dump({"resources": ["r.yaml"]}),
     }
     for name in ("ml", "staging"):
-        files[f"{name}/kustomization.yaml"] = dump({"resources": ["../base"], "patches": [{"path": "patch.yaml"}]})
-        spec = {"destination": {"namespace": name}}
-        files[f"{name}/patch.yaml"] = document("argoproj.io/v1alpha1", "Application", "idle", "argocd", spec=spec)
-    made = bench(ZERO, "ml/idle", files, scaled_by_keda=True, origin={"release": "idle"})
+        overlay = {"namespace": name, "resources": ["../base"], "patches": [{"path": "patch.yaml"}]}
+        files[f"{name}/kustomization.yaml"] = dump(overlay)
+        files[f"{name}/patch.yaml"] = document(*release, spec={"interval": "1h"})
+    made = bench(ZERO, "ml/idle", files, scaled_by_keda=True)
     assert list(made.diff) == ["app/s.yaml"]
     assert HandOverCaution.HELM_UPGRADES in made.cautions
 
