@@ -20,9 +20,9 @@ def with_open_spells(scan_result: ScanResult) -> ScanResult:
     for finding in scan_result.findings:
         summary = finding.evidence.summary
         usage = scan_result.usage.get(finding.key)
-        if usage and summary.kind in OPEN_SPELLS and not usage.longest_run_hours:
+        if usage and summary.kind in OPEN_SPELLS:
             started = scan_result.inventory.workloads[finding.key].started
-            if started < usage.quiet_since:
+            if usage.is_open_ended(started):
                 summary = Reason(OPEN_SPELLS[summary.kind], **summary.facts)
                 finding = replace(finding, evidence=replace(finding.evidence, summary=summary, is_open_ended=True))
         findings.append(finding)

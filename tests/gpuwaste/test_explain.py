@@ -78,7 +78,7 @@ def test_it_prints_the_week_the_numbers_each_refusal_and_promql_that_runs(situat
     week = "".join(re.findall(r"^  \w{3} \d\d  (\S+)", output, re.MULTILINE))
     assert re.fullmatch("·*█+[▂-█]{0,2}_{46,50}", week)
     assert re.search(r"Quiet now +24 h +● +idle from 4 h", output)
-    assert re.search("scale_to_zero +refused: it has been quiet for 24 h of the 3 days that make it safe", output)
+    assert re.search("scale_to_zero +refused: it has been seen quiet for 24 h of the 3 days that make it safe", output)
     queries = re.findall(r"^  (max by .*)$", output, re.MULTILINE)
     assert [[float(row["value"][1]) for row in situations.query(query)] for query in queries] == [*[[0]] * 5, [14000]]
 

@@ -42,7 +42,7 @@ ONE_POD_A_REPLICA = ("Deployment", "StatefulSet")
 
 
 class ZeroRefusal(Wording):
-    TOO_SOON = "it has been quiet for {quiet:duration} of the {needed:duration} that make it safe"
+    TOO_SOON = "it has been seen quiet for {quiet:duration} of the {needed:duration} that make it safe"
 
 
 class ScaleToZero(Action):
