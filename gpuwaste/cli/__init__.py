@@ -1,6 +1,7 @@
 """The entry point: runs a command, and turns an error into one line."""
 
 import gc
+import os
 import sys
 from io import TextIOWrapper
 from typing import cast
@@ -15,6 +16,7 @@ from gpuwaste.cli.commands import app
 def main() -> None:
     """Runs the command that the arguments name. Exits with 1 if it fails, and with 2 if it was mistyped."""
     cast(TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy would start a thread for each core, to no use
     gc.set_threshold(500_000)  # imports and a scan make many objects and few cycles
     try:
         sys.exit(app(args=sys.argv[1:] or ["--help"], standalone_mode=False))

@@ -12,7 +12,7 @@ from typing import Literal
 import numpy as np
 
 from core.model.cluster.history import NO_MEMORY_MIB, Buckets, Mask, Values, runs
-from core.sources.exporters.exporter import COMPUTE, IMPLIED_BY_WORK, WORK, Metric, Signal
+from core.sources.exporters.exporter import COMPUTE, IMPLIED_BY_WORK, SIDE_EFFECTS, WORK, Metric, Signal
 from core.sources.metrics.dialect import Dialect, is_slice
 from core.sources.metrics.scopes import DeviceScope, Scope, Selection
 from core.sources.store.batching import SELECTOR_CHARS, batches
@@ -36,6 +36,8 @@ FILTER_STEP = "10s"
 ROUNDED_UP = 0.02
 # Added to each step's mean, so that one sum tells both how many steps had samples and what their means add up to.
 TALLY = 10_000
+# No further signal can add much to an hour with a peak this high.
+NEARLY_FULL = 0.9
 # A span of up to so many hours is short, as a cached scan's are.
 SHORT_SPAN = 24
 
@@ -43,6 +45,11 @@ SHORT_SPAN = 24
 def is_whole_hour(values: Values) -> Mask:
     """Returns the buckets in which a device was observed throughout."""
     return np.asarray(values[COVERAGE] >= 1)
+
+
+def _is_nearly_full(values: Values) -> Mask:
+    """Returns the buckets in which a device was observed throughout, and was at some time about as busy as can be."""
+    return np.asarray(is_whole_hour(values) & (values[PEAK] >= NEARLY_FULL))
 
 
 @dataclass(frozen=True)
@@ -94,12 +101,14 @@ class ActivityReader:
 
     def _still_in_doubt(self, signal: Signal, found: Readings, targets: list[str], span: range) -> list[Part]:
         """Returns the targets and the spans for which a signal could still change the picture."""
-        if signal not in IMPLIED_BY_WORK:
-            return [(targets, span)]
-        doubts = {key: values[PEAK] <= self.noise_floor for key, values in found.items()}
-        if signal in COMPUTE:
+        in_span = np.isin(self.buckets.all, span)
+        if signal in IMPLIED_BY_WORK:
+            doubts = {key: values[PEAK] <= self.noise_floor for key, values in found.items()}
+        else:
+            doubts = {key: in_span & ~_is_nearly_full(values) for key, values in found.items()}
+        if signal not in SIDE_EFFECTS:
             unseen = set(targets) - {target for target, _ in found}
-            doubts |= {(target, ""): np.isin(self.buckets.all, span) for target in unseen}
+            doubts |= {(target, ""): in_span for target in unseen}
         return self._parts(doubts)
 
     def _parts(self, masks: Mapping[RowKey, Mask]) -> list[Part]:
@@ -119,7 +128,9 @@ class ActivityReader:
             peaks = self._over_time("max", metric, telling_parts, without_zeros=signal not in COMPUTE)
             for key, peak in peaks.items():
                 is_at_rest = (peak <= metric.doubtful_level) & (memory.get(key, np.nan) <= NO_MEMORY_MIB)
-                peaks[key] = np.where(is_at_rest, 0, np.minimum(peak, 1))
+                cleaned = np.where(is_at_rest, 0, np.minimum(peak, 1))
+                # Such hours are read only for the sake of other GPUs, and a result must not depend on those.
+                peaks[key] = np.where(_is_nearly_full(found[key]), np.nan, cleaned)
             whole_hours = self._means_of_whole_hours(metric, peaks, found) if signal in COMPUTE else {}
             self._add_means(metric, peaks, found, whole_hours)
             for key, peak in peaks.items():
