@@ -5,6 +5,7 @@ from contextlib import ExitStack
 import structlog
 
 from bot.worker import SCAN_EVERY
+from core.service.proposals.preview import Preview
 from core.service.repeat import repeat_in_a_thread
 from gpuwaste.cli.signals import stop_on_signals, wait_for_signal
 from gpuwaste.http.server import METRICS_ROUTE, always_well, probe_routes, serving
@@ -18,17 +19,18 @@ def run(app: App) -> None:
     previewer = app.previewer
     transcript = Transcript(app.settings)
 
-    def scan() -> None:
+    def preview() -> Preview:
         holds = app.ledger.standing_holds() if app.has_redis else {}
-        transcript.add(previewer.preview(app.clock(), holds))
+        return previewer.preview(app.clock(), holds)
 
     with ExitStack() as stack:
         if app.settings.listen:
             routes = [*probe_routes(always_well, always_well), METRICS_ROUTE]
             stack.enter_context(serving(app.settings.listen, routes))
-        scan()  # a failure of the first is most likely a mistake in the settings, and ends the run
-        stopping = stop_on_signals()
+        first = preview()  # a failure here is most likely a mistake in the settings, and ends the run
+        stopping = stop_on_signals()  # before anything is printed, since whoever reads that may then end the run
+        transcript.add(first)
         log.info("serving", dry_run=True, next_scan="in an hour")
         if not wait_for_signal(stopping, SCAN_EVERY):
-            repeat_in_a_thread(scan, SCAN_EVERY, stopping)
+            repeat_in_a_thread(lambda: transcript.add(preview()), SCAN_EVERY, stopping)
             wait_for_signal(stopping)
