@@ -24,6 +24,12 @@ def runs(mask: Mask) -> list[range]:
     return list(map(range, edges[::2], edges[1::2]))
 
 
+def first_to_last(mask: Mask) -> range:
+    """Returns the span from the first marked bucket to the last, which is empty if none is marked."""
+    positions = np.flatnonzero(mask)
+    return range(positions[0], positions[-1] + 1) if len(positions) else range(0)
+
+
 class Buckets(Frozen):
     """Consecutive spans of time, in Unix seconds.
 

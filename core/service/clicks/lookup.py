@@ -32,7 +32,8 @@ def report_named(tx: Transaction, typed: str, report: Report) -> NamedPart:
 
     The platform's are those that no team owns, and those that are on its cards.
     """
-    names = _names_by_subject(tx, report, typed)
+    directory = stored_directory(tx)
+    names = _names_by_subject(tx, report, directory, typed)
     bill = tx.window_bills.get(LATEST)
     lines = [line for day in bill.days for line in day.lines] if bill else []
     billed = {name for line in lines for name in (line.team, line.namespace, line.pool) if name}
@@ -41,14 +42,15 @@ def report_named(tx: Transaction, typed: str, report: Report) -> NamedPart:
     if not name:
         raise QuestionError(f"The latest scan saw nothing named {typed}. {suggestion(typed, known)}")
     keys = {subject.key for subject, its_names in names.items() if name in its_names}
-    return NamedPart.of(report, name, keys, stored_directory(tx))
+    return NamedPart.of(report, name, keys, directory)
 
 
 def holds_named(tx: Transaction, typed: str, holds: Sequence[Hold]) -> list[Hold]:
     """Returns the holds under a name, and raises if there is none. A workload's own name comes before any group's."""
-    listed = {workload.key: workload.own_names for workload in stored_directory(tx).workloads}
+    directory = stored_directory(tx)
+    listed = {workload.key: workload.own_names for workload in directory.workloads}
     own = {hold: own_names(hold.subject, hold.owner) | listed.get(hold.subject.key, set()) for hold in holds}
-    names = _with_holds(_latest_names(tx, typed), holds)
+    names = _with_holds(_names_by_subject(tx, tx.reports.get(LATEST), directory, typed), holds)
     name = _name_meant(typed, names)
     named = [hold for hold in holds if name in own[hold]] or [hold for hold in holds if name in names[hold.subject]]
     if named:
@@ -119,16 +121,15 @@ def _with_holds(names: Names, holds: Iterable[Hold]) -> Names:
 
 
 def _latest_names(tx: Transaction, typed: str) -> Names:
-    return _names_by_subject(tx, tx.reports.get(LATEST), typed)
+    return _names_by_subject(tx, tx.reports.get(LATEST), stored_directory(tx), typed)
 
 
-def _names_by_subject(tx: Transaction, report: Report | None, typed: str) -> Names:
+def _names_by_subject(tx: Transaction, report: Report | None, directory: Directory, typed: str) -> Names:
     """Returns every name of each workload and node that the latest scan saw, or that is on a card.
 
     What someone `typed` is among the names of those whose GPUs' model it fits.
     """
     names: dict[Subject, set[str]] = defaultdict(set)
-    directory = stored_directory(tx)
     findings = report.findings if report else ()
     with_findings = {finding.key for finding in findings}
     for finding in findings:

@@ -10,7 +10,7 @@ from core.model.errors import UnavailableError
 from core.sources.exporters import may_be_an_exporter
 from core.sources.exporters.exporter import COMPUTE, Metric, Signal
 from core.sources.metrics.dialect import Dialect, first_label, gpu_of, is_slice
-from core.sources.metrics.newest import NewestReadings, Rows
+from core.sources.metrics.newest import InstantAnswer, NewestReadings
 from core.sources.metrics.pod_monitors import note_monitored_pods
 from core.sources.metrics.scopes import DeviceScope
 from core.sources.metrics.spin import memory_activity
@@ -98,7 +98,7 @@ def _is_held(labels: Labels, dialect: Dialect) -> bool:
     return bool(pod) and not may_be_an_exporter(pod)
 
 
-def _sound_readings(newest: NewestReadings, dialect: Dialect, metric: Metric) -> Rows:
+def _sound_readings(newest: NewestReadings, dialect: Dialect, metric: Metric) -> InstantAnswer:
     """Returns a metric's newest readings, for the devices that it is true of.
 
     Where one is garbage, a sound one from the last minutes stands in for it.

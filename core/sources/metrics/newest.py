@@ -12,7 +12,7 @@ from core.sources.metrics.dialect import Dialect
 from core.sources.store.batching import concurrently
 from core.sources.store.prometheus import LOOKBACK, Labels, Prometheus
 
-Rows = list[tuple[Labels, float]]
+InstantAnswer = list[tuple[Labels, float]]
 """The series of an answer, each with its reading in the metric's own units."""
 
 
@@ -24,13 +24,13 @@ class NewestReadings:
     cluster_labels: Sequence[str]
     at: float
 
-    def of(self, metric: Metric) -> Rows:
+    def of(self, metric: Metric) -> InstantAnswer:
         """Returns a metric's reading on each device that has a series now."""
         if any(metric.name == one.name for one in self.dialect.metrics_of_every_gpu):
             return self._of_every_gpu[metric.name]
         return self.ask(self.prometheus.select(metric.name))
 
-    def ask(self, query: str) -> Rows:
+    def ask(self, query: str) -> InstantAnswer:
         """Returns a query's reading on each device, with the labels that describe the device and its holder."""
         dialect = self.dialect
         describing = [*dialect.profile_labels, *dialect.model_labels, *dialect.host_labels, *dialect.all_holder_labels]
@@ -49,7 +49,7 @@ class NewestReadings:
         return gpus
 
     @cached_property
-    def _of_every_gpu(self) -> dict[str, Rows]:
+    def _of_every_gpu(self) -> dict[str, InstantAnswer]:
         names = [metric.name for metric in self.dialect.metrics_of_every_gpu]
         answers = concurrently(self.ask, map(self.prometheus.select, names))
         return dict(zip(names, answers, strict=True))

@@ -4,7 +4,7 @@ from itertools import product
 
 import numpy as np
 
-from core.model.cluster.history import Buckets, Mask
+from core.model.cluster.history import Buckets, Mask, first_to_last
 from core.sources.inventory import InventoryBuilder
 from core.sources.metrics.dialect import Dialect, gpu_of
 from core.sources.metrics.scopes import DeviceScope
@@ -22,10 +22,9 @@ def store_gaps(prometheus: Prometheus, dialect: Dialect, builder: InventoryBuild
     for gpu, metric in product(_oldest_gpus(builder), dialect.metrics_of_every_gpu):
         if not gaps.any():
             break
-        positions = np.flatnonzero(gaps)
         selectors = [prometheus.select(metric.name, one.matchers) for one in DeviceScope(dialect).selections([gpu])]
         query = " or ".join(f"group({dialect.fresh(selector)})" for selector in selectors)
-        gaps &= _is_empty(prometheus, query, buckets, range(positions[0], positions[-1] + 1))
+        gaps &= _is_empty(prometheus, query, buckets, first_to_last(gaps))
     return gaps
 
 

@@ -17,7 +17,7 @@ import numpy as np
 
 from core.model.base import DAY, HOUR
 from core.model.cache import Cache
-from core.model.cluster.history import Buckets, Mask, Values, runs
+from core.model.cluster.history import Buckets, Mask, Values, first_to_last, runs
 from core.sources.store.batching import SELECTOR_CHARS, batches, concurrently, in_parts
 from core.sources.store.prometheus import Labels, Points, Prometheus
 
@@ -158,8 +158,8 @@ class BucketReader:
         whole = np.any([np.zeros(len(self.buckets), bool), *map(is_whole, rows.values())], axis=0)
         # A gap at the end of one bucket reaches into the next.
         explained = whole | self._gaps | np.roll(self._gaps, 1)
-        positions = span.start + np.flatnonzero(~explained[span.start : span.stop])
-        return range(positions[0], positions[-1] + 1) if len(positions) else range(0)
+        hole = first_to_last(~explained[span.start : span.stop])
+        return span[hole.start : hole.stop]
 
     def _fetch_into(self, rows: dict[str, Rows], missing: dict[str, range], fetch: Fetch, batch_chars: int) -> None:
         """Fetches the missing span of each target, a few batches at once, and writes it into that target's rows."""

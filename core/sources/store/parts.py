@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from core.model.cluster.history import Mask
+from core.model.cluster.history import Mask, first_to_last
 from core.sources.store.bucketed import RowKey
 
 Part = tuple[list[str], range]
@@ -38,8 +38,8 @@ def extent(masks: Mapping[RowKey, Mask], within: range) -> Part:
     marked = {key: mask for key, mask in cut.items() if mask.any()}
     if not marked:
         return [], range(0)
-    positions = np.flatnonzero(np.any(list(marked.values()), axis=0))
-    return sorted({target for target, _ in marked}), within[positions[0] : positions[-1] + 1]
+    span = first_to_last(np.any(list(marked.values()), axis=0))
+    return sorted({target for target, _ in marked}), within[span.start : span.stop]
 
 
 def _joined(earlier: Part, later: Part) -> Part:
