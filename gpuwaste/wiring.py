@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 import structlog
 
 from core.decision.rules import Decider, keep_the_rules_choices
+from core.ledger.cache import RedisCache
 from core.model.cache import Cache, FactStore
 from core.model.cluster.focus import Focus
 from core.model.errors import GpuWasteError, UnavailableError
@@ -135,7 +136,7 @@ class App:
 
     @cached_property
     def scanner(self) -> Scanner:
-        return Scanner(self.source, self.settings, self.settings, self._cache_factory(), self._facts())
+        return Scanner(self.source, self.settings, self.settings, self._new_cache, self._facts)
 
     # Redis
 
@@ -163,13 +164,9 @@ class App:
         connection = clients.redis_connection(self.secrets.required("redis_url"), self.settings.cluster, timeout)
         return Ledger(connection, self.clock)
 
-    def _cache_factory(self) -> Callable[[], Cache | None]:
-        """Returns a function that gives each scan a cache of its own, or None if there is no Redis."""
-        if not self.has_redis:
-            return lambda: None
-        from core.ledger.cache import RedisCache
-
-        return partial(RedisCache, self.ledger.connection)
+    def _new_cache(self) -> Cache | None:
+        """Returns a cache for one scan, or None if there is no Redis."""
+        return RedisCache(lambda: self.ledger.connection) if self.has_redis else None
 
     def _facts(self) -> FactStore | None:
         if not self.has_redis:
@@ -188,7 +185,7 @@ class App:
         client = clients.claude_client(self.secrets)
         from core.decision.claude import Claude
 
-        return Claude(client, self.settings, self._cache_factory()).decide
+        return Claude(client, self.settings, self._new_cache).decide
 
     @cached_property
     def planner(self) -> "ProposalPlanner":

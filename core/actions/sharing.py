@@ -39,12 +39,16 @@ class SharePool(Action):
         return pool_of(finding)
 
     def reach(self, target: Subject, inventory: Inventory) -> list[Workload]:
-        reached = []
-        for workload in inventory.workloads.values():
-            waits_for_it = any(pending.pool == target.name for pending in workload.pending_pods)
-            if waits_for_it or target.name in inventory.pools_of(workload):
-                reached.append(workload)
-        return reached
+        nodes = {node.name for node in inventory.nodes_in(target.name)}
+        reached = {}
+        for key, workload in inventory.workloads.items():
+            for pod in workload.pods:
+                if pod.node in nodes:
+                    reached[key] = workload
+            for pending in workload.pending_pods:
+                if pending.pool == target.name:
+                    reached[key] = workload
+        return list(reached.values())
 
     def gpus_held(self, remedy: Remedy, inventory: Inventory) -> float:
         """Returns what the same number of pods would hold now. A workload that has gone is no saving of this change."""

@@ -1,13 +1,16 @@
 """Caches settled buckets of history, and the model's answers. A cache that fails costs time and nothing else."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import structlog
 
-from core.ledger.connection import Connection
 from core.model.base import DAY
 from core.model.errors import GpuWasteError
+
+if TYPE_CHECKING:
+    from core.ledger.connection import Connection
 
 log = structlog.get_logger()
 
@@ -16,14 +19,16 @@ log = structlog.get_logger()
 class RedisCache:
     """The cache of one scan. After its first failure it stays off, so that the scan does not wait for Redis again."""
 
-    connection: Connection
+    connect: Callable[[], "Connection"]
+    """Returns the connection. It is called late, so that a scan loads the SDK while it waits for the store."""
     failed: bool = False
 
     def get_many(self, keys: Sequence[str]) -> list[bytes | None]:
         if keys and not self.failed:
+            connection = self.connect()
             try:
-                with self.connection.use() as client:
-                    return list(client.mget([self._key(key) for key in keys]))
+                with connection.use() as client:
+                    return list(client.mget([connection.key(f"cache:{key}") for key in keys]))
             except GpuWasteError as error:
                 self._give_up(error)
         return [None] * len(keys)
@@ -31,16 +36,14 @@ class RedisCache:
     def set_many(self, entries: Mapping[str, bytes]) -> None:
         if self.failed:
             return
+        connection = self.connect()
         try:
-            with self.connection.use() as client, client.pipeline(transaction=False) as pipe:
+            with connection.use() as client, client.pipeline(transaction=False) as pipe:
                 for key, data in entries.items():
-                    pipe.set(self._key(key), data, ex=2 * DAY)
+                    pipe.set(connection.key(f"cache:{key}"), data, ex=2 * DAY)
                 pipe.execute()
         except GpuWasteError as error:
             self._give_up(error)
-
-    def _key(self, key: str) -> str:
-        return self.connection.key(f"cache:{key}")
 
     def _give_up(self, error: GpuWasteError) -> None:
         self.failed = True

@@ -55,8 +55,10 @@ class Timeline:
         In the bucket that holds `time`, any gap in the samples is taken to be after it.
         """
         start = series.since or -math.inf
+        if time <= start:
+            return series.coverage
         unseen = self.buckets.hours_within(start) - series.coverage
-        return np.maximum(self.buckets.hours_within(max(time, start)) - unseen, 0)
+        return np.maximum(self.buckets.hours_within(time) - unseen, 0)
 
     def gpu_hours_since(self, time: float, only: Sequence[UsageSeries] | None = None) -> Values:
         """Returns the observed GPU-hours after `time`, of all series or only of some."""
@@ -75,6 +77,8 @@ class Timeline:
     def hours_since(self, time: float) -> Values:
         """Returns the hours after `time` in which the whole workload was observed. One unseen replica could be busy."""
         seen_of_each = [self.seen_since(series, time) for series in self.series]
+        if len(seen_of_each) == 1:
+            return seen_of_each[0]
         seen = reduce(np.maximum, seen_of_each)
         for series, its_own in zip(self.series, seen_of_each, strict=True):
             if not series.has_ended:

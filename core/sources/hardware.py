@@ -78,10 +78,14 @@ class Hardware:
 
     def allocator_of(self, resource: str) -> Allocator | None:
         """Returns the allocator that hands out a resource on this node, or None if that is no GPU."""
-        for allocator in ALLOCATORS:
-            if allocator.hands_out(resource) and allocator.takes_over(self):
+        for allocator in self._allocators_that_take_over:
+            if allocator.hands_out(resource):
                 return allocator
         return allocator_of(resource)
+
+    @cached_property
+    def _allocators_that_take_over(self) -> list[Allocator]:
+        return [allocator for allocator in ALLOCATORS if allocator.takes_over(self)]
 
     @property
     def takes_nvidia_sharing(self) -> bool:

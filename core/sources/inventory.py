@@ -25,7 +25,7 @@ from core.sources.hardware import Hardware, pool_named
 from core.sources.history.past_pods import WorkloadFamily
 from core.sources.metrics.opencost import OpenCostRate
 from core.sources.objects.origins import origin_of
-from core.sources.objects.types import ClusterObjects, RawNode, RawPod
+from core.sources.objects.types import ClusterObjects, Device, RawNode, RawPod
 from core.sources.out_of_reach import Obstruction, Unreached, obstruction_on, unknown_resources_note
 from core.sources.owner_chain import OwnerChain
 from core.sources.scalability import blocker_of_scaling_to_zero, scaling_of
@@ -98,6 +98,15 @@ class InventoryBuilder:
     @cached_property
     def teams(self) -> Teams:
         return Teams(self.objects.namespaces, self.settings)
+
+    @property
+    def devices_that_may_be_free(self) -> list[Device]:
+        """The devices that no pod is known to hold alone. The inventory goes by the memory in use on these only."""
+        held: set[str] = set()
+        for pod in self._holders.values():
+            if pod.exact and not (pod.takes_turns or self.hardware[pod.node].time_sliced):
+                held.update(pod.devices)
+        return [device for node in self.hardware.values() for device in node.devices if device.id not in held]
 
     def family(self, key: str) -> WorkloadFamily:
         """Returns a workload's controllers and present pods, by which its earlier pods can be found."""

@@ -33,6 +33,7 @@ from core.sources.metrics.devices import read_devices, read_devices_on
 from core.sources.metrics.dialect import Dialect, gpu_of
 from core.sources.metrics.gpu_requests import GpuRequests
 from core.sources.metrics.last_hour import DeviceReadingsReader
+from core.sources.metrics.memory import MemoryReader
 from core.sources.metrics.model_servers import read_throughput
 from core.sources.metrics.newest import NewestReadings
 from core.sources.metrics.opencost import opencost_rates
@@ -40,6 +41,7 @@ from core.sources.metrics.pod_counters import PodCounterReader
 from core.sources.metrics.pod_lives import PodLives
 from core.sources.metrics.pod_monitors import PodMonitorReader
 from core.sources.metrics.quirks import dialect_with_quirks
+from core.sources.metrics.recent_means import RecentMeans
 from core.sources.metrics.scopes import DeviceScope, PodNameScope, Scope
 from core.sources.metrics.spin import SpinReader
 from core.sources.metrics.store_gaps import store_gaps
@@ -84,30 +86,39 @@ class Source:
         hardware = hardware_by_node(objects, devices) if devices else {}
         if not hardware or not all(node.all_devices_report for node in hardware.values()):
             return None
-        rates = opencost_rates(self.prometheus, at)
-        builder = InventoryBuilder(objects, hardware, rates, self.settings, at, self.notebooks)
-        return ClusterReader(self.prometheus, dialect, builder)
+        return self._reader(objects, hardware, dialect, at)
 
-    def open(self, at: float, *, with_recent_means: bool = True, reach: float = LONGEST_WINDOW) -> "ClusterReader":
+    def open(
+        self, at: float, cache: Cache | None = None, *, with_recent_means: bool = True, reach: float = LONGEST_WINDOW
+    ) -> "ClusterReader":
         """Reads which GPUs there are at a time, and who holds them.
 
         Their means over the last hours are most of the cost of this, and only a scan needs them. `reach` is how many
         seconds back the reader will be asked about.
         """
-        with ThreadPoolExecutor(1) as background:
+        with ThreadPoolExecutor(2) as background:
             reading_objects = background.submit(self.read_objects, at)
             newest = self._newest_readings(at, reach)
+            prefix = _cache_prefix(self.settings, newest.dialect.by_device)
+            recent = background.submit(RecentMeans.read, newest, cache, prefix) if with_recent_means else None
             dialect = dialect_with_quirks(newest)
-            devices = read_devices(newest, dialect, with_recent_means)
+            devices = read_devices(newest, dialect, recent)
             objects = reading_objects.result()
         if reach == LONGEST_WINDOW:
             self._dialects.clear()
             self._dialects[int(at // HOUR)] = dialect
         require_agreement(objects, devices, self.prometheus, at)
+        return self._reader(objects, hardware_by_node(objects, devices), dialect, at)
+
+    def _reader(
+        self, objects: ClusterObjects, hardware: dict[str, Hardware], dialect: Dialect, at: float
+    ) -> "ClusterReader":
+        """Reads what the inventory still lacks, now that it is known which devices are on which node."""
+        memory = MemoryReader(self.prometheus, dialect, at)
+        memory.add_sizes([device for node in hardware.values() if not node.memory_mib for device in node.devices])
         rates = opencost_rates(self.prometheus, at)
-        builder = InventoryBuilder(
-            objects, hardware_by_node(objects, devices), rates, self.settings, at, self.notebooks
-        )
+        builder = InventoryBuilder(objects, hardware, rates, self.settings, at, self.notebooks)
+        memory.add_use(builder.devices_that_may_be_free)
         return ClusterReader(self.prometheus, dialect, builder)
 
     def _newest_readings(self, at: float, reach: float) -> NewestReadings:
@@ -156,7 +167,7 @@ class ClusterReader:
         inventory = self.inventory
         hours = Buckets.between(request.lookback_from, inventory.at)
         five_minutes = Buckets.between(request.window_from, inventory.at, FREE_GPUS_STEP)
-        prefix = fingerprint(self._cache_prefix(request.noise_floor), sorted(self.dialect.rescaled))
+        prefix = fingerprint(_cache_prefix(self.builder.settings, request.noise_floor), sorted(self.dialect.rescaled))
         gaps = partial(store_gaps, self.prometheus, self.dialect, self.builder)
         hourly_reader = BucketReader(hours, cache, prefix, gaps, partial(progress, "Reading GPU history"))
         fine_reader = BucketReader(five_minutes, cache, prefix, gaps, partial(progress, "Reading free GPUs"))
@@ -164,8 +175,9 @@ class ClusterReader:
         workloads = [inventory.workloads[key] for key in sorted(request.workloads)]
         families = {workload.key: self.builder.family(workload.key) for workload in workloads if workload.kind != "Pod"}
         usage = self._usage_reader(hourly_reader, request)
-        with ThreadPoolExecutor(1) as background:
+        with ThreadPoolExecutor(2) as background:
             free_gpus = background.submit(self._free_gpus, fine_reader, request.nodes)
+            ended_notebooks = background.submit(usage.of_ended_notebooks, request.hubs, request.kubeflow)
             series = usage.of_workloads(workloads, families)
         witnesses = self._witness_reader(usage, fine_reader, request)
         demand_buckets = Buckets.between(request.lookback_from, inventory.at, DEMAND_STEP)
@@ -178,7 +190,7 @@ class ClusterReader:
             buckets=hours,
             series=series,
             witnesses=witnesses.read(workloads, series),
-            ended_notebooks=usage.of_ended_notebooks(request.hubs, request.kubeflow),
+            ended_notebooks=ended_notebooks.result(),
             free_gpus=free_gpus.result(),
             unshareable_pods=self._unshareable_pods(five_minutes, request.pools),
             peak_requests=self._requests(five_minutes).peaks(sorted(request.queues)),
@@ -202,7 +214,7 @@ class ClusterReader:
             end=int(end.timestamp()),
             noise_floor=noise_floor,
             cache=cache,
-            cache_prefix=self._cache_prefix(noise_floor),
+            cache_prefix=_cache_prefix(self.builder.settings, noise_floor),
         )
 
     def _usage_reader(self, reader: BucketReader, request: HistoryRequest) -> UsageSeriesReader:
@@ -257,11 +269,11 @@ class ClusterReader:
     def _requests(self, buckets: Buckets) -> GpuRequests:
         return GpuRequests(self.prometheus, buckets, self.builder.objects.pod_uids)
 
-    def _cache_prefix(self, noise_floor: float) -> str:
-        """Hashes whatever decides which samples an answer came from, so that tenants never share cached answers."""
-        settings = self.builder.settings
-        secrets = [header.get_secret_value() for header in settings.prometheus_headers.values()]
-        if settings.prometheus_token:
-            secrets.append(settings.prometheus_token.get_secret_value())
-        tenant = [settings.prometheus_user, settings.prometheus_cert_file, settings.prometheus_token_file, secrets]
-        return fingerprint(CACHE_FORMAT, settings.prometheus, tenant, settings.selector, noise_floor)
+
+def _cache_prefix(settings: SourceSettings, depends_on: object) -> str:
+    """Hashes whatever decides which samples an answer came from, so that tenants never share cached answers."""
+    secrets = [header.get_secret_value() for header in settings.prometheus_headers.values()]
+    if settings.prometheus_token:
+        secrets.append(settings.prometheus_token.get_secret_value())
+    tenant = [settings.prometheus_user, settings.prometheus_cert_file, settings.prometheus_token_file, secrets]
+    return fingerprint(CACHE_FORMAT, settings.prometheus, tenant, settings.selector, depends_on)

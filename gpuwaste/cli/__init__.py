@@ -18,6 +18,7 @@ def main() -> None:
     cast(TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy would start a thread for each core, to no use
     gc.set_threshold(500_000)  # imports and a scan make many objects and few cycles
+    sys.setswitchinterval(0.001)  # a thread whose answer has come would wait 5 ms at each step of reading it
     try:
         sys.exit(app(args=sys.argv[1:] or ["--help"], standalone_mode=False))
     except typer.TyperException as error:

@@ -68,7 +68,7 @@ class Proposer:
                 return recent
 
             now = self.ledger.clock()
-            reader = self.scanner.open(now)
+            reader = self.scanner.open(now, cache=self.scanner.cache())
             scan_result = self.scanner.scan_with(reader, LoggedProgress())
             scan_result = self.decide(scan_result, self.ledger.transact(_Decisions.read).settled_workloads(now))
             report = self.scanner.report(scan_result)

@@ -34,7 +34,7 @@ class SeveralWorkloadsError(QuestionError):
 
 
 def explain_workload(scanner: Scanner, name: str, at: datetime, progress: Progress = no_progress) -> Explanation:
-    reader = scanner.source.open(int(at.timestamp()))
+    reader = scanner.open(at)
     workload = _workload_named(name, reader.inventory)
     snapshot = reader.snapshot(history_needed_for(workload, reader.inventory, scanner.miner), scanner.cache(), progress)
     explanation = explain(workload, snapshot, scanner.judge(snapshot), scanner.miner)

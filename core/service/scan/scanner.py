@@ -52,16 +52,17 @@ class Scanner:
     pricing: PricingSettings
     cache: Callable[[], Cache | None]
     """Returns the cache for one scan. It is new each time, since a cache that has failed stays off."""
-    facts: FactStore | None = None
+    facts: Callable[[], FactStore | None]
 
     def scan(self, at: datetime, progress: Progress = no_progress, *, cached: bool = True) -> ScanResult:
         """Scans the cluster as it was at a time."""
-        return self.scan_with(self.open(at, progress), progress, cached=cached)
+        cache = self.cache() if cached else None
+        return self._finish(self.open(at, progress, cache), progress, cache)
 
-    def open(self, at: datetime, progress: Progress = no_progress) -> ClusterReader:
+    def open(self, at: datetime, progress: Progress = no_progress, cache: Cache | None = None) -> ClusterReader:
         """Does a scan's first step alone, for a caller that has further questions about the same moment."""
         progress("Reading the cluster", 0, 1)
-        return self._source_for_one_scan().open(int(at.timestamp()))
+        return self._source_for_one_scan().open(int(at.timestamp()), cache)
 
     def open_part(self, focus: Focus, at: datetime) -> ClusterReader | None:
         """Does that step for one part of the cluster, or returns None if it cannot be read alone."""
@@ -70,10 +71,13 @@ class Scanner:
     def _source_for_one_scan(self) -> Source:
         return replace(self.source, prometheus=self.source.prometheus.for_at_most(SCAN_SECONDS))
 
-    def scan_with(self, reader: ClusterReader, progress: Progress = no_progress, *, cached: bool = True) -> ScanResult:
+    def scan_with(self, reader: ClusterReader, progress: Progress = no_progress) -> ScanResult:
         """Does the rest of a scan: reads the history that is needed, and judges it."""
+        return self._finish(reader, progress, self.cache())
+
+    def _finish(self, reader: ClusterReader, progress: Progress, cache: Cache | None) -> ScanResult:
         request = history_needed(reader.inventory, self.miner)
-        return self.judge(reader.snapshot(request, self.cache() if cached else None, progress))
+        return self.judge(reader.snapshot(request, cache, progress))
 
     def judge(self, snapshot: Snapshot) -> ScanResult:
         """Returns a snapshot's findings, each with its allowed actions and the one that the rules choose."""

@@ -70,7 +70,7 @@ class BillReader:
     def _add_up(self, period: Period) -> Bill:
         kept = {key for key, hold in self.holds.items() if hold.kind is HoldKind.KEEP}
         builder = BillBuilder(period.buckets, self.scan_result, kept, self.scanner.pricing)
-        return builder.build(period.nodes(partial(self.progress, "Adding up GPU-hours"), self.scanner.facts))
+        return builder.build(period.nodes(partial(self.progress, "Adding up GPU-hours"), self.scanner.facts()))
 
 
 def read_bill(

@@ -11,7 +11,7 @@ from core.sources.hardware import IN_USE, Hardware
 from core.sources.metrics.dialect import Dialect, gpu_of, physical_gpu_of
 from core.sources.metrics.gpu_requests import GpuRequests
 from core.sources.metrics.scopes import DeviceScope, read_signal
-from core.sources.store.batching import SELECTOR_CHARS, batches
+from core.sources.store.batching import LONE_SELECTOR_CHARS, SELECTOR_CHARS, batches
 from core.sources.store.bucketed import BucketReader, RowKey, per_bucket
 from core.sources.store.prometheus import Prometheus
 
@@ -124,7 +124,8 @@ class FreeGpuReader:
         """
         devices = [device.id for node in nodes.values() for device in node.devices]
         free_gpus = {gpu_of(device) for device in devices if device not in self.held_devices}
-        worked = self.reader.read_all("worked", free_gpus, self._fetch_worked)
+        wanted = dict.fromkeys(free_gpus, self.buckets.all)
+        worked = self.reader.read("worked", wanted, self._fetch_worked, batch_chars=LONE_SELECTOR_CHARS)
 
         working = {}
         for name, node in nodes.items():

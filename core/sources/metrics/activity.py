@@ -15,7 +15,7 @@ from core.model.cluster.history import NO_MEMORY_MIB, Buckets, Mask, Values, run
 from core.sources.exporters.exporter import COMPUTE, IMPLIED_BY_WORK, SIDE_EFFECTS, WORK, Metric, Signal
 from core.sources.metrics.dialect import Dialect, is_slice
 from core.sources.metrics.scopes import DeviceScope, Scope, Selection
-from core.sources.store.batching import SELECTOR_CHARS, batches
+from core.sources.store.batching import LONE_SELECTOR_CHARS, batches
 from core.sources.store.bucketed import RowKey, per_bucket
 from core.sources.store.parts import Part, cheapest_parts, extent
 from core.sources.store.prometheus import Prometheus
@@ -65,7 +65,7 @@ class ActivityReader:
     @property
     def batch_chars(self) -> int:
         """How long a list of targets `fetch` can take. One query repeats it for each metric of a signal."""
-        return 2 * SELECTOR_CHARS // max(len(self.dialect.metrics(signal)) for signal in COMPUTE)
+        return LONE_SELECTOR_CHARS // max(len(self.dialect.metrics(signal)) for signal in COMPUTE)
 
     def fetch(self, targets: list[str], span: range) -> Readings:
         """Returns the array of each device of some targets. NaN is what was not observed."""
@@ -86,7 +86,7 @@ class ActivityReader:
         metrics = self.dialect.metrics(*WORK)
         first_minute = self.buckets.starts[span[0]] + 60
         last: Readings = defaultdict(lambda: np.full(len(self.buckets), np.nan))
-        for batch in batches(targets, 2 * SELECTOR_CHARS // len(metrics)):
+        for batch in batches(targets, LONE_SELECTOR_CHARS // len(metrics)):
             for selection in self.scope.selections(batch):
                 any_work = " or ".join(self._worked_in_a_minute(metric, selection) for metric in metrics)
                 query = f"max by ({selection.by}) ({any_work})"

@@ -1,6 +1,7 @@
-"""Reads which GPUs report now, whom they name as their holder, and how busy their last four hours were."""
+"""Reads which GPUs report now, whom they name as their holder, and how busy they are."""
 
 from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 
@@ -9,22 +10,24 @@ from core.model.cluster.witnesses import SPINNING, STILL
 from core.model.errors import UnavailableError
 from core.sources.exporters import may_be_an_exporter
 from core.sources.exporters.exporter import COMPUTE, Metric, Signal
-from core.sources.metrics.dialect import Dialect, first_label, gpu_of, is_slice
+from core.sources.metrics.dialect import Dialect, first_label, is_slice
 from core.sources.metrics.newest import InstantAnswer, NewestReadings
 from core.sources.metrics.pod_monitors import note_monitored_pods
+from core.sources.metrics.recent_means import RecentMeans
 from core.sources.metrics.scopes import DeviceScope
 from core.sources.metrics.spin import memory_activity
 from core.sources.objects.types import Device
-from core.sources.store.batching import SELECTOR_CHARS, batches, concurrently, in_parts
+from core.sources.store.batching import SELECTOR_CHARS, batches, concurrently
 from core.sources.store.clusters import refuse_gpus_of_several_clusters
 from core.sources.store.prometheus import Labels, Prometheus
 from core.sources.store.promql import one_of
 
-RECENT = "4h"
 
+def read_devices(newest: NewestReadings, dialect: Dialect, recent: Future[RecentMeans] | None = None) -> list[Device]:
+    """Returns every device with a sound sample from the last five minutes. Raises if there is none.
 
-def read_devices(newest: NewestReadings, dialect: Dialect, with_recent_means: bool = True) -> list[Device]:
-    """Returns every device with a sound sample from the last five minutes. Raises if there is none."""
+    A scan also gives the recent means that it has asked for, and is told how each device has been used lately.
+    """
     prometheus = newest.prometheus
     at = newest.at
     devices = _reporting_devices(newest, dialect)
@@ -34,8 +37,11 @@ def read_devices(newest: NewestReadings, dialect: Dialect, with_recent_means: bo
             f"Prometheus at {prometheus.address} has no GPU sample from the 5 minutes before the scan, so nothing "
             f"can be judged. Check that {programs} runs and is scraped, and check --at and the selector setting."
         )
-    details = [_add_memory, _add_recent_means, _mark_spinning] if with_recent_means else [_add_memory]
-    list(concurrently(lambda add: add(devices, prometheus, dialect, at), details))
+    if recent:
+        _mark_spinning(devices, prometheus, dialect, at)
+        means = recent.result().as_shares(dialect)
+        for device in devices.values():
+            device.recent_mean = means.get(device.id, 0)
     note_monitored_pods(devices.values(), prometheus, dialect, at)
     return list(devices.values())
 
@@ -49,7 +55,9 @@ def read_devices_on(
         for label in dialect.host_labels:
             on_them = prometheus.only(one_of(label, batch))
             if any(on_them.instant(f"group({on_them.select(one.name)})", at) for one in dialect.metrics_of_every_gpu):
-                devices += read_devices(NewestReadings(on_them, dialect, cluster_labels, at), dialect)
+                newest = NewestReadings(on_them, dialect, cluster_labels, at)
+                with ThreadPoolExecutor(1) as background:
+                    devices += read_devices(newest, dialect, background.submit(RecentMeans.read, newest))
                 break
     return devices
 
@@ -119,55 +127,15 @@ def _sound_readings(newest: NewestReadings, dialect: Dialect, metric: Metric) ->
     return [(labels, value) for labels, value in rows if metric.true_on_slices or not is_slice(dialect.device(labels))]
 
 
-def _add_recent_means(devices: dict[str, Device], prometheus: Prometheus, dialect: Dialect, at: float) -> None:
-    """Sets each device's mean activity over the last four hours.
-
-    One signal of each exporter is enough, since a wrong zero only costs a longer look at that GPU.
-    """
-
-    def read_means(gpus: list[str]) -> dict[str, float]:
-        means = {}
-        for exporter in dialect.exporters:
-            of_these_gpus = one_of(dialect.selecting_label(exporter), gpus)
-            for metric in dialect.best_metrics(exporter, signals=1):
-                valid = metric.valid(prometheus.select(metric.name, of_these_gpus))
-                query = f"avg_over_time((max by ({dialect.by_device}) ({valid}))[{RECENT}:5m])"
-                for labels, mean in prometheus.instant(query, at):
-                    means[dialect.device(labels)] = mean / metric.unit
-        return means
-
-    gpus = sorted({gpu_of(device) for device in devices})
-    means: dict[str, float] = {}
-    for answer in concurrently(lambda batch: in_parts(read_means, batch), batches(gpus, 2 * SELECTOR_CHARS)):
-        means |= answer
-    for device in devices.values():
-        device.recent_mean = means.get(device.id, 0)
-
-
-def _by_device(
-    prometheus: Prometheus, dialect: Dialect, signals: Sequence[Signal], at: float
-) -> list[dict[str, float]]:
-    """Returns, for each of some signals, its newest reading on each device."""
-
-    def read(signal: Signal) -> dict[str, float]:
-        readings = {}
-        for metric in dialect.metrics(signal):
-            query = f"max by ({dialect.by_device}) ({metric.valid(dialect.fresh(prometheus.select(metric.name)))})"
-            for labels, value in prometheus.instant(query, at):
-                readings[dialect.device(labels)] = float(metric.in_our_units(value))
-        return readings
-
-    return list(concurrently(read, signals))
-
-
-def _add_memory(devices: dict[str, Device], prometheus: Prometheus, dialect: Dialect, at: float) -> None:
-    """Sets each device's memory in use, and its size: the total if that is reported, or else used plus free."""
-    signals = [Signal.MEMORY_USED, Signal.MEMORY_FREE, Signal.MEMORY_TOTAL]
-    used, free, total = _by_device(prometheus, dialect, signals, at)
-    sizes = {device: used[device] + free[device] for device in used.keys() & free.keys()} | total
-    for device in devices.values():
-        device.memory_mib = sizes.get(device.id)
-        device.used_mib = used.get(device.id)
+def newest_by_device(prometheus: Prometheus, dialect: Dialect, signal: Signal, at: float) -> dict[str, float]:
+    """Returns a signal's newest reading on each device, in our own units."""
+    readings: dict[str, float] = {}
+    for metric in dialect.metrics(signal):
+        query = f"max by ({dialect.by_device}) ({metric.valid(dialect.fresh(prometheus.select(metric.name)))})"
+        rows = prometheus.instant(query, at)
+        values = metric.in_our_units([value for _, value in rows]).tolist()
+        readings.update(zip([dialect.device(labels) for labels, _ in rows], values, strict=True))
+    return readings
 
 
 def _mark_spinning(devices: dict[str, Device], prometheus: Prometheus, dialect: Dialect, at: float) -> None:
@@ -175,7 +143,7 @@ def _mark_spinning(devices: dict[str, Device], prometheus: Prometheus, dialect: 
     if not dialect.metrics(Signal.MEMORY_COPY, Signal.MEMORY_INTERFACE):
         return
     signals = [Signal.ENGINE, Signal.MEMORY_COPY, Signal.MEMORY_INTERFACE]
-    readings = _by_device(prometheus, dialect, signals, at)
+    readings = list(concurrently(lambda signal: newest_by_device(prometheus, dialect, signal, at), signals))
     for device in devices.values():
         if device.activity >= SPINNING:
             engine, copy, interface = (by_device.get(device.id, np.nan) for by_device in readings)

@@ -6,6 +6,7 @@ A device is a physical GPU or a slice of one. Its id is "GPU#INDEX#SLICE", and i
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
 from core.model.base import replace
 from core.model.errors import GpuWasteError
@@ -63,7 +64,14 @@ class Dialect:
 
     def metrics(self, *signals: Signal) -> list[Metric]:
         """Returns the store's metrics for some signals, in the order of the signals."""
-        return [one for signal in signals for exporter in self.exporters for one in self._present(exporter, signal)]
+        return [metric for signal in signals for metric in self._metrics_by_signal[signal]]
+
+    @cached_property
+    def _metrics_by_signal(self) -> dict[Signal, list[Metric]]:
+        metrics: dict[Signal, list[Metric]] = {signal: [] for signal in Signal}
+        for signal, exporter in product(Signal, self.exporters):
+            metrics[signal] += self._present(exporter, signal)
+        return metrics
 
     def spellings(self, *names: str) -> list[str]:
         """Returns those of some metrics that the store has, as it spells them. Some stores lower-case every name."""
@@ -149,7 +157,7 @@ class Dialect:
         """Returns the id of a series' device, whoever scraped it."""
         slice_id = first_label(labels, self._slice_labels)
         for exporter in self.exporters:
-            if first_label(labels, exporter.slice_labels) in exporter.unsliced_values:
+            if slice_id and first_label(labels, exporter.slice_labels) in exporter.unsliced_values:
                 slice_id = ""
         return f"{self.gpu(labels)}#{first_label(labels, self._index_labels)}#{slice_id}"
 
@@ -216,4 +224,7 @@ def is_slice(device: str) -> bool:
 
 def first_label(labels: Labels, names: Sequence[str]) -> str:
     """Returns the value of the first of some labels that a series has, or ""."""
-    return next((labels[name] for name in names if labels.get(name)), "")
+    for name in names:
+        if value := labels.get(name):
+            return value
+    return ""

@@ -176,7 +176,9 @@ class Device:
     activity: float = 0
     recent_mean: float = 0
     memory_mib: float | None = None
+    """The size of its memory, which is read only where no label of its node gives that."""
     used_mib: float | None = None
+    """Its memory in use, which is read only if it may be free."""
     doubtful_level: float = 0
     """The activity that its exporter may show for it at rest."""
     is_spinning: bool = False

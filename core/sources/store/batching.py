@@ -13,6 +13,8 @@ Result = TypeVar("Result")
 
 # Queries travel in the URL, proxies stop at 8 kB, and one query may repeat its selector.
 SELECTOR_CHARS = 2000
+# For a query that has its selector only once.
+LONE_SELECTOR_CHARS = 2 * SELECTOR_CHARS
 
 
 def batches(names: Sequence[str], chars: int = SELECTOR_CHARS) -> Iterator[list[str]]:

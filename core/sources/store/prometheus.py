@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 import requests
 from prometheus_api_client import PrometheusConnect
 from prometheus_api_client.exceptions import PrometheusApiClientException
+from requests.utils import get_netrc_auth
 from urllib3.util import Retry
 
 from core.model.base import DAY, HOUR
@@ -91,7 +92,7 @@ class Prometheus:
         self._turns = threading.Semaphore(CONCURRENCY)
         self._deadline = math.inf
         self._time_limit = math.inf
-        session = _session(settings)
+        session = _session(str(url), settings)
         self._authentication = session.auth
         session.hooks["response"].append(self._require_whole_answer)
         self._client = PrometheusConnect(str(url).rstrip("/"), session=session, retry=RETRY, timeout=TIMEOUT)
@@ -319,13 +320,16 @@ def _reason(response: requests.Response) -> str:
     return (is_plain and response.text.strip()) or response.reason
 
 
-def _session(settings: SourceSettings) -> requests.Session:
+def _session(url: str, settings: SourceSettings) -> requests.Session:
     """Returns an HTTP session with the headers, credentials and certificates from the settings."""
     session = requests.Session()
     session.headers.update({name: value.get_secret_value() for name, value in settings.prometheus_headers.items()})
-    session.auth = authentication(settings)
-    if settings.prometheus_ca_file:
-        session.verify = str(settings.prometheus_ca_file)
+    session.auth = authentication(settings) or get_netrc_auth(url)
+    # Left to itself, requests reads the whole environment again for each query.
+    from_environment = session.merge_environment_settings(url, {}, None, None, None)
+    session.trust_env = False
+    session.proxies = from_environment["proxies"]
+    session.verify = str(settings.prometheus_ca_file) if settings.prometheus_ca_file else from_environment["verify"]
     if cert := settings.prometheus_cert_file:
         session.cert = (str(cert), str(settings.prometheus_key_file or cert))
     return session

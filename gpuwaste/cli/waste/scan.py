@@ -9,8 +9,9 @@ from gpuwaste.wiring import App
 
 def run(app: App) -> None:
     decide = app.decide  # first, so that a missing key is reported before the scan
-    holds = app.holds_if_readable()
     with progress_bar() as progress:
-        scan_result = decide(app.scanner.scan(app.at, progress), holds)
+        scan_result = app.scanner.scan(app.at, progress)
+        holds = app.holds_if_readable()
+        scan_result = decide(scan_result, holds)
     report = app.scanner.report(scan_result)
     print_report(replace(report, findings=marked(report.findings, holds)), app.settings.format, holds)

@@ -1,8 +1,9 @@
 """Prints a scan's report in any format. The fields named here are public, and are only ever added to."""
 
-import json
 from collections.abc import Iterator, Mapping
 from typing import Any
+
+from pydantic_core import to_json
 
 from core.model.markdown import code_span, markdown_table, markdown_text
 from core.model.remedies.decisions import Hold
@@ -36,7 +37,7 @@ def print_report(report: Report, format_: str, holds: Mapping[str, Hold] | None 
     """Prints a report. `holds` has the standing Snoozes and Keeps, by workload key."""
     held = {key: str(keeping(hold)) for key, hold in (holds or {}).items()}
     if format_ == "json":
-        print(json.dumps(_json(report, held), indent=2))
+        print(to_json(_json(report, held), indent=2, ensure_ascii=True).decode())
     elif format_ == "csv":
         rows = [_csv_row(finding) | {"held": held.get(finding.key)} for finding in report.findings]
         print_csv((*COLUMNS, "price_source", "evidence", "held"), rows, summary.caveats(report))

@@ -1,0 +1,113 @@
+"""Reads each device's mean activity over the last four hours, by which most GPUs are known to be plainly busy.
+
+This is the costliest question of a cached scan. So the four hours are cached one by one, and a scan that comes an hour
+after another asks only about the newest.
+"""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from core.model.base import HOUR
+from core.model.cache import Cache
+from core.sources.exporters.exporter import Metric
+from core.sources.metrics.activity import TALLY
+from core.sources.metrics.dialect import Dialect, gpu_of
+from core.sources.metrics.newest import NewestReadings
+from core.sources.metrics.scopes import DeviceScope
+from core.sources.store.batching import LONE_SELECTOR_CHARS, batches, concurrently, in_parts
+from core.sources.store.prometheus import Prometheus, TooManySamplesError
+from core.sources.store.promql import sampled
+
+RECENT_HOURS = 4
+STEP = 300
+
+Tallies = dict[str, float]
+"""By device, the sum of its readings at each step, to each of which TALLY was added."""
+
+
+@dataclass(frozen=True)
+class RecentMeans:
+    by_metric: dict[str, dict[str, float]]
+    """Each metric's mean on each device, in the metric's own units."""
+
+    @classmethod
+    def read(cls, newest: NewestReadings, cache: Cache | None = None, cache_prefix: str = "") -> "RecentMeans":
+        """Reads one signal of each exporter. That is enough, since a wrong zero only costs a longer look at a GPU."""
+        by_metric = {}
+        for exporter in newest.dialect.exporters:
+            for metric in newest.dialect.best_metrics(exporter, signals=1):
+                reader = _TallyReader(newest, metric)
+                tallies = reader.through(cache, cache_prefix) if cache else reader.of_all(RECENT_HOURS)
+                by_metric[metric.name] = {device: tally % TALLY / (tally // TALLY) for device, tally in tallies.items()}
+        return cls(by_metric)
+
+    def as_shares(self, dialect: Dialect) -> dict[str, float]:
+        """Returns each device's mean as a share of it. That takes a dialect which knows the quirks of the units."""
+        shares = {}
+        for metric in dialect.metrics_of_every_gpu:
+            for device, mean in self.by_metric.get(metric.name, {}).items():
+                shares[device] = round(mean / metric.unit, 9)
+        return shares
+
+
+@dataclass(frozen=True)
+class _TallyReader:
+    newest: NewestReadings
+    metric: Metric
+
+    def through(self, cache: Cache, prefix: str) -> Tallies:
+        """Returns the tallies of the four hours. Only an hour that had a sample at every step is ever cached."""
+        keys = [f"{prefix}:recent:{self.metric.name}:{self._end(ago):.0f}" for ago in range(RECENT_HOURS)]
+        # The newest hour is always asked for, since it also shows which devices there are.
+        hours = {keys[0]: self.of_all(1)}
+        cached = {
+            key: json.loads(entry) for key, entry in zip(keys[1:], cache.get_many(keys[1:]), strict=True) if entry
+        }
+        missing = [key for key in keys[1:] if key not in cached]
+        hours.update(zip(missing, concurrently(lambda key: self.of_all(1, keys.index(key)), missing), strict=True))
+
+        whole = {key: _whole_only(hour) for key, hour in hours.items()}
+        cache.set_many({key: json.dumps(hour).encode() for key, hour in whole.items()})
+        whole |= cached
+
+        tallies = {}
+        with_holes = set()
+        for device in set().union(*hours.values(), *cached.values()):
+            if all(device in hour for hour in whole.values()):
+                tallies[device] = sum(hour[device] for hour in whole.values())
+            else:
+                with_holes.add(gpu_of(device))
+        return tallies | self._of_some(sorted(with_holes), RECENT_HOURS)
+
+    def of_all(self, hours: int, ago: int = 0) -> Tallies:
+        """Asks about all devices at once, or in batches if that is too much for the store."""
+        try:
+            return self._ask(self.newest.prometheus, hours, ago)
+        except TooManySamplesError:
+            return self._of_some(sorted(self.newest.listed_gpus), hours, ago)
+
+    def _of_some(self, gpus: Sequence[str], hours: int, ago: int = 0) -> Tallies:
+        def ask(some: list[str]) -> Tallies:
+            tallies: Tallies = {}
+            for selection in DeviceScope(self.newest.dialect).selections(some):
+                tallies |= self._ask(self.newest.prometheus.only(selection.matchers), hours, ago)
+            return tallies
+
+        tallies: Tallies = {}
+        for answer in concurrently(lambda batch: in_parts(ask, batch), batches(gpus, LONE_SELECTOR_CHARS)):
+            tallies |= answer
+        return tallies
+
+    def _ask(self, prometheus: Prometheus, hours: int, ago: int) -> Tallies:
+        dialect = self.newest.dialect
+        step = f"max by ({dialect.by_device}) ({self.metric.valid(prometheus.select(self.metric.name))}) + {TALLY}"
+        rows = prometheus.instant(f"sum_over_time({sampled(step, hours * HOUR, STEP)})", self._end(ago))
+        return {dialect.device(labels): tally for labels, tally in rows}
+
+    def _end(self, hours_ago: int) -> float:
+        return self.newest.at // STEP * STEP - hours_ago * HOUR
+
+
+def _whole_only(hour: Tallies) -> Tallies:
+    return {device: tally for device, tally in hour.items() if tally // TALLY == HOUR // STEP}
