@@ -76,6 +76,9 @@ def measure(workload: Workload, snapshot: Snapshot, settings: MinerSettings) -> 
     for series in recorded:
         real_work = without_probes(series, witnesses, snapshot.buckets)
         only_probed = only_probed or real_work is not series
+        if not (witnesses.watts or witnesses.joules):
+            corrected.append(real_work)
+            continue
         power = PowerWitness(real_work, witnesses, snapshot.buckets, limit_watts)
         doubt = doubt or power.doubt
         corrected.append(power.corrected)

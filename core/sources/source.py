@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
+from typing import TYPE_CHECKING
 
 from core.model.base import DAY, HOUR, fingerprint
 from core.model.cache import Cache
@@ -16,8 +17,6 @@ from core.model.cluster.notebooks import NotebookSettings
 from core.model.cluster.snapshot import Snapshot
 from core.sources.agreement import require_agreement
 from core.sources.attribution import hardware_by_node
-from core.sources.billing.past_nodes import PastNodes
-from core.sources.billing.period import Period
 from core.sources.demand.reader import DemandReader
 from core.sources.exporters.exporter import WORK, Signal
 from core.sources.hardware import Hardware
@@ -27,18 +26,15 @@ from core.sources.history.past_pods import PastPods
 from core.sources.history.usage import UsageSeriesReader
 from core.sources.history.witnesses import WitnessReader
 from core.sources.inventory import InventoryBuilder
-from core.sources.jobs import JobReader
 from core.sources.metrics.activity import ActivityReader
 from core.sources.metrics.devices import read_devices, read_devices_on
 from core.sources.metrics.dialect import Dialect, gpu_of
 from core.sources.metrics.gpu_requests import GpuRequests
-from core.sources.metrics.last_hour import DeviceReadingsReader
 from core.sources.metrics.memory import MemoryReader
 from core.sources.metrics.model_servers import read_throughput
 from core.sources.metrics.newest import NewestReadings
 from core.sources.metrics.opencost import opencost_rates
 from core.sources.metrics.pod_counters import PodCounterReader
-from core.sources.metrics.pod_lives import PodLives
 from core.sources.metrics.pod_monitors import PodMonitorReader
 from core.sources.metrics.quirks import dialect_with_quirks
 from core.sources.metrics.recent_means import RecentMeans
@@ -50,6 +46,12 @@ from core.sources.settings import SourceSettings
 from core.sources.store.batching import concurrently
 from core.sources.store.bucketed import BucketReader
 from core.sources.store.prometheus import Prometheus
+
+# A scan has no use for these readers, so each is imported when it is asked for.
+if TYPE_CHECKING:
+    from core.sources.billing.period import Period
+    from core.sources.jobs import JobReader
+    from core.sources.metrics.last_hour import DeviceReadingsReader
 
 Progress = Callable[[str, int, int], None]
 """A function that is told a step's name, how much of it is done, and how much there is."""
@@ -146,8 +148,10 @@ class ClusterReader:
         return self.builder.inventory
 
     @property
-    def last_hour(self) -> DeviceReadingsReader:
+    def last_hour(self) -> "DeviceReadingsReader":
         """The reader of what alerts go by."""
+        from core.sources.metrics.last_hour import DeviceReadingsReader
+
         return DeviceReadingsReader(self.prometheus, self.dialect, self.builder.hardware, self.inventory.at)
 
     def queries(self, workload: Workload) -> dict[str, str]:
@@ -199,13 +203,19 @@ class ClusterReader:
             throughput=read_throughput(self.prometheus, self.dialect, workloads, request.window_from, inventory.at),
         )
 
-    def jobs(self, start: float) -> JobReader:
+    def jobs(self, start: float) -> "JobReader":
         """Returns the reader of the GPU jobs since a time."""
+        from core.sources.billing.past_nodes import PastNodes
+        from core.sources.jobs import JobReader
+        from core.sources.metrics.pod_lives import PodLives
+
         past_nodes = PastNodes(self.prometheus, self.dialect, self.builder, start, self.inventory.at)
         return JobReader(self.builder, PodLives(self.prometheus, start, self.inventory.at), past_nodes)
 
-    def period(self, start: datetime, end: datetime, noise_floor: float, cache: Cache | None) -> Period:
+    def period(self, start: datetime, end: datetime, noise_floor: float, cache: Cache | None) -> "Period":
         """Returns the reader of a period's GPU-hours, for the bill."""
+        from core.sources.billing.period import Period
+
         return Period(
             self.prometheus,
             self.dialect,

@@ -9,7 +9,6 @@ from functools import cached_property
 
 from core.sources.exporters.exporter import COMPUTE, Metric
 from core.sources.metrics.dialect import Dialect
-from core.sources.store.batching import concurrently
 from core.sources.store.prometheus import LOOKBACK, Labels, Prometheus
 
 InstantAnswer = list[tuple[Labels, float]]
@@ -50,6 +49,4 @@ class NewestReadings:
 
     @cached_property
     def _of_every_gpu(self) -> dict[str, InstantAnswer]:
-        names = [metric.name for metric in self.dialect.metrics_of_every_gpu]
-        answers = concurrently(self.ask, map(self.prometheus.select, names))
-        return dict(zip(names, answers, strict=True))
+        return {one.name: self.ask(self.prometheus.select(one.name)) for one in self.dialect.metrics_of_every_gpu}

@@ -7,6 +7,7 @@ after another asks only about the newest.
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from core.model.base import HOUR
 from core.model.cache import Cache
@@ -59,23 +60,20 @@ class _TallyReader:
     def through(self, cache: Cache, prefix: str) -> Tallies:
         """Returns the tallies of the four hours. Only an hour that had a sample at every step is ever cached."""
         keys = [f"{prefix}:recent:{self.metric.name}:{self._end(ago):.0f}" for ago in range(RECENT_HOURS)]
+        entries = cache.get_many(keys)
         # The newest hour is always asked for, since it also shows which devices there are.
-        hours = {keys[0]: self.of_all(1)}
-        cached = {
-            key: json.loads(entry) for key, entry in zip(keys[1:], cache.get_many(keys[1:]), strict=True) if entry
-        }
-        missing = [key for key in keys[1:] if key not in cached]
-        hours.update(zip(missing, concurrently(lambda key: self.of_all(1, keys.index(key)), missing), strict=True))
-
-        whole = {key: _whole_only(hour) for key, hour in hours.items()}
-        cache.set_many({key: json.dumps(hour).encode() for key, hour in whole.items()})
-        whole |= cached
+        wanted = [ago for ago, entry in enumerate(entries) if ago == 0 or not entry]
+        hours = [json.loads(entry or "{}") for entry in entries]
+        for ago, hour in zip(wanted, concurrently(partial(self.of_all, 1), wanted), strict=True):
+            hours[ago] = hour
+        whole_hours = list(map(_whole_only, hours))
+        cache.set_many({keys[ago]: json.dumps(whole_hours[ago]).encode() for ago in wanted})
 
         tallies = {}
         with_holes = set()
-        for device in set().union(*hours.values(), *cached.values()):
-            if all(device in hour for hour in whole.values()):
-                tallies[device] = sum(hour[device] for hour in whole.values())
+        for device in set().union(*hours):
+            if all(device in hour for hour in whole_hours):
+                tallies[device] = sum(hour[device] for hour in whole_hours)
             else:
                 with_holes.add(gpu_of(device))
         return tallies | self._of_some(sorted(with_holes), RECENT_HOURS)
