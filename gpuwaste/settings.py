@@ -30,7 +30,6 @@ from core.service.scan.fit_settings import FitSettings
 from core.sources.settings import SourceSettings
 from core.waits.admission.settings import AdmissionSettings
 from core.waits.settings import WaitSettings
-from gpuwaste import settings_file
 
 PREFIX = "GPUWASTE_"
 # Kubernetes sets these in every pod beside a Service whose name starts with gpuwaste.
@@ -241,6 +240,8 @@ def _from_environment() -> dict[str, Any]:
 
 def _from_file(path: Path) -> dict[str, Any]:
     """Reads the settings file. A key with no value is unset, unless a # has probably made a comment of a channel."""
+    from gpuwaste import settings_file  # it loads the parser of every format
+
     content = settings_file.read(path)
     if content.get("channel", "") is None:
         raise GpuWasteError(f"channel in {path} is not valid: {EMPTY}.")

@@ -24,8 +24,8 @@ def fingerprint(*parts: object) -> str:
 class Frozen(BaseModel):
     """A value that is validated when it is made, and never changes. `replace` makes a changed copy."""
 
-    # Arbitrary types are for numpy arrays; attributes let a stored record become a value.
-    model_config = ConfigDict(frozen=True, arbitrary_types_allowed=True, from_attributes=True)
+    # Arbitrary types are for numpy arrays; attributes let a stored record become a value; a command uses few classes.
+    model_config = ConfigDict(frozen=True, arbitrary_types_allowed=True, from_attributes=True, defer_build=True)
 
 
 class SettingsGroup(BaseModel):
