@@ -99,6 +99,15 @@ def test_a_token_is_not_replaced_from_netrc(store, tmp_path, monkeypatch):
     assert store.asked[0].headers["Authorization"] == "Bearer s3cret"
 
 
+@pytest.mark.parametrize(("no_proxy", "is_proxied"), [("example.com", True), ("127.0.0.1", False)])
+def test_a_proxy_in_the_environment_is_used_unless_the_store_is_excepted(store, monkeypatch, no_proxy, is_proxied):
+    store.reply = result([])
+    with serving(lambda _: result([{"metric": {}, "value": [0, "1"]}])) as proxy:
+        monkeypatch.setenv("http_proxy", proxy)
+        monkeypatch.setenv("no_proxy", no_proxy)
+        assert store.client().instant("up", 0) == ([({}, 1)] if is_proxied else [])
+
+
 def test_an_authority_file_that_has_gone_is_an_error_of_our_own(store, tmp_path):
     (authority := tmp_path / "ca.pem").touch()
     client = store.client(prometheus=store.client().address.replace("http", "https"), prometheus_ca_file=authority)
