@@ -17,7 +17,7 @@ class HandsOff(Wording):
 
     KEEP_UNREADABLE = "a gpu-waste/keep annotation would be invisible here"
     KEPT = "it is kept"
-    UNKNOWN_KIND = "a {kind} is not a kind of workload that gpuwaste knows how to change"
+    UNKNOWN_KIND = "gpuwaste does not know how to change a {kind}, which the kinds setting can teach it"
 
 
 def with_allowed_actions(scan_result: ScanResult) -> Iterator[Finding]:
