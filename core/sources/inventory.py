@@ -180,7 +180,8 @@ class InventoryBuilder:
             hardware = self.hardware.get(name) or Hardware(raw, [])
             holding = [pod for pod in hardware.pods if (pod.namespace, pod.name) in self._holders]
             # A pod that only has an annotation is on the GPU of a stand-in, and that GPU is to be counted once.
-            sharers = [pod for pod in holding if not pod.requests and asks_by_annotation(pod.gpu_annotations)]
+            annotated = [pod for pod in holding if not pod.requests and asks_by_annotation(pod.gpu_annotations)]
+            sharers = [pod for pod in annotated if self._holders[pod.namespace, pod.name].takes_turns]
             holders = [self._holders[pod.namespace, pod.name] for pod in holding if pod not in sharers]
             free_gpus = count_free_gpus(hardware, holders, self.objects.from_api)
 

@@ -102,9 +102,11 @@ class Source:
             reading_objects = background.submit(self.read_objects, at)
             newest = self._newest_readings(at, reach)
             prefix = _cache_prefix(self.settings, newest.dialect.by_device)
-            recent = background.submit(RecentMeans.read, newest, cache, prefix) if with_recent_means else None
+            recent_means = (
+                background.submit(RecentMeans.read, newest, cache, prefix).result if with_recent_means else None
+            )
             dialect = dialect_with_quirks(newest)
-            devices = read_devices(newest, dialect, recent)
+            devices = read_devices(newest, dialect, recent_means)
             objects = reading_objects.result()
         if reach == LONGEST_WINDOW:
             self._dialects.clear()
@@ -115,7 +117,10 @@ class Source:
     def _reader(
         self, objects: ClusterObjects, hardware: dict[str, Hardware], dialect: Dialect, at: float
     ) -> "ClusterReader":
-        """Reads what the inventory still lacks, now that it is known which devices are on which node."""
+        """Reads what the inventory still lacks, now that it is known which devices are on which node.
+
+        The order matters: a pod's share can depend on a device's size, and the shares tell which devices may be free.
+        """
         memory = MemoryReader(self.prometheus, dialect, at)
         memory.add_sizes([device for node in hardware.values() if not node.memory_mib for device in node.devices])
         rates = opencost_rates(self.prometheus, at)

@@ -68,8 +68,9 @@ class Proposer:
                 return recent
 
             now = self.ledger.clock()
-            reader = self.scanner.open(now, cache=self.scanner.cache())
-            scan_result = self.scanner.scan_with(reader, LoggedProgress())
+            cache = self.scanner.cache()
+            reader = self.scanner.open(now, cache=cache)
+            scan_result = self.scanner.scan_with(reader, LoggedProgress(), cache)
             scan_result = self.decide(scan_result, self.ledger.transact(_Decisions.read).settled_workloads(now))
             report = self.scanner.report(scan_result)
             self.ledger.transact(lambda tx: store_report(tx, report, scan_result.inventory))

@@ -33,7 +33,8 @@ def what_fits(
         reader = scanner.open(at, progress)
         inventory = reader.inventory
         has_waiting_jobs = any(workload.pending_pods for workload in inventory.workloads.values())
-        findings = scanner.scan_with(reader, progress).findings if finds_what_is_idle and has_waiting_jobs else ()
+        needs_a_scan = finds_what_is_idle and has_waiting_jobs
+        findings = scanner.scan_with(reader, progress, scanner.cache()).findings if needs_a_scan else ()
     except GpuWasteError as error:
         objects = scanner.source.read_objects(at.timestamp())
         inventory = inventory_without_metrics(objects, scanner.source.settings, at.timestamp())

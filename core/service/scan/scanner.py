@@ -57,7 +57,7 @@ class Scanner:
     def scan(self, at: datetime, progress: Progress = no_progress, *, cached: bool = True) -> ScanResult:
         """Scans the cluster as it was at a time."""
         cache = self.cache() if cached else None
-        return self._finish(self.open(at, progress, cache), progress, cache)
+        return self.scan_with(self.open(at, progress, cache), progress, cache)
 
     def open(self, at: datetime, progress: Progress = no_progress, cache: Cache | None = None) -> ClusterReader:
         """Does a scan's first step alone, for a caller that has further questions about the same moment."""
@@ -71,11 +71,10 @@ class Scanner:
     def _source_for_one_scan(self) -> Source:
         return replace(self.source, prometheus=self.source.prometheus.for_at_most(SCAN_SECONDS))
 
-    def scan_with(self, reader: ClusterReader, progress: Progress = no_progress) -> ScanResult:
+    def scan_with(
+        self, reader: ClusterReader, progress: Progress = no_progress, cache: Cache | None = None
+    ) -> ScanResult:
         """Does the rest of a scan: reads the history that is needed, and judges it."""
-        return self._finish(reader, progress, self.cache())
-
-    def _finish(self, reader: ClusterReader, progress: Progress, cache: Cache | None) -> ScanResult:
         request = history_needed(reader.inventory, self.miner)
         return self.judge(reader.snapshot(request, cache, progress))
 

@@ -82,7 +82,7 @@ def read_bill(
 ) -> Bill:
     """Scans, and reads from Prometheus the bill for a period, or else for the scan's window."""
     reader = scanner.open(at, progress)
-    bills = BillReader(scanner, reader, scanner.scan_with(reader, progress), holds, progress)
+    bills = BillReader(scanner, reader, scanner.scan_with(reader, progress, scanner.cache()), holds, progress)
     return bills.between(*period) if period else bills.window()
 
 

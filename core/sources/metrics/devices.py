@@ -1,7 +1,7 @@
 """Reads which GPUs report now, whom they name as their holder, and how busy they are."""
 
-from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -23,10 +23,12 @@ from core.sources.store.prometheus import Labels, Prometheus
 from core.sources.store.promql import one_of
 
 
-def read_devices(newest: NewestReadings, dialect: Dialect, recent: Future[RecentMeans] | None = None) -> list[Device]:
+def read_devices(
+    newest: NewestReadings, dialect: Dialect, recent_means: Callable[[], RecentMeans] | None = None
+) -> list[Device]:
     """Returns every device with a sound sample from the last five minutes. Raises if there is none.
 
-    A scan also gives the recent means that it has asked for, and is told how each device has been used lately.
+    Only a scan gives `recent_means`. It is then also told what only a scan needs: those means, and which devices spin.
     """
     prometheus = newest.prometheus
     at = newest.at
@@ -37,9 +39,9 @@ def read_devices(newest: NewestReadings, dialect: Dialect, recent: Future[Recent
             f"Prometheus at {prometheus.address} has no GPU sample from the 5 minutes before the scan, so nothing "
             f"can be judged. Check that {programs} runs and is scraped, and check --at and the selector setting."
         )
-    if recent:
+    if recent_means:
         _mark_spinning(devices, prometheus, dialect, at)
-        means = recent.result().as_shares(dialect)
+        means = recent_means().as_shares(dialect)
         for device in devices.values():
             device.recent_mean = means.get(device.id, 0)
     note_monitored_pods(devices.values(), prometheus, dialect, at)
@@ -56,8 +58,7 @@ def read_devices_on(
             on_them = prometheus.only(one_of(label, batch))
             if any(on_them.instant(f"group({on_them.select(one.name)})", at) for one in dialect.metrics_of_every_gpu):
                 newest = NewestReadings(on_them, dialect, cluster_labels, at)
-                with ThreadPoolExecutor(1) as background:
-                    devices += read_devices(newest, dialect, background.submit(RecentMeans.read, newest))
+                devices += read_devices(newest, dialect, partial(RecentMeans.read, newest))
                 break
     return devices
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from core.sources.exporters.exporter import Signal
 from core.sources.metrics.devices import newest_by_device
 from core.sources.metrics.dialect import Dialect, gpu_of
-from core.sources.metrics.scopes import DeviceScope
+from core.sources.metrics.scopes import read_in_batches
 from core.sources.objects.types import Device
-from core.sources.store.batching import LONE_SELECTOR_CHARS, batches, concurrently
 from core.sources.store.prometheus import Prometheus
 
 
@@ -34,14 +34,5 @@ class MemoryReader:
             device.used_mib = used.get(device.id)
 
     def _read(self, signal: Signal, devices: Sequence[Device]) -> dict[str, float]:
-        def of_batch(gpus: list[str]) -> dict[str, float]:
-            readings: dict[str, float] = {}
-            for selection in DeviceScope(self.dialect).selections(gpus):
-                readings |= newest_by_device(self.prometheus.only(selection.matchers), self.dialect, signal, self.at)
-            return readings
-
-        gpus = sorted({gpu_of(device.id) for device in devices})
-        readings: dict[str, float] = {}
-        for answer in concurrently(of_batch, batches(gpus, LONE_SELECTOR_CHARS)):
-            readings |= answer
-        return readings
+        read = partial(newest_by_device, dialect=self.dialect, signal=signal, at=self.at)
+        return read_in_batches(self.prometheus, self.dialect, [gpu_of(device.id) for device in devices], read)

@@ -5,23 +5,27 @@ after another asks only about the newest.
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
 from core.model.base import HOUR
 from core.model.cache import Cache
+from core.model.errors import GpuWasteError
 from core.sources.exporters.exporter import Metric
 from core.sources.metrics.activity import TALLY
 from core.sources.metrics.dialect import Dialect, gpu_of
 from core.sources.metrics.newest import NewestReadings
-from core.sources.metrics.scopes import DeviceScope
-from core.sources.store.batching import LONE_SELECTOR_CHARS, batches, concurrently, in_parts
-from core.sources.store.prometheus import Prometheus, TooManySamplesError
+from core.sources.metrics.scopes import read_in_batches
+from core.sources.store.batching import concurrently
+from core.sources.store.prometheus import Prometheus
 from core.sources.store.promql import sampled
 
 RECENT_HOURS = 4
 STEP = 300
+# One query is cheaper than its batches, but for more GPUs it may run into the store's timeout.
+MOST_GPUS_AT_ONCE = 2000
 
 Tallies = dict[str, float]
 """By device, the sum of its readings at each step, to each of which TALLY was added."""
@@ -40,7 +44,7 @@ class RecentMeans:
             for metric in newest.dialect.best_metrics(exporter, signals=1):
                 reader = _TallyReader(newest, metric)
                 tallies = reader.through(cache, cache_prefix) if cache else reader.of_all(RECENT_HOURS)
-                by_metric[metric.name] = {device: tally % TALLY / (tally // TALLY) for device, tally in tallies.items()}
+                by_metric[metric.name] = {device: _mean(tally) for device, tally in tallies.items()}
         return cls(by_metric)
 
     def as_shares(self, dialect: Dialect) -> dict[str, float]:
@@ -58,7 +62,7 @@ class _TallyReader:
     metric: Metric
 
     def through(self, cache: Cache, prefix: str) -> Tallies:
-        """Returns the tallies of the four hours. Only an hour that had a sample at every step is ever cached."""
+        """Returns the tallies of the four hours. A device with a hole in any of them is asked about afresh."""
         keys = [f"{prefix}:recent:{self.metric.name}:{self._end(ago):.0f}" for ago in range(RECENT_HOURS)]
         entries = cache.get_many(keys)
         # The newest hour is always asked for, since it also shows which devices there are.
@@ -76,26 +80,19 @@ class _TallyReader:
                 tallies[device] = sum(hour[device] for hour in whole_hours)
             else:
                 with_holes.add(gpu_of(device))
-        return tallies | self._of_some(sorted(with_holes), RECENT_HOURS)
+        return tallies | self._of_some(with_holes, RECENT_HOURS)
 
     def of_all(self, hours: int, ago: int = 0) -> Tallies:
-        """Asks about all devices at once, or in batches if that is too much for the store."""
-        try:
-            return self._ask(self.newest.prometheus, hours, ago)
-        except TooManySamplesError:
-            return self._of_some(sorted(self.newest.listed_gpus), hours, ago)
+        """Asks about all devices at once, or in batches if they are many or the store will not answer for all."""
+        gpus = self.newest.listed_gpus
+        if len(gpus) <= MOST_GPUS_AT_ONCE:
+            with suppress(GpuWasteError):
+                return self._ask(self.newest.prometheus, hours, ago)
+        return self._of_some(gpus, hours, ago)
 
-    def _of_some(self, gpus: Sequence[str], hours: int, ago: int = 0) -> Tallies:
-        def ask(some: list[str]) -> Tallies:
-            tallies: Tallies = {}
-            for selection in DeviceScope(self.newest.dialect).selections(some):
-                tallies |= self._ask(self.newest.prometheus.only(selection.matchers), hours, ago)
-            return tallies
-
-        tallies: Tallies = {}
-        for answer in concurrently(lambda batch: in_parts(ask, batch), batches(gpus, LONE_SELECTOR_CHARS)):
-            tallies |= answer
-        return tallies
+    def _of_some(self, gpus: Iterable[str], hours: int, ago: int = 0) -> Tallies:
+        ask = partial(self._ask, hours=hours, ago=ago)
+        return read_in_batches(self.newest.prometheus, self.newest.dialect, gpus, ask)
 
     def _ask(self, prometheus: Prometheus, hours: int, ago: int) -> Tallies:
         dialect = self.newest.dialect
@@ -107,5 +104,11 @@ class _TallyReader:
         return self.newest.at // STEP * STEP - hours_ago * HOUR
 
 
+def _mean(tally: float) -> float:
+    steps, total = divmod(tally, TALLY)
+    return total / steps
+
+
 def _whole_only(hour: Tallies) -> Tallies:
+    """Returns the tallies of the devices that had a sample at every step of an hour."""
     return {device: tally for device, tally in hour.items() if tally // TALLY == HOUR // STEP}

@@ -3,8 +3,9 @@
 Present pods are picked by their GPUs, and ended ones by their names. The bill picks by GPU, and splits by holder.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 from core.model.cluster.history import Buckets, Values
 from core.sources.exporters.exporter import Metric, Signal
 from core.sources.metrics.dialect import Dialect, first_label
+from core.sources.store.batching import LONE_SELECTOR_CHARS, batches, concurrently, in_parts
 from core.sources.store.bucketed import RowKey, per_bucket
 from core.sources.store.prometheus import Labels, Prometheus
 from core.sources.store.promql import in_pods, one_of
@@ -93,6 +95,23 @@ class DevicesByHolderScope(DeviceScope):
         gpu, device = super().key(labels)
         pod = "/".join(self.dialect.holder(labels) or ())
         return gpu, f"{pod} {first_label(labels, self.dialect.profile_labels)} {device}"
+
+
+def read_in_batches(
+    prometheus: Prometheus, dialect: Dialect, gpus: Iterable[str], read: Callable[[Prometheus], dict[str, float]]
+) -> dict[str, float]:
+    """Calls `read` with clients that each see a few of some GPUs, and joins the answers."""
+
+    def of_some(some: list[str]) -> dict[str, float]:
+        readings: dict[str, float] = {}
+        for selection in DeviceScope(dialect).selections(some):
+            readings |= read(prometheus.only(selection.matchers))
+        return readings
+
+    readings: dict[str, float] = {}
+    for answer in concurrently(partial(in_parts, of_some), batches(sorted(set(gpus)), LONE_SELECTOR_CHARS)):
+        readings |= answer
+    return readings
 
 
 def read_signal(

@@ -140,7 +140,8 @@ def test_a_job_queued_in_kueue_is_pending_though_it_has_no_pod(store):
     assert "ml/running" not in findings
 
 
-def test_gpus_claimed_through_dra_are_held_like_any_other():
+@pytest.mark.parametrize("annotations", [{}, {"gpu-memory": "14000"}], ids=["plain", "with an annotation of KAI's"])
+def test_gpus_claimed_through_dra_are_held_like_any_other(annotations):
     cluster = Cluster(
         [Node("dra", "dra", 2)], [Pod("ml", "idle", [quiet()], "dra"), Pod("ml", "busy", [busy()], "dra")]
     )
@@ -150,13 +151,14 @@ def test_gpus_claimed_through_dra_are_held_like_any_other():
         store.api.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "ml"}})
         store.api.create({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "dra"}})
         for number, name in enumerate(("idle", "busy")):
-            _claiming_pod(store, name, f"gpu-{number}")
+            _claiming_pod(store, name, f"gpu-{number}", annotations)
         report = store.scan()
+        assert store.scan_result().inventory.nodes["dra"].free_gpus == 0
     assert [(f.kind, f.label, f.gpus, f.wasted_gpu_hours) for f in report.findings] == [("idle", "ml/idle", 1, 168)]
     assert report.totals.fleet_gpus == 2
 
 
-def _claiming_pod(store, name, device):
+def _claiming_pod(store, name, device, annotations):
     request = {"name": "gpu", "exactly": {"deviceClassName": "gpu.nvidia.com"}}
     result = {"request": "gpu", "driver": "gpu.nvidia.com", "pool": "dra", "device": device}
     store.api.create(
@@ -174,7 +176,9 @@ def _claiming_pod(store, name, device):
         "containers": [container],
         "resourceClaims": [{"name": "gpu", "resourceClaimName": name}],
     }
-    store.api.create(waiting_pod(name, spec) | {"status": {"phase": "Running", "startTime": stamp(store, 200)}})
+    pod = waiting_pod(name, spec) | {"status": {"phase": "Running", "startTime": stamp(store, 200)}}
+    pod["metadata"]["annotations"] = annotations
+    store.api.create(pod)
 
 
 def test_owners_that_may_not_be_read_are_reported_on_but_never_changed(store):

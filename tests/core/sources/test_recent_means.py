@@ -58,10 +58,11 @@ def test_hours_that_arrive_late_count_once_they_have(prometheus, redis_url):
     assert means(store, 0, redis_url)["idle"] > 0.3
 
 
-def test_a_store_that_refuses_to_answer_for_all_gpus_at_once_is_asked_about_some(store):
+@pytest.mark.parametrize("said", ["query would load too many samples", "query timed out"])
+def test_a_store_that_refuses_to_answer_for_all_gpus_at_once_is_asked_about_some(store, said):
     def refuse_the_whole_fleet(request, reply):
         is_too_much = tallies_among([request]) and "UUID=~" not in request.query["query"]
-        return {"status": "error", "error": "query would load too many samples"} if is_too_much else reply
+        return {"status": "error", "error": said} if is_too_much else reply
 
     with gateway(store.url, alter=refuse_the_whole_fleet) as (url, passed):
         assert means(store, prometheus=url) == means(store)
