@@ -159,12 +159,11 @@ def _approve(prometheus: str, redis: str) -> str:
     return f"### {pull['title']}\n\n```diff\n{diff}\n```\n\n{body}"
 
 
-def _dry_run(prometheus: str) -> str:
+def _dry_run(prometheus: str, checkout: Path) -> str:
     """Returns what `serve --dry-run` prints of its first scan."""
-    with LocalGitHub(demo.REPO, research.FILES) as github, redirect_stdout(io.StringIO()) as printed:
-        secrets = Secrets.model_validate({"github_token": github.token, "github_api_url": github.api_url})
-        app = App(_bot_settings(prometheus), secrets, lambda: NOW)
-        Transcript(app.settings).add(app.previewer.preview(NOW, {}))
+    with redirect_stdout(io.StringIO()) as printed:
+        settings = _bot_settings(prometheus).model_copy(update={"repo": None, "checkout": checkout})
+        Transcript(settings).add(App(settings, Secrets(), lambda: NOW).previewer.preview(NOW, {}))
     return printed.getvalue()
 
 
@@ -190,8 +189,9 @@ def examples() -> dict[str, str]:
         made = _diffs(shell)
         with mock.patch.dict(os.environ, demo.environment(), clear=True):  # without the user's settings and tokens
             pull_request = _approve(shell.variables["GPUWASTE_PROMETHEUS"], redis)
-            dry_run = _dry_run(shell.variables["GPUWASTE_PROMETHEUS"])
-        made["dry-run"] = f"```console\n$ gpuwaste serve --dry-run\n{_excerpt(dry_run, [ALL, 6])}\n```"
+            dry_run = _dry_run(shell.variables["GPUWASTE_PROMETHEUS"], shell.folder / "gitops")
+        command = "gpuwaste serve --dry-run --checkout gitops --channel gpu-platform"
+        made["dry-run"] = f"```console\n$ {command}\n{_excerpt(dry_run, [ALL, 6])}\n```"
         made["pull-request"] = _quoted(pull_request)
         made["pull-request-opening"] = _quoted(_excerpt(pull_request, [ALL] * OPENING_PARAGRAPHS))
         _write_jobs(shell.folder / "jobs.csv")

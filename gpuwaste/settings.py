@@ -89,7 +89,7 @@ class CommandSettings(SettingsGroup):
     dry_run: bool = False
     """Whether `serve` prints its cards and diffs, and sends nothing."""
     checkout: Path | None = None
-    """The local checkout that `plan` works on, and that `doctor` looks for sources in."""
+    """The local checkout that `plan` works on and `doctor` looks in. A dry run reads it if `repo` is unset."""
     write: bool = False
     """Whether `plan` makes its edits, besides showing them."""
     gpus: int | None = Field(default=None, ge=1)

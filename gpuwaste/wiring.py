@@ -202,10 +202,16 @@ class App:
 
     @cached_property
     def previewer(self) -> "Previewer":
+        """What a dry run asks. It reads the repositories on GitHub, or a local checkout if none is set."""
+        from core.repos.local import LocalCheckout
+        from core.service.proposals.plan import read_checkout
         from core.service.proposals.preview import Previewer
 
+        if self.settings.checkout and not self.settings.repo:
+            checkout = LocalCheckout(self.settings.checkout.expanduser())
+            return Previewer(self.scanner, self.decide, self.planner, lambda: [read_checkout(checkout)])
         repositories = self.repositories  # first, so that a missing token is reported before the cluster is read
-        return Previewer(self.scanner, self.decide, self.planner, repositories)
+        return Previewer(self.scanner, self.decide, self.planner, lambda: repositories.heads().indexed)
 
     # What a hub's culler asks
 

@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from core.actions.changes import AmbiguousError, DeclinedError, NotFoundError
 from core.artifacts.formats.yaml.emit import block
 from core.artifacts.search.choose import NotFound
+from core.artifacts.search.proof import Doubt
 from core.model.base import replace
 from core.model.reasons import Reason, Wording
 from core.model.remedies.proposals import Proposal
@@ -34,6 +35,7 @@ class Pointer(Wording):
     ELSEWHERE = "If it is in another repository, an administrator can add that to the more_repos setting."
     OR_LOOSE_VALUES = '{elsewhere} If a file of Helm values is its source, they can add "{name}: PATH" to sources.'
     MENTIONED = "Its name is at {place}, which gpuwaste cannot tie to it. {pointer}"
+    NAME_THE_NAMESPACE = 'If that file is its own, "namespace: {namespace}" in it would prove so.'
     MEND_IT = "Once that can be read, gpuwaste will look again."
     TO_MORE_REPOS = "To have it edited, add that repository to the more_repos setting."
     AT_A_FILE = 'If that is its source, an administrator can add "{name}: {hint}" to the sources setting.'
@@ -85,6 +87,11 @@ def not_found(proposal: Proposal, error: NotFoundError, snippet: str, attempt: A
     )
 
 
+def lacks_only_a_namespace(error: NotFoundError) -> bool:
+    """Whether one file was found, which names no namespace and so could as well be that of a workload in another."""
+    return error.reason.kind is NotFound.UNPROVED and error.reason.facts["doubt"].kind is Doubt.NAMESAKE
+
+
 def _trial(attempt: Attempt, name: str, hint: str) -> Proposal | DeclinedError:
     try:
         return attempt({name: hint})
@@ -98,6 +105,8 @@ def _is_about_the_change(error: DeclinedError) -> bool:
 
 
 def _pointer_to_nowhere(error: NotFoundError) -> Reason:
+    if lacks_only_a_namespace(error):
+        return Reason(Pointer.NAME_THE_NAMESPACE, namespace=error.search.namespace)
     pointer = Reason(Pointer.ELSEWHERE)
     if error.search.namespace:
         pointer = Reason(Pointer.OR_LOOSE_VALUES, elsewhere=pointer, name=error.search.name)

@@ -81,6 +81,7 @@ def serve(
     gpu_price: flags.Price = None,
     listen: Annotated[str | None, option("HOST:PORT", "Answer /healthz, /readyz and /metrics here.")] = None,
     dry_run: Annotated[bool | None, typer.Option("--dry-run", help="Print cards and diffs, and send nothing.")] = None,
+    checkout: Annotated[str | None, option("DIR", "For a dry run with no --repo: a local checkout.")] = None,
     window: flags.Window = None,
     decider: flags.Decider = None,
     selector: flags.Selector = None,
@@ -89,7 +90,7 @@ def serve(
     """Run the Slack bot: post cards, and open pull requests.
 
     Needs SLACK_BOT_TOKEN, SLACK_APP_TOKEN, REDIS_URL and GITHUB_TOKEN, or a GitHub App, in the environment.
-    A dry run needs only to read the repository.
+    A dry run needs only to read the repository, and with --checkout no token at all.
     """
     from gpuwaste.cli.bot.serve import run
 

@@ -1,13 +1,31 @@
 """`serve --dry-run` says what the bot would, once."""
 
+from datetime import UTC, datetime
+
 import pytest
 
 from bot.blocks.kit import Message
 from gpuwaste.output.bot.dry_run import Transcript
 from gpuwaste.output.bot.messages import lines_of
+from gpuwaste.settings import Secrets
 from gpuwaste.wiring import App
+from tests.support import Loaded, one_idle_one_busy
+from tests.support.edits import deployment
 
 pytestmark = pytest.mark.slow
+
+
+def test_a_local_checkout_needs_no_token_and_a_mended_manifest_gains_the_button(prometheus, api, tmp_path, capsys):
+    store = Loaded.into(one_idle_one_busy(), prometheus, api)
+    app = App(store.settings(checkout=tmp_path, channel="gpu-platform"), Secrets())
+
+    def printed(namespace):
+        (tmp_path / "idle.yaml").write_text(deployment(namespace=namespace))
+        Transcript(app.settings).add(app.previewer.preview(datetime.fromtimestamp(store.end, UTC), {}))
+        return capsys.readouterr().out
+
+    assert "[Approve]" not in printed(None)
+    assert "[Approve]" in printed("ml")
 
 
 def test_it_prints_the_real_cards_with_their_diffs_and_then_only_what_changes(bot, capsys):

@@ -1,19 +1,19 @@
 """Works out what a scan would have the bot say, for a dry run. Nothing is stored and nothing is sent."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
 from core.artifacts.plan import PlannedProposal
+from core.artifacts.repository import Repository
 from core.decision.rules import Decider
 from core.model.fleet.bill import Bill
 from core.model.remedies.decisions import Hold
 from core.model.waste.findings import Finding, Report
 from core.service.proposals.announce import owners_to_tell
 from core.service.proposals.planner import ProposalPlanner
-from core.service.proposals.repositories import Repositories
 from core.service.scan.scanner import Scanner
 from core.service.showback.billing import BillReader
 
@@ -33,12 +33,12 @@ class Previewer:
     scanner: Scanner
     decide: Decider
     planner: ProposalPlanner
-    repositories: Repositories
+    read_repositories: Callable[[], list[Repository]]
 
     def preview(self, now: datetime, holds: Mapping[str, Hold]) -> Preview:
-        repositories = self.repositories.heads().indexed
+        repositories = self.read_repositories()
         reader = self.scanner.open(now)
-        scan_result = self.decide(self.scanner.scan_with(reader), holds)
+        scan_result = self.decide(self.scanner.scan_with(reader, cache=self.scanner.cache()), holds)
         cards: dict[str, list[PlannedProposal]] = defaultdict(list)
         for remedy in self.planner.remedies(scan_result, holds):
             cards[remedy.card].append(self.planner.plan_edits(remedy, repositories, scan_result.inventory))

@@ -9,7 +9,7 @@ from core.actions.targets.pools import find_pool
 from core.artifacts.definition import as_source
 from core.artifacts.deployers.kustomize.overlays import shared_error
 from core.artifacts.plan import attempt_edits
-from core.artifacts.refusals import PlanDecline
+from core.artifacts.refusals import PlanDecline, lacks_only_a_namespace
 from core.artifacts.search.find import Finder
 from core.model.checks import Check, gap, ok, skipped
 from core.model.cluster.inventory import Workload
@@ -18,6 +18,8 @@ from core.model.remedies.proposals import Advice, Remedy
 from core.model.waste.findings import Subject
 from core.model.words import listing
 from core.service.proposals.planner import MISSHAPEN_FILE_ERRORS
+
+ADVICE_ONLY = "It would get advice, and no pull request."
 
 Locate = Callable[[], list[str]]
 """A function that returns the files which an edit would go to, or raises DeclinedError."""
@@ -52,18 +54,16 @@ def _check(subject: str, locate: Locate, is_job: bool) -> Check:
         may_be_helms = error.search.namespace and not is_job
         if not error.search.takes_hints or not (error.likeliest or may_be_helms):
             return skipped(f"{subject} would get advice only: {error.reason}")
+        if lacks_only_a_namespace(error):
+            where = "If that file is its own, add to its metadata"
+            return gap(f"{subject}: {error.reason}", ADVICE_ONLY, where, f"namespace: {error.search.namespace}")
         hint = error.likeliest[0] if error.likeliest else "PATH"
         where = (
             "If that is its source, add to the settings"
             if error.likeliest
             else "If a file of Helm values is its source, add to the settings"
         )
-        return gap(
-            f"{subject}: {error.reason}",
-            "It would get advice, and no pull request.",
-            where,
-            f"sources:\n  {error.search.name}: {hint}",
-        )
+        return gap(f"{subject}: {error.reason}", ADVICE_ONLY, where, f"sources:\n  {error.search.name}: {hint}")
     except DeclinedError as error:
         return skipped(f"{subject} would get no edit: {error.reason}")
     except MISSHAPEN_FILE_ERRORS:

@@ -27,6 +27,7 @@ def run(app: App) -> None:
         if app.settings.listen:
             routes = [*probe_routes(always_well, always_well), METRICS_ROUTE]
             stack.enter_context(serving(app.settings.listen, routes))
+        log.info("scanning", manifests=app.settings.repo or app.settings.checkout)
         first = preview()  # a failure here is most likely a mistake in the settings, and ends the run
         stopping = stop_on_signals()  # before anything is printed, since whoever reads that may then end the run
         transcript.add(first)

@@ -80,7 +80,9 @@ def _favour_clicks() -> None:
 
 def _check_settings(app: App) -> None:
     """Raises an error that names the first setting or secret that the bot needs and lacks."""
-    if not app.settings.repo:
+    if app.settings.dry_run and not (app.settings.repo or app.settings.checkout):
+        raise GpuWasteError("No repository is set. Pass --repo OWNER/NAME, or --checkout DIR for a local one.")
+    if not (app.settings.repo or app.settings.dry_run):
         raise GpuWasteError("No repository is set. Pass --repo OWNER/NAME, where pull requests are to go.")
     if not app.settings.channel:
         raise GpuWasteError("No channel is set. Pass --channel NAME, the platform team's Slack channel.")

@@ -26,7 +26,7 @@ COLOURS = {
 WIDE = 132
 # The width of the indent, the figures and their gaps.
 BESIDE_THE_NAME = 31
-LEGEND = f"Week: how busy its GPUs were each day ({NO_WORK} no work, {NO_SAMPLES} no samples)."
+LEGEND = f"Week: how busy its GPUs were each day ({NO_WORK} next to no work, {NO_SAMPLES} no samples)."
 
 
 def print_table(report: Report) -> None:

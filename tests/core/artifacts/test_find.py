@@ -130,6 +130,7 @@ def test_a_file_with_no_namespace_is_not_taken_from_a_namesake_that_works(bench)
     files = {"app/a.yaml": deployment("twin", None)}
     assert bench(ZERO, "prod/twin", files, origin={"source": "app"}).doubt is Doubt.NAMESAKE
     assert bench(ZERO, "prod/twin", {"prod/a.yaml": files["app/a.yaml"]}).doubt is Doubt.NAMESAKE
+    assert '"namespace: prod"' in bench(ZERO, "prod/twin", files).proposal.pointer
 
 
 def test_with_no_source_there_is_a_snippet_and_a_way_to_point_at_it(bench):
