@@ -28,7 +28,7 @@ class RedisCache:
             connection = self.connect()
             try:
                 with connection.use() as client:
-                    return list(client.mget([connection.key(f"cache:{key}") for key in keys]))
+                    return list(client.mget([_key(connection, key) for key in keys]))
             except GpuWasteError as error:
                 self._give_up(error)
         return [None] * len(keys)
@@ -40,7 +40,7 @@ class RedisCache:
         try:
             with connection.use() as client, client.pipeline(transaction=False) as pipe:
                 for key, data in entries.items():
-                    pipe.set(connection.key(f"cache:{key}"), data, ex=2 * DAY)
+                    pipe.set(_key(connection, key), data, ex=2 * DAY)
                 pipe.execute()
         except GpuWasteError as error:
             self._give_up(error)
@@ -48,3 +48,7 @@ class RedisCache:
     def _give_up(self, error: GpuWasteError) -> None:
         self.failed = True
         log.warning("scanning without the cache", cause=str(error))
+
+
+def _key(connection: "Connection", key: str) -> str:
+    return connection.key(f"cache:{key}")

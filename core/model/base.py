@@ -24,7 +24,8 @@ def fingerprint(*parts: object) -> str:
 class Frozen(BaseModel):
     """A value that is validated when it is made, and never changes. `replace` makes a changed copy."""
 
-    # Arbitrary types are for numpy arrays; attributes let a stored record become a value; a command uses few classes.
+    # Arbitrary types are for numpy arrays; attributes let a stored record become a value.
+    # A validator is built when it is first used, since any one command uses few of these classes.
     model_config = ConfigDict(frozen=True, arbitrary_types_allowed=True, from_attributes=True, defer_build=True)
 
 
