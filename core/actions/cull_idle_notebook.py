@@ -12,6 +12,7 @@ from core.actions.targets.cullers import (
     ASK_THE_OWNERS,
     CULL_IDLE_TIME,
     ENABLE_CULLING,
+    NOTEBOOK_CONTROLLER,
     CullDecline,
     find_hub_values,
     is_wrapped,
@@ -27,7 +28,7 @@ from core.model.remedies.proposals import Advice, Remedy
 from core.model.waste.findings import Finding, FindingKind, ScanResult, Subject
 from core.model.words import count, duration
 
-KUBEFLOW = Subject(namespace=None, name="notebook-controller", object_kind="Kubeflow")
+KUBEFLOW = Subject(namespace=None, name=NOTEBOOK_CONTROLLER, object_kind="Kubeflow")
 SHORTEST_TIMEOUT_HOURS = 4
 
 

@@ -15,7 +15,7 @@ from core.actions.changes import (
     number_at,
 )
 from core.actions.sharing import SharingRefusal
-from core.actions.targets.gpu_operator import OPERATOR_CHART, find_operator
+from core.actions.targets.gpu_operator import OPERATOR_CONFIG, find_operator
 from core.actions.targets.new_pools import require_slicing_in_place
 from core.actions.targets.pools import label_of, pool_of, runs_gkes_plugin
 from core.actions.time_slice_node_pool import CONFIG_LABEL, MOST_LOAD
@@ -172,7 +172,7 @@ def _configs(finder: DefinitionFinder) -> tuple[Definition, str]:
     if not name or flag_at(settings.content, "create"):
         return settings.at("map" if operator.is_plugin_alone else "data"), default
     candidates = [config_map for config_map in finder.built_with(settings, "ConfigMap") if config_map.name == name]
-    return finder.only(candidates, Search(f"ConfigMap {name}", f"{OPERATOR_CHART}-config")).at("data"), default
+    return finder.only(candidates, Search(f"ConfigMap {name}", OPERATOR_CONFIG)).at("data"), default
 
 
 ACTION = RaiseTimeSlices()

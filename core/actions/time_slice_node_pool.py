@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from core.actions.changes import AddFile, Change, DeclinedError, Definition, DefinitionFinder, Search, SetField
 from core.actions.sharing import SharePool, freed_by_sharing, what_sharing_changes
-from core.actions.targets.gpu_operator import OPERATOR_CHART, find_operator
+from core.actions.targets.gpu_operator import OPERATOR_CONFIG, find_operator
 from core.actions.targets.new_pools import require_slicing_in_place
 from core.actions.targets.pools import find_pool, label_pool, runs_gkes_plugin
 from core.model.cluster.inventory import Inventory
@@ -147,7 +147,7 @@ def _add_to_config_map(
     if settings.chart is not None and settings.namespace:  # the operator reads only its own namespace
         candidates = [config_map for config_map in candidates if config_map.namespace in (None, settings.namespace)]
     if candidates or text_at(settings.content, "name"):
-        config_map = finder.only(candidates, Search(f"ConfigMap {name}", f"{OPERATOR_CHART}-config"))
+        config_map = finder.only(candidates, Search(f"ConfigMap {name}", OPERATOR_CONFIG))
         yield from _add_key(config_map, "data", config)
         return
 

@@ -101,12 +101,13 @@ class Source:
         with ThreadPoolExecutor(2) as background:
             reading_objects = background.submit(self.read_objects, at)
             newest = self._newest_readings(at, reach)
-            prefix = _cache_prefix(self.settings, newest.dialect.by_device)
-            recent_means = (
-                background.submit(RecentMeans.read, newest, cache, prefix).result if with_recent_means else None
-            )
+            wait_for_means = None
+            if with_recent_means:
+                prefix = _cache_prefix(self.settings, newest.dialect.by_device)
+                reading_means = background.submit(RecentMeans.read, newest, cache, prefix)
+                wait_for_means = reading_means.result
             dialect = dialect_with_quirks(newest)
-            devices = read_devices(newest, dialect, recent_means)
+            devices = read_devices(newest, dialect, wait_for_means)
             objects = reading_objects.result()
         if reach == LONGEST_WINDOW:
             self._dialects.clear()

@@ -68,6 +68,18 @@ def test_each_workload_and_pool_gets_its_file_or_a_hint_that_finds_it(tmp_path):
     assert re.findall(r"✓ .*: (\w+)\.yaml", after.stdout) == ["busy", "idle", "pool"]
 
 
+def test_a_mistyped_key_of_sources_gets_the_one_that_was_meant(tmp_path):
+    (tmp_path / "busy.yaml").write_text(deployment("busy", None))
+    sources = {"ml/bsuy": "busy.yaml", "speech/retired": "a.yaml", "a100": "b.yaml", "gpu-operator": "c.yaml"}
+    with loaded(one_idle_one_busy()) as store:
+        done = gpuwaste("doctor", *store.flags, f"--checkout={tmp_path}", GPUWASTE_SOURCES=json.dumps(sources))
+    assert mend(done.stdout, "names ml/bsuy") == {"sources": {"ml/busy": "busy.yaml"}}
+    assert re.findall(r"(\S) The sources setting names (\S+),", done.stdout) == [
+        ("!", "ml/bsuy"),
+        ("-", "speech/retired"),
+    ]
+
+
 def test_a_bare_installation_gets_each_gap_with_its_helm_value(prometheus):
     pods = [
         replica("ml", "a", [quiet()], "one"),

@@ -23,7 +23,7 @@ from core.actions.scale_to_zero.counts import (
 from core.actions.targets.helm_values import REPLICA_KEYS, known_keys, own_keys, own_scope
 from core.model.cluster.inventory import Workload
 from core.model.cluster.keda import RESOURCE_TRIGGERS
-from core.model.trees import Keys, flag_at, list_at, text_at, walk
+from core.model.trees import Keys, flag_at, list_at, text_at
 
 KEDA_SECTIONS = ("keda", "autoscaling", "scaledObject")
 NAME_THE_KEY = (
@@ -82,9 +82,7 @@ def keda_in_helm_values(values: Definition, workload: Workload, finder: Definiti
 
 
 def _keda_minimum(values: Definition, workload: Workload) -> Keys:
-    is_its_own = own_scope(workload, values)
-    minimums = [keys for keys, _ in walk(values.content) if keys[-1] in ("minReplicaCount", "minReplicas")]
-    own = [keys for keys in minimums if is_its_own(tuple(key for key in keys[:-1] if key not in KEDA_SECTIONS))]
+    own = own_keys(workload, values, ("minReplicaCount", "minReplicas"), KEDA_SECTIONS)
     # A chart may have the settings of a plain autoscaler too, which are then switched off.
     own = [keys for keys in own if flag_at(values.content, *keys[:-1], "enabled") is not False]
     if len(own) != 1:

@@ -31,6 +31,7 @@ CULLER_DEFAULT_SECONDS = 600
 GPU_CULLER_NAME = re.compile(r"(?=.*gpu)(?=.*cull)", re.IGNORECASE)
 TIMEOUT_FLAG = "--timeout"
 
+NOTEBOOK_CONTROLLER = "notebook-controller"
 ENABLE_CULLING = "ENABLE_CULLING"
 CULL_IDLE_TIME = "CULL_IDLE_TIME"
 KUBEFLOW_DEFAULT_MINUTES = 1440
@@ -204,7 +205,7 @@ def find_kubeflow_settings(finder: DefinitionFinder) -> KubeflowSettings:
     for deployment in finder.objects("Deployment"):
         candidates += _settings_in_variables(deployment)
 
-    search = Search("settings for Kubeflow's notebook controller", "notebook-controller")
+    search = Search("settings for Kubeflow's notebook controller", NOTEBOOK_CONTROLLER)
     source = finder.only([candidate.source for candidate in candidates], search)
     settings = next(candidate for candidate in candidates if candidate.source.content is source.content)
     return settings._replace(source=source)

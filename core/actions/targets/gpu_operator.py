@@ -8,6 +8,8 @@ from core.actions.changes import Definition, DefinitionFinder, Search
 from core.model.trees import mapping_at, text_at
 
 OPERATOR_CHART = "gpu-operator"
+# The key in the `sources` setting for the ConfigMap with the device plugin's configurations.
+OPERATOR_CONFIG = "gpu-operator-config"
 PLUGIN_CHART = "nvidia-device-plugin"
 # Top-level keys of the operator's values that other charts do not have. The plugin's chart has "gfd" too.
 OPERATOR_KEYS = ("devicePlugin", "dcgmExporter", "migManager", "toolkit", "mig")

@@ -38,10 +38,16 @@ def component_of(workload: Workload, values: Definition) -> str | None:
     return last_word if any(dig(content, last_word, key) for key in REPLICA_KEYS) else None
 
 
-def own_keys(workload: Workload, values: Definition, names: Collection[str]) -> list[Keys]:
-    """Returns where the values have any of some keys for this workload, and not for another part of the chart."""
+def own_keys(
+    workload: Workload, values: Definition, names: Collection[str], sections: Collection[str] = ()
+) -> list[Keys]:
+    """Returns where the values have any of some keys for this workload, and not for another part of the chart.
+
+    They may lie in any of some `sections` of the workload's settings, such as "autoscaling".
+    """
     is_its_own = own_scope(workload, values)
-    return [keys for keys, _ in walk(values.content) if keys[-1] in names and is_its_own(keys[:-1])]
+    named = [keys for keys, _ in walk(values.content) if keys[-1] in names]
+    return [keys for keys in named if is_its_own(tuple(key for key in keys[:-1] if key not in sections))]
 
 
 def own_scope(workload: Workload, values: Definition) -> Callable[[Keys], bool]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from core.actions.changes import Definition, DefinitionFinder
-from core.actions.targets.helm_values import REPLICA_KEYS, known_keys, own_keys, own_scope
+from core.actions.targets.helm_values import REPLICA_KEYS, known_keys, own_keys
 from core.model.cluster.inventory import Workload
 from core.model.trees import Keys, flag_at, list_at, mapping_at, text_at, walk
 
@@ -31,7 +31,7 @@ class ReleaseScaling:
 
     def minimum_key(self) -> Keys | None:
         """Returns the key that holds the minimum of the chart's own autoscaler, if just one may."""
-        return _only([keys for keys in self._own_settings() if keys[-1] == "minReplicas"])
+        return _only(own_keys(self.service, self.values, ("minReplicas",), AUTOSCALER_SECTIONS))
 
     def writes_no_count(self) -> bool:
         """Whether the release is seen to leave the replicas out of its manifests.
@@ -46,8 +46,8 @@ class ReleaseScaling:
 
     def has_its_own_autoscaler_on(self) -> bool:
         """Whether the values switch on an autoscaler of the chart's own for this service."""
-        for keys in self._own_settings():
-            is_a_switch = len(keys) > 1 and keys[-1] == "enabled" and keys[-2] in AUTOSCALER_SECTIONS
+        for keys in own_keys(self.service, self.values, ("enabled",), AUTOSCALER_SECTIONS):
+            is_a_switch = len(keys) > 1 and keys[-2] in AUTOSCALER_SECTIONS
             if is_a_switch and flag_at(self.values.content, *keys):
                 return True
         return False
@@ -65,15 +65,6 @@ class ReleaseScaling:
         """Whether a list in the values can grow. A new list would replace any in values that cannot be read."""
         may_hide_another = self.values.unread_layers and not list_at(self.values.content, *keys)
         return self.values.can_add_to(*keys) and not may_hide_another
-
-    def _own_settings(self) -> list[Keys]:
-        """Returns the keys of the service's settings, with those of its chart's autoscalers."""
-        is_its_own = own_scope(self.service, self.values)
-        found = []
-        for keys, _ in walk(self.values.content):
-            if is_its_own(tuple(key for key in keys[:-1] if key not in AUTOSCALER_SECTIONS)):
-                found.append(keys)
-        return found
 
 
 def _only(candidates: list[Keys]) -> Keys | None:

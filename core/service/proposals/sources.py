@@ -1,10 +1,12 @@
 """Checks for `doctor` where each GPU workload and pool is defined, before any of them is idle."""
 
+import difflib
 from collections.abc import Callable, Iterator
 from functools import partial
 
 from core.actions.changes import DeclinedError, Definition, NotFoundError
-from core.actions.targets.cullers import find_hub_values, find_kubeflow_settings
+from core.actions.targets.cullers import NOTEBOOK_CONTROLLER, find_hub_values, find_kubeflow_settings
+from core.actions.targets.gpu_operator import OPERATOR_CHART, OPERATOR_CONFIG
 from core.actions.targets.pools import find_pool
 from core.artifacts.definition import as_source
 from core.artifacts.deployers.kustomize.overlays import shared_error
@@ -44,6 +46,29 @@ def check_sources(finder: Finder) -> Iterator[Check]:
         searches[f"The pool {pool}"] = partial(_pool_files, pool, finder)
     for subject, locate in searches.items():
         yield _check(subject, locate, is_job=subject in jobs)
+    yield from _check_keys(finder)
+
+
+def _check_keys(finder: Finder) -> Iterator[Check]:
+    """Yields a gap for each key of the `sources` setting that names nothing in the cluster, but nearly does."""
+    keys = {OPERATOR_CHART, OPERATOR_CONFIG, NOTEBOOK_CONTROLLER}
+    keys.update(node.pool for node in finder.inventory.nodes.values())
+    for workload in finder.inventory.workloads.values():
+        keys.update([workload.label, f"{workload.namespace}/*"])
+        if workload.hub:
+            namespace = workload.hub_namespace or workload.namespace
+            keys.update([f"{namespace}/{workload.hub}", f"{namespace}/*"])
+
+    unset = sorted(keys - finder.pointers.keys())
+    for key, path in finder.pointers.items():
+        if key in keys:
+            continue
+        # Its workload may only be scaled to zero for now, so this is no failure.
+        seen = f"The sources setting names {key}, which holds no GPU now"
+        if nearest := difflib.get_close_matches(key, unset, 1):
+            yield gap(seen, "If that is a typo, it has no effect.", "If so, write", f"sources:\n  {nearest[0]}: {path}")
+        else:
+            yield skipped(seen)
 
 
 def _check(subject: str, locate: Locate, is_job: bool) -> Check:

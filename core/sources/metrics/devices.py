@@ -1,11 +1,12 @@
 """Reads which GPUs report now, whom they name as their holder, and how busy they are."""
 
 from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
 from functools import partial
 
 import numpy as np
 
-from core.model.base import replace
+from core.model.base import DAY, replace
 from core.model.cluster.witnesses import SPINNING, STILL
 from core.model.errors import UnavailableError
 from core.sources.exporters import may_be_an_exporter
@@ -19,7 +20,7 @@ from core.sources.metrics.spin import memory_activity
 from core.sources.objects.types import Device
 from core.sources.store.batching import SELECTOR_CHARS, batches, concurrently
 from core.sources.store.clusters import refuse_gpus_of_several_clusters
-from core.sources.store.prometheus import Labels, Prometheus
+from core.sources.store.prometheus import LOOKBACK, Labels, Prometheus
 from core.sources.store.promql import one_of
 
 
@@ -34,11 +35,7 @@ def read_devices(
     at = newest.at
     devices = _reporting_devices(newest, dialect)
     if not devices:
-        programs = " and ".join(exporter.name for exporter in dialect.exporters)
-        raise UnavailableError(
-            f"Prometheus at {prometheus.address} has no GPU sample from the 5 minutes before the scan, so nothing "
-            f"can be judged. Check that {programs} runs and is scraped, and check --at and the selector setting."
-        )
+        raise _no_samples_error(prometheus, dialect, at)
     if recent_means:
         _mark_spinning(devices, prometheus, dialect, at)
         means = recent_means().as_shares(dialect)
@@ -74,6 +71,24 @@ def note_series(devices: dict[str, Device], labels: Labels, dialect: Dialect) ->
     if holder := dialect.holder(labels):
         device.holders.add(holder)
     return device
+
+
+def _no_samples_error(prometheus: Prometheus, dialect: Dialect, at: float) -> UnavailableError:
+    """Returns the error for a store with no fresh GPU sample. If they stopped in the last day, it says when."""
+    programs = " and ".join(exporter.name for exporter in dialect.exporters)
+    message = (
+        f"Prometheus at {prometheus.address} has no GPU sample from the 5 minutes before the scan, so nothing "
+        f"can be judged. Check that {programs} runs and is scraped, and check --at and the selector setting."
+    )
+    sample_times = []
+    for metric in dialect.metrics_of_every_gpu:
+        query = f"max(timestamp({prometheus.select(metric.name)}))"
+        for _, points in prometheus.range(query, at - DAY, at, LOOKBACK):
+            sample_times += [float(value) for _, value in points]
+    if sample_times and max(sample_times) <= at - LOOKBACK:
+        last = datetime.fromtimestamp(max(sample_times), UTC)
+        message += f" The last sample is from {last:%Y-%m-%dT%H:%M:%SZ}."
+    return UnavailableError(message)
 
 
 def _reporting_devices(newest: NewestReadings, dialect: Dialect) -> dict[str, Device]:

@@ -1,5 +1,7 @@
 """Shared metrics stores: getting in, picking one cluster, and never judging from half an answer."""
 
+from datetime import datetime
+
 import pytest
 
 from core.miner.mine import HistoryNote
@@ -109,8 +111,10 @@ def test_short_retention_is_judged_as_far_as_it_goes_and_named():
 
 
 def test_a_time_with_no_samples_is_an_error_and_not_a_clean_report(store):
-    with pytest.raises(GpuWasteError, match="no GPU sample from the 5 minutes before"):
+    with pytest.raises(GpuWasteError, match="no GPU sample from the 5 minutes before") as error:
         store.scan(hours_ago=-1)
+    last_sample = datetime.fromisoformat(str(error.value).split()[-1].rstrip("."))
+    assert 0 <= store.end - last_sample.timestamp() < 300
 
 
 def test_a_cluster_with_no_label_is_not_mixed_with_a_labelled_one(prometheus):
