@@ -89,10 +89,7 @@ class Shell:
 def _shell(cluster: Cluster, files: Mapping[str, str], variables: dict[str, str]) -> Iterator[Shell]:
     with servers.prometheus() as url, servers.scratch_folder("examples") as folder:
         cluster.load(url, end=int(NOW.timestamp()))
-        for name, text in files.items():
-            path = folder / "gitops" / name
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(text)
+        servers.write_files(folder / "gitops", files)
         source = {"GPUWASTE_PROMETHEUS": url, "GPUWASTE_KUBECONFIG": "none", "GPUWASTE_AT": NOW.isoformat()}
         yield Shell(folder, source | variables)
 

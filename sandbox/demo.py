@@ -6,6 +6,7 @@ Run as `python -m sandbox.demo [--port N]`. It needs no account, token or GPU.
 import argparse
 import json
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -50,10 +51,22 @@ class DemoError(Exception):
 
 @dataclass(frozen=True)
 class Addresses:
-    """The URLs at which a running demo serves its page and its Prometheus."""
+    """Where a running demo has its page, its servers and its files."""
 
     page: str
     prometheus: str
+    redis: str
+    folder: Path
+    """It has a checkout of the manifests in `gitops`."""
+
+    @property
+    def shell_lines(self) -> list[str]:
+        """What to paste into a shell, for the manual's commands to work there."""
+        return [
+            f"export GPUWASTE_PROMETHEUS={self.prometheus} GPUWASTE_KUBECONFIG=none REDIS_URL={self.redis}",
+            f'export PATH={shlex.quote(str(GPUWASTE.parent))}:"$PATH"',
+            f"cd {shlex.quote(str(self.folder))}",
+        ]
 
 
 @dataclass(frozen=True)
@@ -83,6 +96,7 @@ def _start(stack: ExitStack, port: int) -> tuple[Addresses, _Bot]:
     github = stack.enter_context(LocalGitHub(REPO, research.FILES))
     address = _open_page(stack, slack, github, port)
     folder = stack.enter_context(servers.scratch_folder("demo"))
+    servers.write_files(folder / "gitops", research.FILES)
     redis = stack.enter_context(servers.redis())
     listen = f"127.0.0.1:{servers.free_port()}"
     prometheus = stack.enter_context(_filled_prometheus(listen))
@@ -103,7 +117,7 @@ def _start(stack: ExitStack, port: int) -> tuple[Addresses, _Bot]:
         hub.ask_if_installed(github, research.HUB_VALUES_PATH, listen, issuer.token(research.HUB_NAMESPACE))
 
     stack.enter_context(repeating(as_the_hub, HUB_ASKS_SECONDS))
-    return Addresses(address, prometheus), bot
+    return Addresses(address, prometheus, redis, folder), bot
 
 
 def _open_page(stack: ExitStack, slack: LocalSlack, github: LocalGitHub, port: int) -> str:
@@ -223,8 +237,8 @@ def _show(port: int) -> None:
         _say(f"\nPrometheus has the rules, and the bot's metrics, at {addresses.prometheus}")
         _say(f"Approve and merge the hub's culler in #{research.CHANNELS[0]}, and your own notebook gets its warning.")
         _say("To try the other commands, in another terminal:")
-        _say(f"  export GPUWASTE_PROMETHEUS={addresses.prometheus} GPUWASTE_KUBECONFIG=none")
-        _say("  .venv/bin/gpuwaste --help")
+        for line in [*addresses.shell_lines, "gpuwaste --help"]:
+            _say(f"  {line}")
         print(f"\nThe cards are waiting at {addresses.page}\nPress Ctrl-C to stop.", flush=True)
         bot.process.wait()
         raise bot.failure("stopped")

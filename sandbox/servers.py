@@ -4,7 +4,7 @@ import socket
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -42,6 +42,14 @@ def answers(url: str) -> bool:
 def scratch_folder(name: str) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix=f"gpuwaste-{name}-") as folder:
         yield Path(folder)
+
+
+def write_files(folder: Path, texts: Mapping[str, str]) -> None:
+    """Writes each text to its path in a folder, as a checkout would have it."""
+    for name, text in texts.items():
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from core.actions import NAMES as ACTIONS
 from docs import examples
 from docs import settings as settings_page
 from gpuwaste.settings import Settings, load
-from sandbox import demo, research
+from sandbox import demo, research, servers
 from sandbox.github import LocalGitHub
 from sandbox.slack import LocalSlack
 from tests.support import ROOT, installed, loaded, program
@@ -42,9 +42,7 @@ def blocks(language):
 def test_every_command_runs_with_the_package_that_the_readme_installs(tmp_path, redis_url):
     checkout, cluster = tmp_path / "checkout", research.cluster()
     shutil.copytree(ROOT, checkout, ignore=shutil.ignore_patterns(".*", "__pycache__"))
-    for path, text in research.FILES.items():
-        (tmp_path / "gitops" / path).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / "gitops" / path).write_text(text)
+    servers.write_files(tmp_path / "gitops", research.FILES)
     cluster.interval = 240
     with (
         loaded(cluster) as store,

@@ -16,13 +16,13 @@ class DeliverySettings(ManualSettings):
     security_channel: str | None = None
     """The Slack channel that is told of [abuse](fleet.md#abuse-and-health). Unset, none is posted."""
     shadow: bool = False
-    """Sends every card and direct message to the platform channel, saying where it would have gone."""
+    """Sends cards and direct messages to the platform channel, saying where they would have gone."""
     schedule: Cron | None = None
     """When new cards and reminders are posted, as cron. Unset, they are posted at once."""
     digest_schedule: Cron = "0 9 * * Mon"
     """When the digest is posted, as cron."""
     timezone: ZoneInfo = ZoneInfo("UTC")
-    """Of both schedules, such as `Europe/Berlin`."""
+    """The schedules' time zone, such as `Europe/Berlin`."""
     cards_per_channel: int = Field(default=10, ge=1)
     """The most new cards that a channel gets each time on the schedule, or with none, in 24 hours."""
     remind_after_days: int = Field(default=3, ge=0, le=365)
@@ -34,7 +34,7 @@ class DeliverySettings(ManualSettings):
     email_domain: str | None = None
     """Makes a notebook's user name an email address, if it is not one, to find its owner in Slack."""
     user_emails: dict[str, str] = {}
-    """Email address by notebook user, for those whom neither way finds."""
+    """Email address by notebook user. Wins over `email_domain`."""
 
     def posting_time(self, now: datetime) -> datetime:
         """Returns the latest time on the schedule, or now if there is none. What was due by then may be posted."""

@@ -73,7 +73,7 @@ class SourceSettings(SettingsGroup):
     cluster_label: Annotated[str, AfterValidator(_label_name)] | None = None
     """The label that tells clusters apart, if it is none of the usual ones. Data from several is refused."""
     keda_prometheus: HttpUrl | None = None
-    """Where KEDA reaches Prometheus, inside the cluster, for proposed autoscalers. Unset, a ScaledObject tells."""
+    """Prometheus' in-cluster address, for proposed KEDA autoscalers. Unset, it is an existing ScaledObject's."""
     kubeconfig: Path | None = None
     """A kubeconfig file, or `none` to use kube-state-metrics alone. Unset, it is found as kubectl does."""
     keep_annotation_exported: bool = False

@@ -100,7 +100,7 @@ def serve(
 @app.command()
 def explain(
     context: typer.Context,
-    name: Annotated[str, typer.Argument(metavar="NAMESPACE/NAME", help="A workload, or one of its pods.")],
+    name: Annotated[str, typer.Argument(metavar="NAMESPACE/NAME", help="A workload, pod, owner, team, pool or node.")],
     prometheus: flags.Prometheus = None,
     kubeconfig: flags.Kubeconfig = None,
     gpu_price: flags.Price = None,

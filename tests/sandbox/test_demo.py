@@ -4,6 +4,7 @@ import json
 import math
 import re
 import socket
+import subprocess
 import time
 
 import pytest
@@ -130,6 +131,14 @@ def test_a_visitor_merges_the_hubs_culler_and_is_warned_about_their_own_notebook
         opened.value.get_by_role("button", name="Merge pull request").click()
         page.locator("#directs a").first.click()
         expect(page.locator(".message").last).to_contain_text("It will be stopped on")
+
+
+@pytest.mark.slow
+def test_the_manuals_commands_work_in_a_shell_that_is_set_up_as_the_demo_says(running):
+    script = " && ".join([*running.shell_lines, "gpuwaste plan --checkout gitops", "gpuwaste decisions"])
+    done = subprocess.run(["bash", "-c", script], env=demo.environment(), capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "+++ b/platform/pools/a100-experiments.yaml" in done.stdout
 
 
 def test_the_users_own_settings_and_proxies_do_not_reach_the_bot(monkeypatch):

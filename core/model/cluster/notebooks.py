@@ -42,7 +42,7 @@ class NotebookSettings(SettingsGroup):
     culler_notice_hours: float = Field(default=4, ge=1, le=168)
     """How long after its owner's warning an idle notebook is stopped."""
     culler_keys_file: FilePath | None = None
-    """Without API access: the cluster's public keys, from `kubectl get --raw /openid/v1/jwks`, to know a hub by."""
+    """Without API access: the keys that verify a hub's token, from `kubectl get --raw /openid/v1/jwks`."""
     user_namespaces: dict[
         Annotated[str, Field(max_length=300), AfterValidator(_pattern)],
         Annotated[str, Field(pattern=r"^[a-z0-9-]{1,63}$")],
