@@ -4,7 +4,7 @@ import operator
 import re
 from collections.abc import Sequence
 
-from core.artifacts.deployers.terraform.values import ABSENT, Place, Value, computed, unknown
+from core.artifacts.deployers.terraform.values import ABSENT, Place, Value, computed, united, unknown
 
 UNCHANGED = (
     "tomap",
@@ -60,7 +60,7 @@ def _either(one: Value, other: Value) -> Value:
 
 def _passed_on(function: str, arguments: Sequence[Value]) -> Value | None:
     """Returns the result of a function that only picks or gathers values, which so stay editable."""
-    shapes: frozenset[Place] = frozenset().union(*(argument.uses for argument in arguments))
+    shapes = united(argument.uses for argument in arguments)
     match function, arguments:
         case "heredoc", [text, *filled_in]:
             return text.also_using(unknown(filled_in).uses)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from core.artifacts.deployers.kustomize.deployer import Kustomize
 from core.artifacts.deployers.terraform.environments import Code, Environment
+from core.artifacts.deployers.terraform.readers import Field, Readers
 from core.artifacts.deployers.terraform.references import Reference, outputs_read, references_in
 from core.artifacts.deployers.terraform.scope import (
     Bindings,
@@ -53,14 +54,6 @@ INSTEAD: dict[Wording, str] = {
     TerraformDecline.PINNED: "Pass the value to the module as a variable, and gpuwaste will offer the edit.",
     TerraformDecline.VALIDATED: "Let the validation allow 0, and then lower the value.",
 }
-
-
-class Field(NamedTuple):
-    """One field of one resource in one environment."""
-
-    environment: Environment
-    address: str
-    keys: Keys
 
 
 class Pin(NamedTuple):
@@ -110,7 +103,7 @@ class Expansion:
     resources: list[Resource] = field(default_factory=list)
     switched_off: list[Resource] = field(default_factory=list)
     """The resources whose `count` is 0, as they would be if it were 1."""
-    _readers: dict[Place, set[Field]] = field(default_factory=lambda: defaultdict(set))
+    _readers: Readers = field(default_factory=Readers)
     _unfollowed_callers: dict[str, str] = field(default_factory=dict)
     _unfollowed_parts: dict[str, str] = field(default_factory=dict)
     _more_states: dict[Environment, str] = field(default_factory=dict)
@@ -159,7 +152,7 @@ class Expansion:
         if any(reference.reads(keys) for reference in resource.references):
             return False
         own = Field(resource.environment, resource.address, keys)
-        others = self._readers[child.place] - {own}
+        others = self._readers.of(child.place) - {own}
         if any(child is one for one in parent.merged_in):
             return bool(others)
         starting_sizes = {own._replace(keys=(*keys[:-1], name)) for name in STARTING_SIZES}
@@ -183,7 +176,7 @@ class Expansion:
         """Says what else a change to a literal would reach, or may."""
         environment = resource.environment
         at = {"path": place.path, "line": place.line}
-        readers = self._readers[place] - {Field(environment, resource.address, keys)}
+        readers = self._readers.of(place) - {Field(environment, resource.address, keys)}
         others = {_in_words(one, resource) for one in readers}
         others.update(f"the field at {reference.place}" for reference in resource.references if reference.reads(keys))
         including = self.code.repository.deployer(Kustomize).kustomizations.including
@@ -271,7 +264,8 @@ class Expansion:
                     its_type, name + suffix, environment, paths, value, _ignored(block), references, way.folders
                 )
                 self._note_readers(resource, value, (), scope.budget)
-                self.resources.append(resource)
+                if block.type in ("resource", "module"):  # the other blocks matter only as readers
+                    self.resources.append(resource)
 
     def _instances(self, scope: Scope, found: InFile, whole: Field) -> Iterator[tuple[str, Bindings]]:
         """Yields the end of each instance's address, with what `each` or `count` is there."""
@@ -281,8 +275,7 @@ class Expansion:
             yield "", {}
             return
         repeats = scope.value(block.attributes[word].expression, path, {})
-        for place in repeats.uses if repeats.entries else repeats.literals:
-            self._readers[place].add(whole._replace(keys=(word,)))
+        self._readers.add(whole._replace(keys=(word,)), repeats.uses if repeats.entries else repeats.literals)
         if word == "for_each":
             for position, (key, item) in enumerate(each_of(repeats)):
                 yield f"[{position if key.is_unknown else key.content}]", {"each": Value({"key": key, "value": item})}
@@ -299,8 +292,10 @@ class Expansion:
         budget.spend()
         if resource.ignores(keys):
             return
-        for place in [*value.uses, *([value.place] if value.place else [])]:
-            self._readers[place].add(Field(resource.environment, resource.address, keys))
+        reader = Field(resource.environment, resource.address, keys)
+        self._readers.add(reader, value.uses)
+        if value.place:
+            self._readers.add(reader, frozenset([value.place]))
         for key, child in value.entries:
             self._note_readers(resource, child, (*keys, key), budget)
 

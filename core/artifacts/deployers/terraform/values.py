@@ -52,8 +52,8 @@ class Value:
     @cached_property
     def literals(self) -> frozenset[Place]:
         """Everything written that has a say in it, or in anything under it."""
-        own = {self.place} if self.place else set()
-        return self.uses.union(own, *(child.literals for _, child in self.entries))
+        own = frozenset([self.place] if self.place else [])
+        return united([self.uses, own, *(child.literals for _, child in self.entries)])
 
     def child(self, key: str) -> "Value":
         """Returns an attribute or an item, `ABSENT` if there surely is none, or else an unknown value."""
@@ -72,18 +72,25 @@ class Value:
         return replace(self, content=list(children.values()) if isinstance(self.content, list) else children)
 
     def also_using(self, uses: frozenset[Place]) -> "Value":
-        return replace(self, uses=self.uses | uses) if uses and self is not ABSENT else self
+        return replace(self, uses=united([self.uses, uses])) if uses and self is not ABSENT else self
 
 
 ABSENT = Value(UNKNOWN)
 """What an expression gives where Terraform would fail, as for a key that is not there. Only `try` gets past it."""
 
 
+def united(sets: Iterable[frozenset[Place]]) -> frozenset[Place]:
+    """Returns the union of some sets, without a copy if one has them all. Thousands of values may share a large set."""
+    largest, *others = sorted(sets, key=len, reverse=True) or [frozenset()]
+    more = [other for other in others if other is not largest and not other <= largest]
+    return largest.union(*more) if more else largest
+
+
 def computed(content: Any, sources: Iterable[Value]) -> Value:
     """Returns a value that was worked out from others, and so cannot itself be edited."""
     if isinstance(content, bool):
         content = str(content).lower()
-    return Value(content, None, frozenset().union(*(source.literals for source in sources)))
+    return Value(content, None, united(source.literals for source in sources))
 
 
 def unknown(sources: Iterable[Value] = ()) -> Value:

@@ -18,7 +18,7 @@ class Span(NamedTuple):
     """Both ends count bytes."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Literal:
     """A number, a boolean, null, a string with nothing to fill in, or a heredoc as it is written."""
 
@@ -27,28 +27,28 @@ class Literal:
     is_heredoc: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Template:
     parts: tuple["str | Expression", ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class ListOf:
     items: tuple["Expression", ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class MapOf:
     entries: tuple[tuple["Expression", "Expression"], ...]
     span: Span
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Name:
     name: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Lookup:
     """An attribute or an item of something: `a.b` or `a[b]`."""
 
@@ -56,7 +56,7 @@ class Lookup:
     key: "Expression"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Call:
     """A function or an operator with its arguments. The conditional is the operator "?"."""
 
@@ -65,7 +65,7 @@ class Call:
     spreads_last: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Loop:
     """A `for` expression. With a `key` it makes a map, and otherwise a list."""
 
@@ -84,7 +84,7 @@ class Attribute(NamedTuple):
     span: Span
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Block:
     """A block, or a whole file, which has no type."""
 
