@@ -40,7 +40,7 @@ class Pointer(Wording):
     TO_MORE_REPOS = "To have it edited, add that repository to the more_repos setting."
     AT_A_FILE = 'If that is its source, an administrator can add "{name}: {hint}" to the sources setting.'
     AT_A_LINE = "{at_a_file} The edit would then be at line {line} of {path}."
-    AT_ONE_OF = 'To choose, an administrator can add the right one to the sources setting, as in "{name}: {hint}".'
+    AT_ONE_OF = 'To choose, an administrator can add "{name}: PATH" to the sources setting, with the right path.'
     OR_ANNOTATE = "{at_one_of} The annotation gpu-waste/source on it or its namespace can choose too."
     INSTEAD = 'To mend that, make the entry in the sources setting "{name}: {hint}", if that is its source.'
 
@@ -127,7 +127,7 @@ def _pointer(error: NotFoundError, hint: str | None, trial: Proposal | None) -> 
     if error.reason.kind in (NotFound.HINT_FINDS_NOTHING, NotFound.ANNOTATION_OVERRULED):
         return Reason(Pointer.INSTEAD, name=name, hint=hint)
     if len(error.likeliest) > 1:
-        pointer = Reason(Pointer.AT_ONE_OF, name=name, hint=hint)
+        pointer = Reason(Pointer.AT_ONE_OF, name=name)  # an example would be pasted, and may be the wrong one
         can_annotate = isinstance(error, AmbiguousError) and error.search.namespace and not error.search.origin.source
         return Reason(Pointer.OR_ANNOTATE, at_one_of=pointer) if can_annotate else pointer
     pointer = Reason(Pointer.AT_A_FILE, name=name, hint=hint)

@@ -111,7 +111,7 @@ class Writer:
                 files.append(FileChange(path=path, before=before, after=file_format.with_fields(before, fields)))
             except DeclinedError as error:
                 raise DeclinedError(WriteDecline.IN_FILE, path=path, reason=error.reason) from None
-        return files
+        return [file for file in files if file.after != file.before]  # an earlier proposal may have made the same edit
 
     def _require_no_hidden_user(self, path: str) -> None:
         """Declines if something that cannot be followed may use a file as well."""

@@ -68,6 +68,16 @@ def test_each_workload_and_pool_gets_its_file_or_a_hint_that_finds_it(tmp_path):
     assert re.findall(r"✓ .*: (\w+)\.yaml", after.stdout) == ["busy", "idle", "pool"]
 
 
+def test_a_broken_file_gets_its_line_and_of_two_files_neither_is_picked(tmp_path):
+    (tmp_path / "idle.yaml").write_text(deployment("idle") + "broken: [\n")
+    for name in ("eu", "us"):
+        (tmp_path / f"{name}.yaml").write_text(deployment("busy"))
+    with loaded(one_idle_one_busy()) as store:
+        output = gpuwaste("doctor", *store.flags, f"--checkout={tmp_path}").stdout
+    assert re.search(r"^ {6}idle\.yaml: .* line \d+", output, re.MULTILINE)
+    assert mend(output, "Deployment ml/busy") == {"sources": {"ml/busy": "PATH"}}
+
+
 def test_a_mistyped_key_of_sources_gets_the_one_that_was_meant(tmp_path):
     (tmp_path / "busy.yaml").write_text(deployment("busy", None))
     sources = {"ml/bsuy": "busy.yaml", "speech/retired": "a.yaml", "a100": "b.yaml", "gpu-operator": "c.yaml"}

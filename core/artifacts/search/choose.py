@@ -212,12 +212,17 @@ class Choice:
         if paths := self._hints_for(self._values_to_install_by_hand()):
             return NotFoundError(NotFound.MAYBE_BY_HAND, self.search, release=self.search.origin.release, paths=paths)
         mention = next(filter(None, (one.index.place_naming(name) for one in self.repositories)), None)
-        # Any module can define it in Terraform, and gpuwaste knows only a few.
-        is_in_terraform = mention and TERRAFORM.search(mention.rpartition(":")[0])
-        kind = NotFound.NOWHERE_FOLLOWED if is_in_terraform else NotFound.NOWHERE
+        kind = NotFound.NOWHERE_FOLLOWED if self._may_be_in_code(mention) else NotFound.NOWHERE
         error = NotFoundError(kind, self.search, repositories=have, what=self.search.what)
         error.mention = mention
         return error
+
+    def _may_be_in_code(self, mention: str | None) -> bool:
+        """Whether what is sought may be made by a Terraform module or a chart's template that is not followed."""
+        if self.search.namespace:
+            return bool(mention and TERRAFORM.search(mention.rpartition(":")[0]))
+        # A pool's name is often generated, so it need not be mentioned anywhere.
+        return any(one.index.templates or any(map(TERRAFORM.search, one.index.texts)) for one in self.repositories)
 
     def _values_to_install_by_hand(self) -> Definitions:
         """Returns the values files that mention GPUs and that nothing reads, for a release that no deployer tracks.

@@ -10,7 +10,9 @@ import re
 from core.actions.changes import Caution, Search
 from core.actions.targets.stages import are_other_stages
 from core.artifacts.definition import SourceDefinition
+from core.artifacts.deployers.kustomize.deployer import Kustomize
 from core.artifacts.search.hints import is_archived, is_beside_a_live_environment, is_for_another_cluster, is_sample
+from core.artifacts.steps import DeployerStep
 from core.model.base import replace
 from core.model.reasons import Reason, Wording
 from core.model.trees import text_at
@@ -24,7 +26,7 @@ class Doubt(Wording):
 
     NO_RELEASE = "no release is known to read it"
     NO_NAMESPACE = "it names no namespace, and nothing is known to apply it in {namespace}"
-    NAMESAKE = "it names no namespace, so it may be for the one in {namespace}"
+    NAMESAKE = "it names no namespace, and a workload of the same name runs in {namespace}"
     NAMESAKE_UNTRACKED = (
         "only a deployer that is not in Git puts it here, and it may also be for the one in {namespace}"
     )
@@ -82,6 +84,15 @@ def with_proof(chosen: SourceDefinition, search: Search, rivals: int, is_vouched
     if not is_applied and not search.is_applied_by_hand:
         cautions += (Caution(ProofCaution.NOTHING_APPLIES, path=chosen.top),)
     return replace(chosen, proof=_proof(chosen, search, rivals, is_vouched_for), cautions=cautions)
+
+
+def cautions_for_editing(path: str, definition: SourceDefinition) -> list[Caution]:
+    """Returns a caution if an edit is to the file of a definition's own deployer, and nothing applies that in turn."""
+    if path != definition.deployer_path:
+        return []
+    chains = definition.repository.deployer(Kustomize).graph.chains_applying(path)
+    is_applied = any(isinstance(step, DeployerStep) for chain in chains for step in chain)
+    return [] if is_applied else [Caution(ProofCaution.NOTHING_APPLIES, path=path)]
 
 
 def _proof(chosen: SourceDefinition, search: Search, rivals: int, is_vouched_for: bool) -> Reason:

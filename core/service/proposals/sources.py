@@ -12,6 +12,7 @@ from core.artifacts.definition import as_source
 from core.artifacts.deployers.kustomize.overlays import shared_error
 from core.artifacts.plan import attempt_edits
 from core.artifacts.refusals import PlanDecline, lacks_only_a_namespace
+from core.artifacts.search.choose import NotFound
 from core.artifacts.search.find import Finder
 from core.model.checks import Check, gap, ok, skipped
 from core.model.cluster.inventory import Workload
@@ -45,7 +46,7 @@ def check_sources(finder: Finder) -> Iterator[Check]:
     for pool in sorted({node.pool for node in inventory.nodes.values()}):
         searches[f"The pool {pool}"] = partial(_pool_files, pool, finder)
     for subject, locate in searches.items():
-        yield _check(subject, locate, is_job=subject in jobs)
+        yield _check(subject, locate, finder, is_job=subject in jobs)
     yield from _check_keys(finder)
 
 
@@ -71,7 +72,7 @@ def _check_keys(finder: Finder) -> Iterator[Check]:
             yield skipped(seen)
 
 
-def _check(subject: str, locate: Locate, is_job: bool) -> Check:
+def _check(subject: str, locate: Locate, finder: Finder, is_job: bool) -> Check:
     try:
         return ok(f"{subject}: {listing(locate())}")
     except NotFoundError as error:
@@ -79,20 +80,27 @@ def _check(subject: str, locate: Locate, is_job: bool) -> Check:
         may_be_helms = error.search.namespace and not is_job
         if not error.search.takes_hints or not (error.likeliest or may_be_helms):
             return skipped(f"{subject} would get advice only: {error.reason}")
-        if lacks_only_a_namespace(error):
-            where = "If that file is its own, add to its metadata"
-            return gap(f"{subject}: {error.reason}", ADVICE_ONLY, where, f"namespace: {error.search.namespace}")
-        hint = error.likeliest[0] if error.likeliest else "PATH"
-        where = (
-            "If that is its source, add to the settings"
-            if error.likeliest
-            else "If a file of Helm values is its source, add to the settings"
-        )
-        return gap(f"{subject}: {error.reason}", ADVICE_ONLY, where, f"sources:\n  {error.search.name}: {hint}")
+        where, mend = _mend_for(error, finder)
+        return gap(f"{subject}: {error.reason}", ADVICE_ONLY, where, mend)
     except DeclinedError as error:
         return skipped(f"{subject} would get no edit: {error.reason}")
     except MISSHAPEN_FILE_ERRORS:
         return skipped(f"{subject} would get no edit: {PlanDecline.CANNOT_FOLLOW}")
+
+
+def _mend_for(error: NotFoundError, finder: Finder) -> tuple[str, str]:
+    """Returns what to do about a source that was not found, and the lines that go with it."""
+    if error.reason.kind is NotFound.NOWHERE_READABLE:
+        problems = {path: why for one in finder.repositories for path, why in one.index.skipped.items()}
+        return "Mend this", "\n".join(f"{path}: {problems[path]}" for path in error.reason.facts["unreadable"])
+    if lacks_only_a_namespace(error):
+        return "If that file is its own, add to its metadata", f"namespace: {error.search.namespace}"
+    entry = f"sources:\n  {error.search.name}:"
+    if len(error.likeliest) == 1:
+        return "If that is its source, add to the settings", f"{entry} {error.likeliest[0]}"
+    if error.likeliest:
+        return "Add to the settings, with the right path", f"{entry} PATH"
+    return "If a file of Helm values is its source, add to the settings", f"{entry} PATH"
 
 
 def _workload_files(workload: Workload, finder: Finder) -> list[str]:

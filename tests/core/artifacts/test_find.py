@@ -7,11 +7,13 @@ from core.actions.changes import BadValue
 from core.actions.scale_to_zero.counts import ZeroDecline
 from core.artifacts.deployers.argo_cd import ArgoNote
 from core.artifacts.deployers.kustomize.overlays import OverlayDecline
+from core.artifacts.plan import plan_edits
 from core.artifacts.refusals import PlanDecline
 from core.artifacts.search.choose import NotFound
+from core.artifacts.search.find import Finder
 from core.artifacts.search.proof import Doubt
 from core.artifacts.write import WriteDecline
-from tests.support.edits import ZERO, argo, chart, deployment, document, dump, flux, kustomize
+from tests.support.edits import ZERO, argo, chart, deployment, document, dump, flux, kustomize, repository_of
 
 SCALED = ["-replicas: 2", "+replicas: 0"]
 STOPPED = {"Deployment spec.replicas": 0}
@@ -134,10 +136,17 @@ def test_a_file_with_no_namespace_is_not_taken_from_a_namesake_that_works(bench)
 
 
 def test_with_no_source_there_is_a_snippet_and_a_way_to_point_at_it(bench):
-    for files, entry in (({}, '"ml/idle: PATH"'), (TWO, '"ml/idle: eu/a.yaml"')):
+    for files in ({}, TWO):  # of two files, neither is held up as the example
         proposal = bench(ZERO, "ml/idle", files).proposal
         assert (proposal.edits, proposal.snippet) == ((), "spec:\n  replicas: 0")
-        assert entry in str(proposal.pointer)
+        assert '"ml/idle: PATH"' in str(proposal.pointer)
+
+
+def test_a_file_in_which_an_earlier_proposal_made_the_same_edit_is_only_a_hint(bench):
+    finder = Finder([repository_of({"a.yaml": deployment(namespace=None)})], bench.scan_result.inventory, "test", {})
+    edited = {"a.yaml": deployment(namespace=None).replace("replicas: 2", "replicas: 0")}
+    proposal = plan_edits(bench.remedy(ZERO, "ml/idle"), finder, edited).proposal
+    assert (proposal.edits, proposal.no_edit_because.kind) == ((), NotFound.UNPROVED)
 
 
 REPLACED = "resources: [a.yaml]\nreplacements: [{source: {name: x}, targets: [{fieldPaths: [spec.replicas]}]}]"

@@ -131,6 +131,14 @@ def test_the_proof_is_the_deployers_chain_and_a_merge_that_does_nothing_is_warne
     assert RevisionCaution.PINNED in bench(ZERO, "ml/idle", tagged).cautions
 
 
+@pytest.mark.parametrize("parent", [{}, {"root.yaml": argo("root", "argocd", path="argo")}])
+def test_an_edit_to_an_application_warns_unless_something_applies_that_too(bench, parent):
+    files = APP | {"prod/kustomization.yaml": PROD, "argo/ranker.yaml": argo("ranker", path="app")}
+    made = bench(ZERO, "ml/idle", files | parent)
+    assert list(made.diff) == ["argo/ranker.yaml"]
+    assert (ProofCaution.NOTHING_APPLIES in made.cautions) == (not parent)
+
+
 def test_a_generated_application_gives_the_namespace_and_chooses_the_values(bench):
     assert bench.running(argo("made", path="x"))(ZERO, "ml/idle", {"x/a.yaml": BARE}).diff == {"x/a.yaml": SCALED}
 
