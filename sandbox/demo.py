@@ -59,14 +59,15 @@ class Addresses:
     folder: Path
     """It has a checkout of the manifests in `gitops`."""
 
-    @property
-    def shell_lines(self) -> list[str]:
-        """What to paste into a shell, for the manual's commands to work there."""
-        return [
-            f"export GPUWASTE_PROMETHEUS={self.prometheus} GPUWASTE_KUBECONFIG=none REDIS_URL={self.redis}",
-            f'export PATH={shlex.quote(str(GPUWASTE.parent))}:"$PATH"',
-            f"cd {shlex.quote(str(self.folder))}",
-        ]
+    def write_shell_setup(self) -> str:
+        """Writes a script that sets a shell up for the manual's commands, and returns the line that runs it."""
+        places = {"GPUWASTE_PROMETHEUS": self.prometheus, "GPUWASTE_KUBECONFIG": "none", "REDIS_URL": self.redis}
+        lines = [f"export {name}={shlex.quote(value)}" for name, value in (places | SETTINGS).items()]
+        lines.append(f'export PATH={shlex.quote(str(GPUWASTE.parent))}:"$PATH"')
+        lines.append(f"cd {shlex.quote(str(self.folder))}")
+        script = self.folder / "setup.sh"
+        script.write_text("\n".join(lines))
+        return f". {shlex.quote(str(script))}"
 
 
 @dataclass(frozen=True)
@@ -237,8 +238,8 @@ def _show(port: int) -> None:
         _say(f"\nPrometheus has the rules, and the bot's metrics, at {addresses.prometheus}")
         _say(f"Approve and merge the hub's culler in #{research.CHANNELS[0]}, and your own notebook gets its warning.")
         _say("To try the other commands, in another terminal:")
-        for line in [*addresses.shell_lines, "gpuwaste --help"]:
-            _say(f"  {line}")
+        _say(f"  {addresses.write_shell_setup()}")
+        _say("  gpuwaste --help")
         print(f"\nThe cards are waiting at {addresses.page}\nPress Ctrl-C to stop.", flush=True)
         bot.process.wait()
         raise bot.failure("stopped")

@@ -22,7 +22,8 @@ def main() -> None:
     try:
         sys.exit(app(args=sys.argv[1:] or ["--help"], standalone_mode=False))
     except typer.TyperException as error:
-        _fail(f"{getattr(error, 'format_message', error.__str__)()} See gpuwaste --help.", 2)
+        mistake = getattr(error, "format_message", error.__str__)()
+        _fail(f"{mistake} (see --help)", 2)
     except GpuWasteError as error:
         _fail(str(error), 1)
     finally:

@@ -82,6 +82,7 @@ def serve(
     listen: Annotated[str | None, option("HOST:PORT", "Answer /healthz, /readyz and /metrics here.")] = None,
     dry_run: Annotated[bool | None, typer.Option("--dry-run", help="Print cards and diffs, and send nothing.")] = None,
     checkout: Annotated[str | None, option("DIR", "For a dry run with no --repo: a local checkout.")] = None,
+    at: Annotated[str | None, option("TIME", "For a dry run: judge this time.  [default: now]")] = None,
     window: flags.Window = None,
     decider: flags.Decider = None,
     selector: flags.Selector = None,

@@ -1,5 +1,7 @@
 """`serve --dry-run` says what the bot would, once."""
 
+import subprocess
+import time
 from datetime import UTC, datetime
 
 import pytest
@@ -9,7 +11,8 @@ from gpuwaste.output.bot.dry_run import Transcript
 from gpuwaste.output.bot.messages import lines_of
 from gpuwaste.settings import Secrets
 from gpuwaste.wiring import App
-from tests.support import Loaded, one_idle_one_busy
+from sandbox.demo import GPUWASTE
+from tests.support import Loaded, gpuwaste, one_idle_one_busy
 from tests.support.edits import deployment
 
 pytestmark = pytest.mark.slow
@@ -26,6 +29,20 @@ def test_a_local_checkout_needs_no_token_and_a_mended_manifest_gains_the_button(
 
     assert "[Approve]" not in printed(None)
     assert "[Approve]" in printed("ml")
+
+
+def test_it_judges_an_earlier_time_in_a_store_whose_samples_have_stopped(prometheus, tmp_path):
+    cluster = one_idle_one_busy()
+    end = int(time.time()) - 7200
+    cluster.load(prometheus, end=end)
+    (tmp_path / "idle.yaml").write_text(deployment())
+    flags = [f"--prometheus={prometheus}", "--kubeconfig=none", f"--checkout={tmp_path}", "--channel=gpu-platform"]
+    assert "The last sample is from" in gpuwaste("serve", "--dry-run", *flags).stderr
+    with subprocess.Popen([GPUWASTE, "serve", "--dry-run", *flags, f"--at={end}"], stdout=subprocess.PIPE) as process:
+        first_line = process.stdout.readline()
+        process.terminate()
+        printed = first_line + process.stdout.read()
+    assert (process.returncode, b"ml/idle" in printed) == (0, True)
 
 
 def test_it_prints_the_real_cards_with_their_diffs_and_then_only_what_changes(bot, capsys):

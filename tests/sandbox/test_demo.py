@@ -135,10 +135,11 @@ def test_a_visitor_merges_the_hubs_culler_and_is_warned_about_their_own_notebook
 
 @pytest.mark.slow
 def test_the_manuals_commands_work_in_a_shell_that_is_set_up_as_the_demo_says(running):
-    script = " && ".join([*running.shell_lines, "gpuwaste plan --checkout gitops", "gpuwaste decisions"])
+    script = " && ".join([running.write_shell_setup(), "gpuwaste plan --checkout gitops", "gpuwaste decisions"])
     done = subprocess.run(["bash", "-c", script], env=demo.environment(), capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert "+++ b/platform/pools/a100-experiments.yaml" in done.stdout
+    assert demo.SETTINGS["GPUWASTE_CULLER_URL"] in done.stdout
 
 
 def test_the_users_own_settings_and_proxies_do_not_reach_the_bot(monkeypatch):

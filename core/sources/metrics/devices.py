@@ -82,9 +82,11 @@ def _no_samples_error(prometheus: Prometheus, dialect: Dialect, at: float) -> Un
     )
     sample_times = []
     for metric in dialect.metrics_of_every_gpu:
-        query = f"max(timestamp({prometheus.select(metric.name)}))"
-        for _, points in prometheus.range(query, at - DAY, at, LOOKBACK):
-            sample_times += [float(value) for _, value in points]
+        selector = prometheus.select(metric.name)
+        # Prometheus is slow to work out timestamp() over a range, so only the last step that has samples is asked.
+        for _, points in prometheus.range(f"count({selector})", at - DAY, at, LOOKBACK):
+            last_step, _ = points[-1]
+            sample_times += [time for _, time in prometheus.instant(f"max(timestamp({selector}))", last_step)]
     if sample_times and max(sample_times) <= at - LOOKBACK:
         last = datetime.fromtimestamp(max(sample_times), UTC)
         message += f" The last sample is from {last:%Y-%m-%dT%H:%M:%SZ}."

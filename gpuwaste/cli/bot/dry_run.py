@@ -21,7 +21,7 @@ def run(app: App) -> None:
 
     def preview() -> Preview:
         holds = app.ledger.standing_holds() if app.has_redis else {}
-        return previewer.preview(app.clock(), holds)
+        return previewer.preview(app.settings.at or app.clock(), holds)
 
     with ExitStack() as stack:
         if app.settings.listen:

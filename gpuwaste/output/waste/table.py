@@ -158,7 +158,7 @@ def _notes(findings: Sequence[Finding]) -> list[str]:
     names_by_note: dict[str, list[str]] = defaultdict(list)
     for finding in findings:
         for note in _notes_of(finding):
-            names_by_note[note].append(finding.name)
+            names_by_note[note].append(finding.label)
     return [
         note if len(names) == len(findings) else f"{listing(names)}: {note}" for note, names in names_by_note.items()
     ]
