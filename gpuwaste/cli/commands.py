@@ -95,7 +95,10 @@ def serve(
     """
     from gpuwaste.cli.bot.serve import run
 
-    run(build_app(context))
+    bot = build_app(context)
+    if at and not bot.settings.dry_run:
+        raise typer.BadParameter("it needs --dry-run, since the bot judges only the present.", param_hint="--at")
+    run(bot)
 
 
 @app.command()

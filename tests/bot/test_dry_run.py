@@ -38,6 +38,7 @@ def test_it_judges_an_earlier_time_in_a_store_whose_samples_have_stopped(prometh
     (tmp_path / "idle.yaml").write_text(deployment())
     flags = [f"--prometheus={prometheus}", "--kubeconfig=none", f"--checkout={tmp_path}", "--channel=gpu-platform"]
     assert "The last sample is from" in gpuwaste("serve", "--dry-run", *flags).stderr
+    assert "it needs --dry-run" in gpuwaste("serve", *flags, f"--at={end}").stderr
     with subprocess.Popen([GPUWASTE, "serve", "--dry-run", *flags, f"--at={end}"], stdout=subprocess.PIPE) as process:
         first_line = process.stdout.readline()
         process.terminate()

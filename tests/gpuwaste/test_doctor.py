@@ -70,11 +70,12 @@ def test_each_workload_and_pool_gets_its_file_or_a_hint_that_finds_it(tmp_path):
 
 def test_a_broken_file_gets_its_line_and_of_two_files_neither_is_picked(tmp_path):
     (tmp_path / "idle.yaml").write_text(deployment("idle") + "broken: [\n")
+    (tmp_path / "pool.yaml").write_text(pool_manifest("a100") + "broken: [\n")
     for name in ("eu", "us"):
         (tmp_path / f"{name}.yaml").write_text(deployment("busy"))
     with loaded(one_idle_one_busy()) as store:
         output = gpuwaste("doctor", *store.flags, f"--checkout={tmp_path}").stdout
-    assert re.search(r"^ {6}idle\.yaml: .* line \d+", output, re.MULTILINE)
+    assert set(re.findall(r"^ {6}(\w+)\.yaml: .* line \d+", output, re.MULTILINE)) == {"idle", "pool"}
     assert mend(output, "Deployment ml/busy") == {"sources": {"ml/busy": "PATH"}}
 
 

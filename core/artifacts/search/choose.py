@@ -221,7 +221,7 @@ class Choice:
         """Whether what is sought may be made by a Terraform module or a chart's template that is not followed."""
         if self.search.namespace:
             return bool(mention and TERRAFORM.search(mention.rpartition(":")[0]))
-        # A pool's name is often generated, so it need not be mentioned anywhere.
+        # What has no namespace, such as a pool, often has a generated name, which no file need mention.
         return any(one.index.templates or any(map(TERRAFORM.search, one.index.texts)) for one in self.repositories)
 
     def _values_to_install_by_hand(self) -> Definitions:

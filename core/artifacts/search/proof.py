@@ -10,6 +10,7 @@ import re
 from core.actions.changes import Caution, Search
 from core.actions.targets.stages import are_other_stages
 from core.artifacts.definition import SourceDefinition
+from core.artifacts.deployers.deployer import Installer
 from core.artifacts.deployers.kustomize.deployer import Kustomize
 from core.artifacts.search.hints import is_archived, is_beside_a_live_environment, is_for_another_cluster, is_sample
 from core.artifacts.steps import DeployerStep
@@ -49,6 +50,7 @@ class Proof(Wording):
 
 class ProofCaution(Wording):
     NOTHING_APPLIES = "No deployer is known to apply {path}, so a merge does nothing until someone does."
+    APPLY_THE_DEPLOYER = "No deployer is known to apply {path}, so someone must apply it when this is merged."
 
 
 def doubt_about(definition: SourceDefinition, search: Search, cluster: str) -> Reason | None:
@@ -80,19 +82,32 @@ def doubt_about(definition: SourceDefinition, search: Search, cluster: str) -> R
 def with_proof(chosen: SourceDefinition, search: Search, rivals: int, is_vouched_for: bool) -> SourceDefinition:
     """Returns a chosen definition with its proof in words, and a caution if nothing would apply an edit to it."""
     cautions = chosen.cautions
-    is_applied = chosen.applied_by or (chosen.installed_by and not is_sample(chosen)) or search.origin.deployer
+    is_applied = _is_applied(chosen) or search.origin.deployer
     if not is_applied and not search.is_applied_by_hand:
         cautions += (Caution(ProofCaution.NOTHING_APPLIES, path=chosen.top),)
     return replace(chosen, proof=_proof(chosen, search, rivals, is_vouched_for), cautions=cautions)
 
 
-def cautions_for_editing(path: str, definition: SourceDefinition) -> list[Caution]:
-    """Returns a caution if an edit is to the file of a definition's own deployer, and nothing applies that in turn."""
+def cautions_for_editing(path: str, definition: SourceDefinition) -> tuple[Caution, ...]:
+    """Returns the cautions for an edit to a deployer's own file, which needs another deployer to apply it."""
     if path != definition.deployer_path:
-        return []
+        return ()
     chains = definition.repository.deployer(Kustomize).graph.chains_applying(path)
-    is_applied = any(isinstance(step, DeployerStep) for chain in chains for step in chain)
-    return [] if is_applied else [Caution(ProofCaution.NOTHING_APPLIES, path=path)]
+    parents = [step for chain in chains for step in chain if isinstance(step, DeployerStep)]
+    if not parents:
+        return (Caution(ProofCaution.APPLY_THE_DEPLOYER, path=path),)
+    live_parents = [parent for parent in parents if parent.is_live]
+    return tuple(caution for parent in live_parents or parents for caution in parent.cautions)
+
+
+def _is_applied(definition: SourceDefinition) -> bool:
+    """Whether the repository shows a way in which a definition reaches a cluster."""
+    if definition.applied_by:
+        return True
+    if not definition.installed_by or is_sample(definition):
+        return False
+    # A HelmRelease installs nothing until it is applied itself.
+    return definition.installed_by.kind is not Installer.OBJECT or bool(definition.deployer)
 
 
 def _proof(chosen: SourceDefinition, search: Search, rivals: int, is_vouched_for: bool) -> Reason:

@@ -78,7 +78,8 @@ def _check(subject: str, locate: Locate, finder: Finder, is_job: bool) -> Check:
     except NotFoundError as error:
         # Most jobs are submitted by hand, so one that is in no file is nothing to mend.
         may_be_helms = error.search.namespace and not is_job
-        if not error.search.takes_hints or not (error.likeliest or may_be_helms):
+        can_be_mended = error.likeliest or may_be_helms or error.reason.kind is NotFound.NOWHERE_READABLE
+        if not error.search.takes_hints or not can_be_mended:
             return skipped(f"{subject} would get advice only: {error.reason}")
         where, mend = _mend_for(error, finder)
         return gap(f"{subject}: {error.reason}", ADVICE_ONLY, where, mend)

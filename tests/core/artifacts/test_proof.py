@@ -131,11 +131,28 @@ def test_the_proof_is_the_deployers_chain_and_a_merge_that_does_nothing_is_warne
     assert RevisionCaution.PINNED in bench(ZERO, "ml/idle", tagged).cautions
 
 
-@pytest.mark.parametrize("parent", [{}, {"root.yaml": argo("root", "argocd", path="argo")}])
-def test_an_edit_to_an_application_warns_unless_something_applies_that_too(bench, parent):
+@pytest.mark.parametrize(
+    ("parent", "cautions"),
+    [
+        ({}, {ProofCaution.APPLY_THE_DEPLOYER}),
+        ({"root.yaml": argo("root", "argocd", path="argo")}, set()),
+        ({"root.yaml": argo("root", "argocd", path="argo", targetRevision="v1")}, {RevisionCaution.PINNED}),
+    ],
+)
+def test_an_edit_to_an_application_warns_unless_a_merge_gets_that_applied_too(bench, parent, cautions):
     files = APP | {"prod/kustomization.yaml": PROD, "argo/ranker.yaml": argo("ranker", path="app")}
     made = bench(ZERO, "ml/idle", files | parent)
     assert list(made.diff) == ["argo/ranker.yaml"]
+    assert made.cautions & {*ProofCaution, *RevisionCaution} == cautions
+
+
+@pytest.mark.parametrize("parent", [{}, {"apps.yaml": flux("apps", "releases")}])
+def test_a_helm_release_that_nothing_applies_is_warned_of(bench, parent):
+    source = {"chart": "./chart", "sourceRef": {"kind": "GitRepository", "name": "git"}}
+    spec = {"chart": {"spec": source}, "values": {"replicaCount": 2}}
+    release = document("helm.toolkit.fluxcd.io/v2", "HelmRelease", "idle", "ml", spec=spec)
+    made = bench(ZERO, "ml/idle", chart() | {"releases/idle.yaml": release} | parent)
+    assert list(made.diff) == ["releases/idle.yaml"]
     assert (ProofCaution.NOTHING_APPLIES in made.cautions) == (not parent)
 
 

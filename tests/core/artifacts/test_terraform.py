@@ -190,6 +190,13 @@ def test_the_one_literal_that_keeps_the_node_changes_and_someone_must_apply_it(b
             },
             TerraformDecline.ALSO_SETS,
         ),
+        (
+            GKE,
+            gke("local.n")
+            + block("locals", "n = 1", "a = 2", "b = 3", "sum = local.a + local.b")
+            + block('resource "other" "one"', "size = local.sum + local.n"),
+            TerraformDecline.ALSO_SETS,
+        ),
         (GKE, gke("var.n + 1") + variable("n", "1"), TerraformDecline.NOT_A_LITERAL),
         (GKE, {"main.tf": gke(), "broken.tf": "resource {{"}, TerraformDecline.UNREADABLE),
         (GKE, gke("0"), ReleaseDecline.MINIMUM_IS_LOW),

@@ -28,11 +28,14 @@ class Readers:
         self._groups_by_place: dict[Place, list[list[Field]]] = defaultdict(list)
 
     def add(self, reader: Field, places: frozenset[Place]) -> None:
+        """Notes that a field reads some literals."""
         if places not in self._group_by_places:
-            group = self._group_by_places[places] = []
+            group: list[Field] = []  # both tables hold this very list, so a later reader is added to it only once
+            self._group_by_places[places] = group
             for place in places:
                 self._groups_by_place[place].append(group)
         self._group_by_places[places].append(reader)
 
     def of(self, place: Place) -> set[Field]:
+        """Returns every field that reads a literal."""
         return {reader for group in self._groups_by_place.get(place, ()) for reader in group}

@@ -81,8 +81,9 @@ ABSENT = Value(UNKNOWN)
 
 def united(sets: Iterable[frozenset[Place]]) -> frozenset[Place]:
     """Returns the union of some sets, without a copy if one has them all. Thousands of values may share a large set."""
-    largest, *others = sorted(sets, key=len, reverse=True) or [frozenset()]
-    more = [other for other in others if other is not largest and not other <= largest]
+    every_set = list(sets)
+    largest = max(every_set, key=len, default=frozenset())
+    more = [other for other in every_set if other is not largest and not other <= largest]
     return largest.union(*more) if more else largest
 
 
