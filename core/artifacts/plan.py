@@ -24,7 +24,7 @@ from core.artifacts.refusals import PlanDecline, declined, not_found
 from core.artifacts.repository import Repository
 from core.artifacts.search.choose import NotFound
 from core.artifacts.search.find import Finder
-from core.artifacts.search.proof import cautions_for_editing
+from core.artifacts.search.proof import cautions_for_editing_deployer
 from core.artifacts.write import Writer
 from core.model.base import replace
 from core.model.reasons import Wording
@@ -147,8 +147,8 @@ def _with_edits(proposal: Proposal, asked: Sequence[Change], edited: Mapping[str
     for definition in definitions:
         cautions += [Caution(PlanCaution.UNREAD_VALUES, layer=layer) for layer in definition.unread_layers]
         cautions += definition.cautions
-        for file in files:
-            cautions += cautions_for_editing(file.path, definition)
+        if any(file.path == definition.deployer_path for file in files):
+            cautions += cautions_for_editing_deployer(definition)
     edits: list[Edit] = []
     for file in files:
         file_edits = list(edits_of(file))

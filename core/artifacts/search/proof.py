@@ -88,10 +88,9 @@ def with_proof(chosen: SourceDefinition, search: Search, rivals: int, is_vouched
     return replace(chosen, proof=_proof(chosen, search, rivals, is_vouched_for), cautions=cautions)
 
 
-def cautions_for_editing(path: str, definition: SourceDefinition) -> tuple[Caution, ...]:
-    """Returns the cautions for an edit to a deployer's own file, which needs another deployer to apply it."""
-    if path != definition.deployer_path:
-        return ()
+def cautions_for_editing_deployer(definition: SourceDefinition) -> tuple[Caution, ...]:
+    """Returns the cautions for an edit to the file of a definition's deployer, which another deployer must apply."""
+    path = definition.deployer_path
     chains = definition.repository.deployer(Kustomize).graph.chains_applying(path)
     parents = [step for chain in chains for step in chain if isinstance(step, DeployerStep)]
     if not parents:

@@ -9,7 +9,7 @@ from core.actions.release_empty_nodes import Keeper, ReleaseCaution, ReleaseDecl
 from core.actions.targets.node_groups import GroupDoubt, Unchangeable
 from core.actions.targets.pools import PoolDecline, PoolDoubt
 from core.artifacts.deployers.terraform.deployer import TerraformNote
-from core.artifacts.deployers.terraform.resources import OWN_VALUE, TerraformDecline
+from core.artifacts.deployers.terraform.ownership import OWN_VALUE, TerraformDecline
 from core.artifacts.search.choose import NotFound
 from core.artifacts.search.proof import ProofCaution
 from core.model.base import replace

@@ -12,6 +12,7 @@ from core.actions.changes import Caution
 from core.artifacts.definition import SourceDefinition
 from core.artifacts.deployers.deployer import Deployer, Installer, Release, parameter_keys
 from core.artifacts.deployers.terraform.environments import Code
+from core.artifacts.deployers.terraform.ownership import Ownership
 from core.artifacts.deployers.terraform.resources import Expansion, Resource
 from core.artifacts.deployers.terraform.scope import ROOT
 from core.artifacts.formats.format import is_computed
@@ -65,7 +66,7 @@ class Terraform(Deployer):
         environment = resource.environment
         folder = environment.root or "the top folder"
         where = f"{folder} for {environment.own_file}" if environment.own_file else folder
-        value = self._expansion.layered(resource)
+        value = Ownership(self._expansion).layered(resource)
         is_a_library = "modules" in environment.root.split("/") and not environment.files
         return SourceDefinition(
             self.repository,

@@ -1,13 +1,11 @@
 """Expands each environment into its resources, and notes which of their fields each literal reaches."""
 
-import posixpath
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from core.artifacts.deployers.kustomize.deployer import Kustomize
 from core.artifacts.deployers.terraform.environments import Code, Environment
 from core.artifacts.deployers.terraform.readers import Field, Readers
 from core.artifacts.deployers.terraform.references import Reference, outputs_read, references_in
@@ -23,37 +21,11 @@ from core.artifacts.deployers.terraform.scope import (
 )
 from core.artifacts.deployers.terraform.values import Place, Value, unknown
 from core.artifacts.formats.hcl.syntax import Block, Expression, ListOf, Literal, Lookup, Name, Template
-from core.artifacts.layers import Layered, Spot
-from core.model.reasons import Reason, Wording
 from core.model.trees import Keys
 
 MOST_INSTANCES = 200
 DEEPEST_MODULE = 8
-MINIMUMS = ("min_size", "min_count")
-STARTING_SIZES = ("desired_size", "node_count")
 REPEATING = ("count", "for_each")
-
-
-class TerraformDecline(Wording):
-    ALSO_SETS = "the value at {path}:{line} also decides {others:listing}, which must not change with it"
-    NOT_A_LITERAL = "in {path}, {name} is worked out, or comes from a variable that no file sets"
-    IGNORED = "{path} has Terraform ignore changes to {name}"
-    UNREADABLE = "{unreadable} cannot be worked out, and may use the value at {path}:{line} too"
-    SEVERAL_STATES = "{sign} points to several workspaces or states, which would all get a change to {path}:{line}"
-    INHERITED = "{caller} includes a file that gpuwaste does not follow, and that may overrule {path}:{line}"
-    PINNED = "{caller} takes its module at {revision}, so a change to {path}:{line} would not reach it"
-    VALIDATED = "the validation at {rule} may refuse a lower value at {path}:{line}"
-
-
-OWN_VALUE = "Give this field a value that nothing else uses, and gpuwaste will offer the edit."
-INSTEAD: dict[Wording, str] = {
-    TerraformDecline.ALSO_SETS: OWN_VALUE,
-    TerraformDecline.UNREADABLE: "See what else that file does with the value, and then change it by hand.",
-    TerraformDecline.SEVERAL_STATES: "Set it in each environment's .tfvars file, and gpuwaste will offer the edit.",
-    TerraformDecline.INHERITED: "Set the value in this environment's own inputs, and gpuwaste will offer the edit.",
-    TerraformDecline.PINNED: "Pass the value to the module as a variable, and gpuwaste will offer the edit.",
-    TerraformDecline.VALIDATED: "Let the validation allow 0, and then lower the value.",
-}
 
 
 class Pin(NamedTuple):
@@ -103,12 +75,16 @@ class Expansion:
     resources: list[Resource] = field(default_factory=list)
     switched_off: list[Resource] = field(default_factory=list)
     """The resources whose `count` is 0, as they would be if it were 1."""
-    _readers: Readers = field(default_factory=Readers)
-    _unfollowed_callers: dict[str, str] = field(default_factory=dict)
-    _unfollowed_parts: dict[str, str] = field(default_factory=dict)
-    _more_states: dict[Environment, str] = field(default_factory=dict)
-    _pins: dict[tuple[Environment, str], Pin] = field(default_factory=dict)
-    _validations: dict[Environment, list[Validation]] = field(default_factory=lambda: defaultdict(list))
+    readers: Readers = field(default_factory=Readers)
+    unfollowed_callers: dict[str, str] = field(default_factory=dict)
+    """By a module's folder, a file that is not worked out and may call it."""
+    unfollowed_parts: dict[str, str] = field(default_factory=dict)
+    """By a module's folder, a file of its own that is not worked out."""
+    more_states: dict[Environment, str] = field(default_factory=dict)
+    """The file which shows that an environment is applied several times."""
+    pins: dict[tuple[Environment, str], Pin] = field(default_factory=dict)
+    """The pinned call through which an environment takes the module in some folder."""
+    validations: dict[Environment, list[Validation]] = field(default_factory=lambda: defaultdict(list))
     _references: dict[str, dict[str, list[Reference]]] = field(default_factory=dict)
 
     def run(self) -> "Expansion":
@@ -123,92 +99,15 @@ class Expansion:
                 self._expand(scope, environment, Way("", (), (environment.root,), pin))
             except (TooLargeError, RecursionError):
                 self._give_up_on(environment.root, environment.own_file or environment.root)
-        self._unfollowed_parts = dict(self.code.unfollowed_parts())
+        self.unfollowed_parts = dict(self.code.unfollowed_parts())
         for folder, culprit in self.code.unfollowed_callers():
             self._give_up_on(folder, culprit)
         return self
 
-    def layered(self, resource: Resource, value: Value | None = None, keys: Keys = ()) -> Layered:
-        """Returns a resource's arguments, in which a literal is its own if it reaches that one field and no other."""
-        value = value or resource.value
-        spot = self._spot(resource, value, keys)
-        if not value.entries:
-            return Layered(value.content, (spot,))
-        parts = {key: self.layered(resource, child, (*keys, key)) for key, child in value.entries}
-        for key, child in value.entries:
-            if spot.own and self._can_be_overruled(resource, value, child, (*keys, key)):
-                parts[key] = Layered(child.content, (spot.at(key),))
-        return Layered.joined(parts, (spot,), is_list=isinstance(value.content, list))
-
-    def _can_be_overruled(self, resource: Resource, parent: Value, child: Value, keys: Keys) -> bool:
-        """Whether a field with a shared literal can get one of its own, in the resource's own block.
-
-        That is so for a default that `merge` brings in, and for a value that is also the size the pool starts with.
-        """
-        if child.entries or not (child.place and parent.place and resource.value.place):
-            return False
-        if not parent.place.lies_in(resource.value.place) or resource.ignores(keys):
-            return False
-        if any(reference.reads(keys) for reference in resource.references):
-            return False
-        own = Field(resource.environment, resource.address, keys)
-        others = self._readers.of(child.place) - {own}
-        if any(child is one for one in parent.merged_in):
-            return bool(others)
-        starting_sizes = {own._replace(keys=(*keys[:-1], name)) for name in STARTING_SIZES}
-        return bool(others) and others <= starting_sizes and keys[-1] in MINIMUMS
-
-    def _spot(self, resource: Resource, value: Value, keys: Keys) -> Spot:
-        place = value.place
-        name = ".".join(map(str, keys))
-        own_path = resource.paths[-1]
-        if place is None:
-            reason = Reason(TerraformDecline.NOT_A_LITERAL, path=own_path, name=name)
-            return Spot(own_path, (), own=False, final=True, why_not_own=reason)
-        if resource.ignores(keys):
-            why_not: Reason | None = Reason(TerraformDecline.IGNORED, path=own_path, name=name)
-        else:
-            why_not = self._why_shared(resource, value, place, keys) or self._why_in_vain(resource, value, place)
-        instead = INSTEAD.get(why_not.kind, "") if why_not else ""
-        return Spot(place.path, place.keys, own=why_not is None, final=True, why_not_own=why_not, instead=instead)
-
-    def _why_shared(self, resource: Resource, value: Value, place: Place, keys: Keys) -> Reason | None:
-        """Says what else a change to a literal would reach, or may."""
-        environment = resource.environment
-        at = {"path": place.path, "line": place.line}
-        readers = self._readers.of(place) - {Field(environment, resource.address, keys)}
-        others = {_in_words(one, resource) for one in readers}
-        others.update(f"the field at {reference.place}" for reference in resource.references if reference.reads(keys))
-        including = self.code.repository.deployer(Kustomize).kustomizations.including
-        others.update(step.path for step in including.get(place.path, ()))
-        if others or place in value.uses:
-            return Reason(TerraformDecline.ALSO_SETS, others=sorted(others) or ["a condition"], **at)
-        culprits = [self._unfollowed_parts.get(folder) for folder in resource.folders]
-        if culprit := next(filter(None, culprits), None) or self._unfollowed_callers.get(posixpath.dirname(place.path)):
-            return Reason(TerraformDecline.UNREADABLE, unreadable=culprit, **at)
-        if environment in self._more_states and place.path != environment.own_file:
-            return Reason(TerraformDecline.SEVERAL_STATES, sign=self._more_states[environment], **at)
-        return None
-
-    def _why_in_vain(self, resource: Resource, value: Value, place: Place) -> Reason | None:
-        """Says why a change to a literal may do nothing, or fail."""
-        environment = resource.environment
-        at = {"path": place.path, "line": place.line}
-        if pin := self._pins.get((environment, posixpath.dirname(place.path))):
-            return Reason(TerraformDecline.PINNED, caller=pin.caller, revision=pin.revision, **at)
-        is_a_default = any(str(key).startswith("variable ") for key in place.keys[:2])
-        if is_a_default and self.code.inherits_inputs(environment):
-            return Reason(TerraformDecline.INHERITED, caller=environment.own_file, **at)
-        if isinstance(value.content, str) and value.content.isdecimal():
-            for rule in self._validations[environment]:
-                if rule.may_refuse_zero_at(place):
-                    return Reason(TerraformDecline.VALIDATED, rule=f"{rule.path}:{rule.line}", **at)
-        return None
-
     def _give_up_on(self, folder: str, culprit: str) -> None:
         """Notes that some code which was not worked out may use a module, and every module that it calls."""
-        if folder not in self._unfollowed_callers:
-            self._unfollowed_callers[folder] = culprit
+        if folder not in self.unfollowed_callers:
+            self.unfollowed_callers[folder] = culprit
             for _, block in self.code.modules.get(folder, Module(folder)).of_type("module"):
                 if (called := self.code.called_by(folder, block)) is not None:
                     self._give_up_on(called, culprit)
@@ -225,10 +124,10 @@ class Expansion:
         """Notes what one use of a module says of all its values."""
         module = scope.module
         if pin:
-            self._pins[environment, module.folder] = pin
+            self.pins[environment, module.folder] = pin
         if sign := self.code.sign_of_more_states(module):
-            self._more_states[environment] = sign
-        self._validations[environment] += scope.validations()
+            self.more_states[environment] = sign
+        self.validations[environment] += scope.validations()
         if module.folder not in self._references:
             self._references[module.folder] = references_in(module, scope.index, self._outputs_read)
 
@@ -275,7 +174,7 @@ class Expansion:
             yield "", {}
             return
         repeats = scope.value(block.attributes[word].expression, path, {})
-        self._readers.add(whole._replace(keys=(word,)), repeats.uses if repeats.entries else repeats.literals)
+        self.readers.add(whole._replace(keys=(word,)), repeats.uses if repeats.entries else repeats.literals)
         if word == "for_each":
             for position, (key, item) in enumerate(each_of(repeats)):
                 yield f"[{position if key.is_unknown else key.content}]", {"each": Value({"key": key, "value": item})}
@@ -293,9 +192,9 @@ class Expansion:
         if resource.ignores(keys):
             return
         reader = Field(resource.environment, resource.address, keys)
-        self._readers.add(reader, value.uses)
+        self.readers.add(reader, value.uses)
         if value.place:
-            self._readers.add(reader, frozenset([value.place]))
+            self.readers.add(reader, frozenset([value.place]))
         for key, child in value.entries:
             self._note_readers(resource, child, (*keys, key), budget)
 
@@ -345,11 +244,3 @@ def _keys_of(reference: Expression) -> Keys:
         case Lookup(base, key):
             return _keys_of(base) + _keys_of(key)
     return ()
-
-
-def _in_words(reader: Field, seen_from: Resource) -> str:
-    """Names a field as briefly as it can be told from those of one resource."""
-    if reader.environment != seen_from.environment:
-        return f"{reader.address} for {reader.environment.own_file or reader.environment.root or 'the top folder'}"
-    name = ".".join(map(str, reader.keys))
-    return name if reader.address == seen_from.address else f"{reader.address}.{name}"
