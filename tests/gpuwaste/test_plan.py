@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from core.model.remedies.replays import shortage
-from sandbox import demo, research
+from sandbox import demo, research, servers
 from sandbox.cluster import Cluster, Node, quiet
 from tests.support import gpuwaste, loaded, one_line_error, replica
 from tests.support.edits import deployment
@@ -17,9 +17,7 @@ CAPTIONS = "apps/vision/caption-demo.yaml"
 
 
 def checkout(folder, files):
-    for path, text in files.items():
-        (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        (folder / path).write_bytes(text.encode())
+    servers.write_files(folder, files)
     return folder
 
 

@@ -20,6 +20,7 @@ from core.model.cluster.scheduling import NodeResources, PodRequest
 from core.model.cluster.selectors import metric_label_name
 from core.model.remedies.proposals import Proposal
 from core.model.trees import walk
+from sandbox import servers
 from sandbox.cluster import Cluster, Pod, busy
 from sandbox.research_files import deployment_manifest
 from tests.support import loaded, program, replica
@@ -138,9 +139,7 @@ def _fields(objects):
 
 def run(files, name, *arguments):
     with tempfile.TemporaryDirectory() as folder:
-        for path, text in files.items():
-            Path(folder, path).parent.mkdir(parents=True, exist_ok=True)
-            Path(folder, path).write_bytes(text.encode())
+        servers.write_files(Path(folder), files)
         done = subprocess.run([program(name), *arguments], cwd=folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout

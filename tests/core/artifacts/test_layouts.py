@@ -9,6 +9,7 @@ from core.artifacts.deployers.argo_cd import ArgoNote
 from core.artifacts.deployers.kustomize.overlays import OverlayDecline
 from core.artifacts.search.choose import NotFound
 from core.artifacts.write import WriteDecline
+from sandbox import servers
 from sandbox.cluster import Cluster, Node, Pod, quiet
 from sandbox.research_files import pool_manifest
 from tests.support import gpuwaste, loaded, replica
@@ -110,9 +111,7 @@ def test_what_the_live_cluster_says_decides_between_environments_and_spares_pinn
         files |= {
             f"clusters/{stage}/a.yaml": f"{flux('apps', f'./flux/{stage}')}---\n{argo('a', path=f'argo/{stage}')}"
         }
-    for path, text in files.items():
-        (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / path).write_text(text)
+    servers.write_files(tmp_path, files)
     source = document(
         "source.toolkit.fluxcd.io/v1", "GitRepository", "git", "flux-system", spec={"url": "ssh://git@h/acme/gitops"}
     )
