@@ -107,14 +107,23 @@ def test_a_visitor_sees_the_bill_and_what_fits_and_acknowledges_the_miner(runnin
     page.get_by_role("link", name="gpu-security").click()
     press(miner := page.locator(".message", has_text="search/warm-cache"), "Acknowledge")
     expect(miner).to_contain_text("Acknowledged by")
+
+    def ask(command):
+        page.get_by_role("textbox").fill(f"/gpuwaste {command}")
+        page.keyboard.press("Enter")
+
+    def shows_the_bill():
+        ask("showback")
+        page.wait_for_timeout(1000)
+        return page.locator(".ephemeral", has_text="8,736 GPU-hours").first.is_visible()
+
+    eventually(shows_the_bill)  # the first bill is stored after the first cards, and until then it says to try again
     for command, says in {
-        "showback": "8,736 GPU-hours",
         "fit": "Release the idle notebook researcher-",
         "alerts": "2 open alerts",
         "wait 1 a100": "start at once",
     }.items():
-        page.get_by_role("textbox").fill(f"/gpuwaste {command}")
-        page.keyboard.press("Enter")
+        ask(command)
         expect(page.locator(".ephemeral", has_text=says)).to_be_visible()
 
 
